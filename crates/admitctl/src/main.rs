@@ -8,7 +8,6 @@ mod deploy;
 mod doctor;
 mod endpoint;
 mod event;
-mod input;
 mod manifests;
 mod path_secret;
 mod pipeline;
@@ -27,6 +26,7 @@ mod webhooks;
 
 use std::process::ExitCode;
 
+use admission_manifest as input;
 use clap::Parser;
 
 /// How a command ended, which is its exit code. The worst of several is their maximum.

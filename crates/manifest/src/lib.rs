@@ -1,4 +1,6 @@
 //! Reads YAML and JSON as kubectl does, and remembers the line of every value.
+//!
+//! This crate is internal to lambda-admission: its items may change in any release.
 
 mod files;
 mod node;
@@ -14,6 +16,7 @@ pub use self::files::{Source, sources};
 pub use self::node::Node;
 pub use self::scalar::boolean;
 
+/// How to read what YAML leaves open.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     /// `yes` and `off` are booleans, and a repeated key overrides the first.
@@ -26,7 +29,9 @@ pub enum Dialect {
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: {message}")]
 pub struct ParseError {
+    /// Counted from 1, in the whole file.
     pub line: usize,
+    /// What is wrong there.
     pub message: String,
 }
 

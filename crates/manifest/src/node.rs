@@ -21,6 +21,7 @@ pub(super) enum Content {
 }
 
 impl Node {
+    /// The value under `key`, if this is a mapping that has it.
     pub fn get(&self, key: &str) -> Option<&Node> {
         let Content::Mapping(entries) = &self.content else {
             return None;
@@ -31,6 +32,7 @@ impl Node {
             .find_map(|(name, node)| (name == key).then_some(node))
     }
 
+    /// The items, if this is a sequence.
     pub fn items(&self) -> Option<&[Node]> {
         match &self.content {
             Content::Sequence(items) => Some(items),
@@ -38,6 +40,7 @@ impl Node {
         }
     }
 
+    /// The text, if this is a string.
     pub fn as_str(&self) -> Option<&str> {
         match &self.content {
             Content::Scalar(value) => value.as_str(),
@@ -58,6 +61,7 @@ impl Node {
         node.line
     }
 
+    /// The value without its lines, and with every alias expanded.
     pub fn to_value(&self) -> Value {
         match &self.content {
             Content::Scalar(value) => value.clone(),

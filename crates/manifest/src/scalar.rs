@@ -16,6 +16,7 @@ pub fn resolve(text: &str, dialect: Dialect) -> Value {
     }
 }
 
+/// The switch that a word such as `yes` or `Off` stands for.
 pub fn boolean(text: &str) -> Option<bool> {
     match text {
         "true" | "True" | "TRUE" | "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => {
