@@ -45,7 +45,7 @@ impl Pipeline {
             entry.exemption = Some("the registrations leave out its namespace".to_owned());
             return Ok(());
         }
-        let kind = entry.kind;
+        let kind = entry.kind.clone();
         for reviewer in self
             .reviewers
             .iter()

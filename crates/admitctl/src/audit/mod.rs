@@ -190,7 +190,7 @@ fn entry_for(hook: &Hook, object: &Value) -> Entry {
     let metadata = |key: &str| object["metadata"][key].as_str().map(str::to_owned);
     Entry {
         api_version: hook.api_version(),
-        kind: hook.registration.kind,
+        kind: hook.registration.kind.to_owned(),
         namespace: metadata("namespace"),
         name: metadata("name").unwrap_or_default(),
         uid: metadata("uid"),

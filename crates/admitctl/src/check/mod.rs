@@ -191,7 +191,7 @@ impl Checker {
 
     /// The API server's steps, in its order. Returns the object that it would store.
     async fn judge(&self, manifest: &Manifest, entry: &mut Entry) -> Result<Value> {
-        let (kind, schemas) = (entry.kind, self.schemas.as_ref());
+        let (kind, schemas) = (manifest.hook.registration.kind, self.schemas.as_ref());
         let prune = |object: &mut Value| schemas.map(|schemas| schemas.prune(kind, object));
         let mut subject = Subject {
             object: manifest.object(),

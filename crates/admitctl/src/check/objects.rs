@@ -58,7 +58,7 @@ impl Manifest {
             file: Some(self.file.to_string()),
             line: Some(self.node.line),
             api_version: self.hook.api_version(),
-            kind: self.hook.registration.kind,
+            kind: self.hook.registration.kind.to_owned(),
             namespace: self.namespace.clone(),
             name: self
                 .name()

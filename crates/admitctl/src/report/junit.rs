@@ -40,11 +40,10 @@ impl Writer for Junit {
             }
             None => format!(r#"<skipped message="{message}"/>"#),
         };
-        if !entry.warnings.is_empty() {
-            body += &format!(
-                "<system-out>{}</system-out>",
-                lines(entry.warnings.iter().cloned())
-            );
+        let changes = (entry.changes.iter()).map(|change| format!("would change: {change}"));
+        let remarks = lines(entry.warnings.iter().cloned().chain(changes));
+        if !remarks.is_empty() {
+            body += &format!("<system-out>{remarks}</system-out>");
         }
         let class = entry
             .file

@@ -12,6 +12,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::Outcome;
 use crate::terminal::count;
@@ -23,7 +24,7 @@ pub struct Entry {
     pub file: Option<String>,
     pub line: Option<usize>,
     pub api_version: String,
-    pub kind: &'static str,
+    pub kind: String,
     pub namespace: Option<String>,
     pub name: String,
     #[serde(skip)]
@@ -34,6 +35,9 @@ pub struct Entry {
     pub messages: Vec<String>,
     pub warnings: Vec<String>,
     pub findings: Vec<Finding>,
+    /// What the mutators would set. It is no failure.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
     /// Why the rules did not apply, if they did not.
     pub exemption: Option<String>,
 }
@@ -50,6 +54,14 @@ pub struct Finding {
     pub field: String,
     pub message: String,
     pub fix: String,
+}
+
+/// A field that a mutator would set.
+#[derive(Serialize)]
+pub struct Change {
+    pub webhook: &'static str,
+    pub field: String,
+    pub value: Value,
 }
 
 /// Something that could not be read or asked.
@@ -95,6 +107,12 @@ impl fmt::Display for Finding {
     }
 }
 
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} sets {} to {}", self.webhook, self.field, self.value)
+    }
+}
+
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
@@ -121,9 +139,16 @@ pub struct Totals {
     pub allowed: usize,
     pub denied: usize,
     pub not_checked: usize,
+    /// Objects that a mutator would change, whatever their verdict.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub would_change: usize,
     /// Documents that no webhook is for.
     pub skipped: usize,
     pub errors: usize,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 impl Totals {
@@ -147,6 +172,9 @@ impl fmt::Display for Totals {
         )?;
         if self.not_checked > 0 {
             write!(f, ", {} not checked", self.not_checked)?;
+        }
+        if self.would_change > 0 {
+            write!(f, "; {} would change", self.would_change)?;
         }
         if self.skipped > 0 {
             write!(f, "; {} of other kinds skipped", self.skipped)?;
@@ -228,6 +256,7 @@ impl Report {
             Some(false) => &mut self.totals.denied,
             None => &mut self.totals.not_checked,
         } += 1;
+        self.totals.would_change += usize::from(!entry.changes.is_empty());
         self.writer
             .as_mut()
             .map_or(Ok(()), |writer| writer.entry(entry))

@@ -12,7 +12,7 @@ pub struct PolicyReports;
 
 impl Writer for PolicyReports {
     fn entry(&mut self, entry: &Entry) -> Result<()> {
-        let results = results(entry);
+        let results = [verdicts(entry), changes(entry)].concat();
         let count = |outcome: &str| {
             results
                 .iter()
@@ -50,7 +50,26 @@ impl Writer for PolicyReports {
     }
 }
 
-fn results(entry: &Entry) -> Vec<Value> {
+fn changes(entry: &Entry) -> Vec<Value> {
+    (entry.changes.iter())
+        .map(|change| {
+            json!({
+                "source": SOURCE,
+                "policy": entry.kind.to_lowercase(),
+                "rule": "would-change",
+                "result": "warn",
+                "message": change.to_string(),
+                "properties": {
+                    "webhook": change.webhook,
+                    "field": change.field,
+                    "value": change.value.to_string(),
+                },
+            })
+        })
+        .collect()
+}
+
+fn verdicts(entry: &Entry) -> Vec<Value> {
     let policy = entry.kind.to_lowercase();
     if entry.findings.is_empty() {
         let (result, message) = match (entry.allowed, &entry.exemption) {

@@ -54,6 +54,15 @@ impl Writer for Sarif {
         for warning in entry.other_warnings() {
             self.result(entry, entry.line, "warning", "warning", warning)?;
         }
+        for change in &entry.changes {
+            self.result(
+                entry,
+                entry.line,
+                "would-change",
+                "note",
+                &change.to_string(),
+            )?;
+        }
         if entry.allowed.is_none() {
             self.result(
                 entry,

@@ -68,6 +68,13 @@ impl Writer for Text {
                 printable(remark)
             );
         }
+        for change in &entry.changes {
+            text += &format!(
+                "{}: {}\n",
+                self.heading(entry, entry.line, "would change"),
+                printable(&change.to_string())
+            );
+        }
         Ok(self.out.write_all(text.as_bytes())?)
     }
 }
