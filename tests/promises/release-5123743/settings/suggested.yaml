@@ -1,0 +1,9 @@
+---
+exemptions:
+- names:
+  - legacy
+  namespaces:
+  - default
+  reason: predates the rules
+  webhooks:
+  - deployment-validate
