@@ -57,6 +57,8 @@ GROUPS = {
         conda={
             "actionlint==1.7.12": ["actionlint"],
             "cargo-deny==0.19.0": ["cargo-deny"],
+            "kubernetes-helm==4.2.0": ["helm"],
+            "kyverno-cli==1.17.1": ["kyverno"],
             "shellcheck==0.11.0": ["shellcheck"],
         },
     ),
