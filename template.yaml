@@ -224,13 +224,13 @@ Resources:
         ThrottlingRateLimit: !Ref ThrottleRate
         ThrottlingBurstLimit: !Ref ThrottleBurst
       AccessLogSettings:
-        DestinationArn: !GetAtt AccessLog.Arn
+        DestinationArn: !GetAtt VendedAccessLog.Arn
         # The route's key, never the path: the path holds the secret.
         Format: >-
           {"time":"$context.requestTime","requestId":"$context.requestId",
           "sourceIp":"$context.identity.sourceIp","route":"$context.routeKey",
           "status":"$context.status","latencyMs":"$context.responseLatency",
-          "error":"$context.error.responseType"}
+          "error":"$context.error.responseType","cause":"$context.integrationErrorMessage"}
 
   # Kept while it is not used, so that going back finds the secret that the registrations hold.
   PathSecret:
@@ -294,6 +294,14 @@ Resources:
       LogGroupName: !Sub /lambda-admission/${AWS::StackName}/functions
       RetentionInDays: !Ref LogRetentionDays
 
+  # Any other name takes room in a policy that the whole account shares, and that may be full.
+  VendedAccessLog:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/vendedlogs/lambda-admission/${AWS::StackName}/access
+      RetentionInDays: !Ref LogRetentionDays
+
+  # Release 5123743 wrote its access log here. Without this, an update would delete those lines.
   AccessLog:
     Type: AWS::Logs::LogGroup
     Properties:
@@ -369,6 +377,8 @@ Resources:
           - !Ref AWS::NoValue
         AutoPublishAlias: live
         AutoPublishAliasAllProperties: true
+        # Lambda may refuse a version that equals one it has kept, as any rollback or retry would.
+        VersionDeletionPolicy: Delete
         LoggingConfig:
           # Text passes our JSON lines on as they are, which Embedded Metric Format needs.
           LogFormat: Text

@@ -3,11 +3,15 @@
 import copy
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import boto3
+from samcli.lib.cfn_language_extensions.api import IntrinsicResolverProcessor
 from samcli.lib.cfn_language_extensions.sam_integration import expand_language_extensions
 from samcli.yamlhelper import yaml_parse
 from samtranslator.parser.parser import Parser
@@ -26,6 +30,23 @@ PSEUDO_PARAMETERS = {
     "AWS::Region": REGION,
     "AWS::StackName": STACK,
     "AWS::URLSuffix": "amazonaws.com",
+}
+# Parameters that turn on every optional part.
+EVERYTHING = {
+    "DomainName": "admission.example.com",
+    "HostedZoneId": "Z0123456789",
+    "PathSecretVersion": "0b9d7f1e-0000-4000-8000-000000000002",
+    "PreviousPathSecretVersion": "0b9d7f1e-0000-4000-8000-000000000001",
+    "EksClusterName": "prod",
+    "EksExternalId": "external",
+    "KubeconfigSecret": "create",
+    "SubnetIds": "subnet-0123abcd",
+    "SecurityGroupIds": "sg-0123abcd",
+    "Architecture": "arm64",
+    "ReservedConcurrency": "20",
+    "ProvisionedConcurrency": "2",
+    "Canary": "true",
+    "AlarmTopicArn": "arn:aws:sns:eu-west-1:123456789012:on-call",
 }
 NO_VALUE = object()
 
@@ -189,6 +210,18 @@ def with_subs_restored(node: Any) -> Any:
     if isinstance(node, list):
         return [with_subs_restored(item) for item in node]
     return {"Fn::Sub": node} if isinstance(node, str) and "${" in node else node
+
+
+@contextmanager
+def keeping_refs(resolved: bool) -> Iterator[None]:
+    """The local expander drops each Ref of a resource whose condition is false. The hosted one
+    might resolve them as it does all others, or leave the resource as it is."""
+
+    def keep(processor: Any, resource: Json) -> Any:
+        return processor._resolver.resolve_value(resource) if resolved else resource
+
+    with patch.object(IntrinsicResolverProcessor, "_partial_resolve", keep):
+        yield
 
 
 def create(template: Json, **given: str) -> Stack:

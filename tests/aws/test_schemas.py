@@ -8,25 +8,8 @@ import cfnlint
 from cfnlint.config import ManualArgs
 
 from aws import cloudformation
-from aws.cloudformation import READER_TEMPLATE, REGION, ROOT, TEMPLATE
+from aws.cloudformation import EVERYTHING, READER_TEMPLATE, REGION, ROOT, TEMPLATE
 from aws.sam import parse, run_sam
-
-EVERYTHING = {
-    "DomainName": "admission.example.com",
-    "HostedZoneId": "Z0123456789",
-    "PathSecretVersion": "0b9d7f1e-0000-4000-8000-000000000002",
-    "PreviousPathSecretVersion": "0b9d7f1e-0000-4000-8000-000000000001",
-    "EksClusterName": "prod",
-    "EksExternalId": "external",
-    "KubeconfigSecret": "create",
-    "SubnetIds": "subnet-0123abcd",
-    "SecurityGroupIds": "sg-0123abcd",
-    "Architecture": "arm64",
-    "ReservedConcurrency": "20",
-    "ProvisionedConcurrency": "2",
-    "Canary": "true",
-    "AlarmTopicArn": "arn:aws:sns:eu-west-1:123456789012:on-call",
-}
 
 
 def test_sam_validate_lint_passes_on_every_template(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from aws import cloudformation
-from aws.cloudformation import FUNCTIONS, READER_TEMPLATE, ROOT, Refused, logical_id
+from aws.cloudformation import EVERYTHING, FUNCTIONS, READER_TEMPLATE, ROOT, Refused, logical_id
 from harness import admitctl
 
 LOOKUPS = "nodemaintenance-validate"
@@ -125,6 +125,18 @@ def test_one_function_can_be_installed_alone_or_left_out(function, canary):
         assert ("Reader" in made.resources) == (LOOKUPS in installed)
         assert ("CodeDeployServiceRole" in made.resources) == (canary == "true")
         assert new_versions(made, stack(EksClusterName="prod")) == []
+
+
+@pytest.mark.parametrize("resolved", [True, False])
+@pytest.mark.parametrize("extras", [{}, EVERYTHING], ids=["plain", "everything"])
+@pytest.mark.parametrize("absent", [[LOOKUPS], [f for f in FUNCTIONS if f != LOOKUPS]])
+def test_a_partial_install_is_the_same_whether_or_not_refs_are_dropped(absent, extras, resolved):
+    parameters = extras | {f"{logical_id(name)}Enabled": "false" for name in absent}
+    dropped = stack(**parameters)
+    with cloudformation.keeping_refs(resolved):
+        kept = cloudformation.create(packaged(), **parameters)
+    assert kept.processed != dropped.processed
+    assert (kept.resources, kept.outputs) == (dropped.resources, dropped.outputs)
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
@@ -280,7 +292,10 @@ def test_the_access_log_has_no_path_and_routes_are_throttled():
         "$context.status",
         "$context.responseLatency",
         "$context.error.responseType",
+        "$context.integrationErrorMessage",
     }
+    group = stage["AccessLogSettings"]["DestinationArn"].strip("<>").removesuffix(".Arn")
+    assert stack().properties(group)["LogGroupName"].startswith("/aws/vendedlogs/")
     limits = {name: int(limit) for name, limit in stage["DefaultRouteSettings"].items()}
     assert limits == {"ThrottlingRateLimit": 1000, "ThrottlingBurstLimit": 1000}
 
@@ -410,7 +425,5 @@ def test_the_dashboard_and_the_queries_use_what_the_functions_log():
 def test_logs_expire_and_deleting_the_stack_keeps_nothing():
     made = stack(LogRetentionDays="7", EksClusterName="prod", KubeconfigSecret="create", **DOMAIN)
     groups = made.of_type("AWS::Logs::LogGroup").values()
-    assert [int(group["RetentionInDays"]) for group in groups] == [7, 7]
-    kept = {r["Type"] for r in made.resources.values() if r.get("DeletionPolicy") == "Retain"}
-    # Old versions outlive an update, for a rollback, and go with their function.
-    assert kept == {"AWS::Lambda::Version"}
+    assert [int(group["RetentionInDays"]) for group in groups] == [7, 7, 7]
+    assert [name for name, r in made.resources.items() if r.get("DeletionPolicy") == "Retain"] == []
