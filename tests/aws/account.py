@@ -9,6 +9,7 @@ import hashlib
 import json
 import os
 import re
+import struct
 import sys
 import traceback
 from collections.abc import Callable
@@ -22,10 +23,19 @@ from samcli.yamlhelper import yaml_dump, yaml_parse
 from aws import cloudformation
 from aws.cloudformation import FUNCTIONS, REGION, STACK, Json, Refused, Stack, logical_id
 from aws.sam import parse, unbuilt_template
+from aws.services import Services
 from aws.stack_api import ApiError, StackApi
 from harness import Cluster, Function, Gateway, Process, Result, admitctl, binary
 
 SECRET_REFERENCE = re.compile(r"\{\{resolve:secretsmanager:(.+?):SecretString:::([\w-]*)\}\}")
+
+
+ELF_HEADER = struct.Struct("<16sHHI40x")
+MACHINES = {"x86_64": 62, "arm64": 183}
+
+
+def bootstrap(text: str, architecture: str) -> bytes:
+    return ELF_HEADER.pack(b"\x7fELF\2\1\1", 2, MACHINES[architecture], 1) + text.encode()
 
 
 def client(service: str, url: str) -> Any:
@@ -44,6 +54,9 @@ class Account:
     def __init__(self, cluster: Cluster, moto_url: str, folder: Path) -> None:
         self.cluster, self.folder = cluster, folder
         self.source = dict.fromkeys(FUNCTIONS, "first")
+        # What a build is for, if it is not what the stack asks for.
+        self.builds_for: str | None = None
+        self.services = Services()
         self.calls: list[tuple[str, Json]] = []
         self.before_build: Callable[[], object] = lambda: None
         self.before_deploy: Callable[[], object] = lambda: None
@@ -65,7 +78,9 @@ class Account:
 
     def __enter__(self) -> "Account":
         self._parts.enter_context(self.gateway)
-        self.api = StackApi(self._query, self._sam)
+        self.api = StackApi(
+            self._query, lambda path: self.services.get(path, self.stack), self._sam
+        )
         self._parts.callback(self.api.close)
         program = self.folder / "bin/sam"
         program.parent.mkdir()
@@ -77,6 +92,8 @@ class Account:
         self.env = {
             "AWS_ENDPOINT_URL": self._moto_url,
             "AWS_ENDPOINT_URL_CLOUDFORMATION": self.api.url,
+            "AWS_ENDPOINT_URL_EKS": self.api.url,
+            "AWS_ENDPOINT_URL_LAMBDA": self.api.url,
             "AWS_REGION": REGION,
             "KUBECONFIG": str(self.cluster.admin_kubeconfig),
             "PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}",
@@ -136,6 +153,8 @@ class Account:
         status = self.statuses.pop(0) if len(self.statuses) > 1 else self.statuses[0]
         if isinstance(status, ApiError):
             raise status
+        if status == "REVIEW_IN_PROGRESS" and form["StackName"] == STACK:
+            return self._query_in_review(form["Action"])
         if self.stack is None or form["StackName"] != STACK:
             raise ApiError("ValidationError", f"Stack with id {form['StackName']} does not exist")
         if form["Action"] == "GetTemplate":
@@ -151,6 +170,13 @@ class Account:
             "Outputs": [{"OutputKey": k, "OutputValue": v} for k, v in outputs],
         }
         return {"Stacks": [description]}
+
+    def _query_in_review(self, action: str) -> Json:
+        """A stack whose first change set was never run has no parameters and no template."""
+        if action == "DeleteStack":
+            self._remove()
+        stack = {"StackName": STACK, "StackStatus": "REVIEW_IN_PROGRESS"}
+        return {"Stacks": [stack]} if action == "DescribeStacks" else {}
 
     def _sam(self, args: list[str]) -> str:
         try:
@@ -172,7 +198,8 @@ class Account:
         if self.source[function] == "does not compile":
             raise Refused("Build Failed")
         (folder / name).mkdir(parents=True)
-        (folder / name / "bootstrap").write_text(self.source[function])
+        architecture = self.builds_for or options["parameter_overrides"]["Architecture"]
+        (folder / name / "bootstrap").write_bytes(bootstrap(self.source[function], architecture))
         template = unbuilt_template(Path(options["template_file"]), folder)
         template["Resources"][name]["Properties"]["CodeUri"] = name
         (folder / "template.yaml").write_text(json.dumps(template))
@@ -183,8 +210,9 @@ class Account:
             properties = template["Resources"][logical_id(function)]["Properties"]
             if not properties["CodeUri"].startswith("s3://"):
                 # The real `sam` would upload a folder of source without a word.
-                code = (path.parent / properties["CodeUri"] / "bootstrap").read_text()
-                digest = hashlib.sha256(f"{Path(properties['CodeUri']).name}{code}".encode())
+                program = (path.parent / properties["CodeUri"] / "bootstrap").read_bytes()
+                code = program[ELF_HEADER.size :].decode()
+                digest = hashlib.sha256(Path(properties["CodeUri"]).name.encode() + program)
                 properties["CodeUri"] = f"s3://{folder}/{digest.hexdigest()}"
                 self._bucket[properties["CodeUri"]] = code
         reader = template["Resources"]["Reader"]["Properties"]
@@ -209,9 +237,15 @@ class Account:
         return Path("/bin/false") if self.code(function) == "broken" else binary(function)
 
     def _update(self, template: Json, parameters: dict[str, str]) -> None:
+        if self.stack is None:
+            self.statuses = ["REVIEW_IN_PROGRESS"]
         self.before_deploy()
-        kept = self.stack.parameters if self.stack else {}
-        stack = cloudformation.create(template, **kept | parameters)
+        kept = self.stack.parameters.items() if self.stack else {}.items()
+        previous = {name: value for name, value in kept if name in template["Parameters"]}
+        stack = cloudformation.create(template, **previous | parameters)
+        self.services.update(self.stack, stack)
+        if self.stack is None:
+            self.statuses = ["CREATE_COMPLETE"]
         self._create_secrets(stack)
         versions = self.stack.versions() if self.stack else {}
         self.stack, self.template = stack, template
@@ -236,6 +270,7 @@ class Account:
         self.stack, self.statuses = None, ["CREATE_COMPLETE"]
         self.gateway.routes.clear()
         self._arns.clear()
+        self.services.forget()
 
     def _create_secrets(self, stack: Stack) -> None:
         self._arns = {name: arn for name, arn in self._arns.items() if name in stack.resources}

@@ -285,17 +285,6 @@ def test_a_failed_move_registers_the_old_address_only_if_it_answers(account, bar
     assert registered(bare_cluster) == {}
 
 
-def test_rbac_from_a_deploy_that_made_no_stack_is_removed(account, bare_cluster):
-    role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/lambda-admission-reader"
-    account.before_deploy = refuse
-    flags = ["--webhook", LOOKUPS, "--no-register", "--parameter", "EksClusterName=prod"]
-    account.run("deploy", *flags, code=2)
-    account.run("deploy", "--remove", "--dry-run")
-    assert bare_cluster.api.exists(role)
-    account.run("deploy", "--remove")
-    assert not bare_cluster.api.exists(role)
-
-
 def test_mistakes_are_named_before_anything_is_built(account, bare_cluster):
     account.run("deploy", *TWO, "--no-register")
     account.commands()

@@ -11,7 +11,7 @@ use super::rollout::Rollout;
 use super::sam::Sam;
 use super::site::Site;
 use super::stack::Stack;
-use super::{DeployArgs, objects};
+use super::{DeployArgs, account, objects};
 use crate::settings::SettingsFile;
 use crate::{Outcome, audit, terminal};
 
@@ -27,6 +27,7 @@ pub async fn run(
         site.ensure_working(stack)?;
     }
     let plan = Plan::new(site, args, settings, previous).await?;
+    account::ensure_able(site, &plan.parameters).await?;
 
     terminal::note(format_args!("The plan for {site} and {}:", site.connection));
     terminal::print(plan.to_string().trim_end())?;

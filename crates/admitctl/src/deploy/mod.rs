@@ -4,6 +4,9 @@
 //! been seen to answer. A run keeps no state of its own. It reads the stack and the cluster, so it
 //! can be repeated after any interruption.
 
+mod account;
+mod aws;
+mod bootstrap;
 mod changes;
 mod cloudformation;
 mod install;
@@ -19,6 +22,7 @@ mod secrets;
 mod site;
 mod smoke;
 mod stack;
+mod template;
 mod verify;
 
 use std::path::PathBuf;

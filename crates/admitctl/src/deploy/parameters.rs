@@ -12,21 +12,25 @@ use crate::webhooks::{self, Hook};
 
 pub type Parameters = BTreeMap<String, String>;
 
+pub const ARCHITECTURE: &str = "Architecture";
 pub const CANARY: &str = "Canary";
 pub const CLUSTER_ID: &str = "ClusterId";
 pub const EKS_CLUSTER: &str = "EksClusterName";
+pub const EKS_ROLE: &str = "EksRoleArn";
 pub const KUBECONFIG_DIGEST: &str = "KubeconfigDigest";
 pub const KUBECONFIG_SECRET: &str = "KubeconfigSecret";
+pub const PROVISIONED: &str = "ProvisionedConcurrency";
+pub const RESERVED: &str = "ReservedConcurrency";
 pub const SECRET_VERSION: &str = "PathSecretVersion";
 pub const PREVIOUS_SECRET_VERSION: &str = "PreviousPathSecretVersion";
 /// Changing one of these changes every webhook's URL.
 pub const IN_EVERY_URL: [&str; 2] = ["DomainName", "UsePathSecret"];
 /// Changing one of these publishes a new version of every function.
-pub const IN_EVERY_FUNCTION: [&str; 3] = ["Architecture", "MemorySize", "ReservedConcurrency"];
+pub const IN_EVERY_FUNCTION: [&str; 3] = [ARCHITECTURE, "MemorySize", RESERVED];
 /// These are for the function that reads the cluster.
 pub const FOR_LOOKUPS: [&str; 9] = [
     EKS_CLUSTER,
-    "EksRoleArn",
+    EKS_ROLE,
     "EksExternalId",
     "EksEndpoint",
     "EksCaData",
@@ -51,6 +55,11 @@ pub fn logical_id(hook: &Hook) -> String {
 
 pub fn enabled(hook: &Hook) -> String {
     logical_id(hook) + "Enabled"
+}
+
+pub fn installed(parameters: &Parameters) -> Vec<&'static Hook> {
+    let is_enabled = |hook: &&Hook| value(parameters, &enabled(hook)) == "true";
+    webhooks::ALL.iter().filter(is_enabled).collect()
 }
 
 pub fn settings(hook: &Hook) -> String {
@@ -201,7 +210,13 @@ mod tests {
     fn the_template_declares_every_parameter_that_is_named_here() {
         let template = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../template.yaml");
         let declared = defaults(&template).unwrap();
-        let single = [CANARY, CLUSTER_ID, SECRET_VERSION, PREVIOUS_SECRET_VERSION];
+        let single = [
+            CANARY,
+            CLUSTER_ID,
+            PROVISIONED,
+            SECRET_VERSION,
+            PREVIOUS_SECRET_VERSION,
+        ];
         for name in [&single[..], &IN_EVERY_URL, &IN_EVERY_FUNCTION, &FOR_LOOKUPS].concat() {
             assert!(declared.contains_key(name), "{name}");
         }

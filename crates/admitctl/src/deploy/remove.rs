@@ -7,7 +7,7 @@ use super::sam::Sam;
 use super::site::Site;
 use super::{DeployArgs, objects, register};
 use crate::registration::Configuration;
-use crate::{Outcome, terminal};
+use crate::{Outcome, terminal, webhooks};
 
 pub async fn run(site: &Site, sam: &Sam<'_>, args: &DeployArgs) -> Result<Outcome> {
     let Some(stack) = site.settled_stack().await? else {
@@ -22,7 +22,7 @@ pub async fn run(site: &Site, sam: &Sam<'_>, args: &DeployArgs) -> Result<Outcom
         let registered = Configuration::fetch_all(&site.connection, hook).await?;
         // A stack that is half deleted has no outputs, and so no address to compare.
         let is_ours =
-            |one: &Configuration| stack.is_called_by(hook, one) || stack.status == "DELETE_FAILED";
+            |one: &Configuration| stack.is_called_by(hook, one) || stack.is_half_deleted();
         if let Some(other) = registered.iter().find(|one| !is_ours(one)) {
             ensure!(
                 !registered.iter().any(is_ours),
@@ -86,19 +86,36 @@ pub async fn run(site: &Site, sam: &Sam<'_>, args: &DeployArgs) -> Result<Outcom
     Ok(Outcome::Clean)
 }
 
-/// A first deploy that fails before it has a stack has applied the RBAC already.
+/// A first deploy that fails early leaves its RBAC, and perhaps a change set.
 async fn remove_leftovers(site: &Site, args: &DeployArgs) -> Result<Outcome> {
-    terminal::note(format_args!(
-        "There is no stack to remove: {site} does not exist"
-    ));
-    for hook in args.webhooks.hooks() {
-        if let Some(registered) = Configuration::fetch(&site.connection, hook).await? {
-            let name = registered.name();
-            terminal::warn(format_args!(
-                "{name} is registered all the same: see `admitctl doctor`"
-            ));
-            continue;
+    let mut registered = Vec::new();
+    for hook in webhooks::ALL {
+        registered.extend(Configuration::fetch_all(&site.connection, hook).await?);
+    }
+    let names: Vec<_> = registered.iter().map(Configuration::name).collect();
+    ensure!(
+        names.is_empty(),
+        "{site} does not exist, so nothing was removed, and {} still has {}. \
+         Check --stack-name and --region. If the stack is gone, run `admitctl disable`, \
+         and delete those with kubectl",
+        site.connection,
+        names.join(", ")
+    );
+
+    let stack = site.cloudformation.describe().await?;
+    if stack.is_some_and(|stack| stack.is_only_planned()) {
+        terminal::print(format_args!(
+            "delete {site}, which holds only a change set that was never run"
+        ))?;
+        if !args.dry_run {
+            site.cloudformation.discard().await?;
         }
+    } else {
+        terminal::note(format_args!(
+            "There is no stack to remove: {site} does not exist"
+        ));
+    }
+    for hook in args.webhooks.hooks() {
         let rbac = objects::granted_rbac(&site.connection, hook).await?;
         if !rbac.is_empty() && !args.dry_run {
             site.connection.announce("delete unused RBAC from");

@@ -9,6 +9,7 @@ use super::sam::Sam;
 use super::secrets::CURRENT;
 use super::site::Site;
 use super::stack::Stack;
+use super::template::restorable;
 use super::{register, verify};
 use crate::registration::{Configuration, Options, Target};
 use crate::{Outcome, terminal};
@@ -173,6 +174,7 @@ impl<'a> Rollout<'a> {
             return Ok(());
         }
         terminal::note("Restoring the previous code and settings");
+        let template = &restorable(template, &self.plan.hooks());
         if previous.parameter(CANARY) == "true" {
             // A canary would be slow, and the alarms that the bad version raised would stop it.
             let mut at_once = previous.parameters.clone();

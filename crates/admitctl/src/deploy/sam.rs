@@ -10,7 +10,10 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::parameters::{Parameters, inert_json, logical_id, survives_sam};
+use super::bootstrap::ensure_runs_on;
+use super::parameters::{
+    ARCHITECTURE, Parameters, enabled, inert_json, logical_id, survives_sam, value,
+};
 use super::site::Site;
 use crate::webhooks::{self, Hook};
 use crate::{input, terminal};
@@ -70,6 +73,9 @@ impl<'a> Sam<'a> {
                 .arg("--parameter-overrides")
                 .arg(self.overrides(parameters)?);
             finish("build", build).await?;
+            let bootstrap = folder_of(hook).join(logical_id(hook)).join("bootstrap");
+            ensure_runs_on(&bootstrap, value(parameters, ARCHITECTURE))
+                .with_context(|| format!("the build of {} would not start", hook.function()))?;
         }
 
         let first = *hooks.first().context("there is nothing to build")?;
@@ -93,6 +99,19 @@ impl<'a> Sam<'a> {
             *template
                 .pointer_mut(&pointer)
                 .with_context(|| format!("the template has no {pointer}"))? = code;
+        }
+        // Any change to another function would ask Lambda for a version of it.
+        for hook in webhooks::ALL {
+            let pointer = format!("/Resources/{}", logical_id(hook));
+            let is_built = hooks
+                .iter()
+                .any(|built| built.function() == hook.function());
+            if let Some(kept) = deployed.and_then(|template| template.pointer(&pointer))
+                && !is_built
+                && value(parameters, &enabled(hook)) == "true"
+            {
+                template["Resources"][logical_id(hook)] = kept.clone();
+            }
         }
         // A nested template's path is relative to the build folder.
         let resources = template["Resources"].as_object_mut().into_iter().flatten();
@@ -136,8 +155,10 @@ impl<'a> Sam<'a> {
     async fn lasting_options(&self) -> Result<Vec<String>> {
         let cloudformation = &self.site.cloudformation;
         let (mut tags, deployed) = match cloudformation.describe().await? {
-            Some(stack) => (stack.tags, cloudformation.template().await?),
-            None => Default::default(),
+            Some(stack) if !stack.is_only_planned() => {
+                (stack.tags, cloudformation.template().await?)
+            }
+            _ => Default::default(),
         };
         let asked = self.args.s3_bucket.as_deref();
         let (bucket, prefix) = match code_location(&deployed) {

@@ -1,12 +1,11 @@
 //! The stack's secrets in Secrets Manager.
 
-use std::error::Error;
-
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use aws_config::SdkConfig;
 use aws_sdk_secretsmanager::Client;
-use aws_sdk_secretsmanager::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_secretsmanager::error::ProvideErrorMetadata;
 
+use super::aws::failure;
 use super::parameters::SECRET_VERSION;
 use super::stack::Stack;
 
@@ -47,7 +46,7 @@ impl Secrets {
                 .zip(found.secret_string)
                 .map(|(id, text)| Version { id, text })),
             Err(error) if error.code() == Some("ResourceNotFoundException") => Ok(None),
-            Err(error) => Err(failure("GetSecretValue", arn, error)),
+            Err(error) => Err(failure("secretsmanager:GetSecretValue", arn, error)),
         }
     }
 
@@ -58,7 +57,8 @@ impl Secrets {
             .get_random_password()
             .password_length(PATH_SECRET_LENGTH);
         let reply = request.exclude_punctuation(true).send().await;
-        let reply = reply.map_err(|error| failure("GetRandomPassword", "a new secret", error))?;
+        let reply = reply
+            .map_err(|error| failure("secretsmanager:GetRandomPassword", "a new secret", error))?;
         reply
             .random_password
             .context("Secrets Manager generated no secret")
@@ -68,7 +68,8 @@ impl Secrets {
     pub async fn write(&self, arn: &str, text: &str, stage: &str) -> Result<String> {
         let request = self.0.put_secret_value().secret_id(arn).secret_string(text);
         let written = request.version_stages(stage).send().await;
-        let written = written.map_err(|error| failure("PutSecretValue", arn, error))?;
+        let written =
+            written.map_err(|error| failure("secretsmanager:PutSecretValue", arn, error))?;
         written
             .version_id
             .context("Secrets Manager gave the new version no id")
@@ -87,19 +88,9 @@ impl Secrets {
                 .set_remove_from_version_id(current)
                 .send()
                 .await;
-            moved.map_err(|error| failure("UpdateSecretVersionStage", arn, error))?;
+            moved
+                .map_err(|error| failure("secretsmanager:UpdateSecretVersionStage", arn, error))?;
         }
         Ok(())
     }
-}
-
-fn failure<E>(action: &str, subject: &str, error: SdkError<E>) -> anyhow::Error
-where
-    E: ProvideErrorMetadata + Error + Send + Sync + 'static,
-{
-    let cause = match error.code() {
-        Some(code) => anyhow!("{code}: {}", error.message().unwrap_or_default()),
-        None => anyhow!(error),
-    };
-    cause.context(format!("cannot call secretsmanager:{action} for {subject}"))
 }

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use aws_config::{BehaviorVersion, Region};
-use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+use aws_config::SdkConfig;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
 
+use super::aws;
 use super::cloudformation::CloudFormation;
 use super::parameters::CLUSTER_ID;
 use super::secrets::Secrets;
@@ -47,6 +47,7 @@ pub struct SiteArgs {
 pub struct Site {
     pub stack_name: String,
     pub region: String,
+    pub aws: SdkConfig,
     pub cloudformation: CloudFormation,
     pub secrets: Secrets,
     pub connection: Connection,
@@ -63,14 +64,7 @@ pub struct Site {
 impl SiteArgs {
     pub async fn open(&self, patience: Duration) -> Result<Site> {
         let ca_bundle = self.ca_bundle.as_deref().map(read_ca_bundle).transpose()?;
-        let http = aws_smithy_http_client::Builder::new()
-            .tls_provider(Provider::Rustls(CryptoMode::Ring))
-            .build_https();
-        let mut loader = aws_config::defaults(BehaviorVersion::latest()).http_client(http);
-        if let Some(region) = &self.region {
-            loader = loader.region(Region::new(region.clone()));
-        }
-        let aws = loader.load().await;
+        let aws = aws::configure(self.region.as_deref()).await;
         let region = aws
             .region()
             .context("no AWS region is set: pass --region")?
@@ -89,9 +83,10 @@ impl SiteArgs {
             .with_context(|| format!("cannot read kube-system in {connection}"))?;
         Ok(Site {
             stack_name: self.stack_name.clone(),
-            cloudformation: CloudFormation::new(&aws, &region, &self.stack_name)?,
+            cloudformation: CloudFormation::new(&aws, &self.stack_name),
             region,
             secrets: Secrets::new(&aws),
+            aws,
             openshift: connection.is_openshift().await?,
             connection,
             cluster_id: system.metadata.uid.unwrap_or_default(),
@@ -114,6 +109,7 @@ impl Site {
             tokio::time::sleep(STACK_POLL_INTERVAL).await;
             stack = self.cloudformation.describe().await?;
         }
+        stack.take_if(|stack| stack.is_only_planned());
         ensure!(
             stack.as_ref().is_none_or(Stack::is_ours),
             "{self} was not made from this project's template: pass another --stack-name"

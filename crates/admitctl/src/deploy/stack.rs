@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use aws_sdk_cloudformation::types::StackStatus;
 
 use super::parameters::{self, Parameters};
 use crate::registration::{Configuration, url_of};
-use crate::webhooks::{self, Hook};
+use crate::webhooks::Hook;
 
 #[derive(PartialEq)]
 pub struct Stack {
-    pub status: String,
+    pub status: StackStatus,
     pub parameters: Parameters,
     pub outputs: BTreeMap<String, String>,
     pub tags: BTreeMap<String, String>,
@@ -18,16 +19,25 @@ pub struct Stack {
 
 impl Stack {
     pub fn is_busy(&self) -> bool {
-        self.status.ends_with("_IN_PROGRESS")
+        self.status.as_str().ends_with("_IN_PROGRESS") && !self.is_only_planned()
+    }
+
+    /// All that such a stack holds is a change set which was never run. It stays so for ever.
+    pub fn is_only_planned(&self) -> bool {
+        self.status == StackStatus::ReviewInProgress
+    }
+
+    pub fn is_half_deleted(&self) -> bool {
+        self.status == StackStatus::DeleteFailed
     }
 
     pub fn is_working(&self) -> bool {
-        self.status.ends_with("_COMPLETE") && !self.failed_to_create()
+        self.status.as_str().ends_with("_COMPLETE") && !self.failed_to_create()
     }
 
     /// Such a stack has no resources, and can only be deleted.
     pub fn failed_to_create(&self) -> bool {
-        self.status == "ROLLBACK_COMPLETE"
+        self.status == StackStatus::RollbackComplete
     }
 
     pub fn is_ours(&self) -> bool {
@@ -61,7 +71,7 @@ impl Stack {
     }
 
     pub fn installed(&self) -> Vec<&'static Hook> {
-        webhooks::ALL.iter().filter(|hook| self.has(hook)).collect()
+        parameters::installed(&self.parameters)
     }
 
     /// Whether a configuration points at this stack, with whichever secret.
