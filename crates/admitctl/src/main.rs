@@ -14,18 +14,20 @@ mod pipeline;
 mod probe;
 mod reference;
 mod registration;
+mod remarks;
 mod replay;
 mod report;
-mod review;
 mod serve;
 mod settings;
 mod switch;
 mod terminal;
 mod tls;
+mod user;
 mod webhooks;
 
 use std::process::ExitCode;
 
+use admission_catalog::review;
 use admission_manifest as input;
 use clap::Parser;
 
@@ -52,6 +54,7 @@ impl Outcome {
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    remarks::show();
     let outcome = cli::Cli::parse().run().await.unwrap_or_else(|error| {
         terminal::error(format_args!("{error:#}"));
         Outcome::Failed

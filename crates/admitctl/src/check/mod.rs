@@ -66,7 +66,7 @@ pub struct Args {
     no_schema: bool,
 
     #[command(flatten)]
-    user: User,
+    user: crate::user::UserArgs,
 
     #[command(flatten)]
     webhooks: Selection,

@@ -10,16 +10,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 /// Who makes a request. Only exemptions look at it.
-#[derive(Clone, Default, clap::Args, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct User {
-    /// Judge as this user, for exemptions by user or service account
-    #[arg(long = "as", value_name = "USER")]
     #[serde(skip_serializing_if = "Option::is_none")]
-    username: Option<String>,
-
-    /// Judge as a member of this group. Repeatable
-    #[arg(long = "as-group", value_name = "GROUP")]
-    groups: Vec<String>,
+    pub username: Option<String>,
+    pub groups: Vec<String>,
 }
 
 impl User {
