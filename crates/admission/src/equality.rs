@@ -1,6 +1,6 @@
 //! Whether an update changed something, by Kubernetes' semantic equality and not by JSON's.
 
-mod go_types;
+pub mod go_types;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;

@@ -11,11 +11,13 @@ use serde_json::value::RawValue;
 
 /// The text of one JSON value that is known to be valid, with no space around it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Raw<'a>(&'a str);
+pub struct Raw<'a>(&'a str);
 
-pub(crate) type Member<'a> = (Cow<'a, str>, Raw<'a>);
+/// One key of an object, with its value.
+pub type Member<'a> = (Cow<'a, str>, Raw<'a>);
 
 impl<'a> Raw<'a> {
+    /// The value as it was written.
     pub fn text(self) -> &'a str {
         self.0
     }

@@ -8,6 +8,8 @@ mod equality;
 mod existing;
 mod field;
 mod int_or_percent;
+#[doc(hidden)]
+pub mod internal;
 mod json;
 mod judgement;
 mod patch;

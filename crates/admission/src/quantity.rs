@@ -1,5 +1,6 @@
 //! Kubernetes' resource quantities, exactly.
 
+pub mod arithmetic;
 mod canonical;
 mod parse;
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::judgement::Violations;
-use crate::text::{LONGEST_NAME, escape_controls, shorten};
+use crate::text::{LONGEST_NAME, printable, shorten};
 use crate::violation::Class;
 use crate::{Registration, Request, Violation};
 
@@ -58,7 +58,7 @@ impl Status {
                 return Some(Self::invalid(violations, webhook, &request.name()));
             }
         };
-        let message = escape_controls(&shorten(&first.message, LONGEST_MESSAGE)).into_owned();
+        let message = printable(&shorten(&first.message, LONGEST_MESSAGE)).into_owned();
         Some(Self {
             status: "Failure",
             code,
@@ -91,7 +91,8 @@ impl Status {
             status: "Failure",
             code: 422,
             reason: Some("Invalid"),
-            message: format!("{kind}{dot}{group} {name:?} is invalid: {list}"),
+            message: printable(&format!("{kind}{dot}{group} {name:?} is invalid: {list}"))
+                .into_owned(),
             details: Some(Details {
                 name,
                 group,
@@ -112,7 +113,7 @@ impl From<&Violation> for Cause {
         Self {
             reason,
             field: violation.field.clone(),
-            message: violation.message.clone(),
+            message: printable(&violation.message).into_owned(),
         }
     }
 }

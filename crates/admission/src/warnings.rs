@@ -1,6 +1,6 @@
 //! The warnings of a reply, within the API server's limits.
 
-use crate::text::{escape_controls, shorten};
+use crate::text::{printable, shorten};
 use crate::{Judgement, Mode, Violation};
 
 /// In characters. The API server may cut a longer warning, and drops those past the total.
@@ -64,7 +64,7 @@ fn fit(warnings: &[String], omitted: usize) -> Vec<String> {
     let mut fitted = Vec::new();
     let mut total = RESERVED;
     for warning in warnings {
-        let warning = shorten(&escape_controls(warning), LONGEST_WARNING).into_owned();
+        let warning = shorten(&printable(warning), LONGEST_WARNING).into_owned();
         total += warning.chars().count();
         if total > LONGEST_TOTAL {
             break;

@@ -1,9 +1,10 @@
 //! Data goes to standard output, and everything else to standard error.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
 
+pub use admission::internal::printable;
+use admission::internal::printable_json;
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// Standard output that outlives its reader: after `| head`, the command still runs to its end,
@@ -27,9 +28,19 @@ fn unless_closed<T>(result: io::Result<T>, instead: T) -> io::Result<T> {
     }
 }
 
-/// Writes a line of data, as it is.
+/// Writes a line of data, as it is. Users' text in it must be [`printable`].
 pub fn print(data: impl Display) -> io::Result<()> {
     writeln!(Stdout, "{data}")
+}
+
+/// Writes a line of JSON.
+pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
+    print(to_json(value)?)
+}
+
+/// JSON that is safe to show, and holds the same values.
+pub fn to_json(value: &impl serde::Serialize) -> serde_json::Result<String> {
+    Ok(printable_json(&serde_json::to_string(value)?).into_owned())
 }
 
 /// Writes one document of a YAML stream.
@@ -38,7 +49,11 @@ pub fn print_yaml(document: &impl serde::Serialize) -> anyhow::Result<()> {
     // A folded URL or expression is hard to search for.
     options.prefer_block_scalars = false;
     let yaml = serde_saphyr::to_string_with_options(document, options)?;
-    Ok(write!(Stdout, "---\n{yaml}")?)
+    if yaml.split('\n').all(|line| printable(line) == line) {
+        return Ok(write!(Stdout, "---\n{yaml}")?);
+    }
+    // JSON is YAML too, and can escape any character without changing a value.
+    Ok(writeln!(Stdout, "---\n{}", to_json(document)?)?)
 }
 
 /// Writes progress or a remark.
@@ -62,27 +77,6 @@ fn remark(label: impl Display, text: impl Display) {
     let _ = writeln!(io::stderr(), "{label}{}", lines.join("\n  "));
 }
 
-/// Escapes what a terminal would obey, or XML refuse, instead of showing it.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unprintable) {
-        return Cow::Borrowed(text);
-    }
-    let mut escaped = String::new();
-    for character in text.chars() {
-        if is_unprintable(character) {
-            escaped.extend(character.escape_default());
-        } else {
-            escaped.push(character);
-        }
-    }
-    Cow::Owned(escaped)
-}
-
-fn is_unprintable(character: char) -> bool {
-    let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    character.is_control() || reorders || matches!(character, '\u{fffe}' | '\u{ffff}')
-}
-
 /// `1 file`, `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -95,22 +89,4 @@ pub fn progress_bar(label: &str) -> ProgressBar {
     ProgressBar::new(0)
         .with_style(style)
         .with_prefix(label.to_owned())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn escapes_what_a_terminal_would_obey() {
-        assert_eq!(
-            printable("a\x1b[2Jb\r\n\u{9b}\u{202e}"),
-            r"a\u{1b}[2Jb\r\n\u{9b}\u{202e}"
-        );
-    }
-
-    #[test]
-    fn leaves_ordinary_text_alone() {
-        assert_eq!(printable(r#"超过上限 "8" é\"#), r#"超过上限 "8" é\"#);
-    }
 }

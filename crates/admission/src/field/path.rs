@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::text::{LONGEST_NAME, escape_controls, shorten};
+use crate::text::{LONGEST_NAME, printable, shorten};
 
 /// A list linked towards the root, so that a step down copies nothing.
 #[derive(Clone, Debug, Default)]
@@ -71,7 +71,7 @@ impl fmt::Display for Path<'_> {
             Step::Index(index) => write!(formatter, "[{index}]"),
             Step::Key(key) => {
                 formatter.write_str(if is_nested { "." } else { "" })?;
-                formatter.write_str(&escape_controls(&shorten(key, LONGEST_NAME)))
+                formatter.write_str(&printable(&shorten(key, LONGEST_NAME)))
             }
         }
     }

@@ -220,7 +220,7 @@ impl Replay<'_> {
 
             let webhook = case.hook.function();
             match self.args.output {
-                Output::Json => terminal::print(json!({
+                Output::Json => terminal::print_json(&json!({
                     "file": source.to_string(),
                     "webhook": webhook,
                     "differs": differs,

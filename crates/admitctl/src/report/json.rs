@@ -4,10 +4,9 @@ use std::io::Write;
 
 use anyhow::Result;
 use serde::Serialize;
-use serde_json::to_string;
 
 use super::{Entry, Problem, Totals, Writer};
-use crate::terminal::Stdout;
+use crate::terminal::{Stdout, to_json};
 
 const OPENING: &str = r#"{"results": "#;
 
@@ -22,8 +21,8 @@ impl Writer for Json {
     fn finish(&mut self, problems: &[Problem], totals: &Totals) -> Result<()> {
         let closing = format!(
             ",\n\"errors\": {},\n\"summary\": {}}}",
-            to_string(problems)?,
-            to_string(totals)?
+            to_json(&problems)?,
+            to_json(totals)?
         );
         self.0.close(OPENING, &closing)
     }
@@ -38,7 +37,7 @@ pub struct Array {
 
 impl Array {
     pub fn push(&mut self, opening: &str, item: &impl Serialize) -> Result<()> {
-        let item = to_string(item)?;
+        let item = to_json(item)?;
         if std::mem::replace(&mut self.is_open, true) {
             write!(Stdout, ",\n{item}")?;
         } else {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::json::Array;
 use super::{Entry, Problem, Totals, Writer};
-use crate::terminal::printable;
+use crate::terminal::{printable, to_json};
 
 const OPENING: &str = r#"{"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
 "version": "2.1.0", "runs": [{"results": "#;
@@ -90,6 +90,7 @@ impl Writer for Sarif {
             "executionSuccessful": problems.is_empty(),
             "toolExecutionNotifications": notifications,
         });
+        let (tool, invocation) = (to_json(&tool)?, to_json(&invocation)?);
         self.results.close(
             OPENING,
             &format!(",\n\"tool\": {tool},\n\"invocations\": [{invocation}]}}]}}"),
@@ -106,9 +107,11 @@ fn physical(file: Option<&str>, line: Option<usize>) -> Value {
     json!({"physicalLocation": location})
 }
 
-/// Viewers read `[text](target)` as a link. Brackets elsewhere, as in a field's path, are text.
+/// Viewers read `{0}` as a placeholder, and `[text](target)` as a link. Brackets elsewhere, as in a
+/// field's path, are text.
 fn message(text: &str) -> Value {
-    json!({"text": printable(text).replace("](", "] (")})
+    let text = printable(text).replace('{', "{{").replace('}', "}}");
+    json!({"text": text.replace("](", "] (")})
 }
 
 fn uri_of(file: &str) -> String {
