@@ -2,44 +2,59 @@
 
 import http.client
 import json
-import re
 import socket
 import ssl
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
-from harness import Process, binary
+from harness import Process, binary, free_port
 from harness.process import LOOPBACK
 from harness.project import Json
 
 
 class Server(Process):
+    """`redirect` is for the shell, such as `>FIFO`. What it leaves alone goes to the log."""
+
     def __init__(
         self,
         folder: Path,
         *flags: str | Path,
         env: Mapping[str, str] | None = None,
         ca: Path | None = None,
+        redirect: str = "",
+        program: Path | None = None,
     ) -> None:
+        folder.mkdir(exist_ok=True)
         log = folder / "serve.log"
         log.unlink(missing_ok=True)
-        listen = ("--address", LOOPBACK, "--port", "0")
-        super().__init__([binary("admitctl"), "serve", *listen, *flags], log, env)
-        listening = re.compile(r"Listening on (\S+:(\d+))\n")
-        found = self.wait_until(lambda: listening.search(self.output()), "serve to listen")
-        self.url, self.port = found[1], int(found[2])
         self.ca = ca or folder / "admitctl-ca.crt"
+        self.port = free_port()
+        self.url = f"https://{LOOPBACK}:{self.port}"
+        shell = ("sh", "-c", f'exec "$@" {redirect}', "sh", program or binary("admitctl"))
+        listen = ("--address", LOOPBACK, "--port", str(self.port))
+        super().__init__([*shell, "serve", *listen, *flags], log, env)
+        self.wait_until(self.is_healthy, "serve to answer")
+
+    def is_healthy(self) -> bool:
+        try:
+            return self.call("GET", "/healthz") == (200, "ok\n")
+        except OSError:
+            return False
+
+    def logs(self) -> list[Json]:
+        lines = self.output().split("\n")[:-1]
+        return [json.loads(line) for line in lines if line.startswith("{")]
 
     def __enter__(self) -> "Server":
         return self
 
     def connection(self) -> http.client.HTTPSConnection:
         trust = ssl.create_default_context(cafile=self.ca)
-        return http.client.HTTPSConnection(LOOPBACK, self.port, context=trust, timeout=60)
+        return http.client.HTTPSConnection(LOOPBACK, self.port, context=trust, timeout=10)
 
     def socket(self) -> socket.socket:
-        return socket.create_connection((LOOPBACK, self.port), timeout=60)
+        return socket.create_connection((LOOPBACK, self.port), timeout=10)
 
     def call(
         self, method: str, path: str, body: str = "", content_type: str = "application/json"

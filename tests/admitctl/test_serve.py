@@ -1,6 +1,7 @@
 """`admitctl serve`: HTTPS, its limits, and its life cycle."""
 
 import json
+import re
 import shutil
 import signal
 import ssl
@@ -10,7 +11,7 @@ from contextlib import ExitStack
 import pytest
 
 from admitctl.server import Server
-from harness import PATHS, Authority, Function, admitctl, events, objects, wait_for
+from harness import PATHS, Authority, Function, Process, admitctl, binary, events, objects, wait_for
 from harness.process import accepts_connections
 
 BAD = objects.deployment("bad", run_as_non_root=None)
@@ -35,13 +36,6 @@ def begin_review(server):
     assert connection.sock.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
     connection.send(body[:10])
     return connection, body[10:]
-
-
-def is_healthy(server):
-    try:
-        return server.call("GET", "/healthz") == (200, "ok\n")
-    except OSError:
-        return False
 
 
 @pytest.mark.parametrize("name", PATHS)
@@ -74,10 +68,18 @@ def test_a_real_api_server_trusts_the_self_signed_certificate(cluster, kubectl, 
         doctor = ctl("doctor")
         kubectl("delete", "-f", "-", stdin=manifests)
         cluster.await_registrations()
-        lines = [json.loads(line) for line in server.output().splitlines() if line[0] == "{"]
+        lines = server.logs()
     assert DENIAL in refusal
     assert doctor.stdout.count("the API server reaches it") == 5
     assert {"name": "bad", "verdict": "deny"}.items() <= lines[1].items()
+
+
+def test_says_which_port_it_picked(tmp_path):
+    command = [binary("admitctl"), "serve", "--address", "127.0.0.1", "--port", "0"]
+    listening = re.compile(r"Listening on https://127.0.0.1:(\d+)\n")
+    with Process(command, tmp_path / "serve.log") as process:
+        found = process.wait_until(lambda: listening.search(process.output()), "serve to listen")
+        assert accepts_connections(int(found[1]))
 
 
 def test_http_refusals(server):
@@ -106,7 +108,7 @@ def test_slow_clients_are_dropped_and_hold_up_no_one(server):
     headless.connect()
     headless.send(b"POST /validate HTTP/1.1\r\nHost")
     halfway, _ = begin_review(server)
-    assert is_healthy(server)
+    assert server.is_healthy()
     assert halfway.getresponse().status == 408
     assert silent.recv(1) == b""
     assert headless.sock.recv(1) == b""
@@ -117,7 +119,7 @@ def test_connections_past_the_limit_are_closed(tmp_path):
         with ExitStack() as held:
             while "closing new connections: 512 are open" not in server.output():
                 held.enter_context(server.socket())
-        wait_for(lambda: is_healthy(server), "the places to be free again")
+        wait_for(server.is_healthy, "the places to be free again")
 
 
 def test_reloads_a_rotated_certificate(tmp_path):
@@ -126,13 +128,13 @@ def test_reloads_a_rotated_certificate(tmp_path):
     with Server(tmp_path, "--cert", mounted.cert, "--key", mounted.key, ca=old.cert) as server:
         shutil.copy(rotated.cert, mounted.cert)
         server.wait_until(lambda: "keeping the previous" in server.output(), "the mismatch")
-        assert is_healthy(server)
+        assert server.is_healthy()
         shutil.copy(rotated.key, mounted.key)
         server.wait_until(lambda: "Reloaded" in server.output(), "the reload")
         with pytest.raises(ssl.SSLCertVerificationError):
             server.call("GET", "/healthz")
         server.ca = new.cert
-        assert is_healthy(server)
+        assert server.is_healthy()
 
 
 def test_a_key_that_does_not_match_stops_the_start(tmp_path):
@@ -158,7 +160,7 @@ def test_is_not_ready_but_still_answers_while_it_drains(tmp_path):
         assert server.call("GET", "/readyz") == (200, "ok\n")
         server.popen.send_signal(signal.SIGTERM)
         wait_for(lambda: server.call("GET", "/readyz") == (503, "draining\n"), "readiness to end")
-        assert is_healthy(server)
+        assert server.is_healthy()
         assert server.review("/validate", objects.review(BAD))["response"]["allowed"] is False
 
 

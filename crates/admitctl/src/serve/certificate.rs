@@ -14,7 +14,8 @@ use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 
-use crate::{terminal, tls};
+use super::remarks::Remarks;
+use crate::tls;
 
 /// Where cert-manager's users and OLM mount a pair, less `.crt` and `.key`.
 const MOUNTED: [&str; 2] = [
@@ -63,21 +64,18 @@ impl ResolvesServerCert for Certificate {
 }
 
 impl Args {
-    pub fn load(self) -> Result<Arc<Certificate>> {
+    pub fn load(self, remarks: &Remarks) -> Result<Arc<Certificate>> {
         let serving = |key| Arc::new(Certificate(RwLock::new(Arc::new(key))));
         let given = self
             .cert
             .zip(self.key)
             .map(|(cert, key)| Files { cert, key });
         let Some(files) = given.or_else(|| Files::first_of(&MOUNTED.map(Path::new))) else {
-            return self_signed(self.host, &self.ca_out).map(serving);
+            return self_signed(self.host, &self.ca_out, remarks).map(serving);
         };
         let certificate = serving(files.load()?);
-        terminal::note(format_args!(
-            "Using the certificate {}",
-            files.cert.display()
-        ));
-        tokio::spawn(reload(files, certificate.clone()));
+        remarks.note(format!("Using the certificate {}", files.cert.display()));
+        tokio::spawn(reload(files, certificate.clone(), remarks.clone()));
         Ok(certificate)
     }
 }
@@ -113,13 +111,13 @@ impl Files {
 }
 
 /// Polls, because the kubelet swaps a Secret's files through links that file watchers lose.
-async fn reload(files: Files, certificate: Arc<Certificate>) {
+async fn reload(files: Files, certificate: Arc<Certificate>, remarks: Remarks) {
     let mut was_broken = false;
     loop {
         tokio::time::sleep(RELOAD_INTERVAL).await;
         let loaded = files.load();
         if let (Err(error), false) = (&loaded, was_broken) {
-            terminal::warn(format_args!("keeping the previous certificate: {error:#}"));
+            remarks.warn(format!("keeping the previous certificate: {error:#}"));
         }
         was_broken = loaded.is_err();
         let mut current = certificate
@@ -128,16 +126,13 @@ async fn reload(files: Files, certificate: Arc<Certificate>) {
             .unwrap_or_else(PoisonError::into_inner);
         if let Some(new) = loaded.ok().filter(|new| new.cert != current.cert) {
             *current = Arc::new(new);
-            terminal::note(format_args!(
-                "Reloaded the certificate {}",
-                files.cert.display()
-            ));
+            remarks.note(format!("Reloaded the certificate {}", files.cert.display()));
         }
     }
 }
 
 /// The CA's key is never written down, so trusting the CA trusts this process alone.
-fn self_signed(mut hosts: Vec<String>, ca_out: &Path) -> Result<CertifiedKey> {
+fn self_signed(mut hosts: Vec<String>, ca_out: &Path, remarks: &Remarks) -> Result<CertifiedKey> {
     let mut ca = CertificateParams::default();
     ca.distinguished_name
         .push(DnType::CommonName, "admitctl serve CA");
@@ -156,7 +151,7 @@ fn self_signed(mut hosts: Vec<String>, ca_out: &Path) -> Result<CertifiedKey> {
 
     fs::write(ca_out, ca.pem())
         .with_context(|| format!("cannot write the CA to {}", ca_out.display()))?;
-    terminal::note(format_args!(
+    remarks.note(format!(
         "Using a self-signed certificate. Its CA is in {}",
         ca_out.display()
     ));

@@ -2,8 +2,11 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use http::HeaderValue;
+use http::header::CONNECTION;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -13,83 +16,123 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use super::remarks::Remarks;
 use super::routes::Routes;
-use crate::terminal;
 
-const MAX_CONNECTIONS: usize = 512;
+pub const MAX_CONNECTIONS: usize = 512;
+/// What a connection reads ahead, and so the most that a request's headers may take.
+const READ_BUFFER_BYTES: usize = 16 << 10;
 /// For the TLS handshake and the first request's headers together.
 const GREETING: Duration = Duration::from_secs(10);
 /// From one request's headers to the next's. The API server drops an idle connection after
 /// 90 s, and must be the one to do so: it does not send a review twice.
 const IDLE: Duration = Duration::from_secs(120);
-/// Within the 30 s that a Pod gets between SIGTERM and SIGKILL.
-const DRAIN: Duration = Duration::from_secs(20);
+/// After the listener closes, a connection in use gets this long to hear `Connection: close`.
+/// To close it unannounced would fail the review that is on its way.
+const LAST_CALL: Duration = Duration::from_secs(2);
+/// With the waits before and after it, within the 30 s between a Pod's SIGTERM and SIGKILL.
+const DRAIN: Duration = Duration::from_secs(15);
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
-/// Serves until `stop`, and then finishes the requests that have begun.
-pub async fn serve(
-    listener: TcpListener,
+pub struct Connections {
     tls: TlsAcceptor,
-    routes: Arc<Routes>,
-    stop: impl Future<Output = ()>,
-) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    let graceful = GracefulShutdown::new();
-    let mut was_full = false;
-    let mut stop = std::pin::pin!(stop);
-    loop {
-        let accepted = tokio::select! {
-            accepted = listener.accept() => accepted,
-            () = &mut stop => break,
-        };
-        let Ok((stream, _)) = accepted else {
-            // Out of file descriptors, most likely: some are about to be freed.
-            sleep(ACCEPT_RETRY).await;
-            continue;
-        };
-        let place = places.clone().try_acquire_owned();
-        if place.is_err() && !was_full {
-            terminal::warn(format_args!(
-                "closing new connections: {MAX_CONNECTIONS} are open"
-            ));
-        }
-        was_full = place.is_err();
-        if let Ok(place) = place {
-            let connection = converse(stream, tls.clone(), routes.clone(), graceful.watcher());
-            tokio::spawn(async move {
-                connection.await;
-                drop(place);
-            });
-        }
-    }
-    drop(listener);
-    if timeout(DRAIN, graceful.shutdown()).await.is_err() {
-        terminal::warn(format_args!(
-            "gave up on connections still open after {} s",
-            DRAIN.as_secs()
-        ));
-    }
+    routes: Routes,
+    remarks: Remarks,
+    is_draining: AtomicBool,
 }
 
-async fn converse(stream: TcpStream, tls: TlsAcceptor, routes: Arc<Routes>, watcher: Watcher) {
-    let (extend, deadline) = watch::channel(Instant::now() + GREETING);
-    let service = service_fn(move |request| {
-        extend.send_replace(Instant::now() + IDLE);
-        let routes = routes.clone();
-        async move { Ok::<_, Infallible>(routes.respond(request).await) }
-    });
-    let conversation = async {
-        stream.set_nodelay(true).ok()?;
-        let stream = TokioIo::new(tls.accept(stream).await.ok()?);
-        watcher
-            .watch(http1::Builder::new().serve_connection(stream, service))
-            .await
-            .ok()
-    };
-    // A connection that breaks is its client's concern, and no reason to fill the log.
-    tokio::select! {
-        _ = conversation => {}
-        () = expiry(deadline) => {}
+impl Connections {
+    pub fn new(tls: TlsAcceptor, routes: Routes, remarks: Remarks) -> Arc<Self> {
+        Arc::new(Self {
+            tls,
+            routes,
+            remarks,
+            is_draining: false.into(),
+        })
+    }
+
+    /// Serves until `delay` after `stop`, and then finishes the requests that have begun.
+    pub async fn serve(
+        self: Arc<Self>,
+        listener: TcpListener,
+        stop: impl Future<Output = ()>,
+        delay: Duration,
+    ) {
+        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let graceful = GracefulShutdown::new();
+        tokio::select! {
+            () = self.accept(listener, &places, &graceful) => {}
+            () = async {
+                stop.await;
+                self.is_draining.store(true, Ordering::Relaxed);
+                self.remarks.note("Draining");
+                sleep(delay).await;
+            } => {}
+        }
+        let _ = timeout(LAST_CALL, places.acquire_many(MAX_CONNECTIONS as u32)).await;
+        if timeout(DRAIN, graceful.shutdown()).await.is_err() {
+            let seconds = (LAST_CALL + DRAIN).as_secs();
+            let warning = format!("gave up on connections still open after {seconds} s");
+            self.remarks.warn(warning);
+        }
+    }
+
+    async fn accept(
+        self: &Arc<Self>,
+        listener: TcpListener,
+        places: &Arc<Semaphore>,
+        graceful: &GracefulShutdown,
+    ) {
+        let mut was_full = false;
+        loop {
+            let Ok((stream, _)) = listener.accept().await else {
+                // Out of file descriptors, most likely: some are about to be freed.
+                sleep(ACCEPT_RETRY).await;
+                continue;
+            };
+            let place = places.clone().try_acquire_owned();
+            if place.is_err() && !was_full {
+                let warning = format!("closing new connections: {MAX_CONNECTIONS} are open");
+                self.remarks.warn(warning);
+            }
+            was_full = place.is_err();
+            if let Ok(place) = place {
+                let (this, watcher) = (self.clone(), graceful.watcher());
+                tokio::spawn(async move {
+                    this.converse(stream, watcher).await;
+                    drop(place);
+                });
+            }
+        }
+    }
+
+    async fn converse(&self, stream: TcpStream, watcher: Watcher) {
+        let (extend, deadline) = watch::channel(Instant::now() + GREETING);
+        let is_draining = || self.is_draining.load(Ordering::Relaxed);
+        let service = service_fn(|request| {
+            extend.send_replace(Instant::now() + IDLE);
+            async move {
+                let mut response = self.routes.respond(request, !is_draining()).await;
+                if is_draining() {
+                    let close = HeaderValue::from_static("close");
+                    response.headers_mut().insert(CONNECTION, close);
+                }
+                Ok::<_, Infallible>(response)
+            }
+        });
+        let conversation = async {
+            stream.set_nodelay(true).ok()?;
+            let stream = TokioIo::new(self.tls.accept(stream).await.ok()?);
+            let connection = http1::Builder::new()
+                .max_buf_size(READ_BUFFER_BYTES)
+                .serve_connection(stream, service);
+            watcher.watch(connection).await.ok()
+        };
+        // A connection that breaks is its client's concern, and no reason to fill the log.
+        tokio::select! {
+            _ = conversation => {}
+            () = expiry(deadline) => {}
+        }
     }
 }
 

@@ -2,14 +2,19 @@
 
 mod certificate;
 mod connections;
+mod intake;
+mod lane;
+mod outlet;
 mod recorder;
+mod remarks;
+mod review_log;
 mod routes;
 
+use std::env;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, io};
 
 use admission_runtime::{Endpoint, PathSecrets};
 use anyhow::{Context, Result};
@@ -17,7 +22,10 @@ use rustls::ServerConfig;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::connections::Connections;
 use self::recorder::Recorder;
+use self::remarks::Remarks;
+use self::review_log::ReviewLog;
 use self::routes::Routes;
 use crate::connection::ClusterArgs;
 use crate::settings::{SettingsArgs, SettingsFile};
@@ -69,10 +77,12 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Outcome> {
     let in_pod = is_set("KUBERNETES_SERVICE_HOST");
-    let routes = Arc::new(Routes::new(
+    let remarks = Remarks::new()?;
+    let routes = Routes::new(
         endpoints(&args, in_pod).await?,
         args.record.map(Recorder::new).transpose()?,
-    ));
+        remarks.clone(),
+    )?;
 
     // Before the certificate, so that a second start by mistake leaves the first one's CA alone.
     let default_address = if in_pod {
@@ -88,7 +98,7 @@ pub async fn run(args: Args) -> Result<Outcome> {
     let tls = ServerConfig::builder_with_provider(tls::provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
-        .with_cert_resolver(args.certificate.load()?);
+        .with_cert_resolver(args.certificate.load(&remarks)?);
 
     let (mut terminate, mut interrupt) = (
         signal(SignalKind::terminate())?,
@@ -102,17 +112,16 @@ pub async fn run(args: Args) -> Result<Outcome> {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-        routes.begin_draining();
-        terminal::note("Draining");
-        tokio::time::sleep(Duration::from_secs(delay.into())).await;
     };
 
-    admission_runtime::init_logging(io::stdout);
-    terminal::note(format_args!(
-        "Listening on https://{}",
-        listener.local_addr()?
-    ));
-    connections::serve(listener, Arc::new(tls).into(), routes.clone(), stop).await;
+    let log = Arc::new(ReviewLog::new(remarks.clone())?);
+    admission_runtime::init_logging(log.clone());
+    remarks.note(format!("Listening on https://{}", listener.local_addr()?));
+    Connections::new(Arc::new(tls).into(), routes, remarks.clone())
+        .serve(listener, stop, Duration::from_secs(delay.into()))
+        .await;
+    log.finish().await;
+    remarks.flush().await;
     Ok(Outcome::Clean)
 }
 

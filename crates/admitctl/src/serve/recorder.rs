@@ -1,16 +1,16 @@
 //! Saves reviews in the layout of `events/`.
 
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use admission::Registration;
-use admission_runtime::Call;
+use admission_runtime::{Call, Endpoint};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use tokio::fs;
-use tokio::io::AsyncWriteExt;
 
-use crate::{event, terminal};
+use crate::event;
 
 pub struct Recorder {
     folder: PathBuf,
@@ -19,7 +19,7 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(folder: PathBuf) -> Result<Self> {
-        std::fs::create_dir_all(&folder)
+        fs::create_dir_all(&folder)
             .with_context(|| format!("cannot record to {}", folder.display()))?;
         Ok(Self {
             folder,
@@ -27,8 +27,9 @@ impl Recorder {
         })
     }
 
-    /// A full disk must not fail the cluster's write, so a failure is only reported.
-    pub async fn save(&self, registration: &Registration, call: &Call<'_>, reply: &str) {
+    /// Blocks, so that each thread holds the copies of only one review at a time.
+    pub fn save(&self, endpoint: &Endpoint, call: &Call<'_>, reply: &str) -> Result<()> {
+        let registration = endpoint.reviewer().registration();
         // Nothing that a caller chose is in the name, and the path secret is not in the event.
         let number = self.saved.fetch_add(1, Ordering::Relaxed);
         let name = format!(
@@ -42,25 +43,18 @@ impl Recorder {
             call.query,
             &String::from_utf8_lossy(call.body),
         );
-        let saved = async {
-            fs::create_dir_all(&folder).await?;
-            write_private(&file.with_extension(event::EXPECTED), reply).await?;
-            write_private(&file, &format!("{event:#}\n")).await
+        let save = || {
+            fs::create_dir_all(&folder)?;
+            write_private(&file.with_extension(event::EXPECTED), reply)?;
+            write_private(&file, &format!("{event:#}\n"))
         };
-        if let Err(error) = saved.await {
-            terminal::warn(format_args!("cannot record {}: {error}", file.display()));
-        }
+        save().with_context(|| format!("cannot record {}", file.display()))
     }
 }
 
 /// A Deployment's `env` may hold secrets.
-async fn write_private(path: &Path, text: &str) -> std::io::Result<()> {
-    let mut file = fs::OpenOptions::new()
-        .write(true)
-        .create_new(true)
-        .mode(0o600)
-        .open(path)
-        .await?;
-    file.write_all(text.as_bytes()).await?;
-    file.flush().await
+fn write_private(path: &Path, text: &str) -> io::Result<()> {
+    let mut options = fs::OpenOptions::new();
+    options.write(true).create_new(true).mode(0o600);
+    options.open(path)?.write_all(text.as_bytes())
 }
