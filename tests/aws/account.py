@@ -21,7 +21,16 @@ import boto3
 from samcli.yamlhelper import yaml_dump, yaml_parse
 
 from aws import cloudformation
-from aws.cloudformation import FUNCTIONS, REGION, STACK, Json, Refused, Stack, logical_id
+from aws.cloudformation import (
+    FUNCTIONS,
+    REGION,
+    STACK,
+    Json,
+    Refused,
+    Stack,
+    functions_of,
+    logical_id,
+)
 from aws.sam import parse, unbuilt_template
 from aws.services import Services
 from aws.stack_api import ApiError, StackApi
@@ -121,6 +130,13 @@ class Account:
         command = [binary("admitctl"), "deploy", "--source", cloudformation.ROOT, *flags, *args]
         return self._parts.enter_context(Process(command, self.folder / "admitctl.log", env))
 
+    def begin_with(self, template: Json, parameters: dict[str, str], source: str) -> None:
+        """Deploy a packaged template by other means, with this text as each function's code."""
+        for function in functions_of(template):
+            address = template["Resources"][logical_id(function)]["Properties"]["CodeUri"]
+            self._bucket[address] = source
+        self._update(template, parameters)
+
     def commands(self) -> list[str]:
         """What `sam` was asked since the last look, such as `build NeosetMutate` or `deploy`."""
         calls, self.calls = self.calls, []
@@ -132,6 +148,9 @@ class Account:
         running = self.gateway.routes[name]
         assert isinstance(running, Function)
         return running
+
+    def settings(self, function: str) -> Any:
+        return json.loads(self.function(function).env["ADMISSION_SETTINGS"])
 
     def accepted_secrets(self) -> list[str]:
         lists = {
@@ -206,7 +225,7 @@ class Account:
 
     def _package(self, path: Path, folder: str) -> Json:
         template: Json = yaml_parse(path.read_text())
-        for function in FUNCTIONS:
+        for function in functions_of(template):
             properties = template["Resources"][logical_id(function)]["Properties"]
             if not properties["CodeUri"].startswith("s3://"):
                 # The real `sam` would upload a folder of source without a word.

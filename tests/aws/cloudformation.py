@@ -67,10 +67,14 @@ def load(path: Path) -> Json:
     return template
 
 
-def packaged() -> Json:
-    """template.yaml with S3 addresses for its local paths."""
-    template = load(TEMPLATE)
-    for function in FUNCTIONS:
+def functions_of(template: Json) -> list[str]:
+    return [function for function in FUNCTIONS if logical_id(function) in template["Resources"]]
+
+
+def packaged(path: Path = TEMPLATE) -> Json:
+    """The template with S3 addresses for its local paths."""
+    template = load(path)
+    for function in functions_of(template):
         template["Resources"][logical_id(function)]["Properties"]["CodeUri"] = (
             f"s3://bucket/{function}"
         )
