@@ -1,12 +1,13 @@
 //! The commands. Each states its own options and examples, next to its code.
 
+use admission_catalog::settings;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{
-    Outcome, audit, check, deploy, doctor, manifests, reference, replay, serve, settings, switch,
-    terminal,
+use crate::commands::{
+    audit, check, deploy, doctor, manifests, reference, replay, serve, smoke_test, switch,
 };
+use crate::{Exit, terminal};
 
 #[derive(Parser)]
 #[command(
@@ -36,8 +37,8 @@ enum Command {
     Replay(replay::Args),
     Serve(serve::Args),
     Manifests(manifests::Args),
-    Deploy(deploy::DeployArgs),
-    SmokeTest(deploy::SmokeTestArgs),
+    Deploy(deploy::Args),
+    SmokeTest(smoke_test::Args),
     Doctor(doctor::Args),
     Disable(switch::DisableArgs),
     Enable(switch::EnableArgs),
@@ -59,7 +60,7 @@ Examples:
 }
 
 impl Cli {
-    pub async fn run(self) -> Result<Outcome> {
+    pub async fn run(self) -> Result<Exit> {
         match self.command {
             Command::Check(args) => check::run(args).await,
             Command::Audit(args) => audit::run(args).await,
@@ -67,7 +68,7 @@ impl Cli {
             Command::Serve(args) => serve::run(args).await,
             Command::Manifests(args) => manifests::run(args).await,
             Command::Deploy(args) => deploy::run(args).await,
-            Command::SmokeTest(args) => deploy::smoke_test(args).await,
+            Command::SmokeTest(args) => smoke_test::run(args).await,
             Command::Doctor(args) => doctor::run(args).await,
             Command::Disable(args) => switch::disable(args).await,
             Command::Enable(args) => switch::enable(args).await,
@@ -82,7 +83,7 @@ impl Cli {
     }
 }
 
-fn show(text: &str) -> Result<Outcome> {
+fn show(text: &str) -> Result<Exit> {
     terminal::print(text.trim_end())?;
-    Ok(Outcome::Clean)
+    Ok(Exit::Clean)
 }

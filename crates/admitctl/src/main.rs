@@ -1,39 +1,21 @@
 //! Checks, registers, deploys and rescues the lambda-admission webhooks.
 
-mod audit;
-mod check;
+mod args;
 mod cli;
-mod connection;
-mod deploy;
-mod doctor;
-mod endpoint;
-mod event;
-mod manifests;
-mod path_secret;
+mod commands;
 mod pipeline;
-mod probe;
-mod reference;
-mod registration;
 mod remarks;
-mod replay;
 mod report;
-mod serve;
-mod settings;
-mod switch;
+mod survey;
 mod terminal;
-mod tls;
-mod user;
-mod webhooks;
 
 use std::process::ExitCode;
 
-use admission_catalog::review;
-use admission_manifest as input;
 use clap::Parser;
 
 /// How a command ended, which is its exit code. The worst of several is their maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Outcome {
+enum Exit {
     /// All is well.
     Clean = 0,
     /// Something was denied, or differs.
@@ -42,7 +24,7 @@ enum Outcome {
     Failed = 2,
 }
 
-impl Outcome {
+impl Exit {
     fn of(findings: usize, failures: usize) -> Self {
         match (findings, failures) {
             (0, 0) => Self::Clean,
@@ -55,9 +37,9 @@ impl Outcome {
 #[tokio::main]
 async fn main() -> ExitCode {
     remarks::show();
-    let outcome = cli::Cli::parse().run().await.unwrap_or_else(|error| {
+    let exit = cli::Cli::parse().run().await.unwrap_or_else(|error| {
         terminal::error(format_args!("{error:#}"));
-        Outcome::Failed
+        Exit::Failed
     });
-    ExitCode::from(outcome as u8)
+    ExitCode::from(exit as u8)
 }

@@ -1,13 +1,14 @@
 //! Passes an object through its kind's webhooks, as an API server would.
 
 use admission::{Decision, Outcome, Request, Reviewer, Role};
+use admission_catalog::review;
+use admission_catalog::review::{Subject, User};
+use admission_catalog::settings::SettingsFile;
+use admission_catalog::webhooks::{Hook, Lookups};
+use admission_registration::configuration::is_left_out;
 use anyhow::{Context, Result, bail};
 
-use crate::registration::is_left_out;
-use crate::report::{Entry, Finding};
-use crate::review::{self, Subject, User};
-use crate::settings::SettingsFile;
-use crate::webhooks::{Hook, Lookups};
+use crate::report::{Entry, Flaw};
 
 pub struct Pipeline {
     reviewers: Vec<Reviewer>,
@@ -87,7 +88,7 @@ fn record(decision: Decision, webhook: &'static str, entry: &mut Entry) -> Resul
     }
     entry
         .findings
-        .extend(decision.findings.into_iter().map(|finding| Finding {
+        .extend(decision.findings.into_iter().map(|finding| Flaw {
             webhook: Some(webhook),
             rule: finding.violation.rule.to_owned(),
             denies: finding.outcome == Outcome::Denied,

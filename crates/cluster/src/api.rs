@@ -1,18 +1,19 @@
 //! Reads and writes on one API server, each inside a deadline.
 
-use std::{fmt, path::Path, time::Instant};
+use std::fmt;
+use std::path::Path;
+use std::time::Instant;
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 use kube::core::params::{GetParams, ListParams, PostParams};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use crate::{
-    Error,
-    link::Link,
-    session::Opener,
-    source::{self, Source},
-};
+use crate::Error;
+use crate::link::Link;
+use crate::session::Opener;
+use crate::source::{self, Source};
 
 const PAGE_SIZE: u32 = 500;
 /// This many objects of the largest size that etcd stores still fit in one reply.

@@ -1,10 +1,8 @@
 //! The wall clock. Monotonic clocks may stall while Lambda freezes the process, so whatever
 //! expires is judged by this one.
 
-use std::{
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 #[derive(Clone)]
 pub(crate) struct Clock(Arc<dyn Fn() -> SystemTime + Send + Sync>);

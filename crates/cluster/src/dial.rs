@@ -1,24 +1,25 @@
 //! Opens one connection to the API server.
 
-use std::{io, time::Duration};
+use std::io;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::Uri;
 use http_body_util::Full;
 use hyper::client::conn::http1;
 use hyper_rustls::HttpsConnector;
-use hyper_util::{
-    client::{
-        legacy::connect::{HttpConnector, proxy::Tunnel},
-        proxy::matcher::Matcher,
-    },
-    rt::TokioIo,
-};
-use kube::{Config, client::ConfigExt};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::rt::TokioIo;
+use kube::Config;
+use kube::client::ConfigExt;
 use tokio::net::TcpStream;
-use tower::{ServiceExt, util::BoxCloneSyncService};
+use tower::ServiceExt;
+use tower::util::BoxCloneSyncService;
 
-use crate::{Error, error::network_cause};
+use crate::Error;
+use crate::error::network_cause;
 
 /// For DNS, TCP and TLS together. A review's own deadline may cut it shorter.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

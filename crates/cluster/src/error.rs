@@ -1,6 +1,7 @@
 //! Why a lookup failed.
 
-use std::{error::Error as StdError, io, iter};
+use std::error::Error as StdError;
+use std::{io, iter};
 
 use http::StatusCode;
 

@@ -1,9 +1,7 @@
 //! One fetch at a time, for lookups that run side by side.
 
-use tokio::{
-    sync::Mutex,
-    time::{Instant, timeout_at},
-};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, timeout_at};
 
 use crate::Error;
 

@@ -1,6 +1,8 @@
 //! Reads a kubeconfig, and picks the context.
 
-use std::{fs, net::IpAddr, path::PathBuf};
+use std::fs;
+use std::net::IpAddr;
+use std::path::PathBuf;
 
 use kube::config::{AuthInfo, Config, Kubeconfig, KubeconfigError};
 use secrecy::ExposeSecret;

@@ -1,21 +1,17 @@
 //! Sends a request until it is answered, or there is no time left to try again.
 
-use std::{
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::time::{Instant, sleep};
 
-use crate::{
-    Error,
-    flight::{SingleFlight, within},
-    pool::Deadline,
-    session::{self, Opener, Session},
-};
+use crate::Error;
+use crate::flight::{SingleFlight, within};
+use crate::pool::Deadline;
+use crate::session::{self, Opener, Session};
 
 /// The pause before each retry, unless the server names a longer one.
 const PAUSES: [Duration; 3] = [

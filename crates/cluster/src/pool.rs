@@ -4,11 +4,9 @@
 //! request. This one connects while STS is still answering, which saves two round trips of a
 //! cold start.
 
-use std::{
-    pin::pin,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::{Duration, SystemTime},
-};
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use futures_util::future::{Either, select, try_join};
@@ -17,13 +15,11 @@ use http_body_util::Full;
 use hyper::body::Incoming;
 use tokio::time::{Instant, sleep};
 
-use crate::{
-    Error,
-    aws::Signer,
-    clock::Clock,
-    dial::{CONNECTING, Dialer, Sender},
-    flight::within,
-};
+use crate::Error;
+use crate::aws::Signer;
+use crate::clock::Clock;
+use crate::dial::{CONNECTING, Dialer, Sender};
+use crate::flight::within;
 
 /// Below the 60 s after which AWS's load balancers drop an idle connection by default.
 const MAX_IDLE_TIME: Duration = Duration::from_secs(50);

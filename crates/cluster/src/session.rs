@@ -1,26 +1,23 @@
 //! Turns a source into a client.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::TryFutureExt;
-use kube::{
-    Client, Config,
-    client::{AuthError, ConfigExt},
-    config::{AuthInfo, ExecConfig},
-};
+use kube::client::{AuthError, ConfigExt};
+use kube::config::{AuthInfo, ExecConfig};
+use kube::{Client, Config};
 use tokio::time::Instant;
 use tower::{BoxError, ServiceBuilder};
 
-use crate::{
-    Error,
-    aws::{self, Identity, Signer},
-    clock::Clock,
-    dial::Dialer,
-    flight::within,
-    kubeconfig,
-    pool::Pool,
-    source::{self, Source},
-};
+use crate::aws::{self, Identity, Signer};
+use crate::clock::Clock;
+use crate::dial::Dialer;
+use crate::flight::within;
+use crate::pool::Pool;
+use crate::source::{self, Source};
+use crate::{Error, kubeconfig};
 
 /// A client for a command-line tool, and what to call the cluster in front of the user.
 #[derive(Clone)]

@@ -1,11 +1,15 @@
 //! Where the cluster's address and the credentials come from.
 
-use std::{env, path::PathBuf};
+use std::env;
+use std::path::PathBuf;
 
-use base64::{Engine, engine::general_purpose::STANDARD};
-use rustls::pki_types::{CertificateDer, pem::PemObject};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 
-use crate::{Error, aws::Identity};
+use crate::Error;
+use crate::aws::Identity;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Source {

@@ -1,7 +1,9 @@
 //! Reads YAML and JSON as kubectl does, and remembers the line of every value.
 //!
 //! This crate is internal to lambda-admission: its items may change in any release.
+#![allow(missing_docs)]
 
+pub mod apiserver;
 mod files;
 mod node;
 mod repair;

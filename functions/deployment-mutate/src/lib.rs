@@ -3,7 +3,6 @@
 mod settings;
 
 use admission::{Context, Field, Guard, Judgement, Registration, Request, Role, Webhook};
-
 pub use settings::Settings;
 
 /// Where `runAsNonRoot` is, below `spec`.

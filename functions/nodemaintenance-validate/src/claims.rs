@@ -1,10 +1,8 @@
 //! Short-lived Leases that let one CREATE at a time through, per node and per control plane.
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::{
-    api::coordination::v1::{Lease, LeaseSpec},
-    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta, OwnerReference},
-};
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta, OwnerReference};
 
 use crate::cluster::{Cluster, Error, Node};
 

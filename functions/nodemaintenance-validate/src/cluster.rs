@@ -1,9 +1,11 @@
 //! All that the rules may ask of a cluster, and all that they read of its objects.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
+use std::fmt;
 
 pub(crate) use admission_cluster::Error;
-use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::LabelSelector};
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 
 pub(crate) const ETCD_NAMESPACE: &str = "openshift-etcd";

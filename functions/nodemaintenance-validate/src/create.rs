@@ -6,12 +6,10 @@
 
 use futures_util::future::join;
 
-use crate::{
-    claims::{Claims, Subject},
-    cluster::{Cluster, Error, Node, NodeName},
-    quorum,
-    refusal::{Refusal, Step},
-};
+use crate::claims::{Claims, Subject};
+use crate::cluster::{Cluster, Error, Node, NodeName};
+use crate::quorum;
+use crate::refusal::{Refusal, Step};
 
 /// Only reads, so two requests at once can both pass.
 pub(crate) async fn check(cluster: &impl Cluster, name: NodeName<'_>) -> Result<(), Refusal> {

@@ -13,20 +13,20 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 
-use std::{borrow::Cow, path::Path};
+use std::borrow::Cow;
+use std::path::Path;
 
 use admission::{
     Context, Field, Guard, Judgement, Operation, Registration, Request, Role, Unreadable, Webhook,
 };
 use admission_cluster::ApiServer;
 
-use crate::{
-    claims::Claims,
-    cluster::{Cluster, NodeName},
-    live::Live,
-    refusal::Refusal,
-};
-pub use crate::{settings::Settings, snapshot::Snapshot};
+use crate::claims::Claims;
+use crate::cluster::{Cluster, NodeName};
+use crate::live::Live;
+use crate::refusal::Refusal;
+pub use crate::settings::Settings;
+pub use crate::snapshot::Snapshot;
 
 /// The `nodemaintenance-validate` webhook. No constructor does any I/O.
 pub struct NodeMaintenanceValidate {

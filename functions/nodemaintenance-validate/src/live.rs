@@ -1,17 +1,13 @@
 //! The rules' questions, as requests to a real API server.
 
-use std::{
-    sync::OnceLock,
-    time::{Duration, Instant},
-};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use admission_cluster::{ApiServer, Collection};
 use k8s_openapi::api::coordination::v1::Lease;
 
-use crate::{
-    Settings,
-    cluster::{Budget, Cluster, ETCD_NAMESPACE, Error, Maintenance, Node, NodeName, Pod},
-};
+use crate::Settings;
+use crate::cluster::{Budget, Cluster, ETCD_NAMESPACE, Error, Maintenance, Node, NodeName, Pod};
 
 /// Reads end this much early, so that a denial for a read that hung still releases its claims.
 const TIME_TO_RELEASE: Duration = Duration::from_millis(500);

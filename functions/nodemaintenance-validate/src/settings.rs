@@ -1,7 +1,8 @@
 //! The webhook's own settings.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
 use crate::cluster::is_label;
 

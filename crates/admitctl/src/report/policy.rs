@@ -13,10 +13,10 @@ pub struct PolicyReports;
 impl Writer for PolicyReports {
     fn entry(&mut self, entry: &Entry) -> Result<()> {
         let results = [verdicts(entry), changes(entry)].concat();
-        let count = |outcome: &str| {
+        let count = |exit: &str| {
             results
                 .iter()
-                .filter(|result| result["result"] == outcome)
+                .filter(|result| result["result"] == exit)
                 .count()
         };
         let summary: Value = ["pass", "fail", "warn", "error", "skip"]

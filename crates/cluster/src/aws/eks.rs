@@ -2,8 +2,11 @@
 
 use tokio::time::Instant;
 
-use super::{Signer, sdk::failure};
-use crate::{Error, flight::within, source::Eks};
+use super::Signer;
+use super::sdk::failure;
+use crate::Error;
+use crate::flight::within;
+use crate::source::Eks;
 
 const ACTION: &str = "eks:DescribeCluster";
 

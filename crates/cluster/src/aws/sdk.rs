@@ -1,24 +1,25 @@
 //! Configures the AWS SDK for calls that must fit in an admission deadline.
 
-use std::{error::Error as StdError, fmt, time::Duration};
+use std::error::Error as StdError;
+use std::fmt;
+use std::time::Duration;
 
-use aws_config::{
-    BehaviorVersion, Region, SdkConfig, environment::EnvironmentVariableCredentialsProvider,
-    meta::region::ProvideRegion, profile::ProfileFileRegionProvider, retry::RetryConfig,
-    timeout::TimeoutConfig,
-};
-use aws_credential_types::{
-    Credentials,
-    provider::{ProvideCredentials, error::CredentialsError},
-};
+use aws_config::environment::EnvironmentVariableCredentialsProvider;
+use aws_config::meta::region::ProvideRegion;
+use aws_config::profile::ProfileFileRegionProvider;
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::ProvideCredentials;
+use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
-use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+use aws_smithy_http_client::tls::Provider;
+use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 
-use crate::{
-    Error,
-    error::{find, network_cause},
-    source::variable,
-};
+use crate::Error;
+use crate::error::{find, network_cause};
+use crate::source::variable;
 
 /// Three attempts of this length about fill the webhook's timeout.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);

@@ -3,18 +3,18 @@
 use std::time::{Duration, SystemTime};
 
 use aws_config::sts::AssumeRoleProvider;
-use aws_credential_types::{Credentials, provider::ProvideCredentials};
-use aws_sdk_sts::{error::SdkError, operation::assume_role::AssumeRoleError};
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::ProvideCredentials;
+use aws_sdk_sts::error::SdkError;
+use aws_sdk_sts::operation::assume_role::AssumeRoleError;
 use http::HeaderValue;
 use tokio::time::Instant;
 
 use super::{Identity, sdk, token};
-use crate::{
-    Error,
-    clock::Clock,
-    error::find,
-    flight::{SingleFlight, within},
-};
+use crate::Error;
+use crate::clock::Clock;
+use crate::error::find;
+use crate::flight::{SingleFlight, within};
 
 /// EKS takes a token for 15 minutes. The rest is room for clocks that disagree.
 const TOKEN_LIFE: Duration = Duration::from_secs(10 * 60);

@@ -1,6 +1,7 @@
 //! The `exec` stanzas that tools and people write.
 
-use crate::{Error, aws::Identity, parse_exec};
+use crate::aws::Identity;
+use crate::{Error, parse_exec};
 
 fn parse(line: &str, env: &[(&str, &str)]) -> Result<Option<Identity>, Error> {
     let words: Vec<String> = line.split(' ').map(Into::into).collect();

@@ -5,10 +5,8 @@ use std::time::{Duration, Instant};
 use futures_util::future::join;
 use serde_json::{Value, json};
 
-use super::{
-    rig::{MINUTE, NODES, Rig, in_time, sts_error},
-    server::{Step, reply},
-};
+use super::rig::{MINUTE, NODES, Rig, in_time, sts_error};
+use super::server::{Step, reply};
 use crate::{Collection, Error};
 
 fn page(names: &[&str], next: &str) -> Step {

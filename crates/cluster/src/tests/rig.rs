@@ -1,17 +1,19 @@
 //! An [`ApiServer`] wired to a scripted cluster, a scripted STS and a controlled clock.
 
-use std::{
-    fs,
-    sync::{Arc, Mutex},
-    time::{Duration, Instant, SystemTime},
-};
+use std::fs;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant, SystemTime};
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::server::{Server, Step, reply};
-use crate::{ApiServer, Collection, Error, clock::Clock, session::Opener, source::Source};
+use crate::clock::Clock;
+use crate::session::Opener;
+use crate::source::Source;
+use crate::{ApiServer, Collection, Error};
 
 pub(super) const MINUTE: Duration = Duration::from_secs(60);
 pub(super) const NODES: Collection = Collection {

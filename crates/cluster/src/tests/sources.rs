@@ -1,14 +1,13 @@
 //! Which source wins, and what is said of one that cannot be used.
 
-use base64::{Engine, engine::general_purpose::STANDARD};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::rig::{MINUTE, NODES, Rig, in_time};
-use crate::{
-    ApiServer,
-    session::Opener,
-    source::{Source, eks_config},
-};
+use crate::ApiServer;
+use crate::session::Opener;
+use crate::source::{Source, eks_config};
 
 fn source(names: &[&str]) -> Source {
     Source::from_variables(|name| names.contains(&name).then(|| name.to_lowercase()))

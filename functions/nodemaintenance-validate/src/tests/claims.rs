@@ -3,7 +3,8 @@
 use futures_util::future::{join, join_all};
 use serde_json::json;
 
-use super::{budget, fake::Fake, guard, healthy, maintenance, master, openshift, snapshot};
+use super::fake::Fake;
+use super::{budget, guard, healthy, maintenance, master, openshift, snapshot};
 use crate::refusal::{Refusal, Step};
 
 #[tokio::test]

@@ -1,20 +1,15 @@
 //! A snapshot with Leases, that records what it is asked and fails on request.
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::BTreeMap,
-};
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
 
-use crate::{
-    Snapshot,
-    claims::Claims,
-    cluster::{Budget, Cluster, Error, Node, NodeName, Pod},
-    create,
-    refusal::Refusal,
-};
+use crate::claims::Claims;
+use crate::cluster::{Budget, Cluster, Error, Node, NodeName, Pod};
+use crate::refusal::Refusal;
+use crate::{Snapshot, create};
 
 #[derive(Default)]
 pub(super) struct Fake {

@@ -1,6 +1,7 @@
 //! What is asked, and which failure is reported.
 
-use super::{fake::Fake, healthy, maintenance};
+use super::fake::Fake;
+use super::{healthy, maintenance};
 
 const NODE: &str = "could not get node for validating spec.NodeName, please try again";
 const LIST: &str = "could not list NodeMaintenances for validating spec.NodeName, please try again";

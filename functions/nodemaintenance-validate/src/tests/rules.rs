@@ -1,9 +1,7 @@
 //! Each rule, as the user reads it.
 
-use admission::{
-    Reviewer, Webhook,
-    testing::{self, with},
-};
+use admission::testing::{self, with};
+use admission::{Reviewer, Webhook};
 use serde_json::{Value, json};
 
 use super::{budget, guard, maintenance, master, node, openshift, snapshot, worker};

@@ -1,0 +1,15 @@
+//! The options that several commands share.
+
+mod cluster;
+mod path_secret;
+mod settings;
+mod site;
+mod user;
+mod webhooks;
+
+pub use self::cluster::ClusterArgs;
+pub use self::path_secret::PathSecretArgs;
+pub use self::settings::SettingsArgs;
+pub use self::site::SiteArgs;
+pub use self::user::UserArgs;
+pub use self::webhooks::Selection;

@@ -1,0 +1,47 @@
+//! The options that name a stack and its cluster.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use admission_registration::endpoint::read_ca_bundle;
+use admission_stack::{Site, SiteOptions, parse_stack_name};
+use anyhow::Result;
+
+use super::ClusterArgs;
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct SiteArgs {
+    #[command(flatten)]
+    cluster: ClusterArgs,
+
+    /// The CloudFormation stack. Each cluster needs its own
+    #[arg(long, value_name = "NAME", default_value = "lambda-admission", value_parser = parse_stack_name)]
+    stack_name: String,
+
+    /// The stack's region, instead of $AWS_REGION or the profile's
+    #[arg(long)]
+    region: Option<String>,
+
+    /// The endpoint's CA, in PEM. Leave it out for a publicly trusted certificate
+    #[arg(long, value_name = "FILE")]
+    ca_bundle: Option<PathBuf>,
+
+    /// The namespace for the server-side dry runs
+    #[arg(long, value_name = "NAME", default_value = "default")]
+    probe_namespace: String,
+}
+
+impl SiteArgs {
+    pub async fn open(&self, patience: Duration) -> Result<Site> {
+        let options = SiteOptions {
+            stack_name: self.stack_name.clone(),
+            region: self.region.clone(),
+            ca_bundle: self.ca_bundle.as_deref().map(read_ca_bundle).transpose()?,
+            probe_namespace: self.probe_namespace.clone(),
+            patience,
+            show: terminal::print,
+        };
+        Site::open(options, self.cluster.connect()).await
+    }
+}

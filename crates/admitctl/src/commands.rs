@@ -1,0 +1,12 @@
+//! One module for each command. None calls another.
+
+pub mod audit;
+pub mod check;
+pub mod deploy;
+pub mod doctor;
+pub mod manifests;
+pub mod reference;
+pub mod replay;
+pub mod serve;
+pub mod smoke_test;
+pub mod switch;

@@ -1,0 +1,63 @@
+//! `admitctl audit`
+
+use anyhow::Result;
+
+use crate::args::{ClusterArgs, Selection, SettingsArgs};
+use crate::report::{Format, Report};
+use crate::survey::{audit, suggest};
+use crate::{Exit, terminal};
+
+/// Judge what is already in a cluster, as if it were new and every mode were `deny`
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  admitctl audit
+  admitctl audit --settings settings.yaml --namespace shop
+  admitctl audit --output policy-report | kubectl apply -f -
+  admitctl audit --settings settings.yaml --suggest-exemptions > suggested.yaml")]
+pub struct Args {
+    /// The form of the report
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    /// Print the settings with exemptions added for today's violators, instead of a report
+    #[arg(long, conflicts_with = "output")]
+    suggest_exemptions: bool,
+
+    /// Audit only this namespace
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
+
+    #[command(flatten)]
+    webhooks: Selection,
+
+    #[command(flatten)]
+    settings: SettingsArgs,
+
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let settings = args.settings.load()?;
+    let cluster = args.cluster.connect().await?;
+    let report = if args.suggest_exemptions {
+        Report::silent()
+    } else {
+        Report::new(args.output)?
+    };
+    let hooks = args.webhooks.hooks();
+    let (totals, summary) = audit(
+        &cluster,
+        &settings,
+        &hooks,
+        args.namespace.as_deref(),
+        report,
+    )
+    .await?;
+    // Suggestions from half an audit would look complete.
+    if args.suggest_exemptions && totals.errors == 0 {
+        terminal::print_yaml(&suggest::settings(&settings, summary.violators)?)?;
+    }
+    Ok(totals.exit())
+}

@@ -1,0 +1,81 @@
+//! `admitctl doctor`
+
+use admission_registration::doctor::{self, Check, Level};
+use admission_registration::path_secret::redact;
+use anyhow::Result;
+use console::style;
+
+use crate::args::{ClusterArgs, PathSecretArgs, Selection};
+use crate::terminal::{count, printable};
+use crate::{Exit, terminal};
+
+/// Find out why an apply fails. It changes nothing
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  admitctl doctor
+  admitctl doctor --context production --namespace shop --webhook deployment-validate
+  admitctl doctor --path-secret-arn arn:aws:secretsmanager:...")]
+pub struct Args {
+    /// The namespace of the dry runs
+    #[arg(short, long, value_name = "NAME", default_value = "default")]
+    namespace: String,
+
+    #[command(flatten)]
+    webhooks: Selection,
+
+    #[command(flatten)]
+    path_secret: PathSecretArgs,
+
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    anyhow::ensure!(
+        admission_registration::cluster::is_object_name(&args.namespace),
+        "--namespace is not the name of a namespace"
+    );
+    let cluster = args.cluster.connect().await?;
+    terminal::note(format_args!("Examining {cluster}"));
+    let hooks = args.webhooks.hooks();
+    let (were_named, secret) = (
+        !args.webhooks.is_everything(),
+        args.path_secret.read().await?,
+    );
+    let examined = doctor::examine(&cluster, &hooks, were_named, secret, args.namespace).await?;
+    for (hook, checks) in hooks.iter().zip(&examined) {
+        terminal::print(style(hook.function()).bold())?;
+        checks.iter().try_for_each(print)?;
+    }
+    let total = |level| {
+        examined
+            .iter()
+            .flatten()
+            .filter(|check| check.level == level)
+            .count()
+    };
+    terminal::note(format_args!(
+        "{}, {}",
+        count(total(Level::Fail), "failure"),
+        count(total(Level::Warn), "warning")
+    ));
+    Ok(Exit::of(total(Level::Fail), 0))
+}
+
+fn print(check: &Check) -> std::io::Result<()> {
+    let level = match check.level {
+        Level::Ok => style("ok  ").green(),
+        Level::Warn => style("warn").yellow(),
+        Level::Fail => style("FAIL").red().bold(),
+    };
+    terminal::print(format_args!(
+        "  {level}  {:12}  {}",
+        check.topic,
+        printable(&redact(&check.text))
+    ))?;
+    check
+        .fix
+        .iter()
+        .try_for_each(|fix| terminal::print(format_args!("{:22}fix: {}", "", printable(fix))))
+}

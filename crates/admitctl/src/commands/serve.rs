@@ -1,0 +1,153 @@
+//! `admitctl serve`
+
+use std::env;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use admission_catalog::settings::SettingsFile;
+use admission_catalog::webhooks::Lookups;
+use admission_runtime::{Endpoint, PathSecrets};
+use admission_server::{CertificateOptions, Options};
+use anyhow::{Context, Result};
+
+use crate::args::{ClusterArgs, Selection, SettingsArgs};
+use crate::{Exit, terminal};
+
+/// Time for a Service to stop sending connections to a Pod that is shutting down.
+const DRAIN_DELAY_IN_A_POD: u16 = 5;
+
+/// Host the webhooks over HTTPS, for development or for a cluster that cannot reach AWS
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  admitctl serve --context kind-dev --record recorded/
+  admitctl serve --cert tls.crt --key tls.key --address 0.0.0.0 --settings settings.yaml
+
+It reads the functions' environment: ADMISSION_SETTINGS unless --settings is given,
+ADMISSION_PATH_SECRETS, and their cluster access unless --kubeconfig or --context is given.
+In a Pod with none of these, it looks up nodes as the Pod's service account.")]
+pub struct Args {
+    /// The address to listen on [default: 127.0.0.1, or 0.0.0.0 in a Pod]
+    #[arg(long, value_name = "IP")]
+    address: Option<IpAddr>,
+
+    /// The port to listen on. 0 picks a free one
+    #[arg(long, default_value_t = 9443)]
+    port: u16,
+
+    #[command(flatten)]
+    certificate: CertificateArgs,
+
+    /// Save each review and its answer below this folder, for `replay`. They hold whole objects
+    #[arg(long, value_name = "FOLDER")]
+    record: Option<PathBuf>,
+
+    /// How long to go on accepting connections after SIGTERM [default: 0, or 5 in a Pod]
+    #[arg(long, value_name = "SECONDS")]
+    drain_delay: Option<u16>,
+
+    #[command(flatten)]
+    webhooks: Selection,
+
+    #[command(flatten)]
+    settings: SettingsArgs,
+
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(clap::Args)]
+#[group(id = "certificate")]
+struct CertificateArgs {
+    /// The certificate chain, in PEM. Without it: cert-manager's, OLM's, or a self-signed one
+    #[arg(long, value_name = "FILE", requires = "key")]
+    cert: Option<PathBuf>,
+
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "cert")]
+    key: Option<PathBuf>,
+
+    /// Where to write the CA of a self-signed certificate
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "admitctl-ca.crt",
+        conflicts_with = "cert"
+    )]
+    ca_out: PathBuf,
+
+    /// A name or address for a self-signed certificate, beside localhost. Repeatable
+    #[arg(long, value_name = "NAME", conflicts_with = "cert")]
+    host: Vec<String>,
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let in_pod = is_set("KUBERNETES_SERVICE_HOST");
+    let endpoints = endpoints(&args, in_pod).await?;
+    let (address, drain_delay) = match in_pod {
+        true => (Ipv4Addr::UNSPECIFIED, DRAIN_DELAY_IN_A_POD),
+        false => (Ipv4Addr::LOCALHOST, 0),
+    };
+    let CertificateArgs {
+        cert,
+        key,
+        ca_out,
+        host,
+    } = args.certificate;
+    let options = Options {
+        address: SocketAddr::new(args.address.unwrap_or(address.into()), args.port),
+        certificate: CertificateOptions {
+            cert,
+            key,
+            ca_out,
+            host,
+        },
+        record: args.record,
+        drain_delay: Duration::from_secs(args.drain_delay.unwrap_or(drain_delay).into()),
+    };
+    admission_server::serve(endpoints, options).await?;
+    Ok(Exit::Clean)
+}
+
+async fn endpoints(args: &Args, in_pod: bool) -> Result<Vec<Endpoint>> {
+    let settings = args.settings.load_or(settings_from_environment)?;
+    let lookups = match args.cluster.lookups() {
+        Some(given) => {
+            terminal::note(format_args!(
+                "Looking up nodes in {}",
+                args.cluster.connect().await?
+            ));
+            given
+        }
+        None if in_pod
+            && !["KUBECONFIG_SECRET_ARN", "EKS_CLUSTER_NAME"]
+                .into_iter()
+                .any(is_set) =>
+        {
+            Lookups::Kubeconfig(None, None)
+        }
+        None => Lookups::Environment,
+    };
+    (args.webhooks.hooks().into_iter())
+        .map(|hook| {
+            Ok(Endpoint::new(
+                hook.reviewer_with(&settings, lookups)?,
+                PathSecrets::from_env()?,
+            ))
+        })
+        .collect()
+}
+
+fn settings_from_environment() -> Result<SettingsFile> {
+    let json = env::var_os("ADMISSION_SETTINGS").unwrap_or_default();
+    let read = || match json.as_encoded_bytes().trim_ascii() {
+        [] => SettingsFile::from_value(serde_json::Value::Null),
+        json => SettingsFile::from_value(serde_json::from_slice(json)?),
+    };
+    read().context("bad settings in ADMISSION_SETTINGS")
+}
+
+fn is_set(variable: &str) -> bool {
+    env::var_os(variable).is_some_and(|value| !value.is_empty())
+}

@@ -1,0 +1,277 @@
+//! What `check` and `audit` found, written as it comes so that memory stays flat.
+
+mod json;
+mod junit;
+mod policy;
+mod sarif;
+mod text;
+
+use std::fmt;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::Exit;
+use crate::terminal::count;
+
+/// The result for one object.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+    #[serde(skip)]
+    pub uid: Option<String>,
+    /// `None` when the object was not checked.
+    pub allowed: Option<bool>,
+    /// The denials, as kubectl would show them, or why the object was not checked.
+    pub messages: Vec<String>,
+    pub warnings: Vec<String>,
+    pub findings: Vec<Flaw>,
+    /// What the mutators would set. It is no failure.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
+    /// Why the rules did not apply, if they did not.
+    pub exemption: Option<String>,
+}
+
+/// One broken rule.
+#[derive(Serialize)]
+pub struct Flaw {
+    /// `None` for a fault that the API server finds by itself.
+    pub webhook: Option<&'static str>,
+    pub rule: String,
+    /// False where a mode, or the object's age, lets it pass.
+    pub denies: bool,
+    pub line: Option<usize>,
+    pub field: String,
+    pub message: String,
+    pub fix: String,
+}
+
+/// A field that a mutator would set.
+#[derive(Serialize)]
+pub struct Change {
+    pub webhook: &'static str,
+    pub field: String,
+    pub value: Value,
+}
+
+/// Something that could not be read or asked.
+#[derive(Serialize)]
+pub struct Problem {
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+impl Entry {
+    pub fn deny(&mut self, finding: Flaw) {
+        if self.allowed.replace(false).is_none() {
+            self.messages.clear();
+        }
+        self.messages.push(finding.message.clone());
+        self.findings.push(finding);
+    }
+
+    /// The warnings that say more than a finding does.
+    fn other_warnings(&self) -> impl Iterator<Item = &String> {
+        self.warnings.iter().filter(|warning| {
+            !self.findings.iter().any(|finding| {
+                warning.contains(&finding.field)
+                    && (warning.contains(&finding.message) || warning.contains(&finding.fix))
+            })
+        })
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(f, "{} {namespace}/{}", self.kind, self.name),
+            None => write!(f, "{} {}", self.kind, self.name),
+        }
+    }
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}. Fix: {}", self.field, self.message, self.fix)
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} sets {} to {}", self.webhook, self.field, self.value)
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}{}",
+            location(self.file.as_deref(), self.line),
+            self.message
+        )
+    }
+}
+
+/// `app.yaml:12: `, the form that editors follow.
+fn location(file: Option<&str>, line: Option<usize>) -> String {
+    match (file, line) {
+        (Some(file), Some(line)) => format!("{file}:{line}: "),
+        (Some(file), None) => format!("{file}: "),
+        (None, _) => String::new(),
+    }
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Totals {
+    pub allowed: usize,
+    pub denied: usize,
+    pub not_checked: usize,
+    /// Objects that a mutator would change, whatever their verdict.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub would_change: usize,
+    /// Documents that no webhook is for.
+    pub skipped: usize,
+    pub errors: usize,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
+}
+
+impl Totals {
+    pub fn objects(&self) -> usize {
+        self.allowed + self.denied + self.not_checked
+    }
+
+    pub fn exit(&self) -> Exit {
+        Exit::of(self.denied, self.errors)
+    }
+}
+
+impl fmt::Display for Totals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}: {} allowed, {} denied",
+            count(self.objects(), "object"),
+            self.allowed,
+            self.denied
+        )?;
+        if self.not_checked > 0 {
+            write!(f, ", {} not checked", self.not_checked)?;
+        }
+        if self.would_change > 0 {
+            write!(f, "; {} would change", self.would_change)?;
+        }
+        if self.skipped > 0 {
+            write!(f, "; {} of other kinds skipped", self.skipped)?;
+        }
+        if self.errors > 0 {
+            write!(f, "; {}", count(self.errors, "error"))?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Junit,
+    Sarif,
+    #[value(alias = "policyreport")]
+    PolicyReport,
+}
+
+impl Format {
+    /// All but PolicyReports, which are about objects that exist.
+    pub fn for_files() -> impl TypedValueParser<Value = Self> {
+        PossibleValuesParser::new(["text", "json", "junit", "sarif"])
+            .try_map(|name| Self::from_str(&name, false))
+    }
+}
+
+trait Writer {
+    fn entry(&mut self, entry: &Entry) -> Result<()>;
+
+    fn finish(&mut self, _problems: &[Problem], _totals: &Totals) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub struct Report {
+    writer: Option<Box<dyn Writer>>,
+    problems: Vec<Problem>,
+    pub totals: Totals,
+}
+
+impl Report {
+    pub fn new(format: Format) -> Result<Self> {
+        Ok(Self::with(match format {
+            Format::Text => Box::new(text::Text::on_stdout()),
+            Format::Json => Box::new(json::Json::default()),
+            Format::Junit => Box::new(junit::Junit::new()?),
+            Format::Sarif => Box::new(sarif::Sarif::default()),
+            Format::PolicyReport => Box::new(policy::PolicyReports),
+        }))
+    }
+
+    /// Text on standard error, for when standard output carries something else.
+    pub fn aside() -> Self {
+        Self::with(Box::new(text::Text::on_stderr()))
+    }
+
+    /// Only counts.
+    pub fn silent() -> Self {
+        Self {
+            writer: None,
+            problems: Vec::new(),
+            totals: Totals::default(),
+        }
+    }
+
+    fn with(writer: Box<dyn Writer>) -> Self {
+        Self {
+            writer: Some(writer),
+            ..Self::silent()
+        }
+    }
+
+    pub fn add(&mut self, entry: &Entry) -> Result<()> {
+        *match entry.allowed {
+            Some(true) => &mut self.totals.allowed,
+            Some(false) => &mut self.totals.denied,
+            None => &mut self.totals.not_checked,
+        } += 1;
+        self.totals.would_change += usize::from(!entry.changes.is_empty());
+        self.writer
+            .as_mut()
+            .map_or(Ok(()), |writer| writer.entry(entry))
+    }
+
+    pub fn problem(&mut self, problem: Problem) {
+        crate::terminal::error(&problem);
+        self.totals.errors += 1;
+        self.problems.push(problem);
+    }
+
+    pub fn finish(mut self) -> Result<Totals> {
+        if let Some(writer) = &mut self.writer {
+            writer.finish(&self.problems, &self.totals)?;
+        }
+        Ok(self.totals)
+    }
+}

@@ -1,0 +1,90 @@
+//! The cluster that a command works on.
+
+use std::fmt;
+use std::path::Path;
+
+use admission::Registration;
+use anyhow::{Context, Result, anyhow};
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
+use serde_json::{Value, json};
+
+pub struct Cluster {
+    pub client: kube::Client,
+    description: String,
+}
+
+impl Cluster {
+    pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self> {
+        let connected = admission_cluster::connect(kubeconfig, context).await;
+        let connected = connected.context("cannot connect to a cluster")?;
+        let server = connected.server.trim_end_matches('/');
+        Ok(Self {
+            description: format!("context {:?} ({server})", connected.context),
+            client: connected.client,
+        })
+    }
+
+    /// Says which cluster is about to change: `announce("disable the webhooks in")`.
+    pub fn announce(&self, action: &str) {
+        log::info!("About to {action} {self}");
+    }
+
+    pub async fn is_openshift(&self) -> Result<bool> {
+        self.has_kind("config.openshift.io/v1", "ClusterVersion")
+            .await
+    }
+
+    /// Whether the cluster knows the kind that a webhook is for.
+    pub async fn serves(&self, registration: &Registration) -> Result<bool> {
+        self.has_kind(&registration.api_version(), registration.kind)
+            .await
+    }
+
+    /// One object of a cluster-scoped kind.
+    pub async fn get(
+        &self,
+        registration: &Registration,
+        name: &str,
+    ) -> kube::Result<Option<Value>> {
+        if !is_object_name(name) {
+            return Ok(None);
+        }
+        let api = Api::<DynamicObject>::all_with(self.client.clone(), &resource_of(registration));
+        Ok(api.get_opt(name).await?.map(|object| json!(object)))
+    }
+
+    async fn has_kind(&self, api_version: &str, kind: &str) -> Result<bool> {
+        match self.client.list_api_group_resources(api_version).await {
+            Ok(list) => Ok(list.resources.iter().any(|resource| resource.kind == kind)),
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(false),
+            Err(error) => Err(cause(error).context(format!("cannot ask {self} for its kinds"))),
+        }
+    }
+}
+
+impl fmt::Display for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.description)
+    }
+}
+
+pub fn resource_of(registration: &Registration) -> ApiResource {
+    let kind = GroupVersionKind::gvk(registration.group, registration.version, registration.kind);
+    ApiResource::from_gvk_with_plural(&kind, registration.resource)
+}
+
+/// Anything else names no object, and must not reach a URL.
+pub fn is_object_name(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
+}
+
+/// The part of a client error that helps a reader: kube's own text repeats itself.
+pub fn cause(error: kube::Error) -> anyhow::Error {
+    match error {
+        kube::Error::Api(status) => anyhow!("{}", status.message),
+        other => anyhow!("{}", anyhow!(other).root_cause()),
+    }
+}

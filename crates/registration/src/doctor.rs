@@ -1,0 +1,156 @@
+//! Finds out why a write fails, and changes nothing.
+
+mod access;
+mod certificate;
+mod dry_run;
+mod registration;
+
+use admission_catalog::webhooks::Hook;
+use anyhow::Result;
+use futures_util::future::try_join_all;
+
+use crate::cluster::Cluster;
+use crate::configuration::Configuration;
+
+const REGISTER: &str =
+    "register it with `admitctl deploy`, or `admitctl manifests ... | kubectl apply -f -`";
+const TRUST: &str = "register the CA that signed it with --ca-bundle, or none for a public one";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Level {
+    Ok,
+    Warn,
+    Fail,
+}
+
+/// One thing that was looked at. Whatever is not well has a fix.
+pub struct Check {
+    pub level: Level,
+    pub topic: &'static str,
+    pub text: String,
+    pub fix: Option<String>,
+}
+
+impl Check {
+    fn ok(topic: &'static str, text: impl Into<String>) -> Self {
+        Self {
+            level: Level::Ok,
+            topic,
+            text: text.into(),
+            fix: None,
+        }
+    }
+
+    fn warn(topic: &'static str, text: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self {
+            level: Level::Warn,
+            ..Self::fail(topic, text, fix)
+        }
+    }
+
+    fn fail(topic: &'static str, text: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self {
+            level: Level::Fail,
+            topic,
+            text: text.into(),
+            fix: Some(fix.into()),
+        }
+    }
+
+    /// For a fault that the dry run has shown to do no harm.
+    fn excused_if(self, harmless: bool) -> Self {
+        if harmless && self.level == Level::Fail {
+            Self {
+                level: Level::Warn,
+                ..self
+            }
+        } else {
+            self
+        }
+    }
+}
+
+/// The checks of each webhook. With `were_named`, one that is not registered is a failure.
+pub async fn examine(
+    cluster: &Cluster,
+    hooks: &[&Hook],
+    were_named: bool,
+    secret: Option<String>,
+    namespace: String,
+) -> Result<Vec<Vec<Check>>> {
+    let registered = try_join_all(
+        hooks
+            .iter()
+            .map(|hook| Configuration::fetch_all(cluster, hook)),
+    )
+    .await?;
+    let doctor = Doctor {
+        cluster,
+        secret,
+        namespace,
+        // Installing only some of the webhooks is a choice. Installing none is not.
+        expects_all: were_named || registered.iter().all(Vec::is_empty),
+    };
+    // Together, since in an outage each dry run takes its webhook's whole timeout.
+    let examined = try_join_all(
+        hooks
+            .iter()
+            .zip(&registered)
+            .map(|(hook, found)| doctor.examine(hook, found)),
+    )
+    .await?;
+
+    Ok(examined)
+}
+
+struct Doctor<'a> {
+    cluster: &'a Cluster,
+    secret: Option<String>,
+    namespace: String,
+    expects_all: bool,
+}
+
+impl Doctor<'_> {
+    async fn examine(&self, hook: &Hook, found: &[Configuration]) -> Result<Vec<Check>> {
+        let Some(configuration) = found.first() else {
+            return Ok(vec![
+                Check::fail("registration", "not registered", REGISTER)
+                    .excused_if(!self.expects_all),
+            ]);
+        };
+        let mut checks = registration::examine(hook, found, self.secret.as_deref());
+        let has_kind = self.cluster.serves(&hook.registration).await?;
+        if hook.is_for_custom_resource() {
+            checks.push(crd(hook, has_kind));
+        }
+        let mut dry_run = dry_run::DryRun::default();
+        if has_kind && !configuration.is_disabled() {
+            dry_run = dry_run::examine(self.cluster, hook, configuration, &self.namespace).await?;
+        }
+        if hook.needs_cluster() {
+            checks
+                .extend(access::examine(self.cluster, configuration, dry_run.lookups_work).await?);
+        }
+        // This machine may see another network, and trust other roots, than the control plane.
+        checks.push(
+            certificate::examine(configuration)
+                .await
+                .excused_if(dry_run.was_reached),
+        );
+        checks.extend(dry_run.check);
+        Ok(checks)
+    }
+}
+
+fn crd(hook: &Hook, is_served: bool) -> Check {
+    let kind = format!("{} {}", hook.api_version(), hook.registration.kind);
+    if is_served {
+        return Check::ok("CRD", format!("the cluster serves {kind}"));
+    }
+    let file = hook.registration.kind.to_lowercase();
+    Check::fail(
+        "CRD",
+        format!("the cluster does not serve {kind}"),
+        format!("install its operator, or `kubectl apply -f infra/crds/{file}.yaml`"),
+    )
+}

@@ -1,0 +1,13 @@
+//! The cluster's side of an install: registrations, probes and the off switch.
+//!
+//! This crate is internal to lambda-admission: its items may change in any release.
+#![allow(missing_docs)]
+
+pub mod cluster;
+pub mod configuration;
+pub mod doctor;
+pub mod endpoint;
+pub mod objects;
+pub mod path_secret;
+pub mod probe;
+pub mod tls;

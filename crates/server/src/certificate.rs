@@ -1,0 +1,161 @@
+//! The serving certificate: given, found or made, and reloaded when its files change.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
+
+use admission_registration::tls;
+use anyhow::{Context, Result};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair,
+};
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
+
+use crate::remarks::Remarks;
+
+/// Where cert-manager's users and OLM mount a pair, less `.crt` and `.key`.
+const MOUNTED: [&str; 2] = [
+    "/tmp/k8s-webhook-server/serving-certs/tls",
+    "/apiserver.local.config/certificates/apiserver",
+];
+const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct CertificateOptions {
+    pub cert: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+    /// Where the CA of a self-signed certificate goes.
+    pub ca_out: PathBuf,
+    /// A self-signed certificate's names, beside localhost.
+    pub host: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Certificate(RwLock<Arc<CertifiedKey>>);
+
+impl ResolvesServerCert for Certificate {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(
+            self.0
+                .read()
+                .unwrap_or_else(PoisonError::into_inner)
+                .clone(),
+        )
+    }
+}
+
+impl CertificateOptions {
+    pub fn load(self, remarks: &Remarks) -> Result<Arc<Certificate>> {
+        let serving = |key| Arc::new(Certificate(RwLock::new(Arc::new(key))));
+        let given = self
+            .cert
+            .zip(self.key)
+            .map(|(cert, key)| Files { cert, key });
+        let Some(files) = given.or_else(|| Files::first_of(&MOUNTED.map(Path::new))) else {
+            return self_signed(self.host, &self.ca_out, remarks).map(serving);
+        };
+        let certificate = serving(files.load()?);
+        remarks.note(format!("Using the certificate {}", files.cert.display()));
+        tokio::spawn(reload(files, certificate.clone(), remarks.clone()));
+        Ok(certificate)
+    }
+}
+
+struct Files {
+    cert: PathBuf,
+    key: PathBuf,
+}
+
+impl Files {
+    fn first_of(stems: &[&Path]) -> Option<Self> {
+        let pair = |stem: &&Path| Self {
+            cert: stem.with_extension("crt"),
+            key: stem.with_extension("key"),
+        };
+        stems.iter().map(pair).find(|files| files.cert.exists())
+    }
+
+    fn load(&self) -> Result<CertifiedKey> {
+        let load = || -> Result<_> {
+            let chain = tls::certificates(&fs::read(&self.cert)?)?;
+            let key = PrivateKeyDer::from_pem_file(&self.key).context("cannot read the key")?;
+            Ok(CertifiedKey::from_der(chain, key, &tls::provider())?)
+        };
+        load().with_context(|| {
+            format!(
+                "cannot use the certificate {} with the key {}",
+                self.cert.display(),
+                self.key.display()
+            )
+        })
+    }
+}
+
+/// Polls, because the kubelet swaps a Secret's files through links that file watchers lose.
+async fn reload(files: Files, certificate: Arc<Certificate>, remarks: Remarks) {
+    let mut was_broken = false;
+    loop {
+        tokio::time::sleep(RELOAD_INTERVAL).await;
+        let loaded = files.load();
+        if let (Err(error), false) = (&loaded, was_broken) {
+            remarks.warn(format!("keeping the previous certificate: {error:#}"));
+        }
+        was_broken = loaded.is_err();
+        let mut current = certificate
+            .0
+            .write()
+            .unwrap_or_else(PoisonError::into_inner);
+        if let Some(new) = loaded.ok().filter(|new| new.cert != current.cert) {
+            *current = Arc::new(new);
+            remarks.note(format!("Reloaded the certificate {}", files.cert.display()));
+        }
+    }
+}
+
+/// The CA's key is never written down, so trusting the CA trusts this process alone.
+fn self_signed(mut hosts: Vec<String>, ca_out: &Path, remarks: &Remarks) -> Result<CertifiedKey> {
+    let mut ca = CertificateParams::default();
+    ca.distinguished_name
+        .push(DnType::CommonName, "admitctl serve CA");
+    ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    ca.key_usages = vec![rcgen::KeyUsagePurpose::KeyCertSign];
+    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
+
+    hosts.extend(["localhost", "127.0.0.1", "::1"].map(String::from));
+    let mut leaf = CertificateParams::new(hosts).context("cannot use a --host")?;
+    leaf.distinguished_name
+        .push(DnType::CommonName, "admitctl serve");
+    leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    leaf.use_authority_key_identifier_extension = true;
+    let key = KeyPair::generate()?;
+    let chain = vec![leaf.signed_by(&key, &ca)?.der().clone()];
+
+    fs::write(ca_out, ca.pem())
+        .with_context(|| format!("cannot write the CA to {}", ca_out.display()))?;
+    remarks.note(format!(
+        "Using a self-signed certificate. Its CA is in {}",
+        ca_out.display()
+    ));
+    Ok(CertifiedKey::from_der(chain, key.into(), &tls::provider())?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_first_mounted_pair() {
+        let folder = tempfile::tempdir().unwrap();
+        let (cert_manager, olm) = (folder.path().join("tls"), folder.path().join("apiserver"));
+        let found = || Files::first_of(&[&cert_manager, &olm]).map(|files| files.key);
+        assert_eq!(found(), None);
+        fs::write(folder.path().join("apiserver.crt"), "").unwrap();
+        assert_eq!(found(), Some(folder.path().join("apiserver.key")));
+        fs::write(folder.path().join("tls.crt"), "").unwrap();
+        assert_eq!(found(), Some(folder.path().join("tls.key")));
+    }
+}

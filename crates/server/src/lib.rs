@@ -1,0 +1,84 @@
+//! The HTTPS host behind `admitctl serve`.
+//!
+//! This crate is internal to lambda-admission: its items may change in any release.
+#![allow(missing_docs)]
+
+mod certificate;
+mod connections;
+pub mod event;
+mod intake;
+mod lane;
+mod outlet;
+mod recorder;
+mod remarks;
+mod review_log;
+mod routes;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use admission_registration::tls;
+use admission_runtime::Endpoint;
+use anyhow::{Context, Result};
+use rustls::ServerConfig;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+pub use self::certificate::CertificateOptions;
+use self::connections::Connections;
+use self::recorder::Recorder;
+use self::remarks::Remarks;
+use self::review_log::ReviewLog;
+use self::routes::Routes;
+
+pub struct Options {
+    pub address: SocketAddr,
+    pub certificate: CertificateOptions,
+    /// The folder in which each review is saved.
+    pub record: Option<PathBuf>,
+    /// How long connections are still accepted after a signal.
+    pub drain_delay: Duration,
+}
+
+/// Answers until SIGTERM or SIGINT.
+pub async fn serve(endpoints: Vec<Endpoint>, options: Options) -> Result<()> {
+    let remarks = Remarks::new()?;
+    let routes = Routes::new(
+        endpoints,
+        options.record.map(Recorder::new).transpose()?,
+        remarks.clone(),
+    )?;
+
+    // Before the certificate, so that a second start by mistake leaves the first one's CA alone.
+    let address = options.address;
+    let listener = TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}"))?;
+    let tls = ServerConfig::builder_with_provider(tls::provider())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_cert_resolver(options.certificate.load(&remarks)?);
+
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+
+    let log = Arc::new(ReviewLog::new(remarks.clone())?);
+    admission_runtime::init_logging(log.clone());
+    remarks.note(format!("Listening on https://{}", listener.local_addr()?));
+    Connections::new(Arc::new(tls).into(), routes, remarks.clone())
+        .serve(listener, stop, options.drain_delay)
+        .await;
+    log.finish().await;
+    remarks.flush().await;
+    Ok(())
+}

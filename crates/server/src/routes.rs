@@ -1,0 +1,107 @@
+//! Answers the probes, and hands every other request to its webhook.
+
+use std::io;
+use std::sync::{Arc, LazyLock};
+
+use admission_catalog::webhooks;
+use admission_runtime::{Call, Endpoint, MAX_BODY_BYTES};
+use http::request::Parts;
+use http::{Request, Response, StatusCode, header};
+use hyper::body::Incoming;
+
+use crate::intake::{Intake, Received, Refusal};
+use crate::recorder::Recorder;
+use crate::remarks::Remarks;
+
+/// Stands in for a body over the limit, which the endpoint then refuses and logs as on Lambda.
+/// Zeroed memory costs nothing until it is read.
+static TOO_LARGE: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; MAX_BODY_BYTES + 1]);
+
+pub struct Routes {
+    endpoints: Vec<Arc<Endpoint>>,
+    recorder: Option<Arc<Recorder>>,
+    intake: Intake,
+    remarks: Remarks,
+}
+
+impl Routes {
+    pub fn new(
+        endpoints: Vec<Endpoint>,
+        recorder: Option<Recorder>,
+        remarks: Remarks,
+    ) -> io::Result<Self> {
+        Ok(Self {
+            endpoints: endpoints.into_iter().map(Arc::new).collect(),
+            recorder: recorder.map(Arc::new),
+            intake: Intake::new()?,
+            remarks,
+        })
+    }
+
+    pub async fn respond(&self, request: Request<Incoming>, is_ready: bool) -> Response<String> {
+        match request.uri().path() {
+            "/readyz" if !is_ready => plain((StatusCode::SERVICE_UNAVAILABLE, "draining")),
+            "/healthz" | "/readyz" => plain((StatusCode::OK, "ok")),
+            _ => self.review(request).await.unwrap_or_else(plain),
+        }
+    }
+
+    async fn review(&self, request: Request<Incoming>) -> Result<Response<String>, Refusal> {
+        let (head, incoming) = request.into_parts();
+        let endpoint = self.addressee(head.uri.path());
+        let endpoint = endpoint.ok_or((StatusCode::NOT_FOUND, "no webhook has this path"))?;
+        // Without the path secret, a caller gets its refusal before a byte is held for it.
+        if !endpoint.serves(head.uri.path()) {
+            return Ok(endpoint.respond(call(&head, &[])).await);
+        }
+        let Received::Whole(lane, place) = self.intake.receive(incoming).await? else {
+            return Ok(endpoint.respond(call(&head, &TOO_LARGE)).await);
+        };
+        let (endpoint, recorder) = (endpoint.clone(), self.recorder.clone());
+        let remarks = self.remarks.clone();
+        let answered = lane.run(async move {
+            let call = call(&head, &place.body);
+            let response = endpoint.respond(call).await;
+            // A full disk must not fail the cluster's write, so a failure is only reported.
+            if let (Some(recorder), StatusCode::OK) = (recorder, response.status())
+                && let Err(error) = recorder.save(&endpoint, &call, response.body())
+            {
+                remarks.warn(format!("{error:#}"));
+            }
+            response
+        });
+        let failed = (StatusCode::INTERNAL_SERVER_ERROR, "internal error");
+        answered.await.ok_or(failed)
+    }
+
+    fn addressee(&self, path: &str) -> Option<&Arc<Endpoint>> {
+        let function = webhooks::at_path(path)?.registration.function;
+        let mut endpoints = self.endpoints.iter();
+        endpoints.find(|endpoint| endpoint.reviewer().registration().function == function)
+    }
+}
+
+fn call<'a>(head: &'a Parts, body: &'a [u8]) -> Call<'a> {
+    let content_type = head.headers.get(header::CONTENT_TYPE);
+    Call {
+        method: head.method.as_str(),
+        path: head.uri.path(),
+        query: head.uri.query().unwrap_or_default(),
+        content_type: content_type.and_then(|value| value.to_str().ok()),
+        body,
+        time_left: None,
+    }
+}
+
+fn plain((status, text): Refusal) -> Response<String> {
+    let mut response = Response::builder()
+        .status(status)
+        .header(header::CONTENT_TYPE, "text/plain; charset=utf-8");
+    if status == StatusCode::SERVICE_UNAVAILABLE {
+        // The API server tries again only when told when.
+        response = response.header(header::RETRY_AFTER, "1");
+    }
+    response
+        .body(format!("{text}\n"))
+        .expect("the headers are constant")
+}

@@ -1,0 +1,82 @@
+//! What the SAM CLI has no command for: reading a stack, and deleting one that has no template.
+
+use anyhow::{Context, Result};
+use aws_config::SdkConfig;
+use aws_sdk_cloudformation::Client;
+use aws_sdk_cloudformation::error::ProvideErrorMetadata;
+use aws_sdk_cloudformation::types::{self, TemplateStage};
+use serde_json::Value;
+
+use crate::aws::failure;
+use crate::sam::parse_template;
+use crate::stack::Stack;
+
+pub struct CloudFormation {
+    client: Client,
+    stack_name: String,
+}
+
+impl CloudFormation {
+    pub fn new(aws: &SdkConfig, stack_name: &str) -> Self {
+        Self {
+            client: Client::new(aws),
+            stack_name: stack_name.to_owned(),
+        }
+    }
+
+    pub async fn describe(&self) -> Result<Option<Stack>> {
+        let request = self.client.describe_stacks().stack_name(&self.stack_name);
+        match request.send().await {
+            Ok(reply) => (reply.stacks.into_iter().flatten().next())
+                .map(read_stack)
+                .transpose(),
+            Err(error) if is_missing_stack(&error) => Ok(None),
+            Err(error) => Err(failure(
+                "cloudformation:DescribeStacks",
+                &self.stack_name,
+                error,
+            )),
+        }
+    }
+
+    /// The template as it was handed in: before the transforms, with the code's S3 addresses.
+    pub async fn template(&self) -> Result<Value> {
+        let request = self.client.get_template().stack_name(&self.stack_name);
+        let reply = request.template_stage(TemplateStage::Original).send().await;
+        let reply = reply
+            .map_err(|error| failure("cloudformation:GetTemplate", &self.stack_name, error))?;
+        parse_template(reply.template_body().unwrap_or_default())
+            .context("cannot read the deployed template")
+    }
+
+    /// For a stack that [is only planned](Stack::is_only_planned), which goes at once.
+    pub async fn discard(&self) -> Result<()> {
+        let request = self.client.delete_stack().stack_name(&self.stack_name);
+        let reply = request.send().await.map(drop);
+        reply.map_err(|error| failure("cloudformation:DeleteStack", &self.stack_name, error))
+    }
+}
+
+/// CloudFormation has no code for this. To take another error for it would deploy the defaults over
+/// a stack's settings, so the words must agree too.
+fn is_missing_stack(error: &impl ProvideErrorMetadata) -> bool {
+    error.code() == Some("ValidationError")
+        && (error.message()).is_some_and(|message| message.ends_with("does not exist"))
+}
+
+fn read_stack(stack: types::Stack) -> Result<Stack> {
+    Ok(Stack {
+        status: stack
+            .stack_status
+            .context("CloudFormation gave the stack no status")?,
+        parameters: (stack.parameters.into_iter().flatten())
+            .filter_map(|one| Some((one.parameter_key?, one.parameter_value.unwrap_or_default())))
+            .collect(),
+        outputs: (stack.outputs.into_iter().flatten())
+            .filter_map(|one| Some((one.output_key?, one.output_value.unwrap_or_default())))
+            .collect(),
+        tags: (stack.tags.into_iter().flatten())
+            .filter_map(|one| Some((one.key?, one.value.unwrap_or_default())))
+            .collect(),
+    })
+}

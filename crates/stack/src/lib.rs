@@ -1,0 +1,60 @@
+//! AWS's side of an install: the plan, SAM, the rollout and the secret.
+//!
+//! One rule orders every step here: the cluster must never be told to call something that has not
+//! been seen to answer. A run keeps no state of its own. It reads the stack and the cluster, so it
+//! can be repeated after any interruption.
+//!
+//! This crate is internal to lambda-admission: its items may change in any release.
+#![allow(missing_docs)]
+
+mod account;
+mod aws;
+mod bootstrap;
+mod changes;
+mod cloudformation;
+pub mod install;
+mod parameters;
+mod plan;
+mod register;
+pub mod remove;
+mod rollout;
+pub mod rotate;
+mod sam;
+mod secrets;
+mod site;
+pub mod smoke;
+mod stack;
+mod template;
+mod verify;
+
+use std::path::PathBuf;
+
+use admission_catalog::webhooks::Hook;
+
+pub use self::parameters::parse_assignment;
+pub use self::plan::Plan;
+pub use self::sam::{Sam, SamOptions, parse_tag};
+pub use self::site::{Site, SiteOptions, parse_stack_name};
+
+/// What a run was asked for.
+pub struct Order {
+    pub hooks: Vec<&'static Hook>,
+    pub parameters: Vec<(String, String)>,
+    pub lookup_kubeconfig: Option<PathBuf>,
+    /// The checkout to build.
+    pub source: PathBuf,
+    pub install_crds: bool,
+    /// The registrations are a GitOps tool's to write.
+    pub no_register: bool,
+    pub dry_run: bool,
+}
+
+/// How a run ended, short of an error.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Done,
+    /// Someone else must act first, and then the run is to be repeated.
+    Pending,
+    /// It failed, and all is as it was.
+    Undone,
+}
