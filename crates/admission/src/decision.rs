@@ -1,5 +1,6 @@
 //! The answer to a request, with everything that a log line or a report says about it.
 
+use crate::judgement::MOST_VIOLATIONS;
 use crate::status::Status;
 use crate::{Judgement, Mode, PatchOperation, Registration, Request, Violation, warnings};
 
@@ -17,10 +18,14 @@ pub struct Decision {
     pub patch: Vec<PatchOperation>,
     /// The patch that `warn` or `audit` mode held back.
     pub withheld_patch: Vec<PatchOperation>,
-    /// The mode that decided.
+    /// The mode that decided: the strictest, where the violations' modes differ.
     pub mode: Mode,
     /// The reason of the exemption that was used.
     pub exemption: Option<String>,
+    /// Each rule that could not be judged, with what it lacked.
+    pub unchecked: Vec<(&'static str, String)>,
+    /// Policies' own entries for the audit log.
+    pub(crate) annotations: Vec<(String, String)>,
     /// The denial, whether or not the mode lets it stand.
     pub(crate) status: Option<Status>,
 }
@@ -33,6 +38,7 @@ pub struct Finding {
     pub violation: Violation,
     /// What became of it.
     pub outcome: Outcome,
+    pub(crate) mode: Mode,
 }
 
 /// What became of a violation.
@@ -58,47 +64,40 @@ pub enum Verdict {
 }
 
 impl Decision {
-    pub(crate) fn exempt(mode: Mode, reason: &str) -> Self {
-        Self {
-            mode,
-            exemption: Some(reason.to_owned()),
-            ..Self::default()
-        }
-    }
-
+    /// `findings` are the new violations that no exemption lifted, and `rest` is all else.
     pub(crate) fn new(
-        judgement: Judgement,
+        mut findings: Vec<Finding>,
+        rest: Judgement,
         mode: Mode,
         webhook: &Registration,
         request: &Request<'_>,
     ) -> Self {
-        let warnings = warnings::of(&judgement, mode);
-        let status = Status::of(&judgement.new, webhook, request);
-        let Judgement {
-            new,
-            existing,
-            patch,
-            ..
-        } = judgement;
-        let (outcome, patch, withheld_patch) = match mode {
-            Mode::Deny if status.is_some() => (Outcome::Denied, Vec::new(), Vec::new()),
-            Mode::Deny => (Outcome::Denied, patch, Vec::new()),
-            Mode::Warn | Mode::Audit => (Outcome::WouldDeny, Vec::new(), patch),
+        let deciding = findings.iter().filter(|finding| mode != Mode::Deny || finding.mode == mode);
+        let status = Status::of(deciding.map(|finding| &finding.violation), webhook, request);
+        let (patch, withheld_patch) = match mode {
+            Mode::Deny if status.is_some() => (Vec::new(), Vec::new()),
+            Mode::Deny => (rest.patch, Vec::new()),
+            Mode::Warn | Mode::Audit => (Vec::new(), rest.patch),
         };
-        let with = |outcome| move |violation| Finding { violation, outcome };
-        let mut findings: Vec<_> = new.listed.into_iter().map(with(outcome)).collect();
-        findings.extend(existing.listed.into_iter().map(with(Outcome::Existing)));
-        let omitted = new.omitted + existing.omitted;
-        Self {
+        let outcome = Outcome::Existing;
+        let existing = rest.existing.into_iter();
+        let mut existing = existing.map(|violation| Finding { violation, outcome, mode }).collect();
+        let omitted = [cut(&mut findings), cut(&mut existing)];
+        findings.append(&mut existing);
+        let mut decision = Self {
             findings,
-            omitted,
-            warnings,
+            omitted: omitted.iter().flatten().map(|each| each.violation.stands_for).sum(),
+            warnings: Vec::new(),
             patch,
             withheld_patch,
             mode,
-            exemption: None,
+            exemption: rest.exemption,
+            unchecked: rest.unchecked,
+            annotations: rest.annotations,
             status,
-        }
+        };
+        decision.warnings = warnings::of(&decision, omitted.iter().flatten(), rest.advice);
+        decision
     }
 
     /// Whether the write goes ahead.
@@ -147,6 +146,21 @@ impl Decision {
     pub(crate) fn denial(&self) -> Option<&Status> {
         self.status.as_ref().filter(|_| self.mode == Mode::Deny)
     }
+}
+
+/// Takes out those that are past the cap, the most lenient first, and those that were only counted.
+fn cut(findings: &mut Vec<Finding>) -> Vec<Finding> {
+    if findings.len() > MOST_VIOLATIONS {
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.mode.strictness()));
+    }
+    let mut omitted = findings.split_off(findings.len().min(MOST_VIOLATIONS));
+    for finding in findings.iter_mut().filter(|each| each.violation.stands_for > 1) {
+        let mut others = finding.clone();
+        others.violation.stands_for -= 1;
+        finding.violation.stands_for = 1;
+        omitted.push(others);
+    }
+    omitted
 }
 
 impl Verdict {

@@ -30,6 +30,8 @@ pub enum Shape {
     Map(&'static Shape),
     /// Absent is `[]`, and order matters.
     List(&'static Shape),
+    /// A string with a default. Absent or empty is this value.
+    TextOr(&'static str),
 }
 
 impl<'a> Field<'a> {
@@ -43,6 +45,10 @@ impl<'a> Field<'a> {
         match shape {
             Shape::Any => Ok(self.differs_from(old)),
             Shape::Text => differ_by(self, old, |field| Ok(field.string()?.unwrap_or_default())),
+            Shape::TextOr(default) => differ_by(self, old, |field| {
+                let text = field.string()?.filter(|text| !text.is_empty());
+                Ok(text.unwrap_or(Cow::Borrowed(default)))
+            }),
             Shape::Quantity => {
                 differ_by(self, old, |field| Ok(field.quantity()?.unwrap_or_default()))
             }
@@ -119,7 +125,7 @@ fn same_text(new: &Field<'_>, old: &Field<'_>) -> bool {
 fn is_readable(field: &Field<'_>, shape: &Shape) -> bool {
     match shape {
         Shape::Any => field.raw().is_ok(),
-        Shape::Text => field.string().is_ok(),
+        Shape::Text | Shape::TextOr(_) => field.string().is_ok(),
         Shape::Quantity => field.quantity().is_ok(),
         Shape::Pointer(shape) => is_readable(field, shape),
         Shape::Struct(_) | Shape::Map(_) => field.members().is_ok(),

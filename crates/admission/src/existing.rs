@@ -44,7 +44,7 @@ impl Context {
         };
         let object = request.object();
         let strict = run(&object, Memory::None);
-        if strict.new.listed.is_empty() || self.existing_violations == ExistingViolations::Deny {
+        if strict.new.is_empty() || self.existing_violations == ExistingViolations::Deny {
             return strict;
         }
         let Some(old) = request.old_object() else {

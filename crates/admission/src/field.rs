@@ -14,6 +14,21 @@ use crate::text::{quote, shorten};
 use crate::{IntOrPercent, Quantity};
 
 /// One place in an object, which need not exist. Null reads as absent, as it does in Kubernetes.
+///
+/// ```
+/// # let review = r#"{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request":
+/// #     {"uid": "1", "object": {"spec": {"replicas": 3, "paused": "yes"}}}}"#;
+/// # let request = admission::Request::parse(review)?;
+/// // The object is {"spec": {"replicas": 3, "paused": "yes"}}.
+/// let spec = request.object().get("spec");
+/// assert_eq!(spec.get("replicas").int32()?, Some(3));
+/// assert!(spec.get("template").get("spec").is_absent());
+/// assert_eq!(
+///     spec.get("paused").boolean().unwrap_err().to_string(),
+///     r#"cannot read spec.paused: expected true or false, found "yes""#
+/// );
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Field<'a> {
     path: Path<'a>,

@@ -1,5 +1,8 @@
 //! What a webhook's rules found, before modes and exemptions.
 
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
 use serde_json::Value;
 
 use crate::existing::Memory;
@@ -7,23 +10,20 @@ use crate::violation::Class;
 use crate::{Field, PatchOperation, Unreadable, Violation, patch};
 
 /// Past this many, violations are only counted.
-const MOST_VIOLATIONS: usize = 200;
+pub(crate) const MOST_VIOLATIONS: usize = 200;
 
 /// What a webhook's rules found. The default allows the request as it is.
 #[derive(Debug, Default)]
 pub struct Judgement {
-    pub(crate) new: Violations,
+    pub(crate) new: Vec<Violation>,
     /// Those that the stored object has too.
-    pub(crate) existing: Violations,
+    pub(crate) existing: Vec<Violation>,
     pub(crate) advice: Vec<String>,
     pub(crate) patch: Vec<PatchOperation>,
+    pub(crate) unchecked: Vec<(&'static str, String)>,
+    pub(crate) annotations: Vec<(String, String)>,
+    pub(crate) exemption: Option<String>,
     pub(crate) memory: Memory,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Violations {
-    pub listed: Vec<Violation>,
-    pub omitted: usize,
 }
 
 impl Judgement {
@@ -32,9 +32,9 @@ impl Judgement {
         match &mut self.memory {
             Memory::Recording(seen) => seen.record(&violation),
             Memory::Forgiving(stored) if stored.forgives(&violation) => {
-                self.existing.push(violation);
+                list(&mut self.existing, violation);
             }
-            _ => self.new.push(violation),
+            _ => list(&mut self.new, violation),
         }
     }
 
@@ -55,9 +55,53 @@ impl Judgement {
         }
     }
 
+    /// As [`Self::set`], for bookkeeping that no author could write themselves. `warn` mode does
+    /// not warn of it, and an audit does not list it.
+    pub fn stamp(&mut self, field: &Field<'_>, value: impl Into<Value>) {
+        let before = self.patch.len();
+        self.set(field, value);
+        for operation in &mut self.patch[before..] {
+            operation.is_stamp = true;
+        }
+    }
+
+    /// Records that `rule` needs something that is not there.
+    #[doc(hidden)]
+    pub fn leave_unchecked(&mut self, rule: &'static str, why: String) {
+        self.unchecked.push((rule, why));
+    }
+
+    /// Adds a policy's own entry to the API server's audit log.
+    #[doc(hidden)]
+    pub fn annotate(&mut self, key: String, value: String) {
+        self.annotations.push((key, value));
+    }
+
+    /// Records that the webhook itself let the request off a rule.
+    #[doc(hidden)]
+    pub fn excuse(&mut self, reason: String) {
+        self.exemption.get_or_insert(reason);
+    }
+
+    pub(crate) async fn unless_it_panics(rules: impl Future<Output = Self>) -> Self {
+        let judged = AssertUnwindSafe(rules).catch_unwind().await;
+        judged.unwrap_or_else(|_| Violation::panic().into())
+    }
+
+    pub(crate) fn take_violations(&mut self) -> Vec<Violation> {
+        std::mem::take(&mut self.new)
+    }
+
+    pub(crate) fn keep_only_violations(&mut self) {
+        *self = Self {
+            new: self.take_violations(),
+            ..Self::default()
+        };
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
-        self.new.listed.is_empty()
-            && self.existing.listed.is_empty()
+        self.new.is_empty()
+            && self.existing.is_empty()
             && self.advice.is_empty()
             && self.patch.is_empty()
     }
@@ -77,16 +121,16 @@ impl From<Unreadable> for Judgement {
     }
 }
 
-impl Violations {
-    fn push(&mut self, violation: Violation) {
-        // Every rule that reads below a mistyped field reports that same field.
-        if violation.class == Class::Unreadable && self.listed.contains(&violation) {
-            return;
-        }
-        if self.listed.len() < MOST_VIOLATIONS {
-            self.listed.push(violation);
-        } else {
-            self.omitted += 1;
-        }
+/// Past the cap, one violation of each rule is still listed and counts the rest. Otherwise someone
+/// who is exempt from one rule could break it 200 times to hide another.
+fn list(listed: &mut Vec<Violation>, violation: Violation) {
+    // Every rule that reads below a mistyped field reports that same field.
+    if violation.class == Class::Unreadable && listed.contains(&violation) {
+        return;
+    }
+    let mut past_the_cap = listed.iter_mut().skip(MOST_VIOLATIONS);
+    match past_the_cap.find(|first| first.is_treated_as(&violation)) {
+        Some(first) => first.stands_for += 1,
+        None => listed.push(violation),
     }
 }

@@ -14,6 +14,9 @@ pub struct PatchOperation {
     pub path: String,
     /// The value to set.
     pub value: Value,
+    /// Whether it is [bookkeeping](crate::Judgement::stamp).
+    #[serde(skip)]
+    pub is_stamp: bool,
 }
 
 /// Appends what it takes to set `path`, creating each missing parent once.
@@ -25,5 +28,5 @@ pub(crate) fn set(patch: &mut Vec<PatchOperation>, path: &Path<'_>, value: Value
         }
     }
     let path = path.pointer();
-    patch.push(PatchOperation { path, value });
+    patch.push(PatchOperation { path, value, is_stamp: false });
 }

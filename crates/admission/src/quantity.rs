@@ -17,6 +17,15 @@ const BINARY_SUFFIXES: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 /// An amount such as `500m`, `16Gi` or `1e3`, compared by value and shown in canonical form.
 ///
 /// It is kept as digits and a power of ten, so `1e4294967296` costs no more than `1`.
+///
+/// ```
+/// use admission::Quantity;
+///
+/// let sum = &"1536Mi".parse::<Quantity>()? + &"0.5Gi".parse()?;
+/// assert_eq!(sum, "2Gi".parse()?);
+/// assert!(sum > "2G".parse()?);
+/// # Ok::<(), admission::QuantityError>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Quantity {
     negative: bool,

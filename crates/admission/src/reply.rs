@@ -76,6 +76,12 @@ impl Decision {
                 note("patch", &to_json(&self.withheld_patch));
             }
         }
+        if !self.annotations.is_empty() {
+            // A key here cannot hold the slash of a policy's `name/key`, so they share one.
+            let entries = self.annotations.iter();
+            let entries = entries.map(|(key, value)| (key, shorten(value, LONGEST_ANNOTATION)));
+            annotations.insert("policies", to_json(&entries.collect::<BTreeMap<_, _>>()));
+        }
         annotations
     }
 }

@@ -1,6 +1,7 @@
 //! The request in an `admission.k8s.io/v1` AdmissionReview.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Deserialize;
@@ -12,12 +13,38 @@ pub(crate) const API_VERSION: &str = "admission.k8s.io/v1";
 pub(crate) const KIND: &str = "AdmissionReview";
 
 /// A request that has a uid, and so can be answered, whatever else is wrong with it.
+///
+/// ```
+/// use admission::{Operation, Request};
+///
+/// let request = Request::parse(
+///     r#"{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
+///         "uid": "705ab4f5", "operation": "CREATE", "object": {"metadata": {"name": "web"}}}}"#,
+/// )?;
+/// assert_eq!(request.operation(), Some(Operation::Create));
+/// assert_eq!(request.name(), "web");
+/// # Ok::<(), admission::NotAReview>(())
+/// ```
 #[derive(Debug)]
 pub struct Request<'a> {
     uid: Cow<'a, str>,
     kind: Field<'a>,
     user_info: Field<'a>,
     raw: RawRequest<'a>,
+    /// What the host knows of it beside the review.
+    #[doc(hidden)]
+    pub circumstances: Circumstances<'a>,
+}
+
+/// What a host knows of a request beside the review.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Circumstances<'a> {
+    /// The [id](crate::Route::id) of the route that an API server called.
+    pub route: Option<&'a str>,
+    /// The labels of the object's Namespace.
+    pub namespace_labels: Option<&'a BTreeMap<String, String>>,
+    /// Whether this is an audit of an object that is stored already.
+    pub is_audit: bool,
 }
 
 /// What the API server is about to do.
@@ -66,6 +93,10 @@ struct RawRequest<'a> {
     object: Option<Raw<'a>>,
     old_object: Option<Raw<'a>>,
     dry_run: Option<Raw<'a>>,
+    request_kind: Option<Raw<'a>>,
+    request_resource: Option<Raw<'a>>,
+    request_sub_resource: Option<Raw<'a>>,
+    options: Option<Raw<'a>>,
 }
 
 /// Objects hold secrets.
@@ -105,6 +136,7 @@ impl<'a> Request<'a> {
             kind,
             user_info,
             raw,
+            circumstances: Circumstances::default(),
         })
     }
 
@@ -113,7 +145,7 @@ impl<'a> Request<'a> {
         &self.uid
     }
 
-    /// The operation. A webhook is only ever handed a CREATE or an UPDATE.
+    /// The operation. A [`Webhook`](crate::Webhook) is only ever handed a CREATE or an UPDATE.
     pub fn operation(&self) -> Option<Operation> {
         use Operation::{Connect, Create, Delete, Update};
         let name = text(self.raw.operation);
@@ -168,6 +200,30 @@ impl<'a> Request<'a> {
             .old_object
             .filter(|raw| raw.text().starts_with('{'))?;
         (self.operation() == Some(Operation::Update)).then(|| Field::root(Some(raw)))
+    }
+
+    /// A field of the request by its key in the protocol, unless it is absent or null.
+    #[doc(hidden)]
+    pub fn member(&self, key: &str) -> Option<Raw<'a>> {
+        let raw = &self.raw;
+        match key {
+            "uid" => raw.uid,
+            "kind" => raw.kind,
+            "resource" => raw.resource,
+            "subResource" => raw.sub_resource,
+            "name" => raw.name,
+            "namespace" => raw.namespace,
+            "operation" => raw.operation,
+            "userInfo" => raw.user_info,
+            "object" => raw.object,
+            "oldObject" => raw.old_object,
+            "dryRun" => raw.dry_run,
+            "requestKind" => raw.request_kind,
+            "requestResource" => raw.request_resource,
+            "requestSubResource" => raw.request_sub_resource,
+            "options" => raw.options,
+            _ => None,
+        }
     }
 
     pub(crate) fn has_object(&self) -> bool {

@@ -1,29 +1,25 @@
 //! A webhook with its settings: the one way from a request to a decision.
 
 use std::fmt;
-use std::panic::AssertUnwindSafe;
 use std::time::Instant;
 
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 
-use crate::existing::lets_deletion_proceed;
-use crate::policy::Policy;
+use crate::enforcement::Enforcement;
+use crate::screen::Screened;
 use crate::settings::ExistingViolations;
 use crate::{
-    Context, Decision, FailurePolicy, Guard, Judgement, Language, Mode, Operation, Registration,
-    Request, Settings, SettingsError, Unreadable, Violation, Webhook, quote,
+    Context, Decision, Description, DynWebhook, FailurePolicy, Guard, Judgement, Language, Mode,
+    Registration, Request, Route, Settings, SettingsError, Webhook, probe,
 };
 
-/// A dry run of an object with this label gets the warning `probe reached <function>`, in every
-/// mode, and no other change. It is how admitctl tells "called, and allowed" from "never called".
-pub const PROBE_LABEL: &str = "lambda-admission/probe";
-
 /// A webhook with its settings. The Lambda functions and admitctl all decide through this.
+///
+/// The [crate's example](crate#example) builds one and asks it.
 pub struct Reviewer {
-    webhook: Box<dyn AnyWebhook>,
-    policy: Policy,
+    webhook: Box<dyn DynWebhook>,
+    enforcement: Enforcement,
     language: Language,
     existing_violations: ExistingViolations,
 }
@@ -34,20 +30,21 @@ impl Reviewer {
         settings: &Settings,
         build: impl FnOnce(W::Settings) -> W,
     ) -> Result<Self, SettingsError> {
-        let registration = W::REGISTRATION;
+        Self::dynamic(W::REGISTRATION, settings, |own| Ok(Screened(build(own))))
+    }
+
+    /// As [`Self::new`], for a webhook that is not screened, and whose `build` may fail.
+    pub fn dynamic<Own: DeserializeOwned, W: DynWebhook>(
+        registration: Registration,
+        settings: &Settings,
+        build: impl FnOnce(Own) -> Result<W, SettingsError>,
+    ) -> Result<Self, SettingsError> {
         let (overrides, own) = settings.section(registration.function)?;
-        let exemptions = settings.exemptions_for(&registration)?;
-        let general = &settings.general;
         Ok(Self {
-            webhook: Box::new(build(own)),
-            policy: Policy {
-                registration,
-                general_mode: general.mode,
-                overrides,
-                exemptions,
-            },
-            language: general.language,
-            existing_violations: general.existing_violations,
+            enforcement: Enforcement::new(registration, settings, overrides)?,
+            webhook: Box::new(build(own)?),
+            language: settings.general.language,
+            existing_violations: settings.general.existing_violations,
         })
     }
 
@@ -58,163 +55,79 @@ impl Reviewer {
         now: Timestamp,
         deadline: Instant,
     ) -> Decision {
-        let mut decision = self.decide(request, now, deadline).await;
-        if is_probe(request) {
-            decision
-                .warnings
-                .insert(0, format!("probe reached {}", self.registration().function));
-        }
-        decision
-    }
-
-    async fn decide(&self, request: &Request<'_>, now: Timestamp, deadline: Instant) -> Decision {
-        let exemption = self.policy.exemption_for(request, now);
-        if exemption.is_some_and(|exemption| self.policy.is_whole(exemption)) {
-            return self.policy.decide(request, Judgement::default(), exemption);
-        }
-        let Self {
-            language,
-            existing_violations,
-            ..
-        } = *self;
         let context = Context {
             now,
             deadline,
-            language,
-            existing_violations,
+            language: self.language,
+            existing_violations: self.existing_violations,
         };
-        let judged = AssertUnwindSafe(self.judge(request, &context))
-            .catch_unwind()
-            .await;
-        let mut judgement = judged.unwrap_or_else(|_| Violation::panic().into());
-        // Asked last because most requests pass, and then need not pay for the question.
-        if !judgement.is_empty() && lets_deletion_proceed(request) {
-            judgement = Judgement::default();
-        }
-        self.policy.decide(request, judgement, exemption)
-    }
-
-    async fn judge(&self, request: &Request<'_>, context: &Context) -> Judgement {
-        match screen(request, self.registration()) {
-            Some(settled) => settled,
-            None => self.webhook.judge(request, context).await,
-        }
+        let case = self.enforcement.case(request, now);
+        let judgement = if case.is_wholly_exempt() {
+            Judgement::default()
+        } else {
+            Judgement::unless_it_panics(async { self.webhook.judge(request, &context).await }).await
+        };
+        let mut decision = case.decide(request, judgement);
+        probe::sign(self, request, &mut decision);
+        decision
     }
 
     /// The webhook's registration.
     pub fn registration(&self) -> &Registration {
-        &self.policy.registration
+        &self.enforcement.registration
+    }
+
+    /// What the webhook is called for, with these settings.
+    pub fn description(&self) -> Description {
+        self.webhook.description()
     }
 
     /// Whether a CREATE is judged in `deny` mode.
     pub fn enforces(&self) -> bool {
-        self.policy
-            .mode(self.registration().guard == Guard::Everything)
-            == Mode::Deny
+        let is_guarded = self.registration().guard == Guard::Everything;
+        self.enforcement.mode(is_guarded) == Mode::Deny
     }
 
     /// `Ignore` if the settings leave nothing to deny or patch, unless they say otherwise.
     pub fn failure_policy(&self) -> FailurePolicy {
-        self.policy.failure_policy()
+        self.failure_policy_if(self.fails_closed())
+    }
+
+    /// [`Self::failure_policy`], for one route alone.
+    pub fn failure_policy_of(&self, route: &Route) -> FailurePolicy {
+        self.failure_policy_if(route.fails_closed && self.enforcement.has_effect())
+    }
+
+    /// Whether the settings leave something to deny or patch.
+    pub(crate) fn fails_closed(&self) -> bool {
+        let routes = self.description().routes;
+        self.enforcement.has_effect() && routes.iter().any(|route| route.fails_closed)
+    }
+
+    fn failure_policy_if(&self, fails_closed: bool) -> FailurePolicy {
+        match self.enforcement.overrides.failure_policy {
+            Some(asked) => asked,
+            None if fails_closed => FailurePolicy::Fail,
+            None => FailurePolicy::Ignore,
+        }
     }
 
     /// Whether a request that is not a dry run writes anything.
     pub fn has_side_effects(&self) -> bool {
-        self.webhook.has_side_effects()
+        self.description().has_side_effects
     }
 
     /// The namespaces that are exempt from every rule, for good, as sorted globs with `*` and `?`.
     pub fn exempt_namespaces(&self) -> Vec<String> {
-        self.policy.exempt_namespaces()
+        self.enforcement.exempt_namespaces()
     }
-}
-
-fn is_probe(request: &Request<'_>) -> bool {
-    let label = || {
-        request
-            .object()
-            .get("metadata")
-            .get("labels")
-            .get(PROBE_LABEL)
-    };
-    request.is_dry_run() && matches!(label().string(), Ok(Some(_)))
-}
-
-/// Settles the requests that no rule needs to see.
-fn screen(request: &Request<'_>, webhook: &Registration) -> Option<Judgement> {
-    let missing = |field: &str, expected: &str| {
-        Some(
-            Unreadable {
-                field: field.to_owned(),
-                problem: format!("expected {expected}"),
-            }
-            .into(),
-        )
-    };
-    let (subresource, kind) = (request.subresource(), request.full_kind());
-    match request.operation() {
-        Some(Operation::Delete | Operation::Connect) => return Some(Judgement::default()),
-        _ if subresource == "status" => return Some(Judgement::default()),
-        None => return missing("request.operation", "CREATE, UPDATE, DELETE or CONNECT"),
-        Some(_) if kind.name.is_empty() => return missing("request.kind", "the object's kind"),
-        Some(_) => {}
-    }
-    let is_ours = match &*subresource {
-        "" => {
-            kind.name == webhook.kind
-                && kind.group == webhook.group
-                && kind.version == webhook.version
-        }
-        "scale" => webhook.scale && request.is_for_resource(webhook.group, webhook.resource),
-        _ => false,
-    };
-    if !is_ours {
-        let (name, api_version, own_kind) = (webhook.name, webhook.api_version(), webhook.kind);
-        let sent = format!(
-            "{}/{} {} {subresource}",
-            kind.group, kind.version, kind.name
-        );
-        let sent = quote(sent.trim_matches([' ', '/']));
-        let mut judgement = Judgement::default();
-        judgement.warn(format!(
-            "webhook {name} is misregistered: it is for {api_version} {own_kind}, \
-             and was sent {sent}, which it allowed unchecked"
-        ));
-        return Some(judgement);
-    }
-    (!request.has_object()).then(|| request.object().mismatch("an object").into())
 }
 
 impl fmt::Debug for Reviewer {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("Reviewer")
-            .field("policy", &self.policy)
+            .field("enforcement", &self.enforcement)
             .finish_non_exhaustive()
-    }
-}
-
-/// [`Webhook`] without its associated items, so that admitctl can keep all of them in one list.
-trait AnyWebhook: Send + Sync {
-    fn has_side_effects(&self) -> bool;
-
-    fn judge<'a>(
-        &'a self,
-        request: &'a Request<'a>,
-        context: &'a Context,
-    ) -> BoxFuture<'a, Judgement>;
-}
-
-impl<W: Webhook> AnyWebhook for W {
-    fn has_side_effects(&self) -> bool {
-        Webhook::has_side_effects(self)
-    }
-
-    fn judge<'a>(
-        &'a self,
-        request: &'a Request<'a>,
-        context: &'a Context,
-    ) -> BoxFuture<'a, Judgement> {
-        Box::pin(Webhook::judge(self, request, context))
     }
 }

@@ -1,25 +1,43 @@
-//! The settings document, as `ADMISSION_SETTINGS` and `admitctl --settings` hold it.
+//! The settings document, as `admitctl --settings`, `ADMISSION_SETTINGS` and a bundle hold it.
 
+pub(crate) mod bundle;
 mod exemption;
+mod globs;
 mod schema;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-pub(crate) use self::exemption::Exemption;
+pub(crate) use self::exemption::{Exemption, Subject};
 pub use self::schema::SectionSchema;
 use crate::{Guard, Registration};
 
 /// A settings document whose shared keys are valid. A [`Reviewer`](crate::Reviewer) checks the
 /// section of its own webhook.
+///
+/// ```
+/// use admission::Settings;
+///
+/// let functions = ["deployment-validate"];
+/// assert!(Settings::from_json(r#"{"deployment-validate": {"mode": "warn"}}"#, &functions).is_ok());
+///
+/// let error = Settings::from_json(r#"{"mode": "block"}"#, &functions).unwrap_err();
+/// assert!(error.to_string().starts_with("mode: unknown variant `block`"));
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub(crate) general: General,
+    pub(crate) exemptions: Arc<Vec<Exemption>>,
     sections: BTreeMap<String, Map<String, Value>>,
+    /// The policies, in a form that only their function reads.
+    #[doc(hidden)]
+    pub compiled: Option<Arc<RawValue>>,
 }
 
 /// A setting that is unknown or has a bad value.
@@ -38,7 +56,9 @@ pub(crate) struct General {
     /// rules or NeoSet's defaults: only the mode in that webhook's own section does.
     pub mode: Mode,
     /// Requests that the webhooks leave alone.
-    pub exemptions: Option<Vec<Exemption>>,
+    exemptions: Option<Vec<Exemption>>,
+    /// Files and folders of your own policies, relative to this file.
+    policies: Option<Vec<String>>,
     /// The language of NeoSet's messages.
     pub language: Language,
     /// What to do when an update keeps a violation that the stored object already has.
@@ -49,11 +69,18 @@ pub(crate) struct General {
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Overrides {
+    /// With `false`, admitctl leaves this webhook out of every command.
+    #[schemars(with = "bool", default = "is_on_by_default")]
+    pub enabled: Option<bool>,
     /// This webhook's mode, for all of its rules.
     pub mode: Option<Mode>,
     /// What the API server does when the call fails. The default is `Fail`, or `Ignore` where the
     /// settings leave nothing to deny or patch.
     pub failure_policy: Option<FailurePolicy>,
+}
+
+fn is_on_by_default() -> bool {
+    true
 }
 
 /// What a violation or a patch leads to.
@@ -120,17 +147,41 @@ impl Settings {
                 sections.insert(function.to_owned(), into_object(function, section)?);
             }
         }
-        let general: General = read("", document).map_err(|mut error| {
+        let mut general: General = read("", document).map_err(|mut error| {
             if error.problem.starts_with("unknown field") && !error.key.contains('[') {
                 error.problem += &format!(", or a function's name: {}", functions.join(", "));
             }
             error
         })?;
-        let settings = Self { general, sections };
-        for (index, exemption) in settings.exemptions().iter().enumerate() {
+        let exemptions = general.exemptions.take().unwrap_or_default();
+        Self { general, sections, ..Self::default() }.with_exemptions(exemptions, functions)
+    }
+
+    fn with_exemptions(
+        self,
+        exemptions: Vec<Exemption>,
+        functions: &[&str],
+    ) -> Result<Self, SettingsError> {
+        for (index, exemption) in exemptions.iter().enumerate() {
             exemption.check(functions).map_err(exemption_error(index))?;
         }
-        Ok(settings)
+        Ok(Self {
+            exemptions: Arc::new(exemptions),
+            ..self
+        })
+    }
+
+    /// The paths under `policies`.
+    #[doc(hidden)]
+    pub fn policy_paths(&self) -> &[String] {
+        self.general.policies.as_deref().unwrap_or_default()
+    }
+
+    /// The `enabled` and the `failurePolicy` of a function's section, which only admitctl reads.
+    #[doc(hidden)]
+    pub fn installation(&self, function: &str) -> (bool, Option<FailurePolicy>) {
+        let (overrides, _) = self.section::<Value>(function).unwrap_or_default();
+        (overrides.enabled.unwrap_or_else(is_on_by_default), overrides.failure_policy)
     }
 
     /// The part of the document that one function reads, without its defaults. It changes only
@@ -157,11 +208,8 @@ impl Settings {
         let is_strict = existing_violations != ExistingViolations::default();
         keep("existingViolations", json!(existing_violations), is_strict);
 
-        let exemptions = self
-            .exemptions()
-            .iter()
-            .filter_map(|each| each.narrowed_to(webhook));
-        let exemptions: Vec<_> = exemptions.collect();
+        let exemptions = self.exemptions.iter().filter(|each| each.can_relax(webhook));
+        let exemptions: Vec<_> = exemptions.map(|each| each.narrowed_to(webhook)).collect();
         keep("exemptions", json!(exemptions), !exemptions.is_empty());
 
         let mut section = self
@@ -169,27 +217,19 @@ impl Settings {
             .get(webhook.function)
             .cloned()
             .unwrap_or_default();
+        section.remove("enabled");
         section.remove("failurePolicy");
         keep(webhook.function, json!(section), !section.is_empty());
         slice.into()
     }
 
-    fn exemptions(&self) -> &[Exemption] {
-        self.general.exemptions.as_deref().unwrap_or_default()
-    }
-
-    /// The exemptions that can relax any of `webhook`.
-    pub(crate) fn exemptions_for(
-        &self,
-        webhook: &Registration,
-    ) -> Result<Vec<Exemption>, SettingsError> {
+    /// The places of the exemptions that can relax any of `webhook`.
+    pub(crate) fn exemptions_for(&self, webhook: &Registration) -> Result<Vec<usize>, SettingsError> {
         let mut found = Vec::new();
-        for (index, exemption) in self.exemptions().iter().enumerate() {
-            if let Some(exemption) = exemption.narrowed_to(webhook) {
-                exemption
-                    .check_scope(webhook)
-                    .map_err(exemption_error(index))?;
-                found.push(exemption);
+        for (index, exemption) in self.exemptions.iter().enumerate() {
+            if exemption.can_relax(webhook) {
+                exemption.check_scope(webhook).map_err(exemption_error(index))?;
+                found.push(index);
             }
         }
         Ok(found)
@@ -200,7 +240,7 @@ impl Settings {
         function: &str,
     ) -> Result<(Overrides, Own), SettingsError> {
         let section = self.sections.get(function).cloned().unwrap_or_default();
-        let is_shared = |(key, _): &(String, Value)| key == "mode" || key == "failurePolicy";
+        let is_shared = |(key, _): &(String, Value)| matches!(&**key, "enabled" | "failurePolicy" | "mode");
         let (shared, own) = section.into_iter().partition(is_shared);
         Ok((read(function, shared)?, read(function, own)?))
     }
@@ -215,10 +255,25 @@ impl Mode {
             Self::Audit => "audit",
         }
     }
+
+    /// Orders the modes, from `audit` up to `deny`.
+    #[doc(hidden)]
+    pub fn strictness(self) -> u8 {
+        match self {
+            Self::Audit => 0,
+            Self::Warn => 1,
+            Self::Deny => 2,
+        }
+    }
+
+    pub(crate) fn at_most(self, ceiling: Self) -> Self {
+        std::cmp::min_by_key(self, ceiling, |mode| mode.strictness())
+    }
 }
 
 impl SettingsError {
-    fn new(key: impl Into<String>, problem: impl Into<String>) -> Self {
+    /// The setting at `key` cannot be used, because of `problem`.
+    pub fn new(key: impl Into<String>, problem: impl Into<String>) -> Self {
         Self {
             key: key.into(),
             problem: problem.into(),

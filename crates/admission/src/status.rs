@@ -2,12 +2,14 @@
 
 use serde::Serialize;
 
-use crate::judgement::Violations;
+use crate::judgement::MOST_VIOLATIONS;
 use crate::text::{LONGEST_NAME, printable, shorten};
 use crate::violation::Class;
 use crate::{Registration, Request, Violation};
 
 const LONGEST_MESSAGE: usize = 1024;
+/// The 5 KiB that the API server allows a policy's message, and the names around it.
+const LONGEST_STATEMENT: usize = 6 * 1024;
 
 /// A `meta/v1` Status.
 #[derive(Debug, Serialize)]
@@ -39,42 +41,48 @@ struct Cause {
 impl Status {
     /// A field that could not be read is the whole answer. Otherwise the first violation sets the
     /// form: one message, or a list of causes.
-    pub fn of(
-        violations: &Violations,
+    pub fn of<'v>(
+        violations: impl Iterator<Item = &'v Violation>,
         webhook: &Registration,
         request: &Request<'_>,
     ) -> Option<Self> {
-        let unreadable = violations
-            .listed
-            .iter()
-            .find(|each| each.class == Class::Unreadable);
-        let first = unreadable.or(violations.listed.first())?;
+        let violations: Vec<_> = violations.collect();
+        let unreadable = violations.iter().find(|each| each.class == Class::Unreadable);
+        let first = unreadable.or(violations.first())?;
+        if let Some(statement) = first.statement() {
+            return Some(Self::plain(statement.code, statement.reason, &denials(&violations)));
+        }
         let (code, reason) = match first.class {
             Class::Unreadable => (400, Some("BadRequest")),
             Class::Denied => (403, None),
             Class::Forbidden | Class::LookupFailed => (403, Some("Forbidden")),
             Class::Panic => (500, Some("InternalError")),
             Class::Invalid | Class::Required => {
-                return Some(Self::invalid(violations, webhook, &request.name()));
+                return Some(Self::invalid(&violations, webhook, &request.name()));
             }
         };
-        let message = printable(&shorten(&first.message, LONGEST_MESSAGE)).into_owned();
-        Some(Self {
+        Some(Self::plain(code, reason, &shorten(&first.message, LONGEST_MESSAGE)))
+    }
+
+    fn plain(code: u16, reason: Option<&'static str>, message: &str) -> Self {
+        Self {
             status: "Failure",
             code,
             reason,
-            message,
+            message: printable(message).into_owned(),
             details: None,
-        })
+        }
     }
 
-    fn invalid(violations: &Violations, webhook: &Registration, name: &str) -> Self {
-        let mut causes: Vec<_> = violations.listed.iter().map(Cause::from).collect();
-        if violations.omitted > 0 {
+    fn invalid(violations: &[&Violation], webhook: &Registration, name: &str) -> Self {
+        let listed = violations.iter().copied().take(MOST_VIOLATIONS);
+        let mut causes: Vec<_> = listed.map(Cause::from).collect();
+        let omitted = violations.iter().map(|each| each.stands_for).sum::<usize>() - causes.len();
+        if omitted > 0 {
             causes.push(Cause {
                 reason: "FieldValueTooMany",
                 field: "spec".to_owned(),
-                message: format!("and {} more violations", violations.omitted),
+                message: format!("and {omitted} more violations"),
             });
         }
         let lines = causes
@@ -101,6 +109,14 @@ impl Status {
             }),
         }
     }
+}
+
+/// The first of each policy, which is the one that its makers' program would give.
+fn denials(violations: &[&Violation]) -> String {
+    let firsts = violations.chunk_by(|one, next| one.rule == next.rule);
+    let statements = firsts.filter_map(|same| same.first()?.statement());
+    let denials = statements.map(|each| shorten(&each.denial, LONGEST_STATEMENT));
+    denials.collect::<Vec<_>>().join("; ")
 }
 
 impl From<&Violation> for Cause {

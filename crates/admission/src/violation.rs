@@ -4,9 +4,17 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use crate::text::quote;
-use crate::{Quantity, Unreadable};
+use crate::{Mode, Quantity, Unreadable};
 
 /// One way in which a request breaks one rule. Its constructor sets the denial's code and form.
+///
+/// ```
+/// use admission::Violation;
+///
+/// let violation = Violation::invalid("replicas-cap", "spec.replicas", 101, "must be at most 100")
+///     .fix("ask for fewer replicas");
+/// assert_eq!(violation.to_string(), "spec.replicas: Invalid value: 101: must be at most 100");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[must_use]
@@ -24,7 +32,28 @@ pub struct Violation {
     pub(crate) value: String,
     pub(crate) is_immutability: bool,
     pub(crate) is_easing: bool,
+    pub(crate) is_overriding: bool,
     pub(crate) warns_with_fix: bool,
+    /// How many violations this is: more than one only past a judgement's cap.
+    pub(crate) stands_for: usize,
+    pub(crate) statement: Option<Box<Statement>>,
+}
+
+/// A policy's own action and words for a violation, in place of ours.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Statement {
+    /// The most that it leads to.
+    pub mode: Mode,
+    /// The code of its denial.
+    pub code: u16,
+    /// The reason of its denial.
+    pub reason: Option<&'static str>,
+    /// The message of its denial.
+    pub denial: String,
+    /// The text of its warning.
+    pub warning: String,
+    /// The file and the line of what failed, where they are known.
+    pub origin: Option<(String, usize)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +78,10 @@ impl Violation {
             value: String::new(),
             is_immutability: false,
             is_easing: false,
+            is_overriding: false,
             warns_with_fix: false,
+            stands_for: 1,
+            statement: None,
         }
     }
 
@@ -108,6 +140,21 @@ impl Violation {
         }
     }
 
+    /// A violation of a policy, which is about the object as a whole.
+    #[doc(hidden)]
+    pub fn stated(policy: &'static str, message: String, statement: Statement) -> Self {
+        Self {
+            statement: Some(Box::new(statement)),
+            ..Self::new(Class::Denied, policy, "", message)
+        }
+    }
+
+    /// What [`Self::stated`] was given.
+    #[doc(hidden)]
+    pub fn statement(&self) -> Option<&Statement> {
+        self.statement.as_deref()
+    }
+
     pub(crate) fn panic() -> Self {
         let message = "the webhook failed with an internal error; please report it".to_owned();
         Self::new(Class::Panic, "internal-error", "object", message)
@@ -137,6 +184,14 @@ impl Violation {
         }
     }
 
+    /// Makes this the whole answer, unless the settings are more lenient with it than with another.
+    pub fn overriding(self) -> Self {
+        Self {
+            is_overriding: true,
+            ..self
+        }
+    }
+
     /// Counts this as an existing violation although its value changed, if it is a step towards
     /// compliance.
     pub fn easing(self, is_easing: bool) -> Self {
@@ -152,6 +207,16 @@ impl Violation {
     pub fn is_panic(&self) -> bool {
         self.class == Class::Panic
     }
+
+    pub(crate) fn own_mode(&self) -> Mode {
+        self.statement().map_or(Mode::Deny, |statement| statement.mode)
+    }
+
+    /// Whether no mode or exemption can tell the two apart.
+    pub(crate) fn is_treated_as(&self, other: &Self) -> bool {
+        let key = |it: &Self| (it.rule, it.is_immutability, it.own_mode());
+        key(self) == key(other)
+    }
 }
 
 /// One line that makes sense alone.
@@ -159,6 +224,7 @@ impl Display for Violation {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.class {
             Class::Unreadable | Class::Panic => formatter.write_str(&self.message),
+            _ if self.statement.is_some() => formatter.write_str(&self.message),
             _ => write!(formatter, "{}: {}", self.field, self.message),
         }
     }

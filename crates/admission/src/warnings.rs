@@ -1,7 +1,7 @@
 //! The warnings of a reply, within the API server's limits.
 
 use crate::text::{printable, shorten};
-use crate::{Judgement, Mode, Violation};
+use crate::{Decision, Finding, Mode, Outcome, Violation};
 
 /// In characters. The API server may cut a longer warning, and drops those past the total.
 const LONGEST_WARNING: usize = 256;
@@ -9,47 +9,44 @@ const LONGEST_TOTAL: usize = 4096;
 /// For the count of the rest, and for a probe's warning.
 const RESERVED: usize = 96;
 
-pub(crate) fn of(judgement: &Judgement, mode: Mode) -> Vec<String> {
-    let Judgement {
-        new,
-        existing,
-        advice,
-        patch,
-        ..
-    } = judgement;
-    let mut warnings = Vec::new();
-    let mut omitted = existing.omitted;
-    match mode {
-        Mode::Audit => return warnings,
-        Mode::Deny => {
-            let explained = new
-                .listed
-                .iter()
-                .filter(|violation| violation.warns_with_fix);
-            warnings.extend(explained.map(|each| format!("{}: {}", each.field, each.fix)));
-        }
-        Mode::Warn => {
-            omitted += new.omitted;
-            warnings.extend(
-                new.listed
-                    .iter()
-                    .map(|each| describe("would be denied", each)),
-            );
-            let leaves = patch
-                .iter()
-                .filter(|operation| !operation.value.is_object());
-            warnings
-                .extend(leaves.map(|each| format!("would set {} to {}", each.path, each.value)));
+pub(crate) fn of<'f>(
+    decision: &Decision,
+    omitted: impl Iterator<Item = &'f Finding>,
+    advice: Vec<String>,
+) -> Vec<String> {
+    if decision.mode == Mode::Audit {
+        return Vec::new();
+    }
+    let mut warnings: Vec<_> = decision.findings.iter().filter_map(of_finding).collect();
+    let changes = decision.withheld_patch.iter();
+    let changes = changes.filter(|change| !change.value.is_object() && !change.is_stamp);
+    warnings.extend(changes.map(|each| format!("would set {} to {}", each.path, each.value)));
+    let unchecked = decision.unchecked.iter();
+    warnings.extend(unchecked.map(|(rule, why)| format!("{rule} was not checked: {why}")));
+    warnings.extend(advice);
+
+    let is_warned_of = |each: &&Finding| each.mode == Mode::Warn || each.outcome == Outcome::Existing;
+    let omitted = omitted.filter(is_warned_of).map(|each| each.violation.stands_for);
+    // The API server cuts none while the total fits, so a policy's message reads as it does there.
+    let is_stated = (decision.findings.iter()).any(|each| each.violation.statement.is_some());
+    let total: usize = warnings.iter().map(|each| printable(each).chars().count()).sum();
+    let is_uncut = is_stated && RESERVED + total <= LONGEST_TOTAL;
+    fit(&warnings, omitted.sum(), if is_uncut { total } else { LONGEST_WARNING })
+}
+
+fn of_finding(finding: &Finding) -> Option<String> {
+    let violation = &finding.violation;
+    match (finding.outcome, finding.mode) {
+        (Outcome::Existing, _) => Some(describe("existing violation", violation)),
+        (_, Mode::Audit) => None,
+        (_, Mode::Warn) => Some(match violation.statement() {
+            Some(statement) => statement.warning.clone(),
+            None => describe("would be denied", violation),
+        }),
+        (_, Mode::Deny) => {
+            (violation.warns_with_fix).then(|| format!("{}: {}", violation.field, violation.fix))
         }
     }
-    warnings.extend(
-        existing
-            .listed
-            .iter()
-            .map(|each| describe("existing violation", each)),
-    );
-    warnings.extend(advice.iter().cloned());
-    fit(&warnings, omitted)
 }
 
 fn describe(lead: &str, violation: &Violation) -> String {
@@ -60,11 +57,11 @@ fn describe(lead: &str, violation: &Violation) -> String {
     }
 }
 
-fn fit(warnings: &[String], omitted: usize) -> Vec<String> {
+fn fit(warnings: &[String], omitted: usize, longest: usize) -> Vec<String> {
     let mut fitted = Vec::new();
     let mut total = RESERVED;
     for warning in warnings {
-        let warning = shorten(&printable(warning), LONGEST_WARNING).into_owned();
+        let warning = shorten(&printable(warning), longest).into_owned();
         total += warning.chars().count();
         if total > LONGEST_TOTAL {
             break;

@@ -2,19 +2,22 @@
 
 use std::time::Instant;
 
+use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::settings::ExistingViolations;
-use crate::{Judgement, Language, Request};
+use crate::{Description, Judgement, Language, Request};
 
 /// A set of rules for one kind. It knows nothing of HTTP, Lambda, modes or exemptions.
+///
+/// The [crate's example](crate#example) has a whole one.
 pub trait Webhook: Send + Sync + 'static {
     /// Where and for what the API server calls this webhook.
     const REGISTRATION: Registration;
 
-    /// The keys of this webhook's section, other than `mode` and `failurePolicy`.
+    /// The keys of this webhook's section, other than `enabled`, `mode` and `failurePolicy`.
     type Settings: DeserializeOwned + JsonSchema;
 
     /// Whether a request that is not a dry run writes anything.
@@ -28,6 +31,20 @@ pub trait Webhook: Send + Sync + 'static {
         request: &Request<'_>,
         context: &Context,
     ) -> impl Future<Output = Judgement> + Send;
+}
+
+/// A webhook that is a value, and sees every request that it is sent: any kind, subresource and
+/// operation. A [`Webhook`] is one of these behind a screen.
+pub trait DynWebhook: Send + Sync + 'static {
+    /// Where and for what the API server calls this webhook.
+    fn description(&self) -> Description;
+
+    /// Judges a request.
+    fn judge<'a>(
+        &'a self,
+        request: &'a Request<'a>,
+        context: &'a Context,
+    ) -> BoxFuture<'a, Judgement>;
 }
 
 /// What a rule is handed beside the request.
@@ -58,7 +75,7 @@ pub struct Registration {
     pub group: &'static str,
     /// The API version.
     pub version: &'static str,
-    /// The kind.
+    /// The kind. It is `*` for a [`DynWebhook`] whose settings name the kinds.
     pub kind: &'static str,
     /// The resource: the kind's lower-case plural.
     pub resource: &'static str,
@@ -73,6 +90,11 @@ pub struct Registration {
 }
 
 impl Registration {
+    /// Whether it is for the one kind that it names.
+    pub fn has_one_kind(&self) -> bool {
+        self.kind != "*"
+    }
+
     /// The kind's `apiVersion`, such as `apps/v1`, or `v1` in the core group.
     pub fn api_version(&self) -> String {
         match self.group {

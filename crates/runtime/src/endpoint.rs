@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use admission::{Request, Reviewer};
+use admission::{Request, Reviewer, Route};
 use http::header::{ALLOW, CONTENT_TYPE};
 use http::{HeaderValue, Response, StatusCode};
 use jiff::Timestamp;
@@ -61,7 +61,20 @@ impl Endpoint {
 
     /// Whether `path` is this endpoint's, secret included.
     pub fn serves(&self, path: &str) -> bool {
-        self.secrets.admits(path, self.reviewer.registration().path)
+        self.route(path).is_some()
+    }
+
+    /// The id of the route that `path` is for, if it is this endpoint's. The plain one's is empty.
+    #[doc(hidden)]
+    pub fn route<'p>(&self, path: &'p str) -> Option<&'p str> {
+        let registration = self.reviewer.registration();
+        if self.secrets.admits(path, registration.path) {
+            return Some("");
+        }
+        let rest = path.strip_prefix(registration.path)?.strip_prefix(Route::PREFIX)?;
+        let (id, secret) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let is_id = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        (!registration.has_one_kind() && is_id && self.secrets.admits(secret, "")).then_some(id)
     }
 
     /// Answers a call, and logs one line.
@@ -82,9 +95,9 @@ impl Endpoint {
 
     fn accept<'a>(&self, call: Call<'a>) -> Result<Request<'a>, Refusal> {
         let refuse = |status, cause: &str| Err(Refusal(status, cause.to_owned()));
-        if !self.serves(call.path) {
+        let Some(route) = self.route(call.path) else {
             return refuse(StatusCode::NOT_FOUND, "no webhook has this path");
-        }
+        };
         if call.method != "POST" {
             return refuse(StatusCode::METHOD_NOT_ALLOWED, "the method must be POST");
         }
@@ -101,7 +114,10 @@ impl Endpoint {
         let Ok(body) = str::from_utf8(call.body) else {
             return refuse(StatusCode::BAD_REQUEST, "the body is not UTF-8");
         };
-        Request::parse(body).map_err(|error| Refusal(StatusCode::BAD_REQUEST, error.to_string()))
+        let mut request = Request::parse(body)
+            .map_err(|error| Refusal(StatusCode::BAD_REQUEST, error.to_string()))?;
+        request.circumstances.route = Some(route);
+        Ok(request)
     }
 
     pub(crate) fn refuse(&self, status: StatusCode, cause: &str) -> Response<String> {

@@ -8,6 +8,6 @@ mod path_secrets;
 mod subscriber;
 
 pub use endpoint::{Call, Endpoint, MAX_BODY_BYTES};
-pub use lambda::run;
+pub use lambda::{run, run_dynamic};
 pub use path_secrets::{PathSecrets, PathSecretsError};
 pub use subscriber::init_logging;

@@ -50,7 +50,7 @@ impl Webhook for DeploymentMutate {
             .string()
             .is_ok_and(|sent| sent.as_ref() != Some(&wanted))
         {
-            judgement.set(&stamp, wanted);
+            judgement.stamp(&stamp, wanted);
         }
         judgement
     }

@@ -61,7 +61,7 @@ impl DeploymentValidate {
 
         let field = run_as_non_root(pod);
         let violation = match field.boolean()? {
-            None => Some(unset(&field, require_true)),
+            None => Some(unset(&field, require_true, every_container_sets_it(pod) == Ok(true))),
             Some(false) if require_true => Some(not_true(&field)),
             Some(_) => None,
         };
@@ -105,8 +105,10 @@ fn every_container_sets_it(pod: &Field<'_>) -> Result<bool, Unreadable> {
     Ok(has_containers)
 }
 
-fn unset(field: &Field<'_>, require_true: bool) -> Violation {
-    let fix = if require_true {
+fn unset(field: &Field<'_>, require_true: bool, is_on_containers: bool) -> Violation {
+    let fix = if is_on_containers {
+        "set it on the pod too: the containers' own count only with the setting acceptContainerLevel"
+    } else if require_true {
         "set it to true"
     } else {
         "set it to true, or to false if the pod must run as root"

@@ -57,22 +57,17 @@ impl Webhook for NeoSetValidate {
             });
         }
 
+        let mut judgement =
+            context.inspect(request, |neoset, judgement| rules.check(neoset, judgement));
         if let (Some(old), Some(old_spec)) = (&old, &old_spec) {
-            let spec = request.object().get("spec");
-            let denial = updates::immutable_fields(&spec, old_spec, messages).or_else(|| {
-                updates::scale_down(
-                    &spec,
-                    old_spec,
-                    &old.get("status"),
-                    self.0.scale_down,
-                    messages,
-                )
-            });
-            if let Some(violation) = denial {
-                return violation.into();
+            let (spec, old_status) = (request.object().get("spec"), old.get("status"));
+            let scale_down =
+                updates::scale_down(&spec, old_spec, &old_status, self.0.scale_down, messages);
+            for violation in updates::immutable_fields(&spec, old_spec, messages).chain(scale_down) {
+                judgement.violate(violation.overriding());
             }
         }
-        context.inspect(request, |neoset, judgement| rules.check(neoset, judgement))
+        judgement
     }
 }
 

@@ -1,6 +1,6 @@
 //! The Go types of the immutable fields, which decide what counts as a change.
 
-use admission::Shape::{self, Any, List, Map, Pointer, Quantity, Struct, Text};
+use admission::Shape::{self, Any, List, Map, Pointer, Quantity, Struct, Text, TextOr};
 
 /// `*metav1.LabelSelector`
 pub const SELECTOR: Shape = Pointer(&Struct(&[
@@ -15,10 +15,9 @@ pub const SELECTOR: Shape = Pointer(&Struct(&[
     ),
 ]));
 
-/// `[]corev1.PersistentVolumeClaim`
+/// `[]corev1.PersistentVolumeClaim`, as a StatefulSet compares its own: with the API server's
+/// defaults filled in, and without `apiVersion` and `kind`, which it overwrites.
 pub const CLAIM_TEMPLATES: Shape = List(&Struct(&[
-    ("apiVersion", Text),
-    ("kind", Text),
     ("metadata", METADATA),
     ("spec", CLAIM_SPEC),
     ("status", CLAIM_STATUS),
@@ -51,7 +50,7 @@ const CLAIM_SPEC: Shape = Struct(&[
     ),
     ("volumeName", Text),
     ("storageClassName", Pointer(&Text)),
-    ("volumeMode", Pointer(&Text)),
+    ("volumeMode", TextOr("Filesystem")),
     (
         "dataSource",
         Pointer(&Struct(&[
@@ -73,7 +72,7 @@ const CLAIM_SPEC: Shape = Struct(&[
 ]);
 
 const CLAIM_STATUS: Shape = Struct(&[
-    ("phase", Text),
+    ("phase", TextOr("Pending")),
     ("accessModes", List(&Text)),
     ("capacity", Map(&Quantity)),
     ("conditions", List(&Any)),

@@ -1,4 +1,5 @@
-//! The rules that compare an update with the stored object. The first that fails is the answer.
+//! The rules that compare an update with the stored object. The first that fails is the whole
+//! answer, unless an exemption lifts it.
 
 use admission::{Field, Shape, Violation};
 
@@ -19,8 +20,8 @@ pub fn immutable_fields<'a>(
     spec: &Field<'a>,
     old_spec: &Field<'a>,
     messages: Messages,
-) -> Option<Violation> {
-    IMMUTABLE.iter().find_map(|(rule, key, shape)| {
+) -> impl Iterator<Item = Violation> {
+    IMMUTABLE.iter().filter_map(move |(rule, key, shape)| {
         let field = spec.get(key);
         let violation = match field.differs_as(&old_spec.get(key), shape) {
             Ok(false) => return None,

@@ -3,11 +3,13 @@
 //! An exemption looks only at what an object's author cannot choose freely: never at labels or
 //! annotations, and at a name only together with its namespace.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
-use wildmatch::WildMatch;
 
+use super::globs::{EMPTY_LIST, Globs};
 use crate::text::quote;
 use crate::{Guard, Registration, Request};
 
@@ -58,7 +60,7 @@ pub(crate) struct Exemption {
     )]
     #[schemars(with = "Globs")]
     service_accounts: Option<Globs>,
-    /// The functions that this applies to, for all of their rules. Without it, it applies to every
+    /// The functions that this applies to. Without it, it applies to every
     /// function, but never to the NodeMaintenance rules, immutability or NeoSet's defaults.
     #[serde(
         default,
@@ -67,6 +69,30 @@ pub(crate) struct Exemption {
     )]
     #[schemars(with = "Vec<String>")]
     webhooks: Option<Vec<String>>,
+    /// The rules or policies that this applies to. Without it, it applies to all of them.
+    #[serde(
+        default,
+        deserialize_with = "not_blank",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "Globs")]
+    rules: Option<Globs>,
+    /// The object's kind, such as `Deployment`, for `rules` that judge several kinds.
+    #[serde(
+        default,
+        deserialize_with = "not_blank",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "Globs")]
+    kinds: Option<Globs>,
+    /// With `warn`, the requests are warned instead of denied. Without it, they are left alone.
+    #[serde(
+        default,
+        deserialize_with = "not_blank",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "Leniency")]
+    mode: Option<Leniency>,
     /// When this stops applying: an RFC 3339 time, or a date, which means its start in UTC.
     #[serde(
         default,
@@ -77,6 +103,40 @@ pub(crate) struct Exemption {
     expires: Option<Expiry>,
 }
 
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Leniency {
+    Warn,
+}
+
+/// What exemptions look at, read once for all of them.
+pub(crate) struct Subject<'a> {
+    namespace: Cow<'a, str>,
+    name: Cow<'a, str>,
+    kind: Cow<'a, str>,
+    user: Cow<'a, str>,
+    groups: Vec<Cow<'a, str>>,
+    /// As `namespace/name`. It is empty for any other user.
+    service_account: String,
+    is_namespaced: bool,
+}
+
+impl<'a> Subject<'a> {
+    pub fn of(request: &Request<'a>) -> Self {
+        let (namespace, user) = (request.namespace(), request.user());
+        let account = user.strip_prefix("system:serviceaccount:");
+        Self {
+            is_namespaced: !namespace.is_empty() && !request.is_for_resource("", "namespaces"),
+            service_account: account.unwrap_or_default().replace(':', "/"),
+            name: request.name(),
+            kind: request.kind(),
+            groups: request.groups().collect(),
+            namespace,
+            user,
+        }
+    }
+}
+
 impl Exemption {
     pub(super) fn check(&self, functions: &[&str]) -> Result<(), String> {
         if self.reason.trim().is_empty() {
@@ -84,6 +144,9 @@ impl Exemption {
         }
         if self.namespaces.is_none() && self.names.is_none() && !self.has_subjects() {
             return Err("give namespaces, names, users, groups or serviceAccounts".into());
+        }
+        if self.kinds.is_some() && self.rules.is_none() {
+            return Err("kinds needs rules: it says which objects those rules are lifted for".into());
         }
         let mut accounts = self.service_accounts.iter().flat_map(Globs::patterns);
         if let Some(account) = accounts.find(|account| !is_namespaced_name(account)) {
@@ -110,7 +173,9 @@ impl Exemption {
     }
 
     pub(super) fn check_scope(&self, webhook: &Registration) -> Result<(), String> {
-        if webhook.namespaced {
+        if !webhook.has_one_kind() && self.namespaces.is_none() {
+            Ok(())
+        } else if webhook.namespaced {
             self.check_names_have_namespaces()
         } else if self.is_named() && self.namespaces.is_some() {
             Err(format!(
@@ -131,47 +196,53 @@ impl Exemption {
         Ok(())
     }
 
-    /// This exemption with no word of other functions, if it can relax any of `webhook`.
-    pub(super) fn narrowed_to(&self, webhook: &Registration) -> Option<Self> {
-        let applies = match &self.webhooks {
+    pub(super) fn can_relax(&self, webhook: &Registration) -> bool {
+        match &self.webhooks {
             None => webhook.guard != Guard::Everything,
             Some(named) => named.iter().any(|name| name == webhook.function),
-        };
-        let webhooks = self.is_named().then(|| vec![webhook.function.to_owned()]);
-        applies.then(|| Self {
-            webhooks,
+        }
+    }
+
+    /// This exemption with no word of other functions.
+    pub(super) fn narrowed_to(&self, webhook: &Registration) -> Self {
+        Self {
+            webhooks: self.is_named().then(|| vec![webhook.function.to_owned()]),
             ..self.clone()
-        })
+        }
     }
 
     pub(crate) fn is_named(&self) -> bool {
         self.webhooks.is_some()
     }
 
-    pub(crate) fn matches(&self, request: &Request<'_>, now: Timestamp) -> bool {
-        self.expires.is_none_or(|Expiry(expiry)| now < expiry)
-            && self
-                .namespaces
-                .as_ref()
-                .is_none_or(|globs| globs.matches(&request.namespace()))
-            && self
-                .names
-                .as_ref()
-                .is_none_or(|globs| globs.matches(&request.name()))
-            && (!self.has_subjects() || self.matches_subject(request))
+    pub(crate) fn only_warns(&self) -> bool {
+        self.mode.is_some()
+    }
+
+    /// Whether it applies to `rule` or, with none, to what belongs to no rule.
+    pub(crate) fn covers(&self, rule: Option<&str>) -> bool {
+        allows(&self.rules, rule.unwrap_or_default())
+    }
+
+    pub(crate) fn matches(&self, subject: &Subject<'_>, now: Timestamp) -> bool {
+        let is_anyones_name = self.names.is_some() && self.namespaces.is_none();
+        allows(&self.names, &subject.name)
+            && allows(&self.namespaces, &subject.namespace)
+            && allows(&self.kinds, &subject.kind)
+            && !(is_anyones_name && subject.is_namespaced)
+            && self.expires.is_none_or(|Expiry(expiry)| now < expiry)
+            && (!self.has_subjects() || self.matches_user(subject))
     }
 
     fn has_subjects(&self) -> bool {
         self.users.is_some() || self.groups.is_some() || self.service_accounts.is_some()
     }
 
-    fn matches_subject(&self, request: &Request<'_>) -> bool {
+    fn matches_user(&self, subject: &Subject<'_>) -> bool {
         let lists = |globs: &Option<Globs>, text: &str| globs.iter().any(|each| each.matches(text));
-        let user = request.user();
-        let account = user.strip_prefix("system:serviceaccount:");
-        lists(&self.users, &user)
-            || account.is_some_and(|name| lists(&self.service_accounts, &name.replace(':', "/")))
-            || (self.groups.is_some() && request.groups().any(|group| lists(&self.groups, &group)))
+        lists(&self.users, &subject.user)
+            || lists(&self.service_accounts, &subject.service_account)
+            || subject.groups.iter().any(|group| lists(&self.groups, group))
     }
 
     /// The namespaces that this exempts for everyone, every name and all time.
@@ -183,8 +254,11 @@ impl Exemption {
             .flat_map(Globs::patterns)
     }
 
-    pub(crate) fn covers_every_request(&self) -> bool {
+    pub(crate) fn covers_every_request(&self, webhook: &Registration) -> bool {
+        // A webhook for any kind sees objects with a namespace and without, and neither key has both.
+        let has_both_scopes = self.namespaces.is_none() && self.names.is_none();
         self.expires.is_none()
+            && (webhook.has_one_kind() || has_both_scopes)
             && is_open(&self.namespaces)
             && is_open(&self.names)
             && (!self.has_subjects() || self.users.as_ref().is_some_and(Globs::matches_all))
@@ -203,6 +277,10 @@ where
         .map(Some)
 }
 
+fn allows(globs: &Option<Globs>, text: &str) -> bool {
+    globs.as_ref().is_none_or(|globs| globs.matches(text))
+}
+
 fn is_open(globs: &Option<Globs>) -> bool {
     globs.as_ref().is_none_or(Globs::matches_all)
 }
@@ -213,55 +291,6 @@ fn is_namespaced_name(text: &str) -> bool {
         && parts
             .iter()
             .all(|part| !part.is_empty() && !part.contains(':'))
-}
-
-/// Read as "no condition", an empty list would exempt more than its author meant.
-const EMPTY_LIST: &str = "the list is empty; fill it or leave the key out";
-
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-#[serde(try_from = "Vec<String>", into = "Vec<String>")]
-#[schemars(description = "", extend("minItems" = 1))]
-struct Globs(Vec<WildMatch>);
-
-impl Globs {
-    /// An empty text is something that the request does not have, so not even `*` matches it.
-    fn matches(&self, text: &str) -> bool {
-        !text.is_empty() && self.0.iter().any(|glob| glob.matches(text))
-    }
-
-    fn matches_all(&self) -> bool {
-        self.patterns()
-            .any(|pattern| matches!(&*pattern, "*" | "?*" | "*?" | "*?*"))
-    }
-
-    fn patterns(&self) -> impl Iterator<Item = String> {
-        self.0.iter().map(ToString::to_string)
-    }
-}
-
-impl TryFrom<Vec<String>> for Globs {
-    type Error = &'static str;
-
-    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
-        if patterns.is_empty() {
-            return Err(EMPTY_LIST);
-        }
-        if patterns.iter().any(String::is_empty) {
-            return Err("an empty pattern matches nothing");
-        }
-        Ok(Self(
-            patterns
-                .iter()
-                .map(|pattern| WildMatch::new(pattern))
-                .collect(),
-        ))
-    }
-}
-
-impl From<Globs> for Vec<String> {
-    fn from(globs: Globs) -> Self {
-        globs.patterns().collect()
-    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]

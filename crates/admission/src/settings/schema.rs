@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::{General, Overrides, Settings};
-use crate::Webhook;
+use crate::{Registration, Webhook};
 
 /// The schema of one webhook's section.
 #[derive(Debug)]
@@ -17,10 +17,15 @@ pub struct SectionSchema {
 impl SectionSchema {
     /// The schema of `W`'s section.
     pub fn of<W: Webhook>() -> Self {
+        Self::dynamic::<W::Settings>(&W::REGISTRATION)
+    }
+
+    /// The schema of the section that [`Reviewer::dynamic`](crate::Reviewer::dynamic) reads as `Own`.
+    pub fn dynamic<Own: JsonSchema>(webhook: &Registration) -> Self {
         let mut properties = properties_of::<Overrides>();
-        properties.extend(properties_of::<W::Settings>());
+        properties.extend(properties_of::<Own>());
         Self {
-            function: W::REGISTRATION.function,
+            function: webhook.function,
             properties,
         }
     }

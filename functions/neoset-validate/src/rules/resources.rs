@@ -1,4 +1,4 @@
-//! The rules for CPU, memory and storage.
+//! The rules for CPU, memory and storage: one line each, in the order of their table in the docs.
 
 use admission::{Field, Judgement, Quantity, Violation};
 
@@ -7,157 +7,135 @@ use crate::effective_request;
 use crate::messages::Messages;
 use crate::settings::Cap;
 
-/// A resource that must be requested, and only up to a cap.
-struct Resource<'a> {
-    name: &'static str,
-    cap: &'a Cap,
-    /// The names of the rules: for no request, a negative one, and one over the cap.
-    rules: [&'static str; 3],
-    required: fn(Messages) -> String,
-    over_cap: fn(Messages, &'a Cap) -> String,
-}
-
-/// What is wrong with a request, in the order in which a container's problems are reported.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Problem {
-    Missing,
-    OverCap,
-    Negative,
-}
-
 impl Rules<'_> {
     pub(super) fn cpu_and_memory(&self, pod: &Field<'_>, judgement: &mut Judgement) {
-        let resources = [
-            Resource {
-                name: "cpu",
-                cap: &self.caps.max_cpu,
-                rules: ["cpu-required", "cpu-negative", "cpu-cap"],
-                required: Messages::cpu_required,
-                over_cap: Messages::over_cpu_cap,
-            },
-            Resource {
-                name: "memory",
-                cap: &self.caps.max_memory,
-                rules: ["memory-required", "memory-negative", "memory-cap"],
-                required: Messages::memory_required,
-                over_cap: Messages::over_memory_cap,
-            },
-        ];
-        let mut tallies = resources.map(|resource| Tally {
-            resource,
-            sum: Quantity::default(),
-            is_reported: false,
-        });
+        let mut cpu_of_pod = PodRequest::new(pod, "cpu", &self.caps.max_cpu);
+        let mut memory_of_pod = PodRequest::new(pod, "memory", &self.caps.max_memory);
 
-        for container in judgement
-            .read(pod.get("containers").items())
-            .into_iter()
-            .flatten()
-        {
+        for container in items(&pod.get("containers"), judgement) {
             let resources = container.get("resources");
-            let requests = resources.get("requests");
-            let mut found = Vec::new();
-            for Tally {
-                resource,
-                sum,
-                is_reported,
-            } in &mut tallies
-            {
-                if let Some((problem, violation)) = self.request(&requests, resource, judgement) {
-                    *is_reported |= problem == Problem::OverCap;
-                    found.push((problem, violation));
-                }
-                *sum =
-                    &*sum + &effective_request::of_container(&resources, resource.name, judgement);
-            }
-            found.sort_by(|(left, _), (right, _)| left.cmp(right));
-            for (_, violation) in found {
-                judgement.violate(violation);
-            }
+            let cpu = cpu_of_pod.count(&resources, judgement);
+            let memory = memory_of_pod.count(&resources, judgement);
+            let broken = [
+                cpu.if_missing("cpu-required", || self.messages.cpu_required()),
+                memory.if_missing("memory-required", || self.messages.memory_required()),
+                cpu.if_over_cap("cpu-cap", |cap| self.messages.over_cpu_cap(cap)),
+                memory.if_over_cap("memory-cap", |cap| self.messages.over_memory_cap(cap)),
+                cpu.if_negative("cpu-negative", self.messages),
+                memory.if_negative("memory-negative", self.messages),
+            ];
+            report(broken, judgement);
         }
 
-        for (tally, rule) in tallies.iter().zip(["pod-cpu-cap", "pod-memory-cap"]) {
-            let Resource {
-                name,
-                cap,
-                over_cap,
-                ..
-            } = tally.resource;
-            let total = effective_request::of_pod(pod, name, &tally.sum, judgement);
-            if total > cap.quantity && !tally.is_reported {
-                judgement.violate(
-                    Violation::invalid_quantity(rule, pod, &total, &over_cap(self.messages, cap)).fix(
-                        format!("request at most {cap} of {name} in all, counting sidecars, init containers and limits that stand in for requests"),
-                    ),
-                );
-            }
-        }
+        cpu_of_pod.check("pod-cpu-cap", |cap| self.messages.over_cpu_cap(cap), judgement);
+        memory_of_pod.check("pod-memory-cap", |cap| self.messages.over_memory_cap(cap), judgement);
     }
 
     pub(super) fn storage(&self, claims: &Field<'_>, judgement: &mut Judgement) {
-        let storage = Resource {
-            name: "storage",
-            cap: &self.caps.max_storage,
-            rules: ["storage-required", "storage-negative", "storage-cap"],
-            required: Messages::storage_required,
-            over_cap: Messages::over_storage_cap,
-        };
-        for claim in judgement.read(claims.items()).into_iter().flatten() {
-            let requests = claim.get("spec").get("resources").get("requests");
-            if let Some((_, violation)) = self.request(&requests, &storage, judgement) {
-                judgement.violate(violation);
-            }
+        for claim in items(claims, judgement) {
+            let resources = claim.get("spec").get("resources");
+            let storage = Request::read(&resources, "storage", &self.caps.max_storage, judgement);
+            let broken = [
+                storage.if_missing("storage-required", || self.messages.storage_required()),
+                storage.if_over_cap("storage-cap", |cap| self.messages.over_storage_cap(cap)),
+                storage.if_negative("storage-negative", self.messages),
+            ];
+            report(broken, judgement);
         }
-    }
-
-    fn request(
-        &self,
-        requests: &Field<'_>,
-        resource: &Resource<'_>,
-        judgement: &mut Judgement,
-    ) -> Option<(Problem, Violation)> {
-        let Resource {
-            name,
-            cap,
-            required,
-            over_cap,
-            ..
-        } = *resource;
-        let [required_rule, negative_rule, cap_rule] = resource.rules;
-        let field = requests.get(name);
-        let amount = judgement.read(field.quantity())?.unwrap_or_default();
-        let invalid =
-            |rule, message: String| Violation::invalid_quantity(rule, &field, &amount, &message);
-
-        let (problem, violation) = if amount.is_zero() {
-            (
-                Problem::Missing,
-                Violation::required(required_rule, &field, &required(self.messages)),
-            )
-        } else if amount.is_negative() {
-            (
-                Problem::Negative,
-                invalid(negative_rule, self.messages.negative()),
-            )
-        } else if amount > cap.quantity {
-            (
-                Problem::OverCap,
-                invalid(cap_rule, over_cap(self.messages, cap)),
-            )
-        } else {
-            return None;
-        };
-        Some((
-            problem,
-            violation.fix(format!("request more than 0 and at most {cap}")),
-        ))
     }
 }
 
-/// One resource, over the containers seen so far.
-struct Tally<'a> {
-    resource: Resource<'a>,
-    sum: Quantity,
-    /// Whether a single container was over the cap, which says all that the Pod's total would.
-    is_reported: bool,
+fn items<'a>(list: &Field<'a>, judgement: &mut Judgement) -> impl Iterator<Item = Field<'a>> + use<'a> {
+    judgement.read(list.items()).into_iter().flatten()
+}
+
+fn report(broken: impl IntoIterator<Item = Option<Violation>>, judgement: &mut Judgement) {
+    for violation in broken.into_iter().flatten() {
+        judgement.violate(violation);
+    }
+}
+
+/// What one container or claim asks for.
+struct Request<'a> {
+    field: Field<'a>,
+    /// Absent counts as zero. It is `None` if it cannot be read, which has been reported.
+    amount: Option<Quantity>,
+    cap: &'a Cap,
+}
+
+impl<'a> Request<'a> {
+    fn read(resources: &Field<'a>, name: &'a str, cap: &'a Cap, judgement: &mut Judgement) -> Self {
+        let field = resources.get("requests").get(name);
+        let amount = judgement.read(field.quantity()).map(Option::unwrap_or_default);
+        Self { field, amount, cap }
+    }
+
+    fn if_missing(&self, rule: &'static str, message: impl Fn() -> String) -> Option<Violation> {
+        self.amount.as_ref().filter(|amount| amount.is_zero())?;
+        Some(self.with_fix(Violation::required(rule, &self.field, &message())))
+    }
+
+    fn if_over_cap(&self, rule: &'static str, message: impl Fn(&Cap) -> String) -> Option<Violation> {
+        Some(self.invalid(rule, self.amount_over_cap()?, &message(self.cap)))
+    }
+
+    fn if_negative(&self, rule: &'static str, messages: Messages) -> Option<Violation> {
+        let amount = self.amount.as_ref().filter(|amount| amount.is_negative())?;
+        Some(self.invalid(rule, amount, &messages.negative()))
+    }
+
+    fn amount_over_cap(&self) -> Option<&Quantity> {
+        self.amount.as_ref().filter(|amount| **amount > self.cap.quantity)
+    }
+
+    fn invalid(&self, rule: &'static str, amount: &Quantity, message: &str) -> Violation {
+        self.with_fix(Violation::invalid_quantity(rule, &self.field, amount, message))
+    }
+
+    fn with_fix(&self, violation: Violation) -> Violation {
+        violation.fix(format!("request more than 0 and at most {}", self.cap))
+    }
+}
+
+/// What a Pod asks for of one resource.
+struct PodRequest<'a> {
+    pod: &'a Field<'a>,
+    name: &'a str,
+    cap: &'a Cap,
+    of_containers: Quantity,
+    /// One container over the cap says all that the total would.
+    has_container_over_cap: bool,
+}
+
+impl<'a> PodRequest<'a> {
+    fn new(pod: &'a Field<'a>, name: &'a str, cap: &'a Cap) -> Self {
+        Self {
+            pod,
+            name,
+            cap,
+            of_containers: Quantity::default(),
+            has_container_over_cap: false,
+        }
+    }
+
+    /// Adds a container, and returns its own request.
+    fn count(&mut self, resources: &Field<'a>, judgement: &mut Judgement) -> Request<'a> {
+        let request = Request::read(resources, self.name, self.cap, judgement);
+        let effective = effective_request::of_container(resources, self.name, judgement);
+        self.of_containers = &self.of_containers + &effective;
+        self.has_container_over_cap |= request.amount_over_cap().is_some();
+        request
+    }
+
+    fn check(&self, rule: &'static str, message: impl Fn(&Cap) -> String, judgement: &mut Judgement) {
+        let Self { pod, name, cap, .. } = *self;
+        let total = effective_request::of_pod(pod, name, &self.of_containers, judgement);
+        if total > cap.quantity && !self.has_container_over_cap {
+            let fix = format!(
+                "request at most {cap} of {name} in all, counting sidecars, init containers and \
+                 limits that stand in for requests"
+            );
+            judgement.violate(Violation::invalid_quantity(rule, pod, &total, &message(cap)).fix(fix));
+        }
+    }
 }

@@ -1,0 +1,115 @@
+//! What a webhook is called for, where that may depend on its settings.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::Registration;
+
+/// Lets finalizers be removed without a call, so that deletions finish during an outage.
+const UNLESS_TERMINATING: (&str, &str) = (
+    "not-finishing-a-deletion",
+    "oldObject == null || !has(oldObject.metadata.deletionTimestamp) \
+     || object.?spec != oldObject.?spec",
+);
+
+/// What a webhook is called for. A [`Registration`] with one kind converts into one.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Description {
+    /// Its names, path and timeout.
+    pub registration: Registration,
+    /// The entries of its webhook configuration. With none, it has nothing to be called for.
+    pub routes: Vec<Route>,
+    /// All that it may judge, in a write or in an audit.
+    pub reach: Vec<MatchRule>,
+    /// Whether a request that is not a dry run writes anything.
+    pub has_side_effects: bool,
+}
+
+/// One entry of a webhook configuration, with a URL of its own.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Route {
+    /// What tells it from the webhook's other routes, in hex digits. The plain route has none.
+    pub id: String,
+    /// The requests that it is called for.
+    pub rules: Vec<MatchRule>,
+    /// The `matchExpressions` that their Namespace must meet.
+    pub namespace_requirements: Vec<Value>,
+    /// The CEL that they must meet, by name.
+    pub conditions: BTreeMap<&'static str, String>,
+    /// Whether a write that cannot be judged is refused, as long as the mode is `deny`.
+    pub fails_closed: bool,
+}
+
+/// Operations on resources, as a webhook configuration lists them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+pub struct MatchRule {
+    pub api_groups: Vec<String>,
+    pub api_versions: Vec<String>,
+    pub operations: Vec<String>,
+    pub resources: Vec<String>,
+    pub scope: &'static str,
+}
+
+impl From<Registration> for Description {
+    fn from(registration: Registration) -> Self {
+        let Registration {
+            group,
+            version,
+            resource,
+            ..
+        } = registration;
+        let scale = registration.scale.then(|| format!("{resource}/scale"));
+        let rule = MatchRule {
+            api_groups: vec![group.to_owned()],
+            api_versions: vec![version.to_owned()],
+            operations: vec!["CREATE".to_owned(), "UPDATE".to_owned()],
+            resources: [resource.to_owned()].into_iter().chain(scale).collect(),
+            scope: if registration.namespaced { "Namespaced" } else { "Cluster" },
+        };
+        let (name, expression) = UNLESS_TERMINATING;
+        let route = Route {
+            rules: vec![rule.clone()],
+            conditions: [(name, expression.to_owned())].into(),
+            fails_closed: true,
+            ..Route::default()
+        };
+        Self {
+            registration,
+            routes: vec![route],
+            reach: vec![rule],
+            has_side_effects: false,
+        }
+    }
+}
+
+impl Description {
+    /// Whether an object of this resource may be judged when it is created or updated.
+    pub fn reaches(&self, group: &str, resource: &str) -> bool {
+        let lists = |all: &[String], one: &str| all.iter().any(|each| each == "*" || each == one);
+        self.reach.iter().any(|rule| {
+            let mut resources = rule.resources.iter().map(|each| each.trim_end_matches("/*"));
+            lists(&rule.api_groups, group)
+                && resources.any(|each| each == "*" || each == resource)
+                && (lists(&rule.operations, "CREATE") || lists(&rule.operations, "UPDATE"))
+        })
+    }
+}
+
+impl Route {
+    /// What stands before its id in its URL, after the webhook's path.
+    pub const PREFIX: &str = "/route-";
+
+    /// What its URL has after the webhook's path, and before the secret.
+    pub fn path(&self) -> String {
+        match self.id.as_str() {
+            "" => String::new(),
+            id => format!("{}{id}", Self::PREFIX),
+        }
+    }
+}

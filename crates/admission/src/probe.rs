@@ -1,0 +1,50 @@
+//! How a function signs its answer to admitctl's dry runs.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Decision, Request, Reviewer, shorten};
+
+/// A dry run of an object with this label gets the warning `probe reached <function>`, in every
+/// mode, and no other change. It is how admitctl tells "called, and allowed" from "never called".
+pub const PROBE_LABEL: &str = "lambda-admission/probe";
+
+/// A probe with this label too gets the warning `probe report <function> <JSON of a Report>`.
+pub const REPORT_LABEL: &str = "lambda-admission/probe-report";
+
+const LONGEST_CAUSE: usize = 512;
+
+/// What a function knows of itself, and its verdict does not show in every mode.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Report {
+    /// Whether its settings leave something to deny or patch.
+    pub enforces: bool,
+    /// Whether the probe was exempt, and so proves nothing about the rules.
+    pub is_exempt: bool,
+    /// Why it could not read the cluster.
+    pub failed_lookup: Option<String>,
+}
+
+pub(crate) fn sign(reviewer: &Reviewer, request: &Request<'_>, decision: &mut Decision) {
+    if !request.is_dry_run() {
+        return;
+    }
+    let labels = request.object().get("metadata").get("labels");
+    let has = |label| matches!(labels.get(label).string(), Ok(Some(_)));
+    if !has(PROBE_LABEL) {
+        return;
+    }
+    let function = reviewer.registration().function;
+    let mut signature = vec![format!("probe reached {function}")];
+    if has(REPORT_LABEL) {
+        let mut violations = decision.findings.iter().map(|finding| &finding.violation);
+        let failed = violations.find(|violation| violation.is_failed_lookup());
+        let report = Report {
+            enforces: reviewer.fails_closed(),
+            is_exempt: decision.exemption.is_some(),
+            failed_lookup: failed.map(|lookup| shorten(&lookup.message, LONGEST_CAUSE).into()),
+        };
+        signature.push(format!("probe report {function} {}", serde_json::json!(report)));
+    }
+    decision.warnings.splice(..0, signature);
+}

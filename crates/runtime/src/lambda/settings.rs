@@ -1,0 +1,51 @@
+//! Where a function's settings come from: its bundle, or else its environment.
+
+use std::env::{self, VarError};
+use std::fs;
+use std::path::Path;
+
+use admission::internal::Bundle;
+use admission::{Reviewer, Settings, SettingsError};
+
+/// The sections that a function skips. Any other key that is not its own is a mistake.
+const SIBLINGS: &[&str] = include!(concat!(env!("OUT_DIR"), "/functions.rs"));
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unusable {
+    #[error("ADMISSION_SETTINGS is not valid: {0}")]
+    Variable(#[from] SettingsError),
+    #[error("ADMISSION_SETTINGS is not UTF-8")]
+    Encoding,
+    #[error("ADMISSION_BUNDLE names {path}, which cannot be used: {cause}")]
+    Bundle { path: String, cause: String },
+}
+
+pub(super) fn load(
+    function: &str,
+    build: impl FnOnce(&Settings) -> Result<Reviewer, SettingsError>,
+) -> Result<Reviewer, Unusable> {
+    let Some(path) = env::var_os("ADMISSION_BUNDLE").filter(|path| !path.is_empty()) else {
+        return Ok(build(&from_variable(function)?)?);
+    };
+    let built = from_bundle(path.as_ref(), function).and_then(|settings| Ok(build(&settings)?));
+    built.map_err(|cause| Unusable::Bundle {
+        path: path.display().to_string(),
+        cause: cause.to_string(),
+    })
+}
+
+fn from_bundle(path: &Path, function: &str) -> Result<Settings, Box<dyn std::error::Error>> {
+    Ok(Bundle::parse(&fs::read_to_string(path)?, function)?.into_settings()?)
+}
+
+fn from_variable(function: &str) -> Result<Settings, Unusable> {
+    let mut functions = SIBLINGS.to_vec();
+    if !functions.contains(&function) {
+        functions.push(function);
+    }
+    match env::var("ADMISSION_SETTINGS") {
+        Ok(json) => Ok(Settings::from_json(&json, &functions)?),
+        Err(VarError::NotPresent) => Ok(Settings::default()),
+        Err(VarError::NotUnicode(_)) => Err(Unusable::Encoding),
+    }
+}
