@@ -76,6 +76,6 @@ tools: ## Install the pinned tools into .tools/
 cluster-tools:
 	@$(PYTHON) scripts/tools.py cluster
 
-# There are no examples. Asking for them turns on the tests' features, so `make test` reuses this.
+# Asking for the examples turns on the tests' features, so `make test` reuses this build.
 binaries:
 	$(CARGO) build --locked --workspace --bins --examples

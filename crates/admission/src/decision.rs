@@ -72,7 +72,9 @@ impl Decision {
         webhook: &Registration,
         request: &Request<'_>,
     ) -> Self {
-        let deciding = findings.iter().filter(|finding| mode != Mode::Deny || finding.mode == mode);
+        let deciding = findings
+            .iter()
+            .filter(|finding| mode != Mode::Deny || finding.mode == mode);
         let status = Status::of(deciding.map(|finding| &finding.violation), webhook, request);
         let (patch, withheld_patch) = match mode {
             Mode::Deny if status.is_some() => (Vec::new(), Vec::new()),
@@ -81,12 +83,22 @@ impl Decision {
         };
         let outcome = Outcome::Existing;
         let existing = rest.existing.into_iter();
-        let mut existing = existing.map(|violation| Finding { violation, outcome, mode }).collect();
+        let mut existing = existing
+            .map(|violation| Finding {
+                violation,
+                outcome,
+                mode,
+            })
+            .collect();
         let omitted = [cut(&mut findings), cut(&mut existing)];
         findings.append(&mut existing);
         let mut decision = Self {
             findings,
-            omitted: omitted.iter().flatten().map(|each| each.violation.stands_for).sum(),
+            omitted: omitted
+                .iter()
+                .flatten()
+                .map(|each| each.violation.stands_for)
+                .sum(),
             warnings: Vec::new(),
             patch,
             withheld_patch,
@@ -154,7 +166,10 @@ fn cut(findings: &mut Vec<Finding>) -> Vec<Finding> {
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.mode.strictness()));
     }
     let mut omitted = findings.split_off(findings.len().min(MOST_VIOLATIONS));
-    for finding in findings.iter_mut().filter(|each| each.violation.stands_for > 1) {
+    for finding in findings
+        .iter_mut()
+        .filter(|each| each.violation.stands_for > 1)
+    {
         let mut others = finding.clone();
         others.violation.stands_for -= 1;
         finding.violation.stands_for = 1;

@@ -70,7 +70,11 @@ impl From<Registration> for Description {
             api_versions: vec![version.to_owned()],
             operations: vec!["CREATE".to_owned(), "UPDATE".to_owned()],
             resources: [resource.to_owned()].into_iter().chain(scale).collect(),
-            scope: if registration.namespaced { "Namespaced" } else { "Cluster" },
+            scope: if registration.namespaced {
+                "Namespaced"
+            } else {
+                "Cluster"
+            },
         };
         let (name, expression) = UNLESS_TERMINATING;
         let route = Route {
@@ -93,7 +97,10 @@ impl Description {
     pub fn reaches(&self, group: &str, resource: &str) -> bool {
         let lists = |all: &[String], one: &str| all.iter().any(|each| each == "*" || each == one);
         self.reach.iter().any(|rule| {
-            let mut resources = rule.resources.iter().map(|each| each.trim_end_matches("/*"));
+            let mut resources = rule
+                .resources
+                .iter()
+                .map(|each| each.trim_end_matches("/*"));
             lists(&rule.api_groups, group)
                 && resources.any(|each| each == "*" || each == resource)
                 && (lists(&rule.operations, "CREATE") || lists(&rule.operations, "UPDATE"))

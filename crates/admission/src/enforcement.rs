@@ -53,7 +53,11 @@ impl Enforcement {
 
     /// The mode for a guarded rule, or for any other.
     pub fn mode(&self, is_guarded: bool) -> Mode {
-        let fallback = if is_guarded { Mode::Deny } else { self.general_mode };
+        let fallback = if is_guarded {
+            Mode::Deny
+        } else {
+            self.general_mode
+        };
         self.overrides.mode.unwrap_or(fallback)
     }
 
@@ -91,7 +95,8 @@ impl Enforcement {
     }
 
     fn reaches_every_rule(&self, exemption: &Exemption) -> bool {
-        exemption.covers(None) && (exemption.is_named() || self.registration.guard == Guard::Nothing)
+        exemption.covers(None)
+            && (exemption.is_named() || self.registration.guard == Guard::Nothing)
     }
 
     fn lifts_every_rule(&self, exemption: &Exemption) -> bool {
@@ -128,7 +133,9 @@ impl<'e> Case<'e> {
         }
 
         let spoke_for_all = general.mode.is_none() || !judgement.patch.is_empty();
-        let general_exemption = general.exemption.filter(|_| judged.is_empty() && spoke_for_all);
+        let general_exemption = general
+            .exemption
+            .filter(|_| judged.is_empty() && spoke_for_all);
         let exemption = judged.iter().find_map(|(treatment, _)| treatment.exemption);
         let exemption = exemption.or(general_exemption);
         if let Some(exemption) = exemption {
@@ -136,21 +143,40 @@ impl<'e> Case<'e> {
         }
         let findings = judged.into_iter().filter_map(|(treatment, violation)| {
             let mode = treatment.mode?;
-            let outcome = if mode == Mode::Deny { Outcome::Denied } else { Outcome::WouldDeny };
-            Some(Finding { violation, outcome, mode })
+            let outcome = if mode == Mode::Deny {
+                Outcome::Denied
+            } else {
+                Outcome::WouldDeny
+            };
+            Some(Finding {
+                violation,
+                outcome,
+                mode,
+            })
         });
         let Enforcement { registration, .. } = self.enforcement;
-        let own_mode = self.enforcement.mode(registration.guard == Guard::Everything);
+        let own_mode = self
+            .enforcement
+            .mode(registration.guard == Guard::Everything);
         let mode = strictest.or(general.mode).unwrap_or(own_mode);
         Decision::new(findings.collect(), judgement, mode, registration, request)
     }
 
     fn treatment_of(&self, violation: &Violation) -> Treatment<'e> {
-        self.treatment(Some(violation.rule), violation.is_immutability, violation.own_mode())
+        self.treatment(
+            Some(violation.rule),
+            violation.is_immutability,
+            violation.own_mode(),
+        )
     }
 
     /// With no `rule`, it is that of the patch and the advice. The settings never raise `own_mode`.
-    fn treatment(&self, rule: Option<&str>, is_immutability: bool, own_mode: Mode) -> Treatment<'e> {
+    fn treatment(
+        &self,
+        rule: Option<&str>,
+        is_immutability: bool,
+        own_mode: Mode,
+    ) -> Treatment<'e> {
         let is_guarded = match self.enforcement.registration.guard {
             Guard::Nothing => false,
             Guard::Immutability => is_immutability,

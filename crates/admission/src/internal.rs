@@ -2,11 +2,11 @@
 
 pub use crate::equality::go_types;
 pub use crate::json::{Member, Raw};
-pub use crate::quantity::arithmetic as quantity;
-pub use crate::text::{printable, printable_json};
 pub use crate::probe::{REPORT_LABEL, Report};
+pub use crate::quantity::arithmetic as quantity;
 pub use crate::request::Circumstances;
 pub use crate::settings::bundle::Bundle;
+pub use crate::text::{printable, printable_json};
 pub use crate::violation::Statement;
 
 /// No webhook is called for these, so that a cluster can repair itself while the webhooks are down.

@@ -28,5 +28,9 @@ pub(crate) fn set(patch: &mut Vec<PatchOperation>, path: &Path<'_>, value: Value
         }
     }
     let path = path.pointer();
-    patch.push(PatchOperation { path, value, is_stamp: false });
+    patch.push(PatchOperation {
+        path,
+        value,
+        is_stamp: false,
+    });
 }

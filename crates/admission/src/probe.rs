@@ -44,7 +44,10 @@ pub(crate) fn sign(reviewer: &Reviewer, request: &Request<'_>, decision: &mut De
             is_exempt: decision.exemption.is_some(),
             failed_lookup: failed.map(|lookup| shorten(&lookup.message, LONGEST_CAUSE).into()),
         };
-        signature.push(format!("probe report {function} {}", serde_json::json!(report)));
+        signature.push(format!(
+            "probe report {function} {}",
+            serde_json::json!(report)
+        ));
     }
     decision.warnings.splice(..0, signature);
 }

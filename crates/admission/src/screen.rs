@@ -81,4 +81,3 @@ fn screen(request: &Request<'_>, webhook: &Registration) -> Option<Judgement> {
     }
     (!request.has_object()).then(|| request.object().mismatch("an object").into())
 }
-

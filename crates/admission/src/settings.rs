@@ -154,7 +154,12 @@ impl Settings {
             error
         })?;
         let exemptions = general.exemptions.take().unwrap_or_default();
-        Self { general, sections, ..Self::default() }.with_exemptions(exemptions, functions)
+        Self {
+            general,
+            sections,
+            ..Self::default()
+        }
+        .with_exemptions(exemptions, functions)
     }
 
     fn with_exemptions(
@@ -181,7 +186,10 @@ impl Settings {
     #[doc(hidden)]
     pub fn installation(&self, function: &str) -> (bool, Option<FailurePolicy>) {
         let (overrides, _) = self.section::<Value>(function).unwrap_or_default();
-        (overrides.enabled.unwrap_or_else(is_on_by_default), overrides.failure_policy)
+        (
+            overrides.enabled.unwrap_or_else(is_on_by_default),
+            overrides.failure_policy,
+        )
     }
 
     /// The part of the document that one function reads, without its defaults. It changes only
@@ -208,7 +216,10 @@ impl Settings {
         let is_strict = existing_violations != ExistingViolations::default();
         keep("existingViolations", json!(existing_violations), is_strict);
 
-        let exemptions = self.exemptions.iter().filter(|each| each.can_relax(webhook));
+        let exemptions = self
+            .exemptions
+            .iter()
+            .filter(|each| each.can_relax(webhook));
         let exemptions: Vec<_> = exemptions.map(|each| each.narrowed_to(webhook)).collect();
         keep("exemptions", json!(exemptions), !exemptions.is_empty());
 
@@ -224,11 +235,16 @@ impl Settings {
     }
 
     /// The places of the exemptions that can relax any of `webhook`.
-    pub(crate) fn exemptions_for(&self, webhook: &Registration) -> Result<Vec<usize>, SettingsError> {
+    pub(crate) fn exemptions_for(
+        &self,
+        webhook: &Registration,
+    ) -> Result<Vec<usize>, SettingsError> {
         let mut found = Vec::new();
         for (index, exemption) in self.exemptions.iter().enumerate() {
             if exemption.can_relax(webhook) {
-                exemption.check_scope(webhook).map_err(exemption_error(index))?;
+                exemption
+                    .check_scope(webhook)
+                    .map_err(exemption_error(index))?;
                 found.push(index);
             }
         }
@@ -240,7 +256,8 @@ impl Settings {
         function: &str,
     ) -> Result<(Overrides, Own), SettingsError> {
         let section = self.sections.get(function).cloned().unwrap_or_default();
-        let is_shared = |(key, _): &(String, Value)| matches!(&**key, "enabled" | "failurePolicy" | "mode");
+        let is_shared =
+            |(key, _): &(String, Value)| matches!(&**key, "enabled" | "failurePolicy" | "mode");
         let (shared, own) = section.into_iter().partition(is_shared);
         Ok((read(function, shared)?, read(function, own)?))
     }

@@ -47,10 +47,16 @@ impl Status {
         request: &Request<'_>,
     ) -> Option<Self> {
         let violations: Vec<_> = violations.collect();
-        let unreadable = violations.iter().find(|each| each.class == Class::Unreadable);
+        let unreadable = violations
+            .iter()
+            .find(|each| each.class == Class::Unreadable);
         let first = unreadable.or(violations.first())?;
         if let Some(statement) = first.statement() {
-            return Some(Self::plain(statement.code, statement.reason, &denials(&violations)));
+            return Some(Self::plain(
+                statement.code,
+                statement.reason,
+                &denials(&violations),
+            ));
         }
         let (code, reason) = match first.class {
             Class::Unreadable => (400, Some("BadRequest")),
@@ -61,7 +67,11 @@ impl Status {
                 return Some(Self::invalid(&violations, webhook, &request.name()));
             }
         };
-        Some(Self::plain(code, reason, &shorten(&first.message, LONGEST_MESSAGE)))
+        Some(Self::plain(
+            code,
+            reason,
+            &shorten(&first.message, LONGEST_MESSAGE),
+        ))
     }
 
     fn plain(code: u16, reason: Option<&'static str>, message: &str) -> Self {

@@ -209,7 +209,8 @@ impl Violation {
     }
 
     pub(crate) fn own_mode(&self) -> Mode {
-        self.statement().map_or(Mode::Deny, |statement| statement.mode)
+        self.statement()
+            .map_or(Mode::Deny, |statement| statement.mode)
     }
 
     /// Whether no mode or exemption can tell the two apart.

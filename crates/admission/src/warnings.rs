@@ -25,13 +25,23 @@ pub(crate) fn of<'f>(
     warnings.extend(unchecked.map(|(rule, why)| format!("{rule} was not checked: {why}")));
     warnings.extend(advice);
 
-    let is_warned_of = |each: &&Finding| each.mode == Mode::Warn || each.outcome == Outcome::Existing;
-    let omitted = omitted.filter(is_warned_of).map(|each| each.violation.stands_for);
+    let is_warned_of =
+        |each: &&Finding| each.mode == Mode::Warn || each.outcome == Outcome::Existing;
+    let omitted = omitted
+        .filter(is_warned_of)
+        .map(|each| each.violation.stands_for);
     // The API server cuts none while the total fits, so a policy's message reads as it does there.
     let is_stated = (decision.findings.iter()).any(|each| each.violation.statement.is_some());
-    let total: usize = warnings.iter().map(|each| printable(each).chars().count()).sum();
+    let total: usize = warnings
+        .iter()
+        .map(|each| printable(each).chars().count())
+        .sum();
     let is_uncut = is_stated && RESERVED + total <= LONGEST_TOTAL;
-    fit(&warnings, omitted.sum(), if is_uncut { total } else { LONGEST_WARNING })
+    fit(
+        &warnings,
+        omitted.sum(),
+        if is_uncut { total } else { LONGEST_WARNING },
+    )
 }
 
 fn of_finding(finding: &Finding) -> Option<String> {

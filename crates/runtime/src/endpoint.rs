@@ -71,7 +71,9 @@ impl Endpoint {
         if self.secrets.admits(path, registration.path) {
             return Some("");
         }
-        let rest = path.strip_prefix(registration.path)?.strip_prefix(Route::PREFIX)?;
+        let rest = path
+            .strip_prefix(registration.path)?
+            .strip_prefix(Route::PREFIX)?;
         let (id, secret) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
         let is_id = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         (!registration.has_one_kind() && is_id && self.secrets.admits(secret, "")).then_some(id)

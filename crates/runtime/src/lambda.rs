@@ -4,10 +4,9 @@ mod event;
 mod settings;
 
 use std::convert::Infallible;
-use std::env;
-use std::io;
 use std::process::ExitCode;
 use std::time::SystemTime;
+use std::{env, io};
 
 use admission::{Registration, Reviewer, Settings, SettingsError, Webhook};
 use http::StatusCode;

@@ -61,7 +61,11 @@ impl DeploymentValidate {
 
         let field = run_as_non_root(pod);
         let violation = match field.boolean()? {
-            None => Some(unset(&field, require_true, every_container_sets_it(pod) == Ok(true))),
+            None => Some(unset(
+                &field,
+                require_true,
+                every_container_sets_it(pod) == Ok(true),
+            )),
             Some(false) if require_true => Some(not_true(&field)),
             Some(_) => None,
         };

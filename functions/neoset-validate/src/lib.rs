@@ -63,7 +63,8 @@ impl Webhook for NeoSetValidate {
             let (spec, old_status) = (request.object().get("spec"), old.get("status"));
             let scale_down =
                 updates::scale_down(&spec, old_spec, &old_status, self.0.scale_down, messages);
-            for violation in updates::immutable_fields(&spec, old_spec, messages).chain(scale_down) {
+            for violation in updates::immutable_fields(&spec, old_spec, messages).chain(scale_down)
+            {
                 judgement.violate(violation.overriding());
             }
         }

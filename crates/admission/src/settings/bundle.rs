@@ -34,8 +34,15 @@ struct Head {
 
 impl<'a> Bundle<'a> {
     /// The bundle of `webhook`. It holds the compiled policies if it is given their `sources`.
-    pub fn new(settings: &'a Settings, webhook: &Registration, sources: Option<&'a RawValue>) -> Self {
-        let exemptions = settings.exemptions.iter().filter(|each| each.can_relax(webhook));
+    pub fn new(
+        settings: &'a Settings,
+        webhook: &Registration,
+        sources: Option<&'a RawValue>,
+    ) -> Self {
+        let exemptions = settings
+            .exemptions
+            .iter()
+            .filter(|each| each.can_relax(webhook));
         let others = Settings {
             exemptions: Default::default(),
             ..settings.clone()
@@ -76,9 +83,16 @@ impl<'a> Bundle<'a> {
         let functions = [self.webhook.as_str()];
         let settings = Settings::from_value(self.settings, &functions)?;
         if !settings.exemptions.is_empty() {
-            return Err(SettingsError::new("settings.exemptions", "they belong beside settings"));
+            return Err(SettingsError::new(
+                "settings.exemptions",
+                "they belong beside settings",
+            ));
         }
         let compiled = self.compiled.map(|raw| raw.to_owned().into());
-        Settings { compiled, ..settings }.with_exemptions(self.exemptions, &functions)
+        Settings {
+            compiled,
+            ..settings
+        }
+        .with_exemptions(self.exemptions, &functions)
     }
 }

@@ -146,7 +146,9 @@ impl Exemption {
             return Err("give namespaces, names, users, groups or serviceAccounts".into());
         }
         if self.kinds.is_some() && self.rules.is_none() {
-            return Err("kinds needs rules: it says which objects those rules are lifted for".into());
+            return Err(
+                "kinds needs rules: it says which objects those rules are lifted for".into(),
+            );
         }
         let mut accounts = self.service_accounts.iter().flat_map(Globs::patterns);
         if let Some(account) = accounts.find(|account| !is_namespaced_name(account)) {
@@ -242,7 +244,10 @@ impl Exemption {
         let lists = |globs: &Option<Globs>, text: &str| globs.iter().any(|each| each.matches(text));
         lists(&self.users, &subject.user)
             || lists(&self.service_accounts, &subject.service_account)
-            || subject.groups.iter().any(|group| lists(&self.groups, group))
+            || subject
+                .groups
+                .iter()
+                .any(|group| lists(&self.groups, group))
     }
 
     /// The namespaces that this exempts for everyone, every name and all time.

@@ -27,8 +27,16 @@ impl Rules<'_> {
             report(broken, judgement);
         }
 
-        cpu_of_pod.check("pod-cpu-cap", |cap| self.messages.over_cpu_cap(cap), judgement);
-        memory_of_pod.check("pod-memory-cap", |cap| self.messages.over_memory_cap(cap), judgement);
+        cpu_of_pod.check(
+            "pod-cpu-cap",
+            |cap| self.messages.over_cpu_cap(cap),
+            judgement,
+        );
+        memory_of_pod.check(
+            "pod-memory-cap",
+            |cap| self.messages.over_memory_cap(cap),
+            judgement,
+        );
     }
 
     pub(super) fn storage(&self, claims: &Field<'_>, judgement: &mut Judgement) {
@@ -45,7 +53,10 @@ impl Rules<'_> {
     }
 }
 
-fn items<'a>(list: &Field<'a>, judgement: &mut Judgement) -> impl Iterator<Item = Field<'a>> + use<'a> {
+fn items<'a>(
+    list: &Field<'a>,
+    judgement: &mut Judgement,
+) -> impl Iterator<Item = Field<'a>> + use<'a> {
     judgement.read(list.items()).into_iter().flatten()
 }
 
@@ -66,7 +77,9 @@ struct Request<'a> {
 impl<'a> Request<'a> {
     fn read(resources: &Field<'a>, name: &'a str, cap: &'a Cap, judgement: &mut Judgement) -> Self {
         let field = resources.get("requests").get(name);
-        let amount = judgement.read(field.quantity()).map(Option::unwrap_or_default);
+        let amount = judgement
+            .read(field.quantity())
+            .map(Option::unwrap_or_default);
         Self { field, amount, cap }
     }
 
@@ -75,7 +88,11 @@ impl<'a> Request<'a> {
         Some(self.with_fix(Violation::required(rule, &self.field, &message())))
     }
 
-    fn if_over_cap(&self, rule: &'static str, message: impl Fn(&Cap) -> String) -> Option<Violation> {
+    fn if_over_cap(
+        &self,
+        rule: &'static str,
+        message: impl Fn(&Cap) -> String,
+    ) -> Option<Violation> {
         Some(self.invalid(rule, self.amount_over_cap()?, &message(self.cap)))
     }
 
@@ -85,11 +102,18 @@ impl<'a> Request<'a> {
     }
 
     fn amount_over_cap(&self) -> Option<&Quantity> {
-        self.amount.as_ref().filter(|amount| **amount > self.cap.quantity)
+        self.amount
+            .as_ref()
+            .filter(|amount| **amount > self.cap.quantity)
     }
 
     fn invalid(&self, rule: &'static str, amount: &Quantity, message: &str) -> Violation {
-        self.with_fix(Violation::invalid_quantity(rule, &self.field, amount, message))
+        self.with_fix(Violation::invalid_quantity(
+            rule,
+            &self.field,
+            amount,
+            message,
+        ))
     }
 
     fn with_fix(&self, violation: Violation) -> Violation {
@@ -127,7 +151,12 @@ impl<'a> PodRequest<'a> {
         request
     }
 
-    fn check(&self, rule: &'static str, message: impl Fn(&Cap) -> String, judgement: &mut Judgement) {
+    fn check(
+        &self,
+        rule: &'static str,
+        message: impl Fn(&Cap) -> String,
+        judgement: &mut Judgement,
+    ) {
         let Self { pod, name, cap, .. } = *self;
         let total = effective_request::of_pod(pod, name, &self.of_containers, judgement);
         if total > cap.quantity && !self.has_container_over_cap {
@@ -135,7 +164,8 @@ impl<'a> PodRequest<'a> {
                 "request at most {cap} of {name} in all, counting sidecars, init containers and \
                  limits that stand in for requests"
             );
-            judgement.violate(Violation::invalid_quantity(rule, pod, &total, &message(cap)).fix(fix));
+            judgement
+                .violate(Violation::invalid_quantity(rule, pod, &total, &message(cap)).fix(fix));
         }
     }
 }

@@ -1,0 +1,121 @@
+//! Equality and order. Numbers compare by value, whatever their types.
+
+use std::cmp::Ordering;
+
+use crate::error::Result;
+use crate::meter::Meter;
+use crate::{Error, Value};
+
+/// An object may be nested more deeply than the stack could follow.
+pub(crate) const DEEPEST_VALUE: usize = 256;
+
+/// The order of two values, where they have one.
+pub(crate) fn order(a: &Value<'_>, b: &Value<'_>) -> Option<Ordering> {
+    use Value::{Bool, Bytes, Double, Duration, Int, String, Timestamp, Uint};
+    Some(match (a, b) {
+        (String(a), String(b)) => (**a).cmp(b),
+        (Int(a), Int(b)) | (Duration(a), Duration(b)) => a.cmp(b),
+        (Uint(a), Uint(b)) => a.cmp(b),
+        (Int(a), Uint(b)) => i128::from(*a).cmp(&i128::from(*b)),
+        (Double(a), Double(b)) => a.partial_cmp(b)?,
+        (Double(a), Int(b)) => a.partial_cmp(&(*b as f64))?,
+        (Double(a), Uint(b)) => a.partial_cmp(&(*b as f64))?,
+        (Uint(_), Int(_)) | (Int(_) | Uint(_), Double(_)) => order(b, a)?.reverse(),
+        (Bool(a), Bool(b)) => a.cmp(b),
+        (Bytes(a), Bytes(b)) => a.cmp(b),
+        (Timestamp(a), Timestamp(b)) => a.cmp(b),
+        _ => return None,
+    })
+}
+
+/// As [`order`], where having none is an error.
+pub(crate) fn compare(a: &Value<'_>, b: &Value<'_>, meter: &mut Meter) -> Result<Ordering> {
+    meter.spend(1)?;
+    meter.scan(length(a).min(length(b)))?;
+    let is_nan = |value: &Value<'_>| matches!(value, Value::Double(it) if it.is_nan());
+    order(a, b).ok_or_else(|| match is_nan(a) || is_nan(b) {
+        true => Error::failed("NaN values cannot be ordered"),
+        false => Error::no_overload(),
+    })
+}
+
+pub(crate) fn equal<'a>(a: &Value<'a>, b: &Value<'a>, meter: &mut Meter) -> Result<bool> {
+    equal_within(DEEPEST_VALUE, a, b, meter)
+}
+
+/// The place of the first of `items` that equals `wanted`.
+pub(crate) fn position<'v, 'a: 'v>(
+    items: impl IntoIterator<Item = &'v Value<'a>>,
+    wanted: &Value<'a>,
+    meter: &mut Meter,
+) -> Result<Option<usize>> {
+    for (place, item) in items.into_iter().enumerate() {
+        if equal(item, wanted, meter)? {
+            return Ok(Some(place));
+        }
+    }
+    Ok(None)
+}
+
+pub(crate) fn one_level_down(levels: usize) -> Result<usize> {
+    let too_deep = || {
+        Error::failed(format!(
+            "a value is nested more than {DEEPEST_VALUE} levels deep"
+        ))
+    };
+    levels.checked_sub(1).ok_or_else(too_deep)
+}
+
+fn equal_within<'a>(
+    levels: usize,
+    a: &Value<'a>,
+    b: &Value<'a>,
+    meter: &mut Meter,
+) -> Result<bool> {
+    use Value::{Cidr, Format, Image, Ip, List, Map, Null, Optional, Quantity, Semver, Type, Url};
+    meter.spend(1)?;
+    meter.scan(length(a).min(length(b)))?;
+    let mut inner = |a, b| equal_within(one_level_down(levels)?, a, b, meter);
+    Ok(match (a, b) {
+        (Null, Null) | (Optional(None), Optional(None)) => true,
+        (List(a), List(b)) if a.json().is_some() && a.json() == b.json() => true,
+        (Map(a), Map(b)) if a.json().is_some() && a.json() == b.json() => true,
+        (List(a), List(b)) if a.len() == b.len() => {
+            for (a, b) in a.iter().zip(b.iter()) {
+                if !inner(a, b)? {
+                    return Ok(false);
+                }
+            }
+            true
+        }
+        (Map(a), Map(b)) if a.len() == b.len() => {
+            for (a, b) in a.iter().zip(b.iter()) {
+                if !inner(&a.0, &b.0)? || !inner(&a.1, &b.1)? {
+                    return Ok(false);
+                }
+            }
+            true
+        }
+        (Optional(Some(a)), Optional(Some(b))) => inner(a, b)?,
+        (Type(a), Type(b)) => a == b,
+        (Quantity(a), Quantity(b)) => a == b,
+        (Ip(a), Ip(b)) => a == b,
+        (Cidr(a), Cidr(b)) => a == b,
+        (Url(a), Url(b)) => a == b,
+        (Semver(a), Semver(b)) => a.cmp_precedence(b).is_eq(),
+        (Format(a), Format(b)) => a.name == b.name,
+        (Image(a), Image(b)) => a == b,
+        _ => order(a, b) == Some(Ordering::Equal),
+    })
+}
+
+/// The bytes that may have to be read to compare `value`, apart from what it holds.
+fn length(value: &Value<'_>) -> usize {
+    match value {
+        Value::String(text) => text.len(),
+        Value::Bytes(bytes) => bytes.len(),
+        Value::List(list) => list.json().map_or(0, str::len),
+        Value::Map(map) => map.json().map_or(0, str::len),
+        _ => 0,
+    }
+}

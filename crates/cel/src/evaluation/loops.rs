@@ -1,0 +1,106 @@
+//! The comprehension macros.
+
+use super::{Evaluation, Vote};
+use crate::collections::Map;
+use crate::error::Result;
+use crate::expression::{Loop, LoopKind};
+use crate::library::sorted_by;
+use crate::{Error, Value};
+
+impl<'a> Evaluation<'_, 'a> {
+    pub(super) fn run(&mut self, comprehension: &Loop) -> Result<Value<'a>> {
+        let range = self.value(comprehension.range)?;
+        let outer_locals = self.locals.len();
+        let value = match comprehension.kind {
+            LoopKind::All => self.any_is(false, comprehension, &range),
+            LoopKind::Exists => self.any_is(true, comprehension, &range),
+            _ => self.gather(comprehension, &range),
+        };
+        self.locals.truncate(outer_locals);
+        value
+    }
+
+    fn any_is(
+        &mut self,
+        decisive: bool,
+        comprehension: &Loop,
+        range: &Value<'a>,
+    ) -> Result<Value<'a>> {
+        let mut vote = Vote::decided_by(decisive);
+        self.for_each(comprehension, range, |this, _| {
+            Ok(vote.count(this.truth(comprehension.body)))
+        })?;
+        vote.result()
+    }
+
+    fn gather(&mut self, comprehension: &Loop, range: &Value<'a>) -> Result<Value<'a>> {
+        let Loop {
+            kind, filter, body, ..
+        } = *comprehension;
+        let (mut items, mut entries) = (Vec::new(), Vec::new());
+        self.for_each(comprehension, range, |this, first_local| {
+            if !filter.map_or(Ok(true), |filter| this.truth(filter))? {
+                return Ok(false);
+            }
+            this.meter.allocate_values(1)?;
+            match (kind, this.value(body)?) {
+                (LoopKind::ToList, item) | (LoopKind::ExistsOne, item @ Value::Bool(true)) => {
+                    items.push(item)
+                }
+                (LoopKind::ExistsOne, Value::Bool(false)) => {}
+                (LoopKind::ToMap, value) => entries.push((first_local.clone(), value)),
+                (LoopKind::SortBy, key) => entries.push((key, first_local.clone())),
+                (LoopKind::ToEntries, Value::Map(more)) => {
+                    this.meter.allocate_values(2 * more.len())?;
+                    entries.extend_from_slice(&more);
+                }
+                _ => return Err(Error::no_overload()),
+            }
+            Ok(false)
+        })?;
+        match kind {
+            LoopKind::ExistsOne => Ok((items.len() == 1).into()),
+            LoopKind::SortBy => sorted_by(entries, &mut self.meter),
+            LoopKind::ToMap | LoopKind::ToEntries => {
+                let (count, map) = (entries.len(), Map::of(entries));
+                let repeated = || Error::failed("insert failed: a key already exists");
+                (map.len() == count)
+                    .then(|| map.into())
+                    .ok_or_else(repeated)
+            }
+            _ => Ok(items.into()),
+        }
+    }
+
+    /// Binds the locals for each turn, until `turn` says that it is done.
+    fn for_each(
+        &mut self,
+        comprehension: &Loop,
+        range: &Value<'a>,
+        mut turn: impl FnMut(&mut Self, &Value<'a>) -> Result<bool>,
+    ) -> Result<()> {
+        let outer_locals = self.locals.len();
+        let has_two = comprehension.has_two_locals;
+        for place in 0.. {
+            let locals = match range {
+                Value::List(list) if has_two => list.get(place).map(|item| (place.into(), item)),
+                Value::List(list) => list.get(place).map(|item| (item.clone(), item)),
+                Value::Map(map) => map.get(place).map(|(key, value)| (key.clone(), value)),
+                _ => {
+                    let found = range.type_name();
+                    return Err(Error::failed(format!(
+                        "got '{found}', expected iterable type"
+                    )));
+                }
+            };
+            let Some((first, second)) = locals else { break };
+            self.locals.truncate(outer_locals);
+            self.locals.push(Ok(first.clone()));
+            self.locals.extend(has_two.then(|| Ok(second.clone())));
+            if turn(self, &first)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

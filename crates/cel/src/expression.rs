@@ -1,0 +1,104 @@
+//! A compiled expression, as a bundle holds it.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::library::Function;
+use crate::pattern::Pattern;
+
+/// An expression that is ready to be evaluated.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Expression {
+    pub(crate) text: String,
+    /// Each with the byte of `text` that it stands at. Operands come before what uses them, so the
+    /// last is the whole. A flat list is read, cloned and dropped without recursion.
+    pub(crate) nodes: Vec<(u32, Node)>,
+    /// How deeply an evaluation nests, through the variables that it reads too.
+    pub(crate) depth: usize,
+}
+
+/// A place in [`Expression::nodes`].
+pub(crate) type Id = usize;
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) enum Node {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Uint(u64),
+    /// Its bits, since JSON would round it.
+    Double(u64),
+    String(String),
+    Bytes(Vec<u8>),
+    Type(String),
+    Pattern(Pattern),
+    List(Vec<Item>),
+    Map(Vec<(Id, Item)>),
+    Input(usize),
+    Variable(usize),
+    /// A name that a macro has bound, counted from the outermost.
+    Local(usize),
+    Field(Id, String, Access),
+    Index(Id, Id, Access),
+    /// `in` a list of literal strings.
+    OneOf(Id, BTreeSet<String>),
+    Call(Function, Vec<Id>),
+    And(Id, Id),
+    Or(Id, Id),
+    If(Id, Id, Id),
+    /// `optional.or(other)`.
+    OrElse(Id, Id),
+    OrValue(Id, Id),
+    /// `cel.bind`: a value, and the body in which it is a local.
+    Bind(Id, Id),
+    /// `optFlatMap`: the same, for an optional's content.
+    BindContent(Id, Id),
+    Loop(Loop),
+}
+
+/// An item of a list, or the value of a map's entry. An optional one is left out when empty.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub(crate) enum Item {
+    Plain(Id),
+    Optional(Id),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub(crate) enum Access {
+    /// `a.b`
+    Plain,
+    /// `a.?b`
+    Optional,
+    /// `has(a.b)`
+    Test,
+}
+
+/// A comprehension macro.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct Loop {
+    pub kind: LoopKind,
+    pub range: Id,
+    /// Whether it binds the index or key, and then the value. Otherwise it binds one local.
+    pub has_two_locals: bool,
+    pub filter: Option<Id>,
+    pub body: Id,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub(crate) enum LoopKind {
+    All,
+    Exists,
+    ExistsOne,
+    ToList,
+    ToMap,
+    ToEntries,
+    SortBy,
+}
+
+impl Expression {
+    /// As its author wrote it.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+}

@@ -1,0 +1,24 @@
+//! kube-apiserver's CEL with its libraries, and Kyverno's additions. Internal to this workspace.
+//!
+//! admitctl compiles text to an [`Expression`], which a bundle carries. An [`Evaluation`] runs it
+//! over the review's own JSON, splitting only what the expression reads, within a budget and a
+//! deadline.
+
+mod collections;
+mod comparison;
+#[cfg(feature = "compile")]
+mod compile;
+mod error;
+mod evaluation;
+mod expression;
+mod library;
+mod meter;
+mod pattern;
+mod value;
+
+#[cfg(feature = "compile")]
+pub use self::compile::{CompileError, Environment};
+pub use self::error::{Error, ErrorKind, Place};
+pub use self::evaluation::Evaluation;
+pub use self::expression::Expression;
+pub use self::value::Value;

@@ -1,0 +1,153 @@
+//! Timestamps and durations.
+
+use admission::quote;
+use jiff::SignedDuration;
+use jiff::civil::{DateTime, date};
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::{Offset, TimeZone};
+
+use super::conversions::unreadable;
+use super::unless_overflow;
+use crate::error::Result;
+use crate::{Error, Value};
+
+const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
+const MILLISECOND: i64 = 1_000_000;
+const SECOND: i64 = 1000 * MILLISECOND;
+const MINUTE: i64 = 60 * SECOND;
+const HOUR: i64 = 60 * MINUTE;
+
+overloads! { |meter|
+    "timestamp" [it @ Timestamp(_)] => it.clone();
+    "timestamp" [Int(seconds)] => after(EPOCH, SignedDuration::from_secs(*seconds))?;
+    "timestamp" [String(text)] => {
+        let (local, offset) = rfc3339(text).ok_or_else(|| unreadable("google.protobuf.Timestamp"))?;
+        after(local, offset.duration_until(Offset::UTC))?
+    };
+    "duration" [it @ Duration(_)] => it.clone();
+    "duration" [String(text)] => {
+        Duration(go_duration(text).ok_or_else(|| unreadable("google.protobuf.Duration"))?)
+    };
+    "int" [Timestamp(it)] => it.duration_since(EPOCH).as_nanos().div_euclid(SECOND.into()) as i64;
+    "int" [Duration(nanoseconds)] => *nanoseconds;
+
+    "_+_" [Timestamp(it), Duration(by)] => after(*it, SignedDuration::from_nanos(*by))?;
+    "_+_" [Duration(by), Timestamp(it)] => after(*it, SignedDuration::from_nanos(*by))?;
+    "_-_" [Timestamp(it), Duration(by)] => after(*it, -SignedDuration::from_nanos(*by))?;
+    "_-_" [Timestamp(a), Timestamp(b)] => {
+        Duration(unless_overflow(a.duration_since(*b).as_nanos().try_into().ok())?)
+    };
+    "_+_" [Duration(a), Duration(b)] => Duration(unless_overflow(a.checked_add(*b))?);
+    "_-_" [Duration(a), Duration(b)] => Duration(unless_overflow(a.checked_sub(*b))?);
+
+    ".getHours" [Duration(it)] => it / HOUR;
+    ".getMinutes" [Duration(it)] => it / MINUTE;
+    ".getSeconds" [Duration(it)] => it / SECOND;
+    ".getMilliseconds" [Duration(it)] => it / MILLISECOND;
+
+    ".getFullYear" [Timestamp(it)] => i64::from(it.year());
+    ".getMonth" [Timestamp(it)] => i64::from(it.month() - 1);
+    ".getDayOfYear" [Timestamp(it)] => i64::from(it.day_of_year() - 1);
+    ".getDayOfMonth" [Timestamp(it)] => i64::from(it.day() - 1);
+    ".getDate" [Timestamp(it)] => i64::from(it.day());
+    ".getDayOfWeek" [Timestamp(it)] => i64::from(it.weekday().to_sunday_zero_offset());
+    ".getHours" [Timestamp(it)] => i64::from(it.hour());
+    ".getMinutes" [Timestamp(it)] => i64::from(it.minute());
+    ".getSeconds" [Timestamp(it)] => i64::from(it.second());
+    ".getMilliseconds" [Timestamp(it)] => i64::from(it.millisecond());
+
+    ".getFullYear" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.year());
+    ".getMonth" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.month() - 1);
+    ".getDayOfYear" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.day_of_year() - 1);
+    ".getDayOfMonth" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.day() - 1);
+    ".getDate" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.day());
+    ".getDayOfWeek" [Timestamp(it), String(zone)] => {
+        i64::from(local(*it, zone)?.weekday().to_sunday_zero_offset())
+    };
+    ".getHours" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.hour());
+    ".getMinutes" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.minute());
+    ".getSeconds" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.second());
+    ".getMilliseconds" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.millisecond());
+}
+
+pub(super) fn timestamp_text(utc: DateTime) -> String {
+    format!("{utc}Z")
+}
+
+pub(super) fn duration_text(nanoseconds: i64) -> String {
+    format!("{}s", SignedDuration::from_nanos(nanoseconds).as_secs_f64())
+}
+
+/// jiff also takes ISO 8601's other forms, which Go does not.
+pub(super) fn rfc3339(text: &str) -> Option<(DateTime, Offset)> {
+    let bytes = text.as_bytes();
+    let is_punctuated =
+        [4, 7, 10, 13, 16].map(|place| bytes.get(place).copied()) == b"--T::".map(Some);
+    let has_zone = matches!(bytes, [.., b'Z'] | [.., b'+' | b'-', _, _, b':', _, _]);
+    let pieces = Pieces::parse(text)
+        .ok()
+        .filter(|_| is_punctuated && has_zone)?;
+    Some((
+        pieces.date().to_datetime(pieces.time()?),
+        pieces.to_numeric_offset()?,
+    ))
+}
+
+fn after<'a>(time: DateTime, by: SignedDuration) -> Result<Value<'a>> {
+    let later = time.checked_add(by).ok().filter(|it| it.year() >= 1);
+    later
+        .map(Value::Timestamp)
+        .ok_or_else(|| Error::failed("timestamp overflow"))
+}
+
+/// `zone` is a name such as `Europe/Paris`, or an offset such as `-02:30`.
+fn local(utc: DateTime, zone: &str) -> Result<DateTime> {
+    let offset = || match zone.split_once(':') {
+        Some((hours, minutes)) => {
+            let minutes = i32::from(hours.parse::<i8>().ok()?).abs() * 60
+                + i32::from(minutes.parse::<u8>().ok()?);
+            Offset::from_seconds(minutes * if zone.starts_with('-') { -60 } else { 60 }).ok()
+        }
+        None => Some(
+            TimeZone::get(zone)
+                .ok()?
+                .to_offset(Offset::UTC.to_timestamp(utc).ok()?),
+        ),
+    };
+    let local = offset().and_then(|it| utc.checked_add(it.duration_since(Offset::UTC)).ok());
+    local.ok_or_else(|| Error::failed(format!("unknown time zone {}", quote(zone))))
+}
+
+/// The nanoseconds of text such as `-1h30.5m`.
+fn go_duration(text: &str) -> Option<i64> {
+    let is_numeric = |it: char| it.is_ascii_digit() || it == '.';
+    let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
+    if rest == "0" {
+        return Some(0);
+    }
+    let mut total = None;
+    while !rest.is_empty() {
+        let (number, tail) = rest.split_at(rest.find(|it| !is_numeric(it))?);
+        let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
+        let unit = match unit {
+            "ns" => 1,
+            "us" | "µs" | "μs" => 1000,
+            "ms" => MILLISECOND,
+            "s" => SECOND,
+            "m" => MINUTE,
+            "h" => HOUR,
+            _ => return None,
+        };
+        number.parse::<f64>().ok()?;
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        let whole = format!("0{whole}").parse::<i64>().ok()?.checked_mul(unit)?;
+        let fraction = format!("0.{fraction}").parse::<f64>().ok()? * unit as f64;
+        total = Some(
+            whole
+                .checked_add(fraction.round() as i64)?
+                .checked_add(total.unwrap_or(0))?,
+        );
+        rest = tail;
+    }
+    total.map(|total| if text.starts_with('-') { -total } else { total })
+}
