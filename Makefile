@@ -3,6 +3,7 @@ PYTHON ?= python3
 PROFILE ?= release
 
 BIN := .tools/bin
+TARGET := $(or $(CARGO_TARGET_DIR),target)/debug
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PYTHONPATH := $(CURDIR)/tests
 
@@ -13,7 +14,7 @@ SHELL_SCRIPTS := .ci/run $(wildcard scripts/*.sh)
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo test lint test-rust test-python format build binaries events dist bench fuzz \
+.PHONY: help demo test lint test-rust test-python format build binaries generated events dist bench fuzz \
 	soak advisories tools cluster-tools
 
 help: ## Show this list
@@ -49,6 +50,12 @@ format: tools ## Format the Rust and the Python
 
 build: ## Build the binaries and the Rust tests, in the dev profile
 	$(CARGO) build $(EVERYTHING)
+
+generated: cluster-tools binaries ## Write the generated files again
+	$(TARGET)/examples/template
+	$(TARGET)/admitctl schema > settings.schema.json
+	$(TARGET)/admitctl reference > docs/cli.md
+	$(BIN)/python -m oracle.kinds > crates/manifest/src/apiserver/kinds.tsv
 
 events: cluster-tools binaries ## Capture events/ again from a real API server
 	$(BIN)/python -m replay.capture

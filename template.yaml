@@ -1,3 +1,4 @@
+# What stands between `# begin` and `# end` comes from infra/aws/function.yaml.jinja.
 AWSTemplateFormatVersion: "2010-09-09"
 # LanguageExtensions must come first. It puts the parameters' values in place before SAM hashes a
 # function's properties, so that a change of settings alone publishes a new version.
@@ -13,23 +14,62 @@ Metadata:
       ignore_checks: [W1100, W1101]
 
 Parameters:
-  NeosetMutateEnabled: &enabled
+  # begin parameters
+  NodemaintenanceValidateEnabled:
     Type: String
     AllowedValues: ["true", "false"]
     Default: "true"
     Description: Whether this function is installed. Unregister its webhook before turning it off.
-  NeosetMutateSettings: &settings
+  NodemaintenanceValidateSettings:
     Type: String
     Default: "{}"
-    Description: This function's ADMISSION_SETTINGS, as JSON.
-  NeosetValidateEnabled: *enabled
-  NeosetValidateSettings: *settings
-  DeploymentMutateEnabled: *enabled
-  DeploymentMutateSettings: *settings
-  DeploymentValidateEnabled: *enabled
-  DeploymentValidateSettings: *settings
-  NodemaintenanceValidateEnabled: *enabled
-  NodemaintenanceValidateSettings: *settings
+    Description: This function's ADMISSION_SETTINGS, as JSON. admitctl sets "bundled" for a bundle.
+  NeosetMutateEnabled:
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "true"
+    Description: Whether this function is installed. Unregister its webhook before turning it off.
+  NeosetMutateSettings:
+    Type: String
+    Default: "{}"
+    Description: This function's ADMISSION_SETTINGS, as JSON. admitctl sets "bundled" for a bundle.
+  NeosetValidateEnabled:
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "true"
+    Description: Whether this function is installed. Unregister its webhook before turning it off.
+  NeosetValidateSettings:
+    Type: String
+    Default: "{}"
+    Description: This function's ADMISSION_SETTINGS, as JSON. admitctl sets "bundled" for a bundle.
+  DeploymentMutateEnabled:
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "true"
+    Description: Whether this function is installed. Unregister its webhook before turning it off.
+  DeploymentMutateSettings:
+    Type: String
+    Default: "{}"
+    Description: This function's ADMISSION_SETTINGS, as JSON. admitctl sets "bundled" for a bundle.
+  DeploymentValidateEnabled:
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "true"
+    Description: Whether this function is installed. Unregister its webhook before turning it off.
+  DeploymentValidateSettings:
+    Type: String
+    Default: "{}"
+    Description: This function's ADMISSION_SETTINGS, as JSON. admitctl sets "bundled" for a bundle.
+  PolicyValidateEnabled:
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "false"
+    Description: Whether this function is installed. Unregister its webhook before turning it off.
+  PolicyValidateSettings:
+    Type: String
+    Default: "{}"
+    Description: This function's ADMISSION_SETTINGS, as JSON. admitctl sets "bundled" for a bundle.
+  # end parameters
 
   DomainName:
     Type: String
@@ -176,13 +216,39 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref SecurityGroupIds, ""]]
         AssertDescription: SubnetIds needs SecurityGroupIds.
+  # `sam build` makes no bundle. admitctl takes this rule out once it has added them.
+  OnlyAdmitctlShipsBundles:
+    Assertions:
+      # begin assertions
+      - Assert: !Not [!Equals [!Ref NodemaintenanceValidateSettings, bundled]]
+        AssertDescription: nodemaintenance-validate has a bundle, which this would drop. Use admitctl deploy.
+      - Assert: !Not [!Equals [!Ref NeosetMutateSettings, bundled]]
+        AssertDescription: neoset-mutate has a bundle, which this would drop. Use admitctl deploy.
+      - Assert: !Not [!Equals [!Ref NeosetValidateSettings, bundled]]
+        AssertDescription: neoset-validate has a bundle, which this would drop. Use admitctl deploy.
+      - Assert: !Not [!Equals [!Ref DeploymentMutateSettings, bundled]]
+        AssertDescription: deployment-mutate has a bundle, which this would drop. Use admitctl deploy.
+      - Assert: !Not [!Equals [!Ref DeploymentValidateSettings, bundled]]
+        AssertDescription: deployment-validate has a bundle, which this would drop. Use admitctl deploy.
+      - Assert: !Not [!Equals [!Ref PolicyValidateSettings, bundled]]
+        AssertDescription: policy-validate has a bundle, which this would drop. Use admitctl deploy.
+      # end assertions
 
 Conditions:
-  HasNeosetMutate: !Equals [!Ref NeosetMutateEnabled, "true"]
-  HasNeosetValidate: !Equals [!Ref NeosetValidateEnabled, "true"]
-  HasDeploymentMutate: !Equals [!Ref DeploymentMutateEnabled, "true"]
-  HasDeploymentValidate: !Equals [!Ref DeploymentValidateEnabled, "true"]
+  # begin conditions
   HasNodemaintenanceValidate: !Equals [!Ref NodemaintenanceValidateEnabled, "true"]
+  NodemaintenanceValidateIsBundled: !Equals [!Ref NodemaintenanceValidateSettings, bundled]
+  HasNeosetMutate: !Equals [!Ref NeosetMutateEnabled, "true"]
+  NeosetMutateIsBundled: !Equals [!Ref NeosetMutateSettings, bundled]
+  HasNeosetValidate: !Equals [!Ref NeosetValidateEnabled, "true"]
+  NeosetValidateIsBundled: !Equals [!Ref NeosetValidateSettings, bundled]
+  HasDeploymentMutate: !Equals [!Ref DeploymentMutateEnabled, "true"]
+  DeploymentMutateIsBundled: !Equals [!Ref DeploymentMutateSettings, bundled]
+  HasDeploymentValidate: !Equals [!Ref DeploymentValidateEnabled, "true"]
+  DeploymentValidateIsBundled: !Equals [!Ref DeploymentValidateSettings, bundled]
+  HasPolicyValidate: !Equals [!Ref PolicyValidateEnabled, "true"]
+  PolicyValidateIsBundled: !Equals [!Ref PolicyValidateSettings, bundled]
+  # end conditions
 
   HasDomain: !Not [!Equals [!Ref DomainName, ""]]
   HasCertificate: !Not [!Equals [!Ref CertificateArn, ""]]
@@ -352,371 +418,57 @@ Resources:
       EvaluationPeriods: 5
       DatapointsToAlarm: 3
 
-  # ---- neoset-mutate -----------------------------------------------------------------------------
+  # ---- The functions -----------------------------------------------------------------------------
 
-  NeosetMutate:
-    Type: AWS::Serverless::Function
-    Condition: HasNeosetMutate
-    Metadata:
-      BuildMethod: rust-cargolambda
-    Properties:
-      # Shared by merges and not by Globals, which the SAM CLI's LanguageExtensions leaves
-      # unresolved: a new secret or memory size there would publish no version.
-      <<: &function
-        Runtime: provided.al2023
-        Handler: bootstrap
-        Architectures: [!Ref Architecture]
-        MemorySize: !Ref MemorySize
-        # SAM asks for a new version when the reservation changes, and Lambda refuses one that is
-        # the same as the last. The description is part of a version, and the reservation is not.
-        Description: !Sub Admission webhook, reserved concurrency ${ReservedConcurrency}
-        ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
-        ProvisionedConcurrencyConfig: !If
-          - Provisions
-          - ProvisionedConcurrentExecutions: !Ref ProvisionedConcurrency
-          - !Ref AWS::NoValue
-        AutoPublishAlias: live
-        AutoPublishAliasAllProperties: true
-        # Lambda may refuse a version that equals one it has kept, as any rollback or retry would.
-        VersionDeletionPolicy: Delete
-        LoggingConfig:
-          # Text passes our JSON lines on as they are, which Embedded Metric Format needs.
-          LogFormat: Text
-          LogGroup: !Ref FunctionLog
-      FunctionName: !Sub ${AWS::StackName}-neoset-mutate
-      CodeUri: functions/neoset-mutate
-      Role: !GetAtt NeosetMutateRole.Arn
-      Timeout: 10
-      DeploymentPreference:
-        <<: &canary
-          Enabled: !Ref Canary
-          # LanguageExtensions drops each Ref of a function that is not installed; SAM needs a Type.
-          Type: !Sub ${CanaryType}
-          PassthroughCondition: true
-        Alarms: [!Ref NeosetMutateErrorsAlarm]
-      Environment:
-        Variables:
-          <<: &environment
-            ADMISSION_METRICS_NAMESPACE: &metrics !Sub lambda-admission/${AWS::StackName}
-            # CloudFormation reads a reference again only when its text changes: hence the ids.
-            ADMISSION_PATH_SECRETS: !If
-              - HasPathSecret
-              - !If
-                - IsRotating
-                - !Sub
-                  - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${New}}},\
-                    {{resolve:secretsmanager:${PathSecret}:SecretString:::${Old}}}"
-                  - {New: !Ref PathSecretVersion, Old: !Ref PreviousPathSecretVersion}
-                - !Sub
-                  - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${Only}}}"
-                  - {Only: !Ref PathSecretVersion}
-              - !Ref AWS::NoValue
-          ADMISSION_SETTINGS: !Ref NeosetMutateSettings
-      Events:
-        Secret:
-          Type: HttpApi
-          Properties:
-            <<: &route {ApiId: !Ref Api, Method: POST, PayloadFormatVersion: "2.0"}
-            Path: /mutate-apps-neo-io-v1alpha1-neoset/{secret}
-        Bare:
-          Type: HttpApi
-          Properties:
-            <<: *route
-            Path: /mutate-apps-neo-io-v1alpha1-neoset
-
-  NeosetMutateRole:
-    Type: AWS::IAM::Role
-    Condition: HasNeosetMutate
-    Properties: &only-logs
-      AssumeRolePolicyDocument: &trusts-lambda
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Principal: {Service: lambda.amazonaws.com}
-            Action: sts:AssumeRole
-      Policies:
-        - PolicyName: log
-          PolicyDocument:
-            Version: "2012-10-17"
-            Statement:
-              - &writes-log
-                Effect: Allow
-                Action: [logs:CreateLogStream, logs:PutLogEvents]
-                Resource: !GetAtt FunctionLog.Arn
-
-  NeosetMutateErrorsAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasNeosetMutate
-    Properties:
-      <<: *alarm
-      AlarmDescription: neoset-mutate crashed, timed out or caught a panic.
-      Metrics:
-        - {Id: failures, Expression: SUM(METRICS())}
-        - Id: errors
-          ReturnData: false
-          MetricStat:
-            Stat: Sum
-            Period: 60
-            Metric:
-              Namespace: AWS/Lambda
-              MetricName: Errors
-              Dimensions: [{Name: FunctionName, Value: !Ref NeosetMutate}]
-        - Id: panics
-          ReturnData: false
-          MetricStat:
-            Stat: Sum
-            Period: 60
-            Metric:
-              Namespace: *metrics
-              MetricName: Panics
-              Dimensions: [{Name: webhook, Value: neoset-mutate}]
-
-  NeosetMutateThrottlesAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasNeosetMutate
-    Properties: &throttles
-      <<: *alarm
-      AlarmDescription: Lambda refused calls for want of concurrency.
-      Namespace: AWS/Lambda
-      MetricName: Throttles
-      Statistic: Sum
-      Period: 60
-      Dimensions: [{Name: FunctionName, Value: !Ref NeosetMutate}]
-
-  # ---- neoset-validate ---------------------------------------------------------------------------
-
-  NeosetValidate:
-    Type: AWS::Serverless::Function
-    Condition: HasNeosetValidate
-    Metadata:
-      BuildMethod: rust-cargolambda
-    Properties:
-      <<: *function
-      FunctionName: !Sub ${AWS::StackName}-neoset-validate
-      CodeUri: functions/neoset-validate
-      Role: !GetAtt NeosetValidateRole.Arn
-      Timeout: 10
-      DeploymentPreference:
-        <<: *canary
-        Alarms: [!Ref NeosetValidateErrorsAlarm]
-      Environment:
-        Variables:
-          <<: *environment
-          ADMISSION_SETTINGS: !Ref NeosetValidateSettings
-      Events:
-        Secret:
-          Type: HttpApi
-          Properties:
-            <<: *route
-            Path: /validate-apps-neo-io-v1alpha1-neoset/{secret}
-        Bare:
-          Type: HttpApi
-          Properties:
-            <<: *route
-            Path: /validate-apps-neo-io-v1alpha1-neoset
-
-  NeosetValidateRole:
-    Type: AWS::IAM::Role
-    Condition: HasNeosetValidate
-    Properties: *only-logs
-
-  NeosetValidateErrorsAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasNeosetValidate
-    Properties:
-      <<: *alarm
-      AlarmDescription: neoset-validate crashed, timed out or caught a panic.
-      Metrics:
-        - {Id: failures, Expression: SUM(METRICS())}
-        - Id: errors
-          ReturnData: false
-          MetricStat:
-            Stat: Sum
-            Period: 60
-            Metric:
-              Namespace: AWS/Lambda
-              MetricName: Errors
-              Dimensions: [{Name: FunctionName, Value: !Ref NeosetValidate}]
-        - Id: panics
-          ReturnData: false
-          MetricStat:
-            Stat: Sum
-            Period: 60
-            Metric:
-              Namespace: *metrics
-              MetricName: Panics
-              Dimensions: [{Name: webhook, Value: neoset-validate}]
-
-  NeosetValidateThrottlesAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasNeosetValidate
-    Properties:
-      <<: *throttles
-      Dimensions: [{Name: FunctionName, Value: !Ref NeosetValidate}]
-
-  # ---- deployment-mutate -------------------------------------------------------------------------
-
-  DeploymentMutate:
-    Type: AWS::Serverless::Function
-    Condition: HasDeploymentMutate
-    Metadata:
-      BuildMethod: rust-cargolambda
-    Properties:
-      <<: *function
-      FunctionName: !Sub ${AWS::StackName}-deployment-mutate
-      CodeUri: functions/deployment-mutate
-      Role: !GetAtt DeploymentMutateRole.Arn
-      Timeout: 10
-      DeploymentPreference:
-        <<: *canary
-        Alarms: [!Ref DeploymentMutateErrorsAlarm]
-      Environment:
-        Variables:
-          <<: *environment
-          ADMISSION_SETTINGS: !Ref DeploymentMutateSettings
-      Events:
-        Secret:
-          Type: HttpApi
-          Properties:
-            <<: *route
-            Path: /mutate/{secret}
-        Bare:
-          Type: HttpApi
-          Properties:
-            <<: *route
-            Path: /mutate
-
-  DeploymentMutateRole:
-    Type: AWS::IAM::Role
-    Condition: HasDeploymentMutate
-    Properties: *only-logs
-
-  DeploymentMutateErrorsAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasDeploymentMutate
-    Properties:
-      <<: *alarm
-      AlarmDescription: deployment-mutate crashed, timed out or caught a panic.
-      Metrics:
-        - {Id: failures, Expression: SUM(METRICS())}
-        - Id: errors
-          ReturnData: false
-          MetricStat:
-            Stat: Sum
-            Period: 60
-            Metric:
-              Namespace: AWS/Lambda
-              MetricName: Errors
-              Dimensions: [{Name: FunctionName, Value: !Ref DeploymentMutate}]
-        - Id: panics
-          ReturnData: false
-          MetricStat:
-            Stat: Sum
-            Period: 60
-            Metric:
-              Namespace: *metrics
-              MetricName: Panics
-              Dimensions: [{Name: webhook, Value: deployment-mutate}]
-
-  DeploymentMutateThrottlesAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasDeploymentMutate
-    Properties:
-      <<: *throttles
-      Dimensions: [{Name: FunctionName, Value: !Ref DeploymentMutate}]
-
-  # ---- deployment-validate -----------------------------------------------------------------------
-
-  DeploymentValidate:
-    Type: AWS::Serverless::Function
-    Condition: HasDeploymentValidate
-    Metadata:
-      BuildMethod: rust-cargolambda
-    Properties:
-      <<: *function
-      FunctionName: !Sub ${AWS::StackName}-deployment-validate
-      CodeUri: functions/deployment-validate
-      Role: !GetAtt DeploymentValidateRole.Arn
-      Timeout: 10
-      DeploymentPreference:
-        <<: *canary
-        Alarms: [!Ref DeploymentValidateErrorsAlarm]
-      Environment:
-        Variables:
-          <<: *environment
-          ADMISSION_SETTINGS: !Ref DeploymentValidateSettings
-      Events:
-        Secret:
-          Type: HttpApi
-          Properties:
-            <<: *route
-            Path: /validate/{secret}
-        Bare:
-          Type: HttpApi
-          Properties:
-            <<: *route
-            Path: /validate
-
-  DeploymentValidateRole:
-    Type: AWS::IAM::Role
-    Condition: HasDeploymentValidate
-    Properties: *only-logs
-
-  DeploymentValidateErrorsAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasDeploymentValidate
-    Properties:
-      <<: *alarm
-      AlarmDescription: deployment-validate crashed, timed out or caught a panic.
-      Metrics:
-        - {Id: failures, Expression: SUM(METRICS())}
-        - Id: errors
-          ReturnData: false
-          MetricStat:
-            Stat: Sum
-            Period: 60
-            Metric:
-              Namespace: AWS/Lambda
-              MetricName: Errors
-              Dimensions: [{Name: FunctionName, Value: !Ref DeploymentValidate}]
-        - Id: panics
-          ReturnData: false
-          MetricStat:
-            Stat: Sum
-            Period: 60
-            Metric:
-              Namespace: *metrics
-              MetricName: Panics
-              Dimensions: [{Name: webhook, Value: deployment-validate}]
-
-  DeploymentValidateThrottlesAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: HasDeploymentValidate
-    Properties:
-      <<: *throttles
-      Dimensions: [{Name: FunctionName, Value: !Ref DeploymentValidate}]
-
-  # ---- nodemaintenance-validate ------------------------------------------------------------------
-
+  # begin resources
   NodemaintenanceValidate:
     Type: AWS::Serverless::Function
     Condition: HasNodemaintenanceValidate
     Metadata:
       BuildMethod: rust-cargolambda
     Properties:
-      <<: *function
       FunctionName: !Sub ${AWS::StackName}-nodemaintenance-validate
-      Description: !Sub Admission webhook, reserved concurrency ${ReservedConcurrency}, kubeconfig (${KubeconfigDigest})
       CodeUri: functions/nodemaintenance-validate
       Role: !GetAtt NodemaintenanceValidateRole.Arn
       Timeout: 15
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      MemorySize: !Ref MemorySize
+      Description: !Sub Admission webhook, reserved concurrency ${ReservedConcurrency}, kubeconfig (${KubeconfigDigest})
+      ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
+      ProvisionedConcurrencyConfig: !If
+        - Provisions
+        - ProvisionedConcurrentExecutions: !Ref ProvisionedConcurrency
+        - !Ref AWS::NoValue
+      AutoPublishAlias: live
+      AutoPublishAliasAllProperties: true
+      VersionDeletionPolicy: Delete
+      LoggingConfig:
+        LogFormat: Text
+        LogGroup: !Ref FunctionLog
       DeploymentPreference:
-        <<: *canary
+        Enabled: !Ref Canary
+        Type: !Sub ${CanaryType}
+        PassthroughCondition: true
         Alarms: [!Ref NodemaintenanceValidateErrorsAlarm, !Ref LookupFailuresAlarm]
       Environment:
         Variables:
-          <<: *environment
+          ADMISSION_METRICS_NAMESPACE: !Sub lambda-admission/${AWS::StackName}
+          ADMISSION_PATH_SECRETS: !If
+            - HasPathSecret
+            - !If
+              - IsRotating
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${New}}},\
+                  {{resolve:secretsmanager:${PathSecret}:SecretString:::${Old}}}"
+                - {New: !Ref PathSecretVersion, Old: !Ref PreviousPathSecretVersion}
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${Only}}}"
+                - {Only: !Ref PathSecretVersion}
+            - !Ref AWS::NoValue
           ADMISSION_SETTINGS: !Ref NodemaintenanceValidateSettings
+          ADMISSION_BUNDLE: !If [NodemaintenanceValidateIsBundled, bundle.json, !Ref AWS::NoValue]
           KUBECONFIG_SECRET_ARN: !If
             - HasKubeconfig
             - &kubeconfig !If [MakesKubeconfig, !Ref Kubeconfig, !Ref KubeconfigSecret]
@@ -738,15 +490,17 @@ Resources:
         Secret:
           Type: HttpApi
           Properties:
-            <<: *route
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
             Path: /validate-nodemaintenance-medik8s-io-v1beta1-nodemaintenance/{secret}
         Bare:
           Type: HttpApi
           Properties:
-            <<: *route
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
             Path: /validate-nodemaintenance-medik8s-io-v1beta1-nodemaintenance
-        # Lambda takes back an idle VPC function's network interfaces, and fails its next call.
-        # The answer to this event is a 404, but it counts as use.
         KeepActive:
           Type: Schedule
           Properties:
@@ -760,15 +514,21 @@ Resources:
     Type: AWS::IAM::Role
     Condition: HasNodemaintenanceValidate
     Properties:
-      # Known in advance, so that a reader role in another account can be made first.
       RoleName: !Sub ${AWS::StackName}-${AWS::Region}-lookups
-      AssumeRolePolicyDocument: *trusts-lambda
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
       Policies:
         - PolicyName: log-and-look-up
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - *writes-log
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt FunctionLog.Arn
               - !If
                 - AssumesRole
                 - Effect: Allow
@@ -781,7 +541,6 @@ Resources:
                   Action: secretsmanager:GetSecretValue
                   Resource: *kubeconfig
                 - !Ref AWS::NoValue
-              # Lambda makes the network interfaces with this role, and needs "*" to do so...
               - !If
                 - InVpc
                 - Effect: Allow
@@ -794,7 +553,6 @@ Resources:
                     - ec2:UnassignPrivateIpAddresses
                   Resource: "*"
                 - !Ref AWS::NoValue
-              # ...but the function's own code, whose calls carry this key, may not.
               - !If
                 - InVpc
                 - Effect: Deny
@@ -820,23 +578,642 @@ Resources:
             Metric:
               Namespace: AWS/Lambda
               MetricName: Errors
-              Dimensions: [{Name: FunctionName, Value: !Ref NodemaintenanceValidate}]
+              Dimensions: [{Name: FunctionName, Value: !Ref NodemaintenanceValidate }]
         - Id: panics
           ReturnData: false
           MetricStat:
             Stat: Sum
             Period: 60
             Metric:
-              Namespace: *metrics
+              Namespace: !Sub lambda-admission/${AWS::StackName}
               MetricName: Panics
-              Dimensions: [{Name: webhook, Value: nodemaintenance-validate}]
+              Dimensions: [{Name: webhook, Value: nodemaintenance-validate }]
 
   NodemaintenanceValidateThrottlesAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: HasNodemaintenanceValidate
     Properties:
-      <<: *throttles
-      Dimensions: [{Name: FunctionName, Value: !Ref NodemaintenanceValidate}]
+      <<: *alarm
+      AlarmDescription: Lambda refused calls for want of concurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Statistic: Sum
+      Period: 60
+      Dimensions: [{Name: FunctionName, Value: !Ref NodemaintenanceValidate }]
+
+  NeosetMutate:
+    Type: AWS::Serverless::Function
+    Condition: HasNeosetMutate
+    Metadata:
+      BuildMethod: rust-cargolambda
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-neoset-mutate
+      CodeUri: functions/neoset-mutate
+      Role: !GetAtt NeosetMutateRole.Arn
+      Timeout: 10
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      MemorySize: !Ref MemorySize
+      Description: !Sub Admission webhook, reserved concurrency ${ReservedConcurrency}
+      ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
+      ProvisionedConcurrencyConfig: !If
+        - Provisions
+        - ProvisionedConcurrentExecutions: !Ref ProvisionedConcurrency
+        - !Ref AWS::NoValue
+      AutoPublishAlias: live
+      AutoPublishAliasAllProperties: true
+      VersionDeletionPolicy: Delete
+      LoggingConfig:
+        LogFormat: Text
+        LogGroup: !Ref FunctionLog
+      DeploymentPreference:
+        Enabled: !Ref Canary
+        Type: !Sub ${CanaryType}
+        PassthroughCondition: true
+        Alarms: [!Ref NeosetMutateErrorsAlarm]
+      Environment:
+        Variables:
+          ADMISSION_METRICS_NAMESPACE: !Sub lambda-admission/${AWS::StackName}
+          ADMISSION_PATH_SECRETS: !If
+            - HasPathSecret
+            - !If
+              - IsRotating
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${New}}},\
+                  {{resolve:secretsmanager:${PathSecret}:SecretString:::${Old}}}"
+                - {New: !Ref PathSecretVersion, Old: !Ref PreviousPathSecretVersion}
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${Only}}}"
+                - {Only: !Ref PathSecretVersion}
+            - !Ref AWS::NoValue
+          ADMISSION_SETTINGS: !Ref NeosetMutateSettings
+          ADMISSION_BUNDLE: !If [NeosetMutateIsBundled, bundle.json, !Ref AWS::NoValue]
+      Events:
+        Secret:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
+            Path: /mutate-apps-neo-io-v1alpha1-neoset/{secret}
+        Bare:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
+            Path: /mutate-apps-neo-io-v1alpha1-neoset
+
+  NeosetMutateRole:
+    Type: AWS::IAM::Role
+    Condition: HasNeosetMutate
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: log
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt FunctionLog.Arn
+
+  NeosetMutateErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasNeosetMutate
+    Properties:
+      <<: *alarm
+      AlarmDescription: neoset-mutate crashed, timed out or caught a panic.
+      Metrics:
+        - {Id: failures, Expression: SUM(METRICS())}
+        - Id: errors
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 60
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref NeosetMutate }]
+        - Id: panics
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 60
+            Metric:
+              Namespace: !Sub lambda-admission/${AWS::StackName}
+              MetricName: Panics
+              Dimensions: [{Name: webhook, Value: neoset-mutate }]
+
+  NeosetMutateThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasNeosetMutate
+    Properties:
+      <<: *alarm
+      AlarmDescription: Lambda refused calls for want of concurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Statistic: Sum
+      Period: 60
+      Dimensions: [{Name: FunctionName, Value: !Ref NeosetMutate }]
+
+  NeosetValidate:
+    Type: AWS::Serverless::Function
+    Condition: HasNeosetValidate
+    Metadata:
+      BuildMethod: rust-cargolambda
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-neoset-validate
+      CodeUri: functions/neoset-validate
+      Role: !GetAtt NeosetValidateRole.Arn
+      Timeout: 10
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      MemorySize: !Ref MemorySize
+      Description: !Sub Admission webhook, reserved concurrency ${ReservedConcurrency}
+      ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
+      ProvisionedConcurrencyConfig: !If
+        - Provisions
+        - ProvisionedConcurrentExecutions: !Ref ProvisionedConcurrency
+        - !Ref AWS::NoValue
+      AutoPublishAlias: live
+      AutoPublishAliasAllProperties: true
+      VersionDeletionPolicy: Delete
+      LoggingConfig:
+        LogFormat: Text
+        LogGroup: !Ref FunctionLog
+      DeploymentPreference:
+        Enabled: !Ref Canary
+        Type: !Sub ${CanaryType}
+        PassthroughCondition: true
+        Alarms: [!Ref NeosetValidateErrorsAlarm]
+      Environment:
+        Variables:
+          ADMISSION_METRICS_NAMESPACE: !Sub lambda-admission/${AWS::StackName}
+          ADMISSION_PATH_SECRETS: !If
+            - HasPathSecret
+            - !If
+              - IsRotating
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${New}}},\
+                  {{resolve:secretsmanager:${PathSecret}:SecretString:::${Old}}}"
+                - {New: !Ref PathSecretVersion, Old: !Ref PreviousPathSecretVersion}
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${Only}}}"
+                - {Only: !Ref PathSecretVersion}
+            - !Ref AWS::NoValue
+          ADMISSION_SETTINGS: !Ref NeosetValidateSettings
+          ADMISSION_BUNDLE: !If [NeosetValidateIsBundled, bundle.json, !Ref AWS::NoValue]
+      Events:
+        Secret:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
+            Path: /validate-apps-neo-io-v1alpha1-neoset/{secret}
+        Bare:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
+            Path: /validate-apps-neo-io-v1alpha1-neoset
+
+  NeosetValidateRole:
+    Type: AWS::IAM::Role
+    Condition: HasNeosetValidate
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: log
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt FunctionLog.Arn
+
+  NeosetValidateErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasNeosetValidate
+    Properties:
+      <<: *alarm
+      AlarmDescription: neoset-validate crashed, timed out or caught a panic.
+      Metrics:
+        - {Id: failures, Expression: SUM(METRICS())}
+        - Id: errors
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 60
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref NeosetValidate }]
+        - Id: panics
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 60
+            Metric:
+              Namespace: !Sub lambda-admission/${AWS::StackName}
+              MetricName: Panics
+              Dimensions: [{Name: webhook, Value: neoset-validate }]
+
+  NeosetValidateThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasNeosetValidate
+    Properties:
+      <<: *alarm
+      AlarmDescription: Lambda refused calls for want of concurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Statistic: Sum
+      Period: 60
+      Dimensions: [{Name: FunctionName, Value: !Ref NeosetValidate }]
+
+  DeploymentMutate:
+    Type: AWS::Serverless::Function
+    Condition: HasDeploymentMutate
+    Metadata:
+      BuildMethod: rust-cargolambda
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-deployment-mutate
+      CodeUri: functions/deployment-mutate
+      Role: !GetAtt DeploymentMutateRole.Arn
+      Timeout: 10
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      MemorySize: !Ref MemorySize
+      Description: !Sub Admission webhook, reserved concurrency ${ReservedConcurrency}
+      ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
+      ProvisionedConcurrencyConfig: !If
+        - Provisions
+        - ProvisionedConcurrentExecutions: !Ref ProvisionedConcurrency
+        - !Ref AWS::NoValue
+      AutoPublishAlias: live
+      AutoPublishAliasAllProperties: true
+      VersionDeletionPolicy: Delete
+      LoggingConfig:
+        LogFormat: Text
+        LogGroup: !Ref FunctionLog
+      DeploymentPreference:
+        Enabled: !Ref Canary
+        Type: !Sub ${CanaryType}
+        PassthroughCondition: true
+        Alarms: [!Ref DeploymentMutateErrorsAlarm]
+      Environment:
+        Variables:
+          ADMISSION_METRICS_NAMESPACE: !Sub lambda-admission/${AWS::StackName}
+          ADMISSION_PATH_SECRETS: !If
+            - HasPathSecret
+            - !If
+              - IsRotating
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${New}}},\
+                  {{resolve:secretsmanager:${PathSecret}:SecretString:::${Old}}}"
+                - {New: !Ref PathSecretVersion, Old: !Ref PreviousPathSecretVersion}
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${Only}}}"
+                - {Only: !Ref PathSecretVersion}
+            - !Ref AWS::NoValue
+          ADMISSION_SETTINGS: !Ref DeploymentMutateSettings
+          ADMISSION_BUNDLE: !If [DeploymentMutateIsBundled, bundle.json, !Ref AWS::NoValue]
+      Events:
+        Secret:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
+            Path: /mutate/{secret}
+        Bare:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
+            Path: /mutate
+
+  DeploymentMutateRole:
+    Type: AWS::IAM::Role
+    Condition: HasDeploymentMutate
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: log
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt FunctionLog.Arn
+
+  DeploymentMutateErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasDeploymentMutate
+    Properties:
+      <<: *alarm
+      AlarmDescription: deployment-mutate crashed, timed out or caught a panic.
+      Metrics:
+        - {Id: failures, Expression: SUM(METRICS())}
+        - Id: errors
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 60
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref DeploymentMutate }]
+        - Id: panics
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 60
+            Metric:
+              Namespace: !Sub lambda-admission/${AWS::StackName}
+              MetricName: Panics
+              Dimensions: [{Name: webhook, Value: deployment-mutate }]
+
+  DeploymentMutateThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasDeploymentMutate
+    Properties:
+      <<: *alarm
+      AlarmDescription: Lambda refused calls for want of concurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Statistic: Sum
+      Period: 60
+      Dimensions: [{Name: FunctionName, Value: !Ref DeploymentMutate }]
+
+  DeploymentValidate:
+    Type: AWS::Serverless::Function
+    Condition: HasDeploymentValidate
+    Metadata:
+      BuildMethod: rust-cargolambda
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-deployment-validate
+      CodeUri: functions/deployment-validate
+      Role: !GetAtt DeploymentValidateRole.Arn
+      Timeout: 10
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      MemorySize: !Ref MemorySize
+      Description: !Sub Admission webhook, reserved concurrency ${ReservedConcurrency}
+      ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
+      ProvisionedConcurrencyConfig: !If
+        - Provisions
+        - ProvisionedConcurrentExecutions: !Ref ProvisionedConcurrency
+        - !Ref AWS::NoValue
+      AutoPublishAlias: live
+      AutoPublishAliasAllProperties: true
+      VersionDeletionPolicy: Delete
+      LoggingConfig:
+        LogFormat: Text
+        LogGroup: !Ref FunctionLog
+      DeploymentPreference:
+        Enabled: !Ref Canary
+        Type: !Sub ${CanaryType}
+        PassthroughCondition: true
+        Alarms: [!Ref DeploymentValidateErrorsAlarm]
+      Environment:
+        Variables:
+          ADMISSION_METRICS_NAMESPACE: !Sub lambda-admission/${AWS::StackName}
+          ADMISSION_PATH_SECRETS: !If
+            - HasPathSecret
+            - !If
+              - IsRotating
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${New}}},\
+                  {{resolve:secretsmanager:${PathSecret}:SecretString:::${Old}}}"
+                - {New: !Ref PathSecretVersion, Old: !Ref PreviousPathSecretVersion}
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${Only}}}"
+                - {Only: !Ref PathSecretVersion}
+            - !Ref AWS::NoValue
+          ADMISSION_SETTINGS: !Ref DeploymentValidateSettings
+          ADMISSION_BUNDLE: !If [DeploymentValidateIsBundled, bundle.json, !Ref AWS::NoValue]
+      Events:
+        Secret:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
+            Path: /validate/{secret}
+        Bare:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
+            Path: /validate
+
+  DeploymentValidateRole:
+    Type: AWS::IAM::Role
+    Condition: HasDeploymentValidate
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: log
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt FunctionLog.Arn
+
+  DeploymentValidateErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasDeploymentValidate
+    Properties:
+      <<: *alarm
+      AlarmDescription: deployment-validate crashed, timed out or caught a panic.
+      Metrics:
+        - {Id: failures, Expression: SUM(METRICS())}
+        - Id: errors
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 60
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref DeploymentValidate }]
+        - Id: panics
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 60
+            Metric:
+              Namespace: !Sub lambda-admission/${AWS::StackName}
+              MetricName: Panics
+              Dimensions: [{Name: webhook, Value: deployment-validate }]
+
+  DeploymentValidateThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasDeploymentValidate
+    Properties:
+      <<: *alarm
+      AlarmDescription: Lambda refused calls for want of concurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Statistic: Sum
+      Period: 60
+      Dimensions: [{Name: FunctionName, Value: !Ref DeploymentValidate }]
+
+  PolicyValidate:
+    Type: AWS::Serverless::Function
+    Condition: HasPolicyValidate
+    Metadata:
+      BuildMethod: rust-cargolambda
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-policy-validate
+      CodeUri: functions/policy-validate
+      Role: !GetAtt PolicyValidateRole.Arn
+      Timeout: 10
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      MemorySize: !Ref MemorySize
+      Description: !Sub Admission webhook, reserved concurrency ${ReservedConcurrency}
+      ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
+      ProvisionedConcurrencyConfig: !If
+        - Provisions
+        - ProvisionedConcurrentExecutions: !Ref ProvisionedConcurrency
+        - !Ref AWS::NoValue
+      AutoPublishAlias: live
+      AutoPublishAliasAllProperties: true
+      VersionDeletionPolicy: Delete
+      LoggingConfig:
+        LogFormat: Text
+        LogGroup: !Ref FunctionLog
+      DeploymentPreference:
+        Enabled: !Ref Canary
+        Type: !Sub ${CanaryType}
+        PassthroughCondition: true
+        Alarms: [!Ref PolicyValidateErrorsAlarm]
+      Environment:
+        Variables:
+          ADMISSION_METRICS_NAMESPACE: !Sub lambda-admission/${AWS::StackName}
+          ADMISSION_PATH_SECRETS: !If
+            - HasPathSecret
+            - !If
+              - IsRotating
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${New}}},\
+                  {{resolve:secretsmanager:${PathSecret}:SecretString:::${Old}}}"
+                - {New: !Ref PathSecretVersion, Old: !Ref PreviousPathSecretVersion}
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${Only}}}"
+                - {Only: !Ref PathSecretVersion}
+            - !Ref AWS::NoValue
+          ADMISSION_SETTINGS: !Ref PolicyValidateSettings
+          ADMISSION_BUNDLE: !If [PolicyValidateIsBundled, bundle.json, !Ref AWS::NoValue]
+      Events:
+        Secret:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
+            Path: /validate-policies/{secret+}
+        Bare:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
+            Path: /validate-policies
+
+  PolicyValidateRole:
+    Type: AWS::IAM::Role
+    Condition: HasPolicyValidate
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: log
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt FunctionLog.Arn
+
+  PolicyValidateErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasPolicyValidate
+    Properties:
+      <<: *alarm
+      AlarmDescription: policy-validate crashed, timed out or caught a panic.
+      Metrics:
+        - {Id: failures, Expression: SUM(METRICS())}
+        - Id: errors
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 60
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref PolicyValidate }]
+        - Id: panics
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 60
+            Metric:
+              Namespace: !Sub lambda-admission/${AWS::StackName}
+              MetricName: Panics
+              Dimensions: [{Name: webhook, Value: policy-validate }]
+
+  PolicyValidateThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasPolicyValidate
+    Properties:
+      <<: *alarm
+      AlarmDescription: Lambda refused calls for want of concurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Statistic: Sum
+      Period: 60
+      Dimensions: [{Name: FunctionName, Value: !Ref PolicyValidate }]
+
+  # end resources
+
+  # ---- For the function that reads the cluster ---------------------------------------------------
 
   LookupFailuresAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -844,7 +1221,7 @@ Resources:
     Properties:
       <<: *alarm
       AlarmDescription: nodemaintenance-validate cannot read the cluster, and asks users to try again.
-      Namespace: *metrics
+      Namespace: !Sub lambda-admission/${AWS::StackName}
       MetricName: LookupFailures
       Dimensions: [{Name: webhook, Value: nodemaintenance-validate}]
       Statistic: Sum
@@ -948,6 +1325,10 @@ Outputs:
       - HasDomain
       - !Sub https://${DomainName}
       - !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+  # begin outputs
+  NodemaintenanceValidateUrl:
+    Condition: HasNodemaintenanceValidate
+    Value: !Join ["", [*endpoint, /validate-nodemaintenance-medik8s-io-v1beta1-nodemaintenance]]
   NeosetMutateUrl:
     Condition: HasNeosetMutate
     Value: !Join ["", [*endpoint, /mutate-apps-neo-io-v1alpha1-neoset]]
@@ -960,9 +1341,10 @@ Outputs:
   DeploymentValidateUrl:
     Condition: HasDeploymentValidate
     Value: !Join ["", [*endpoint, /validate]]
-  NodemaintenanceValidateUrl:
-    Condition: HasNodemaintenanceValidate
-    Value: !Join ["", [*endpoint, /validate-nodemaintenance-medik8s-io-v1beta1-nodemaintenance]]
+  PolicyValidateUrl:
+    Condition: HasPolicyValidate
+    Value: !Join ["", [*endpoint, /validate-policies]]
+  # end outputs
   PathSecretArn:
     Condition: HasPathSecret
     Description: For `--path-secret-arn`. A webhook's URL is the one above, a slash and this secret.

@@ -6,16 +6,19 @@ template, and the real binaries run with the environment that comes out. moto ho
 
 import functools
 import hashlib
+import io
 import json
 import os
 import re
 import struct
 import sys
+import tempfile
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import boto3
 from samcli.yamlhelper import yaml_dump, yaml_parse
@@ -82,14 +85,14 @@ class Account:
         self._moto_url = moto_url
         self._arns: dict[str, str] = {}
         self._bucket: dict[str, str] = {}
+        self._bundles: dict[str, str] = {}
         self._faults: list[str] = []
         self._parts = ExitStack()
 
     def __enter__(self) -> "Account":
         self._parts.enter_context(self.gateway)
         self.api = StackApi(
-            self._query, lambda path: self.services.get(path, self.stack), self._sam
-        )
+self._query, self._get, self._sam        )
         self._parts.callback(self.api.close)
         program = self.folder / "bin/sam"
         program.parent.mkdir()
@@ -152,6 +155,10 @@ class Account:
     def settings(self, function: str) -> Any:
         return json.loads(self.function(function).env["ADMISSION_SETTINGS"])
 
+    def bundle(self, function: str) -> str:
+        """Empty if its code has none."""
+        return self._bundles.get(self._address(function), "")
+
     def accepted_secrets(self) -> list[str]:
         lists = {
             self.function(f).env.get("ADMISSION_PATH_SECRETS", "") for f in self.gateway.routes
@@ -160,9 +167,22 @@ class Account:
         return [secret for text in lists for secret in text.split(",") if secret]
 
     def code(self, function: str) -> str:
-        return self._bucket[
-            self.template["Resources"][logical_id(function)]["Properties"]["CodeUri"]
-        ]
+        return self._bucket[self._address(function)]
+
+    def _address(self, function: str) -> str:
+        return str(self.template["Resources"][logical_id(function)]["Properties"]["CodeUri"])
+
+    def _get(self, path: str) -> Json | bytes:
+        match path.partition("?")[0].strip("/").split("/"):
+            case [_, "functions", name] if not self.services.denied:
+                function = name.removeprefix(f"{STACK}-")
+                return {"Code": {"Location": f"{self.api.url}/code/{function}?signature=x"}}
+            case ["code", function]:
+                with ZipFile(archive := io.BytesIO(), "w", ZIP_DEFLATED) as code:
+                    code.writestr("bootstrap", self.code(function))
+                    code.writestr("bundle.json", self.bundle(function))
+                return archive.getvalue()
+        return self.services.get(path, self.stack)
 
     def _invocation(self, trust: bool) -> tuple[list[str], dict[str, str]]:
         ca = str(self.gateway.ca.cert)
@@ -231,9 +251,12 @@ class Account:
                 # The real `sam` would upload a folder of source without a word.
                 program = (path.parent / properties["CodeUri"] / "bootstrap").read_bytes()
                 code = program[ELF_HEADER.size :].decode()
-                digest = hashlib.sha256(Path(properties["CodeUri"]).name.encode() + program)
+                file = path.parent / properties["CodeUri"] / "bundle.json"
+                bundle = file.read_text() if file.exists() else ""
+                digest = hashlib.sha256(f"{file.parent.name}{bundle}".encode() + program)
                 properties["CodeUri"] = f"s3://{folder}/{digest.hexdigest()}"
                 self._bucket[properties["CodeUri"]] = code
+                self._bundles[properties["CodeUri"]] = bundle
         reader = template["Resources"]["Reader"]["Properties"]
         if not reader["Location"].startswith("https://"):
             assert (path.parent / reader["Location"]).is_file()
@@ -275,7 +298,10 @@ class Account:
             if versions.get(name) != version:
                 env = {key: self._resolve(value) for key, value in stack.environment(name).items()}
                 env |= {"AWS_ENDPOINT_URL": self._moto_url, "AWS_REGION": REGION}
-                function = Function(name, self.folder, env=env, program=self._program(name))
+                task_root = Path(tempfile.mkdtemp(dir=self.folder))
+                if bundle := self.bundle(name):
+                    (task_root / "bundle.json").write_text(bundle)
+                function = Function(name, task_root, env=env, program=self._program(name))
                 # The old version keeps running, as in Lambda, for the calls that it has begun.
                 self.gateway.routes[name] = self._parts.enter_context(function)
         self.after_deploy()

@@ -7,11 +7,12 @@ from .gateway import Exchange, FunctionError, Gateway, Invocable, http_event
 from .kubectl import Kubectl
 from .pki import Authority, KeyPair
 from .process import Process, Result, clean_env, free_port, run, wait_for
-from .project import PATHS, ROOT, Json, admitctl, binary, tool
+from .project import PATHS, POLICIES, ROOT, Json, admitctl, binary, path_of, tool
 from .stack import Stack
 
 __all__ = [
     "PATHS",
+    "POLICIES",
     "READERS",
     "ROOT",
     "Api",
@@ -35,6 +36,7 @@ __all__ = [
     "clean_env",
     "free_port",
     "http_event",
+    "path_of",
     "run",
     "tool",
     "wait_for",

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .gateway import FunctionError, http_event
 from .process import LOOPBACK, PATIENCE, Process, accepts_connections, free_port, wait_for
-from .project import PATHS, Json, binary, tool
+from .project import Json, binary, path_of, tool
 
 INVOKE = "/2015-03-31/functions/function/invocations"
 
@@ -20,6 +20,7 @@ class Function:
     """One execution environment. Use it as a context manager.
 
     As in Lambda, the binary starts with the first call and handles one call at a time.
+    `folder` stands for /var/task, where it starts.
     `program` replaces the dev build of `name`, for example with what `sam build` made.
     """
 
@@ -60,7 +61,7 @@ class Function:
             f"--runtime-api-address={LOOPBACK}:{ports[1]}",
             str(self._program),
         ]
-        self._emulator = Process(command, self.log, self.env)
+        self._emulator = Process(command, self.log, self.env, cwd=self.log.parent)
         # It may take calls before it serves the Runtime API, and the binary then fails to start.
         self._emulator.wait_until(lambda: all(map(accepts_connections, ports)), "the emulator")
 
@@ -93,7 +94,7 @@ class Function:
 
     def review(self, review: Json, query: str = "timeout=10s") -> Json:
         """Send an AdmissionReview as the API server would, and return the reply's `response`."""
-        reply = self.invoke(http_event(PATHS[self.name], json.dumps(review).encode(), query))
+        reply = self.invoke(http_event(path_of(self.name), json.dumps(review).encode(), query))
         assert reply["statusCode"] == 200, reply
         response: Json = json.loads(reply["body"])["response"]
         assert response["uid"] == review["request"]["uid"]

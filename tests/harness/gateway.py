@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl
 
 from .pki import Authority
 from .process import LOOPBACK, free_port
-from .project import PATHS, Json
+from .project import POLICIES, Json, path_of
 
 LAMBDA_PAYLOAD_LIMIT = 6 * 1024 * 1024
 API_ID = "abcde12345"
@@ -145,8 +145,7 @@ class Gateway:
 
     def answer(self, event: Json) -> Json:
         path = event["rawPath"]
-        candidates = (path, path.rpartition("/")[0])
-        name = next((name for name in list(self.routes) if PATHS[name] in candidates), None)
+        name = next((name for name in list(self.routes) if _has_route(name, path)), None)
         if name is None:
             return _own_reply(404, "Not Found")
         payload = json.dumps(event, ensure_ascii=False).encode()
@@ -160,6 +159,12 @@ class Gateway:
         if (recording := self._recording) is not None:
             recording.append(Exchange(name, event, reply["statusCode"], reply.get("body") or ""))
         return reply
+
+
+def _has_route(function: str, path: str) -> bool:
+    """As in the template: `{secret}` is one segment, and the policies' `{secret+}` is any number."""
+    _, first, *rest = path.split("/")
+    return f"/{first}" == path_of(function) and (len(rest) <= 1 or function == POLICIES)
 
 
 def _own_reply(status: int, message: str) -> Json:

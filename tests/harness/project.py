@@ -19,6 +19,11 @@ PATHS = {
     "deployment-mutate": "/mutate",
     "deployment-validate": "/validate",
 }
+POLICIES = "policy-validate"
+
+
+def path_of(function: str) -> str:
+    return (PATHS | {POLICIES: "/validate-policies"})[function]
 
 
 def _existing(path: Path, remedy: str) -> Path:

@@ -112,9 +112,9 @@ impl Route {
     /// What stands before its id in its URL, after the webhook's path.
     pub const PREFIX: &str = "/route-";
 
-    /// What its URL has after the webhook's path, and before the secret.
-    pub fn path(&self) -> String {
-        match self.id.as_str() {
+    /// What a route's URL has after the webhook's path, and before the secret.
+    pub fn path_of(id: &str) -> String {
+        match id {
             "" => String::new(),
             id => format!("{}{id}", Self::PREFIX),
         }

@@ -52,6 +52,13 @@ pub struct Unreadable {
     pub(crate) problem: String,
 }
 
+impl Unreadable {
+    #[doc(hidden)]
+    pub fn new(field: String, problem: String) -> Self {
+        Self { field, problem }
+    }
+}
+
 impl<'a> Field<'a> {
     pub(crate) fn root(raw: Option<Raw<'a>>) -> Self {
         Self::at(Path::default(), raw)

@@ -65,11 +65,13 @@ mod enforcement;
 mod equality;
 mod existing;
 mod field;
+mod hook;
 mod int_or_percent;
 #[doc(hidden)]
 pub mod internal;
 mod json;
 mod judgement;
+mod names;
 mod patch;
 mod probe;
 mod quantity;

@@ -93,6 +93,12 @@ impl Reviewer {
         self.failure_policy_if(self.fails_closed())
     }
 
+    /// The `failurePolicy` that the settings spell out.
+    #[doc(hidden)]
+    pub fn asked_failure_policy(&self) -> Option<FailurePolicy> {
+        self.enforcement.overrides.failure_policy
+    }
+
     /// [`Self::failure_policy`], for one route alone.
     pub fn failure_policy_of(&self, route: &Route) -> FailurePolicy {
         self.failure_policy_if(route.fails_closed && self.enforcement.has_effect())

@@ -1,6 +1,7 @@
 //! The options that several commands share.
 
 mod cluster;
+mod output;
 mod path_secret;
 mod settings;
 mod site;
@@ -8,6 +9,7 @@ mod user;
 mod webhooks;
 
 pub use self::cluster::ClusterArgs;
+pub use self::output::Output;
 pub use self::path_secret::PathSecretArgs;
 pub use self::settings::SettingsArgs;
 pub use self::site::SiteArgs;

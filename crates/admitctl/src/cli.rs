@@ -5,7 +5,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    audit, check, deploy, doctor, manifests, reference, replay, serve, smoke_test, switch,
+    audit, bundle, check, deploy, doctor, manifests, policies, reference, replay, serve,
+    smoke_test, switch, test,
 };
 use crate::{Exit, terminal};
 
@@ -15,6 +16,7 @@ use crate::{Exit, terminal};
     about,
     after_help = "\
 Examples:
+  admitctl test policies/ # do my policies pass their own tests?
   admitctl check k8s/     # what would be denied?
   admitctl audit          # what in the cluster already breaks a rule?
   admitctl doctor         # why is my apply failing?
@@ -32,11 +34,14 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Policies(policies::Args),
+    Test(test::Args),
     Check(check::Args),
     Audit(audit::Args),
     Replay(replay::Args),
     Serve(serve::Args),
     Manifests(manifests::Args),
+    Bundle(bundle::Args),
     Deploy(deploy::Args),
     SmokeTest(smoke_test::Args),
     Doctor(doctor::Args),
@@ -62,6 +67,9 @@ Examples:
 impl Cli {
     pub async fn run(self) -> Result<Exit> {
         match self.command {
+            Command::Policies(args) => policies::run(&args),
+            Command::Test(args) => test::run(&args),
+            Command::Bundle(args) => bundle::run(&args),
             Command::Check(args) => check::run(args).await,
             Command::Audit(args) => audit::run(args).await,
             Command::Replay(args) => replay::run(args).await,

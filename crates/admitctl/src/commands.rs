@@ -1,12 +1,15 @@
 //! One module for each command. None calls another.
 
 pub mod audit;
+pub mod bundle;
 pub mod check;
 pub mod deploy;
 pub mod doctor;
 pub mod manifests;
+pub mod policies;
 pub mod reference;
 pub mod replay;
 pub mod serve;
 pub mod smoke_test;
 pub mod switch;
+pub mod test;

@@ -3,9 +3,11 @@
 mod args;
 mod cli;
 mod commands;
+mod namespaces;
 mod pipeline;
 mod remarks;
 mod report;
+mod suite;
 mod survey;
 mod terminal;
 

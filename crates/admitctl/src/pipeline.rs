@@ -1,43 +1,103 @@
-//! Passes an object through its kind's webhooks, as an API server would.
+//! Passes an object through the webhooks that are for it, as an API server would.
 
-use admission::{Decision, Outcome, Request, Reviewer, Role};
-use admission_catalog::review;
-use admission_catalog::review::{Subject, User};
+mod reach;
+mod record;
+
+use admission::internal::{Circumstances, Referent};
+use admission::{Description, Request, Reviewer, Role};
+use admission_catalog::review::{self, Subject, User};
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::{Hook, Lookups};
+use admission_manifest::apiserver::defaults;
+use admission_manifest::apiserver::kinds::Kind;
 use admission_registration::configuration::is_left_out;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
-use crate::report::{Entry, Flaw};
+pub use self::reach::Reach;
+use crate::report::Entry;
 
 pub struct Pipeline {
-    reviewers: Vec<Reviewer>,
+    stages: Vec<Stage>,
+    settings: SettingsFile,
     user: User,
     openshift: bool,
 }
 
+struct Stage {
+    hook: &'static Hook,
+    reviewer: Reviewer,
+    description: Description,
+}
+
+/// What a webhook that reads the cluster is to find there.
+pub enum View {
+    /// What the pipeline's own lookups do.
+    Usual,
+    /// These objects alone.
+    Snapshot(String),
+    /// There is no cluster, so it cannot judge.
+    Missing,
+}
+
 impl Pipeline {
     pub fn new(
-        hooks: &[&Hook],
-        settings: &SettingsFile,
+        hooks: &[&'static Hook],
+        settings: SettingsFile,
         lookups: Lookups<'_>,
         user: User,
         openshift: bool,
     ) -> Result<Self> {
-        let mut reviewers = hooks
-            .iter()
-            .map(|hook| hook.reviewer_with(settings, lookups))
-            .collect::<Result<Vec<_>>>()?;
-        reviewers.sort_by_key(|reviewer| reviewer.registration().role == Role::Validate);
+        let stage = |&hook| {
+            let reviewer = settings.reviewer_with(hook, lookups)?;
+            Ok(Stage {
+                hook,
+                description: reviewer.description(),
+                reviewer,
+            })
+        };
+        let mut stages = hooks.iter().map(stage).collect::<Result<Vec<_>>>()?;
+        stages.sort_by_key(|stage| stage.hook.registration.role == Role::Validate);
         Ok(Self {
-            reviewers,
+            stages,
+            settings,
             user,
             openshift,
         })
     }
 
+    pub fn reach(&self) -> Reach {
+        Reach(
+            self.stages
+                .iter()
+                .map(|stage| stage.description.clone())
+                .collect(),
+        )
+    }
+
+    pub fn has_policies(&self) -> bool {
+        self.stages.iter().any(|stage| stage.hook.takes_policies)
+    }
+
+    /// What objects of this kind are about, if a webhook looks that up.
+    pub fn referent(&self, kind: &Kind) -> Option<&'static Referent> {
+        self.stages_for(kind)
+            .find_map(|stage| Some(&stage.hook.reader.as_ref()?.referent))
+    }
+
+    fn stages_for(&self, kind: &Kind) -> impl Iterator<Item = &Stage> {
+        self.stages
+            .iter()
+            .filter(|stage| reach::covers(&stage.description, kind))
+    }
+
     /// Mutates `subject`, and writes what the webhooks say into `entry`.
-    pub async fn admit(&self, subject: &mut Subject<'_>, entry: &mut Entry) -> Result<()> {
+    pub async fn admit(
+        &self,
+        subject: &mut Subject<'_>,
+        known: Circumstances<'_>,
+        view: &View,
+        entry: &mut Entry,
+    ) -> Result<()> {
         entry.allowed = Some(true);
         if subject
             .namespace
@@ -46,56 +106,55 @@ impl Pipeline {
             entry.exemption = Some("the registrations leave out its namespace".to_owned());
             return Ok(());
         }
-        let kind = entry.kind.clone();
-        for reviewer in self
-            .reviewers
-            .iter()
-            .filter(|reviewer| reviewer.registration().kind == kind)
+        for Stage {
+            hook,
+            reviewer,
+            description,
+        } in self.stages_for(subject.kind)
         {
-            let body = serde_json::to_string(&subject.review(reviewer.registration(), &self.user))?;
-            let decision = review::decide(reviewer, &Request::parse(&body)?).await;
+            let reviewer = match view {
+                View::Missing if hook.needs_cluster() => {
+                    entry.leave_unchecked(
+                        "its rules need a cluster: pass --kubeconfig or --context".to_owned(),
+                    );
+                    continue;
+                }
+                View::Snapshot(list) if hook.needs_cluster() => {
+                    &self.settings.reviewer_with(hook, Lookups::Snapshot(list))?
+                }
+                _ => reviewer,
+            };
+            // The built-in rules know the API server's defaults. A policy expects to find them.
+            let defaulted =
+                (hook.takes_policies && !known.is_audit).then(|| with_defaults(subject));
+            let review = defaulted
+                .as_ref()
+                .unwrap_or(subject)
+                .review(&self.user, description.has_side_effects);
+            let body = serde_json::to_string(&review)?;
+            let mut request = Request::parse(&body)?;
+            request.circumstances = known;
+            let decision = review::decide(reviewer, &request).await;
             if !decision.patch.is_empty() {
                 let patch: json_patch::Patch =
                     serde_json::from_value(serde_json::to_value(&decision.patch)?)?;
                 json_patch::patch(&mut subject.object, &patch)
                     .context("a webhook's patch does not apply")?;
             }
-            record(decision, reviewer.registration().function, entry)?;
+            if known.is_audit {
+                record::changes(&decision, hook.function(), entry);
+            }
+            record::verdict(decision, hook.function(), entry)?;
         }
         Ok(())
     }
 }
 
-fn record(decision: Decision, webhook: &'static str, entry: &mut Entry) -> Result<()> {
-    // Neither says anything about the object.
-    let mut violations = decision.findings.iter().map(|finding| &finding.violation);
-    if let Some(failure) =
-        violations.find(|violation| violation.is_failed_lookup() || violation.is_panic())
-    {
-        bail!("{}", failure.message);
+fn with_defaults<'a>(subject: &Subject<'a>) -> Subject<'a> {
+    let fill = |object| defaults::as_admitted(subject.kind, subject.namespace, object);
+    Subject {
+        object: fill(&subject.object),
+        old: subject.old.as_ref().map(fill),
+        ..*subject
     }
-    if let Some(message) = decision.message() {
-        entry.allowed = Some(false);
-        entry.messages.push(message.to_owned());
-    }
-    entry.exemption = decision.exemption.or(entry.exemption.take());
-    entry.warnings.extend(decision.warnings);
-    if decision.omitted > 0 {
-        entry.warnings.push(format!(
-            "{} more violations are not listed",
-            decision.omitted
-        ));
-    }
-    entry
-        .findings
-        .extend(decision.findings.into_iter().map(|finding| Flaw {
-            webhook: Some(webhook),
-            rule: finding.violation.rule.to_owned(),
-            denies: finding.outcome == Outcome::Denied,
-            line: None,
-            field: finding.violation.field,
-            message: finding.violation.message,
-            fix: finding.violation.fix.into_owned(),
-        }));
-    Ok(())
 }

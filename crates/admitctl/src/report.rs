@@ -17,6 +17,9 @@ use serde_json::Value;
 use crate::Exit;
 use crate::terminal::count;
 
+/// Any more are shown and counted, but not kept for the end of the report.
+const MOST_PROBLEMS: usize = 10_000;
+
 /// The result for one object.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -51,9 +54,19 @@ pub struct Flaw {
     /// False where a mode, or the object's age, lets it pass.
     pub denies: bool,
     pub line: Option<usize>,
+    /// It is empty for a policy, which judges the object as a whole.
     pub field: String,
     pub message: String,
     pub fix: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<Origin>,
+}
+
+/// Where a policy's validation is written.
+#[derive(Serialize)]
+pub struct Origin {
+    pub file: String,
+    pub line: usize,
 }
 
 /// A field that a mutator would set.
@@ -73,20 +86,34 @@ pub struct Problem {
 }
 
 impl Entry {
-    pub fn deny(&mut self, finding: Flaw) {
+    /// A denial stands, whatever else could not be checked.
+    pub fn deny(&mut self, message: String) {
         if self.allowed.replace(false).is_none() {
-            self.messages.clear();
+            let reasons = self.messages.drain(..);
+            self.warnings
+                .extend(reasons.map(|why| format!("not checked: {why}")));
         }
-        self.messages.push(finding.message.clone());
-        self.findings.push(finding);
+        self.messages.push(message);
+    }
+
+    pub fn leave_unchecked(&mut self, why: String) {
+        if self.allowed == Some(false) {
+            self.warnings.push(format!("not checked: {why}"));
+        } else {
+            self.allowed = None;
+            self.messages.push(why);
+        }
     }
 
     /// The warnings that say more than a finding does.
     fn other_warnings(&self) -> impl Iterator<Item = &String> {
         self.warnings.iter().filter(|warning| {
-            !self.findings.iter().any(|finding| {
-                warning.contains(&finding.field)
-                    && (warning.contains(&finding.message) || warning.contains(&finding.fix))
+            !self.findings.iter().any(|finding| match finding.policy {
+                Some(_) => warning.contains(&finding.rule),
+                None => {
+                    warning.contains(&finding.field)
+                        && (warning.contains(&finding.message) || warning.contains(&finding.fix))
+                }
             })
         })
     }
@@ -103,7 +130,14 @@ impl fmt::Display for Entry {
 
 impl fmt::Display for Flaw {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}. Fix: {}", self.field, self.message, self.fix)
+        match &self.policy {
+            Some(Origin { file, line }) => write!(
+                f,
+                "{} (policy {}, at {file}:{line})",
+                self.message, self.rule
+            ),
+            None => write!(f, "{}: {}. Fix: {}", self.field, self.message, self.fix),
+        }
     }
 }
 
@@ -265,7 +299,9 @@ impl Report {
     pub fn problem(&mut self, problem: Problem) {
         crate::terminal::error(&problem);
         self.totals.errors += 1;
-        self.problems.push(problem);
+        if self.problems.len() < MOST_PROBLEMS {
+            self.problems.push(problem);
+        }
     }
 
     pub fn finish(mut self) -> Result<Totals> {

@@ -1,25 +1,28 @@
 //! Judges what is already in a cluster, for `audit` and before a deploy.
 
-mod maintenance;
+mod kinds;
 mod pages;
 pub mod suggest;
 mod summary;
 
+use admission::internal::Circumstances;
 use admission_catalog::review::{Subject, User};
+use admission_catalog::rivals::{Rivals, referent_of};
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::{Hook, Lookups};
-use admission_registration::cluster::Cluster;
+use admission_manifest::apiserver::kinds::Kind;
+use admission_registration::cluster::{Cluster, cause, kind_of};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use self::maintenance::Maintenances;
 use self::pages::Pages;
 use self::summary::Summary;
-use crate::pipeline::Pipeline;
+use crate::namespaces::Namespaces;
+use crate::pipeline::{Pipeline, View};
 use crate::report::{Entry, Problem, Report, Totals};
 use crate::terminal;
 
-/// Prints only the summary, and counts the objects that would be denied.
+/// Prints only the summary, and counts the objects that `settings` deny.
 pub async fn summarize(
     cluster: &Cluster,
     settings: &SettingsFile,
@@ -41,27 +44,31 @@ pub async fn audit(
     let openshift = cluster.is_openshift().await?;
     let pipeline = Pipeline::new(
         hooks,
-        &settings.enforcing()?,
+        settings.clone(),
         Lookups::None,
         User::default(),
         openshift,
     )?;
+    let kinds = kinds::to_audit(cluster, &pipeline.reach(), hooks, settings).await?;
     let mut audit = Audit {
         cluster,
         namespace,
         pipeline,
         report,
         summary: Summary::default(),
+        namespaces: Namespaces::default(),
+        rivals: Rivals::default(),
     };
-
-    let mut kinds = hooks.to_vec();
-    kinds.retain(|hook| hook.registration.namespaced || namespace.is_none());
-    kinds.dedup_by_key(|hook| hook.registration.kind);
-    for hook in kinds {
-        let result = audit.kind(hook).await;
-        if let Err(error) =
-            result.with_context(|| format!("cannot audit {}", hook.registration.resource))
-        {
+    for kind in kinds {
+        let result = match kind {
+            Ok(kind) if namespace.is_some() && !kind.is_namespaced => Ok(()),
+            Ok(kind) => audit
+                .kind(&kind)
+                .await
+                .with_context(|| format!("cannot audit {}", kind.resource)),
+            Err(error) => Err(error),
+        };
+        if let Err(error) = result {
             audit.report.problem(Problem {
                 file: None,
                 line: None,
@@ -82,43 +89,18 @@ struct Audit<'a> {
     pipeline: Pipeline,
     report: Report,
     summary: Summary,
+    namespaces: Namespaces,
+    rivals: Rivals,
 }
 
 impl Audit<'_> {
-    async fn kind(&mut self, hook: &'static Hook) -> Result<()> {
-        let registration = &hook.registration;
-        if !self.cluster.serves(registration).await? {
-            terminal::note(format_args!(
-                "This cluster has no {} CRD",
-                registration.kind
-            ));
-            return Ok(());
-        }
-        let mut maintenances = Maintenances::default();
-        let mut pages = Pages::new(self.cluster, registration, self.namespace)?;
-        let progress = terminal::progress_bar(registration.resource);
+    async fn kind(&mut self, kind: &Kind) -> Result<()> {
+        let mut pages = Pages::new(self.cluster, kind, self.namespace)?;
+        let progress = terminal::progress_bar(&kind.resource);
         while let Some(page) = pages.next().await? {
             let mut entries = Vec::new();
             for item in &page.items {
-                let object: Value = serde_json::from_str(item.get())?;
-                let mut entry = entry_for(hook, &object);
-                let namespace = entry.namespace.clone();
-                let mut subject = Subject {
-                    object,
-                    old: None,
-                    namespace: namespace.as_deref(),
-                };
-                if hook.needs_cluster() {
-                    // With no cluster to look in, the webhook can tell only whether it is exempt.
-                    let mut asked = entry_for(hook, &subject.object);
-                    self.pipeline.admit(&mut subject, &mut asked).await?;
-                    entry.exemption = asked.exemption;
-                    maintenances
-                        .judge(self.cluster, hook, &subject.object, &mut entry)
-                        .await?;
-                } else {
-                    self.pipeline.admit(&mut subject, &mut entry).await?;
-                }
+                let entry = self.judge(kind, serde_json::from_str(item.get())?).await?;
                 self.summary.add(&entry);
                 entries.push(entry);
             }
@@ -129,16 +111,54 @@ impl Audit<'_> {
         progress.finish_and_clear();
         Ok(())
     }
-}
 
-fn entry_for(hook: &Hook, object: &Value) -> Entry {
-    let metadata = |key: &str| object["metadata"][key].as_str().map(str::to_owned);
-    Entry {
-        api_version: hook.api_version(),
-        kind: hook.registration.kind.to_owned(),
-        namespace: metadata("namespace"),
-        name: metadata("name").unwrap_or_default(),
-        uid: metadata("uid"),
-        ..Entry::default()
+    async fn judge(&mut self, kind: &Kind, mut object: Value) -> Result<Entry> {
+        let metadata = |key: &str| object["metadata"][key].as_str().map(str::to_owned);
+        let namespace = metadata("namespace");
+        let mut entry = Entry {
+            api_version: kind.api_version(),
+            kind: kind.name.clone(),
+            namespace: namespace.clone(),
+            name: metadata("name").unwrap_or_default(),
+            uid: metadata("uid"),
+            ..Entry::default()
+        };
+        // The items of a list have neither.
+        object["apiVersion"] = kind.api_version().into();
+        object["kind"] = kind.name.as_str().into();
+
+        let view = self.view_for(kind, &object).await?;
+        let cluster = self.pipeline.has_policies().then_some(self.cluster);
+        let namespace_labels = self.namespaces.labels(namespace.as_deref(), cluster).await;
+        let known = Circumstances {
+            namespace_labels,
+            is_audit: true,
+            route: None,
+        };
+        let mut subject = Subject {
+            kind,
+            object,
+            old: None,
+            namespace: namespace.as_deref(),
+        };
+        self.pipeline
+            .admit(&mut subject, known, &view, &mut entry)
+            .await?;
+        Ok(entry)
+    }
+
+    /// The usual view is an empty cluster, which is right for a referent that is gone.
+    async fn view_for(&mut self, kind: &Kind, object: &Value) -> Result<View> {
+        let Some(referent) = self.pipeline.referent(kind) else {
+            return Ok(View::Usual);
+        };
+        let found = self
+            .cluster
+            .get(&kind_of(referent), referent_of(object, referent))
+            .await;
+        self.rivals.add(object, referent);
+        Ok(found.map_err(cause)?.map_or(View::Usual, |_| {
+            View::Snapshot(self.rivals.snapshot(object, referent))
+        }))
     }
 }

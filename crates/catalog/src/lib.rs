@@ -3,6 +3,8 @@
 //! This crate is internal to lambda-admission: its items may change in any release.
 #![allow(missing_docs)]
 
+pub mod policies;
 pub mod review;
+pub mod rivals;
 pub mod settings;
 pub mod webhooks;

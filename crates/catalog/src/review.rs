@@ -2,18 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use admission::{Decision, Registration, Request, Reviewer};
+use admission::{Decision, Request, Reviewer};
+use admission_manifest::apiserver::kinds::Kind;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-/// Who makes a request. Only exemptions look at it.
+/// Who makes a request.
 #[derive(Clone, Default, Serialize)]
 pub struct User {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub username: Option<String>,
+    pub username: String,
     pub groups: Vec<String>,
 }
 
@@ -23,7 +23,7 @@ impl User {
         const SIGNED_IN: &str = "system:authenticated";
         const ANONYMOUS: &str = "system:unauthenticated";
 
-        let name = self.username.as_deref().unwrap_or_default();
+        let name = &self.username;
         if self.groups.is_empty()
             && let Some(account) = name.strip_prefix("system:serviceaccount:")
             && let Some((namespace, _)) = account.split_once(':')
@@ -48,8 +48,9 @@ impl User {
     }
 }
 
-/// An object on its way into a cluster.
+/// An object on its way into a cluster, or with no `object`, out of one.
 pub struct Subject<'a> {
+    pub kind: &'a Kind,
     pub object: Value,
     pub old: Option<Value>,
     pub namespace: Option<&'a str>,
@@ -61,71 +62,88 @@ pub struct Subject<'a> {
 pub struct Review<'a> {
     api_version: &'a str,
     kind: &'a str,
-    request: DryRun<'a>,
+    request: Write<'a>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct DryRun<'a> {
+struct Write<'a> {
     uid: &'a str,
-    kind: Kind<'a>,
+    kind: KindName<'a>,
     resource: Resource<'a>,
+    request_kind: KindName<'a>,
+    request_resource: Resource<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     namespace: Option<&'a str>,
     operation: &'a str,
     user_info: &'a User,
     object: &'a Value,
     old_object: Option<&'a Value>,
     dry_run: bool,
+    options: Options,
 }
 
-#[derive(Serialize)]
-struct Kind<'a> {
+#[derive(Clone, Copy, Serialize)]
+struct KindName<'a> {
     group: &'a str,
     version: &'a str,
     kind: &'a str,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Copy, Serialize)]
 struct Resource<'a> {
     group: &'a str,
     version: &'a str,
     resource: &'a str,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Options {
+    api_version: &'static str,
+    kind: &'static str,
+}
+
 impl Subject<'_> {
-    /// Always a dry run, so that no webhook writes anything.
-    pub fn review<'a>(&'a self, registration: &Registration, user: &'a User) -> Review<'a> {
-        let Registration {
+    /// A webhook that has side effects must be sent a dry run. A policy may read that flag.
+    pub fn review<'a>(&'a self, user: &'a User, dry_run: bool) -> Review<'a> {
+        let (group, version) = (self.kind.group.as_str(), self.kind.version.as_str());
+        let kind = KindName {
             group,
             version,
+            kind: &self.kind.name,
+        };
+        let resource = Resource {
+            group,
+            version,
+            resource: &self.kind.resource,
+        };
+        let (operation, options, named) = match (&self.object, &self.old) {
+            (Value::Null, Some(old)) => ("DELETE", "DeleteOptions", old),
+            (object, Some(_)) => ("UPDATE", "UpdateOptions", object),
+            (object, None) => ("CREATE", "CreateOptions", object),
+        };
+        let name = named["metadata"]["name"].as_str();
+        let is_a_namespace = group.is_empty() && kind.kind == "Namespace";
+        let request = Write {
+            uid: "admitctl",
             kind,
             resource,
-            ..
-        } = *registration;
-        let request = DryRun {
-            uid: "admitctl",
-            kind: Kind {
-                group,
-                version,
-                kind,
-            },
-            resource: Resource {
-                group,
-                version,
-                resource,
-            },
-            name: self.object["metadata"]["name"].as_str(),
-            namespace: self.namespace,
-            operation: if self.old.is_some() {
-                "UPDATE"
-            } else {
-                "CREATE"
-            },
+            request_kind: kind,
+            request_resource: resource,
+            name,
+            namespace: if is_a_namespace { name } else { self.namespace },
+            operation,
             user_info: user,
             object: &self.object,
             old_object: self.old.as_ref(),
-            dry_run: true,
+            dry_run,
+            options: Options {
+                api_version: "meta.k8s.io/v1",
+                kind: options,
+            },
         };
         Review {
             api_version: "admission.k8s.io/v1",
@@ -142,10 +160,11 @@ pub async fn decide(reviewer: &Reviewer, request: &Request<'_>) -> Decision {
         .await
 }
 
-/// The AdmissionReview that a function with the same settings would reply with.
-pub async fn answer(reviewer: &Reviewer, review: &Value) -> Result<Value> {
+/// The AdmissionReview that a function with the same settings would reply with, on `route`.
+pub async fn answer(reviewer: &Reviewer, review: &Value, route: Option<&str>) -> Result<Value> {
     let body = review.to_string();
-    let request = Request::parse(&body)?;
+    let mut request = Request::parse(&body)?;
+    request.circumstances.route = route;
     Ok(serde_json::from_str(
         &decide(reviewer, &request).await.to_review(request.uid()),
     )?)

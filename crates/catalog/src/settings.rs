@@ -1,22 +1,49 @@
-//! The settings file, checked as a whole.
+//! The settings and the policies, checked as a whole: what is installed, and with what.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
-use admission::Settings;
+use admission::internal::Bundle;
+use admission::{FailurePolicy, Reviewer, Settings};
 use admission_manifest::{self as input, Dialect, Source};
-use anyhow::{Context, Result};
+use admission_policy::{Modes, PolicySet};
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
-use crate::webhooks::{self, Hook};
+use crate::policies::Policies;
+use crate::webhooks::{self, Hook, Lookups};
 
-/// Settings that every webhook accepts.
+/// Settings that every webhook accepts, and the policies that go with them.
+#[derive(Clone)]
 pub struct SettingsFile {
     document: Value,
     parsed: Settings,
+    policies: Policies,
 }
 
 impl SettingsFile {
-    pub fn read(path: &Path) -> Result<Self> {
+    /// The file's own `policies` and `more_policies` add up. With no file, the defaults apply.
+    pub fn read(path: Option<&Path>, more_policies: &[PathBuf]) -> Result<Self> {
+        let file = path.map_or_else(|| Self::from_value(Value::Null), Self::read_alone)?;
+        let folder = path.and_then(Path::parent).unwrap_or("".as_ref());
+        let own = file.parsed.policy_paths().iter().map(|it| folder.join(it));
+        let policies = Policies::read(&Vec::from_iter(own.chain(more_policies.iter().cloned())))?;
+        let file = file.with_policies(policies)?;
+        for glob in file
+            .policies
+            .set()
+            .idle_globs(&file.modes())
+            .iter()
+            .filter(|_| !file.policies.is_empty())
+        {
+            log::warn!("modes: {glob:?} matches no policy");
+        }
+        Ok(file)
+    }
+
+    fn read_alone(path: &Path) -> Result<Self> {
         let mut document = Source(path.to_owned()).document(Dialect::Settings)?;
         if document.is_null() {
             // A failed export, or a shell's `>` onto the same file, leaves one like this.
@@ -26,6 +53,7 @@ impl SettingsFile {
         Self::from_value(document).with_context(|| format!("bad settings in {}", path.display()))
     }
 
+    /// With no policies, whatever the document names.
     pub fn from_value(document: Value) -> Result<Self> {
         let document = if document.is_null() {
             json!({})
@@ -33,19 +61,121 @@ impl SettingsFile {
             document
         };
         let parsed = Settings::from_value(document.clone(), &webhooks::functions())?;
-        let file = Self { document, parsed };
+        let file = Self {
+            document,
+            parsed,
+            policies: Policies::default(),
+        }
+        .with_policies(Policies::default())?;
         for hook in webhooks::ALL {
-            hook.reviewer(&file)?;
+            file.reviewer(hook)?;
         }
         Ok(file)
+    }
+
+    /// What [`Self::bundle`] made, in this release or an earlier one.
+    pub fn from_bundle(text: &str, hook: &Hook) -> Result<Self> {
+        let sources = Bundle::parse(text, hook.function())?.sources;
+        let policies = sources
+            .map(Policies::from_sources)
+            .transpose()?
+            .unwrap_or_default();
+        #[derive(Deserialize)]
+        struct Parts {
+            settings: serde_json::Map<String, Value>,
+            exemptions: Value,
+        }
+        let Parts {
+            mut settings,
+            exemptions,
+        } = serde_json::from_str(text)?;
+        settings.insert("exemptions".to_owned(), exemptions);
+        Self::from_value(settings.into())?.with_policies(policies)
+    }
+
+    pub fn with_policies(mut self, policies: Policies) -> Result<Self> {
+        self.parsed.compiled = Some(to_raw_value(policies.set())?.into());
+        Ok(Self { policies, ..self })
     }
 
     pub fn document(&self) -> &Value {
         &self.document
     }
 
-    pub fn parsed(&self) -> &Settings {
-        &self.parsed
+    pub fn policies(&self) -> &Policies {
+        &self.policies
+    }
+
+    /// The policies, with the actions that `modes` gives them.
+    pub fn policies_in_effect(&self) -> PolicySet {
+        let mut set = self.policies.set().clone();
+        set.set_modes(&self.modes());
+        set
+    }
+
+    /// The names of the policies whose action is to deny.
+    pub fn denying_policies(&self) -> BTreeSet<String> {
+        let policies = self.policies_in_effect().policies.into_iter();
+        policies
+            .filter(|it| it.denies())
+            .map(|it| it.name)
+            .collect()
+    }
+
+    fn modes(&self) -> Modes {
+        let sections = policy_functions().map(|function| &self.document[function]["modes"]);
+        sections.flat_map(Modes::deserialize).flatten().collect()
+    }
+
+    pub fn is_enabled(&self, hook: &Hook) -> bool {
+        self.parsed.installation(hook.function()).0
+    }
+
+    /// The `failurePolicy` in its section.
+    pub fn failure_policy(&self, hook: &Hook) -> Option<FailurePolicy> {
+        self.parsed.installation(hook.function()).1
+    }
+
+    /// Why a webhook is not installed, if it is not.
+    pub fn objection_to(&self, hook: &Hook) -> Option<&'static str> {
+        match (
+            self.is_enabled(hook),
+            hook.takes_policies && self.policies.is_empty(),
+        ) {
+            (false, _) => Some("has `enabled: false` in the settings"),
+            (true, true) => Some("has no policies: pass --policies"),
+            (true, false) => None,
+        }
+    }
+
+    /// The installed webhooks, or else those that are `named`, which must be among them.
+    pub fn installed(&self, named: &[&'static Hook]) -> Result<Vec<&'static Hook>> {
+        for hook in named {
+            let objection = self.objection_to(hook);
+            ensure!(
+                objection.is_none(),
+                "{} {}",
+                hook.function(),
+                objection.unwrap_or_default()
+            );
+        }
+        let chosen = webhooks::chosen(named).into_iter();
+        Ok(chosen
+            .filter(|hook| self.objection_to(hook).is_none())
+            .collect())
+    }
+
+    /// Whether a webhook is called for any write. Policies may be unbound, or for audits alone.
+    pub fn is_called(&self, hook: &Hook) -> bool {
+        !hook.takes_policies || !self.policies.set().routes().is_empty()
+    }
+
+    pub fn reviewer(&self, hook: &Hook) -> Result<Reviewer> {
+        self.reviewer_with(hook, Lookups::None)
+    }
+
+    pub fn reviewer_with(&self, hook: &Hook, lookups: Lookups<'_>) -> Result<Reviewer> {
+        Ok((hook.build)(&self.parsed, lookups)?)
     }
 
     /// One function's `ADMISSION_SETTINGS`.
@@ -53,17 +183,62 @@ impl SettingsFile {
         self.parsed.slice(&hook.registration).to_string()
     }
 
+    /// One function's bundle. It depends on neither the files' names nor their order.
+    pub fn bundle(&self, hook: &Hook) -> Result<String> {
+        let (mut settings, mut set) = (self.parsed.clone(), self.policies.set().clone());
+        set.forget_origins();
+        settings.compiled = Some(to_raw_value(&set)?.into());
+        let sources = hook
+            .takes_policies
+            .then(|| self.policies.sources())
+            .transpose()?;
+        Ok(serde_json::to_string(&Bundle::new(
+            &settings,
+            &hook.registration,
+            sources.as_deref(),
+        ))? + "\n")
+    }
+
     /// The same settings with every mode at `deny`.
     pub fn enforcing(&self) -> Result<Self> {
-        let mut document = self.document.clone();
-        for function in webhooks::functions() {
-            if let Some(section) = document.get_mut(function).and_then(Value::as_object_mut) {
-                section.remove("mode");
+        self.edited(|document| {
+            for function in webhooks::functions() {
+                if let Some(section) = document.get_mut(function).and_then(Value::as_object_mut) {
+                    section.remove("mode");
+                }
             }
-        }
-        document["mode"] = "deny".into();
-        Self::from_value(document)
+            policy_functions()
+                .for_each(|function| document[function]["modes"] = json!({"*": "deny"}));
+            if let Some(exemptions) = document.get_mut("exemptions").and_then(Value::as_array_mut) {
+                exemptions.retain(|exemption| exemption["mode"] != "warn");
+            }
+            document["mode"] = "deny".into();
+        })
     }
+
+    /// The same settings, with these policies denying nothing.
+    pub fn muting(&self, policies: &BTreeSet<String>) -> Result<Self> {
+        self.edited(|document| {
+            for function in policy_functions() {
+                policies
+                    .iter()
+                    .for_each(|name| document[function]["modes"][name] = "audit".into());
+            }
+        })
+    }
+
+    fn edited(&self, edit: impl FnOnce(&mut Value)) -> Result<Self> {
+        let mut document = self.document.clone();
+        edit(&mut document);
+        Self::from_value(document)?.with_policies(self.policies.clone())
+    }
+}
+
+fn policy_functions() -> impl Iterator<Item = &'static str> {
+    webhooks::ALL
+        .iter()
+        .filter(|hook| hook.takes_policies)
+        .map(Hook::function)
 }
 
 /// `off` is a word in `scaleDown: off` and a boolean in `claims: off`. The schema knows which.
@@ -94,7 +269,7 @@ mod tests {
     fn read(text: &str) -> Result<Value> {
         let file = tempfile::NamedTempFile::new()?;
         std::fs::write(&file, text)?;
-        Ok(SettingsFile::read(file.path())?.document)
+        Ok(SettingsFile::read(Some(file.path()), &[])?.document)
     }
 
     #[test]

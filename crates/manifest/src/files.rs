@@ -1,17 +1,18 @@
 //! Finds the files behind a command's arguments, and reads them as text.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::Value;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
-use super::Dialect;
-
-const MAX_FILE_MIB: u64 = 128;
+use crate::Dialect;
+use crate::limits::FILE_MIB;
 
 /// A file, or `-` for standard input.
 pub struct Source(pub PathBuf);
@@ -19,25 +20,32 @@ pub struct Source(pub PathBuf);
 impl Source {
     /// Decodes as kubectl does: UTF-8, or UTF-16 after a byte order mark.
     pub fn read(&self) -> Result<String> {
-        let limit = MAX_FILE_MIB << 20;
-        let mut bytes = Vec::new();
-        if self.0 == Path::new("-") {
-            io::stdin().take(limit + 1).read_to_end(&mut bytes)?;
+        let bytes: Box<dyn Read> = if self.is_stdin() {
+            Box::new(io::stdin())
         } else {
-            File::open(&self.0)?
-                .take(limit + 1)
-                .read_to_end(&mut bytes)?;
-        }
+            Box::new(File::open(&self.0)?)
+        };
+        let decoder = DecodeReaderBytesBuilder::new()
+            .encoding(Some(encoding_rs::UTF_8))
+            .bom_override(true)
+            .build(bytes);
+        let (mut text, mut limited) = (String::new(), decoder.take((FILE_MIB << 20) as u64));
+        let read = limited.read_to_string(&mut text);
         ensure!(
-            bytes.len() as u64 <= limit,
-            "larger than the limit of {MAX_FILE_MIB} MiB: split it"
+            limited.limit() > 0 || limited.into_inner().read(&mut [0])? == 0,
+            "larger than the limit of {FILE_MIB} MiB: split it"
         );
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        read?;
+        text.shrink_to_fit();
         ensure!(
             !text.contains('\0'),
             "not text in UTF-8, or in UTF-16 with a byte order mark: save it as UTF-8"
         );
-        Ok(text.into_owned())
+        Ok(text)
+    }
+
+    pub fn is_stdin(&self) -> bool {
+        self.0 == Path::new("-")
     }
 
     /// The file's only document, or null when it has none.
@@ -67,35 +75,62 @@ impl fmt::Display for Source {
 }
 
 /// Each path itself or, for a folder, the YAML and JSON files below it that are not hidden.
-pub fn sources(paths: &[PathBuf]) -> Vec<Result<Source, walkdir::Error>> {
-    let mut found = Vec::new();
-    for path in paths {
+pub fn sources(paths: &[PathBuf]) -> Vec<Source> {
+    walk(paths, is_manifest)
+}
+
+/// Each path itself or, for a folder, the files below it that `is_wanted`, which is also asked
+/// about folders. What several paths or links lead to is found once. A folder that cannot be
+/// listed is given as a source, so that reading it names the cause.
+pub fn walk(paths: &[PathBuf], is_wanted: impl Fn(&Path, bool) -> bool) -> Vec<Source> {
+    let identity = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let mut seen = HashSet::<_>::from_iter(
+        paths
+            .iter()
+            .filter(|it| !it.is_dir())
+            .map(|it| identity(it)),
+    );
+    let (mut found, mut named) = (Vec::new(), HashSet::new());
+    for path in paths.iter().filter(|path| named.insert(identity(path))) {
         if !path.is_dir() {
-            found.push(Ok(Source(path.clone())));
+            found.push(Source(path.clone()));
             continue;
         }
-        let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
-        for entry in walk.into_iter().filter_entry(|entry| !is_hidden(entry)) {
+        let entries = WalkDir::new(path)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter();
+        let entries = entries.filter_entry(|entry| {
+            (entry.depth() == 0 || is_wanted(entry.path(), entry.file_type().is_dir()))
+                && seen.insert(identity(entry.path()))
+        });
+        found.extend(entries.filter_map(|entry| {
             match entry {
-                Ok(entry) if is_manifest(&entry) => found.push(Ok(Source(entry.into_path()))),
-                Ok(_) => {}
-                // A link back to a parent leads only to files that are found anyway.
-                Err(error) if error.loop_ancestor().is_some() => {}
-                Err(error) => found.push(Err(error)),
+                Ok(entry) => entry
+                    .file_type()
+                    .is_file()
+                    .then(|| Source(entry.into_path())),
+                Err(error) => {
+                    let path = error.path().unwrap_or(path);
+                    let leads_nowhere =
+                        error.loop_ancestor().is_some() || path.is_symlink() && !path.exists();
+                    (!leads_nowhere).then(|| Source(path.to_owned()))
+                }
             }
-        }
+        }));
     }
     found
 }
 
-fn is_hidden(entry: &DirEntry) -> bool {
-    entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
-}
-
-fn is_manifest(entry: &DirEntry) -> bool {
-    let extension = entry.path().extension().unwrap_or_default();
-    entry.file_type().is_file()
-        && ["yaml", "yml", "json"]
-            .iter()
-            .any(|known| extension.eq_ignore_ascii_case(known))
+/// Whether it is a YAML or JSON file, or a folder, and is not hidden.
+pub fn is_manifest(path: &Path, is_folder: bool) -> bool {
+    let is_hidden = path
+        .file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let extension = path.extension().unwrap_or_default();
+    !is_hidden
+        && (is_folder
+            || ["yaml", "yml", "json"]
+                .iter()
+                .any(|known| extension.eq_ignore_ascii_case(known)))
 }

@@ -5,16 +5,21 @@
 
 pub mod apiserver;
 mod files;
+mod json;
+mod limits;
 mod node;
-mod repair;
+pub mod repository;
 mod scalar;
 mod yaml;
+
+use std::collections::HashSet;
 
 use anyhow::Result;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-pub use self::files::{Source, sources};
+pub use self::files::{Source, is_manifest, sources, walk};
+use self::limits::Budget;
 pub use self::node::Node;
 pub use self::scalar::boolean;
 
@@ -27,6 +32,23 @@ pub enum Dialect {
     Settings,
 }
 
+impl Dialect {
+    fn check_key(
+        self,
+        key: &str,
+        line: usize,
+        earlier: &mut HashSet<String>,
+    ) -> Result<(), ParseError> {
+        if self == Self::Settings && !earlier.insert(key.to_owned()) {
+            return Err(ParseError::at(
+                line,
+                format!("the key {key:?} is given twice"),
+            ));
+        }
+        Ok(())
+    }
+}
+
 /// A document that cannot be read.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: {message}")]
@@ -37,24 +59,43 @@ pub struct ParseError {
     pub message: String,
 }
 
+impl ParseError {
+    fn at(line: usize, message: impl Into<String>) -> Self {
+        Self {
+            line,
+            message: message.into(),
+        }
+    }
+}
+
 /// Every document of `text` that is not empty. One that is broken does not hide the next.
 pub fn parse(text: String, dialect: Dialect) -> impl Iterator<Item = Result<Node, ParseError>> {
-    let mut loader = yaml::Loader::new(dialect, text.len());
+    let mut budget = Budget::default();
     let (mut start, mut lines_before) = (0, 0);
-    let json_ends = json_ends(&text);
-    let repair = if json_ends.is_some() {
-        repair::json
-    } else {
-        repair::separator
-    };
-    let ends = json_ends.unwrap_or_else(|| yaml_ends(&text));
-    ends.into_iter().flat_map(move |end| {
-        let part = &text[start..end];
-        let documents = loader.load(repair(part), lines_before);
-        lines_before += part.bytes().filter(|&byte| byte == b'\n').count();
-        start = end;
-        documents
-    })
+    let is_json = is_json(&text);
+    let documents = std::iter::from_fn(move || {
+        let rest = text.get(start..).filter(|rest| !rest.is_empty())?;
+        let part = if is_json {
+            first_json(rest)
+        } else {
+            first_yaml(rest)
+        };
+        let documents = match limits::check_length(part, lines_before + 1) {
+            Err(too_long) => vec![Err(too_long)],
+            Ok(()) if is_json => {
+                Vec::from_iter(json::load(part, lines_before + 1, dialect).transpose())
+            }
+            Ok(()) => yaml::load(part, lines_before, dialect, &mut budget),
+        };
+        lines_before += count_lines(part);
+        start += part.len();
+        Some(documents)
+    });
+    documents.flatten()
+}
+
+fn count_lines(text: &str) -> usize {
+    text.bytes().filter(|&byte| byte == b'\n').count()
 }
 
 /// The documents of `text`, where lines do not matter and any error is final.
@@ -64,39 +105,33 @@ pub fn documents(text: &str) -> Result<Vec<Value>> {
         .collect()
 }
 
-/// Where each JSON value ends. They may follow one another with no separator, as from `jq`.
-fn json_ends(text: &str) -> Option<Vec<usize>> {
-    if !text.trim_start().starts_with('{') {
-        return None;
-    }
+/// JSON values may follow one another with no separator, as from `jq`.
+fn is_json(text: &str) -> bool {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    let mut ends = Vec::new();
-    while let Some(value) = values.next() {
-        value.ok()?;
-        ends.push(values.byte_offset());
-    }
-    Some(ends)
+    text.trim_start().starts_with('{') && values.all(|value| value.is_ok())
 }
 
-/// Where each YAML document ends: before a `---` line, unless that closes a `%YAML` directive.
-fn yaml_ends(text: &str) -> Vec<usize> {
-    let mut ends = Vec::new();
-    let mut offset = 0;
-    let mut after_directive = false;
+fn first_json(text: &str) -> &str {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    values
+        .next()
+        .map_or(text, |_| &text[..values.byte_offset()])
+}
+
+/// Up to the next `---` line, unless that closes a `%YAML` directive.
+fn first_yaml(text: &str) -> &str {
+    let (mut end, mut after_directive) = (0, false);
     for line in text.split_inclusive('\n') {
-        let is_separator = line.strip_prefix("---").is_some_and(|rest| {
-            rest.chars()
-                .next()
-                .is_none_or(|next| next.is_whitespace() || next == '#')
-        });
-        if is_separator && !after_directive {
-            ends.push(offset);
+        let after_dashes = line.strip_prefix("---").map(|rest| rest.chars().next());
+        let is_separator =
+            after_dashes.is_some_and(|next| next.is_none_or(|it| it.is_whitespace() || it == '#'));
+        if is_separator && end > 0 && !after_directive {
+            break;
         }
         after_directive = line.starts_with('%');
-        offset += line.len();
+        end += line.len();
     }
-    ends.push(offset);
-    ends
+    &text[..end]
 }
 
 #[cfg(test)]

@@ -9,8 +9,13 @@ use serde_json::Value;
 pub struct Node {
     /// For the value of a mapping's entry, the line of its key.
     pub line: usize,
+    size: u32,
+    pub(super) depth: u32,
     pub(super) content: Content,
 }
+
+/// Text counts as one more value for each this many bytes.
+const BYTES_PER_VALUE: usize = 64;
 
 #[derive(Clone, Debug)]
 pub(super) enum Content {
@@ -21,6 +26,38 @@ pub(super) enum Content {
 }
 
 impl Node {
+    pub(super) fn new(line: usize, content: Content) -> Self {
+        let (mut size, mut depth) = (1, 0);
+        let mut include = |key: &str, child: &Node| {
+            size += key.len() / BYTES_PER_VALUE + child.size();
+            depth = depth.max(child.depth + 1);
+        };
+        match &content {
+            Content::Scalar(value) => size += value.as_str().map_or(0, str::len) / BYTES_PER_VALUE,
+            Content::Sequence(items) => items.iter().for_each(|item| include("", item)),
+            Content::Mapping(entries) => {
+                entries.iter().for_each(|(key, value)| include(key, value))
+            }
+        }
+        Self {
+            line,
+            size: size.try_into().unwrap_or(u32::MAX),
+            depth,
+            content,
+        }
+    }
+
+    /// How many values it holds, with every alias expanded.
+    pub fn size(&self) -> usize {
+        self.size as usize
+    }
+
+    /// The text under these keys, unless there is none or it is empty.
+    pub fn text_at(&self, keys: &[&str]) -> Option<&str> {
+        let node = keys.iter().try_fold(self, |node, key| node.get(key))?;
+        node.as_str().filter(|text| !text.is_empty())
+    }
+
     /// The value under `key`, if this is a mapping that has it.
     pub fn get(&self, key: &str) -> Option<&Node> {
         let Content::Mapping(entries) = &self.content else {

@@ -1,235 +1,217 @@
-//! Builds [`Node`]s from the YAML parser's events, within fixed limits.
+//! Builds [`Node`]s from the events of libyaml, which kubectl's parser is a port of too.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
+use std::io::{BufRead, BufReader, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use libyaml_safer::{EventData, Parser, ScalarStyle};
 use serde_json::Value;
-use serde_saphyr::granit_parser::{
-    ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, StrInput, Tag,
-};
 
-use super::node::{Content, Node};
-use super::{Dialect, ParseError, repair, scalar};
+use crate::limits::{self, Budget};
+use crate::node::{Content, Node};
+use crate::{Dialect, ParseError, scalar};
 
-const MAX_DEPTH: usize = 100;
-/// How many values the aliases of one file may stand for. A larger file gets one per byte.
-const MAX_ALIASED_VALUES: usize = 500_000;
-/// A string counts as one more value for each this many bytes.
-const BYTES_PER_VALUE: usize = 64;
-/// Each repair parses its document again.
-const MAX_REPAIRS: usize = 100;
+type Parsed<T> = Result<T, ParseError>;
 
-type Documents = Vec<Result<Node, ParseError>>;
-
-/// Loads the parts of one file, which share an allowance for aliases.
-pub struct Loader {
-    dialect: Dialect,
-    allowance: usize,
-    aliased: usize,
-}
-
-impl Loader {
-    pub fn new(dialect: Dialect, bytes: usize) -> Self {
-        Self {
-            dialect,
-            allowance: MAX_ALIASED_VALUES.max(bytes),
-            aliased: 0,
-        }
-    }
-
-    pub fn load(&mut self, mut text: Cow<'_, str>, lines_before: usize) -> Documents {
-        let aliased = self.aliased;
-        for _ in 0..MAX_REPAIRS {
-            let (documents, error) = self.attempt(&text, lines_before);
-            match error.and_then(|error| repair::syntax(&text, &error)) {
-                Some(repaired) => text = repaired.into(),
-                None => return documents,
-            }
-            self.aliased = aliased;
-        }
-        self.attempt(&text, lines_before).0
-    }
-
-    /// Also returns the parser's error, if that is what ended the documents.
-    fn attempt(&mut self, text: &str, lines_before: usize) -> (Documents, Option<ScanError>) {
-        let mut options = Options::default();
-        options.set_emit_comments(false);
-        let mut builder = Builder {
-            loader: self,
-            parser: Parser::new_from_str_with_options(text, options),
-            anchors: HashMap::new(),
-            lines_before,
-            syntax_error: None,
-        };
-        let mut documents = Vec::new();
-        loop {
-            match builder.document() {
-                Ok(Some(Node {
-                    content: Content::Scalar(Value::Null),
-                    ..
-                })) => {}
-                Ok(Some(document)) => documents.push(Ok(document)),
-                Ok(None) => return (documents, None),
-                Err(error) => {
-                    documents.push(Err(error));
-                    return (documents, builder.syntax_error);
-                }
-            }
-        }
-    }
-}
-
-/// A node, and how large and deep it is with every alias expanded.
-#[derive(Clone)]
-struct Built {
-    node: Node,
-    extent: Extent,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Extent {
-    values: usize,
-    depth: usize,
-}
-
-impl Extent {
-    fn include(&mut self, child: Built) -> Node {
-        self.values += child.extent.values;
-        self.depth = self.depth.max(child.extent.depth + 1);
-        child.node
-    }
-}
-
-struct Builder<'a> {
-    loader: &'a mut Loader,
-    parser: Parser<'a, StrInput<'a>>,
-    anchors: HashMap<usize, Built>,
+/// The documents of `text` that are not empty, up to the first error.
+pub fn load(
+    text: &str,
     lines_before: usize,
-    syntax_error: Option<ScanError>,
+    dialect: Dialect,
+    budget: &mut Budget,
+) -> Vec<Parsed<Node>> {
+    // kubectl cuts `---` lines out before it parses, so a comment may touch one.
+    let (first, body) = text.split_once('\n').unwrap_or((text, ""));
+    let after_dashes = first
+        .strip_prefix("---")
+        .map(|rest| rest.trim_start().chars().next());
+    let is_cut = matches!(after_dashes, Some(None | Some('#')));
+    let text = if is_cut { body } else { text };
+    // The parser panics on some input that stops in the middle of a line. After a block scalar,
+    // kubectl adds the same line break.
+    let ending = if text.ends_with('\n') { "" } else { "\n" };
+    let mut parser = Parser::new();
+    parser.set_input(BufReader::new(text.as_bytes().chain(ending.as_bytes())));
+    let first_line = lines_before + usize::from(is_cut) + 1;
+    let mut builder = Builder {
+        parser,
+        dialect,
+        budget,
+        anchors: HashMap::new(),
+        first_line,
+        line: first_line,
+        values: 0,
+    };
+    let mut documents = Vec::new();
+    while let Some(document) = builder.document().transpose() {
+        let is_last = document.is_err();
+        documents.push(document);
+        if is_last {
+            break;
+        }
+    }
+    documents
 }
 
-impl<'a> Builder<'a> {
-    fn document(&mut self) -> Result<Option<Node>, ParseError> {
+struct Builder<'a, R> {
+    parser: Parser<R>,
+    dialect: Dialect,
+    budget: &'a mut Budget,
+    anchors: HashMap<String, Node>,
+    first_line: usize,
+    /// That of the last event.
+    line: usize,
+    values: usize,
+}
+
+impl<R: BufRead> Builder<'_, R> {
+    fn document(&mut self) -> Parsed<Option<Node>> {
         loop {
             match self.event()? {
-                (Event::StreamEnd, _) => return Ok(None),
-                (Event::DocumentStart(..), _) => return Ok(self.node(0)?.map(|built| built.node)),
+                EventData::StreamEnd => return Ok(None),
+                EventData::DocumentStart { .. } => {
+                    let node = self
+                        .node(0)?
+                        .filter(|it| !matches!(it.content, Content::Scalar(Value::Null)));
+                    if node.is_some() {
+                        return Ok(node);
+                    }
+                }
                 _ => {}
             }
         }
     }
 
-    fn event(&mut self) -> Result<(Event<'a>, usize), ParseError> {
-        match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, self.lines_before + span.start.line())),
-            Some(Err(error)) => {
-                let line = self.lines_before + error.marker().line();
-                // The parser looks ahead, and may reach its own, higher limit before ours.
-                let is_too_deep = matches!(error.kind(), ErrorKind::RecursionLimitExceeded);
-                self.syntax_error = Some(error.clone());
-                Err(if is_too_deep {
-                    too_deep(line)
-                } else {
-                    at(line, error.info())
-                })
-            }
-            None => Ok((Event::StreamEnd, self.lines_before)),
-        }
+    fn event(&mut self) -> Parsed<EventData> {
+        // It also panics on a malformed tag.
+        let parsed = catch_unwind(AssertUnwindSafe(|| self.parser.parse()));
+        let event =
+            parsed.map_err(|_| ParseError::at(self.line, "what follows is not valid YAML"))?;
+        let event = event.map_err(|error| {
+            // What is left open shows only at the end, so the place where it began says more.
+            let is_unclosed = error.problem().contains("end of stream")
+                || error.problem().contains("expected ':'");
+            let mark = error
+                .context_mark()
+                .filter(|_| is_unclosed)
+                .or(error.problem_mark());
+            let line = mark.map_or(self.line, |mark| self.first_line + mark.line as usize);
+            let context = error
+                .context()
+                .map(|it| format!(" {it}"))
+                .unwrap_or_default();
+            ParseError::at(line, format!("{}{context}", error.problem()))
+        })?;
+        self.line = self.first_line + event.start_mark.line as usize;
+        Ok(event.data)
     }
 
     /// The next node, or `None` at the end of the collection that it would belong to.
-    fn node(&mut self, depth: usize) -> Result<Option<Built>, ParseError> {
-        let (event, line) = self.event()?;
-        check_depth(depth, line)?;
-        let mut extent = Extent {
-            values: 1,
-            depth: 0,
-        };
+    fn node(&mut self, depth: usize) -> Parsed<Option<Node>> {
+        let (event, line) = (self.event()?, self.line);
+        limits::check_depth(depth, line)?;
         let (content, anchor) = match event {
-            Event::Alias(anchor) => return self.alias(anchor, depth, line).map(Some),
-            Event::Scalar(text, style, anchor, tag) => {
-                extent.values += text.len() / BYTES_PER_VALUE;
-                (
-                    Content::Scalar(value_of(&text, style, tag.as_deref(), self.loader.dialect)),
-                    anchor,
-                )
-            }
-            Event::SequenceStart(_, anchor, _) => (self.sequence(depth, &mut extent)?, anchor),
-            Event::MappingStart(_, anchor, _) => (self.mapping(depth, &mut extent)?, anchor),
+            EventData::Alias { anchor } => return self.alias(&anchor, depth).map(Some),
+            EventData::Scalar {
+                anchor,
+                tag,
+                value,
+                style,
+                ..
+            } => (
+                Content::Scalar(self.value_of(value, style, tag.as_deref())),
+                anchor,
+            ),
+            EventData::SequenceStart { anchor, .. } => (self.sequence(depth)?, anchor),
+            EventData::MappingStart { anchor, .. } => (self.mapping(depth)?, anchor),
             _ => return Ok(None),
         };
-        let built = Built {
-            node: Node { line, content },
-            extent,
-        };
-        if anchor != 0 {
-            self.anchors.insert(anchor, built.clone());
+        let node = Node::new(line, content);
+        self.budget.count_written();
+        if let Some(anchor) = anchor {
+            self.count(1)?;
+            self.anchors.insert(anchor, node.clone());
         }
-        Ok(Some(built))
+        Ok(Some(node))
     }
 
-    fn alias(&mut self, anchor: usize, depth: usize, line: usize) -> Result<Built, ParseError> {
-        let Some(built) = self.anchors.get(&anchor) else {
-            return Err(at(line, "an alias stands inside the value that it names"));
+    fn alias(&mut self, anchor: &str, depth: usize) -> Parsed<Node> {
+        let unknown = || {
+            ParseError::at(
+                self.line,
+                format!("the alias *{anchor} names no value that ends before it"),
+            )
         };
-        check_depth(depth + built.extent.depth, line)?;
-        let Loader {
-            allowance, aliased, ..
-        } = self.loader;
-        *aliased += built.extent.values;
-        if aliased > allowance {
-            return Err(at(
-                line,
-                format!("aliases expand to more than {allowance} values"),
-            ));
-        }
-        Ok(built.clone())
+        let node = self.anchors.get(anchor).ok_or_else(unknown)?;
+        limits::check_depth(depth + node.depth as usize, self.line)?;
+        self.budget.count_alias(node, self.line)?;
+        let node = node.clone();
+        self.count(node.size())?;
+        Ok(node)
     }
 
-    fn sequence(&mut self, depth: usize, extent: &mut Extent) -> Result<Content, ParseError> {
+    fn count(&mut self, values: usize) -> Parsed<()> {
+        self.values += values;
+        limits::check_values(self.values, self.line)
+    }
+
+    fn sequence(&mut self, depth: usize) -> Parsed<Content> {
         let mut items = Vec::new();
         while let Some(item) = self.node(depth + 1)? {
-            items.push(extent.include(item));
+            self.count(1)?;
+            items.push(item);
         }
         Ok(Content::Sequence(items.into()))
     }
 
-    fn mapping(&mut self, depth: usize, extent: &mut Extent) -> Result<Content, ParseError> {
-        let mut entries = Vec::new();
-        let mut written = HashSet::new();
+    fn mapping(&mut self, depth: usize) -> Parsed<Content> {
+        let (mut entries, mut keys) = (Vec::new(), HashSet::new());
         while let Some(key) = self.node(depth + 1)? {
-            let Some(value) = self.node(depth + 1)? else {
+            let Some(mut value) = self.node(depth + 1)? else {
                 break;
             };
-            let (Node { line, content: key }, value) = (extent.include(key), extent.include(value));
-            let value = Node { line, ..value };
-            match key {
-                Content::Scalar(Value::String(key)) if key == "<<" => merge(&mut entries, &value)?,
-                Content::Scalar(key)
-                    if self.loader.dialect == Dialect::Settings && !written.insert(key.clone()) =>
-                {
-                    return Err(at(line, format!("the key {key} is given twice")));
-                }
-                Content::Scalar(Value::String(key)) => entries.push((key, value)),
-                Content::Scalar(key) => entries.push((key.to_string(), value)),
+            self.count(1)?;
+            value.line = key.line;
+            let key = match key.content {
+                Content::Scalar(Value::String(key)) => key,
+                Content::Scalar(key) => key.to_string(),
                 _ => {
-                    return Err(at(
-                        line,
-                        "a key must be text. Is this a template that has not been rendered?",
-                    ));
+                    let problem =
+                        "a key must be text. Is this a template that has not been rendered?";
+                    return Err(ParseError::at(key.line, problem));
                 }
+            };
+            if key == "<<" {
+                merge(&mut entries, &value)?;
+            } else {
+                self.dialect.check_key(&key, value.line, &mut keys)?;
+                entries.push((key, value));
             }
         }
         Ok(Content::Mapping(entries.into()))
     }
+
+    fn value_of(&self, text: String, style: ScalarStyle, tag: Option<&str>) -> Value {
+        let is_text = match tag {
+            Some(tag) => tag
+                .strip_prefix("tag:yaml.org,2002:")
+                .is_none_or(|suffix| suffix == "str"),
+            None => style != ScalarStyle::Plain,
+        };
+        if is_text {
+            text.into()
+        } else {
+            scalar::resolve(&text, self.dialect)
+        }
+    }
 }
 
 /// As in kubectl, merged entries override the keys written above them, and not those below.
-fn merge(entries: &mut Vec<(String, Node)>, merged: &Node) -> Result<(), ParseError> {
+fn merge(entries: &mut Vec<(String, Node)>, merged: &Node) -> Parsed<()> {
     let sources = merged.items().unwrap_or(std::slice::from_ref(merged));
     for source in sources.iter().rev() {
         let Content::Mapping(more) = &source.content else {
-            return Err(at(
+            return Err(ParseError::at(
                 merged.line,
                 "`<<` takes a mapping, or a list of mappings",
             ));
@@ -237,35 +219,4 @@ fn merge(entries: &mut Vec<(String, Node)>, merged: &Node) -> Result<(), ParseEr
         entries.extend(more.iter().cloned());
     }
     Ok(())
-}
-
-fn value_of(text: &str, style: ScalarStyle, tag: Option<&Tag>, dialect: Dialect) -> Value {
-    let is_text = match tag.map(Tag::core_suffix) {
-        Some(suffix) => suffix.is_none_or(|suffix| suffix == "str"),
-        None => style != ScalarStyle::Plain,
-    };
-    if is_text {
-        text.into()
-    } else {
-        scalar::resolve(text, dialect)
-    }
-}
-
-fn check_depth(depth: usize, line: usize) -> Result<(), ParseError> {
-    if depth > MAX_DEPTH {
-        Err(too_deep(line))
-    } else {
-        Ok(())
-    }
-}
-
-fn too_deep(line: usize) -> ParseError {
-    at(line, format!("nested more than {MAX_DEPTH} levels deep"))
-}
-
-fn at(line: usize, message: impl Into<String>) -> ParseError {
-    ParseError {
-        line,
-        message: message.into(),
-    }
 }

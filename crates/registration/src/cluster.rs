@@ -3,7 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
-use admission::Registration;
+use admission_catalog::webhooks::Hook;
+use admission_manifest::apiserver::kinds::Kind;
 use anyhow::{Context, Result, anyhow};
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 use serde_json::{Value, json};
@@ -35,30 +36,26 @@ impl Cluster {
     }
 
     /// Whether the cluster knows the kind that a webhook is for.
-    pub async fn serves(&self, registration: &Registration) -> Result<bool> {
-        self.has_kind(&registration.api_version(), registration.kind)
-            .await
+    pub async fn serves(&self, hook: &Hook) -> Result<bool> {
+        let probed = &hook.probe.registration;
+        self.has_kind(&probed.api_version(), probed.kind).await
     }
 
     /// One object of a cluster-scoped kind.
-    pub async fn get(
-        &self,
-        registration: &Registration,
-        name: &str,
-    ) -> kube::Result<Option<Value>> {
+    pub async fn get(&self, kind: &Kind, name: &str) -> kube::Result<Option<Value>> {
         if !is_object_name(name) {
             return Ok(None);
         }
-        let api = Api::<DynamicObject>::all_with(self.client.clone(), &resource_of(registration));
+        let api = Api::<DynamicObject>::all_with(self.client.clone(), &resource_of(kind));
         Ok(api.get_opt(name).await?.map(|object| json!(object)))
     }
 
     async fn has_kind(&self, api_version: &str, kind: &str) -> Result<bool> {
-        match self.client.list_api_group_resources(api_version).await {
-            Ok(list) => Ok(list.resources.iter().any(|resource| resource.kind == kind)),
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(false),
-            Err(error) => Err(cause(error).context(format!("cannot ask {self} for its kinds"))),
-        }
+        Ok(self
+            .resources_of(api_version)
+            .await?
+            .iter()
+            .any(|resource| resource.kind == kind))
     }
 }
 
@@ -68,9 +65,18 @@ impl fmt::Display for Cluster {
     }
 }
 
-pub fn resource_of(registration: &Registration) -> ApiResource {
-    let kind = GroupVersionKind::gvk(registration.group, registration.version, registration.kind);
-    ApiResource::from_gvk_with_plural(&kind, registration.resource)
+pub fn resource_of(kind: &Kind) -> ApiResource {
+    let named = GroupVersionKind::gvk(&kind.group, &kind.version, &kind.name);
+    ApiResource::from_gvk_with_plural(&named, &kind.resource)
+}
+
+/// The kind that a webhook's objects are about.
+pub fn kind_of(referent: &admission::internal::Referent) -> Kind {
+    Kind {
+        resource: referent.resource.to_owned(),
+        is_namespaced: false,
+        ..Kind::guess("v1", referent.kind)
+    }
 }
 
 /// Anything else names no object, and must not reach a URL.

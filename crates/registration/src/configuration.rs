@@ -1,18 +1,21 @@
 //! The webhook configurations that tell an API server to call us.
 
+mod entry;
 mod live;
 mod scope;
 
 use admission::{PROBE_LABEL, Registration, Reviewer, Role};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use serde_json::{Value, json};
 
+pub use self::entry::{route_of, url_of};
 pub use self::scope::is_left_out;
 
 const NAME_PREFIX: &str = "lambda-admission-";
 const PRODUCT_LABEL: (&str, &str) = ("app.kubernetes.io/name", "lambda-admission");
-/// The match condition that `disable` adds. It is always false.
+/// Records a `failurePolicy` that the settings spell out, which no function is told.
+const ASKED_ANNOTATION: &str = "lambda-admission/failure-policy";
+/// The match condition that `disable` adds.
 const DISABLED_CONDITION: &str = "lambda-admission-disabled";
 
 pub enum Target {
@@ -36,7 +39,7 @@ pub struct Options {
     pub inject_ca_from: Option<String>,
 }
 
-/// A Mutating- or ValidatingWebhookConfiguration that holds one function's webhook.
+/// A Mutating- or ValidatingWebhookConfiguration that holds one function's webhooks, one a route.
 ///
 /// It is untyped, so that fields of a newer Kubernetes survive being read and written back.
 #[derive(Clone, PartialEq)]
@@ -47,58 +50,144 @@ pub struct Configuration {
 impl Configuration {
     /// Spells out what the API server would default, so that GitOps tools see no drift.
     pub fn new(reviewer: &Reviewer, options: &Options) -> Self {
-        let registration = reviewer.registration();
-        let scope = scope::Scope::new(
-            registration,
-            &reviewer.exempt_namespaces(),
-            options.openshift,
+        let (registration, routes) = (reviewer.registration(), reviewer.description().routes);
+        let webhooks = Vec::from_iter(
+            routes
+                .iter()
+                .map(|route| entry::of(reviewer, route, options)),
         );
-        let mut webhook = json!({
-            "name": registration.name,
-            "admissionReviewVersions": ["v1"],
-            "clientConfig": client_config(registration, options),
-            "failurePolicy": reviewer.failure_policy(),
-            "matchConditions": scope.match_conditions,
-            "matchPolicy": "Equivalent",
-            "namespaceSelector": scope.namespace_selector,
-            "objectSelector": {},
-            "rules": rules(registration),
-            "sideEffects": if reviewer.has_side_effects() { "NoneOnDryRun" } else { "None" },
-            "timeoutSeconds": registration.timeout_seconds,
-        });
-        if let Role::Mutate { reinvoke } = registration.role {
-            webhook["reinvocationPolicy"] = if reinvoke { "IfNeeded" } else { "Never" }.into();
-        }
-
-        let mut object = DynamicObject::new(&name_of(registration), &resource_for(registration))
-            .data(json!({"webhooks": [webhook]}));
-        object.metadata.labels = Some([(PRODUCT_LABEL.0.into(), PRODUCT_LABEL.1.into())].into());
-        object.metadata.annotations = (options.inject_ca_from.clone())
-            .map(|certificate| [("cert-manager.io/inject-ca-from".into(), certificate)].into());
-        Self { object }
+        let object = DynamicObject::new(&name_of(registration), &resource_for(registration));
+        let mut new = Self {
+            object: object.data(json!({"webhooks": webhooks})),
+        };
+        new.object.metadata.labels =
+            Some([(PRODUCT_LABEL.0.into(), PRODUCT_LABEL.1.into())].into());
+        new.annotate(
+            "cert-manager.io/inject-ca-from",
+            options.inject_ca_from.as_deref(),
+        );
+        new.annotate(
+            ASKED_ANNOTATION,
+            json!(reviewer.asked_failure_policy()).as_str(),
+        );
+        new
     }
 
-    /// The same webhook, called for its own probe objects alone, in any namespace.
+    fn annotate(&mut self, key: &str, value: Option<&str>) {
+        if let Some(value) = value {
+            self.object
+                .metadata
+                .annotations
+                .get_or_insert_default()
+                .insert(key.to_owned(), value.to_owned());
+        }
+    }
+
+    /// The same webhook, called for its own probe objects alone, in any namespace. It fails closed,
+    /// so that a failed call comes back with its cause.
     pub fn trial(&self) -> Self {
-        let mut trial = self.clone();
-        let webhook = &mut trial.object.data["webhooks"][0];
-        let function = self.name().trim_start_matches(NAME_PREFIX);
-        webhook["objectSelector"] = json!({"matchLabels": {PROBE_LABEL: function}});
+        let mut webhook = self.webhook().clone();
+        webhook["objectSelector"] =
+            json!({"matchLabels": {PROBE_LABEL: self.name().trim_start_matches(NAME_PREFIX)}});
         webhook["namespaceSelector"] = json!({});
-        webhook["matchConditions"] = json!([scope::unless_terminating()]);
-        trial
+        webhook["failurePolicy"] = "Fail".into();
+        let is_its_own =
+            |it: &&Value| it["name"] != DISABLED_CONDITION && !scope::is_about_namespaces(it);
+        webhook["matchConditions"] = conditions(&webhook).filter(is_its_own).cloned().collect();
+        Self {
+            object: self.object.clone().data(json!({"webhooks": [webhook]})),
+        }
     }
 
     pub fn name(&self) -> &str {
         self.object.metadata.name.as_deref().unwrap_or_default()
     }
 
+    pub fn webhooks(&self) -> &[Value] {
+        self.object.data["webhooks"]
+            .as_array()
+            .map_or(&[], Vec::as_slice)
+    }
+
+    fn webhooks_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.object.data["webhooks"]
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+    }
+
+    /// The one that a probe takes, which is the last.
     pub fn webhook(&self) -> &Value {
-        &self.object.data["webhooks"][0]
+        self.webhooks().last().unwrap_or(&Value::Null)
     }
 
     pub fn url(&self) -> Option<&str> {
         self.webhook()["clientConfig"]["url"].as_str()
+    }
+
+    /// Its URL, or the one that the API server makes of its Service.
+    pub fn address(&self) -> String {
+        let service = &self.webhook()["clientConfig"]["service"];
+        let [name, namespace, path] =
+            ["name", "namespace", "path"].map(|key| service[key].as_str().unwrap_or_default());
+        self.url().map_or_else(
+            || format!("https://{name}.{namespace}.svc:{}{path}", service["port"]),
+            str::to_owned,
+        )
+    }
+
+    pub fn has_secret(&self, secret: &str) -> bool {
+        let ending = format!("/{secret}");
+        let addresses = |it: &Value| {
+            [
+                &it["clientConfig"]["url"],
+                &it["clientConfig"]["service"]["path"],
+            ]
+            .map(|it| it.as_str().is_some_and(|it| it.ends_with(&ending)))
+        };
+        self.webhooks()
+            .iter()
+            .all(|webhook| addresses(webhook).contains(&true))
+    }
+
+    pub fn set_urls(&mut self, base: &str, registration: &Registration, secret: &str) {
+        for webhook in self.webhooks_mut() {
+            let route = route_of(webhook["name"].as_str().unwrap_or_default(), registration);
+            webhook["clientConfig"]["url"] =
+                url_of(base, registration, route.unwrap_or_default(), Some(secret)).into();
+        }
+    }
+
+    pub fn asked_failure_policy(&self) -> Option<&str> {
+        self.object
+            .metadata
+            .annotations
+            .as_ref()?
+            .get(ASKED_ANNOTATION)
+            .map(String::as_str)
+    }
+
+    /// Whether no write is refused when the function cannot be called.
+    pub fn fails_open(&self) -> bool {
+        // Among several, the last is for probes alone.
+        let mut judging = self
+            .webhooks()
+            .iter()
+            .take(self.webhooks().len().max(2) - 1);
+        judging.all(|webhook| webhook["failurePolicy"] == "Ignore")
+    }
+
+    /// For a deploy with no settings file. Where there are routes, the policies decide afresh.
+    pub fn keep_failure_policy_of(&mut self, registered: &Self) {
+        self.annotate(ASKED_ANNOTATION, registered.asked_failure_policy());
+        let kept = match registered.webhooks() {
+            [only] => only["failurePolicy"].as_str(),
+            _ => registered.asked_failure_policy(),
+        };
+        if let Some(kept) = kept {
+            self.webhooks_mut()
+                .for_each(|webhook| webhook["failurePolicy"] = kept.into());
+        }
     }
 
     pub fn is_trial(&self) -> bool {
@@ -109,9 +198,7 @@ impl Configuration {
 
     /// Whether its `namespaceSelector` excludes a namespace by name.
     pub fn leaves_out(&self, namespace: &str) -> bool {
-        let conditions = self.webhook()["matchConditions"].as_array();
-        if (conditions.into_iter().flatten()).any(|one| scope::condition_leaves_out(one, namespace))
-        {
+        if conditions(self.webhook()).any(|one| scope::condition_leaves_out(one, namespace)) {
             return true;
         }
         let expressions = self.webhook()["namespaceSelector"]["matchExpressions"].as_array();
@@ -125,36 +212,44 @@ impl Configuration {
     }
 
     pub fn is_disabled(&self) -> bool {
-        let mut webhooks = self.object.data["webhooks"]
-            .as_array()
-            .into_iter()
-            .flatten();
-        webhooks.all(is_disabled)
+        self.webhooks()
+            .iter()
+            .all(|webhook| gate_of(webhook).is_some())
     }
 
     /// Adds or removes one condition, and so needs no record of what was there before.
     pub fn set_disabled(&mut self, disabled: bool) {
-        let webhooks = self.object.data["webhooks"]
-            .as_array_mut()
-            .into_iter()
-            .flatten();
-        for webhook in webhooks.filter(|webhook| is_disabled(webhook) != disabled) {
-            let mut conditions = webhook["matchConditions"]
-                .as_array()
-                .cloned()
-                .unwrap_or_default();
-            conditions.retain(|condition| condition["name"] != DISABLED_CONDITION);
-            if disabled {
-                conditions.push(json!({"name": DISABLED_CONDITION, "expression": "false"}));
-            }
-            webhook["matchConditions"] = conditions.into();
+        self.set_gate(disabled.then_some("false"));
+    }
+
+    /// Disabled still, but for dry runs of `function`'s probe.
+    pub(crate) fn let_probes_in(&mut self, function: &str) {
+        let label = format!("object.metadata.?labels[?'{PROBE_LABEL}'].orValue('')");
+        self.set_gate(Some(&format!(
+            "request.dryRun && request.operation == 'CREATE' && {label} == '{function}'"
+        )));
+    }
+
+    fn set_gate(&mut self, expression: Option<&str>) {
+        for webhook in self
+            .webhooks_mut()
+            .filter(|webhook| gate_of(webhook) != expression)
+        {
+            let others = conditions(webhook)
+                .filter(|it| it["name"] != DISABLED_CONDITION)
+                .cloned();
+            let gate = expression.map(|it| scope::condition(DISABLED_CONDITION, it));
+            webhook["matchConditions"] = others.chain(gate).collect();
         }
     }
 }
 
-fn is_disabled(webhook: &Value) -> bool {
-    let mut conditions = webhook["matchConditions"].as_array().into_iter().flatten();
-    conditions.any(|condition| condition["name"] == DISABLED_CONDITION)
+fn conditions(webhook: &Value) -> impl Iterator<Item = &Value> {
+    webhook["matchConditions"].as_array().into_iter().flatten()
+}
+
+fn gate_of(webhook: &Value) -> Option<&str> {
+    conditions(webhook).find(|it| it["name"] == DISABLED_CONDITION)?["expression"].as_str()
 }
 
 fn name_of(registration: &Registration) -> String {
@@ -171,49 +266,4 @@ fn resource_for(registration: &Registration) -> ApiResource {
         "v1",
         kind,
     ))
-}
-
-pub fn rules(registration: &Registration) -> Value {
-    let mut resources = vec![registration.resource.to_owned()];
-    resources.extend(
-        registration
-            .scale
-            .then(|| format!("{}/scale", registration.resource)),
-    );
-    json!([{
-        "apiGroups": [registration.group],
-        "apiVersions": [registration.version],
-        "operations": ["CREATE", "UPDATE"],
-        "resources": resources,
-        "scope": if registration.namespaced { "Namespaced" } else { "Cluster" },
-    }])
-}
-
-fn client_config(registration: &Registration, options: &Options) -> Value {
-    let mut config = match &options.target {
-        Target::Url { base, secret } => {
-            json!({"url": url_of(base, registration, secret.as_deref())})
-        }
-        Target::Service {
-            namespace,
-            name,
-            port,
-            secret,
-        } => {
-            let path = url_of("", registration, secret.as_deref());
-            json!({"service": {"namespace": namespace, "name": name, "port": port, "path": path}})
-        }
-    };
-    if let Some(pem) = &options.ca_bundle {
-        config["caBundle"] = BASE64_STANDARD.encode(pem).into();
-    }
-    config
-}
-
-pub fn url_of(base: &str, registration: &Registration, secret: Option<&str>) -> String {
-    let url = format!("{}{}", base.trim_end_matches('/'), registration.path);
-    match secret {
-        Some(secret) => format!("{url}/{secret}"),
-        None => url,
-    }
 }

@@ -5,7 +5,8 @@ mod certificate;
 mod dry_run;
 mod registration;
 
-use admission_catalog::webhooks::Hook;
+use admission_catalog::settings::SettingsFile;
+use admission_catalog::webhooks::{self, Hook};
 use anyhow::Result;
 use futures_util::future::try_join_all;
 
@@ -75,6 +76,7 @@ pub async fn examine(
     cluster: &Cluster,
     hooks: &[&Hook],
     were_named: bool,
+    settings: &SettingsFile,
     secret: Option<String>,
     namespace: String,
 ) -> Result<Vec<Vec<Check>>> {
@@ -86,6 +88,8 @@ pub async fn examine(
     .await?;
     let doctor = Doctor {
         cluster,
+        settings,
+        were_named,
         secret,
         namespace,
         // Installing only some of the webhooks is a choice. Installing none is not.
@@ -105,6 +109,8 @@ pub async fn examine(
 
 struct Doctor<'a> {
     cluster: &'a Cluster,
+    settings: &'a SettingsFile,
+    were_named: bool,
     secret: Option<String>,
     namespace: String,
     expects_all: bool,
@@ -113,29 +119,40 @@ struct Doctor<'a> {
 impl Doctor<'_> {
     async fn examine(&self, hook: &Hook, found: &[Configuration]) -> Result<Vec<Check>> {
         let Some(configuration) = found.first() else {
+            if !self.were_named && self.settings.objection_to(hook).is_some() {
+                return Ok(Vec::new());
+            }
             return Ok(vec![
                 Check::fail("registration", "not registered", REGISTER)
-                    .excused_if(!self.expects_all),
+                    .excused_if(!self.expects_all && !hook.takes_policies),
             ]);
         };
         let mut checks = registration::examine(hook, found, self.secret.as_deref());
-        let has_kind = self.cluster.serves(&hook.registration).await?;
-        if hook.is_for_custom_resource() {
+        checks.extend(registration::routes(hook, configuration, self.settings)?);
+        let has_kind = self.cluster.serves(hook).await?;
+        if webhooks::crd_of(hook).is_some() {
             checks.push(crd(hook, has_kind));
         }
         let mut dry_run = dry_run::DryRun::default();
         if has_kind && !configuration.is_disabled() {
             dry_run = dry_run::examine(self.cluster, hook, configuration, &self.namespace).await?;
         }
+        let report = dry_run.report.as_ref();
+        checks.extend(
+            report.and_then(|it| {
+                registration::failure_policy(hook, configuration, it, self.settings)
+            }),
+        );
         if hook.needs_cluster() {
-            checks
-                .extend(access::examine(self.cluster, configuration, dry_run.lookups_work).await?);
+            checks.extend(
+                access::examine(self.cluster, hook, configuration, dry_run.lookups_work).await?,
+            );
         }
         // This machine may see another network, and trust other roots, than the control plane.
         checks.push(
             certificate::examine(configuration)
                 .await
-                .excused_if(dry_run.was_reached),
+                .excused_if(report.is_some()),
         );
         checks.extend(dry_run.check);
         Ok(checks)
@@ -143,7 +160,11 @@ impl Doctor<'_> {
 }
 
 fn crd(hook: &Hook, is_served: bool) -> Check {
-    let kind = format!("{} {}", hook.api_version(), hook.registration.kind);
+    let kind = format!(
+        "{} {}",
+        hook.registration.api_version(),
+        hook.registration.kind
+    );
     if is_served {
         return Check::ok("CRD", format!("the cluster serves {kind}"));
     }

@@ -17,7 +17,8 @@ use crate::tls;
 
 /// The most that Kubernetes lets a webhook take.
 const TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_REPLY_BYTES: usize = 8 << 20;
+/// Enough for a function's code, which `deploy` reads its bundle back from.
+const MAX_REPLY_BYTES: usize = 64 << 20;
 
 pub struct Endpoints(Client<HttpsConnector<HttpConnector>, Full<Bytes>>);
 

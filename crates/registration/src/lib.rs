@@ -5,9 +5,11 @@
 
 pub mod cluster;
 pub mod configuration;
+mod discovery;
 pub mod doctor;
 pub mod endpoint;
 pub mod objects;
 pub mod path_secret;
 pub mod probe;
+pub mod switch;
 pub mod tls;

@@ -1,7 +1,8 @@
 //! What the functions need in the cluster: their CRDs, and the RBAC for the lookups.
 
+use admission::internal::Grant;
 use admission_catalog::settings::SettingsFile;
-use admission_catalog::webhooks::Hook;
+use admission_catalog::webhooks::{self, Hook};
 use admission_manifest as input;
 use anyhow::{Context, Result};
 use kube::api::{
@@ -12,33 +13,33 @@ use kube::{Resource, ResourceExt};
 
 use crate::cluster::{Cluster, cause};
 
-const CRDS: [&str; 2] = [
-    include_str!("../../../infra/crds/neoset.yaml"),
-    include_str!("../../../infra/crds/nodemaintenance.yaml"),
-];
-const READER: &str = include_str!("../../../infra/rbac/reader.yaml");
-const ETCD_READER: &str = include_str!("../../../infra/rbac/openshift-etcd.yaml");
-const CLAIMS: &str = include_str!("../../../infra/rbac/claims.yaml");
-
 /// The CRD of a webhook's kind, if we ship it.
 pub fn crd(hook: &Hook) -> Result<Option<DynamicObject>> {
-    let name = format!("{}.{}", hook.registration.resource, hook.registration.group);
-    Ok(parse(&CRDS.join("\n---\n"))?
-        .into_iter()
-        .find(|crd| crd.name_any() == name))
+    Ok(parse(webhooks::crd_of(hook).unwrap_or_default())?.pop())
+}
+
+pub(crate) fn grants(hook: &Hook) -> impl Iterator<Item = &Grant> {
+    hook.reader.iter().flat_map(|reader| reader.grants)
 }
 
 /// The roles and bindings that a function needs with these settings.
 pub fn rbac(hook: &Hook, settings: &SettingsFile, openshift: bool) -> Result<Vec<DynamicObject>> {
-    if !hook.needs_cluster() {
-        return Ok(Vec::new());
-    }
-    let mut objects = parse(READER)?;
-    if openshift {
-        objects.extend(parse(ETCD_READER)?);
-    }
-    if hook.reviewer(settings)?.has_side_effects() {
-        objects.extend(claims_rbac(hook, settings)?);
+    let has_side_effects = settings.reviewer(hook)?.has_side_effects();
+    let mut objects = Vec::new();
+    for grant in grants(hook).filter(|grant| grant.need.is_met(openshift, has_side_effects)) {
+        let namespace = grant
+            .namespace_setting
+            .and_then(|key| settings.document()[hook.function()][key].as_str());
+        for mut object in parse(grant.manifests)? {
+            let metadata = object.meta_mut();
+            if let (Some(namespace), Some(field)) = (
+                namespace,
+                metadata.namespace.as_mut().or(metadata.name.as_mut()),
+            ) {
+                namespace.clone_into(field);
+            }
+            objects.push(object);
+        }
     }
     Ok(objects)
 }
@@ -46,11 +47,9 @@ pub fn rbac(hook: &Hook, settings: &SettingsFile, openshift: bool) -> Result<Vec
 /// What [`rbac`] has given a function, in whichever namespaces its settings have ever named.
 /// The namespaces themselves are left out: someone may have put other things in them.
 pub async fn granted_rbac(cluster: &Cluster, hook: &Hook) -> Result<Vec<DynamicObject>> {
-    if !hook.needs_cluster() {
-        return Ok(Vec::new());
-    }
+    let manifests = Vec::from_iter(grants(hook).map(|grant| grant.manifests));
     let mut found = Vec::new();
-    for mut shipped in parse(&[READER, ETCD_READER, CLAIMS].join("\n---\n"))? {
+    for mut shipped in parse(&manifests.join("\n---\n"))? {
         if kind(&shipped) == "Namespace" {
             continue;
         }
@@ -69,18 +68,6 @@ pub async fn granted_rbac(cluster: &Cluster, hook: &Hook) -> Result<Vec<DynamicO
         }
     }
     Ok(found)
-}
-
-fn claims_rbac(hook: &Hook, settings: &SettingsFile) -> Result<Vec<DynamicObject>> {
-    let mut objects = parse(CLAIMS)?;
-    if let Some(namespace) = settings.document()[hook.function()]["claimsNamespace"].as_str() {
-        for object in &mut objects {
-            let metadata = object.meta_mut();
-            let field = metadata.namespace.as_mut().or(metadata.name.as_mut());
-            *field.context("an object has no name")? = namespace.to_owned();
-        }
-    }
-    Ok(objects)
 }
 
 /// Brings RBAC up to date. A CRD or a namespace that exists is someone else's, and is left alone.

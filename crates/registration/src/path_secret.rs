@@ -24,7 +24,10 @@ pub fn redact(text: &str) -> String {
         let mut pieces = text.split(&path);
         let start = pieces.next().unwrap_or_default().to_owned();
         pieces.fold(start, |done, piece| {
-            format!("{done}{path}***{}", piece.trim_start_matches(is_url_safe))
+            format!(
+                "{done}{path}***{}",
+                piece.trim_start_matches(|it| is_url_safe(it) || it == '/')
+            )
         })
     })
 }
@@ -36,6 +39,14 @@ fn is_url_safe(character: char) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn hides_the_secret_behind_a_route() {
+        assert_eq!(
+            redact("/validate-policies/route-0/s3cret?timeout"),
+            "/validate-policies/***?timeout"
+        );
+    }
 
     #[test]
     fn hides_the_secret_and_nothing_else() {

@@ -1,29 +1,31 @@
 //! Harmless requests that show whether a webhook is reached.
 
+use admission::internal::{REPORT_LABEL, Report};
 use admission::{PROBE_LABEL, Role};
 use admission_catalog::review::{Subject, User};
-use admission_catalog::webhooks;
-use admission_catalog::webhooks::Hook;
+use admission_catalog::webhooks::{self, Hook};
+use admission_manifest::apiserver::kinds::Kind;
 use anyhow::{Context, Result};
 use http::{Request, StatusCode, header};
+use kube::Resource;
+use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, cause, resource_of};
+use crate::configuration::{Configuration, route_of, url_of};
 use crate::path_secret::redact;
 
 const NAME: &str = "lambda-admission-probe";
-pub const ABSENT_NODE: &str = "lambda-admission-probe-absent-node";
 
 /// What came of a server-side dry run.
 #[derive(Debug, PartialEq)]
 pub enum Probe {
-    /// The webhook answered.
-    Reached {
-        /// Its denial, and the warnings.
-        remarks: Vec<String>,
-    },
+    /// The function signed its answer.
+    Reached(Report),
     /// No answer and no error: the registration does not match, or a failed call was ignored.
     NotCalled,
+    /// No answer, and a denial from another webhook that has the same name.
+    Namesake,
     /// The API server could not call this webhook, for this reason.
     CallFailed(String),
     /// Something else stopped the request first: RBAC, or another webhook.
@@ -31,64 +33,83 @@ pub enum Probe {
     KindMissing,
 }
 
-/// An object that passes its schema. Without a mutator's help, it breaks one of our rules.
-fn object(hook: &Hook, node: &str) -> Value {
-    let registration = &hook.registration;
-    let labels = json!({"app": NAME});
-    let spec = if registration.namespaced {
-        json!({
-            "selector": {"matchLabels": labels},
-            "template": {
-                "metadata": {"labels": labels},
-                "spec": {"containers": [{"name": "probe", "image": "registry.k8s.io/pause:3.10"}]},
-            },
+impl Probe {
+    /// Why this is no proof that the function is reached.
+    pub fn objection(&self) -> Option<String> {
+        Some(match self {
+            Self::Reached(_) => return None,
+            Self::NotCalled => {
+                "it let a dry run through with no answer from the webhook".to_owned()
+            }
+            Self::Namesake => {
+                "another webhook of the same name answered, and this one did not".to_owned()
+            }
+            Self::CallFailed(reason) => reason.clone(),
+            Self::Refused(reason) => format!("something else refused the dry run: {reason}"),
+            Self::KindMissing => "it does not serve the webhook's kind".to_owned(),
         })
-    } else {
-        json!({"nodeName": node})
-    };
-    json!({
-        "apiVersion": registration.api_version(),
-        "kind": registration.kind,
-        "metadata": {"name": NAME, "labels": {PROBE_LABEL: registration.function}},
-        "spec": spec,
-    })
+    }
 }
 
-/// The review that [`dry_run`] leads to, for calling an endpoint directly.
+/// An object that passes its schema, and asks for a [`Report`].
+pub fn object(hook: &Hook) -> Value {
+    let kind = &hook.probe.registration;
+    let labels = json!({PROBE_LABEL: hook.function(), REPORT_LABEL: ""});
+    let mut object = json!({"apiVersion": kind.api_version(), "kind": kind.kind, "metadata": {"name": NAME, "labels": labels}});
+    if !hook.probe.spec.is_empty() {
+        object["spec"] =
+            serde_json::from_str(hook.probe.spec).expect("a probe's spec is constant JSON");
+    }
+    object
+}
+
+/// The review that [`dry_run`] leads to, for calling [`url`] directly.
 pub fn review(hook: &Hook) -> Value {
-    let namespace = hook.registration.namespaced.then_some("default");
+    let kind = &Kind::from(&hook.probe.registration);
+    let mut object = object(hook);
+    // Release 5123743 makes no report. But only a report shows that policies have been loaded.
+    if !hook.takes_policies {
+        object["metadata"]["labels"] = json!({PROBE_LABEL: hook.function()});
+    }
     let subject = Subject {
-        object: object(hook, ABSENT_NODE),
+        kind,
+        object,
         old: None,
-        namespace,
+        namespace: kind.is_namespaced.then_some("default"),
     };
-    json!(subject.review(&hook.registration, &User::default()))
+    json!(subject.review(&User::default(), true))
 }
 
-/// Has the API server pretend to create a probe object. A webhook signs its answer with a warning.
-pub async fn dry_run(cluster: &Cluster, hook: &Hook, namespace: &str) -> Result<Probe> {
-    dry_run_for_node(cluster, hook, namespace, ABSENT_NODE).await
+pub fn url(base: &str, hook: &Hook, secret: Option<&str>) -> String {
+    url_of(base, &hook.registration, hook.probe.route, secret)
 }
 
-/// A [`dry_run`] whose NodeMaintenance names `node`.
-pub async fn dry_run_for_node(
+/// Has the API server pretend to create a probe object. A function signs its answer with a warning.
+pub async fn dry_run(
     cluster: &Cluster,
     hook: &Hook,
+    registered: &Configuration,
     namespace: &str,
-    node: &str,
 ) -> Result<Probe> {
-    let registration = &hook.registration;
-    if !cluster.serves(registration).await? {
+    dry_run_of(&object(hook), cluster, hook, registered, namespace).await
+}
+
+pub async fn dry_run_of(
+    object: &Value,
+    cluster: &Cluster,
+    hook: &Hook,
+    registered: &Configuration,
+    namespace: &str,
+) -> Result<Probe> {
+    if !cluster.serves(hook).await? {
         return Ok(Probe::KindMissing);
     }
-    let namespace = registration.namespaced.then_some(namespace);
-    let path = <kube::api::DynamicObject as kube::Resource>::url_path(
-        &resource_of(registration),
-        namespace,
-    );
+    let kind = Kind::from(&hook.probe.registration);
+    let path =
+        DynamicObject::url_path(&resource_of(&kind), kind.is_namespaced.then_some(namespace));
     let request = Request::post(format!("{path}?dryRun=All"))
         .header(header::CONTENT_TYPE, "application/json")
-        .body(object(hook, node).to_string().into_bytes().into())?;
+        .body(object.to_string().into_bytes().into())?;
     let exchange = async {
         let (head, body) = cluster.client.send(request).await?.into_parts();
         Ok((head, body.collect_bytes().await?))
@@ -98,42 +119,153 @@ pub async fn dry_run_for_node(
         .map_err(cause)
         .with_context(|| format!("cannot send a dry run to {cluster}"))?;
 
-    let signature = format!("probe reached {}\"", registration.function);
-    let mut remarks: Vec<_> = (head.headers.get_all(header::WARNING).iter())
-        .map(|warning| String::from_utf8_lossy(warning.as_bytes()).into_owned())
-        .collect();
-    let is_signed = remarks.iter().any(|warning| warning.contains(&signature));
     let status: Value = serde_json::from_slice(&body).unwrap_or_default();
-    let message = redact(status["message"].as_str().unwrap_or(head.status.as_str()));
-    let denied = format!(
-        "admission webhook {:?} denied the request: ",
-        registration.name
-    );
-    let failed = format!("failed calling webhook {:?}: ", registration.name);
-    Ok(if let Some((_, denial)) = message.split_once(&denied) {
-        remarks.insert(0, denial.to_owned());
-        Probe::Reached { remarks }
-    } else if is_signed {
-        Probe::Reached { remarks }
-    } else if let Some((_, reason)) = message.split_once(&failed) {
-        Probe::CallFailed(
-            reason
-                .trim_start_matches("failed to call webhook: ")
-                .to_owned(),
-        )
-    } else if head.status == StatusCode::CREATED || went_past(hook, &message) {
-        Probe::NotCalled
-    } else {
-        Probe::Refused(message)
-    })
+    // A warning is `299 - "text"`, with no escapes that JSON does not have.
+    let quoted = head
+        .headers
+        .get_all(header::WARNING)
+        .iter()
+        .filter_map(|it| it.as_bytes().strip_prefix(b"299 - "));
+    let answer = Answer {
+        warnings: quoted.flat_map(serde_json::from_slice).collect(),
+        refusal: (head.status != StatusCode::CREATED)
+            .then(|| status["message"].as_str().unwrap_or(head.status.as_str())),
+    };
+    Ok(answer.interpret(hook, &registered.address()))
 }
 
-/// A request that one of our validators stopped has been past every mutator.
-fn went_past(hook: &Hook, refusal: &str) -> bool {
-    let is_validator = |hook: &Hook| hook.registration.role == Role::Validate;
-    let is_named = |hook: &Hook| refusal.contains(&format!("webhook {:?}", hook.registration.name));
-    !is_validator(hook)
-        && webhooks::ALL
+/// The API server's answer to a dry run.
+struct Answer<'a> {
+    warnings: Vec<String>,
+    refusal: Option<&'a str>,
+}
+
+impl Answer<'_> {
+    /// A name proves nothing: medik8s's operator gives its webhook ours, and our messages too.
+    fn interpret(&self, hook: &Hook, address: &str) -> Probe {
+        let denial = self.after("admission webhook ", hook);
+        if self
+            .warnings
+            .contains(&format!("probe reached {}", hook.function()))
+        {
+            let prefix = format!("probe report {} ", hook.function());
+            let report = self
+                .warnings
+                .iter()
+                .find_map(|it| serde_json::from_str(it.strip_prefix(&prefix)?).ok());
+            return Probe::Reached(report.unwrap_or_else(|| self.infer_report(denial)));
+        }
+        let origin = address
+            .split_once(&format!("{}/", hook.registration.path))
+            .map_or(address, |(start, _)| start);
+        let is_our_call = |reason: &&str| !reason.contains("Post \"") || reason.contains(origin);
+        match (
+            self.refusal,
+            self.after("failed calling webhook ", hook)
+                .filter(is_our_call),
+        ) {
+            (_, Some(reason)) => Probe::CallFailed(redact(
+                reason
+                    .trim_start_matches(": ")
+                    .trim_start_matches("failed to call webhook: "),
+            )),
+            _ if denial.is_some() => Probe::Namesake,
+            (Some(refusal), _) if !self.went_past(hook) => Probe::Refused(redact(refusal)),
+            _ => Probe::NotCalled,
+        }
+    }
+
+    /// What the refusal says after `phrase` and the quoted name of one of `hook`'s routes.
+    fn after(&self, phrase: &str, hook: &Hook) -> Option<&str> {
+        let (_, rest) = self.refusal?.split_once(phrase)?;
+        let (name, rest) = rest.strip_prefix('"')?.split_once('"')?;
+        route_of(name, &hook.registration).map(|_| rest)
+    }
+
+    /// A request that one of our validators stopped has been past every mutator.
+    fn went_past(&self, hook: &Hook) -> bool {
+        let is_validator = |hook: &Hook| hook.registration.role == Role::Validate;
+        !is_validator(hook)
+            && webhooks::ALL
+                .iter()
+                .any(|other| is_validator(other) && self.after("webhook ", other).is_some())
+    }
+
+    /// Release 5123743 makes no report, so its words must do.
+    fn infer_report(&self, denial: Option<&str>) -> Report {
+        let denial = denial.map(|it| it.trim_start_matches(" denied the request: "));
+        let warnings = self
+            .warnings
             .iter()
-            .any(|other| is_validator(other) && is_named(other))
+            .map(String::as_str)
+            .filter(|it| !it.starts_with("probe "));
+        let remarks = Vec::from_iter(denial.into_iter().chain(warnings));
+        // Someone else's claim asks for another try too, and is no fault.
+        let failed = remarks
+            .iter()
+            .find(|it| it.contains("please try again") && !it.contains("has just claimed"));
+        Report {
+            enforces: denial.is_some(),
+            is_exempt: remarks.is_empty(),
+            failed_lookup: failed.map(|it| (*it).to_owned()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NAME: &str = "\"vnodemaintenance.kb.io\"";
+
+    fn interpret(refusal: &str, warnings: &[&str]) -> Probe {
+        let hook = webhooks::named("nodemaintenance-validate").unwrap();
+        let answer = Answer {
+            warnings: warnings.iter().map(|&it| it.to_owned()).collect(),
+            refusal: Some(refusal),
+        };
+        answer.interpret(hook, &url("https://ours", hook, Some("secret")))
+    }
+
+    #[test]
+    fn only_the_signature_counts_as_an_answer() {
+        let denial =
+            format!("admission webhook {NAME} denied the request: no node, please try again");
+        assert_eq!(interpret(&denial, &[]), Probe::Namesake);
+        assert_eq!(
+            interpret(&denial, &["probe reached neoset-validate"]),
+            Probe::Namesake
+        );
+        let inferred = Report {
+            enforces: true,
+            is_exempt: false,
+            failed_lookup: Some("no node, please try again".into()),
+        };
+        assert_eq!(
+            interpret(&denial, &["probe reached nodemaintenance-validate"]),
+            Probe::Reached(inferred)
+        );
+    }
+
+    #[test]
+    fn a_namesakes_failure_is_not_ours() {
+        let failure = |host| {
+            interpret(
+                &format!("failed calling webhook {NAME}: Post \"https://{host}/x\": EOF"),
+                &[],
+            )
+        };
+        assert!(matches!(failure("ours"), Probe::CallFailed(_)));
+        assert!(matches!(failure("theirs"), Probe::Refused(_)));
+    }
+
+    #[test]
+    fn every_webhook_has_a_probe() {
+        for hook in webhooks::ALL {
+            assert_eq!(
+                review(hook)["request"]["object"]["metadata"]["labels"][PROBE_LABEL],
+                hook.function()
+            );
+        }
+    }
 }

@@ -38,8 +38,9 @@ impl Recorder {
         );
         let folder = self.folder.join(registration.function);
         let file = folder.join(name);
+        let route = admission::Route::path_of(endpoint.route(call.path).unwrap_or_default());
         let event = event::wrap(
-            registration.path,
+            &format!("{}{route}", registration.path),
             call.query,
             &String::from_utf8_lossy(call.body),
         );

@@ -11,8 +11,8 @@ use sha2::{Digest, Sha256};
 
 use crate::parameters;
 use crate::parameters::{
-    CLUSTER_ID, FOR_LOOKUPS, IN_EVERY_FUNCTION, IN_EVERY_URL, KUBECONFIG_DIGEST, KUBECONFIG_SECRET,
-    Parameters, value,
+    BUNDLED, CLUSTER_ID, FOR_LOOKUPS, IN_EVERY_FUNCTION, IN_EVERY_URL, KUBECONFIG_DIGEST,
+    KUBECONFIG_SECRET, Parameters, value,
 };
 use crate::site::Site;
 use crate::stack::Stack;
@@ -56,14 +56,25 @@ impl Changes {
         Ok(())
     }
 
-    pub fn install(&mut self, hooks: &[&Hook], settings: Option<&SettingsFile>) {
-        for hook in hooks {
-            self.after.insert(parameters::enabled(hook), "true".into());
-            if let Some(settings) = settings {
-                let slice = parameters::inert_json(&settings.slice(hook));
-                self.after.insert(parameters::settings(hook), slice);
-            }
+    /// Settings stay in their parameter for as long as they fit, so that plain `sam deploy` keeps
+    /// them. Otherwise this gives the bundle to ship.
+    pub fn install(
+        &mut self,
+        hook: &Hook,
+        settings: &SettingsFile,
+        are_new: bool,
+    ) -> Result<Option<String>> {
+        let name = parameters::settings(hook);
+        self.after.insert(parameters::enabled(hook), "true".into());
+        if are_new || value(&self.after, &name) == BUNDLED {
+            self.after
+                .insert(name.clone(), parameters::inert_json(&settings.slice(hook)));
         }
+        if !hook.takes_policies && parameters::fits_environment(hook, &self.after) {
+            return Ok(None);
+        }
+        self.after.insert(name, BUNDLED.into());
+        settings.bundle(hook).map(Some)
     }
 
     pub fn use_own_kubeconfig(&mut self, kubeconfig: &str) -> Result<()> {
@@ -80,7 +91,7 @@ impl Changes {
 
     /// New code for one architecture beside old code for another would be an outage.
     pub fn ensure_only_changing(&self, chosen: &[&Hook]) -> Result<()> {
-        let is_chosen = |hook: &Hook| chosen.iter().any(|one| one.function() == hook.function());
+        let is_chosen = |hook: &Hook| chosen.contains(&hook);
         let is_other = |hook: &&Hook| self.was_installed(hook) && !is_chosen(hook);
         for other in webhooks::ALL.iter().filter(is_other) {
             let reaches = |name: &str| {

@@ -1,6 +1,5 @@
 //! Installs or updates functions: all that comes before the cluster can feel it.
 
-use admission_catalog::settings::SettingsFile;
 use admission_registration::objects;
 use anyhow::{Result, ensure};
 use kube::ResourceExt;
@@ -14,23 +13,20 @@ use crate::stack::Stack;
 use crate::{Ending, Order, account};
 
 /// Changes nothing.
-pub async fn plan(site: &Site, order: &Order, settings: Option<&SettingsFile>) -> Result<Plan> {
+pub async fn plan(site: &Site, order: &Order) -> Result<Plan> {
     let mut previous = site.settled_stack().await?;
     previous.take_if(|stack| stack.failed_to_create());
     if let Some(stack) = &previous {
         site.ensure_working(stack)?;
     }
-    let plan = Plan::new(site, order, settings, previous).await?;
+    let plan = Plan::new(site, order, previous).await?;
     account::ensure_able(site, &plan.parameters).await?;
     Ok(plan)
 }
 
 pub async fn run(site: &Site, sam: &Sam<'_>, order: &Order, plan: &Plan) -> Result<Ending> {
     let before = deployed_template(site, plan.previous.as_ref()).await?;
-    let (hooks, parameters) = (plan.hooks(), &plan.parameters.after);
-    let template = sam
-        .build(&plan.template, &hooks, parameters, before.as_ref())
-        .await?;
+    let template = sam.build(plan, before.as_ref()).await?;
     // A build takes minutes. Writing back a path secret that has been rotated since is an outage.
     let mut now = site.settled_stack().await?;
     let must_delete_first = now.take_if(|stack| stack.failed_to_create()).is_some();

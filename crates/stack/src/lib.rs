@@ -10,6 +10,7 @@
 mod account;
 mod aws;
 mod bootstrap;
+mod bundles;
 mod changes;
 mod cloudformation;
 pub mod install;
@@ -29,16 +30,21 @@ mod verify;
 
 use std::path::PathBuf;
 
-use admission_catalog::webhooks::Hook;
+use admission_catalog::settings::SettingsFile;
+use admission_catalog::webhooks::{self, Hook};
 
-pub use self::parameters::parse_assignment;
+pub use self::parameters::{logical_id, parse_assignment};
 pub use self::plan::Plan;
 pub use self::sam::{Sam, SamOptions, parse_tag};
 pub use self::site::{Site, SiteOptions, parse_stack_name};
 
 /// What a run was asked for.
 pub struct Order {
-    pub hooks: Vec<&'static Hook>,
+    /// The webhooks that `--webhook` names. With none, the run is for all.
+    pub named: Vec<&'static Hook>,
+    /// What `--settings` and `--policies` gave.
+    pub given: SettingsFile,
+    pub has_settings_file: bool,
     pub parameters: Vec<(String, String)>,
     pub lookup_kubeconfig: Option<PathBuf>,
     /// The checkout to build.
@@ -47,6 +53,12 @@ pub struct Order {
     /// The registrations are a GitOps tool's to write.
     pub no_register: bool,
     pub dry_run: bool,
+}
+
+impl Order {
+    fn hooks(&self) -> Vec<&'static Hook> {
+        webhooks::chosen(&self.named)
+    }
 }
 
 /// How a run ended, short of an error.

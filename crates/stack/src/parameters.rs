@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks;
 use admission_catalog::webhooks::Hook;
 use anyhow::{Context, Result, ensure};
@@ -40,6 +39,9 @@ pub const FOR_LOOKUPS: [&str; 9] = [
     "SecurityGroupIds",
 ];
 
+/// The value of a `…Settings` parameter whose function has a bundle.
+pub const BUNDLED: &str = "bundled";
+
 /// Lambda's limit on a function's environment, names and punctuation included.
 const ENVIRONMENT_BYTES: usize = 4096;
 /// Room for the metrics namespace, two path secrets, and the variables' names.
@@ -68,16 +70,6 @@ pub fn settings(hook: &Hook) -> String {
 
 pub fn value<'a>(parameters: &'a Parameters, name: &str) -> &'a str {
     parameters.get(name).map_or("", String::as_str)
-}
-
-/// The settings that a function is given.
-pub fn settings_of(hook: &Hook, parameters: &Parameters) -> Result<SettingsFile> {
-    let name = settings(hook);
-    let read = || match value(parameters, &name).trim() {
-        "" => SettingsFile::from_value(Value::Null),
-        json => SettingsFile::from_value(serde_json::from_str(json)?),
-    };
-    read().with_context(|| format!("cannot read the stack's parameter {name}"))
 }
 
 /// Every parameter that a template declares, with its default.
@@ -162,8 +154,8 @@ pub fn inert_json(json: &str) -> String {
     inert
 }
 
-/// Lambda would refuse too, but only after the build and half of the deploy.
-pub fn ensure_environment_fits(hook: &Hook, parameters: &Parameters) -> Result<()> {
+/// Whether a function's `…Settings` parameter has room beside its other variables.
+pub fn fits_environment(hook: &Hook, parameters: &Parameters) -> bool {
     let mut taken = COMMON_VARIABLES_BYTES;
     if hook.needs_cluster() {
         let is_variable = |name: &str| name.starts_with("Eks") || name == KUBECONFIG_SECRET;
@@ -175,13 +167,7 @@ pub fn ensure_environment_fits(hook: &Hook, parameters: &Parameters) -> Result<(
     let size = Value::from(value(parameters, &settings(hook)))
         .to_string()
         .len();
-    ensure!(
-        size <= room,
-        "the settings of {} take {size} bytes, and Lambda's 4 KB of environment leaves {room}: \
-         merge exemptions, or name the webhooks that each is for",
-        hook.function()
-    );
-    Ok(())
+    size <= room
 }
 
 #[cfg(test)]
@@ -221,7 +207,7 @@ mod tests {
             assert!(declared.contains_key(name), "{name}");
         }
         for hook in webhooks::ALL {
-            assert_eq!(declared[&enabled(hook)], "true");
+            assert_eq!(declared[&enabled(hook)], (!hook.takes_policies).to_string());
             assert_eq!(declared[&settings(hook)], "{}");
         }
         assert_eq!(declared["MemorySize"], "256");

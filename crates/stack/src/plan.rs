@@ -1,5 +1,7 @@
 //! Works out what a deploy will do, and refuses what cannot go well, before anything changes.
 
+mod choice;
+
 use std::fmt;
 use std::path::PathBuf;
 
@@ -12,10 +14,10 @@ use admission_registration::objects;
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::api::DynamicObject;
-use serde_json::Value;
 
+use self::choice::Choice;
 use crate::changes::Changes;
-use crate::parameters::{settings_of, value};
+use crate::parameters::value;
 use crate::site::Site;
 use crate::stack::Stack;
 use crate::{Order, parameters};
@@ -34,14 +36,16 @@ pub struct Plan {
 
 pub struct Function {
     pub hook: &'static Hook,
+    pub settings: SettingsFile,
+    pub bundle: Option<String>,
     pub reviewer: Reviewer,
     pub registered: Option<Configuration>,
     pub change: Change,
     /// `failurePolicy` is the one setting that the stack does not hold, so a run with no settings
     /// file takes it from the registration.
-    pub kept_failure_policy: Option<Value>,
-    /// Whether it is about to deny what it has let through so far.
-    pub starts_enforcing: bool,
+    pub keeps_failure_policy: bool,
+    /// If it is about to deny what it has let through so far, settings that deny just that.
+    pub newly_enforced: Option<SettingsFile>,
 }
 
 /// What happens to a function's registration.
@@ -54,12 +58,7 @@ pub enum Change {
 }
 
 impl Plan {
-    pub async fn new(
-        site: &Site,
-        order: &Order,
-        settings: Option<&SettingsFile>,
-        previous: Option<Stack>,
-    ) -> Result<Self> {
+    pub async fn new(site: &Site, order: &Order, previous: Option<Stack>) -> Result<Self> {
         let template = order.source.join("template.yaml");
         let read = |path: &PathBuf| {
             std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
@@ -67,11 +66,9 @@ impl Plan {
         let lookup_kubeconfig = order.lookup_kubeconfig.as_ref().map(read).transpose()?;
         let mut parameters = Changes::none(&template, previous.as_ref())?;
         parameters.assign(site, &order.parameters)?;
-        parameters.install(&order.hooks, settings);
         if let Some(kubeconfig) = &lookup_kubeconfig {
             parameters.use_own_kubeconfig(kubeconfig)?;
         }
-        parameters.ensure_only_changing(&order.hooks)?;
 
         let mut plan = Self {
             template,
@@ -83,9 +80,19 @@ impl Plan {
             lookup_kubeconfig,
             paused: Vec::new(),
         };
-        for &hook in &order.hooks {
-            plan.add_crd(site, order, hook).await?;
-            plan.add_function(site, order, settings, hook).await?;
+        let mut chosen = Vec::new();
+        for hook in order.hooks() {
+            chosen.extend(Choice::new(site, order, hook, &plan.parameters).await?);
+        }
+        ensure!(
+            !chosen.is_empty(),
+            "the settings leave no webhook to deploy"
+        );
+        plan.parameters
+            .ensure_only_changing(&Vec::from_iter(chosen.iter().map(|it| it.hook)))?;
+        for choice in chosen {
+            plan.add_crd(site, order, choice.hook).await?;
+            plan.add_function(site, order, choice).await?;
         }
         Ok(plan)
     }
@@ -97,13 +104,8 @@ impl Plan {
             .collect()
     }
 
-    /// What a function is about to be given.
-    pub fn settings_of(&self, hook: &Hook) -> Result<SettingsFile> {
-        settings_of(hook, &self.parameters.after)
-    }
-
     async fn add_crd(&mut self, site: &Site, order: &Order, hook: &Hook) -> Result<()> {
-        if site.cluster.serves(&hook.registration).await? {
+        if site.cluster.serves(hook).await? {
             return Ok(());
         }
         let missing = format!("{} does not serve {}", site.cluster, hook.registration.kind);
@@ -124,14 +126,11 @@ impl Plan {
         Ok(())
     }
 
-    async fn add_function(
-        &mut self,
-        site: &Site,
-        order: &Order,
-        given: Option<&SettingsFile>,
-        hook: &'static Hook,
-    ) -> Result<()> {
-        parameters::ensure_environment_fits(hook, &self.parameters.after)?;
+    async fn add_function(&mut self, site: &Site, order: &Order, choice: Choice) -> Result<()> {
+        let (hook, settings) = (choice.hook, &choice.settings);
+        let bundle = self
+            .parameters
+            .install(hook, settings, order.has_settings_file)?;
         let sources = [parameters::EKS_CLUSTER, parameters::KUBECONFIG_SECRET];
         ensure!(
             !hook.needs_cluster()
@@ -143,10 +142,9 @@ impl Plan {
             hook.function(),
             parameters::EKS_CLUSTER,
         );
-        let settings = settings_of(hook, &self.parameters.after)?;
-        let reviewer = hook.reviewer(given.unwrap_or(&settings))?;
+
         self.rbac
-            .extend(objects::rbac(hook, &settings, site.openshift)?);
+            .extend(objects::rbac(hook, settings, site.openshift)?);
 
         let registered = Configuration::fetch(&site.cluster, hook).await?;
         let caller = (registered.as_ref().zip(self.previous.as_ref()))
@@ -162,10 +160,6 @@ impl Plan {
             self.paused.push(hook);
         }
         let is_in_force = caller.is_some_and(|registered| !registered.is_trial());
-        // Settings that this version cannot read may have meant anything.
-        let enforced_before = settings_of(hook, &self.parameters.before)
-            .and_then(|before| hook.reviewer(&before))
-            .is_ok_and(|before| before.enforces());
         let change = if order.no_register {
             Change::Nothing
         } else if is_in_force && !moves && caller.is_some_and(|one| trusts_same_ca(site, one)) {
@@ -176,10 +170,11 @@ impl Plan {
         self.functions.push(Function {
             hook,
             change,
-            starts_enforcing: reviewer.enforces() && !(is_in_force && enforced_before),
-            kept_failure_policy: (caller.filter(|_| given.is_none() && is_in_force))
-                .map(|registered| registered.webhook()["failurePolicy"].clone()),
-            reviewer,
+            newly_enforced: choice.newly_enforced(is_in_force)?,
+            keeps_failure_policy: is_in_force && !order.has_settings_file,
+            reviewer: settings.reviewer(hook)?,
+            settings: choice.settings,
+            bundle,
             registered,
         });
         Ok(())
@@ -212,7 +207,40 @@ impl fmt::Display for Plan {
         if self.lookup_kubeconfig.is_some() {
             writeln!(f, "store the lookups' kubeconfig")?;
         }
-        for Function { hook, change, .. } in &self.functions {
+        for Function {
+            hook,
+            change,
+            bundle,
+            settings,
+            ..
+        } in &self.functions
+        {
+            if let Some(bundle) = bundle {
+                writeln!(
+                    f,
+                    "give {} a bundle of {} KB",
+                    hook.function(),
+                    bundle.len().div_ceil(1000)
+                )?;
+            }
+            for policy in settings
+                .policies()
+                .set()
+                .policies
+                .iter()
+                .filter(|_| hook.takes_policies)
+            {
+                let [named, _] = policy.sensitive_resources();
+                if !named.is_empty() {
+                    writeln!(
+                        f,
+                        "send {} to {}, since the policy {} names them",
+                        named.join(" and "),
+                        hook.function(),
+                        policy.name
+                    )?;
+                }
+            }
             let action = if self.parameters.was_installed(hook) {
                 "update"
             } else {

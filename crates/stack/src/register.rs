@@ -17,12 +17,7 @@ use crate::verify;
 const SETTLING_TIME: Duration = Duration::from_secs(2);
 
 /// New webhooks go on trial, and none of them is put in force before all have passed.
-pub async fn register(
-    site: &Site,
-    stack: &Stack,
-    functions: &[Function],
-    options: &Options,
-) -> Result<()> {
+pub async fn register(site: &Site, functions: &[Function], options: &Options) -> Result<()> {
     let replaced = functions
         .iter()
         .filter(|one| one.change == Change::Trial && one.registered.is_some());
@@ -32,8 +27,12 @@ pub async fn register(
     let mut on_trial = Vec::new();
     for function in functions {
         let mut wanted = Configuration::new(&function.reviewer, options);
-        if let Some(policy) = &function.kept_failure_policy {
-            wanted.object.data["webhooks"][0]["failurePolicy"] = policy.clone();
+        if let Some(registered) = function
+            .registered
+            .as_ref()
+            .filter(|_| function.keeps_failure_policy)
+        {
+            wanted.keep_failure_policy_of(registered);
         }
         // Read again, since `admitctl disable` is the way out of an update that goes wrong.
         let now = Configuration::fetch(&site.cluster, function.hook).await?;
@@ -48,13 +47,11 @@ pub async fn register(
         if let (Change::Update, Some(registered)) = (function.change, registered) {
             wanted.object.metadata.name = Some(registered.name().to_owned());
         } else {
-            let mut trial = wanted.trial();
-            // So that a failed call comes back with its cause.
-            trial.object.data["webhooks"][0]["failurePolicy"] = "Fail".into();
+            let trial = wanted.trial();
             on_trial.push(std::mem::replace(&mut wanted, trial));
         }
         wanted.apply(&site.cluster).await?;
-        verify::control_plane(site, stack, function.hook, &wanted).await?;
+        verify::control_plane(site, function.hook, &wanted).await?;
     }
     for configuration in on_trial {
         configuration.apply(&site.cluster).await?;
@@ -67,26 +64,35 @@ pub async fn register(
 pub async fn unregister(site: &Site, hooks: &[&Hook]) -> Result<()> {
     let mut deleted = Vec::new();
     for &hook in hooks {
-        if Configuration::delete(&site.cluster, hook).await? {
-            deleted.push(hook);
-        }
+        let gone = Configuration::delete(&site.cluster, hook).await?;
+        deleted.extend(
+            gone.into_iter()
+                .next()
+                .map(|configuration| (hook, configuration)),
+        );
     }
     if !deleted.is_empty() {
         settle().await;
     }
-    for hook in deleted {
+    for (hook, configuration) in deleted {
         let function = hook.function();
         ensure!(
             Configuration::fetch(&site.cluster, hook).await?.is_none(),
             "{function} is registered again, most likely by a GitOps controller: remove it there first"
         );
-        let has_stopped =
-            async || match probe::dry_run(&site.cluster, hook, &site.probe_namespace).await? {
-                Probe::Reached { .. } | Probe::CallFailed(_) => {
-                    bail!("the API server still calls it")
-                }
-                Probe::NotCalled | Probe::Refused(_) | Probe::KindMissing => Ok(()),
-            };
+        let has_stopped = async || match probe::dry_run(
+            &site.cluster,
+            hook,
+            &configuration,
+            &site.probe_namespace,
+        )
+        .await?
+        {
+            Probe::Reached(_) | Probe::CallFailed(_) => {
+                bail!("the API server still calls it")
+            }
+            Probe::NotCalled | Probe::Namesake | Probe::Refused(_) | Probe::KindMissing => Ok(()),
+        };
         let stopped = verify::patiently(site, has_stopped).await;
         stopped.with_context(|| format!("cannot unregister {function}"))?;
         log::info!("Unregistered {function}");

@@ -5,7 +5,7 @@ use admission_registration::configuration::Configuration;
 use admission_registration::objects;
 use anyhow::{Result, ensure};
 
-use crate::parameters::CLUSTER_ID;
+use crate::parameters::{BUNDLED, CLUSTER_ID};
 use crate::sam::Sam;
 use crate::site::Site;
 use crate::{Ending, Order, parameters, register};
@@ -18,8 +18,15 @@ pub async fn run(site: &Site, sam: &Sam<'_>, order: &Order) -> Result<Ending> {
 
     let mut remaining = stack.parameters.clone();
     let (mut callers, mut rbac) = (Vec::new(), Vec::new());
-    for &hook in &order.hooks {
+    for hook in order.hooks() {
         remaining.insert(parameters::enabled(hook), "false".into());
+        // A bundle goes with its function's code.
+        if let Some(settings) = remaining
+            .get_mut(&parameters::settings(hook))
+            .filter(|it| *it == BUNDLED)
+        {
+            "{}".clone_into(settings);
+        }
         let registered = Configuration::fetch_all(&site.cluster, hook).await?;
         // A stack that is half deleted has no outputs, and so no address to compare.
         let is_ours =
@@ -114,7 +121,7 @@ async fn remove_leftovers(site: &Site, order: &Order) -> Result<Ending> {
     } else {
         log::info!("There is no stack to remove: {site} does not exist");
     }
-    for &hook in &order.hooks {
+    for hook in order.hooks() {
         let rbac = objects::granted_rbac(&site.cluster, hook).await?;
         if !rbac.is_empty() && !order.dry_run {
             site.cluster.announce("delete unused RBAC from");

@@ -102,9 +102,16 @@ impl<'a> Rollout<'a> {
 
         let secret = site.secrets.path_secret(&stack).await?;
         let secret = secret.map(|version| version.text);
-        for hook in plan.hooks() {
-            log::info!("Probing {}", hook.function());
-            verify::endpoint(site, &stack, hook, secret.as_deref()).await?;
+        for function in &plan.functions {
+            log::info!("Probing {}", function.hook.function());
+            verify::endpoint(
+                site,
+                &stack,
+                function.hook,
+                &function.settings,
+                secret.as_deref(),
+            )
+            .await?;
         }
         let endpoint = stack.endpoint()?;
         if !self.registers {
@@ -126,7 +133,7 @@ impl<'a> Rollout<'a> {
             openshift: site.openshift,
             inject_ca_from: None,
         };
-        register::register(site, &stack, &plan.functions, &options).await?;
+        register::register(site, &plan.functions, &options).await?;
         log::info!("Deployed and registered, at {endpoint}");
         Ok(())
     }

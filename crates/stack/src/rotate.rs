@@ -3,7 +3,8 @@
 //! The stack's two version parameters say how far a rotation has come.
 
 use admission_catalog::webhooks::Hook;
-use admission_registration::configuration::{Configuration, url_of};
+use admission_registration::configuration::Configuration;
+use admission_registration::probe;
 use anyhow::{Context, Result, ensure};
 
 use crate::parameters::{PREVIOUS_SECRET_VERSION, SECRET_VERSION};
@@ -48,7 +49,7 @@ pub async fn run(site: &Site, sam: &Sam<'_>, order: &Order) -> Result<Ending> {
         secret = newest(site, &stack).await?;
     }
     for hook in stack.installed() {
-        let url = url_of(stack.endpoint()?, &hook.registration, Some(&secret.text));
+        let url = probe::url(stack.endpoint()?, hook, Some(&secret.text));
         verify::answers(site, hook, &url)
             .await
             .context(UNFINISHED)?;
@@ -57,10 +58,9 @@ pub async fn run(site: &Site, sam: &Sam<'_>, order: &Order) -> Result<Ending> {
     site.secrets.make_current(&arn, &secret.id).await?;
     if !order.no_register {
         for (hook, registered) in holding_another(site, &stack, &secret).await? {
-            let url = url_of(stack.endpoint()?, &hook.registration, Some(&secret.text));
-            let set_url = |live: &mut Configuration| {
-                live.object.data["webhooks"][0]["clientConfig"]["url"] = url.as_str().into();
-            };
+            let base = stack.endpoint()?;
+            let set_url =
+                |live: &mut Configuration| live.set_urls(base, &hook.registration, &secret.text);
             registered.update(&site.cluster, set_url).await?;
         }
     }
@@ -76,7 +76,7 @@ pub async fn run(site: &Site, sam: &Sam<'_>, order: &Order) -> Result<Ending> {
         return Ok(Ending::Pending);
     }
     for (hook, registered) in register::callers(site, &stack, &stack.installed()).await? {
-        let confirmed = verify::control_plane(site, &stack, hook, &registered).await;
+        let confirmed = verify::control_plane(site, hook, &registered).await;
         confirmed.context(UNFINISHED)?;
     }
     accept(site, sam, stack, &secret.id, "").await?;
@@ -112,8 +112,7 @@ async fn holding_another(
     secret: &Version,
 ) -> Result<Vec<(&'static Hook, Configuration)>> {
     let mut callers = register::callers(site, stack, &stack.installed()).await?;
-    let ending = format!("/{}", secret.text);
-    callers.retain(|(_, registered)| !registered.url().is_some_and(|url| url.ends_with(&ending)));
+    callers.retain(|(_, registered)| !registered.has_secret(&secret.text));
     Ok(callers)
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 
 use admission_catalog::webhooks;
@@ -14,9 +14,11 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 use crate::bootstrap::ensure_runs_on;
+use crate::bundles;
 use crate::parameters::{
     ARCHITECTURE, Parameters, enabled, inert_json, logical_id, survives_sam, value,
 };
+use crate::plan::{Function, Plan};
 use crate::site::Site;
 
 /// The options of `sam deploy` that cannot send it to another stack than the one we read.
@@ -45,21 +47,16 @@ impl<'a> Sam<'a> {
 
     /// Builds these functions, and returns a template in which the others keep their deployed code.
     /// Left as `sam build X` leaves them, they would be uploaded as source.
-    pub async fn build(
-        &self,
-        source_template: &Path,
-        hooks: &[&Hook],
-        parameters: &Parameters,
-        deployed: Option<&Value>,
-    ) -> Result<Value> {
+    pub async fn build(&self, plan: &Plan, deployed: Option<&Value>) -> Result<Value> {
         let folder_of = |hook: &Hook| self.scratch.path().join(hook.function());
-        for hook in hooks {
+        let (hooks, parameters) = (plan.hooks(), &plan.parameters.after);
+        for Function { hook, bundle, .. } in &plan.functions {
             log::info!("Building {}", hook.function());
             let mut build = self.command("build")?;
             build
                 .arg(logical_id(hook))
                 .arg("--template-file")
-                .arg(source_template);
+                .arg(&plan.template);
             build.arg("--build-dir").arg(folder_of(hook));
             build
                 .arg("--parameter-overrides")
@@ -68,6 +65,10 @@ impl<'a> Sam<'a> {
             let bootstrap = folder_of(hook).join(logical_id(hook)).join("bootstrap");
             ensure_runs_on(&bootstrap, value(parameters, ARCHITECTURE))
                 .with_context(|| format!("the build of {} would not start", hook.function()))?;
+            if let Some(bundle) = bundle {
+                std::fs::write(bootstrap.with_file_name(bundles::FILE), bundle)
+                    .context("cannot write a bundle")?;
+            }
         }
 
         let first = *hooks.first().context("there is nothing to build")?;
@@ -78,12 +79,7 @@ impl<'a> Sam<'a> {
             let pointer = format!("/Resources/{}/Properties/CodeUri", logical_id(hook));
             let kept = deployed.and_then(|template| template.pointer(&pointer));
             let code = match kept {
-                _ if hooks
-                    .iter()
-                    .any(|built| built.function() == hook.function()) =>
-                {
-                    code_of(hook)?
-                }
+                _ if hooks.contains(&hook) => code_of(hook)?,
                 Some(code) => code.clone(),
                 // It is not installed, but the transform wants code for it all the same.
                 None => code_of(first)?,
@@ -95,15 +91,16 @@ impl<'a> Sam<'a> {
         // Any change to another function would ask Lambda for a version of it.
         for hook in webhooks::ALL {
             let pointer = format!("/Resources/{}", logical_id(hook));
-            let is_built = hooks
-                .iter()
-                .any(|built| built.function() == hook.function());
+            let is_built = hooks.contains(&hook);
             if let Some(kept) = deployed.and_then(|template| template.pointer(&pointer))
                 && !is_built
                 && value(parameters, &enabled(hook)) == "true"
             {
                 template["Resources"][logical_id(hook)] = kept.clone();
             }
+        }
+        if let Some(rules) = template["Rules"].as_object_mut() {
+            rules.remove("OnlyAdmitctlShipsBundles");
         }
         // A nested template's path is relative to the build folder.
         let resources = template["Resources"].as_object_mut().into_iter().flatten();

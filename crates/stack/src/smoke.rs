@@ -1,7 +1,7 @@
 //! Checks a deployed stack from end to end, and changes nothing.
 
 use admission_catalog::webhooks::Hook;
-use admission_registration::configuration::{Configuration, url_of};
+use admission_registration::configuration::Configuration;
 use admission_registration::probe;
 use anyhow::{Context, Result, bail, ensure};
 use http::{Request, StatusCode, header};
@@ -26,8 +26,11 @@ pub async fn run(site: &Site) -> Result<bool> {
 
     let mut is_well = true;
     for hook in stack.installed() {
-        let answers = verify::endpoint(site, &stack, hook, secret.as_deref()).await;
-        let mut checks = vec![("answers as admitctl does", answers)];
+        let answers = async {
+            let settings = site.settings_of(hook, &stack.parameters).await?;
+            verify::endpoint(site, &stack, hook, &settings, secret.as_deref()).await
+        };
+        let mut checks = vec![("answers as admitctl does", answers.await)];
         if secret.is_some() {
             checks.push((
                 "refuses a caller without the secret",
@@ -52,7 +55,7 @@ pub async fn run(site: &Site) -> Result<bool> {
 
 async fn refuses_strangers(site: &Site, stack: &Stack, hook: &Hook) -> Result<()> {
     for guess in [None, Some("not-the-secret")] {
-        let url = url_of(stack.endpoint()?, &hook.registration, guess);
+        let url = probe::url(stack.endpoint()?, hook, guess);
         let request = Request::post(&url).header(header::CONTENT_TYPE, "application/json");
         let reply = site
             .endpoints
@@ -73,12 +76,12 @@ async fn is_called(site: &Site, stack: &Stack, hook: &Hook) -> Result<()> {
         Some(one) if !stack.is_called_by(hook, &one) => bail!("{} points elsewhere", one.name()),
         Some(one) if one.is_trial() => bail!("a deploy was interrupted: run it again"),
         Some(one) if one.is_disabled() => bail!("it is disabled: run `admitctl enable`"),
-        Some(_) if verify::skips_probes(site, stack, hook)? => {
+        Some(one) if one.leaves_out(&site.probe_namespace) => {
             bail!(
                 "it leaves out the namespace {}: pass another --probe-namespace",
                 site.probe_namespace
             )
         }
-        Some(one) => verify::control_plane(site, stack, hook, &one).await,
+        Some(one) => verify::control_plane(site, hook, &one).await,
     }
 }

@@ -3,14 +3,13 @@
 use std::time::{Duration, Instant};
 
 use admission_catalog::review::{answer, comparable};
+use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::Hook;
-use admission_registration::configuration::{Configuration, is_left_out, url_of};
+use admission_registration::configuration::Configuration;
 use admission_registration::probe;
 use admission_registration::probe::Probe;
 use anyhow::{Context, Result, bail, ensure};
-use wildmatch::WildMatch;
 
-use crate::parameters::settings_of;
 use crate::site::Site;
 use crate::stack::Stack;
 
@@ -21,11 +20,17 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 ///
 /// Ours is from an empty cluster. The function can only agree that the probe's node does not
 /// exist if its lookups work.
-pub async fn endpoint(site: &Site, stack: &Stack, hook: &Hook, secret: Option<&str>) -> Result<()> {
+pub async fn endpoint(
+    site: &Site,
+    stack: &Stack,
+    hook: &Hook,
+    settings: &SettingsFile,
+    secret: Option<&str>,
+) -> Result<()> {
     let review = probe::review(hook);
-    let reviewer = hook.reviewer(&settings_of(hook, &stack.parameters)?)?;
-    let expected = comparable(&answer(&reviewer, &review).await?);
-    let url = url_of(stack.endpoint()?, &hook.registration, secret);
+    let reviewer = settings.reviewer(hook)?;
+    let expected = comparable(&answer(&reviewer, &review, Some(hook.probe.route)).await?);
+    let url = probe::url(stack.endpoint()?, hook, secret);
     let agrees = async || {
         let actual = comparable(&site.endpoints.post(&url, &review).await?);
         ensure!(
@@ -49,39 +54,20 @@ pub async fn answers(site: &Site, hook: &Hook, url: &str) -> Result<()> {
 }
 
 /// Has the API server call the webhook, through a registration that is in force or about to be.
-pub async fn control_plane(
-    site: &Site,
-    stack: &Stack,
-    hook: &Hook,
-    registered: &Configuration,
-) -> Result<()> {
+pub async fn control_plane(site: &Site, hook: &Hook, registered: &Configuration) -> Result<()> {
     let namespace = &site.probe_namespace;
-    let is_not_to_be_called =
-        registered.is_disabled() || !registered.is_trial() && skips_probes(site, stack, hook)?;
-    let reaches = async || match probe::dry_run(&site.cluster, hook, namespace).await? {
-        Probe::Reached { .. } => Ok(()),
-        Probe::NotCalled if is_not_to_be_called => Ok(()),
-        Probe::NotCalled => bail!("it let a dry run through with no answer from the webhook"),
-        Probe::CallFailed(reason) => bail!("{reason}"),
+    let is_not_to_be_called = registered.is_disabled() || registered.leaves_out(namespace);
+    let reaches = async || match probe::dry_run(&site.cluster, hook, registered, namespace).await? {
+        Probe::NotCalled | Probe::Namesake if is_not_to_be_called => Ok(()),
         Probe::Refused(reason) => {
             bail!("something else refused the dry run (see --probe-namespace): {reason}")
         }
-        Probe::KindMissing => bail!("it does not serve {}", hook.registration.kind),
+        probe => probe
+            .objection()
+            .map_or(Ok(()), |objection| bail!(objection)),
     };
     let confirmed = patiently(site, reaches).await;
     confirmed.with_context(|| format!("the control plane does not reach {}", hook.function()))
-}
-
-/// Whether the function's registration, once in force, leaves out the probes' namespace.
-pub fn skips_probes(site: &Site, stack: &Stack, hook: &Hook) -> Result<bool> {
-    let namespace = &site.probe_namespace;
-    let exempt = hook
-        .reviewer(&settings_of(hook, &stack.parameters)?)?
-        .exempt_namespaces();
-    let is_exempt = exempt
-        .iter()
-        .any(|glob| WildMatch::new(glob).matches(namespace));
-    Ok(hook.registration.namespaced && (is_exempt || is_left_out(namespace, site.openshift)))
 }
 
 /// Repeats a check until it passes, or gives its last failure.

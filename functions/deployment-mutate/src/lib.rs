@@ -2,11 +2,18 @@
 
 mod settings;
 
-use admission::{Context, Field, Guard, Judgement, Registration, Request, Role, Webhook};
+use admission::internal::{Hook, Probe};
+use admission::{Context, Field, Guard, Judgement, Registration, Request, Reviewer, Role, Webhook};
 pub use settings::Settings;
 
 /// Where `runAsNonRoot` is, below `spec`.
 const RUN_AS_NON_ROOT: [&str; 4] = ["template", "spec", "securityContext", "runAsNonRoot"];
+
+/// What admitctl knows of it.
+#[doc(hidden)]
+pub const HOOK: Hook = Hook::of::<DeploymentMutate>(Probe::WORKLOAD, |settings, _| {
+    Reviewer::new(settings, DeploymentMutate::new)
+});
 
 /// The `deployment-mutate` webhook.
 #[derive(Debug)]

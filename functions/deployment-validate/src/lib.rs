@@ -1,10 +1,18 @@
 //! A Deployment must say whether its pods may run as root.
 
+use admission::internal::{Hook, Probe};
 use admission::{
-    Context, Field, Guard, Judgement, Registration, Request, Role, Unreadable, Violation, Webhook,
+    Context, Field, Guard, Judgement, Registration, Request, Reviewer, Role, Unreadable, Violation,
+    Webhook,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+/// What admitctl knows of it.
+#[doc(hidden)]
+pub const HOOK: Hook = Hook::of::<DeploymentValidate>(Probe::WORKLOAD, |settings, _| {
+    Reviewer::new(settings, DeploymentValidate::new)
+});
 
 /// The `deployment-validate` webhook.
 #[derive(Debug)]

@@ -1,8 +1,15 @@
 //! Fills in the defaults that a NeoSet's controller relies on.
 
-use admission::{Context, Guard, Judgement, Registration, Request, Role, Webhook};
+use admission::internal::{Hook, Probe};
+use admission::{Context, Guard, Judgement, Registration, Request, Reviewer, Role, Webhook};
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+/// What admitctl knows of it.
+#[doc(hidden)]
+pub const HOOK: Hook = Hook::of::<NeoSetMutate>(Probe::WORKLOAD, |settings, _| {
+    Reviewer::new(settings, NeoSetMutate::new)
+});
 
 /// The `neoset-mutate` webhook.
 #[derive(Debug)]

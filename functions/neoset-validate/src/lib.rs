@@ -9,7 +9,8 @@ mod settings;
 mod shapes;
 mod updates;
 
-use admission::{Context, Guard, Judgement, Registration, Request, Role, Webhook};
+use admission::internal::{Hook, Probe};
+use admission::{Context, Guard, Judgement, Registration, Request, Reviewer, Role, Webhook};
 
 use crate::messages::Messages;
 use crate::rules::Rules;
@@ -17,6 +18,15 @@ pub use crate::settings::Settings;
 
 /// What the mutator fills in. The rules must be right when it is not installed.
 const DEFAULT_REPLICAS: i32 = 1;
+
+/// What admitctl knows of it.
+#[doc(hidden)]
+pub const HOOK: Hook = Hook {
+    crd: Some(include_str!("../crd.yaml")),
+    ..Hook::of::<NeoSetValidate>(Probe::WORKLOAD, |settings, _| {
+        Reviewer::new(settings, NeoSetValidate::new)
+    })
+};
 
 /// The `neoset-validate` webhook.
 #[derive(Debug)]

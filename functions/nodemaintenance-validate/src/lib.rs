@@ -5,6 +5,7 @@
 mod claims;
 mod cluster;
 mod create;
+mod hook;
 mod live;
 mod quorum;
 mod refusal;
@@ -17,12 +18,14 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use admission::{
-    Context, Field, Guard, Judgement, Operation, Registration, Request, Role, Unreadable, Webhook,
+    Context, Field, Guard, Judgement, Operation, Registration, Request, Role, Unreadable,
+    Violation, Webhook,
 };
 use admission_cluster::ApiServer;
 
 use crate::claims::Claims;
 use crate::cluster::{Cluster, NodeName};
+pub use crate::hook::HOOK;
 use crate::live::Live;
 use crate::refusal::Refusal;
 pub use crate::settings::Settings;
@@ -77,7 +80,14 @@ impl Webhook for NodeMaintenanceValidate {
             }
         };
         verdict.map_or_else(
-            |refusal| refusal.violation(&node).into(),
+            |refusal| {
+                let fix = refusal
+                    .fix_once_stored()
+                    .filter(|_| request.circumstances.is_audit);
+                fix.into_iter()
+                    .fold(refusal.violation(&node), Violation::fix)
+                    .into()
+            },
             |()| Judgement::default(),
         )
     }

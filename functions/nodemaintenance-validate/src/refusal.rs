@@ -27,6 +27,15 @@ pub(crate) enum Step {
 }
 
 impl Refusal {
+    /// What to do about an object that exists already, where that differs.
+    pub(crate) fn fix_once_stored(&self) -> Option<&'static str> {
+        match self {
+            Self::NoSuchNode => Some("delete it: its node is gone"),
+            Self::Duplicate => Some("delete it, or the other NodeMaintenance for that node"),
+            _ => None,
+        }
+    }
+
     pub(crate) fn violation(self, node: &str) -> Violation {
         let node = shorten(node, LONGEST_NODE_NAME).replace(char::is_control, "\u{fffd}");
         let forbidden = |rule, message: String| Violation::forbidden(rule, FIELD, message);

@@ -1,30 +1,35 @@
-//! `--settings`
+//! `--settings` and `--policies`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use admission_catalog::settings::SettingsFile;
 use anyhow::Result;
-use serde_json::Value;
 
 #[derive(clap::Args)]
 pub struct SettingsArgs {
     /// The settings, in YAML or JSON. Without it, the defaults
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
+
+    /// Your own policies: a file, or a folder of them. Repeatable
+    #[arg(long, value_name = "PATH")]
+    policies: Vec<PathBuf>,
 }
 
 impl SettingsArgs {
     pub fn load(&self) -> Result<SettingsFile> {
-        self.load_or(|| SettingsFile::from_value(Value::Null))
+        SettingsFile::read(self.settings.as_deref(), &self.policies)
     }
 
-    pub fn is_given(&self) -> bool {
+    /// With `other` in place of `--settings` or, if it is a folder, of `--policies`.
+    pub fn load_with(&self, other: &Path) -> Result<SettingsFile> {
+        match other.is_dir() {
+            true => SettingsFile::read(self.settings.as_deref(), &[other.to_owned()]),
+            false => SettingsFile::read(Some(other), &self.policies),
+        }
+    }
+
+    pub fn has_file(&self) -> bool {
         self.settings.is_some()
-    }
-
-    pub fn load_or(&self, fallback: impl FnOnce() -> Result<SettingsFile>) -> Result<SettingsFile> {
-        self.settings
-            .as_deref()
-            .map_or_else(fallback, SettingsFile::read)
     }
 }

@@ -16,6 +16,10 @@ pub struct UserArgs {
 impl UserArgs {
     pub fn authenticated(self) -> User {
         let Self { username, groups } = self;
-        User { username, groups }.authenticated()
+        User {
+            username: username.unwrap_or_default(),
+            groups,
+        }
+        .authenticated()
     }
 }

@@ -1,26 +1,26 @@
 //! `--webhook`
 
-use admission_catalog::webhooks::{ALL, Hook, functions};
+use admission_catalog::webhooks::{self, Hook};
 use clap::builder::PossibleValuesParser;
 
 #[derive(clap::Args)]
 pub struct Selection {
     /// Only this webhook. Repeatable
     #[arg(long = "webhook", value_name = "NAME", value_delimiter = ',')]
-    #[arg(value_parser = PossibleValuesParser::new(functions()))]
+    #[arg(value_parser = PossibleValuesParser::new(webhooks::functions()))]
     names: Vec<String>,
 }
 
 impl Selection {
-    pub fn hooks(&self) -> Vec<&'static Hook> {
-        let is_named = |hook: &&Hook| self.names.iter().any(|name| name == hook.function());
-        ALL.iter()
-            .filter(|hook| self.is_everything() || is_named(hook))
+    pub fn named(&self) -> Vec<&'static Hook> {
+        self.names
+            .iter()
+            .filter_map(|name| webhooks::named(name))
             .collect()
     }
 
-    /// Whether no webhook was named.
-    pub fn is_everything(&self) -> bool {
-        self.names.is_empty()
+    /// Those named or else all, installed or not.
+    pub fn hooks(&self) -> Vec<&'static Hook> {
+        webhooks::chosen(&self.named())
     }
 }

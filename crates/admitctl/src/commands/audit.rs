@@ -11,7 +11,7 @@ use crate::{Exit, terminal};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  admitctl audit
+  admitctl audit --policies policies/
   admitctl audit --settings settings.yaml --namespace shop
   admitctl audit --output policy-report | kubectl apply -f -
   admitctl audit --settings settings.yaml --suggest-exemptions > suggested.yaml")]
@@ -46,10 +46,10 @@ pub async fn run(args: Args) -> Result<Exit> {
     } else {
         Report::new(args.output)?
     };
-    let hooks = args.webhooks.hooks();
+    let hooks = settings.installed(&args.webhooks.named())?;
     let (totals, summary) = audit(
         &cluster,
-        &settings,
+        &settings.enforcing()?,
         &hooks,
         args.namespace.as_deref(),
         report,

@@ -1,32 +1,33 @@
 //! `admitctl check`
 
-mod earlier;
+mod checker;
+mod input;
 mod objects;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use admission_catalog::review::{Subject, User};
-use admission_catalog::settings::SettingsFile;
-use admission_catalog::webhooks::Lookups;
+use admission_catalog::rivals::Rivals;
+use admission_catalog::webhooks::{self, Lookups};
+use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_manifest::apiserver::schema::Schemas;
-use admission_manifest::apiserver::update;
-use admission_registration::cluster::{Cluster, cause};
+use admission_manifest::repository::{Glob, Repository};
 use anyhow::{Result, bail, ensure};
-use serde_json::Value;
 
-use self::earlier::Earlier;
-use self::objects::{Found, Key, Manifest};
+use self::checker::Checker;
+use self::input::Input;
+use self::objects::{Found, Key, Sorter};
 use crate::args::{ClusterArgs, Selection, SettingsArgs};
+use crate::namespaces::Namespaces;
 use crate::pipeline::Pipeline;
-use crate::report::{Entry, Flaw, Format, Problem, Report};
+use crate::report::{Format, Problem, Report};
 use crate::{Exit, terminal};
 
 /// Judge manifests as `kubectl apply` would have them judged, with no cluster
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  admitctl check k8s/ --settings settings.yaml
+  admitctl check . --policies policies/ --settings settings.yaml --exclude vendor
   helm template shop ./chart | admitctl check -
   admitctl check app.yaml --old <(kubectl get -f app.yaml -o yaml)
   admitctl check k8s/ --output sarif > admitctl.sarif
@@ -41,6 +42,18 @@ pub struct Args {
     /// The objects as they are now. One that is found here is checked as an update. Repeatable
     #[arg(long, value_name = "FILE")]
     old: Vec<PathBuf>,
+
+    /// In a folder, leave out the files and folders that match. Repeatable
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<Glob>,
+
+    /// What reports call standard input
+    #[arg(long, value_name = "NAME", default_value = "-")]
+    stdin_name: String,
+
+    /// Exit with 2 if anything was skipped with a warning or not checked, or nothing was found
+    #[arg(long)]
+    strict: bool,
 
     /// The form of the report
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -86,28 +99,67 @@ pub async fn run(args: Args) -> Result<Exit> {
         stdin_uses.count() <= 1,
         "standard input can be read only once"
     );
-    let hooks = args.webhooks.hooks();
-    let lookups = args.cluster.lookups();
-    let (settings, user) = (args.settings.load()?, args.user.authenticated());
-    let mut checker = Checker {
-        cluster: match lookups {
-            Some(_) => Some(args.cluster.connect().await?),
-            None => None,
-        },
-        pipeline: Pipeline::new(
-            &hooks,
-            &settings,
-            lookups.unwrap_or(Lookups::None),
-            user.clone(),
-            args.openshift,
-        )?,
-        schemas: (!args.no_schema).then(Schemas::shipped).transpose()?,
-        old: old_objects(objects::find(&args.old, &hooks, &args.namespace))?,
-        expects_old: !args.old.is_empty(),
-        print_mutated: args.print_mutated,
-        earlier: Earlier::default(),
+    let settings = args.settings.load()?;
+    let (hooks, lookups) = (
+        settings.installed(&args.webhooks.named())?,
+        args.cluster.lookups(),
+    );
+    let user = args.user.authenticated();
+    let pipeline = Pipeline::new(
+        &hooks,
         settings,
+        lookups.unwrap_or(Lookups::None),
         user,
+        args.openshift,
+    )?;
+    let cluster = match lookups {
+        Some(_) => Some(args.cluster.connect().await?),
+        None => None,
+    };
+
+    let Repository {
+        sources,
+        unrendered,
+    } = Repository::find(&args.files, &args.exclude)?;
+    let mut input = Input::new(sources, &args.stdin_name);
+    let ours = webhooks::ALL
+        .iter()
+        .filter(|hook| hook.crd.is_some())
+        .map(|hook| Kind::from(&hook.registration));
+    let (mut kinds, mut namespaces, reach) = (
+        Kinds::built_in(ours),
+        Namespaces::default(),
+        pipeline.reach(),
+    );
+    if pipeline.has_policies() {
+        input.learn(&mut kinds, &mut namespaces);
+        if let Some(cluster) = &cluster {
+            // What it fails to tell is guessed, with a warning.
+            cluster
+                .kinds(|group| reach.has_group(group))
+                .await?
+                .into_iter()
+                .flatten()
+                .for_each(|kind| kinds.learn(kind));
+        }
+    }
+    let sorter = Sorter {
+        kinds,
+        reach,
+        namespace: args.namespace,
+    };
+    let old = Input::new(admission_manifest::sources(&args.old), &args.stdin_name);
+    let crds = Vec::from_iter(webhooks::ALL.iter().filter_map(|hook| hook.crd));
+    let mut checker = Checker {
+        pipeline,
+        cluster,
+        namespaces,
+        schemas: (!args.no_schema).then(|| Schemas::of(&crds)).transpose()?,
+        old: (!args.old.is_empty())
+            .then(|| old_objects(old.objects(sorter.clone())))
+            .transpose()?,
+        print_mutated: args.print_mutated,
+        rivals: Rivals::default(),
     };
 
     let mut report = if args.print_mutated {
@@ -115,11 +167,20 @@ pub async fn run(args: Args) -> Result<Exit> {
     } else {
         Report::new(args.output)?
     };
-    for found in objects::find(&args.files, &hooks, &args.namespace) {
+    let mut unjudged = unrendered.len();
+    for (folder, advice) in unrendered {
+        terminal::warn(Problem {
+            file: Some(folder.display().to_string()),
+            line: None,
+            message: advice.to_owned(),
+        });
+    }
+    for found in input.objects(sorter) {
         match found {
             Found::Manifest(manifest) => checker.check(&manifest, &mut report).await?,
             Found::Problem(problem) => report.problem(problem),
             Found::Skipped(why) => {
+                unjudged += usize::from(why.is_some());
                 why.into_iter().for_each(terminal::warn);
                 report.totals.skipped += 1;
             }
@@ -130,130 +191,29 @@ pub async fn run(args: Args) -> Result<Exit> {
     if totals.objects() + totals.errors == 0 {
         terminal::warn("nothing to check: found no object that a webhook is for");
     }
+    let is_empty = totals.objects() + totals.skipped == 0;
+    if args.strict && (is_empty || unjudged + totals.not_checked > 0) {
+        terminal::error(if is_empty {
+            "--strict: there are no documents"
+        } else {
+            "--strict: not everything was judged"
+        });
+        return Ok(Exit::Failed);
+    }
     Ok(totals.exit())
 }
 
 /// An old object that cannot be read would turn an update into a create, so it stops everything.
-fn old_objects(found: impl Iterator<Item = Found>) -> Result<HashMap<Key, Value>> {
+fn old_objects(found: impl Iterator<Item = Found>) -> Result<HashMap<Key, String>> {
     let mut objects = HashMap::new();
     for found in found {
         match found {
-            Found::Manifest(manifest) => drop(objects.insert(manifest.key(), manifest.object())),
+            Found::Manifest(manifest) => {
+                drop(objects.insert(manifest.key(), manifest.object().to_string()))
+            }
             Found::Problem(problem) => bail!("cannot use --old: {problem}"),
             Found::Skipped(_) => {}
         }
     }
     Ok(objects)
-}
-
-struct Checker {
-    pipeline: Pipeline,
-    schemas: Option<Schemas>,
-    old: HashMap<Key, Value>,
-    expects_old: bool,
-    cluster: Option<Cluster>,
-    print_mutated: bool,
-    earlier: Earlier,
-    settings: SettingsFile,
-    user: User,
-}
-
-impl Checker {
-    async fn check(&mut self, manifest: &Manifest, report: &mut Report) -> Result<()> {
-        let mut entry = manifest.entry();
-        match self.judge(manifest, &mut entry).await {
-            Ok(object) => {
-                if manifest.hook.needs_cluster() && entry.allowed == Some(true) {
-                    self.earlier.add(&object);
-                }
-                if self.print_mutated {
-                    terminal::print_yaml(&object)?;
-                }
-            }
-            Err(error) => {
-                entry.allowed = None;
-                entry.messages = vec![format!("{error:#}")];
-                let message = format!("cannot check {entry}: {error:#}");
-                report.problem(Problem {
-                    file: entry.file.clone(),
-                    line: entry.line,
-                    message,
-                });
-            }
-        }
-        for finding in &mut entry.findings {
-            finding.line = Some(manifest.node.line_of(&finding.field));
-        }
-        report.add(&entry)
-    }
-
-    /// The API server's steps, in its order. Returns the object that it would store.
-    async fn judge(&self, manifest: &Manifest, entry: &mut Entry) -> Result<Value> {
-        let (kind, schemas) = (manifest.hook.registration.kind, self.schemas.as_ref());
-        let prune = |object: &mut Value| schemas.map(|schemas| schemas.prune(kind, object));
-        let mut subject = Subject {
-            object: manifest.object(),
-            old: self.old_object(manifest).await?,
-            namespace: manifest.namespace.as_deref(),
-        };
-        if let Some(old) = &mut subject.old {
-            update::prepare(old, &mut subject.object);
-            prune(old);
-        } else if self.expects_old {
-            entry
-                .warnings
-                .push("it is not in --old, so it is checked as a new object".to_owned());
-        }
-        let mut faults = prune(&mut subject.object).unwrap_or_default();
-        let needs_lookups = manifest.hook.needs_cluster() && subject.old.is_none();
-        if needs_lookups && self.cluster.is_none() {
-            entry
-                .messages
-                .push("its rules need a cluster: pass --kubeconfig or --context".to_owned());
-        } else if needs_lookups && let Some(cluster) = self.earlier.rival_of(&subject.object)? {
-            let (lookups, user) = (Lookups::Snapshot(&cluster), self.user.clone());
-            let pipeline = Pipeline::new(&[manifest.hook], &self.settings, lookups, user, false)?;
-            pipeline.admit(&mut subject, entry).await?;
-        } else {
-            self.pipeline.admit(&mut subject, entry).await?;
-        }
-        faults.extend(
-            schemas
-                .into_iter()
-                .flat_map(|schemas| schemas.validate(kind, &subject.object)),
-        );
-        for fault in faults {
-            // A rule's account of a field is the more helpful one.
-            if !entry
-                .findings
-                .iter()
-                .any(|finding| finding.denies && finding.field == fault.field)
-            {
-                entry.deny(Flaw {
-                    webhook: None,
-                    rule: "schema".to_owned(),
-                    denies: true,
-                    line: None,
-                    field: fault.field,
-                    message: fault.message,
-                    fix: fault.fix,
-                });
-            }
-        }
-        Ok(subject.object)
-    }
-
-    /// Applying a NodeMaintenance that exists updates it: it is no duplicate of itself.
-    async fn old_object(&self, manifest: &Manifest) -> Result<Option<Value>> {
-        let given = self.old.get(&manifest.key());
-        match (&self.cluster, manifest.name()) {
-            (Some(cluster), Some(name)) if given.is_none() && manifest.hook.needs_cluster() => {
-                cluster
-                    .get(&manifest.hook.registration, name)
-                    .await
-                    .map_err(cause)
-            }
-            _ => Ok(given.cloned()),
-        }
-    }
 }

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use admission_catalog::settings::SettingsFile;
 use admission_stack::{
     Ending, Order, Plan, Sam, SamOptions, Site, install, parse_assignment, parse_tag, remove,
     rotate,
@@ -16,11 +15,13 @@ use crate::{Exit, survey, terminal};
 /// Build and deploy the functions with the SAM CLI, and register them once they answer
 #[derive(clap::Args)]
 #[command(after_help = "\
-What a run does not name stays as it is deployed: other functions, parameters, and settings.
+What a run does not name stays as it is deployed: other functions, parameters, settings and
+policies.
 
 Examples:
   admitctl deploy --install-crds --parameter EksClusterName=production --settings settings.yaml
   admitctl deploy --webhook deployment-validate --settings settings.yaml --dry-run
+  admitctl deploy --webhook policy-validate --policies policies/
   admitctl deploy --rotate-secret
   admitctl deploy --remove")]
 pub struct Args {
@@ -101,11 +102,7 @@ const INSTALL_OPTIONS: [&str; 4] = [
 
 pub async fn run(args: Args) -> Result<Exit> {
     // Before anything else, so that a mistake in the file needs no credentials to be found.
-    let settings = args
-        .settings
-        .is_given()
-        .then(|| args.settings.load())
-        .transpose()?;
+    let given = args.settings.load()?;
     let site = args
         .site
         .open(Duration::from_secs(args.wait.into()))
@@ -122,7 +119,9 @@ pub async fn run(args: Args) -> Result<Exit> {
     };
     let sam = Sam::new(&site, &sam_options)?;
     let order = Order {
-        hooks: args.webhooks.hooks(),
+        named: args.webhooks.named(),
+        given,
+        has_settings_file: args.settings.has_file(),
         parameters: args.parameters,
         lookup_kubeconfig: args.lookup_kubeconfig,
         source: args.source,
@@ -135,10 +134,10 @@ pub async fn run(args: Args) -> Result<Exit> {
     } else if args.rotate_secret {
         rotate::run(&site, &sam, &order).await?
     } else {
-        let plan = install::plan(&site, &order, settings.as_ref()).await?;
+        let plan = install::plan(&site, &order).await?;
         terminal::note(format_args!("The plan for {site} and {}:", site.cluster));
         terminal::print(plan.to_string().trim_end())?;
-        if !is_cleared(&site, &plan, settings.as_ref()).await? && !args.yes {
+        if !is_cleared(&site, &plan).await? && !args.yes {
             terminal::note("Nothing was changed. To go on all the same, pass --yes");
             Ending::Pending
         } else if order.dry_run {
@@ -155,25 +154,27 @@ pub async fn run(args: Args) -> Result<Exit> {
 }
 
 /// Whether the plan can go ahead without a `--yes`.
-async fn is_cleared(site: &Site, plan: &Plan, settings: Option<&SettingsFile>) -> Result<bool> {
+async fn is_cleared(site: &Site, plan: &Plan) -> Result<bool> {
     let mut violators = 0;
-    for function in plan
-        .functions
-        .iter()
-        .filter(|function| function.starts_enforcing)
-    {
-        let registration = &function.hook.registration;
-        if registration.role != admission::Role::Validate
-            || !site.cluster.serves(registration).await?
-        {
+    for function in &plan.functions {
+        let (hook, registration) = (function.hook, &function.hook.registration);
+        let Some(settings) = function
+            .newly_enforced
+            .as_ref()
+            .filter(|_| registration.role == admission::Role::Validate)
+        else {
             continue;
-        }
-        // The kind's mutator may repair what the validator would deny.
+        };
+        // A mutator may repair what the validator would deny.
         let mut hooks = plan.hooks();
-        hooks.retain(|hook| hook.registration.kind == registration.kind);
-        let deployed = plan.settings_of(function.hook)?;
-        violators +=
-            survey::summarize(&site.cluster, settings.unwrap_or(&deployed), &hooks).await?;
+        hooks.retain(|other| {
+            *other == hook
+                || other.registration.role != registration.role
+                    && other.registration.kind == registration.kind
+        });
+        if site.cluster.serves(hook).await? {
+            violators += survey::summarize(&site.cluster, settings, &hooks).await?;
+        }
     }
     if violators > 0 {
         terminal::warn(format_args!(

@@ -5,7 +5,7 @@ use admission_registration::path_secret::redact;
 use anyhow::Result;
 use console::style;
 
-use crate::args::{ClusterArgs, PathSecretArgs, Selection};
+use crate::args::{ClusterArgs, PathSecretArgs, Selection, SettingsArgs};
 use crate::terminal::{count, printable};
 use crate::{Exit, terminal};
 
@@ -25,6 +25,9 @@ pub struct Args {
     webhooks: Selection,
 
     #[command(flatten)]
+    settings: SettingsArgs,
+
+    #[command(flatten)]
     path_secret: PathSecretArgs,
 
     #[command(flatten)]
@@ -36,15 +39,29 @@ pub async fn run(args: Args) -> Result<Exit> {
         admission_registration::cluster::is_object_name(&args.namespace),
         "--namespace is not the name of a namespace"
     );
+    let settings = args.settings.load()?;
     let cluster = args.cluster.connect().await?;
     terminal::note(format_args!("Examining {cluster}"));
-    let hooks = args.webhooks.hooks();
+    let mut hooks = args.webhooks.hooks();
     let (were_named, secret) = (
-        !args.webhooks.is_everything(),
+        !args.webhooks.named().is_empty(),
         args.path_secret.read().await?,
     );
-    let examined = doctor::examine(&cluster, &hooks, were_named, secret, args.namespace).await?;
-    for (hook, checks) in hooks.iter().zip(&examined) {
+    hooks.retain(|hook| were_named || settings.is_enabled(hook));
+    let examined = doctor::examine(
+        &cluster,
+        &hooks,
+        were_named,
+        &settings,
+        secret,
+        args.namespace,
+    )
+    .await?;
+    for (hook, checks) in hooks
+        .iter()
+        .zip(&examined)
+        .filter(|(_, checks)| !checks.is_empty())
+    {
         terminal::print(style(hook.function()).bold())?;
         checks.iter().try_for_each(print)?;
     }

@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long, value_parser = parse_url)]
     url: Option<String>,
 
-    /// The Service in front of `admitctl serve`. The port is 443 unless given
+    /// The Service in front of `admitctl serve`. The port is 443 unless given. NS is left out
     #[arg(long, value_name = "NS/NAME[:PORT]", value_parser = parse_service)]
     service: Option<(String, String, u16)>,
 
@@ -82,8 +82,15 @@ pub async fn run(args: Args) -> Result<Exit> {
             .inject_ca_from
             .map(|(namespace, name)| format!("{namespace}/{name}")),
     };
-    for hook in args.webhooks.hooks() {
-        let configuration = Configuration::new(&hook.reviewer(&settings)?, &options);
+    for hook in settings.installed(&args.webhooks.named())? {
+        if !settings.is_called(hook) {
+            terminal::warn(format_args!(
+                "{} is left out: no policy judges writes",
+                hook.function()
+            ));
+            continue;
+        }
+        let configuration = Configuration::new(&settings.reviewer(hook)?, &options);
         terminal::print_yaml(&configuration.object)?;
     }
     Ok(Exit::Clean)

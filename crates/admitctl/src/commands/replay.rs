@@ -1,24 +1,21 @@
 //! `admitctl replay`
 
+mod answerer;
 mod case;
 mod difference;
 
 use std::path::PathBuf;
 
 use admission_catalog::review;
-use admission_catalog::settings::SettingsFile;
-use admission_catalog::webhooks::Lookups;
-use admission_manifest as input;
-use admission_manifest::Source;
-use admission_registration::configuration::url_of;
-use admission_registration::endpoint;
-use admission_registration::endpoint::Endpoints;
+use admission_manifest::{self as input, Source};
+use admission_registration::endpoint::{self, Endpoints};
 use admission_server::event;
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use self::case::Case;
-use crate::args::{ClusterArgs, PathSecretArgs, Selection, SettingsArgs};
+use self::answerer::{Answerer, Local};
+use self::case::{Audience, Case};
+use crate::args::{ClusterArgs, Output, PathSecretArgs, Selection, SettingsArgs};
 use crate::terminal::{count, printable};
 use crate::{Exit, terminal};
 
@@ -28,6 +25,7 @@ use crate::{Exit, terminal};
 Examples:
   admitctl replay events/
   admitctl replay recorded/ --settings current.yaml --compare proposed.yaml
+  admitctl replay recorded/ --policies policies/ --compare proposed-policies/
   admitctl replay events/ --url https://admission.example.com --path-secret-arn ARN
 
 The answer to CASE.json is compared with CASE.expected.json. A NodeMaintenance is judged against
@@ -40,12 +38,12 @@ pub struct Args {
     #[command(flatten)]
     settings: SettingsArgs,
 
-    /// Compare the answers under --settings with those under this file, not with the expected ones
-    #[arg(long, value_name = "FILE", conflicts_with = "url")]
+    /// Compare today's answers with those under these settings, or this folder of policies
+    #[arg(long, value_name = "PATH", conflicts_with = "url")]
     compare: Option<PathBuf>,
 
     /// Call the webhooks at this address, instead of running them here
-    #[arg(long, conflicts_with_all = ["settings", "kubeconfig", "context"])]
+    #[arg(long, conflicts_with_all = ["settings", "policies", "kubeconfig", "context"])]
     url: Option<String>,
 
     /// The CA to trust for --url, in PEM, instead of the system's
@@ -66,64 +64,6 @@ pub struct Args {
     cluster: ClusterArgs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Output {
-    Text,
-    Json,
-}
-
-/// Where an answer comes from.
-enum Answerer<'a> {
-    Local(SettingsFile, Option<Lookups<'a>>),
-    Remote {
-        endpoints: Box<Endpoints>,
-        base: &'a str,
-        secret: Option<String>,
-    },
-}
-
-impl Answerer<'_> {
-    async fn answer(&self, case: &Case) -> Result<Value> {
-        // The verdict is the same, and a replay must take no claims in a live cluster.
-        let mut review = case.review.clone();
-        if case.hook.needs_cluster() {
-            review["request"]["dryRun"] = true.into();
-        }
-        match self {
-            Self::Remote {
-                endpoints,
-                base,
-                secret,
-            } => {
-                endpoints
-                    .post(
-                        &url_of(base, &case.hook.registration, secret.as_deref()),
-                        &review,
-                    )
-                    .await
-            }
-            Self::Local(settings, cluster) => {
-                let lookups = case.snapshot.as_ref().map(Lookups::Snapshot).or(*cluster);
-                ensure!(
-                    lookups.is_some()
-                        || !case.hook.needs_cluster()
-                        || review["request"]["operation"] != "CREATE",
-                    "its rules need a cluster: put a .{} file beside it, \
-                     or pass --kubeconfig or --context",
-                    event::CLUSTER
-                );
-                review::answer(
-                    &case
-                        .hook
-                        .reviewer_with(settings, lookups.unwrap_or(Lookups::None))?,
-                    &review,
-                )
-                .await
-            }
-        }
-    }
-}
-
 #[derive(Default)]
 struct Tally {
     same: usize,
@@ -133,50 +73,21 @@ struct Tally {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let local = |settings| Answerer::Local(settings, args.cluster.lookups());
-    let (baseline, answerer) = match (&args.url, &args.compare) {
-        (Some(base), _) => {
-            let ca_bundle = args
-                .ca_bundle
-                .as_deref()
-                .map(endpoint::read_ca_bundle)
-                .transpose()?;
-            let endpoints = Box::new(Endpoints::new(ca_bundle.as_deref())?);
-            (
-                None,
-                Answerer::Remote {
-                    endpoints,
-                    base,
-                    secret: args.path_secret.read().await?,
-                },
-            )
-        }
-        (None, Some(other)) => (
-            Some(local(args.settings.load()?)),
-            local(SettingsFile::read(other)?),
-        ),
-        (None, None) => (None, local(args.settings.load()?)),
-    };
-    let mut replay = Replay {
-        args: &args,
-        baseline,
-        answerer,
-        tally: Tally::default(),
-    };
-    for source in input::sources(&args.files) {
-        let replayed = match source {
-            Ok(source) if event::is_companion(&source.0) => Ok(()),
-            Ok(source) => replay
-                .file(&source)
-                .await
-                .with_context(|| format!("cannot replay {source}")),
-            Err(error) => Err(error.into()),
-        };
-        if let Err(error) = replayed {
+    let mut replay = Replay::new(&args).await?;
+    for source in input::sources(&args.files)
+        .iter()
+        .filter(|source| !event::is_companion(&source.0))
+    {
+        if let Err(error) = replay
+            .file(source)
+            .await
+            .with_context(|| format!("cannot replay {source}"))
+        {
             terminal::error(format_args!("{error:#}"));
             replay.tally.errors += 1;
         }
     }
+    replay.answerer.warn_of_unchecked();
 
     let Tally {
         same,
@@ -198,17 +109,61 @@ pub async fn run(args: Args) -> Result<Exit> {
 }
 
 struct Replay<'a> {
-    args: &'a Args,
+    output: Output,
+    audience: Audience,
     /// Without one, the expected answers are the baseline.
     baseline: Option<Answerer<'a>>,
     answerer: Answerer<'a>,
     tally: Tally,
 }
 
-impl Replay<'_> {
+impl<'a> Replay<'a> {
+    async fn new(args: &'a Args) -> Result<Self> {
+        let today = args.settings.load()?;
+        let proposed = args
+            .compare
+            .as_deref()
+            .map(|it| args.settings.load_with(it))
+            .transpose()?;
+        let sides = Vec::from_iter([&today].into_iter().chain(&proposed));
+        let audience = Audience::new(args.webhooks.hooks(), &sides);
+        let local = async |settings| {
+            Ok::<_, anyhow::Error>(Answerer::Local(Box::new(
+                Local::new(settings, &args.cluster).await?,
+            )))
+        };
+        let (baseline, answerer) = match (&args.url, proposed) {
+            (Some(base), _) => {
+                let ca_bundle = args
+                    .ca_bundle
+                    .as_deref()
+                    .map(endpoint::read_ca_bundle)
+                    .transpose()?;
+                let endpoints = Box::new(Endpoints::new(ca_bundle.as_deref())?);
+                (
+                    None,
+                    Answerer::Remote {
+                        endpoints,
+                        base,
+                        secret: args.path_secret.read().await?,
+                    },
+                )
+            }
+            (None, Some(proposed)) => (Some(local(today).await?), local(proposed).await?),
+            (None, None) => (None, local(today).await?),
+        };
+        Ok(Self {
+            output: args.output,
+            audience,
+            baseline,
+            answerer,
+            tally: Tally::default(),
+        })
+    }
+
     async fn file(&mut self, source: &Source) -> Result<()> {
-        for case in Case::all_in(source, &self.args.webhooks.hooks())? {
-            let before = match &self.baseline {
+        for case in Case::all_in(source, &self.audience)? {
+            let before = match &mut self.baseline {
                 Some(baseline) => Some(baseline.answer(&case).await?),
                 None => case.expected.clone(),
             };
@@ -222,7 +177,7 @@ impl Replay<'_> {
             } += 1;
 
             let webhook = case.hook.function();
-            match self.args.output {
+            match self.output {
                 Output::Json => terminal::print_json(&json!({
                     "file": source.to_string(),
                     "webhook": webhook,

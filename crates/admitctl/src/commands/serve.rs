@@ -21,7 +21,7 @@ const DRAIN_DELAY_IN_A_POD: u16 = 5;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  admitctl serve --context kind-dev --record recorded/
+  admitctl serve --context kind-dev --policies policies/ --record recorded/
   admitctl serve --cert tls.crt --key tls.key --address 0.0.0.0 --settings settings.yaml
 
 It reads the functions' environment: ADMISSION_SETTINGS unless --settings is given,
@@ -111,7 +111,10 @@ pub async fn run(args: Args) -> Result<Exit> {
 }
 
 async fn endpoints(args: &Args, in_pod: bool) -> Result<Vec<Endpoint>> {
-    let settings = args.settings.load_or(settings_from_environment)?;
+    let mut settings = args.settings.load()?;
+    if !args.settings.has_file() {
+        settings = settings_from_environment()?.with_policies(settings.policies().clone())?;
+    }
     let lookups = match args.cluster.lookups() {
         Some(given) => {
             terminal::note(format_args!(
@@ -129,10 +132,10 @@ async fn endpoints(args: &Args, in_pod: bool) -> Result<Vec<Endpoint>> {
         }
         None => Lookups::Environment,
     };
-    (args.webhooks.hooks().into_iter())
+    (settings.installed(&args.webhooks.named())?.into_iter())
         .map(|hook| {
             Ok(Endpoint::new(
-                hook.reviewer_with(&settings, lookups)?,
+                settings.reviewer_with(hook, lookups)?,
                 PathSecrets::from_env()?,
             ))
         })

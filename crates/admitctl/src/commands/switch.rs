@@ -4,9 +4,13 @@
 
 use std::time::{Duration, Instant};
 
-use admission_registration::cluster::Cluster;
+use admission_catalog::webhooks::{self, Hook};
+use admission_registration::cluster::{Cluster, is_object_name};
 use admission_registration::configuration::Configuration;
-use anyhow::Result;
+use admission_registration::probe::Probe;
+use admission_registration::switch::rehearse;
+use anyhow::{Result, ensure};
+use futures_util::future::join_all;
 
 use crate::args::{ClusterArgs, Selection};
 use crate::{Exit, terminal};
@@ -31,7 +35,7 @@ pub struct DisableArgs {
     watch: u16,
 }
 
-/// Undo `disable`
+/// Undo `disable`, for each webhook that answers a probe
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -43,13 +47,27 @@ pub struct EnableArgs {
 
     #[command(flatten)]
     webhooks: Selection,
+
+    /// Do not probe first. While the endpoint is down, this locks the cluster out again
+    #[arg(long)]
+    force: bool,
+
+    /// The namespace of the probes [default: one that the webhook covers]
+    #[arg(short, long, value_name = "NAME", conflicts_with = "force")]
+    namespace: Option<String>,
 }
 
 pub async fn disable(args: DisableArgs) -> Result<Exit> {
     let cluster = args.cluster.connect().await?;
     cluster.announce("disable the webhooks in");
-    if switch(&cluster, &args.webhooks, true).await? == Exit::Failed {
-        return Ok(Exit::Failed);
+    let hooks = args.webhooks.hooks();
+    let mut exit = Exit::Clean;
+    // It goes on after a failure: in an outage, four webhooks out of the way are better than none.
+    for (_, configuration) in find_some(&cluster, &hooks).await? {
+        exit = exit.max(switch(&cluster, &configuration, true).await?);
+    }
+    if exit == Exit::Failed {
+        return Ok(exit);
     }
 
     terminal::note(format_args!(
@@ -58,14 +76,26 @@ pub async fn disable(args: DisableArgs) -> Result<Exit> {
     ));
     let end = Instant::now() + Duration::from_secs(args.watch.into());
     loop {
-        let mut undone = find(&cluster, &args.webhooks).await?;
-        undone.retain(|configuration| !configuration.is_disabled());
+        let mut in_force = find(&cluster, &webhooks::chosen(&[])).await?;
+        in_force.retain(|(_, configuration)| !configuration.is_disabled());
+        let (undone, others): (Vec<_>, Vec<_>) =
+            in_force.iter().partition(|(hook, _)| hooks.contains(hook));
         if !undone.is_empty() {
-            undone.iter().for_each(report_undone);
+            undone
+                .iter()
+                .for_each(|(_, configuration)| report_undone(configuration));
             return Ok(Exit::Failed);
         }
         if Instant::now() >= end {
-            terminal::note("Writes are no longer checked. To undo this: admitctl enable");
+            let others = Vec::from_iter(others.iter().map(|(hook, _)| hook.function())).join(", ");
+            let state = if others.is_empty() {
+                "no longer checked".to_owned()
+            } else {
+                format!("still checked by {others}")
+            };
+            terminal::note(format_args!(
+                "Writes are {state}. To undo this: admitctl enable"
+            ));
             return Ok(Exit::Clean);
         }
         tokio::time::sleep(READ_BACK_INTERVAL).await;
@@ -73,60 +103,103 @@ pub async fn disable(args: DisableArgs) -> Result<Exit> {
 }
 
 pub async fn enable(args: EnableArgs) -> Result<Exit> {
+    let namespace = args.namespace.as_deref();
+    ensure!(
+        namespace.is_none_or(is_object_name),
+        "--namespace is not the name of a namespace"
+    );
     let cluster = args.cluster.connect().await?;
     cluster.announce("enable the webhooks in");
-    switch(&cluster, &args.webhooks, false).await
-}
-
-/// Goes on after a failure: in an outage, four webhooks out of the way are better than none.
-async fn switch(cluster: &Cluster, selection: &Selection, disabled: bool) -> Result<Exit> {
-    let configurations = find(cluster, selection).await?;
-    anyhow::ensure!(
-        !configurations.is_empty(),
-        "no such webhook is registered in {cluster}. Is it the right cluster?"
-    );
-    let state = if disabled { "disabled" } else { "enabled" };
-    let mut exit = Exit::Clean;
-    for configuration in configurations {
-        let name = configuration.name();
-        match configuration
-            .update(cluster, |live| live.set_disabled(disabled))
-            .await
-        {
-            Ok(true) => terminal::print(format_args!("{name} {state}"))?,
-            Ok(false) => terminal::print(format_args!("{name} was {state} already"))?,
-            Err(error) => {
-                terminal::error(error);
-                exit = Exit::Failed;
-            }
+    let found = find_some(&cluster, &args.webhooks.hooks()).await?;
+    // Together, since in an outage each takes its webhook's whole timeout.
+    let probes = join_all(found.iter().map(async |(hook, configuration)| {
+        match configuration.is_disabled() && !args.force {
+            true => rehearse(&cluster, hook, configuration, namespace)
+                .await
+                .map(Some),
+            false => Ok(None),
         }
+    }));
+
+    let mut exit = Exit::Clean;
+    for ((_, configuration), probe) in found.iter().zip(probes.await) {
+        let name = configuration.name();
+        let outcome = match probe.map(|it| it.map(|probe| (probe.objection(), probe))) {
+            Ok(Some((_, Probe::KindMissing))) => {
+                terminal::warn(format_args!(
+                    "{name} was not probed: the cluster does not serve its kind"
+                ));
+                switch(&cluster, configuration, false).await?
+            }
+            Ok(Some((Some(objection), _))) => {
+                terminal::error(format_args!(
+                    "{name} stays disabled, because its probe failed: {objection}\nRepair that, or pass --force"
+                ));
+                Exit::Findings
+            }
+            Ok(_) => switch(&cluster, configuration, false).await?,
+            Err(error) => {
+                terminal::error(format_args!("{name} stays disabled: {error:#}"));
+                Exit::Failed
+            }
+        };
+        exit = exit.max(outcome);
     }
     Ok(exit)
 }
 
-async fn find(cluster: &Cluster, selection: &Selection) -> Result<Vec<Configuration>> {
+async fn switch(cluster: &Cluster, configuration: &Configuration, disabled: bool) -> Result<Exit> {
+    let (name, state) = (
+        configuration.name(),
+        if disabled { "disabled" } else { "enabled" },
+    );
+    match configuration
+        .update(cluster, |live| live.set_disabled(disabled))
+        .await
+    {
+        Ok(true) => terminal::print(format_args!("{name} {state}"))?,
+        Ok(false) => terminal::print(format_args!("{name} was {state} already"))?,
+        Err(error) => {
+            terminal::error(error);
+            return Ok(Exit::Failed);
+        }
+    }
+    Ok(Exit::Clean)
+}
+
+async fn find(
+    cluster: &Cluster,
+    hooks: &[&'static Hook],
+) -> Result<Vec<(&'static Hook, Configuration)>> {
     let mut found = Vec::new();
-    for hook in selection.hooks() {
-        found.extend(Configuration::fetch_all(cluster, hook).await?);
+    for &hook in hooks {
+        found.extend(
+            Configuration::fetch_all(cluster, hook)
+                .await?
+                .into_iter()
+                .map(|it| (hook, it)),
+        );
     }
     Ok(found)
 }
 
+async fn find_some(
+    cluster: &Cluster,
+    hooks: &[&'static Hook],
+) -> Result<Vec<(&'static Hook, Configuration)>> {
+    let found = find(cluster, hooks).await?;
+    ensure!(
+        !found.is_empty(),
+        "no such webhook is registered in {cluster}. Is it the right cluster?"
+    );
+    Ok(found)
+}
+
+/// It names no one: `managedFields` does not record who takes a field away.
 fn report_undone(configuration: &Configuration) {
-    let writers = configuration
-        .object
-        .metadata
-        .managed_fields
-        .iter()
-        .flatten();
-    let last = writers
-        .max_by_key(|entry| &entry.time)
-        .and_then(|entry| entry.manager.as_deref());
     terminal::error(format_args!(
-        "{} is enabled again: something undid the change, most likely a GitOps controller \
-         (the last writer on record is {}).\n\
+        "{} is enabled again: something undid the change, most likely a GitOps controller.\n\
          Pause its sync of the webhook configurations, and run `admitctl disable` again.",
         configuration.name(),
-        last.unwrap_or("unknown"),
     ));
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 
@@ -9,20 +10,31 @@ use super::{Entry, Problem, Totals, Writer, location};
 use crate::terminal::{Stdout, printable};
 
 /// The counts come before the cases, so the cases wait in a temporary file.
-pub struct Junit(BufWriter<File>);
+pub struct Junit {
+    cases: BufWriter<File>,
+    start: Instant,
+    last_case: Instant,
+}
 
 impl Junit {
     pub fn new() -> Result<Self> {
-        Ok(Self(BufWriter::new(
-            tempfile::tempfile().context("cannot make a temporary file")?,
-        )))
+        let cases = BufWriter::new(tempfile::tempfile().context("cannot make a temporary file")?);
+        let start = Instant::now();
+        Ok(Self {
+            cases,
+            start,
+            last_case: start,
+        })
     }
 
     fn case(&mut self, class: &str, name: &str, body: &str) -> Result<()> {
         let (class, name) = (escape(class), escape(name));
+        let time = std::mem::replace(&mut self.last_case, Instant::now())
+            .elapsed()
+            .as_secs_f64();
         Ok(writeln!(
-            self.0,
-            r#"    <testcase classname="{class}" name="{name}">{body}</testcase>"#
+            self.cases,
+            r#"    <testcase classname="{class}" name="{name}" time="{time:.3}">{body}</testcase>"#
         )?)
     }
 }
@@ -63,16 +75,17 @@ impl Writer for Junit {
             )?;
         }
         let counts = format!(
-            r#"name="admitctl" tests="{}" failures="{}" errors="{}" skipped="{}""#,
+            r#"name="admitctl" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
             totals.objects() + totals.errors,
             totals.denied,
             totals.errors,
             totals.not_checked,
+            self.start.elapsed().as_secs_f64(),
         );
         writeln!(Stdout, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
         writeln!(Stdout, "<testsuites {counts}>\n  <testsuite {counts}>")?;
-        self.0.rewind()?;
-        io::copy(self.0.get_mut(), &mut Stdout)?;
+        self.cases.rewind()?;
+        io::copy(self.cases.get_mut(), &mut Stdout)?;
         Ok(writeln!(Stdout, "  </testsuite>\n</testsuites>")?)
     }
 }

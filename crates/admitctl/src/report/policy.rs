@@ -71,30 +71,30 @@ fn changes(entry: &Entry) -> Vec<Value> {
 
 fn verdicts(entry: &Entry) -> Vec<Value> {
     let policy = entry.kind.to_lowercase();
-    if entry.findings.is_empty() {
+    let mut results = Vec::new();
+    if entry.findings.is_empty() || entry.allowed.is_none() {
         let (result, message) = match (entry.allowed, &entry.exemption) {
             (None, _) => ("error", entry.messages.join("; ")),
             (_, Some(reason)) => ("skip", reason.clone()),
             _ => ("pass", "breaks no rule".to_owned()),
         };
-        return vec![
+        results.push(
             json!({"source": SOURCE, "policy": policy, "result": result, "message": message}),
-        ];
+        );
     }
-    (entry.findings.iter())
-        .map(|finding| {
-            json!({
-                "source": SOURCE,
-                "policy": policy,
-                "rule": finding.rule,
-                "result": if finding.denies { "fail" } else { "warn" },
-                "message": finding.message,
-                "properties": {
-                    "webhook": finding.webhook,
-                    "field": finding.field,
-                    "fix": finding.fix,
-                },
-            })
+    let findings = (entry.findings.iter()).map(|finding| {
+        json!({
+            "source": SOURCE,
+            "policy": if finding.policy.is_some() { &finding.rule } else { &policy },
+            "rule": finding.rule,
+            "result": if finding.denies { "fail" } else { "warn" },
+            "message": finding.message,
+            "properties": {
+                "webhook": finding.webhook,
+                "field": finding.field,
+                "fix": finding.fix,
+            },
         })
-        .collect()
+    });
+    results.into_iter().chain(findings).collect()
 }

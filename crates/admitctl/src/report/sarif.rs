@@ -1,12 +1,15 @@
 //! SARIF 2.1.0, for code scanning.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::env;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::json::Array;
-use super::{Entry, Problem, Totals, Writer};
+use super::{Entry, Flaw, Problem, Totals, Writer};
 use crate::terminal::{printable, to_json};
 
 const OPENING: &str = r#"{"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -18,59 +21,78 @@ pub struct Sarif {
     rules: BTreeSet<String>,
 }
 
-impl Sarif {
-    fn result(
-        &mut self,
-        entry: &Entry,
-        line: Option<usize>,
-        rule: &str,
-        level: &str,
-        text: &str,
-    ) -> Result<()> {
-        self.rules.insert(rule.to_owned());
-        let mut location = physical(entry.file.as_deref(), line);
-        location["logicalLocations"] =
-            json!([{"fullyQualifiedName": entry.to_string(), "kind": "resource"}]);
-        let message = message(&format!("{entry}: {text}"));
-        self.results.push(
-            OPENING,
-            &json!({"ruleId": rule, "level": level, "message": message, "locations": [location]}),
-        )
-    }
+struct Remark<'a> {
+    rule: &'a str,
+    level: &'a str,
+    text: String,
+    flaw: Option<&'a Flaw>,
 }
 
 impl Writer for Sarif {
     fn entry(&mut self, entry: &Entry) -> Result<()> {
-        for finding in &entry.findings {
-            let level = if finding.denies { "error" } else { "warning" };
-            self.result(
-                entry,
-                finding.line,
-                &finding.rule,
-                level,
-                &finding.to_string(),
-            )?;
-        }
-        for warning in entry.other_warnings() {
-            self.result(entry, entry.line, "warning", "warning", warning)?;
-        }
-        for change in &entry.changes {
-            self.result(
-                entry,
-                entry.line,
-                "would-change",
-                "note",
-                &change.to_string(),
-            )?;
-        }
-        if entry.allowed.is_none() {
-            self.result(
-                entry,
-                entry.line,
-                "not-checked",
-                "note",
-                &entry.messages.join("; "),
-            )?;
+        let findings = entry.findings.iter().map(|it| Remark {
+            rule: &it.rule,
+            level: if it.denies { "error" } else { "warning" },
+            text: it.to_string(),
+            flaw: Some(it),
+        });
+        let remark = |rule, level, text| Remark {
+            rule,
+            level,
+            text,
+            flaw: None,
+        };
+        let warnings = entry
+            .other_warnings()
+            .map(|it| remark("warning", "warning", it.clone()));
+        let changes = entry
+            .changes
+            .iter()
+            .map(|it| remark("would-change", "note", it.to_string()));
+        let unchecked = entry
+            .allowed
+            .is_none()
+            .then(|| remark("not-checked", "note", entry.messages.join("; ")));
+
+        let mut seen = HashMap::<_, usize>::new();
+        for Remark {
+            rule,
+            level,
+            text,
+            flaw,
+        } in findings.chain(warnings).chain(changes).chain(unchecked)
+        {
+            self.rules.insert(rule.to_owned());
+            let mut location = physical(
+                entry.file.as_deref(),
+                flaw.and_then(|it| it.line).or(entry.line),
+            );
+            // It has no line and no message, so that an edit nearby does not open a new alert.
+            let identity = json!([
+                location["physicalLocation"]["artifactLocation"],
+                entry.to_string(),
+                rule,
+                flaw.map(|it| &it.field)
+            ]);
+            let digest = hex::encode(&Sha256::digest(identity.to_string())[..16]);
+            let repeat = *seen
+                .entry(digest.clone())
+                .and_modify(|count| *count += 1)
+                .or_insert(1);
+            location["logicalLocations"] =
+                json!([{"fullyQualifiedName": entry.to_string(), "kind": "resource"}]);
+            let mut result = json!({
+                "ruleId": rule,
+                "level": level,
+                "message": message(&format!("{entry}: {text}")),
+                "locations": [location],
+                "partialFingerprints": {"admitctl/v1": format!("{digest}:{repeat}")},
+            });
+            if let Some(origin) = flaw.and_then(|it| it.policy.as_ref()) {
+                result["relatedLocations"] =
+                    json!([physical(Some(&origin.file), Some(origin.line))]);
+            }
+            self.results.push(OPENING, &result)?;
         }
         Ok(())
     }
@@ -114,7 +136,20 @@ fn message(text: &str) -> Value {
     json!({"text": text.replace("](", "] (")})
 }
 
+/// Code scanning finds a file by its path from the repository's root. With no repository, the
+/// working folder stands for one.
+fn from_root(file: &Path) -> Option<PathBuf> {
+    let real = file.canonicalize().ok()?;
+    let repository = real.ancestors().find(|folder| folder.join(".git").exists());
+    let root = repository
+        .map(Path::to_owned)
+        .or_else(|| env::current_dir().ok())?;
+    Some(real.strip_prefix(root).unwrap_or(&real).to_owned())
+}
+
 fn uri_of(file: &str) -> String {
+    let path = from_root(file.as_ref()).unwrap_or_else(|| file.into());
+    let file = path.to_string_lossy();
     let scheme = if file.starts_with('/') { "file://" } else { "" };
     file.trim_start_matches("./")
         .bytes()

@@ -50,12 +50,19 @@ impl Writer for Text {
         let mut text = String::new();
         for finding in &entry.findings {
             let label = if finding.denies { "denied" } else { "warning" };
+            let (topic, place) = match &finding.policy {
+                Some(origin) => (
+                    "policy:",
+                    format!("{} ({}:{})", finding.rule, origin.file, origin.line),
+                ),
+                None => ("field:", finding.field.clone()),
+            };
+            let (heading, width) = (self.heading(entry, finding.line, label), topic.len());
+            let [message, place, fix] =
+                [&finding.message, &place, &finding.fix].map(|it| printable(it));
             text += &format!(
-                "{}: {}\n  field: {}\n  fix:   {}\n",
-                self.heading(entry, finding.line, label),
-                printable(&finding.message),
-                printable(&finding.field),
-                printable(&finding.fix),
+                "{heading}: {message}\n  {topic} {place}\n  {:width$} {fix}\n",
+                "fix:"
             );
         }
         let reasons = entry.messages.iter().filter(|_| entry.allowed.is_none());

@@ -1,6 +1,6 @@
 //! Lists a kind page by page, holding one page as unparsed JSON.
 
-use admission::Registration;
+use admission_manifest::apiserver::kinds::Kind;
 use admission_registration::cluster::{Cluster, cause, is_object_name, resource_of};
 use anyhow::{Result, ensure};
 use kube::Resource;
@@ -35,21 +35,14 @@ pub struct Pages {
 }
 
 impl Pages {
-    pub fn new(
-        cluster: &Cluster,
-        registration: &Registration,
-        namespace: Option<&str>,
-    ) -> Result<Self> {
+    pub fn new(cluster: &Cluster, kind: &Kind, namespace: Option<&str>) -> Result<Self> {
         ensure!(
             namespace.is_none_or(is_object_name),
             "--namespace is not the name of a namespace"
         );
         Ok(Self {
             client: cluster.client.clone(),
-            request: Request::new(DynamicObject::url_path(
-                &resource_of(registration),
-                namespace,
-            )),
+            request: Request::new(DynamicObject::url_path(&resource_of(kind), namespace)),
             next: Some(ListParams::default().limit(PAGE_SIZE)),
         })
     }

@@ -1,4 +1,4 @@
-//! Violators by namespace and rule. It grows with the namespaces, not with the objects.
+//! Violators by namespace and rule.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,12 +25,7 @@ impl Summary {
                 .entry((namespace.to_owned(), rule.clone()))
                 .or_default() += 1;
         }
-        if let (Some(namespace), Some(webhook)) = (
-            &entry.namespace,
-            denials().find_map(|finding| finding.webhook),
-        ) {
-            self.violators.add(webhook, namespace, &entry.name);
-        }
+        self.violators.add(entry);
     }
 
     pub fn print(&self) {

@@ -1,5 +1,6 @@
 //! Kubernetes' format library. A policy may show the complaints, so they are the API server's.
 
+use admission::internal::{has_dns_label_form, has_name_form};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
@@ -23,7 +24,12 @@ const FORMATS: &[Format] = &[
     format("dns1035LabelPrefix", |text| label_1035(&completed(text))),
     format("qualifiedName", qualified_name),
     format("labelValue", |text| {
-        complaints(text, 63, text.is_empty() || is_name(text), LABEL_VALUE)
+        complaints(
+            text,
+            63,
+            text.is_empty() || has_name_form(text),
+            LABEL_VALUE,
+        )
     }),
     format("uri", |text| {
         unless(url::parse(text).is_ok(), "invalid URI")
@@ -118,11 +124,11 @@ fn completed(prefix: &str) -> String {
 }
 
 fn label(text: &str) -> Vec<String> {
-    let has_dots = text.contains('.') && text.split('.').all(is_label);
+    let has_dots = text.contains('.') && text.split('.').all(has_dns_label_form);
     complaints(
         text,
         63,
-        is_label(text),
+        has_dns_label_form(text),
         if has_dots {
             "must not contain dots"
         } else {
@@ -132,12 +138,22 @@ fn label(text: &str) -> Vec<String> {
 }
 
 fn subdomain(text: &str) -> Vec<String> {
-    complaints(text, 253, text.split('.').all(is_label), SUBDOMAIN)
+    complaints(
+        text,
+        253,
+        text.split('.').all(has_dns_label_form),
+        SUBDOMAIN,
+    )
 }
 
 fn label_1035(text: &str) -> Vec<String> {
     let starts_well = text.starts_with(|it: char| it.is_ascii_lowercase());
-    complaints(text, 63, starts_well && is_label(text), LABEL_1035)
+    complaints(
+        text,
+        63,
+        starts_well && has_dns_label_form(text),
+        LABEL_1035,
+    )
 }
 
 fn qualified_name(text: &str) -> Vec<String> {
@@ -154,7 +170,7 @@ fn qualified_name(text: &str) -> Vec<String> {
     };
     let of_name = [
         unless(!name.is_empty(), "must be non-empty"),
-        complaints(name, 63, is_name(name), NAME),
+        complaints(name, 63, has_name_form(name), NAME),
     ];
     let of_prefix = of_prefix.into_iter().map(|it| format!("prefix part {it}"));
     of_prefix
@@ -165,19 +181,6 @@ fn qualified_name(text: &str) -> Vec<String> {
                 .map(|it| format!("name part {it}")),
         )
         .collect()
-}
-
-fn is_name(text: &str) -> bool {
-    let is_alphanumeric = |it: char| it.is_ascii_alphanumeric();
-    text.starts_with(is_alphanumeric)
-        && text.ends_with(is_alphanumeric)
-        && text
-            .chars()
-            .all(|it| is_alphanumeric(it) || "-_.".contains(it))
-}
-
-fn is_label(text: &str) -> bool {
-    is_name(text) && !text.contains(|it: char| it.is_ascii_uppercase() || "_.".contains(it))
 }
 
 /// Each of its dashes may be left out.

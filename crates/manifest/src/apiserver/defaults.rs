@@ -1,17 +1,44 @@
-//! The form in which the API server stores a Deployment's pod spec.
+//! An object as the API server holds it: with defaults filled in, zero values dropped and
+//! quantities respelled.
 //!
-//! An old violation passes while the pod spec is unchanged, so a file has to compare equal to its
-//! stored self, which has defaults filled in, zero values dropped and quantities respelled.
+//! A policy is given that form. And since an old violation passes while the pod spec is unchanged,
+//! a file has to compare equal to its stored self.
+
+mod specs;
 
 use admission::Quantity;
+use admission::internal::go_types;
 use serde_json::{Map, Value, json};
 
-const POD: &str = "template.spec";
+use super::kinds::Kind;
+use super::{metadata, without_nulls};
 
+const POD: &str = "pod";
+
+/// Changes only the pod spec of a Deployment.
 pub fn fill(deployment: &mut Value) {
     if let Some(pod) = deployment.pointer_mut("/spec/template/spec") {
         normalize(POD, pod);
     }
+}
+
+/// `object` as a validating webhook is sent it. Only Pods, their controllers and Services have
+/// their defaults here, and no admission plugin has run.
+pub fn as_admitted(kind: &Kind, namespace: Option<&str>, object: &Value) -> Value {
+    let mut object = without_nulls(object);
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        let generated = metadata
+            .get("generateName")
+            .and_then(Value::as_str)
+            .map(metadata::generated_name);
+        metadata.retain(|key, value| key != "namespace" && value != "" && *value != json!({}));
+        metadata.extend(namespace.map(|it| ("namespace".to_owned(), it.into())));
+        if let Some(name) = generated {
+            metadata.entry("name").or_insert(name.into());
+        }
+    }
+    specs::fill(kind, &mut object);
+    object
 }
 
 /// `field` is the key that `value`, or the list that it is in, stands under.
@@ -19,28 +46,30 @@ fn normalize(field: &str, value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| normalize(field, item)),
         Value::Object(fields) => {
-            let holds_text = matches!(
-                field,
-                "nodeSelector" | "matchLabels" | "labels" | "annotations"
-            );
             for (key, value) in fields.iter_mut() {
-                if matches!(field, "requests" | "limits" | "overhead")
-                    || matches!(key.as_str(), "sizeLimit" | "divisor")
-                {
-                    respell(value);
-                } else {
-                    normalize(key, value);
+                match key.as_str() {
+                    key if go_types::is_quantity(field, key) => respell(value),
+                    "spec" if field == "template" => normalize(POD, value),
+                    key => normalize(key, value),
                 }
             }
-            if !holds_text {
-                fields.retain(|key, value| !is_omitted(key, value));
-            }
+            fields.retain(|key, value| !is_omitted(field, key, value));
             let defaults = defaults(field, fields);
-            for (key, default) in defaults.as_object().into_iter().flatten() {
-                fields.entry(key).or_insert_with(|| default.clone());
-            }
+            add_missing(value, &defaults);
         }
         _ => {}
+    }
+}
+
+/// At every level.
+fn add_missing(value: &mut Value, defaults: &Value) {
+    if let (Value::Object(fields), Value::Object(defaults)) = (value, defaults) {
+        for (key, default) in defaults {
+            add_missing(
+                fields.entry(key).or_insert_with(|| default.clone()),
+                default,
+            );
+        }
     }
 }
 
@@ -53,34 +82,13 @@ fn respell(value: &mut Value) {
     }
 }
 
-/// Go leaves out a zero value, unless the field is a pointer.
-fn is_omitted(key: &str, value: &Value) -> bool {
+fn is_omitted(parent: &str, key: &str, value: &Value) -> bool {
     match value {
-        Value::Null => true,
-        Value::String(text) => text.is_empty(),
+        Value::Null => !go_types::is_map(parent),
         Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => {
-            fields.is_empty() && matches!(key, "requests" | "limits" | "nodeSelector")
-        }
-        Value::Bool(set) => {
-            !set && matches!(
-                key,
-                "hostNetwork" | "hostPID" | "hostIPC" | "readOnly" | "stdin" | "stdinOnce" | "tty"
-            )
-        }
-        Value::Number(_) => {
-            value == 0
-                && matches!(
-                    key,
-                    "hostPort"
-                        | "partition"
-                        | "initialDelaySeconds"
-                        | "timeoutSeconds"
-                        | "periodSeconds"
-                        | "successThreshold"
-                        | "failureThreshold"
-                )
-        }
+        Value::Object(fields) => fields.is_empty() && go_types::is_map(key),
+        Value::String(text) if text.len() > 1 => false,
+        scalar => go_types::is_omitted(parent, key, &scalar.to_string()),
     }
 }
 
@@ -102,7 +110,7 @@ fn pod_defaults(pod: &Map<String, Value>) -> Value {
 fn defaults(field: &str, fields: &Map<String, Value>) -> Value {
     match field {
         POD => pod_defaults(fields),
-        "containers" | "initContainers" => json!({
+        "containers" | "ephemeralContainers" | "initContainers" => json!({
             "imagePullPolicy": pull_policy(fields.get("image").and_then(Value::as_str)),
             "resources": {},
             "terminationMessagePath": "/dev/termination-log",
@@ -118,6 +126,8 @@ fn defaults(field: &str, fields: &Map<String, Value>) -> Value {
         }
         "httpGet" => json!({"path": "/", "scheme": "HTTP"}),
         "ports" => json!({"protocol": "TCP"}),
+        "hostPath" => json!({"type": ""}),
+        "grpc" => json!({"service": ""}),
         "fieldRef" => json!({"apiVersion": "v1"}),
         "resourceFieldRef" => json!({"divisor": "0"}),
         "volumes" if fields.len() == 1 => json!({"emptyDir": {}}),

@@ -7,6 +7,7 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use super::schema::{Faults, Path};
+use super::without_nulls;
 
 pub fn validate(deployment: &Value, faults: &mut Faults) {
     check_types(deployment, faults);
@@ -27,19 +28,6 @@ fn check_types(deployment: &Value, faults: &mut Faults) {
             &shorten(&message, 200),
             fix,
         );
-    }
-}
-
-/// The API server accepts a null anywhere.
-fn without_nulls(value: &Value) -> Value {
-    match value {
-        Value::Array(items) => (items.iter().filter(|item| !item.is_null()))
-            .map(without_nulls)
-            .collect(),
-        Value::Object(fields) => (fields.iter().filter(|(_, value)| !value.is_null()))
-            .map(|(key, value)| (key.as_str(), without_nulls(value)))
-            .collect(),
-        scalar => scalar.clone(),
     }
 }
 

@@ -6,25 +6,22 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::deployment;
+use super::kinds::Kind;
+use super::{deployment, metadata};
 
-const CRDS: [&str; 2] = [
-    include_str!("../../../../infra/crds/neoset.yaml"),
-    include_str!("../../../../infra/crds/nodemaintenance.yaml"),
-];
 /// One mistake in a long list should not bury the rest of the report.
 const MAX_FAULTS: usize = 100;
 
-/// By kind.
+/// By the name of the CRD.
 pub struct Schemas(HashMap<String, Schema>);
 
 impl Schemas {
-    pub fn shipped() -> Result<Self> {
+    pub fn of(crds: &[&str]) -> Result<Self> {
         let mut schemas = HashMap::new();
-        for crd in crate::documents(&CRDS.join("\n---\n"))? {
-            let kind = crd["spec"]["names"]["kind"]
+        for crd in crate::documents(&crds.join("\n---\n"))? {
+            let name = crd["metadata"]["name"]
                 .as_str()
-                .context("a CRD has no kind")?;
+                .context("a CRD has no name")?;
             let mut schema =
                 Schema::deserialize(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"])?;
             // The API server has rules of its own for the first, and ignores the second in a write.
@@ -37,25 +34,30 @@ impl Schemas {
                     },
                 );
             }
-            schemas.insert(kind.to_owned(), schema);
+            schemas.insert(name.to_owned(), schema);
         }
         Ok(Self(schemas))
     }
 
+    fn get(&self, kind: &Kind) -> Option<&Schema> {
+        self.0.get(&format!("{}.{}", kind.resource, kind.group))
+    }
+
     /// Drops nulls and unknown fields. kubectl asks for the latter to be refused.
-    pub fn prune(&self, kind: &str, object: &mut Value) -> Vec<Fault> {
+    pub fn prune(&self, kind: &Kind, object: &mut Value) -> Vec<Fault> {
         let mut faults = Faults::default();
-        if let Some(schema) = self.0.get(kind) {
+        if let Some(schema) = self.get(kind) {
             schema.prune(object, &Path::Root, &mut faults);
         }
         faults.0
     }
 
-    pub fn validate(&self, kind: &str, object: &Value) -> Vec<Fault> {
+    pub fn validate(&self, kind: &Kind, object: &Value) -> Vec<Fault> {
         let mut faults = Faults::default();
-        if let Some(schema) = self.0.get(kind) {
+        metadata::validate(kind, &object["metadata"], &mut faults);
+        if let Some(schema) = self.get(kind) {
             schema.validate(object, &Path::Root, &mut faults);
-        } else if kind == "Deployment" {
+        } else if kind.group == "apps" && kind.name == "Deployment" {
             deployment::validate(object, &mut faults);
         }
         faults.0

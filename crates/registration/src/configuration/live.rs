@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use kube::api::{Api, DeleteParams, DynamicObject, ListParams, PostParams, TypeMeta};
 use kube::core::{ApiResource, GroupVersionKind};
 
-use super::{Configuration, PRODUCT_LABEL, name_of, resource_for};
+use super::{ASKED_ANNOTATION, Configuration, PRODUCT_LABEL, name_of, resource_for, route_of};
 use crate::cluster::{Cluster, cause};
 
 /// How often a write is tried while someone else's keeps getting in first.
@@ -39,7 +39,10 @@ impl Configuration {
             })
             .filter(|one| {
                 one.name() == name
-                    || one.is_labelled() && one.webhook()["name"] == hook.registration.name
+                    || one.is_labelled()
+                        && one.webhook()["name"]
+                            .as_str()
+                            .is_some_and(|it| route_of(it, &hook.registration).is_some())
             })
             .collect();
         found.sort_by_key(|one| one.name() != name);
@@ -102,8 +105,8 @@ impl Configuration {
         }
     }
 
-    /// Says whether there was one.
-    pub async fn delete(cluster: &Cluster, hook: &Hook) -> Result<bool> {
+    /// Gives back what was deleted.
+    pub async fn delete(cluster: &Cluster, hook: &Hook) -> Result<Vec<Self>> {
         let found = Self::fetch_all(cluster, hook).await?;
         for one in &found {
             let deleted = one
@@ -112,12 +115,15 @@ impl Configuration {
                 .await;
             deleted.map_err(|error| one.cannot("delete", error))?;
         }
-        Ok(!found.is_empty())
+        Ok(found)
     }
 
     /// Labels and annotations that others have added stay.
     fn overwrite(&self, live: &mut Self) {
         let (ours, theirs) = (&self.object.metadata, &mut live.object.metadata);
+        if let Some(annotations) = &mut theirs.annotations {
+            annotations.remove(ASKED_ANNOTATION);
+        }
         for (ours, theirs) in [
             (&ours.labels, &mut theirs.labels),
             (&ours.annotations, &mut theirs.annotations),

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use admission::Registration;
+use admission::internal::{SYSTEM_NAMESPACES, is_dns_label};
+use admission::{Registration, Route};
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
-/// A cluster must be able to repair itself while the webhooks are down.
-const SYSTEM_NAMESPACES: [&str; 3] = ["kube-node-lease", "kube-public", "kube-system"];
 const OPENSHIFT_PREFIX: &str = "openshift-";
+const NOT_OPENSHIFT: &str = "not-openshift";
+const NOT_EXEMPT: &str = "not-exempt";
+/// A request for a cluster-scoped object has no `namespace`, and to read it would be an error.
+const UNLESS_CLUSTER_SCOPED: &str = "!has(request.namespace) || ";
 /// The CEL before and after the exempt globs.
 const UNLESS_MATCHES: (&str, &str) = ("!request.namespace.matches(r'^(", ")$')");
 
@@ -23,29 +26,49 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn new(registration: &Registration, exempt: &[impl AsRef<str>], openshift: bool) -> Self {
-        let mut match_conditions = vec![unless_terminating()];
+    pub fn new(
+        registration: &Registration,
+        route: &Route,
+        exempt: &[impl AsRef<str>],
+        openshift: bool,
+    ) -> Self {
+        let mut match_conditions = Vec::from_iter(
+            route
+                .conditions
+                .iter()
+                .map(|(name, it)| condition(name, it)),
+        );
         if !registration.namespaced {
             return Self {
                 namespace_selector: json!({}),
                 match_conditions,
             };
         }
+        let guard = if route.rules.iter().all(|rule| rule.scope == "Namespaced") {
+            ""
+        } else {
+            UNLESS_CLUSTER_SCOPED
+        };
         if openshift {
-            match_conditions.push(unless_openshift());
+            match_conditions.push(condition(
+                NOT_OPENSHIFT,
+                &format!("{guard}{}", unless_openshift()),
+            ));
         }
         let (names, globs): (BTreeSet<_>, BTreeSet<_>) = (exempt.iter().map(AsRef::as_ref))
             .chain(SYSTEM_NAMESPACES)
-            .partition(|pattern| is_namespace_name(pattern));
+            .partition(|pattern| is_dns_label(pattern));
         if !globs.is_empty() {
             let alternatives: Vec<_> = globs.into_iter().map(regex_of).collect();
             let (before, after) = UNLESS_MATCHES;
-            let expression = format!("{before}{}{after}", alternatives.join("|"));
-            match_conditions.push(condition("not-exempt", &expression));
+            let expression = format!("{guard}{before}{}{after}", alternatives.join("|"));
+            match_conditions.push(condition(NOT_EXEMPT, &expression));
         }
-        let namespace_selector = json!({"matchExpressions": [
-            {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": names},
-        ]});
+        let left_out =
+            json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": names});
+        let requirements =
+            Vec::from_iter([&left_out].into_iter().chain(&route.namespace_requirements));
+        let namespace_selector = json!({"matchExpressions": requirements});
         Self {
             namespace_selector,
             match_conditions,
@@ -53,41 +76,30 @@ impl Scope {
     }
 }
 
-/// Lets finalizers be removed, so that deletions finish.
-pub fn unless_terminating() -> Value {
-    condition(
-        "not-finishing-a-deletion",
-        "oldObject == null || !has(oldObject.metadata.deletionTimestamp) \
-         || object.?spec != oldObject.?spec",
-    )
+fn unless_openshift() -> String {
+    format!("!request.namespace.startsWith('{OPENSHIFT_PREFIX}')")
 }
 
-fn unless_openshift() -> Value {
-    let expression = format!("!request.namespace.startsWith('{OPENSHIFT_PREFIX}')");
-    condition("not-openshift", &expression)
+pub fn is_about_namespaces(condition: &Value) -> bool {
+    condition["name"] == NOT_OPENSHIFT || condition["name"] == NOT_EXEMPT
 }
 
 /// Reads back a match condition of [`Scope`]'s. Any other leaves out nothing that we know of.
 pub fn condition_leaves_out(condition: &Value, namespace: &str) -> bool {
-    if *condition == unless_openshift() {
+    let expression = condition["expression"]
+        .as_str()
+        .map(|it| it.trim_start_matches(UNLESS_CLUSTER_SCOPED));
+    if expression == Some(&unless_openshift()) {
         return namespace.starts_with(OPENSHIFT_PREFIX);
     }
     let (before, after) = UNLESS_MATCHES;
-    let expression = condition["expression"].as_str();
     let alternatives = expression.and_then(|cel| cel.strip_prefix(before)?.strip_suffix(after));
     (alternatives.into_iter().flat_map(|all| all.split('|')))
         .any(|regex| WildMatch::new(&regex.replace(".*", "*").replace('.', "?")).matches(namespace))
 }
 
-fn condition(name: &str, expression: &str) -> Value {
+pub fn condition(name: &str, expression: &str) -> Value {
     json!({"name": name, "expression": expression})
-}
-
-fn is_namespace_name(text: &str) -> bool {
-    (1..=63).contains(&text.len())
-        && text.chars().all(is_plain)
-        && !text.starts_with('-')
-        && !text.ends_with('-')
 }
 
 fn is_plain(character: char) -> bool {
@@ -115,7 +127,9 @@ mod tests {
         let registration = &admission_catalog::webhooks::named("deployment-mutate")
             .unwrap()
             .registration;
-        let conditions = Scope::new(registration, &["dev-*", "qa?", "a.*"], true).match_conditions;
+        let route = &admission::Description::from(*registration).routes[0];
+        let conditions =
+            Scope::new(registration, route, &["dev-*", "qa?", "a.*"], true).match_conditions;
         let is_out = |name| conditions.iter().any(|one| condition_leaves_out(one, name));
         assert_eq!(["dev-a", "qa1", "openshift-dns"].map(is_out), [true; 3]);
         assert_eq!(["dev", "qa12", "ab"].map(is_out), [false; 3]);

@@ -1,5 +1,7 @@
 //! May the function's group read what it needs? The shipped RBAC says what that is.
 
+use admission::internal::{Grant, Need};
+use admission_catalog::webhooks::Hook;
 use admission_manifest as input;
 use anyhow::{Context, Result};
 use k8s_openapi::api::authorization::v1::SubjectAccessReview;
@@ -9,43 +11,40 @@ use serde_json::{Value, json};
 use super::Check;
 use crate::cluster::{Cluster, cause};
 use crate::configuration::Configuration;
+use crate::objects::grants;
 
 const TOPIC: &str = "RBAC";
 const GROUP: &str = "lambda-admission:readers";
-const READER: (&str, &str) = (
-    "reader.yaml",
-    include_str!("../../../../infra/rbac/reader.yaml"),
-);
-const ETCD: (&str, &str) = (
-    "openshift-etcd.yaml",
-    include_str!("../../../../infra/rbac/openshift-etcd.yaml"),
-);
-const CLAIMS: (&str, &str) = (
-    "claims.yaml",
-    include_str!("../../../../infra/rbac/claims.yaml"),
-);
 
 /// `lookups_work`: the function has just read the cluster, perhaps as someone else.
 pub async fn examine(
     cluster: &Cluster,
+    hook: &Hook,
     configuration: &Configuration,
     lookups_work: bool,
 ) -> Result<Vec<Check>> {
-    let mut checks = vec![granted(cluster, READER).await?.excused_if(lookups_work)];
-    if cluster.is_openshift().await? {
-        checks.push(granted(cluster, ETCD).await?);
-    }
-    if configuration.webhook()["sideEffects"] == "NoneOnDryRun" {
-        // `claimsNamespace` may have moved the Leases, which a registration does not tell. The dry
-        // run fails if the function cannot read them, but it never tries to write one.
-        let check = granted(cluster, CLAIMS).await?;
-        let may_be_elsewhere = check.text.contains("get leases");
-        checks.push(check.excused_if(may_be_elsewhere));
+    let (openshift, has_side_effects) = (
+        cluster.is_openshift().await?,
+        configuration.webhook()["sideEffects"] == "NoneOnDryRun",
+    );
+    let mut checks = Vec::new();
+    for grant in grants(hook).filter(|grant| grant.need.is_met(openshift, has_side_effects)) {
+        let check = granted(cluster, grant).await?;
+        // A setting may have moved it, which a registration does not tell. The dry run fails if
+        // the function cannot read there, but it never tries to write.
+        let may_be_elsewhere = grant.namespace_setting.is_some() && check.text.contains("get ");
+        checks
+            .push(check.excused_if(may_be_elsewhere || grant.need == Need::Always && lookups_work));
     }
     Ok(checks)
 }
 
-async fn granted(cluster: &Cluster, (file, manifests): (&str, &str)) -> Result<Check> {
+async fn granted(
+    cluster: &Cluster,
+    Grant {
+        file, manifests, ..
+    }: &Grant,
+) -> Result<Check> {
     let reviews = Api::<SubjectAccessReview>::all(cluster.client.clone());
     let mut missing = Vec::new();
     for attributes in input::documents(manifests)?.iter().flat_map(rights) {

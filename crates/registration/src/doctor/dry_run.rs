@@ -1,18 +1,17 @@
 //! Does the API server itself reach the webhook?
 
+use admission::internal::{Referent, Report};
 use admission_catalog::webhooks::Hook;
 use anyhow::Result;
-use k8s_openapi::api::core::v1::Node;
-use kube::api::{Api, ListParams};
+use kube::api::{Api, DynamicObject, ListParams};
 
 use super::Check;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, kind_of, resource_of};
 use crate::configuration::Configuration;
 use crate::probe;
 use crate::probe::Probe;
 
 const TOPIC: &str = "dry run";
-const TRY_AGAIN: &str = "please try again";
 
 /// What Go's HTTP client and the API server say, and what to do about it. The first match counts.
 const CAUSES: &[(&[&str], &str)] = &[
@@ -50,15 +49,25 @@ const CAUSES: &[(&[&str], &str)] = &[
     ),
     (
         &["too many requests", "Too Many Requests"],
-        "it is throttled: raise the route's throttle, or the function's concurrency",
+        "API Gateway throttles it: raise ThrottleRate and ThrottleBurst",
+    ),
+    (
+        &[
+            "an error on the server",
+            "unable to handle the request",
+            "Internal Server Error",
+            "Service Unavailable",
+        ],
+        "a 5xx means that the function crashed or that Lambda throttled it: see its Errors and Throttles alarms, and the access log's cause",
     ),
 ];
 
 #[derive(Default)]
 pub struct DryRun {
     pub check: Option<Check>,
-    pub was_reached: bool,
-    /// The function has been seen to read both a node and the NodeMaintenances.
+    /// What the function said of itself, if it was reached.
+    pub report: Option<Report>,
+    /// The function has been seen to make all of its lookups.
     pub lookups_work: bool,
 }
 
@@ -68,34 +77,42 @@ pub async fn examine(
     configuration: &Configuration,
     namespace: &str,
 ) -> Result<DryRun> {
-    let mut probe = probe::dry_run(cluster, hook, namespace).await?;
-    let was_reached = matches!(probe, Probe::Reached { .. });
+    let mut probe = probe::dry_run(cluster, hook, configuration, namespace).await?;
+    let has_looked_up = |probe: &Probe| matches!(probe, Probe::Reached(it) if !it.is_exempt && it.failed_lookup.is_none());
     let mut lookups_work = false;
-    // An absent node ends the review at its first lookup. Only a real one leads to the others.
-    // If the absent one drew no remark, as in `audit` mode, then neither would a failure.
-    if hook.needs_cluster()
-        && remarks_on(&probe, &format!("no node with name {}", probe::ABSENT_NODE))
-        && let Some(node) = any_node(cluster).await
+    // An absent referent ends the review at its first lookup. Only a real one leads to the others.
+    if let Some(reader) = hook.reader.as_ref().filter(|_| has_looked_up(&probe))
+        && let Some(name) = any_of(cluster, &reader.referent).await
     {
-        probe = probe::dry_run_for_node(cluster, hook, namespace, &node).await?;
-        lookups_work = matches!(probe, Probe::Reached { .. }) && !remarks_on(&probe, TRY_AGAIN);
+        let mut object = probe::object(hook);
+        object["spec"][reader.referent.spec_field] = name.into();
+        probe = probe::dry_run_of(&object, cluster, hook, configuration, namespace).await?;
+        lookups_work = has_looked_up(&probe);
     }
+    let report = if let Probe::Reached(report) = &probe {
+        Some(report.clone())
+    } else {
+        None
+    };
     let way_out = format!(
         "Until then, `admitctl disable --webhook {}` lets writes through",
         hook.function()
     );
     let check = match probe {
-        Probe::Reached { remarks } if remarks.iter().any(|one| is_failed_lookup(one)) => {
-            Check::fail(
-                TOPIC,
-                format!(
-                    "it answers, but cannot read the cluster: {}",
-                    failed_lookups(&remarks)
-                ),
-                format!("check the function's credentials and RBAC. {way_out}"),
-            )
-        }
-        Probe::Reached { .. } => Check::ok(TOPIC, "the API server reaches it"),
+        Probe::Reached(Report {
+            failed_lookup: Some(cause),
+            ..
+        }) => Check::fail(
+            TOPIC,
+            format!("it answers, but cannot read the cluster: {cause}"),
+            format!("check the function's credentials and RBAC. {way_out}"),
+        ),
+        Probe::Reached(_) => Check::ok(TOPIC, "the API server reaches it"),
+        Probe::Namesake => Check::fail(
+            TOPIC,
+            "it did not answer: the denial came from another webhook of the same name",
+            format!("check that the endpoint is up. {way_out}"),
+        ),
         Probe::CallFailed(cause) => Check::fail(
             TOPIC,
             format!("the API server cannot call it: {cause}"),
@@ -130,36 +147,16 @@ pub async fn examine(
     };
     Ok(DryRun {
         check: Some(check),
-        was_reached,
+        report,
         lookups_work,
     })
 }
 
-fn remarks_on(probe: &Probe, phrase: &str) -> bool {
-    matches!(probe, Probe::Reached { remarks } if remarks.iter().any(|one| one.contains(phrase)))
-}
-
-/// Someone else's claim asks for another try too, and is no fault.
-fn is_failed_lookup(remark: &str) -> bool {
-    remark.contains(TRY_AGAIN) && !remark.contains("has just claimed")
-}
-
-/// Without the `299 - "…"` around a warning.
-fn failed_lookups(remarks: &[String]) -> String {
-    let failures = remarks.iter().filter(|remark| is_failed_lookup(remark));
-    let texts = failures.map(|remark| {
-        let warning = remark
-            .strip_prefix("299 - \"")
-            .and_then(|rest| rest.strip_suffix('"'));
-        warning.unwrap_or(remark)
-    });
-    texts.collect::<Vec<_>>().join("; ")
-}
-
-/// `None` also for a user who may not list nodes.
-async fn any_node(cluster: &Cluster) -> Option<String> {
-    let nodes = Api::<Node>::all(cluster.client.clone());
-    let page = nodes.list_metadata(&ListParams::default().limit(1)).await;
+/// `None` also for a user who may not list them.
+async fn any_of(cluster: &Cluster, referent: &Referent) -> Option<String> {
+    let all =
+        Api::<DynamicObject>::all_with(cluster.client.clone(), &resource_of(&kind_of(referent)));
+    let page = all.list_metadata(&ListParams::default().limit(1)).await;
     page.ok()?.items.pop()?.metadata.name
 }
 

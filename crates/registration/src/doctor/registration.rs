@@ -1,10 +1,14 @@
 //! Is the stored configuration one that can work?
 
+use admission::internal::Report;
+use admission::{Description, FailurePolicy};
+use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::Hook;
-use serde_json::Value;
+use anyhow::Result;
+use serde_json::json;
 
 use super::{Check, REGISTER};
-use crate::configuration::{Configuration, rules, url_of};
+use crate::configuration::{Configuration, route_of, url_of};
 
 const TOPIC: &str = "registration";
 
@@ -14,10 +18,8 @@ pub fn examine(hook: &Hook, found: &[Configuration], secret: Option<&str>) -> Ve
     };
     let (name, webhook) = (configuration.name(), configuration.webhook());
     let registration = &hook.registration;
-    let address = configuration.url().map_or_else(
-        || service_address(&webhook["clientConfig"]["service"]),
-        str::to_owned,
-    );
+    let address = configuration.address();
+    let path = url_of("", registration, hook.probe.route, None);
     let mut checks = Vec::new();
 
     for other in others {
@@ -41,7 +43,7 @@ pub fn examine(hook: &Hook, found: &[Configuration], secret: Option<&str>) -> Ve
             "run `admitctl deploy` again",
         ));
     }
-    if webhook["rules"] != rules(registration) {
+    if webhook["rules"] != json!(Description::from(hook.probe.registration).reach) {
         checks.push(Check::fail(
             TOPIC,
             format!(
@@ -52,14 +54,14 @@ pub fn examine(hook: &Hook, found: &[Configuration], secret: Option<&str>) -> Ve
         ));
     }
     let before_secret = address.rsplit_once('/').map_or("", |(start, _)| start);
-    if !address.ends_with(registration.path) && !before_secret.ends_with(registration.path) {
+    if !address.ends_with(&path) && !before_secret.ends_with(&path) {
         // The address is not shown: with no known path in it, a secret could not be hidden.
         checks.push(Check::fail(
             TOPIC,
             format!("{name} does not call the path {}", registration.path),
             REGISTER,
         ));
-    } else if secret.is_some() && !address.ends_with(&url_of("", registration, secret)) {
+    } else if secret.is_some_and(|secret| !configuration.has_secret(secret)) {
         checks.push(Check::fail(
             TOPIC,
             format!("{name} does not end its URL with the current path secret"),
@@ -87,8 +89,48 @@ pub fn examine(hook: &Hook, found: &[Configuration], secret: Option<&str>) -> Ve
     checks
 }
 
-fn service_address(service: &Value) -> String {
-    let [name, namespace, path] =
-        ["name", "namespace", "path"].map(|key| service[key].as_str().unwrap_or_default());
-    format!("https://{name}.{namespace}.svc:{}{path}", service["port"])
+/// A function that denies, behind a registration that lets writes pass in an outage, is a choice
+/// that someone should have made.
+pub fn failure_policy(
+    hook: &Hook,
+    configuration: &Configuration,
+    report: &Report,
+    settings: &SettingsFile,
+) -> Option<Check> {
+    let is_asked = configuration.asked_failure_policy() == Some("Ignore")
+        || settings.failure_policy(hook) == Some(FailurePolicy::Ignore);
+    (report.enforces && configuration.fails_open() && !is_asked).then(|| {
+        Check::warn(
+            TOPIC,
+            "the function enforces, but failurePolicy is Ignore: in an outage, writes pass unchecked",
+            "register it again with its settings, or put `failurePolicy: Ignore` in its section and pass --settings",
+        )
+    })
+}
+
+/// Whether it is registered for what the given policies match.
+pub fn routes(
+    hook: &Hook,
+    configuration: &Configuration,
+    settings: &SettingsFile,
+) -> Result<Option<Check>> {
+    if !hook.takes_policies || settings.policies().is_empty() || configuration.is_trial() {
+        return Ok(None);
+    }
+    let wanted = settings.reviewer(hook)?.description().routes;
+    let wanted = wanted
+        .iter()
+        .map(|route| (Some(route.id.as_str()), json!(route.rules)));
+    let id_of = |name| route_of(name, &hook.registration);
+    let registered = configuration
+        .webhooks()
+        .iter()
+        .map(|it| (it["name"].as_str().and_then(id_of), it["rules"].clone()));
+    Ok((!wanted.eq(registered)).then(|| {
+        Check::fail(
+            TOPIC,
+            "it is not registered for what these policies match",
+            REGISTER,
+        )
+    }))
 }

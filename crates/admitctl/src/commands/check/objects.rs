@@ -1,19 +1,17 @@
-//! Picks the objects that a webhook is for out of people's files.
+//! Picks the objects that a webhook is for out of people's documents.
 
-use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
-use std::{iter, panic, thread};
+use std::iter;
+use std::sync::Arc;
 
-use admission_catalog::webhooks::Hook;
-use admission_manifest as input;
-use admission_manifest::{Dialect, Node, Source};
+use admission_manifest::Node;
+use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use serde_json::Value;
 
+use crate::pipeline::Reach;
 use crate::report::{Entry, Problem};
 
-/// Documents are handed over in batches, so that the two threads seldom wake each other.
-const BATCH: usize = 32;
-const BATCHES_AHEAD: usize = 4;
+/// With this, judging one object stays well within the memory that `check` promises.
+pub const MOST_VALUES: usize = 100_000;
 
 pub enum Found {
     Manifest(Manifest),
@@ -23,24 +21,37 @@ pub enum Found {
 }
 
 pub struct Manifest {
-    /// The first of the webhooks for its kind.
-    pub hook: &'static Hook,
+    pub kind: Kind,
     pub node: Node,
     pub namespace: Option<String>,
     file: Arc<str>,
+    is_guess: bool,
 }
 
-/// Kind, namespace and name.
-pub type Key = (&'static str, Option<String>, Option<String>);
+/// Group, kind, namespace and name.
+pub type Key = (String, String, Option<String>, Option<String>);
+
+/// An `apiVersion` and a `kind`, each empty where there is none.
+type Types = [String; 2];
+
+impl Found {
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Manifest(manifest) => manifest.node.size(),
+            _ => 1,
+        }
+    }
+}
 
 impl Manifest {
     pub fn name(&self) -> Option<&str> {
-        metadata(&self.node, "name")
+        self.node.text_at(&["metadata", "name"])
     }
 
     pub fn key(&self) -> Key {
         (
-            self.hook.registration.kind,
+            self.kind.group.clone(),
+            self.kind.name.clone(),
             self.namespace.clone(),
             self.name().map(str::to_owned),
         )
@@ -49,201 +60,193 @@ impl Manifest {
     pub fn object(&self) -> Value {
         let mut object = self.node.to_value();
         // The items of a list from the API have neither.
-        object["apiVersion"] = self.hook.api_version().into();
-        object["kind"] = self.hook.registration.kind.into();
+        object["apiVersion"] = self.kind.api_version().into();
+        object["kind"] = self.kind.name.as_str().into();
         object
     }
 
     pub fn entry(&self) -> Entry {
+        let guess = || {
+            format!(
+                "guessed that its resource is {}, in a namespace: add its CRD to the input, or pass --context",
+                self.kind.resource
+            )
+        };
         Entry {
             file: Some(self.file.to_string()),
             line: Some(self.node.line),
-            api_version: self.hook.api_version(),
-            kind: self.hook.registration.kind.to_owned(),
+            api_version: self.kind.api_version(),
+            kind: self.kind.name.clone(),
             namespace: self.namespace.clone(),
-            name: self
-                .name()
-                .or_else(|| metadata(&self.node, "generateName"))
-                .unwrap_or_default()
-                .to_owned(),
+            name: any_name(&self.node).unwrap_or_default().to_owned(),
+            warnings: Vec::from_iter(self.is_guess.then(guess)),
             ..Entry::default()
         }
     }
 }
 
-fn metadata<'a>(node: &'a Node, key: &str) -> Option<&'a str> {
-    node.get("metadata")?
-        .get(key)?
-        .as_str()
-        .filter(|text| !text.is_empty())
-}
-
-/// Parses on a thread of its own, a little ahead of the caller: judging takes about as long.
-pub fn find(
-    paths: &[PathBuf],
-    hooks: &[&'static Hook],
-    namespace: &str,
-) -> impl Iterator<Item = Found> + use<> {
-    let (paths, hooks, namespace) = (paths.to_vec(), hooks.to_vec(), namespace.to_owned());
-    let (sender, batches) = mpsc::sync_channel::<Vec<Found>>(BATCHES_AHEAD);
-    let parser = thread::spawn(move || {
-        let mut found = read(&paths, &hooks, &namespace).peekable();
-        while found.peek().is_some() && sender.send(found.by_ref().take(BATCH).collect()).is_ok() {}
-    });
-    // A parser that died must not look like the end of the files.
-    let ending = iter::once_with(|| {
-        parser
-            .join()
-            .unwrap_or_else(|cause| panic::resume_unwind(cause))
-    });
-    batches
+fn any_name(node: &Node) -> Option<&str> {
+    ["name", "generateName"]
         .into_iter()
-        .flatten()
-        .chain(ending.filter_map(|()| None))
+        .find_map(|key| node.text_at(&["metadata", key]))
 }
 
-fn read<'a>(
-    paths: &[PathBuf],
-    hooks: &'a [&'static Hook],
-    namespace: &'a str,
-) -> impl Iterator<Item = Found> + use<'a> {
-    input::sources(paths)
-        .into_iter()
-        .flat_map(move |source| -> Box<dyn Iterator<Item = Found>> {
-            let (file, text) = match source {
-                Ok(source) => (source.to_string(), source.read()),
-                Err(error) => (
-                    Source(error.path().map(Into::into).unwrap_or_default()).to_string(),
-                    Err(error.into()),
-                ),
+/// The document or, for a list, its items, which take their types from it if they have none.
+pub fn unlisted(document: Node) -> impl Iterator<Item = (Node, Types)> {
+    let mut pending = vec![(document, Arc::new(Types::default()))];
+    iter::from_fn(move || {
+        loop {
+            let (node, implied) = pending.pop()?;
+            let own = ["apiVersion", "kind"]
+                .map(|key| node.text_at(&[key]).unwrap_or_default().to_owned());
+            let types = if own == Types::default() {
+                Types::clone(&implied)
+            } else {
+                own
             };
-            let sorter = Sorter {
-                file: file.into(),
-                hooks,
-                namespace,
+            let (Some(kind), Some(items)) = (
+                types[1].strip_suffix("List"),
+                node.get("items").and_then(Node::items),
+            ) else {
+                return Some((node, types));
             };
-            match text {
-                Ok(text) => Box::new(input::parse(text, Dialect::Kubectl).flat_map(
-                    move |document| match document {
-                        Ok(node) => sorter.sort(node, None),
-                        Err(error) => vec![Found::Problem(
-                            sorter.remark(Some(error.line), error.message),
-                        )],
-                    },
-                )),
-                Err(error) => Box::new(iter::once(Found::Problem(
-                    sorter.remark(None, error.root_cause().to_string()),
-                ))),
-            }
-        })
+            let implied = Arc::new([types[0].clone(), kind.to_owned()]);
+            pending.extend(
+                items
+                    .iter()
+                    .rev()
+                    .map(|item| (item.clone(), implied.clone())),
+            );
+        }
+    })
 }
 
-struct Sorter<'a> {
-    file: Arc<str>,
-    hooks: &'a [&'static Hook],
-    namespace: &'a str,
+#[derive(Clone)]
+pub struct Sorter {
+    pub kinds: Kinds,
+    pub reach: Reach,
+    /// For objects that name none.
+    pub namespace: String,
 }
 
-impl Sorter<'_> {
-    /// `implied` is the apiVersion and kind that the enclosing list gives its items.
-    fn sort(&self, node: Node, implied: Option<(&str, &str)>) -> Vec<Found> {
-        let text = |key| node.get(key).and_then(Node::as_str).unwrap_or_default();
-        let (version, kind) = match (text("apiVersion"), text("kind"), implied) {
-            ("", "", Some(implied)) => implied,
-            (version, kind, _) => (version, kind),
+/// Why a document is not judged.
+enum Objection {
+    NotOurs,
+    Warning(String),
+    Error(usize, String),
+}
+
+impl Sorter {
+    pub fn sort(&self, file: &Arc<str>, node: Node, [version, name]: &Types) -> Found {
+        let remark = |line, message| Problem {
+            file: Some(file.to_string()),
+            line: Some(line),
+            message,
         };
-        if let (Some(item_kind), Some(items)) = (
-            kind.strip_suffix("List"),
-            node.get("items").and_then(Node::items),
-        ) {
-            return items
-                .iter()
-                .flat_map(|item| self.sort(item.clone(), Some((version, item_kind))))
-                .collect();
+        let known = self.kinds.find(version, name).cloned();
+        let is_guess = known.is_none();
+        let kind = known.map_or_else(|| self.guess(&node, version, name), Ok);
+        match kind.and_then(|kind| self.vet(&kind, &node).map(|()| kind)) {
+            Ok(kind) => {
+                let namespace = node
+                    .text_at(&["metadata", "namespace"])
+                    .unwrap_or(&self.namespace);
+                let namespace = kind.is_namespaced.then(|| namespace.to_owned());
+                Found::Manifest(Manifest {
+                    kind,
+                    node,
+                    namespace,
+                    file: file.clone(),
+                    is_guess,
+                })
+            }
+            Err(Objection::NotOurs) => Found::Skipped(None),
+            Err(Objection::Warning(message)) => Found::Skipped(Some(remark(node.line, message))),
+            Err(Objection::Error(line, message)) => Found::Problem(remark(line, message)),
         }
-        let is_its_hook =
-            |hook: &&&Hook| hook.registration.kind == kind && hook.api_version() == version;
-        vec![match self.hooks.iter().find(is_its_hook) {
-            Some(hook) => self.manifest(hook, node),
-            None => self.stranger(&node, version, kind),
-        }]
     }
 
-    /// No webhook is for it. If that may be a typo, it must not pass in silence.
-    fn stranger(&self, node: &Node, version: &str, kind: &str) -> Found {
-        let problem = |message: &str| Found::Problem(self.remark(Some(node.line), message));
-        let warning = |message: &str| Found::Skipped(Some(self.remark(Some(node.line), message)));
-        let items = node.items().unwrap_or_default();
-        if items.iter().any(|item| item.get("apiVersion").is_some()) {
-            return problem("kubectl takes no bare array of objects: make it the items of a List");
-        }
-        if kind.is_empty() && self.hooks.iter().any(|hook| hook.api_version() == version) {
-            return problem(&format!("this {version} object has no kind"));
-        }
-        if kind.is_empty() {
-            return warning("skipped a document that has no kind");
-        }
-        if !version.is_empty()
-            && !kind
-                .chars()
-                .all(|letter| letter.is_ascii_alphanumeric() || letter == '-')
+    /// Its kind is not known. If that may be a typo, it must not pass in silence.
+    fn guess(&self, node: &Node, version: &str, name: &str) -> Result<Kind, Objection> {
+        let error = |message: &str| Err(Objection::Error(node.line, message.to_owned()));
+        let warning = |message: &str| Err(Objection::Warning(message.to_owned()));
+        let namesake = self.kinds.namesake(name);
+        let is_in_our_group =
+            || !version.is_empty() && self.reach.has_group(&Kind::guess(version, name).group);
+        if node
+            .items()
+            .unwrap_or_default()
+            .iter()
+            .any(|item| item.get("apiVersion").is_some())
         {
-            return problem(&format!(
-                "{} is not the name of a kind",
-                admission::quote(kind)
-            ));
+            return error("kubectl takes no bare array of objects: make it the items of a List");
         }
-        let is_namesake = |hook: &&&Hook| hook.registration.kind.eq_ignore_ascii_case(kind);
-        match self.hooks.iter().find(is_namesake) {
-            Some(_) if version.is_empty() => problem(&format!("this {kind} has no apiVersion")),
-            Some(hook) if is_meant_for(hook, version) => warning(&format!(
-                "skipped {kind} {}: {version} {kind} is removed or unknown. Use {} {}",
-                metadata(node, "name").unwrap_or_default(),
-                hook.api_version(),
-                hook.registration.kind,
-            )),
-            _ => Found::Skipped(None),
+        match (version, name) {
+            (_, "") if is_in_our_group() => error(&format!("this {version} object has no kind")),
+            (_, "") => warning("skipped a document that has no kind"),
+            ("", _) if namesake.is_some_and(|it| self.reach.covers(it)) => {
+                error(&format!("this {name} has no apiVersion"))
+            }
+            ("", _) => warning("skipped a document that has no apiVersion"),
+            _ if !name
+                .chars()
+                .all(|it| it.is_ascii_alphanumeric() || it == '-') =>
+            {
+                error(&format!(
+                    "{} is not the name of a kind",
+                    admission::quote(name)
+                ))
+            }
+            ("v1" | "template.openshift.io/v1", "Template") => {
+                warning("skipped an OpenShift Template: pipe `oc process` into `admitctl check -`")
+            }
+            _ if self.kinds.knows_all_of(version)
+                || namesake.is_some_and(|it| self.is_meant_for(it, version)) =>
+            {
+                let advice = namesake
+                    .map(|it| format!(". Use {} {}", it.api_version(), it.name))
+                    .unwrap_or_default();
+                warning(&format!(
+                    "skipped {name} {}: {version} {name} is removed or unknown{advice}",
+                    any_name(node).unwrap_or_default()
+                ))
+            }
+            _ => Ok(Kind::guess(version, name)),
         }
     }
 
-    fn manifest(&self, hook: &'static Hook, node: Node) -> Found {
+    /// Kubernetes' own names are such common words that CRDs, whose groups have a dot, use them too.
+    fn is_meant_for(&self, namesake: &Kind, api_version: &str) -> bool {
+        let is_custom = namesake.group.contains('.') && !namesake.group.ends_with(".k8s.io");
+        let written = Kind::guess(api_version, &namesake.name);
+        !written.group.contains('.')
+            || is_custom && self.reach.covers(namesake) && !self.reach.covers(&written)
+    }
+
+    fn vet(&self, kind: &Kind, node: &Node) -> Result<(), Objection> {
+        if !self.reach.covers(kind) {
+            return Err(Objection::NotOurs);
+        }
+        let error = |problem: String| {
+            Err(Objection::Error(
+                node.line,
+                format!("this {} {problem}", kind.name),
+            ))
+        };
+        if node.size() > MOST_VALUES {
+            return error(format!("has more than the limit of {MOST_VALUES} values"));
+        }
         // `name: 1` and `namespace: no` are not text in YAML, and kubectl refuses them.
         for key in ["name", "namespace"] {
             if let Some(field) = node.get("metadata").and_then(|metadata| metadata.get(key))
                 && !matches!(field.to_value(), Value::String(_) | Value::Null)
             {
-                let message = format!("metadata.{key} must be text: put it in quotes");
-                return Found::Problem(self.remark(Some(field.line), message));
+                return Err(Objection::Error(
+                    field.line,
+                    format!("metadata.{key} must be text: put it in quotes"),
+                ));
             }
         }
-        if metadata(&node, "name")
-            .or_else(|| metadata(&node, "generateName"))
-            .is_none()
-        {
-            let message = format!("this {} has no metadata.name", hook.registration.kind);
-            return Found::Problem(self.remark(Some(node.line), message));
-        }
-        let namespace = metadata(&node, "namespace").unwrap_or(self.namespace);
-        let namespace = hook.registration.namespaced.then(|| namespace.to_owned());
-        Found::Manifest(Manifest {
-            hook,
-            node,
-            namespace,
-            file: self.file.clone(),
-        })
+        any_name(node).map_or_else(|| error("has no metadata.name".to_owned()), |_| Ok(()))
     }
-
-    fn remark(&self, line: Option<usize>, message: impl Into<String>) -> Problem {
-        Problem {
-            file: Some(self.file.to_string()),
-            line,
-            message: message.into(),
-        }
-    }
-}
-
-/// Only `Deployment` is so common a word that others' CRDs, whose groups have a dot, use it too.
-fn is_meant_for(hook: &Hook, api_version: &str) -> bool {
-    let group = api_version.split_once('/').map_or("", |(group, _)| group);
-    hook.is_for_custom_resource() || !group.contains('.')
 }

@@ -2,35 +2,53 @@
 
 use std::path::Path;
 
+use admission::{Role, Route};
+use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks;
 use admission_catalog::webhooks::Hook;
 use admission_manifest as input;
 use admission_manifest::{Dialect, Source};
 use admission_server::event;
-use anyhow::{Context, Result, ensure};
-use nodemaintenance_validate::Snapshot;
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
 pub struct Case {
     pub hook: &'static Hook,
     pub review: Value,
     pub expected: Option<Value>,
-    pub snapshot: Option<Snapshot>,
+    pub snapshot: Option<String>,
+    /// The route that was called, where that is to choose the policies.
+    pub route: Option<String>,
+}
+
+/// The webhooks that reviews may go to.
+pub struct Audience {
+    selected: Vec<&'static Hook>,
+    has_policies: bool,
+    is_comparing: bool,
+}
+
+impl Audience {
+    /// `sides` are the settings, and those that they are compared with.
+    pub fn new(mut selected: Vec<&'static Hook>, sides: &[&SettingsFile]) -> Self {
+        selected.retain(|hook| sides.iter().any(|side| side.is_enabled(hook)));
+        Self {
+            selected,
+            has_policies: sides.iter().any(|side| !side.policies().is_empty()),
+            is_comparing: sides.len() > 1,
+        }
+    }
 }
 
 impl Case {
-    pub fn all_in(source: &Source, selected: &[&'static Hook]) -> Result<Vec<Self>> {
+    pub fn all_in(source: &Source, audience: &Audience) -> Result<Vec<Self>> {
         let companion = |extension| {
             event::companion(&source.0, extension)
                 .map(|path| Source(path).document(Dialect::Kubectl))
                 .transpose()
         };
         let saved = companion(event::EXPECTED)?;
-        let snapshot =
-            companion(event::CLUSTER)?.map(|list| Snapshot::from_json(&list.to_string()));
-        let snapshot = snapshot
-            .transpose()
-            .with_context(|| format!("cannot use its .{}", event::CLUSTER))?;
+        let snapshot = companion(event::CLUSTER)?.map(|list| list.to_string());
 
         let mut cases = Vec::new();
         for document in input::documents(&source.read()?)? {
@@ -38,21 +56,48 @@ impl Case {
             let expected = saved
                 .clone()
                 .or_else(|| review.get("response").map(|_| review.clone()));
-            let mut hooks = addressees(&review, path.as_deref(), &source.0)?;
-            hooks.retain(|hook| {
-                selected
-                    .iter()
-                    .any(|selected| selected.function() == hook.function())
-            });
+            let mut hooks = addressees(&review, path.as_deref(), &source.0);
+            // A proposed policy is to see every write that was recorded, once.
+            let is_for_policies = match audience.is_comparing {
+                true => {
+                    path.is_none()
+                        || hooks
+                            .iter()
+                            .any(|hook| hook.registration.role == Role::Validate)
+                }
+                false => path.is_none() && (hooks.is_empty() || expected.is_none()),
+            };
+            if audience.has_policies
+                && is_for_policies
+                && !hooks.iter().any(|hook| hook.takes_policies)
+            {
+                hooks.extend(webhooks::ALL.iter().filter(|hook| hook.takes_policies));
+            }
             ensure!(
-                expected.is_none() || hooks.len() < 2,
+                !hooks.is_empty() || path.is_none(),
+                "its rawPath is no webhook's path"
+            );
+            ensure!(
+                !hooks.is_empty(),
+                "no webhook is for its kind, {}",
+                review["request"]["kind"]["kind"]
+            );
+            hooks.retain(|hook| audience.selected.contains(hook));
+            ensure!(
+                expected.is_none() || audience.is_comparing || hooks.len() < 2,
                 "its expected answer could be that of more than one webhook: pass --webhook"
             );
+            // Other policies have other routes.
+            let route = path
+                .as_deref()
+                .filter(|_| !audience.is_comparing)
+                .and_then(route_in);
             cases.extend(hooks.into_iter().map(|hook| Self {
                 hook,
                 review: review.clone(),
                 expected: expected.clone(),
                 snapshot: snapshot.clone(),
+                route: route.map(str::to_owned),
             }));
         }
         Ok(cases)
@@ -61,27 +106,24 @@ impl Case {
 
 /// An event names its webhook by its path. A bare review goes to the webhook that its folder is
 /// named after, or else to every one that is registered for its resource.
-fn addressees(review: &Value, path: Option<&str>, file: &Path) -> Result<Vec<&'static Hook>> {
+fn addressees(review: &Value, path: Option<&str>, file: &Path) -> Vec<&'static Hook> {
     if let Some(path) = path {
-        return Ok(vec![
-            webhooks::at_path(path).context("its rawPath is no webhook's path")?,
-        ]);
+        return Vec::from_iter(webhooks::at_path(path));
     }
     let folder = file.parent().and_then(Path::file_name).unwrap_or_default();
     if let Some(hook) = webhooks::named(&folder.to_string_lossy()) {
-        return Ok(vec![hook]);
+        return vec![hook];
     }
     let request = &review["request"];
-    let hooks: Vec<_> = (webhooks::ALL.iter())
+    (webhooks::ALL.iter())
         .filter(|Hook { registration, .. }| {
             request["kind"]["kind"] == registration.kind
                 || registration.scale && request["resource"]["resource"] == registration.resource
         })
-        .collect();
-    ensure!(
-        !hooks.is_empty(),
-        "no webhook is for its kind, {}",
-        request["kind"]["kind"]
-    );
-    Ok(hooks)
+        .collect()
+}
+
+fn route_in(path: &str) -> Option<&str> {
+    let rest = path.strip_prefix(webhooks::at_path(path)?.registration.path)?;
+    rest.strip_prefix(Route::PREFIX)?.split('/').next()
 }

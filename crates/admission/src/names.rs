@@ -1,0 +1,41 @@
+//! The forms that Kubernetes allows for names, labels and their keys.
+
+/// How to write what [`is_label_value`] and a key's last part allow.
+pub const SHORT_NAME: &str =
+    "use up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";
+
+/// Letters, digits, `-`, `_` and `.`, with a letter or digit at each end.
+pub fn has_name_form(text: &str) -> bool {
+    let is_alphanumeric = |it: char| it.is_ascii_alphanumeric();
+    text.starts_with(is_alphanumeric)
+        && text.ends_with(is_alphanumeric)
+        && text
+            .chars()
+            .all(|it| is_alphanumeric(it) || "-_.".contains(it))
+}
+
+/// The same in lower case, with no `_` or `.`.
+pub fn has_dns_label_form(text: &str) -> bool {
+    has_name_form(text) && !text.contains(|it: char| it.is_ascii_uppercase() || "_.".contains(it))
+}
+
+/// Such as a namespace's name.
+pub fn is_dns_label(text: &str) -> bool {
+    text.len() <= 63 && has_dns_label_form(text)
+}
+
+/// Such as most objects' names.
+pub fn is_subdomain(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(has_dns_label_form)
+}
+
+/// It may be empty.
+pub fn is_label_value(text: &str) -> bool {
+    text.is_empty() || text.len() <= 63 && has_name_form(text)
+}
+
+/// A short name, which may follow a subdomain and a slash.
+pub fn is_label_key(text: &str) -> bool {
+    let (prefix, name) = text.split_once('/').unwrap_or(("a", text));
+    is_subdomain(prefix) && !name.is_empty() && is_label_value(name)
+}

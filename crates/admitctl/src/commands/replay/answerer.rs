@@ -1,0 +1,135 @@
+//! Where an answer comes from.
+
+use std::collections::BTreeMap;
+
+use admission::{Request, Reviewer};
+use admission_catalog::review;
+use admission_catalog::settings::SettingsFile;
+use admission_catalog::webhooks::{self, Lookups};
+use admission_registration::cluster::Cluster;
+use admission_registration::configuration::url_of;
+use admission_registration::endpoint::Endpoints;
+use admission_server::event;
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::case::Case;
+use crate::args::ClusterArgs;
+use crate::namespaces::Namespaces;
+use crate::terminal::{self, count};
+
+pub enum Answerer<'a> {
+    Local(Box<Local>),
+    Remote {
+        endpoints: Box<Endpoints>,
+        base: &'a str,
+        secret: Option<String>,
+    },
+}
+
+pub struct Local {
+    settings: SettingsFile,
+    reviewers: BTreeMap<&'static str, Reviewer>,
+    has_lookups: bool,
+    /// For the labels of Namespaces.
+    cluster: Option<Cluster>,
+    namespaces: Namespaces,
+    /// How many reviews each policy could not judge, and why.
+    unchecked: BTreeMap<(&'static str, String), usize>,
+}
+
+impl Answerer<'_> {
+    pub async fn answer(&mut self, case: &Case) -> Result<Value> {
+        // The verdict is the same, and a replay must take no claims in a live cluster.
+        let mut review = case.review.clone();
+        if case.hook.needs_cluster() {
+            review["request"]["dryRun"] = true.into();
+        }
+        match self {
+            Self::Local(local) => local.answer(case, &review).await,
+            Self::Remote {
+                endpoints,
+                base,
+                secret,
+            } => {
+                let route = case.route.as_deref().unwrap_or_default();
+                endpoints
+                    .post(
+                        &url_of(base, &case.hook.registration, route, secret.as_deref()),
+                        &review,
+                    )
+                    .await
+            }
+        }
+    }
+
+    pub fn warn_of_unchecked(&self) {
+        if let Self::Local(local) = self {
+            for ((policy, why), &reviews) in &local.unchecked {
+                terminal::warn(format_args!(
+                    "{policy} was not checked in {}: {why}",
+                    count(reviews, "review")
+                ));
+            }
+        }
+    }
+}
+
+impl Local {
+    pub async fn new(settings: SettingsFile, cluster: &ClusterArgs) -> Result<Self> {
+        let lookups = cluster.lookups();
+        let build = |hook: &'static webhooks::Hook| {
+            Ok((
+                hook.function(),
+                settings.reviewer_with(hook, lookups.unwrap_or(Lookups::None))?,
+            ))
+        };
+        Ok(Self {
+            reviewers: webhooks::ALL.iter().map(build).collect::<Result<_>>()?,
+            has_lookups: lookups.is_some(),
+            cluster: match lookups {
+                Some(_) if !settings.policies().is_empty() => Some(cluster.connect().await?),
+                _ => None,
+            },
+            namespaces: Namespaces::default(),
+            unchecked: BTreeMap::new(),
+            settings,
+        })
+    }
+
+    async fn answer(&mut self, case: &Case, review: &Value) -> Result<Value> {
+        let (hook, asked) = (case.hook, &review["request"]);
+        if !self.settings.is_enabled(hook) {
+            return Ok(json!({"response": {"uid": asked["uid"], "allowed": true}}));
+        }
+        ensure!(
+            case.route.is_none() || !self.settings.policies().is_empty(),
+            "it is for {}: pass --policies",
+            hook.function()
+        );
+        ensure!(
+            case.snapshot.is_some()
+                || self.has_lookups
+                || !hook.needs_cluster()
+                || asked["operation"] != "CREATE",
+            "its rules need a cluster: put a .{} file beside it, or pass --kubeconfig or --context",
+            event::CLUSTER
+        );
+        let reviewer = match case.snapshot.as_deref().filter(|_| hook.needs_cluster()) {
+            Some(list) => &self.settings.reviewer_with(hook, Lookups::Snapshot(list))?,
+            None => &self.reviewers[hook.function()],
+        };
+        let body = review.to_string();
+        let mut request = Request::parse(&body)?;
+        request.circumstances.route = case.route.as_deref();
+        request.circumstances.namespace_labels = self
+            .namespaces
+            .labels(asked["namespace"].as_str(), self.cluster.as_ref())
+            .await;
+        let decision = review::decide(reviewer, &request).await;
+        for unchecked in &decision.unchecked {
+            *self.unchecked.entry(unchecked.clone()).or_default() += 1;
+        }
+        Ok(serde_json::from_str(&decision.to_review(request.uid()))?)
+    }
+}

@@ -1,0 +1,88 @@
+//! `admitctl test`
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use console::style;
+use serde_json::json;
+
+use crate::args::Output;
+use crate::suite::{self, Outcome};
+use crate::terminal::{count, printable};
+use crate::{Exit, terminal};
+
+/// Run your policies' own tests: each kyverno-test.yaml at or below the paths
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  admitctl test policies/
+  admitctl test policies/images/kyverno-test.yaml --output json")]
+pub struct Args {
+    /// Test files, or folders to search. Hidden folders are searched too
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+
+    /// The form of the report. Text shows only what failed
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Output,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let suites = suite::find(&args.paths);
+    ensure!(
+        !suites.is_empty(),
+        "nothing to test: found no kyverno-test.yaml"
+    );
+    let (mut outcomes, mut errors) = (Vec::new(), Vec::new());
+    for source in &suites {
+        match suite::run(source).with_context(|| format!("cannot run {source}")) {
+            Ok(more) => outcomes.extend(more),
+            Err(error) => {
+                terminal::error(format_args!("{error:#}"));
+                errors.push(json!({"file": source.to_string(), "message": format!("{error:#}")}));
+            }
+        }
+    }
+    let failures = Vec::from_iter(outcomes.iter().filter(|outcome| !outcome.passed));
+    let (passed, failed) = (outcomes.len() - failures.len(), failures.len());
+    match args.output {
+        Output::Text => failures.into_iter().try_for_each(print)?,
+        Output::Json => {
+            let summary = json!({"passed": passed, "failed": failed, "errors": errors.len()});
+            terminal::print_json(
+                &json!({"results": outcomes, "errors": errors, "summary": summary}),
+            )?;
+        }
+    }
+    terminal::note(format_args!(
+        "{}: {passed} passed, {failed} failed; {}",
+        count(suites.len(), "suite"),
+        count(errors.len(), "error")
+    ));
+    Ok(Exit::of(failed, errors.len()))
+}
+
+fn print(
+    Outcome {
+        file,
+        line,
+        policy,
+        kind,
+        resource,
+        expected,
+        actual,
+        message,
+        ..
+    }: &Outcome,
+) -> std::io::Result<()> {
+    let what = format!("{policy} on {kind} {resource}: expected {expected}, got {actual}");
+    terminal::print(format_args!(
+        "{}:{line}: {}: {}",
+        printable(file),
+        style("failed").red().bold(),
+        printable(&what)
+    ))?;
+    message
+        .iter()
+        .try_for_each(|it| terminal::print(format_args!("  {}", printable(it))))
+}

@@ -1,0 +1,47 @@
+//! Which kinds the installed webhooks are for.
+
+use admission::{Description, MatchRule};
+use admission_manifest::apiserver::kinds::Kind;
+
+#[derive(Clone)]
+pub struct Reach(pub(super) Vec<Description>);
+
+impl Reach {
+    pub fn covers(&self, kind: &Kind) -> bool {
+        self.place_of(kind).is_some()
+    }
+
+    /// The place of the first webhook that is for it.
+    pub fn place_of(&self, kind: &Kind) -> Option<usize> {
+        self.0
+            .iter()
+            .position(|description| covers(description, kind))
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = &MatchRule> {
+        self.0.iter().flat_map(|description| &description.reach)
+    }
+
+    pub fn has_group(&self, group: &str) -> bool {
+        self.rules()
+            .any(|rule| rule.api_groups.iter().any(|it| it == "*" || it == group))
+    }
+
+    /// Whether a rule spells out this kind's resource, and takes it in this very version.
+    pub fn names(&self, kind: &Kind) -> bool {
+        let has_version = |rule: &&MatchRule| {
+            rule.api_versions
+                .iter()
+                .any(|it| it == "*" || *it == kind.version)
+        };
+        self.rules()
+            .filter(has_version)
+            .any(|rule| rule.resources.contains(&kind.resource))
+    }
+}
+
+/// A policy is asked about any version, and says so itself if it cannot judge that one.
+pub(super) fn covers(description: &Description, kind: &Kind) -> bool {
+    ["*", &kind.version].contains(&description.registration.version)
+        && description.reaches(&kind.group, &kind.resource)
+}

@@ -1,0 +1,147 @@
+//! Each kind's resource and scope.
+
+use std::collections::BTreeSet;
+
+use admission::Registration;
+
+use crate::Node;
+
+/// A kind in one version.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Kind {
+    pub group: String,
+    pub version: String,
+    pub name: String,
+    pub resource: String,
+    pub is_namespaced: bool,
+}
+
+/// The kinds that are known, which are at first Kubernetes' own.
+#[derive(Clone)]
+pub struct Kinds {
+    known: Vec<Kind>,
+    /// The groups in which there can be no others.
+    closed_groups: BTreeSet<String>,
+}
+
+impl Kind {
+    fn new(api_version: &str, name: &str, resource: &str, is_namespaced: bool) -> Self {
+        let (group, version) = split(api_version);
+        Self {
+            group: group.to_owned(),
+            version: version.to_owned(),
+            name: name.to_owned(),
+            resource: resource.to_owned(),
+            is_namespaced,
+        }
+    }
+
+    /// With the plural that English suggests, and in a namespace.
+    pub fn guess(api_version: &str, name: &str) -> Self {
+        let singular = name.to_lowercase();
+        let stem = singular
+            .strip_suffix('y')
+            .filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u']));
+        let plural = match stem {
+            Some(stem) => format!("{stem}ies"),
+            None if singular.ends_with(['s', 'x']) => format!("{singular}es"),
+            None => format!("{singular}s"),
+        };
+        Self::new(api_version, name, &plural, true)
+    }
+
+    pub fn api_version(&self) -> String {
+        [self.group.as_str(), &self.version]
+            .join("/")
+            .trim_start_matches('/')
+            .to_owned()
+    }
+}
+
+impl From<&Registration> for Kind {
+    fn from(it: &Registration) -> Self {
+        Self::new(&it.api_version(), it.kind, it.resource, it.namespaced)
+    }
+}
+
+impl Kinds {
+    /// Kubernetes' own kinds, and `more`, which are all that their groups have.
+    pub fn built_in(more: impl IntoIterator<Item = Kind>) -> Self {
+        let rows = include_str!("kinds.tsv").lines().filter_map(|row| {
+            match row.split('\t').collect::<Vec<_>>()[..] {
+                [api_version, name, resource, scope] => Some(Kind::new(
+                    api_version,
+                    name,
+                    resource,
+                    scope == "Namespaced",
+                )),
+                _ => None,
+            }
+        });
+        let known = Vec::from_iter(rows.chain(more));
+        let groups = known.iter().map(|kind| kind.group.clone());
+        Self {
+            closed_groups: groups.chain(["extensions".to_owned()]).collect(),
+            known,
+        }
+    }
+
+    pub fn learn(&mut self, kind: Kind) {
+        if !self.known.contains(&kind) {
+            self.known.push(kind);
+        }
+    }
+
+    /// Any other document teaches nothing.
+    pub fn learn_from_crd(&mut self, crd: &Node) {
+        let spec = |keys: &[&str]| crd.get("spec")?.text_at(keys);
+        let names = (
+            spec(&["group"]),
+            spec(&["names", "kind"]),
+            spec(&["names", "plural"]),
+        );
+        let (Some("CustomResourceDefinition"), (Some(group), Some(name), Some(resource))) =
+            (crd.text_at(&["kind"]), names)
+        else {
+            return;
+        };
+        let versions = crd
+            .get("spec")
+            .and_then(|spec| spec.get("versions")?.items());
+        for version in versions
+            .into_iter()
+            .flatten()
+            .filter_map(|it| it.text_at(&["name"]))
+        {
+            self.learn(Kind::new(
+                &format!("{group}/{version}"),
+                name,
+                resource,
+                spec(&["scope"]) != Some("Cluster"),
+            ));
+        }
+    }
+
+    pub fn find(&self, api_version: &str, name: &str) -> Option<&Kind> {
+        let (group, version) = split(api_version);
+        self.known
+            .iter()
+            .rfind(|it| it.name == name && it.group == group && it.version == version)
+    }
+
+    /// Whether a kind of this group that is not [found](Self::find) is removed, or misspelt.
+    pub fn knows_all_of(&self, api_version: &str) -> bool {
+        self.closed_groups.contains(split(api_version).0)
+    }
+
+    /// The kind that the author of an unknown one may have meant.
+    pub fn namesake(&self, name: &str) -> Option<&Kind> {
+        self.known
+            .iter()
+            .rfind(|it| it.name.eq_ignore_ascii_case(name))
+    }
+}
+
+fn split(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}

@@ -1,0 +1,57 @@
+//! Kyverno's autogen: a policy for Pods also judges the templates of their controllers.
+
+use admission_policy::{CONTROLLERS, Match, Rule};
+
+use crate::{Document, Loader};
+
+const PATH: &str = "spec.autogen.podControllers.controllers";
+
+impl Loader {
+    /// The rules to add to `constraints`. There are none where Kyverno generates none.
+    pub(crate) fn controller_rules(
+        &mut self,
+        document: &Document,
+        constraints: &Match,
+        chosen: Option<&[String]>,
+    ) -> Vec<Rule> {
+        let names = CONTROLLERS.map(|(_, resource)| resource);
+        let Some(pods) = only_rule_for_pods(constraints) else {
+            if chosen.is_some_and(|chosen| !chosen.is_empty()) {
+                let problem = "it has no effect: autogen needs one rule, for v1 pods alone, and \
+                               no objectSelector, excludeResourceRules or resourceNames";
+                self.warn(document, PATH, problem);
+            }
+            return Vec::new();
+        };
+        for name in chosen.into_iter().flatten() {
+            if !names.contains(&name.as_str()) {
+                let problem = format!("{name:?} has no effect: use {}", names.join(", "));
+                self.warn(document, PATH, problem);
+            }
+        }
+        let is_chosen = |resource: &str| chosen.is_none_or(|it| it.iter().any(|it| it == resource));
+        let controllers: Vec<_> = CONTROLLERS.iter().filter(|it| is_chosen(it.1)).collect();
+        let groups = controllers.chunk_by(|one, other| one.0 == other.0);
+        let rule = |group: &[&(&str, &str)]| Rule {
+            api_groups: vec![group[0].0.to_owned()],
+            api_versions: vec!["v1".to_owned()],
+            resources: group.iter().map(|it| it.1.to_owned()).collect(),
+            operations: pods.operations.clone(),
+            ..Rule::default()
+        };
+        groups.map(rule).collect()
+    }
+}
+
+fn only_rule_for_pods(constraints: &Match) -> Option<&Rule> {
+    let [rule] = constraints.resource_rules.as_slice() else {
+        return None;
+    };
+    let is_plain = rule.api_groups == [""]
+        && rule.api_versions == ["v1"]
+        && rule.resources == ["pods"]
+        && rule.resource_names.is_empty()
+        && constraints.object_selector.is_empty()
+        && constraints.exclude_resource_rules.is_empty();
+    is_plain.then_some(rule)
+}

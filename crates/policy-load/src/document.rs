@@ -1,0 +1,128 @@
+//! What the loader is given, and what it says about a place in it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use admission_manifest::apiserver::without_nulls;
+use admission_policy::Origin;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// One YAML or JSON document among the policy files.
+#[derive(Clone)]
+pub struct Document {
+    file: String,
+    pub(crate) value: Value,
+    line_of: Arc<dyn Fn(&str) -> usize + Send + Sync>,
+}
+
+/// A refusal or a warning, with its place.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+#[error("{origin}: {message}")]
+pub struct Remark {
+    /// The file and the line.
+    pub origin: Origin,
+    /// What is wrong, and what to do.
+    pub message: String,
+}
+
+/// Every reason why the policies cannot be loaded, one to a line.
+#[derive(Debug, thiserror::Error)]
+pub struct Refusals(pub Vec<Remark>);
+
+impl Document {
+    /// `line_of` takes a path such as `spec.validations[0]`, and gives its line or its nearest
+    /// parent's.
+    pub fn new(
+        file: impl Into<String>,
+        value: Value,
+        line_of: impl Fn(&str) -> usize + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            file: file.into(),
+            value,
+            line_of: Arc::new(line_of),
+        }
+    }
+
+    /// The whole of it.
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// Where `path` is.
+    pub fn origin(&self, path: &str) -> Origin {
+        Origin {
+            file: self.file.clone(),
+            line: (self.line_of)(path),
+        }
+    }
+
+    /// The items of a list such as `kubectl get` prints, or else the document itself.
+    pub fn flattened(&self) -> Vec<Self> {
+        let items = self.value["items"].as_array();
+        let Some(items) = items.filter(|_| self.kind().ends_with("List")) else {
+            return vec![self.clone()];
+        };
+        let item = |(index, value): (usize, &Value)| {
+            let line_of = Arc::clone(&self.line_of);
+            let line_of = move |path: &str| line_of(&format!("items[{index}].{path}"));
+            Self::new(&self.file, value.clone(), line_of).flattened()
+        };
+        items.iter().enumerate().flat_map(item).collect()
+    }
+
+    /// Its `kind`, or nothing.
+    pub fn kind(&self) -> &str {
+        self.text("/kind")
+    }
+
+    /// Its name, or nothing.
+    pub fn name(&self) -> &str {
+        self.text("/metadata/name")
+    }
+
+    /// Its namespace, or nothing.
+    pub fn namespace(&self) -> &str {
+        self.text("/metadata/namespace")
+    }
+
+    /// The two parts of its `apiVersion`.
+    pub fn group_and_version(&self) -> (&str, &str) {
+        let api_version = self.text("/apiVersion");
+        api_version.split_once('/').unwrap_or(("", api_version))
+    }
+
+    pub(crate) fn identity(&self) -> [&str; 4] {
+        [
+            self.name(),
+            self.namespace(),
+            self.kind(),
+            self.text("/apiVersion"),
+        ]
+    }
+
+    pub(crate) fn text(&self, pointer: &str) -> &str {
+        (self.value.pointer(pointer).and_then(Value::as_str)).unwrap_or_default()
+    }
+
+    pub(crate) fn remark(&self, path: &str, problem: impl fmt::Display) -> Remark {
+        let (kind, name) = (self.kind(), self.name());
+        Remark {
+            origin: self.origin(path),
+            message: format!("{kind} {name:?}: {path}: {problem}"),
+        }
+    }
+
+    pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<T, Remark> {
+        serde_path_to_error::deserialize(without_nulls(&self.value))
+            .map_err(|error| self.remark(&error.path().to_string(), error.inner()))
+    }
+}
+
+impl fmt::Display for Refusals {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines: Vec<_> = self.0.iter().map(Remark::to_string).collect();
+        formatter.write_str(&lines.join("\n"))
+    }
+}

@@ -1,0 +1,60 @@
+//! Kyverno's PolicyExceptions.
+
+use admission_policy::{Exception, Format, Policy};
+
+use crate::expressions::Names;
+use crate::formats::{self, ReportResult};
+use crate::kinds::Kind;
+use crate::{Document, Documents, Loader};
+
+impl Loader {
+    /// Gives it to each of the policies that it names.
+    pub(crate) fn add_exception(
+        &mut self,
+        document: &Document,
+        documents: &Documents<'_>,
+        policies: &mut [Policy],
+    ) {
+        let Some(spec) = self.spec::<formats::Exception>(document) else {
+            return;
+        };
+        for key in ["images", "allowedValues"]
+            .iter()
+            .filter(|key| !document.value["spec"][**key].is_null())
+        {
+            let problem = "it is not supported: say which requests are excepted in matchConditions";
+            self.refuse(document, &format!("spec.{key}"), problem);
+        }
+        if spec.policy_refs.is_empty() {
+            self.refuse(
+                document,
+                "spec.policyRefs",
+                "at least one policy is required",
+            );
+        }
+        let exception = Exception {
+            name: [document.namespace(), document.name()]
+                .join("/")
+                .trim_start_matches('/')
+                .to_owned(),
+            conditions: self.conditions(document, &spec.match_conditions, Names::default()),
+            expires_at: spec.expires_at,
+            is_pass: spec.report_result == ReportResult::Pass,
+        };
+        for (index, reference) in spec.policy_refs.iter().enumerate() {
+            let (path, name) = (format!("spec.policyRefs[{index}]"), &reference.name);
+            if reference.kind != Format::Kyverno.kind() {
+                let problem =
+                    "only a ValidatingPolicy takes exceptions: use an exemption in the settings";
+                self.refuse(document, &format!("{path}.kind"), problem);
+            } else if !documents.has(Kind::KyvernoPolicy, name) {
+                let problem = format!(
+                    "no ValidatingPolicy among the policy files is named {name:?}, so it has no effect"
+                );
+                self.warn(document, &path, problem);
+            } else if let Some(policy) = policies.iter_mut().find(|policy| policy.name == *name) {
+                policy.exceptions.push(exception.clone());
+            }
+        }
+    }
+}

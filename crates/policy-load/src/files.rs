@@ -1,0 +1,45 @@
+//! Reads the documents behind `--policies`.
+
+use std::path::PathBuf;
+
+use admission_manifest::{Dialect, Source, parse, sources};
+use admission_policy::Origin;
+
+use crate::{Document, Refusals, Remark};
+
+/// The documents in these files and folders. A file that cannot be read is refused, since it may
+/// hold a policy.
+pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Refusals> {
+    let (mut documents, mut refusals) = (Vec::new(), Vec::new());
+    for source in sources(paths) {
+        let mut refuse = |source: &Source, line, cause: &str| {
+            let origin = Origin {
+                file: source.to_string(),
+                line,
+            };
+            refusals.push(Remark {
+                origin,
+                message: format!("cannot be read: {cause}"),
+            });
+        };
+        let text = source
+            .read()
+            .inspect_err(|error| refuse(&source, 0, &format!("{error:#}")));
+        for node in parse(text.unwrap_or_default(), Dialect::Kubectl) {
+            match node {
+                Ok(node) => {
+                    let value = node.to_value();
+                    documents.push(Document::new(source.to_string(), value, move |path| {
+                        node.line_of(path)
+                    }));
+                }
+                Err(error) => refuse(&source, error.line, &error.message),
+            }
+        }
+    }
+    if refusals.is_empty() {
+        Ok(documents)
+    } else {
+        Err(Refusals(refusals))
+    }
+}

@@ -1,0 +1,151 @@
+//! Finds a binding's parameter objects among the files.
+
+use admission_policy::{Labels, Parameter, Parameters};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::formats::{NotFoundAction, ParamKind, ParamRef};
+use crate::{Document, Loader, Purpose};
+
+const PATH: &str = "spec.paramRef";
+
+impl Loader {
+    pub(crate) fn parameters(
+        &mut self,
+        binding: &Document,
+        kind: &ParamKind,
+        reference: &ParamRef,
+        others: &[&Document],
+    ) -> Parameters {
+        if reference.name.is_empty() == reference.selector.is_none() {
+            self.refuse(binding, PATH, "give either a name or a selector");
+        }
+        if let Some(selector) = &reference.selector {
+            self.check_selector(binding, "spec.paramRef.selector", selector);
+        }
+        let definition = others.iter().copied().find(|it| defines(it, kind));
+        let named = others
+            .iter()
+            .copied()
+            .filter(|it| is_named(it, kind, reference));
+        let mut found: Vec<_> = named.collect();
+        let is_namespaced = match definition {
+            Some(definition) => definition.text("/spec/scope") == "Namespaced",
+            None => {
+                kind.kind == "ConfigMap"
+                    || !reference.namespace.is_empty()
+                    || found.iter().any(|it| !it.namespace().is_empty())
+            }
+        };
+        let namespace_of = |document: &Document| match document.namespace() {
+            _ if !is_namespaced => String::new(),
+            "" => "default".to_owned(),
+            namespace => namespace.to_owned(),
+        };
+        let is_per_namespace = is_namespaced && reference.namespace.is_empty();
+        found.retain(|it| is_per_namespace || namespace_of(it) == reference.namespace);
+        found.sort_by_key(|it| (namespace_of(it), it.name()));
+
+        let what = &kind.kind;
+        if !is_namespaced && !reference.namespace.is_empty() {
+            let problem = format!("a {what} is cluster-scoped: remove the namespace");
+            self.refuse(binding, "spec.paramRef.namespace", problem);
+        } else if self.purpose == Purpose::Enforce && found.is_empty() {
+            let problem = format!(
+                "no {what} ({}) among the policy files matches it, and none is looked up in the \
+                 cluster: add it to the files, with the same name and namespace",
+                kind.api_version
+            );
+            self.refuse(binding, PATH, problem);
+        } else if self.purpose == Purpose::Enforce && is_per_namespace {
+            let problem = format!(
+                "it has no namespace, so each request takes the {what} of its own, from the policy \
+                 files alone. In any other namespace parameterNotFoundAction decides"
+            );
+            self.warn(binding, PATH, problem);
+        }
+        for pair in found.windows(2) {
+            if namespace_of(pair[0]) == namespace_of(pair[1]) && pair[0].name() == pair[1].name() {
+                self.refuse_duplicate(pair[1], pair[0]);
+            }
+        }
+        self.sources.extend(definition.cloned());
+        let keep = |it: &&Document| self.keep(it, namespace_of(it), definition);
+        Parameters {
+            selected: found.iter().map(keep).collect(),
+            is_per_namespace,
+            is_required: reference.parameter_not_found_action == NotFoundAction::Deny,
+        }
+    }
+
+    /// Adds the object to the set, as the API server would store it, and gives its place there.
+    fn keep(
+        &mut self,
+        source: &Document,
+        namespace: String,
+        definition: Option<&Document>,
+    ) -> usize {
+        let mut object = source.value.clone();
+        if let Some(metadata) = object["metadata"].as_object_mut() {
+            metadata.remove("namespace");
+            metadata.extend(
+                (!namespace.is_empty()).then(|| ("namespace".into(), namespace.as_str().into())),
+            );
+        }
+        let versions = definition.and_then(|it| it.value["spec"]["versions"].as_array());
+        let is_its_version = |it: &&Value| it["name"] == source.group_and_version().1;
+        if let Some(version) = versions.into_iter().flatten().find(is_its_version) {
+            fill_in_defaults(&mut object, &version["schema"]["openAPIV3Schema"]);
+        }
+        let object = serde_json::value::to_raw_value(&object).expect("a Value is always JSON");
+        let known = self
+            .parameters
+            .iter()
+            .position(|it| it.object.get() == object.get());
+        known.unwrap_or_else(|| {
+            self.sources.push(source.clone());
+            self.parameters.push(Parameter { namespace, object });
+            self.parameters.len() - 1
+        })
+    }
+}
+
+fn defines(document: &Document, kind: &ParamKind) -> bool {
+    let group = kind.api_version.split_once('/').map(|(group, _)| group);
+    document.kind() == "CustomResourceDefinition"
+        && document.text("/spec/names/kind") == kind.kind
+        && Some(document.text("/spec/group")) == group
+}
+
+fn is_named(document: &Document, kind: &ParamKind, reference: &ParamRef) -> bool {
+    let labels = || Labels::deserialize(&document.value["metadata"]["labels"]).unwrap_or_default();
+    document.kind() == kind.kind
+        && document.text("/apiVersion") == kind.api_version
+        && match &reference.selector {
+            Some(selector) => selector.selects(&labels()),
+            None => document.name() == reference.name,
+        }
+}
+
+fn fill_in_defaults(value: &mut Value, schema: &Value) {
+    match value {
+        Value::Object(members) => {
+            let schema_of = |key: &str| {
+                (schema["properties"].get(key)).unwrap_or(&schema["additionalProperties"])
+            };
+            members.retain(|key, value| !value.is_null() || schema_of(key)["nullable"] == true);
+            for (key, property) in schema["properties"].as_object().into_iter().flatten() {
+                if let Some(default) = property.get("default") {
+                    members.entry(key).or_insert_with(|| default.clone());
+                }
+            }
+            for (key, value) in members {
+                fill_in_defaults(value, schema_of(key));
+            }
+        }
+        Value::Array(items) => {
+            (items.iter_mut()).for_each(|it| fill_in_defaults(it, &schema["items"]))
+        }
+        _ => {}
+    }
+}

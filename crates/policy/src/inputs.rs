@@ -1,0 +1,83 @@
+//! The names that a policy's expressions read.
+
+use admission::Request;
+use admission::internal::Raw;
+use admission_cel::{Error, ErrorKind, Value};
+
+use crate::CONTROLLERS;
+use crate::matching::Attributes;
+
+/// What `request` holds.
+const REQUEST_KEYS: [&str; 12] = [
+    "dryRun",
+    "kind",
+    "name",
+    "namespace",
+    "operation",
+    "options",
+    "requestKind",
+    "requestResource",
+    "requestSubResource",
+    "resource",
+    "subResource",
+    "userInfo",
+];
+
+/// A bundle holds an input as its number, so a new one goes last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "most are the expressions' own names")]
+pub enum Input {
+    Object,
+    OldObject,
+    Request,
+    Params,
+    NamespaceObject,
+    /// For autogen: a controller's pod template, or else the object itself.
+    Pod,
+    OldPod,
+}
+
+pub(crate) type Inputs<'a> = [Result<Value<'a>, Error>; 7];
+
+/// They are made once for a review, so what one policy has split, the next finds split.
+pub(crate) fn of<'a>(
+    request: &Request<'a>,
+    attributes: &Attributes<'_>,
+    namespace: Option<Raw<'a>>,
+) -> Inputs<'a> {
+    let [object, old] =
+        ["object", "oldObject"].map(|key| request.member(key).map_or(Value::Null, Value::from));
+    let members = REQUEST_KEYS
+        .iter()
+        .filter_map(|key| Some(((*key).into(), request.member(key)?.into())));
+    let namespace = match namespace {
+        Some(known) => Ok(known.into()),
+        None if attributes.is_namespaced() => {
+            Err(Error::new(ErrorKind::Unknown, "it reads the Namespace"))
+        }
+        None => Ok(Value::Null),
+    };
+    let (pod, old_pod) = (pod_in(&object, attributes), pod_in(&old, attributes));
+    [
+        Ok(object),
+        Ok(old),
+        Ok(Value::object(members)),
+        Ok(Value::Null),
+        namespace,
+        pod,
+        old_pod,
+    ]
+}
+
+fn pod_in<'a>(object: &Value<'a>, attributes: &Attributes<'_>) -> Result<Value<'a>, Error> {
+    let path: &[&str] = match (&*attributes.sent.group, &*attributes.sent.name) {
+        ("batch", "cronjobs") => &["spec", "jobTemplate", "spec", "template"],
+        resource if CONTROLLERS.contains(&resource) => &["spec", "template"],
+        _ => &[],
+    };
+    let missing = |key| Error::new(ErrorKind::Failed, format!("no such key: {key}"));
+    let pod = path.iter().try_fold(object, |value, key| {
+        value.member(key).ok_or_else(|| missing(key))
+    });
+    pod.cloned()
+}

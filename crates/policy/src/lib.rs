@@ -1,0 +1,31 @@
+//! Users' policies as one model, with their matching and judging.
+//!
+//! `admission-policy-load` makes a [`PolicySet`] from files. This crate is what a function links,
+//! and is internal to lambda-admission: its items may change in any release.
+
+mod inputs;
+mod judging;
+mod matching;
+mod model;
+mod modes;
+mod parameters;
+mod route;
+mod ruling;
+mod withheld;
+
+use admission_cel::Expression;
+
+pub use self::inputs::Input;
+pub use self::judging::{Occasion, Scene};
+pub use self::matching::{
+    Labels, Match, MatchPolicy, Namespace, Operator, Requirement, Rule, Scope, Selector,
+    Unmatchable,
+};
+pub use self::model::{
+    Binding, CONTROLLERS, Exception, Format, Origin, Policy, PolicySet, Reason, Validation,
+};
+pub use self::modes::Modes;
+pub use self::parameters::{Parameter, Parameters};
+pub use self::route::Route;
+pub use self::ruling::{Cause, Failure, Outcome, Ruling};
+pub use self::withheld::NEVER_SENT_GROUP;

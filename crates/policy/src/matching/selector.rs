@@ -1,0 +1,107 @@
+//! Label selectors.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+/// The label that the API server gives every Namespace.
+pub(crate) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
+/// An object's labels.
+pub type Labels = BTreeMap<String, String>;
+
+/// A `LabelSelector`. The default selects everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Selector {
+    /// The labels that must have these values.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub match_labels: Labels,
+    /// What else must hold.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub match_expressions: Vec<Requirement>,
+}
+
+/// What a selector asks of one label.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Requirement {
+    /// The label's key.
+    pub key: String,
+    /// How it relates to the values.
+    pub operator: Operator,
+    /// The values of `In` and `NotIn`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub values: BTreeSet<String>,
+}
+
+/// How a label relates to a requirement's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[expect(missing_docs, reason = "the variants are Kubernetes' own words")]
+pub enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+impl Selector {
+    /// Whether it selects everything.
+    pub fn is_empty(&self) -> bool {
+        self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+
+    /// Whether it selects an object with these labels.
+    pub fn selects(&self, labels: &Labels) -> bool {
+        self.allows(|_| true, |key| labels.get(key).map(String::as_str))
+    }
+
+    /// Whether the requirements on the keys that are known hold.
+    pub(crate) fn allows<'a>(
+        &self,
+        is_known: impl Fn(&str) -> bool,
+        label: impl Fn(&str) -> Option<&'a str>,
+    ) -> bool {
+        let mut equalities = self.match_labels.iter().filter(|(key, _)| is_known(key));
+        let mut others = (self.match_expressions.iter()).filter(|each| is_known(&each.key));
+        equalities.all(|(key, value)| label(key) == Some(value))
+            && others.all(|each| each.allows(label(&each.key)))
+    }
+
+    /// Whether a namespace's name is all that it takes to apply it.
+    pub(crate) fn needs_only_the_name(&self) -> bool {
+        let others = self.match_expressions.iter().map(|each| &each.key);
+        (self.match_labels.keys().chain(others)).all(|key| key == NAMESPACE_NAME)
+    }
+
+    /// What both select, in a form that does not depend on how they were written.
+    pub(crate) fn and(&self, other: &Self) -> Self {
+        let equalities = self.match_labels.iter().chain(&other.match_labels);
+        let equalities = equalities.map(|(key, value)| Requirement {
+            key: key.clone(),
+            operator: Operator::In,
+            values: BTreeSet::from([value.clone()]),
+        });
+        let others = self
+            .match_expressions
+            .iter()
+            .chain(&other.match_expressions);
+        let all: BTreeSet<_> = equalities.chain(others.cloned()).collect();
+        Self {
+            match_labels: Labels::new(),
+            match_expressions: all.into_iter().collect(),
+        }
+    }
+}
+
+impl Requirement {
+    fn allows(&self, value: Option<&str>) -> bool {
+        let is_listed = value.is_some_and(|value| self.values.contains(value));
+        match self.operator {
+            Operator::In => is_listed,
+            Operator::NotIn => !is_listed,
+            Operator::Exists => value.is_some(),
+            Operator::DoesNotExist => value.is_none(),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! What a wildcard does not send to a function: it would export secrets, or let an outage of the
+//! function stop the control plane.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use crate::Rule;
+use crate::matching::Attributes;
+use crate::matching::rule::{lists, split};
+
+/// Each is a group and a resource.
+const WITHHELD: [(&str, &str); 11] = [
+    ("", "events"),
+    ("", "nodes"),
+    ("", "secrets"),
+    ("authentication.k8s.io", "selfsubjectreviews"),
+    ("authentication.k8s.io", "tokenreviews"),
+    ("authorization.k8s.io", "localsubjectaccessreviews"),
+    ("authorization.k8s.io", "selfsubjectaccessreviews"),
+    ("authorization.k8s.io", "selfsubjectrulesreviews"),
+    ("authorization.k8s.io", "subjectaccessreviews"),
+    ("coordination.k8s.io", "leases"),
+    ("events.k8s.io", "events"),
+];
+
+/// The API server calls no webhook for this group, so that a broken one can always be removed.
+pub const NEVER_SENT_GROUP: &str = "admissionregistration.k8s.io";
+
+/// Whether a function is kept from judging `request` by the rules that `rules` gives.
+pub(crate) fn is_withheld(request: &Attributes<'_>, rules: impl FnOnce() -> Vec<Rule>) -> bool {
+    let resource = &request.sent;
+    let names_it = |mut rule: Rule| {
+        (rule.resources).retain(|entry| split(entry).0 == resource.name);
+        rule.matches_but_for_version(request, resource)
+    };
+    resource.group == NEVER_SENT_GROUP
+        || WITHHELD.contains(&(&resource.group, &resource.name))
+            && !rules().into_iter().any(names_it)
+}
+
+/// The withheld resources that `rules` name, and those that only their wildcards cover.
+pub(crate) fn named_and_left_out(rules: &[Rule]) -> [BTreeSet<&'static str>; 2] {
+    let reached_by = |pattern: Option<&str>| {
+        let is_reached = |(group, resource): &(&str, &str)| {
+            entries(rules, group, pattern.unwrap_or(resource))
+                .next()
+                .is_some()
+        };
+        let reached = WITHHELD.into_iter().filter(is_reached);
+        reached
+            .map(|(_, resource)| resource)
+            .collect::<BTreeSet<_>>()
+    };
+    let named = reached_by(None);
+    let left_out = &reached_by(Some("*")) - &named;
+    [named, left_out]
+}
+
+/// The CEL that keeps from a webhook with `rules` what only their wildcards cover, if they do.
+pub(crate) fn condition(rules: &[Rule]) -> Option<String> {
+    const KEY: &str = "request.resource.group + '/' + request.resource.resource";
+    let is_covered = |(group, _): &(&str, &str)| entries(rules, group, "*").next().is_some();
+    if !WITHHELD.iter().any(is_covered) {
+        return None;
+    }
+    let keys = WITHHELD.map(|(group, resource)| format!("{group}/{resource}"));
+    // JSON's strings and lists are CEL's too, so users' text stays text.
+    let mut named = BTreeSet::new();
+    for ((group, resource), key) in WITHHELD.iter().zip(&keys) {
+        for (rule, subresource) in entries(rules, group, resource) {
+            let mut clause = format!(" || {KEY} == {}", json!(key));
+            if subresource != "*" {
+                clause += &format!(
+                    " && request.?subResource.orValue('') == {}",
+                    json!(subresource)
+                );
+            }
+            if !lists(&rule.operations, "*") {
+                clause += &format!(" && request.operation in {}", json!(rule.operations));
+            }
+            named.insert(clause);
+        }
+    }
+    Some(format!(
+        "!({KEY} in {}){}",
+        json!(keys),
+        String::from_iter(named)
+    ))
+}
+
+/// The rule and the subresource of each entry that spells out `resource`, for `group`.
+fn entries<'a>(
+    rules: &'a [Rule],
+    group: &'a str,
+    resource: &'a str,
+) -> impl Iterator<Item = (&'a Rule, &'a str)> {
+    let rules = rules.iter().filter(|rule| lists(&rule.api_groups, group));
+    rules.flat_map(move |rule| {
+        let entries = rule.resources.iter().map(|entry| split(entry));
+        entries.filter_map(move |(name, subresource)| {
+            (name == resource).then_some((rule, subresource))
+        })
+    })
+}

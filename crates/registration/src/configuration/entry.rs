@@ -1,0 +1,80 @@
+//! One route, as an entry of a configuration's `webhooks`.
+
+use admission::{Registration, Reviewer, Role, Route};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::scope::Scope;
+use super::{Options, Target};
+
+pub fn of(reviewer: &Reviewer, route: &Route, options: &Options) -> Value {
+    let registration = reviewer.registration();
+    let mut exempt = reviewer.exempt_namespaces();
+    // Or an outage would block its own repair.
+    if let Target::Service { namespace, .. } = &options.target {
+        exempt.push(namespace.clone());
+    }
+    let scope = Scope::new(registration, route, &exempt, options.openshift);
+    let mut webhook = json!({
+        "name": format!("{}.{}", route.id, registration.name).trim_start_matches('.'),
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": client_config(registration, route, options),
+        "failurePolicy": reviewer.failure_policy_of(route),
+        "matchConditions": scope.match_conditions,
+        "matchPolicy": "Equivalent",
+        "namespaceSelector": scope.namespace_selector,
+        "objectSelector": {},
+        "rules": route.rules,
+        "sideEffects": if reviewer.has_side_effects() { "NoneOnDryRun" } else { "None" },
+        "timeoutSeconds": registration.timeout_seconds,
+    });
+    if let Role::Mutate { reinvoke } = registration.role {
+        webhook["reinvocationPolicy"] = if reinvoke { "IfNeeded" } else { "Never" }.into();
+    }
+    webhook
+}
+
+/// The id of the route that an entry of this name is for, if it is `registration`'s.
+pub fn route_of<'a>(name: &'a str, registration: &Registration) -> Option<&'a str> {
+    let start = name.strip_suffix(registration.name)?;
+    start.strip_suffix('.').or(start.is_empty().then_some(""))
+}
+
+pub fn url_of(
+    base: &str,
+    registration: &Registration,
+    route: &str,
+    secret: Option<&str>,
+) -> String {
+    let url = format!(
+        "{}{}{}",
+        base.trim_end_matches('/'),
+        registration.path,
+        Route::path_of(route)
+    );
+    match secret {
+        Some(secret) => format!("{url}/{secret}"),
+        None => url,
+    }
+}
+
+fn client_config(registration: &Registration, route: &Route, options: &Options) -> Value {
+    let mut config = match &options.target {
+        Target::Url { base, secret } => {
+            json!({"url": url_of(base, registration, &route.id, secret.as_deref())})
+        }
+        Target::Service {
+            namespace,
+            name,
+            port,
+            secret,
+        } => {
+            let path = url_of("", registration, &route.id, secret.as_deref());
+            json!({"service": {"namespace": namespace, "name": name, "port": port, "path": path}})
+        }
+    };
+    if let Some(pem) = &options.ca_bundle {
+        config["caBundle"] = BASE64_STANDARD.encode(pem).into();
+    }
+    config
+}

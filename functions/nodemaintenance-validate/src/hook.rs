@@ -1,0 +1,61 @@
+//! What admitctl knows of this function.
+
+use admission::internal::{Grant, Hook, Lookups, Need, Reader, Referent};
+use admission::{Reviewer, Settings, SettingsError};
+
+use crate::{NodeMaintenanceValidate, Snapshot};
+
+const PROBE: &str = r#"{"nodeName": "lambda-admission-probe-absent-node"}"#;
+
+const GRANTS: &[Grant] = &[
+    Grant {
+        file: "reader.yaml",
+        manifests: include_str!("../rbac/reader.yaml"),
+        need: Need::Always,
+        namespace_setting: None,
+    },
+    Grant {
+        file: "openshift-etcd.yaml",
+        manifests: include_str!("../rbac/openshift-etcd.yaml"),
+        need: Need::OnOpenShift,
+        namespace_setting: None,
+    },
+    Grant {
+        file: "claims.yaml",
+        manifests: include_str!("../rbac/claims.yaml"),
+        need: Need::ForSideEffects,
+        namespace_setting: Some("claimsNamespace"),
+    },
+];
+
+/// What admitctl knows of it.
+#[doc(hidden)]
+pub const HOOK: Hook = Hook {
+    crd: Some(include_str!("../crd.yaml")),
+    reader: Some(Reader {
+        grants: GRANTS,
+        referent: Referent {
+            kind: "Node",
+            resource: "nodes",
+            spec_field: "nodeName",
+        },
+    }),
+    ..Hook::of::<NodeMaintenanceValidate>(PROBE, build)
+};
+
+fn build(settings: &Settings, lookups: Lookups<'_>) -> Result<Reviewer, SettingsError> {
+    let snapshot = match lookups {
+        Lookups::Environment => return Reviewer::new(settings, NodeMaintenanceValidate::from_env),
+        Lookups::Kubeconfig(file, context) => {
+            return Reviewer::new(settings, |own| {
+                NodeMaintenanceValidate::from_kubeconfig(own, file, context)
+            });
+        }
+        Lookups::Snapshot(list) => Snapshot::from_json(list)
+            .map_err(|error| SettingsError::new("the cluster's objects", error.to_string()))?,
+        Lookups::None => Snapshot::default(),
+    };
+    Reviewer::new(settings, |own| {
+        NodeMaintenanceValidate::from_snapshot(own, snapshot)
+    })
+}

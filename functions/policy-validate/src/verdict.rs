@@ -1,0 +1,57 @@
+//! The policies' rulings as one judgement, to which the modes and exemptions then apply.
+
+use admission::internal::Statement;
+use admission::{Judgement, Mode, Violation};
+use admission_policy::{Cause, Failure, Outcome, Ruling};
+
+/// The API server drops an audit annotation whose key is longer.
+const LONGEST_KEY: usize = 63;
+
+pub(crate) fn of(rulings: Vec<Ruling<'static>>) -> Judgement {
+    let mut judgement = Judgement::default();
+    for ruling in rulings {
+        let policy = ruling.policy.name.as_str();
+        match &ruling.outcome {
+            Outcome::Judged(failures) => failures
+                .iter()
+                .for_each(|it| judgement.violate(violation(&ruling, it))),
+            Outcome::Excepted(exception) => {
+                judgement.excuse(format!("PolicyException {}", exception.name))
+            }
+            Outcome::NotChecked(why) => judgement.leave_unchecked(policy, why.clone()),
+        }
+        for (key, value) in ruling.annotations {
+            judgement.annotate(annotation_key(policy, key), value);
+        }
+    }
+    judgement
+}
+
+fn violation(ruling: &Ruling<'static>, failure: &Failure<'_>) -> Violation {
+    let (code, reason) = ruling.status(failure);
+    let origin = failure.origin;
+    let statement = Statement {
+        // An error that `failurePolicy: Ignore` lets pass still belongs in the log.
+        mode: ruling.mode(failure).unwrap_or(Mode::Audit),
+        code,
+        reason,
+        denial: ruling.denial(failure),
+        warning: ruling.warning(failure),
+        origin: (!origin.is_unknown()).then(|| (origin.file.clone(), origin.line)),
+    };
+    let violation = Violation::stated(&ruling.policy.name, failure.message.clone(), statement);
+    match (failure.cause, failure.place) {
+        (Cause::Violation(_), _) => {
+            violation.fix("change the object, or exempt it from this policy")
+        }
+        (_, Some(place)) => violation.fix(format!("mend the expression, at its {place}")),
+        (_, None) => violation.fix("mend the policy, or its binding"),
+    }
+}
+
+/// The API server puts the webhook's name and a slash in front, where it would put the policy's.
+fn annotation_key(policy: &str, key: &str) -> String {
+    let whole = format!("{policy}.{}", key.replace('/', "."));
+    let end = &whole[whole.ceil_char_boundary(whole.len().saturating_sub(LONGEST_KEY))..];
+    end.trim_start_matches(['-', '_', '.']).to_owned()
+}
