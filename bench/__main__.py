@@ -10,7 +10,18 @@ from pathlib import Path
 
 from harness import ROOT
 
-from . import apiserver, chart, functions, instructions, limits, lookups, report, tool
+from . import (
+    apiserver,
+    bundles,
+    chart,
+    functions,
+    instructions,
+    limits,
+    lookups,
+    report,
+    serve,
+    tool,
+)
 from .samples import figure, table
 from .workloads import SIZES
 
@@ -51,11 +62,13 @@ def measure_lookups() -> str:
 
 PARTS: dict[str, Callable[[Path, int], str]] = {
     "functions": measure_functions,
+    "bundles": lambda folder, rounds: bundles.measure(BINARIES, folder, rounds),
     "instructions": lambda folder, _: instructions.measure(BINARIES, folder),
     "apiserver": lambda folder, rounds: apiserver.measure(BINARIES, folder, rounds * 20),
     "lookups": lambda *_: measure_lookups(),
     "admitctl": lambda *_: tool.measure(BINARIES / "admitctl"),
     "limits": lambda folder, _: limits.measure(BINARIES, folder),
+    "serve": lambda folder, _: serve.measure(BINARIES, folder),
 }
 
 

@@ -4,7 +4,7 @@ import base64
 import json
 from dataclasses import dataclass
 
-from harness import PATHS, ROOT, Json
+from harness import POLICIES, ROOT, Json, path_of
 
 from .programs import Payload
 
@@ -36,8 +36,8 @@ def compact(value: Json) -> str:
 
 
 def payload(function: str, review: str) -> Payload:
-    event = captured(function, "create")
-    event |= {"rawPath": f"{PATHS[function]}/{PATH_SECRET}", "body": review}
+    event = captured("deployment-validate" if function == POLICIES else function, "create")
+    event |= {"rawPath": f"{path_of(function)}/{PATH_SECRET}", "body": review}
     return Payload(function, review.encode(), compact(event).encode())
 
 

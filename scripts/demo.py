@@ -7,9 +7,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import Cluster, Stack, objects, openshift, tool
+from harness import ROOT, Cluster, Stack, objects, openshift, tool
 
+POLICY = "examples/policies/no-load-balancer"
 STORY = {
+    f"A policy of your own, from {POLICY}, runs in a function": [
+        f"apply -f {POLICY}/objects.yaml",
+    ],
     "A Deployment must say whether it runs as root, and is stamped when it changes": [
         "apply -f examples/bad/deployment.yaml",
         "apply -f examples/good/deployment.yaml",
@@ -72,8 +76,9 @@ def main() -> None:
         progress("starting etcd and kube-apiserver")
         with Cluster(Path(folder, "cluster")) as cluster:
             furnish(cluster)
-            progress("starting five functions under AWS's Lambda emulator, and registering them")
+            progress("starting six functions under AWS's Lambda emulator, and registering them")
             with Stack(cluster, Path(folder, "functions")) as stack:
+                stack.run_policies([ROOT / POLICY])
                 stack.register("--openshift")
                 tell_story(cluster)
                 if keep:

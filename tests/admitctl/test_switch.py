@@ -36,7 +36,7 @@ def test_twice_is_once_and_edits_by_hand_survive(cluster, ctl, configuration):
     before = cluster.api.create(configuration)["webhooks"]
     assert ctl("disable", "--watch=0").stdout == f"{NAME} disabled\n"
     assert ctl("disable", "--watch=0").stdout == f"{NAME} was disabled already\n"
-    assert ctl("enable").stdout == f"{NAME} enabled\n"
+    assert ctl("enable", "--force").stdout == f"{NAME} enabled\n"
     assert ctl("enable").stdout == f"{NAME} was enabled already\n"
     assert cluster.api.get(configuration)["webhooks"] == before
 
@@ -65,6 +65,46 @@ def test_notices_a_controller_that_undoes_it(cluster, kubectl, ctl, configuratio
         kubectl("replace", "-f", "-", stdin=configuration)
     assert disable.result().code == 2
     assert f"{NAME} is enabled again" in disable.result().stderr
+    assert "last writer" not in disable.result().stderr
+
+
+@pytest.mark.parametrize("policy", ["Fail", "Ignore"])
+def test_enable_stays_disabled_while_the_endpoint_is_down(cluster, ctl, configuration, policy):
+    configuration["webhooks"][0]["failurePolicy"] = policy
+    cluster.api.create(configuration)
+    ctl("disable", "--watch=0")
+    before = cluster.api.get(configuration)["webhooks"]
+    with ThreadPoolExecutor() as pool:
+        enable = pool.submit(ctl, "enable")
+        while not enable.done():
+            assert cluster.api.post(objects.deployment("web"), dry_run=True).ok
+    assert (enable.result().code, enable.result().stdout) == (1, "")
+    assert f"{NAME} stays disabled" in enable.result().stderr
+    assert cluster.api.get(configuration)["webhooks"] == before
+
+    assert ctl("enable", "--force").code == 0
+    assert writes_work(cluster) == (policy == "Ignore")
+
+
+def test_says_which_webhooks_still_check_writes(cluster, kubectl, ctl, configuration):
+    kubectl.apply(
+        admitctl("manifests", "--url=https://127.0.0.1:1", "--webhook=neoset-validate").stdout
+    )
+    cluster.api.create(configuration)
+    one = ctl("disable", "--watch=0", "--webhook=deployment-validate")
+    assert "Writes are still checked by neoset-validate." in one.stderr
+    assert "Writes are no longer checked" in ctl("disable", "--watch=0").stderr
+
+
+def test_the_namespace_of_a_service_can_be_repaired_while_it_is_down(
+    cluster, kubectl, configuration
+):
+    cluster.load(objects.namespace("admission"))
+    kubectl.apply(
+        admitctl("manifests", "--service=admission/ctl", "--webhook=deployment-validate").stdout
+    )
+    assert not writes_work(cluster)
+    assert cluster.api.post(objects.deployment("ctl", "admission"), dry_run=True).ok
 
 
 def test_names_the_missing_right(cluster):

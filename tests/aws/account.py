@@ -91,8 +91,7 @@ class Account:
 
     def __enter__(self) -> "Account":
         self._parts.enter_context(self.gateway)
-        self.api = StackApi(
-self._query, self._get, self._sam        )
+        self.api = StackApi(self._query, self._get, self._sam)
         self._parts.callback(self.api.close)
         program = self.folder / "bin/sam"
         program.parent.mkdir()
@@ -158,6 +157,10 @@ self._query, self._get, self._sam        )
     def bundle(self, function: str) -> str:
         """Empty if its code has none."""
         return self._bundles.get(self._address(function), "")
+
+    def replace_bundle(self, function: str, text: str) -> None:
+        """In its stored code, as if another release had deployed it."""
+        self._bundles[self._address(function)] = text
 
     def accepted_secrets(self) -> list[str]:
         lists = {

@@ -201,7 +201,9 @@ def checked_parameters(template: Json, given: dict[str, str]) -> dict[str, str]:
             raise Refused(f"{name} does not match its AllowedPattern")
     evaluator = Evaluator(template, values)
     for rule in template.get("Rules", {}).values():
-        for assertion in rule["Assertions"] if evaluator.evaluate(rule["RuleCondition"]) else []:
+        for assertion in (
+            rule["Assertions"] if evaluator.evaluate(rule.get("RuleCondition", True)) else []
+        ):
             if not evaluator.evaluate(assertion["Assert"]):
                 raise Refused(assertion["AssertDescription"])
     return values

@@ -50,7 +50,8 @@ def test_it_shows_denials_and_successes_and_leaves_nothing(scratch, env):
     assert "Invalid value: 200: exceeds the limit of 100" in output
     assert "no node with name wroker-1 found" in output
     assert "will violate etcd quorum" in output
-    assert output.count(" created\n") == 3
+    assert "denied request: a Service may not be a LoadBalancer" in output
+    assert output.count(" created\n") == 4
     assert (processes_in(scratch), list(scratch.iterdir())) == ([], [])
 
 

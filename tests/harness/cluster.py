@@ -76,6 +76,7 @@ class Cluster:
         token_file.write_text("".join(rows))
         process = self._spawn(
             "kube-apiserver",
+            "--allow-privileged",
             f"--etcd-servers=http://{LOOPBACK}:{self._etcd_port}",
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",

@@ -61,7 +61,7 @@ class Function:
             f"--runtime-api-address={LOOPBACK}:{ports[1]}",
             str(self._program),
         ]
-        self._emulator = Process(command, self.log, self.env, cwd=self.log.parent)
+        self._emulator = Process(command, self.log, self.env)
         # It may take calls before it serves the Runtime API, and the binary then fails to start.
         self._emulator.wait_until(lambda: all(map(accepts_connections, ports)), "the emulator")
 

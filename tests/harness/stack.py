@@ -1,14 +1,14 @@
-"""The five functions behind the gateway, and their registration with a cluster."""
+"""The functions behind the gateway, and their registration with a cluster."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from .cluster import Cluster
 from .function import Function
 from .gateway import Gateway
-from .project import PATHS, Json, admitctl
+from .project import PATHS, POLICIES, Json, admitctl
 
 CONFIGURATIONS = [
     f"/apis/admissionregistration.k8s.io/v1/{role}webhookconfigurations"
@@ -32,6 +32,7 @@ class Stack:
         self.cluster = cluster
         self.folder = folder
         self.settings = settings or {}
+        self.policies: list[str] = []
         self.functions = {name: Function(name, folder, settings, env) for name in PATHS}
         lookups = self.functions["nodemaintenance-validate"]
         lookups.env["KUBECONFIG"] = str(cluster.reader_kubeconfig)
@@ -55,12 +56,28 @@ class Stack:
             function.env["ADMISSION_SETTINGS"] = json.dumps(settings)
             function.restart()
 
+    def run_policies(self, paths: Sequence[Path]) -> None:
+        """Start policy-validate anew, with a bundle of these policies and the present settings."""
+        self.policies = [f"--policies={path}" for path in paths]
+        bundle = self.folder / "bundle.json"
+        flags = ("--webhook", POLICIES, "--settings", self._settings_file(), *self.policies)
+        bundle.write_text(admitctl("bundle", *flags).stdout)
+        if POLICIES in self.functions:
+            self.functions[POLICIES].restart()
+        else:
+            function = Function(POLICIES, self.folder, env={"ADMISSION_BUNDLE": bundle})
+            self.functions[POLICIES] = self._parts.enter_context(function)
+            self.gateway.routes[POLICIES] = function
+
+    def _settings_file(self) -> Path:
+        (self.folder / "settings.json").write_text(json.dumps(self.settings))
+        return self.folder / "settings.json"
+
     def manifests(self, *flags: str) -> str:
         """What `admitctl manifests` prints for this endpoint and the present settings."""
-        settings = self.folder / "settings.json"
-        settings.write_text(json.dumps(self.settings))
+        settings = ("--settings", self._settings_file(), *self.policies)
         endpoint = ("--url", self.gateway.url, "--ca-bundle", str(self.gateway.ca.cert))
-        return admitctl("manifests", *endpoint, "--settings", settings, *flags).stdout
+        return admitctl("manifests", *endpoint, *settings, *flags).stdout
 
     def register(self, *flags: str) -> None:
         """Apply `admitctl manifests`, given these further flags, and wait until it is in force."""

@@ -134,7 +134,20 @@ impl Visitor<'_> for Unescaped {
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
-        Ok(Self(String::from_utf8_lossy(bytes).into_owned()))
+        // Half of a surrogate pair is three bad bytes, of which Go makes one character.
+        let mend = |bad: &[u8]| {
+            if bad.starts_with(&[0xED]) {
+                "\u{fffd}"
+            } else {
+                ""
+            }
+        };
+        Ok(Self(
+            bytes
+                .utf8_chunks()
+                .flat_map(|it| [it.valid(), mend(it.invalid())])
+                .collect(),
+        ))
     }
 }
 

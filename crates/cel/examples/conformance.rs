@@ -44,6 +44,8 @@ fn run(case: &Case) -> Result<Option<String>, Box<dyn Error>> {
     let environment = Environment {
         inputs: &|path| names.iter().position(|name| *name == path[0]).map(Ok),
         variables: None,
+        // Some cases ask for this, to show that `f() || true` is true whatever `f` is.
+        is_checked: false,
     };
     let texts = case.bindings.values().map(String::as_str).chain([
         &*case.expression,

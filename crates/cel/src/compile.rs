@@ -43,6 +43,8 @@ pub struct Environment<'a> {
     pub inputs: &'a (dyn Fn(&[&str]) -> Option<Result<usize, String>> + Sync),
     /// What `variables` holds, where the expression has that name.
     pub variables: Option<&'a [(String, Expression)]>,
+    /// Whether an unknown name is refused. In CEL's unchecked mode it fails only when it is reached.
+    pub is_checked: bool,
 }
 
 /// Why text is no expression.
@@ -90,8 +92,15 @@ fn compile(text: &str, environment: &Environment<'_>) -> Lowered<Expression> {
     let (tree, source) = parser.parse_with_source_info(text).map_err(|failure| {
         let first = failure.errors.first();
         let (line, column) = first.map_or((1, 1), |error| error.pos);
+        let message = first.map_or("syntax error", |error| &error.msg);
+        // The parser has no type for this, and would show a dump of its internals.
+        let is_too_deep = message.contains("Recursion limit");
         CompileError {
-            message: first.map_or("syntax error", |error| &error.msg).to_owned(),
+            message: if is_too_deep {
+                format!("it is nested more than {} levels deep", DEEPEST_TEXT - 1)
+            } else {
+                message.to_owned()
+            },
             place: Place {
                 line: line.max(1).unsigned_abs(),
                 column: column.max(1).unsigned_abs(),
@@ -176,7 +185,7 @@ impl<'a> Compiler<'a> {
                 });
                 entries.collect::<Lowered<_>>().map(Node::Map)
             }
-            Expr::Struct(it) => Err(self.undeclared(tree, &it.type_name)),
+            Expr::Struct(it) => self.undeclared(tree, &it.type_name),
             Expr::Unspecified => Err(self.error(tree, "syntax error")),
         }
     }
@@ -196,7 +205,7 @@ impl<'a> Compiler<'a> {
         let name = name.trim_start_matches('.');
         match (self.environment.inputs)(&[&[name], fields].concat()) {
             Some(input) => input.map(Node::Input).map_err(|why| self.error(tree, why)),
-            None => Err(self.undeclared(tree, name)),
+            None => self.undeclared(tree, name),
         }
     }
 
@@ -286,8 +295,13 @@ impl<'a> Compiler<'a> {
             .map_or(0, |(start, _)| start)
     }
 
-    fn undeclared(&self, tree: &IdedExpr, name: &str) -> CompileError {
-        self.error(tree, format!("undeclared reference to '{name}'"))
+    fn undeclared(&self, tree: &IdedExpr, name: &str) -> Lowered<Node> {
+        let message = format!("undeclared reference to '{name}'");
+        if self.environment.is_checked {
+            Err(self.error(tree, message))
+        } else {
+            Ok(Node::Error(message))
+        }
     }
 
     fn error(&self, tree: &IdedExpr, message: impl Into<String>) -> CompileError {

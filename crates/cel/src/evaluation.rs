@@ -71,6 +71,7 @@ impl<'e, 'a> Evaluation<'e, 'a> {
 
     fn value_of(&mut self, node: &'a Node) -> Result<Value<'a>> {
         match node {
+            Node::Error(message) => Err(Error::failed(message.as_str())),
             Node::Null => Ok(Value::Null),
             Node::Bool(it) => Ok(Value::Bool(*it)),
             Node::Int(it) => Ok(Value::Int(*it)),

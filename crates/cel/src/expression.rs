@@ -55,6 +55,7 @@ pub(crate) enum Node {
     /// `optFlatMap`: the same, for an optional's content.
     BindContent(Id, Id),
     Loop(Loop),
+    Error(String),
 }
 
 /// An item of a list, or the value of a map's entry. An optional one is left out when empty.

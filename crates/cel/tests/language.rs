@@ -1,1 +1,119 @@
-//! x
+//! What no API server can vouch for: Kyverno's additions, the limits, and the places of errors.
+//! `tests/policies/test_cel.py` holds the rest to a real one.
+
+use std::time::{Duration, Instant};
+
+use admission_cel::{CompileError, Environment, Error, ErrorKind, Evaluation, Expression};
+
+fn compile(text: &str) -> Result<Expression, CompileError> {
+    Expression::compile(
+        text,
+        &Environment {
+            inputs: &|_| None,
+            variables: None,
+            is_checked: true,
+        },
+    )
+}
+
+/// By way of JSON, as in a bundle.
+fn test_within(text: &str, time: Duration) -> Result<bool, Error> {
+    let shipped = serde_json::to_string(&compile(text).unwrap()).unwrap();
+    let expression: Expression = serde_json::from_str(&shipped).unwrap();
+    Evaluation::new(&[], &[], Instant::now() + time).test(&expression)
+}
+
+fn test(text: &str) -> Result<bool, Error> {
+    test_within(text, Duration::from_secs(600))
+}
+
+const ENDLESS: &str =
+    "cel.bind(r, lists.range(2000), r.all(a, r.all(b, r.all(c, a + b + c >= 0))))";
+
+#[test]
+fn has_kyvernos_additions() {
+    for text in [
+        "cel.bind(x, 2, x * x) == 4",
+        "math.greatest(1, 2.5, 2) == 2.5 && math.least([3, 1]) == 1 && math.abs(-2) == 2",
+        "base64.encode(b'hi') == 'aGk=' && base64.decode('aGk=') == b'hi'",
+        "[3, 1, 3].distinct().sort() == [1, 3] && [[1], [2]].flatten() == [1, 2]",
+        "image('nginx').registry() == 'index.docker.io'",
+        "image('nginx').repository() == 'library/nginx' && image('nginx').tag() == 'latest'",
+        "parseImageReference('host:5000/a/b:1').registry() == 'host:5000'",
+        "!image('a/b:1').containsDigest() && isImage('a/b:1') && !isImage('A B')",
+        "parseServiceAccount('system:serviceaccount:ci:bot').Namespace == 'ci'",
+        "'plain'.orValue('other') == 'plain'",
+    ] {
+        assert_eq!(test(text).ok(), Some(true), "{text}");
+        assert_eq!(test(&format!("!({text})")).ok(), Some(false), "{text}");
+    }
+}
+
+#[test]
+fn refuses_what_cannot_work_and_says_where() {
+    for (text, cause, line) in [
+        ("true ||\n nope(1)", "undeclared reference to 'nope'", 2),
+        ("nope || true", "undeclared reference to 'nope'", 1),
+        ("true &&\n\n 'a'.matches('(')", "regex", 3),
+        ("1 +", "", 1),
+    ] {
+        let error = compile(text).unwrap_err();
+        assert!(error.message.contains(cause), "{error}");
+        assert_eq!(error.place.line, line, "{error}");
+    }
+}
+
+#[test]
+fn an_error_knows_its_place() {
+    let text = "true &&\n  1 / 0 == 1";
+    let error = test(text).unwrap_err();
+    assert_eq!(error.to_string(), "division by zero");
+    assert_eq!(error.place(text).unwrap().to_string(), "line 2, column 5");
+}
+
+#[test]
+fn an_endless_expression_runs_out_of_steps_and_nothing_hides_that() {
+    assert_eq!(
+        test(&format!("{ENDLESS} || true")).unwrap_err().kind,
+        ErrorKind::OverBudget
+    );
+}
+
+#[test]
+fn stops_at_the_deadline() {
+    assert_eq!(
+        test_within(ENDLESS, Duration::ZERO).unwrap_err().kind,
+        ErrorKind::OutOfTime
+    );
+}
+
+#[test]
+fn doubling_a_string_runs_out_of_memory_first() {
+    let doubled = "cel.bind(s, s + s, ".repeat(40) + "s == ''" + &")".repeat(40);
+    assert_eq!(
+        test(&format!("cel.bind(s, 'x', {doubled})"))
+            .unwrap_err()
+            .kind,
+        ErrorKind::OverBudget
+    );
+}
+
+#[test]
+fn many_terms_are_evaluated_and_deep_ones_refused() {
+    assert_eq!(test(&vec!["1>2"; 20_000].join("||")).ok(), Some(false));
+    let nested = |open: &str, close: &str, depth| open.repeat(depth) + "1" + &close.repeat(depth);
+    assert_eq!(
+        test(&format!("size({}) == 1", nested("[", "]", 200))).ok(),
+        Some(true)
+    );
+    for text in [
+        nested("(", ")", 10_000),
+        nested("[", "]", 10_000),
+        nested("1+", "", 20_000),
+        nested("", ".size()", 10_000),
+        nested("true?1:", "", 10_000),
+    ] {
+        let error = compile(&text).unwrap_err();
+        assert!(error.message.contains("250"), "{}: {error}", &text[..20]);
+    }
+}

@@ -119,7 +119,7 @@ fn rejects_deep_nesting_also_through_aliases() {
     rejects(&text, "line 2: nested more than 100 levels deep");
     rejects(
         "&a [*a]",
-        "line 1: an alias stands inside the value that it names",
+        "line 1: the alias *a names no value that ends before it",
     );
 }
 
@@ -154,18 +154,18 @@ fn reads_what_only_kubectls_parser_allows() {
     check(r#"["\\'\'\"\'", '\']"#, json!([[r#"\''"'"#, r"\"]]));
     rejects(
         "a: [-]\nb: \"\\q\"\nc: \\'",
-        "line 2: while parsing a quoted scalar, found unknown escape character",
+        "line 2: found unknown escape character while parsing a quoted scalar",
     );
 }
 
 #[test]
-fn stops_repairing_at_the_limit() {
-    let dashes = |count| format!("[{}]", "-,".repeat(count));
-    check(&dashes(100), json!([vec!["-"; 100]]));
-    rejects(
-        &dashes(101),
-        "line 1: plain scalar cannot start with '-' followed by ,[]{}",
-    );
+fn comments_buy_no_alias_budget() {
+    let level = |n: usize| format!("k{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(10));
+    let bomb = format!("k0: &a0 x\n{}", (1..=6).map(level).collect::<String>());
+    for padding in [0, 100_000] {
+        let text = bomb.clone() + &"# sixteen bytes\n".repeat(padding);
+        rejects(&text, "line 7: aliases expand to more than 500000 values");
+    }
 }
 
 #[test]

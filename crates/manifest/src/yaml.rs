@@ -13,6 +13,10 @@ use crate::{Dialect, ParseError, scalar};
 
 type Parsed<T> = Result<T, ParseError>;
 
+/// kubectl takes `\'` in double quotes, and libyaml does not. With this escape put between the two,
+/// both do. Any other scalar gets it as text, and [`unmarked`] takes either form out again.
+const MARK: (&str, char) = ("U0010FFFD", '\u{10FFFD}');
+
 /// The documents of `text` that are not empty, up to the first error.
 pub fn load(
     text: &str,
@@ -27,6 +31,10 @@ pub fn load(
         .map(|rest| rest.trim_start().chars().next());
     let is_cut = matches!(after_dashes, Some(None | Some('#')));
     let text = if is_cut { body } else { text };
+    let marked = text
+        .contains(r"\'")
+        .then(|| text.replace(r"\'", &format!(r"\{}'", MARK.0)));
+    let text = marked.as_deref().unwrap_or(text);
     // The parser panics on some input that stops in the middle of a line. After a block scalar,
     // kubectl adds the same line break.
     let ending = if text.ends_with('\n') { "" } else { "\n" };
@@ -41,6 +49,7 @@ pub fn load(
         first_line,
         line: first_line,
         values: 0,
+        is_marked: marked.is_some(),
     };
     let mut documents = Vec::new();
     while let Some(document) = builder.document().transpose() {
@@ -62,6 +71,11 @@ struct Builder<'a, R> {
     /// That of the last event.
     line: usize,
     values: usize,
+    is_marked: bool,
+}
+
+fn unmarked(scalar: &str) -> String {
+    scalar.replace(MARK.0, "").replace(MARK.1, "")
 }
 
 impl<R: BufRead> Builder<'_, R> {
@@ -119,7 +133,15 @@ impl<R: BufRead> Builder<'_, R> {
                 style,
                 ..
             } => (
-                Content::Scalar(self.value_of(value, style, tag.as_deref())),
+                Content::Scalar(self.value_of(
+                    if self.is_marked {
+                        unmarked(&value)
+                    } else {
+                        value
+                    },
+                    style,
+                    tag.as_deref(),
+                )),
                 anchor,
             ),
             EventData::SequenceStart { anchor, .. } => (self.sequence(depth)?, anchor),

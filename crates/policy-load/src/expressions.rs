@@ -23,6 +23,7 @@ impl Loader {
     ) -> Option<Expression> {
         let purpose = self.purpose;
         let environment = Environment {
+            is_checked: true,
             inputs: &|path| match (input(path, names), objection(path, names, purpose)) {
                 (_, Some(why)) => Some(Err(format!(
                     "{} {why}",

@@ -20,7 +20,7 @@ fn an_unknown_key_or_a_bad_value_is_named() {
         (json!([]), "settings: expected an object"),
         (
             json!({"mdoe": "warn"}),
-            "mdoe: unknown field `mdoe`, expected one of `mode`, `exemptions`, `language`, `existingViolations`, or a function's name: widget, other",
+            "mdoe: unknown field `mdoe`, expected one of `mode`, `exemptions`, `policies`, `language`, `existingViolations`, or a function's name: widget, other",
         ),
         (
             json!({"mode": "dryrun"}),
@@ -211,7 +211,7 @@ fn the_schema_describes_each_section() {
         .unwrap()
         .keys()
         .collect();
-    assert_eq!(keys, ["failurePolicy", "mode", "size"]);
+    assert_eq!(keys, ["enabled", "failurePolicy", "mode", "size"]);
     assert_eq!(schema["additionalProperties"], false);
     let exemption = &schema["properties"]["exemptions"]["items"]["properties"];
     assert_eq!(exemption["webhooks"]["items"]["enum"], json!(["widget"]));

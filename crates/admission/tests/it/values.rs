@@ -196,7 +196,7 @@ fn respelling_a_pod_spec_is_no_change() {
         (
             json!({"csi": {"readOnly": false}}),
             json!({"csi": {}}),
-            false,
+            true,
         ),
         (json!({"emptyDir": {}}), json!({}), true),
         (json!({"value": "1000m"}), json!({"value": "1"}), true),

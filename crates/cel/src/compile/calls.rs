@@ -66,7 +66,9 @@ impl<'a> Compiler<'a> {
         arguments: Vec<Id>,
     ) -> Lowered<Node> {
         let shown = name.trim_start_matches('.');
-        let function = Function::named(name).ok_or_else(|| self.undeclared(tree, shown))?;
+        let Some(function) = Function::named(name) else {
+            return self.undeclared(tree, shown);
+        };
         if !function.takes(arguments.len()) {
             let count = arguments.len() - usize::from(shown != name);
             return Err(self.error(

@@ -33,9 +33,9 @@ overloads! { |meter|
     "_/_" [Int(a), Int(b)] => unless_overflow(a.checked_div(non_zero(*b, "division")?))?;
     "_%_" [Int(a), Int(b)] => unless_overflow(a.checked_rem(non_zero(*b, "modulus")?))?;
 
-    "_+_" [Uint(a), Uint(b)] => unless_overflow(a.checked_add(*b))?;
-    "_-_" [Uint(a), Uint(b)] => unless_overflow(a.checked_sub(*b))?;
-    "_*_" [Uint(a), Uint(b)] => unless_overflow(a.checked_mul(*b))?;
+    "_+_" [Uint(a), Uint(b)] => unsigned(a.checked_add(*b))?;
+    "_-_" [Uint(a), Uint(b)] => unsigned(a.checked_sub(*b))?;
+    "_*_" [Uint(a), Uint(b)] => unsigned(a.checked_mul(*b))?;
     "_/_" [Uint(a), Uint(b)] => a / non_zero(*b, "division")?;
     "_%_" [Uint(a), Uint(b)] => a % non_zero(*b, "modulus")?;
 
@@ -56,4 +56,8 @@ fn non_zero<T: Default + PartialEq>(divisor: T, operation: &str) -> Result<T> {
     (divisor != T::default())
         .then_some(divisor)
         .ok_or_else(by_zero)
+}
+
+fn unsigned(result: Option<u64>) -> Result<u64> {
+    result.ok_or_else(|| Error::failed("unsigned integer overflow"))
 }

@@ -18,7 +18,8 @@ fn by_default(old: Changes<'_>, new: Changes<'_>) -> Decision {
     updating(&json!({}), old, new)
 }
 
-/// The vectors are the output of apimachinery v0.34.7's `equality.Semantic.DeepEqual`.
+/// The vectors are the output of apimachinery v0.34.7's `equality.Semantic.DeepEqual`, but for the
+/// three that spell out a claim's defaults. The API server fills those in before it compares.
 #[test]
 fn unchanged_is_kubernetes_semantic_equality() {
     for line in include_str!("deepequal.tsv").lines().skip(1) {

@@ -124,6 +124,9 @@ fn addressees(review: &Value, path: Option<&str>, file: &Path) -> Vec<&'static H
 }
 
 fn route_in(path: &str) -> Option<&str> {
-    let rest = path.strip_prefix(webhooks::at_path(path)?.registration.path)?;
-    rest.strip_prefix(Route::PREFIX)?.split('/').next()
+    let hook = webhooks::at_path(path).filter(|hook| hook.takes_policies)?;
+    let id = path
+        .strip_prefix(hook.registration.path)?
+        .strip_prefix(Route::PREFIX);
+    id.unwrap_or_default().split('/').next()
 }

@@ -18,6 +18,7 @@ pub fn fill(kind: &Kind, object: &mut Value) {
             json!({
                 "concurrencyPolicy": "Allow",
                 "failedJobsHistoryLimit": 1,
+                "jobTemplate": {"metadata": {}, "spec": {"template": {"metadata": {}}}},
                 "successfulJobsHistoryLimit": 3,
                 "suspend": false,
             })

@@ -1,0 +1,17 @@
+apiVersion: cli.kyverno.io/v1alpha1
+kind: Test
+metadata:
+  name: no-privileged
+policies: [policy.yaml]
+resources: [objects.yaml]
+results:
+  - policy: no-privileged
+    isValidatingPolicy: true
+    kind: Pod
+    resources: [plain, says-no]
+    result: pass
+  - policy: no-privileged
+    isValidatingPolicy: true
+    kind: Pod
+    resources: [privileged]
+    result: fail

@@ -1,0 +1,208 @@
+"""The same policies in check, audit, replay, serve, doctor and the off switch."""
+
+import json
+
+import pytest
+import yaml
+
+from admitctl.server import Server
+from harness import PATHS, POLICIES, admitctl, objects
+from policies.writing import config, kyverno, labelled, rule, vap, write
+
+ONLY = f"--webhook={POLICIES}"
+IN_PROD = {"namespaceSelector": {"matchLabels": {"tier": "prod"}}}
+PROD = objects.namespace("prod")
+PROD["metadata"]["labels"] = {"tier": "prod"}
+
+
+@pytest.fixture
+def check(tmp_path):
+    def check(policies, documents, *flags):
+        files = (
+            "--policies",
+            write(tmp_path / "p.yaml", policies),
+            write(tmp_path / "o.yaml", documents),
+        )
+        return admitctl("check", *files, "-ojson", *flags, check=False)
+
+    return check
+
+
+@pytest.fixture
+def ctl(cluster):
+    return lambda command, *args: admitctl(
+        command, "--kubeconfig", cluster.admin_kubeconfig, *args, check=False
+    )
+
+
+def test_check_reports_every_policy_with_both_lines(check, tmp_path):
+    policies = [
+        kyverno(name, "true", {"expression": "false", "message": f"not {name}"}) for name in "ab"
+    ]
+    result = check(policies, [config("c"), objects.deployment("web")])
+    (entry,) = result.json()["results"]
+    assert result.code == 1
+    assert [(it["webhook"], it["rule"], it["message"]) for it in entry["findings"]] == [
+        (POLICIES, "a", "not a"),
+        (POLICIES, "b", "not b"),
+    ]
+    written, objects_written = (
+        (tmp_path / it).read_text().splitlines() for it in ("p.yaml", "o.yaml")
+    )
+    for finding in entry["findings"]:
+        assert "false" in "".join(written[finding["policy"]["line"] - 1 :][:2])
+        assert "apps/v1" in objects_written[finding["line"]]
+
+
+def test_check_gives_a_policy_the_defaults_that_the_api_server_does(cluster, check):
+    pod = {
+        "containers": [
+            {
+                "name": "c",
+                "image": "i",
+                "ports": [{"containerPort": 80}],
+                "livenessProbe": {"httpGet": {"port": 80}},
+            }
+        ],
+        "volumes": [{"name": "v", "secret": {"secretName": "s"}}],
+    }
+    spec = {
+        "selector": {"matchLabels": {"a": "b"}},
+        "template": {"metadata": {"labels": {"a": "b"}}, "spec": pod},
+    }
+    job = {"template": {"spec": pod | {"restartPolicy": "Never"}}}
+    for obj in [
+        *(
+            objects.manifest("apps/v1", kind, "w", "default", spec=spec)
+            for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")
+        ),
+        objects.manifest(
+            "batch/v1",
+            "CronJob",
+            "w",
+            "default",
+            spec={"schedule": "* * * * *", "jobTemplate": {"spec": job}},
+        ),
+    ]:
+        stored = cluster.api.post(obj, dry_run=True).checked()["spec"]
+        policy = kyverno("same", f"object.spec == {json.dumps(stored)}", on=rule("*", "*"))
+        assert check([policy], [obj], ONLY).code == 0, (obj["kind"], stored)
+
+
+def test_check_does_not_pass_what_needs_a_namespaces_labels(check):
+    policies, obj = vap("p", "false", match=IN_PROD), config("p", "prod")
+    unknown = check(policies, [obj])
+    assert (unknown.code, unknown.json()["results"][0]["allowed"]) == (0, None)
+    assert check(policies, [obj], "--strict").code == 2
+    assert check(policies, [obj, PROD]).code == 1
+    assert check(policies, [obj, objects.namespace("prod")], "--strict").code == 0
+    assert check([*policies, kyverno("k", "false", on=rule())], [obj]).code == 1
+
+
+def test_check_takes_a_kind_from_its_crd_or_says_that_it_guessed(check):
+    names = {"kind": "Mouse", "plural": "mice"}
+    spec = {
+        "group": "zoo.example",
+        "names": names,
+        "scope": "Cluster",
+        "versions": [{"name": "v1"}],
+    }
+    crd = objects.manifest(
+        "apiextensions.k8s.io/v1", "CustomResourceDefinition", "mice.zoo.example", spec=spec
+    )
+    animals = [objects.manifest("zoo.example/v1", kind, "a") for kind in ("Mouse", "Cat")]
+    mouse, cat = check(
+        [kyverno("p", "false", on=rule("mice cats", "zoo.example"))], [*animals, crd]
+    ).json()["results"]
+    assert (mouse["allowed"], mouse["namespace"], mouse["warnings"]) == (False, None, [])
+    assert "guessed that its resource is cats" in cat["warnings"][0]
+
+
+def test_audit_lists_each_kind_and_its_suggestions_cover_no_more(cluster, ctl, tmp_path):
+    role = objects.manifest("rbac.authorization.k8s.io/v1", "ClusterRole", "old")
+    cluster.load(PROD, config("old"), config("old", "prod"), labelled(role, "old"))
+    policy = vap(
+        "old",
+        "false",
+        on=rule("configmaps clusterroles", "*"),
+        match=IN_PROD,
+        bind={"validationActions": ["Audit"]},
+    )
+    flags = (ONLY, "--policies", write(tmp_path / "p.yaml", policy))
+    denied = [
+        (it["kind"], it["namespace"])
+        for it in ctl("audit", *flags, "-ojson").json()["results"]
+        if not it["allowed"]
+    ]
+    assert denied == [("ConfigMap", "prod"), ("ClusterRole", None)]
+
+    suggested = tmp_path / "s.yaml"
+    suggested.write_text(ctl("audit", *flags, "--suggest-exemptions").stdout)
+    assert ctl("audit", *flags, "--settings", suggested).code == 0
+    cluster.load(labelled(config("new", "prod"), "old"))
+    assert ctl("audit", *flags, "--settings", suggested).code == 1
+
+
+def test_replay_repeats_a_recording_and_shows_what_a_new_policy_would_deny(tmp_path):
+    today = ("--policies", write(tmp_path / "today/p.yaml", vap("p", "false")).parent)
+    webhook = yaml.safe_load(admitctl("manifests", "--url=https://h", ONLY, *today).stdout)[
+        "webhooks"
+    ][0]
+    with Server(tmp_path / "serve", *today, "--record", tmp_path / "recorded") as server:
+        path = webhook["clientConfig"]["url"].removeprefix("https://h")
+        assert not server.review(path, objects.review(config("p")))["response"]["allowed"]
+        for function in ("deployment-mutate", "deployment-validate"):
+            server.review(PATHS[function], objects.review(objects.deployment("web")))
+    assert "3 the same" in admitctl("replay", tmp_path / "recorded", *today).stderr
+    assert "pass --policies" in admitctl("replay", tmp_path / "recorded", check=False).stderr
+
+    proposed = write(tmp_path / "next/p.yaml", [*vap("p", "false"), kyverno("new", "false")]).parent
+    result = admitctl(
+        "replay", tmp_path / "recorded", *today, "--compare", proposed, "-ojson", check=False
+    )
+    (changed,) = (it for it in map(json.loads, result.stdout.splitlines()) if it["differs"])
+    assert (result.code, changed["before"]["allowed"]) == (1, True)
+    assert changed["after"]["status"]["message"].startswith("Policy new failed: ")
+
+
+def test_modes_exemptions_doctor_and_the_switch_work_as_for_the_others(stack, ctl):
+    api, file = (
+        stack.cluster.api,
+        write(stack.folder / "p.yaml", vap("p", "false") + vap("q", "false")),
+    )
+    stack.cluster.load(*map(objects.namespace, ("legacy", "slow")))
+    stack.settings = {
+        "exemptions": [
+            {"reason": "old", "namespaces": ["legacy"], "rules": ["p"]},
+            {"reason": "moving", "namespaces": ["slow"], "mode": "warn"},
+            {"reason": "a glob", "namespaces": ["dev-*"]},
+        ]
+    }
+    stack.run_policies([file])
+    stack.register()
+
+    def outcome(*args):
+        response = api.post(config(*args), dry_run=True)
+        return response.ok, len(response.warnings)
+
+    assert [outcome("p"), outcome("p", "legacy"), outcome("q", "legacy"), outcome("p", "slow")] == [
+        (False, 0),
+        (True, 0),
+        (False, 0),
+        (True, 1),
+    ]
+    assert "the API server reaches it" in ctl("doctor", ONLY, "--policies", file).stdout
+    other = write(stack.folder / "other.yaml", [kyverno("k", "true")])
+    assert (
+        "not registered for what these policies match"
+        in ctl("doctor", ONLY, "--policies", other).stdout
+    )
+
+    for command, flags, is_allowed in ("disable", ["--watch=0"], True), ("enable", [], False):
+        assert ctl(command, ONLY, *flags).code == 0
+        stack.cluster.await_registrations()
+        assert outcome("p")[0] == is_allowed
+
+    stack.settings = {"mode": "warn"}
+    stack.run_policies([file])
+    assert outcome("p") == (True, 1)

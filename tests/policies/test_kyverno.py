@@ -1,0 +1,176 @@
+"""Kyverno's own program says what its policies and its test files mean."""
+
+import json
+import shutil
+
+import pytest
+
+from harness import ROOT, admitctl, objects, run, tool
+from policies.writing import KYVERNO, kyverno, rule, write
+
+EXAMPLES = ROOT / "examples/policies"
+NO_NGINX = "object.spec.containers.all(c, !c.image.startsWith('nginx'))"
+
+
+def workloads(image):
+    name = image.partition(":")[0]
+    template = {
+        "metadata": {"labels": {"app": name}},
+        "spec": {"containers": [{"name": "c", "image": image}]},
+    }
+    spec = {"selector": {"matchLabels": {"app": name}}, "template": template}
+    cron = {"schedule": "* * * * *", "jobTemplate": {"spec": {"template": template}}}
+    pod = objects.manifest("v1", "Pod", name, "shop", spec=template["spec"])
+    pod["metadata"] |= template["metadata"]
+    return [
+        pod,
+        *(
+            objects.manifest("apps/v1", kind, name, "shop", spec=spec)
+            for kind in ("Deployment", "DaemonSet", "StatefulSet", "ReplicaSet")
+        ),
+        objects.manifest("batch/v1", "Job", name, "shop", spec={"template": template}),
+        objects.manifest("batch/v1", "CronJob", name, "shop", spec=cron),
+    ]
+
+
+EXCEPTION = objects.manifest(
+    KYVERNO,
+    "PolicyException",
+    "e",
+    spec={
+        "policyRefs": [{"name": "excepted", "kind": "ValidatingPolicy"}],
+        "matchConditions": [{"name": "c", "expression": "object.kind == 'Job'"}],
+    },
+)
+POLICIES = [
+    kyverno("autogen", {"expression": NO_NGINX, "message": "no nginx"}),
+    kyverno("first-only", "true", NO_NGINX, {"expression": NO_NGINX, "message": "second"}),
+    kyverno("metadata", "object.metadata.labels.app != 'nginx'"),
+    kyverno("narrowed", NO_NGINX, autogen={"podControllers": {"controllers": ["cronjobs"]}}),
+    kyverno("named", "false", on=rule("pods", apiVersions=["v1"], resourceNames=["nginx"])),
+    kyverno("condition", "false", matchConditions=[{"name": "c", "expression": NO_NGINX}]),
+    kyverno("excepted", NO_NGINX),
+    kyverno(
+        "images",
+        {
+            "expression": "false",
+            "messageExpression": "variables.i.registry() + ' ' + variables.i.repository() + ' ' + variables.i.tag()",
+        },
+        variables=[{"name": "i", "expression": "image(object.spec.containers[0].image)"}],
+    ),
+]
+
+
+def run_kyverno(tmp_path, *args):
+    return run(tool("kyverno"), *args, env={"HOME": str(tmp_path)}, check=False)
+
+
+def test_the_same_objects_fail_with_the_same_messages(tmp_path):
+    policies, exception = (
+        write(tmp_path / "p.yaml", POLICIES),
+        write(tmp_path / "e.yaml", [EXCEPTION]),
+    )
+    resources = write(tmp_path / "r.yaml", workloads("nginx:1") + workloads("redis"))
+    flags = (
+        "--resource",
+        resources,
+        "--exception",
+        exception,
+        "--policy-report",
+        "--output-format=json",
+    )
+    printed = run_kyverno(tmp_path, "apply", policies, *flags).stdout
+    report = json.loads(printed[printed.index("{") :])
+    theirs = {
+        (it["policy"], it["resources"][0]["kind"], it["resources"][0]["name"], it["message"])
+        for it in report["results"]
+        if it["result"] in ("fail", "error")
+    }
+    flags = ("--policies", policies, "--policies", exception, "--webhook=policy-validate", "-ojson")
+    ours = {
+        (finding["rule"], entry["kind"], entry["name"], finding["message"])
+        for entry in admitctl("check", resources, *flags, check=False).json()["results"]
+        for finding in entry["findings"]
+    }
+    assert {policy for policy, *_ in theirs} == {it["metadata"]["name"] for it in POLICIES}
+    assert ours == theirs
+
+
+def test_the_examples_pass_their_tests():
+    report = admitctl("test", EXAMPLES, "-ojson").json()
+    tested = {(it["policy"], it["expected"]) for it in report["results"]}
+    assert tested >= {(it.name, result) for it in EXAMPLES.iterdir() for result in ("pass", "fail")}
+    assert report["summary"] == {"passed": len(report["results"]), "failed": 0, "errors": 0}
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [it for it in sorted(EXAMPLES.iterdir()) if KYVERNO in (it / "policy.yaml").read_text()],
+    ids=lambda it: it.name,
+)
+def test_the_examples_pass_in_kyverno_too(tmp_path, folder):
+    result = run_kyverno(tmp_path, "test", folder)
+    # It passes any expectation for an object that it calls "Excluded".
+    judged = {line.split("│")[4] for line in result.stdout.splitlines() if " Ok " in line}
+    assert (result.code, len(judged)) == (0, (folder / "objects.yaml").read_text().count("kind:"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code", "said"),
+    [
+        ("result: fail", "result: pass", 1, "default/outside: expected pass, got fail"),
+        ("[inside]", "[insid]", 1, "no such object"),
+        ("policy: no-load", "policy: no-lad", 1, "no policy of the test has that name"),
+        ("result: fail", "result: maybe", 2, "unknown variant `maybe`"),
+        ("results:", "reslts:", 2, "it has no results"),
+        ("[objects.yaml]", "[absent.yaml]", 2, "absent.yaml"),
+        ("results:", "RESULTS:", 0, "2 passed"),
+    ],
+)
+def test_a_wrong_test_does_not_pass(tmp_path, old, new, code, said):
+    test = (
+        shutil.copytree(EXAMPLES / "no-load-balancer", tmp_path / ".hidden") / "kyverno-test.yaml"
+    )
+    test.write_text(test.read_text().replace(old, new))
+    result = admitctl("test", tmp_path, check=False)
+    assert result.code == code
+    assert said in result.stdout + result.stderr
+
+
+def test_no_suite_is_an_error(tmp_path):
+    assert admitctl("test", tmp_path, check=False).code == 2
+
+
+def test_takes_variables_and_a_user_and_skips_what_is_not_matched(tmp_path):
+    check = "request.operation == 'DELETE' && request.userInfo.username == 'ann' && namespaceObject.metadata.labels.Tier == 'a'"
+    write(
+        tmp_path / "p.yaml",
+        [
+            kyverno(
+                "p",
+                check,
+                on=rule("pods deployments"),
+                match={"namespaceSelector": {"matchLabels": {"Tier": "a"}}},
+            )
+        ],
+    )
+    write(tmp_path / "r.yaml", workloads("nginx"))
+    write(tmp_path / "u.yaml", [{"kind": "UserInfo", "userInfo": {"username": "ann"}}])
+    values = {
+        "globalValues": {"request.operation": "DELETE"},
+        "namespaceSelector": [{"name": "shop", "labels": {"Tier": "a"}}],
+    }
+    write(tmp_path / "v.yaml", [{"kind": "Value", **values}])
+    results = [
+        {"policy": "p", "kind": kind, "resources": ["shop/nginx"], "result": "pass"}
+        for kind in ("Pod", "Job")
+    ]
+    files = {
+        "policies": ["p.yaml"],
+        "resources": ["r.yaml"],
+        "variables": "v.yaml",
+        "userinfo": "u.yaml",
+    }
+    write(tmp_path / "kyverno-test.yaml", [files | {"results": results}])
+    report = admitctl("test", tmp_path, "-ojson", check=False).json()
+    assert [it["actual"] for it in report["results"]] == ["pass", "skip"]
