@@ -1,4 +1,4 @@
-"""`admitctl serve` with every connection full: its peak memory, and how soon probes are answered."""
+"""`admitctl serve` with every connection full: its peak memory, and how soon it answers probes."""
 
 import http.client
 import time

@@ -144,19 +144,22 @@ def test_policy_reports(ctl, cluster):
     ]
 
 
-def test_suggested_exemptions_fit_and_let_the_violators_be(ctl, save):
+def test_suggested_exemptions_cover_the_violations_and_no_more(ctl, save):
     mine = {"reason": "mine", "namespaces": ["argocd"]}
     current = save({"language": "zh", "exemptions": [mine]})
     result = ctl("audit", "--settings", current, "--suggest-exemptions")
     suggested = yaml.safe_load(result.stdout)
     assert suggested["language"] == "zh"
-    assert [(one["namespaces"], one.get("names")) for one in suggested["exemptions"]] == [
-        (["argocd"], None),
-        (["shop"], ["legacy"]),
-        (["shop"], ["huge"]),
-        (["crowd"], None),
-    ]
-    assert "whole namespaces are exempted" in result.stderr
+    kept, crowd, legacy, huge = suggested["exemptions"]
+    assert (kept, crowd["namespaces"], len(crowd["names"]) > 250) == (mine, ["crowd"], True)
+    assert legacy == {
+        "reason": "predates the rules",
+        "namespaces": ["shop"],
+        "names": ["legacy"],
+        "rules": ["run-as-non-root"],
+        "webhooks": ["deployment-validate"],
+    }
+    assert (huge["names"], huge["webhooks"]) == (["huge"], ["neoset-validate"])
     after = ctl("audit", "--settings", save(result.stdout), "--output", "json").json()["results"]
     assert {one["kind"] for one in after if not one["allowed"]} == {"NodeMaintenance"}
 

@@ -41,7 +41,9 @@ def announce(server, body):
 def pipe(tmp_path):
     """The reading end of the named pipe `pipe`."""
     os.mkfifo(tmp_path / "pipe")
-    with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as end:
+    with os.fdopen(
+        os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0
+    ) as end:
         yield end
 
 

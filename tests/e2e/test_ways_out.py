@@ -45,7 +45,6 @@ def test_the_restore_of_a_neoset_that_was_scaled_below_its_partition(stack, kube
     exemption = {
         "reason": "restores",
         "serviceAccounts": ["velero/velero"],
-        "rules": ["partition*"],
     }
     with stack.configured({"exemptions": [exemption]}):
         assert "partition" in kubectl.refused("create", "-f", "-", stdin=backup)

@@ -110,7 +110,8 @@ CASES = {
     **{
         name: (create(config(name)), verdict)
         for verdict, names in {
-            DENIED: "default-message message computed bad-computed two-lines bad-variable bad-condition fail by-label scope",
+            DENIED: "default-message message computed bad-computed two-lines "
+            "bad-variable bad-condition fail by-label scope",
             ALLOWED: "lazy condition false-wins ignore audit selector bound names excluded",
             WARNED: "warn warn-error",
         }.items()

@@ -54,7 +54,8 @@ POLICIES = [
         "images",
         {
             "expression": "false",
-            "messageExpression": "variables.i.registry() + ' ' + variables.i.repository() + ' ' + variables.i.tag()",
+            "messageExpression": "[variables.i.registry(), variables.i.repository(), "
+            "variables.i.tag()].join(' ')",
         },
         variables=[{"name": "i", "expression": "image(object.spec.containers[0].image)"}],
     ),
@@ -142,7 +143,10 @@ def test_no_suite_is_an_error(tmp_path):
 
 
 def test_takes_variables_and_a_user_and_skips_what_is_not_matched(tmp_path):
-    check = "request.operation == 'DELETE' && request.userInfo.username == 'ann' && namespaceObject.metadata.labels.Tier == 'a'"
+    check = (
+        "request.operation == 'DELETE' && request.userInfo.username == 'ann' "
+        "&& namespaceObject.metadata.labels.Tier == 'a'"
+    )
     write(
         tmp_path / "p.yaml",
         [
