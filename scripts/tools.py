@@ -11,7 +11,6 @@ import hashlib
 import platform
 import subprocess
 import sys
-import sysconfig
 import venv
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -143,8 +142,10 @@ def emulator_file() -> str:
 
 def install_emulator() -> None:
     announce(f"{EMULATOR} from {SAM_CLI}")
-    pip([SAM_CLI], "--no-deps")
-    program = Path(sysconfig.get_path("purelib"), "samcli", "local", "rapid", emulator_file())
+    # Apart from the environment, where it would leave a `sam` with none of its dependencies.
+    folder = TOOLS / "emulator"
+    pip([SAM_CLI], "--no-deps", "--upgrade", f"--target={folder}")
+    program = folder / "samcli" / "local" / "rapid" / emulator_file()
     program.chmod(0o755)
     link("aws-lambda-rie", program)
 

@@ -124,7 +124,11 @@ def test_junit_and_sarif(ctl):
     suites = ElementTree.fromstring(ctl("audit", "-n", "shop", "-o", "junit").stdout)
     assert (suites.get("tests"), suites.get("failures")) == ("3", "2")
     [run] = ctl("audit", "-n", "shop", "-o", "sarif").json()["runs"]
-    places = [one["locations"][0]["logicalLocations"][0] for one in run["results"]]
+    places = [
+        one["locations"][0]["logicalLocations"][0]
+        for one in run["results"]
+        if one["level"] == "error"
+    ]
     names = [place["fullyQualifiedName"] for place in places]
     assert names == ["NeoSet shop/huge", "Deployment shop/legacy"]
 

@@ -251,12 +251,12 @@ def test_junit(mixed):
     [failed] = [case for case in suite if case.find("failure") is not None]
     assert failed.get("classname") == str(mixed[0])
     assert '<b>&"]]>' in failed.get("name")
-    assert failed.find("failure").get("message") == DENIAL
+    assert failed.find("failure").get("message").startswith(f"{DENIAL}; metadata.name")
 
 
 def test_sarif(mixed, tmp_path):
     [run] = check(*(file.name for file in mixed), "-o", "sarif", cwd=tmp_path).json()["runs"]
-    denied, not_checked = run["results"]
+    denied, _bad_name, not_checked = run["results"]
     assert (denied["ruleId"], denied["level"]) == ("run-as-non-root", "error")
     assert not_checked["level"] == "note"
     assert "](" not in denied["message"]["text"]

@@ -148,7 +148,7 @@ def test_a_lookup_that_only_a_real_node_leads_to(stack, cluster, ctl, mode):
         with reader_without(cluster, "nodemaintenances", **listing):
             result = ctl("doctor", *LOOKUPS)
     assert_fails(result, "FAIL  RBAC", "may not list nodemaintenances")
-    assert ("could not list NodeMaintenances" in result.stdout) is (mode != "audit")
+    assert "could not list NodeMaintenances" in result.stdout
 
 
 def test_claims_without_their_rbac(stack, cluster, ctl):

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from aws.cloudformation import FUNCTIONS, load, logical_id
+from aws.cloudformation import load, logical_id
 from aws.real_sam import BUCKET, BUILD_TIMEOUT, RealSamAccount, build_environment
 from aws.registrations import MUTATE, ONE, VALIDATE, is_enforcing, registered, settings_flag
 from aws.sam import run_sam
-from harness import events
+from harness import PATHS, POLICIES, ROOT, events, objects
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def built(tmp_path_factory):
     return folder / "build"
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", PATHS)
 def test_each_bootstrap_answers_its_events(built, name, cluster, start_function):
     code = (
         built
@@ -53,3 +53,12 @@ def test_admitctl_drives_the_real_sam_cli(cluster, moto_url, tmp_path):
 
         account.run("deploy", "--remove")
         assert (account.stack, registered(cluster), account.uploads()) == (None, {}, [])
+
+
+def test_the_policies_bootstrap_runs_a_bundle(built, start_function):
+    env = {"ADMISSION_BUNDLE": ROOT / "tests/policies/bundle-v1.json"}
+    function = start_function(POLICIES, program=built / "PolicyValidate/bootstrap", env=env)
+    service = objects.manifest("v1", "Service", "s", "shop", spec={"type": "LoadBalancer"})
+    assert (
+        "may not be a LoadBalancer" in function.review(objects.review(service))["status"]["message"]
+    )

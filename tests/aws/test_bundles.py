@@ -63,7 +63,15 @@ def test_policies_are_installed_changed_kept_rotated_and_removed(account, bare_c
     assert not is_allowed(bare_cluster, config("a"))
 
     before = account.stack.versions()
-    account.run("deploy", *ONLY, *policies(account, vap("b", "false", match=IN_ANY_TIER)))
+    account.run(
+        "deploy",
+        *ONLY,
+        *policies(
+            account,
+            vap("b", "false", match=IN_ANY_TIER),
+            vap("w", "true", match=IN_ANY_TIER, bind={"validationActions": ["Warn"]}),
+        ),
+    )
     assert [name for name, it in account.stack.versions().items() if it != before[name]] == [
         POLICIES
     ]

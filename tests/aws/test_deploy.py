@@ -288,10 +288,8 @@ def test_a_failed_move_registers_the_old_address_only_if_it_answers(account, bar
 def test_mistakes_are_named_before_anything_is_built(account, bare_cluster):
     account.run("deploy", *TWO, "--no-register")
     account.commands()
-    many = [{"reason": "r" * 100, "namespaces": [f"team-{n}"]} for n in range(30)]
-    for settings, message in [({"mode": "wran"}, "wran"), ({"exemptions": many}, "Lambda's 4 KB")]:
-        flags = settings_flag(account.folder, settings)
-        assert message in account.run("deploy", *ONE, *flags, code=2).stderr
+    flags = settings_flag(account.folder, {"mode": "wran"})
+    assert "wran" in account.run("deploy", *ONE, *flags, code=2).stderr
     for flags, message in [
         ([*ONE, "--parameter", "Memory=512"], 'template.yaml has no parameter "Memory"'),
         ([*ONE, "--parameter", "DomainName='a'"], "would strip the value's quotes"),

@@ -3,7 +3,7 @@
 import pytest
 
 from aws.account import Account
-from aws.cloudformation import FUNCTIONS, logical_id
+from aws.cloudformation import logical_id
 from aws.registrations import (
     LOOKUPS,
     is_enforcing,
@@ -48,7 +48,7 @@ def account(first_install):
 
 def test_one_command_gives_five_working_webhooks(first_install, bare_cluster):
     account, _, result, commands = first_install
-    assert sorted(commands[:-1]) == [f"build {logical_id(name)}" for name in FUNCTIONS]
+    assert sorted(commands[:-1]) == [f"build {logical_id(name)}" for name in sorted(PATHS)]
     assert commands[-1] == "deploy"
     assert bare_cluster.url in result.stderr
 
@@ -61,7 +61,7 @@ def test_one_command_gives_five_working_webhooks(first_install, bare_cluster):
         webhooks(bare_cluster)[item["metadata"]["name"].removeprefix("lambda-admission-")]
         for item in stored["items"]
     ]
-    assert sorted(registered(bare_cluster)) == FUNCTIONS
+    assert sorted(registered(bare_cluster)) == sorted(PATHS)
 
     assert is_enforcing(bare_cluster)
     assert bare_cluster.api.create(objects.neoset("db"))["spec"]["revisionHistoryLimit"] == 10
@@ -70,7 +70,7 @@ def test_one_command_gives_five_working_webhooks(first_install, bare_cluster):
     assert bare_cluster.kubectl.get("leases", "-n", "claims")["items"]
     assert ("Role", "openshift-etcd", "lambda-admission-etcd-reader") in rbac(bare_cluster)
     (path_secret,) = account.accepted_secrets()
-    assert not any(path_secret in account.function(name).output() for name in FUNCTIONS)
+    assert not any(path_secret in account.function(name).output() for name in sorted(PATHS))
 
 
 def test_only_the_missing_crd_is_installed(first_install, bare_cluster):
@@ -95,7 +95,7 @@ def test_a_second_run_changes_nothing(first_install, account, bare_cluster):
 
 def test_the_smoke_test_passes_and_names_what_breaks(account):
     lines = account.run("smoke-test").stdout.splitlines()
-    assert len(lines) == 3 * len(FUNCTIONS) and all(line.startswith("ok ") for line in lines)
+    assert len(lines) == 3 * len(PATHS) and all(line.startswith("ok ") for line in lines)
     assert account.commands() == []
 
     function = account.gateway.routes.pop("neoset-validate")
@@ -130,7 +130,7 @@ def test_removal_unregisters_first_and_keeps_the_crds(account, bare_cluster):
     plan = account.run("deploy", "--remove", "--dry-run").stdout
     assert plan.startswith("unregister ") and "delete the stack lambda-admission" in plan
     assert "remove it from Git" in account.run("deploy", "--remove", "--no-register", code=2).stderr
-    assert (account.commands(), sorted(registered(bare_cluster))) == ([], FUNCTIONS)
+    assert (account.commands(), sorted(registered(bare_cluster))) == ([], sorted(PATHS))
 
     seen = []
     account.before_deploy = account.before_delete = lambda: seen.append(set(webhooks(bare_cluster)))

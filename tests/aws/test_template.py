@@ -9,7 +9,7 @@ import yaml
 
 from aws import cloudformation
 from aws.cloudformation import EVERYTHING, FUNCTIONS, READER_TEMPLATE, ROOT, Refused, logical_id
-from harness import admitctl
+from harness import POLICIES, admitctl
 
 LOOKUPS = "nodemaintenance-validate"
 FUNCTION_ROLE = "arn:aws:iam::123456789012:role/lambda-admission-eu-west-1-lookups"
@@ -25,12 +25,14 @@ WRITES_LOG = {
     "Resource": "<FunctionLog.Arn>",
 }
 
+WITH_POLICIES = {"PolicyValidateEnabled": "true"}
+
 packaged = functools.cache(cloudformation.packaged)
 
 
 @functools.cache
 def stack(**parameters):
-    return cloudformation.create(packaged(), **parameters)
+    return cloudformation.create(packaged(), **WITH_POLICIES | parameters)
 
 
 def statements(role):
@@ -66,18 +68,20 @@ def watched_metrics(alarm):
 
 
 def test_routes_and_timeouts_equal_the_registrations():
-    printed = admitctl("manifests", "--url", "https://endpoint.test").stdout
+    printed = admitctl(
+        "manifests", "--url", "https://endpoint.test", "--policies", ROOT / "examples/policies"
+    ).stdout
     made, routes = stack(), stack().routes()
     registered = []
     for configuration in filter(None, yaml.safe_load_all(printed)):
         function = configuration["metadata"]["name"].removeprefix("lambda-admission-")
         registered.append(function)
         name = logical_id(function)
-        for webhook in configuration["webhooks"]:
+        for webhook in configuration["webhooks"][:1]:
             path = webhook["clientConfig"]["url"].removeprefix("https://endpoint.test")
             assert made.properties(name)["Timeout"] == webhook["timeoutSeconds"]
             assert made.outputs[f"{name}Url"] == made.outputs["Endpoint"] + path
-            for key in (f"POST {path}", f"POST {path}/{{secret}}"):
+            for key in (f"POST {path}", f"POST {path}/{{secret{'+' * (function == POLICIES)}}}"):
                 assert routes[key]["uri"].endswith(f"/<{name}Aliaslive>/invocations")
                 assert routes[key]["payloadFormatVersion"] == "2.0"
     assert sorted(registered) == FUNCTIONS == made.installed()
@@ -131,7 +135,7 @@ def test_one_function_can_be_installed_alone_or_left_out(function, canary):
 @pytest.mark.parametrize("extras", [{}, EVERYTHING], ids=["plain", "everything"])
 @pytest.mark.parametrize("absent", [[LOOKUPS], [f for f in FUNCTIONS if f != LOOKUPS]])
 def test_a_partial_install_is_the_same_whether_or_not_refs_are_dropped(absent, extras, resolved):
-    parameters = extras | {f"{logical_id(name)}Enabled": "false" for name in absent}
+    parameters = WITH_POLICIES | extras | {f"{logical_id(name)}Enabled": "false" for name in absent}
     dropped = stack(**parameters)
     with cloudformation.keeping_refs(resolved):
         kept = cloudformation.create(packaged(), **parameters)
@@ -145,7 +149,7 @@ def test_new_code_or_settings_publish_a_version_of_that_function_alone(function)
     template = json.loads(json.dumps(packaged()))
     template["Resources"][name]["Properties"]["CodeUri"] += "-changed"
     for changed in (
-        cloudformation.create(template),
+        cloudformation.create(template, **WITH_POLICIES),
         stack(**{f"{name}Settings": '{"mode":"warn"}'}),
     ):
         assert new_versions(stack(), changed) == [function]
@@ -300,7 +304,7 @@ def test_the_access_log_has_no_path_and_routes_are_throttled():
     assert limits == {"ThrottlingRateLimit": 1000, "ThrottlingBurstLimit": 1000}
 
 
-def test_four_functions_can_do_nothing_but_log():
+def test_the_other_functions_can_do_nothing_but_log():
     made = stack(EksClusterName="prod", KubeconfigSecret="create", **VPC)
     for function in FUNCTIONS:
         name = logical_id(function)

@@ -41,8 +41,7 @@ def test_a_violator_is_stored_unchanged_and_recorded(stack, cluster, kubectl, ap
         line = stack.functions["deployment-validate"].log_line(name=name)
 
     if mode == "warn":
-        would_patch, would_deny = warnings(result.stderr)
-        assert would_patch.startswith("would set /metadata/annotations/deployment_timestamp to ")
+        (would_deny,) = warnings(result.stderr)
         assert would_deny.startswith("would be denied: ")
         assert "need to set RunAsNonRoot" in would_deny
     else:

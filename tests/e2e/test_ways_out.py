@@ -34,7 +34,7 @@ def test_a_rollback_to_a_release_from_before_the_rule(stack, kubectl):
 
 
 def test_the_restore_of_a_neoset_that_was_scaled_below_its_partition(stack, kubectl):
-    strategy = {"type": "RollingUpdate", "rollingUpdate": {"partition": 3}}
+    strategy = {"type": "RollingUpdate", "partition": 3}
     kubectl.apply(objects.neoset("db", replicas=5, updateStrategy=strategy))
     kubectl("scale", "neoset/db", "--replicas=2")
     backup = objects.neoset("db") | {"spec": kubectl.get("neoset/db")["spec"]}

@@ -69,9 +69,9 @@ class Stack:
             self.functions[POLICIES] = self._parts.enter_context(function)
             self.gateway.routes[POLICIES] = function
 
-    def _settings_file(self) -> Path:
+    def _settings_file(self) -> str:
         (self.folder / "settings.json").write_text(json.dumps(self.settings))
-        return self.folder / "settings.json"
+        return str(self.folder / "settings.json")
 
     def manifests(self, *flags: str) -> str:
         """What `admitctl manifests` prints for this endpoint and the present settings."""

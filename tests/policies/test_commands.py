@@ -206,3 +206,22 @@ def test_modes_exemptions_doctor_and_the_switch_work_as_for_the_others(stack, ct
     stack.settings = {"mode": "warn"}
     stack.run_policies([file])
     assert outcome("p") == (True, 1)
+
+
+def test_an_outage_blocks_only_what_a_denying_policy_matches_and_nothing_is_judged_twice(stack):
+    api, warn = stack.cluster.api, {"validationActions": ["Warn"]}
+    denying = vap(
+        "d", "true", on=rule("configmaps namespaces", operations="CREATE", scope="Namespaced")
+    )
+    stack.settings = {}
+    stack.run_policies(
+        [write(stack.folder / "p.yaml", denying + vap("w", "false", on=rule("*", "*"), bind=warn))]
+    )
+    stack.register()
+    others = [objects.manifest("v1", "ServiceAccount", "a", "default"), objects.namespace("n")]
+    writes = [config("w"), *(labelled(it, "w") for it in others)]
+    assert [len(api.post(it, dry_run=True).warnings) for it in writes] == [1, 1, 1]
+
+    del stack.gateway.routes[POLICIES]
+    assert [api.post(it, dry_run=True).ok for it in writes] == [False, True, True]
+    stack.gateway.routes |= stack.functions

@@ -1,12 +1,11 @@
 """What cannot be honoured is refused, and what loads becomes a registration and a bundle."""
 
-import json
 from pathlib import Path
 
 import pytest
 import yaml
 
-from harness import POLICIES, ROOT, FunctionError, admitctl, http_event, objects, wait_for
+from harness import POLICIES, FunctionError, admitctl, objects, wait_for
 from policies.writing import KYVERNO, config, kyverno, rule, vap, write
 
 STORED = Path(__file__).with_name("bundle-v1.json")
@@ -104,20 +103,8 @@ def test_a_bundle_depends_on_neither_the_files_names_nor_their_order(tmp_path):
 def test_a_bundle_of_version_1_still_runs(start_function):
     function = start_function(POLICIES, env={"ADMISSION_BUNDLE": STORED})
     service = objects.manifest("v1", "Service", "s", "shop", spec={"type": "LoadBalancer"})
-    assert "may not be a LoadBalancer" in json.dumps(review_on_its_route(function, service))
-
-
-def review_on_its_route(function, obj):
-    flags = (
-        "--url=https://h",
-        "--webhook",
-        POLICIES,
-        "--policies",
-        ROOT / "examples/policies/no-load-balancer",
-    )
-    url = yaml.safe_load(admitctl("manifests", *flags).stdout)["webhooks"][0]["clientConfig"]["url"]
-    return function.invoke(
-        http_event(url.removeprefix("https://h"), json.dumps(objects.review(obj)).encode())
+    assert (
+        "may not be a LoadBalancer" in function.review(objects.review(service))["status"]["message"]
     )
 
 

@@ -42,6 +42,8 @@ pub struct Route {
     pub conditions: BTreeMap<&'static str, String>,
     /// Whether a write that cannot be judged is refused, as long as the mode is `deny`.
     pub fails_closed: bool,
+    /// Whether it shares its id with the route before it, and takes what that one leaves.
+    pub is_remainder: bool,
 }
 
 /// Operations on resources, as a webhook configuration lists them.

@@ -40,7 +40,7 @@ const TYPES: [&str; 15] = [
 pub struct Environment<'a> {
     /// Given a name and the fields that are selected from it, this says which input it is, or why
     /// it cannot be used. It gives `None` for a name that it does not know.
-    pub inputs: &'a (dyn Fn(&[&str]) -> Option<Result<usize, String>> + Sync),
+    pub inputs: &'a Resolver<'a>,
     /// What `variables` holds, where the expression has that name.
     pub variables: Option<&'a [(String, Expression)]>,
     /// Whether an unknown name is refused. In CEL's unchecked mode it fails only when it is reached.
@@ -57,6 +57,7 @@ pub struct CompileError {
     pub place: Place,
 }
 
+type Resolver<'a> = dyn Fn(&[&str]) -> Option<Result<usize, String>> + Sync + 'a;
 type Lowered<T = Id> = Result<T, CompileError>;
 
 impl Expression {
@@ -97,7 +98,7 @@ fn compile(text: &str, environment: &Environment<'_>) -> Lowered<Expression> {
         let is_too_deep = message.contains("Recursion limit");
         CompileError {
             message: if is_too_deep {
-                format!("it is nested more than {} levels deep", DEEPEST_TEXT - 1)
+                format!("it is nested more than {DEEPEST_TEXT} levels deep")
             } else {
                 message.to_owned()
             },

@@ -1,5 +1,9 @@
 //! What no API server can vouch for: Kyverno's additions, the limits, and the places of errors.
 //! `tests/policies/test_cel.py` holds the rest to a real one.
+#![allow(
+    clippy::unwrap_used,
+    reason = "a failed unwrap fails the test, as it should"
+)]
 
 use std::time::{Duration, Instant};
 

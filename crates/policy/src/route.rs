@@ -22,8 +22,11 @@ pub struct Route {
     pub rules: Vec<Rule>,
     /// A match condition, where a wildcard would otherwise send Secrets, Leases and the like.
     pub condition: Option<String>,
-    /// Whether one of its policies denies, and fails closed.
+    /// Whether its policies deny, and fail closed.
     pub fails_closed: bool,
+    /// Where the same URL has a route that fails closed, a match condition for all that that one is
+    /// not sent. A policy that only warns must not block its kinds in an outage.
+    pub remainder: Option<String>,
 }
 
 impl PolicySet {
@@ -31,19 +34,28 @@ impl PolicySet {
     pub fn routes(&self) -> Vec<Route> {
         let mut routes = BTreeMap::new();
         for (policy, binding) in self.admitting() {
-            let route = routes.entry(&binding.route).or_insert_with(|| Route {
-                id: binding.route.clone(),
-                namespace_selector: carried_selector(policy, binding),
-                rules: Vec::new(),
-                condition: None,
-                fails_closed: false,
-            });
-            route.rules.extend(policy.reach(binding));
-            route.fails_closed |=
+            let fails_closed =
                 binding.mode == Mode::Deny && policy.failure_policy == FailurePolicy::Fail;
+            let route = routes
+                .entry((&binding.route, !fails_closed))
+                .or_insert_with(|| Route {
+                    id: binding.route.clone(),
+                    namespace_selector: carried_selector(policy, binding),
+                    rules: Vec::new(),
+                    condition: None,
+                    fails_closed,
+                    remainder: None,
+                });
+            route.rules.extend(policy.reach(binding));
         }
         let routes = routes.into_values().filter(|route| !route.rules.is_empty());
-        routes.map(Route::registrable).collect()
+        let mut routes = Vec::from_iter(routes.map(Route::registrable));
+        for place in 1..routes.len() {
+            if routes[place].id == routes[place - 1].id {
+                routes[place].remainder = Some(format!("!({})", routes[place - 1].expression()));
+            }
+        }
+        routes
     }
 
     /// Puts each binding on its route. The function computes no digest, so the loader brings one.
@@ -78,6 +90,15 @@ impl PolicySet {
 }
 
 impl Route {
+    /// The CEL for the requests that it is sent.
+    fn expression(&self) -> String {
+        let rules = Vec::from_iter(self.rules.iter().map(Rule::expression)).join(" || ");
+        format!(
+            "({rules}) && ({})",
+            self.condition.as_deref().unwrap_or("true")
+        )
+    }
+
     fn registrable(mut self) -> Self {
         self.condition = withheld::condition(&self.rules);
         self.rules = self.rules.iter().map(Rule::registrable).collect();

@@ -126,3 +126,14 @@ fn an_existing_violator_passes_until_its_pod_spec_changes() {
         assert!(decision.warnings[0].contains(POD_FIELD));
     }
 }
+
+#[test]
+fn someone_who_set_it_on_each_container_is_told_of_the_pod() {
+    for (values, is_told) in [([None, Some(true), Some(true)], true), ([None; 3], false)] {
+        let decision = judge(json!({}), &creating(deployment(values)));
+        assert_eq!(
+            decision.warnings[0].contains("acceptContainerLevel"),
+            is_told
+        );
+    }
+}

@@ -30,6 +30,10 @@ fn route(of_policies: admission_policy::Route) -> Route {
     route
         .conditions
         .extend(of_policies.condition.map(|it| ("not-withheld", it)));
+    route.is_remainder = of_policies.remainder.is_some();
+    route
+        .conditions
+        .extend(of_policies.remainder.map(|it| ("not-sent-already", it)));
     route.fails_closed = of_policies.fails_closed;
     route
 }

@@ -107,3 +107,77 @@ fn only_whole_and_lasting_namespaces_can_go_into_a_registration() {
         ["b", "c"]
     );
 }
+
+/// Whether it is allowed, the number of warnings, and whether an exemption is on record.
+fn outcome<const GUARD: usize>(exemption: Value, spec: Value) -> (bool, usize, bool) {
+    let exemption = with(
+        exemption,
+        &[
+            ("/reason", json!("because")),
+            ("/namespaces", json!(["default"])),
+        ],
+    );
+    let reviewer = widget::<GUARD>(json!({"exemptions": [exemption]}));
+    assert!(
+        reviewer.exempt_namespaces().is_empty(),
+        "it must still be called"
+    );
+    let decision = decide(&reviewer, &creating(spec));
+    (
+        decision.is_allowed(),
+        decision.warnings.len(),
+        decision.exemption.is_some(),
+    )
+}
+
+#[test]
+fn rules_lift_only_those_and_warn_only_softens() {
+    let (bad, frozen) = (json!({"bad": ["x"]}), json!({"frozen": true}));
+    for (exemption, spec, expected) in [
+        (json!({"rules": ["b*"]}), &bad, (true, 0, true)),
+        (json!({"rules": ["b*"]}), &frozen, (false, 0, false)),
+        (json!({"rules": ["b*"]}), &json!({}), (true, 0, false)),
+        (
+            json!({"rules": ["b*"], "kinds": ["Widget"]}),
+            &bad,
+            (true, 0, true),
+        ),
+        (
+            json!({"rules": ["b*"], "kinds": ["Gadget"]}),
+            &bad,
+            (false, 0, false),
+        ),
+        (json!({"mode": "warn"}), &bad, (true, 1, true)),
+        (json!({"mode": "warn"}), &json!({}), (true, 0, false)),
+        (
+            json!({"mode": "warn", "rules": ["frozen"]}),
+            &bad,
+            (false, 0, false),
+        ),
+    ] {
+        assert_eq!(
+            outcome::<NOTHING>(exemption.clone(), spec.clone()),
+            expected,
+            "{exemption} {spec}"
+        );
+    }
+}
+
+#[test]
+fn a_guarded_rule_is_lifted_only_with_its_webhook() {
+    let lifts = |exemption| outcome::<IMMUTABILITY>(exemption, json!({"frozen": true})).0;
+    assert!(!lifts(json!({"rules": ["frozen"]})));
+    assert!(!lifts(json!({"rules": ["bad"], "webhooks": ["widget"]})));
+    assert!(lifts(json!({"rules": ["frozen"], "webhooks": ["widget"]})));
+}
+
+#[test]
+fn lifting_a_rule_keeps_the_patch() {
+    let exemption = json!({"reason": "because", "namespaces": ["default"], "rules": ["bad"]});
+    let reviewer = widget::<NOTHING>(json!({"exemptions": [exemption]}));
+    assert!(
+        !decide(&reviewer, &creating(json!({"bad": ["x"], "patch": true})))
+            .patch
+            .is_empty()
+    );
+}

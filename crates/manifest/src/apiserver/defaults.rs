@@ -14,6 +14,7 @@ use super::kinds::Kind;
 use super::{metadata, without_nulls};
 
 const POD: &str = "pod";
+const CLAIM: &str = "a claim's spec";
 
 /// Changes only the pod spec of a Deployment.
 pub fn fill(deployment: &mut Value) {
@@ -50,6 +51,7 @@ fn normalize(field: &str, value: &mut Value) {
                 match key.as_str() {
                     key if go_types::is_quantity(field, key) => respell(value),
                     "spec" if field == "template" => normalize(POD, value),
+                    "spec" if field.starts_with("volumeClaimTemplate") => normalize(CLAIM, value),
                     key => normalize(key, value),
                 }
             }
@@ -133,7 +135,7 @@ fn defaults(field: &str, fields: &Map<String, Value>) -> Value {
         "volumes" if fields.len() == 1 => json!({"emptyDir": {}}),
         "configMap" | "downwardAPI" | "projected" | "secret" => json!({"defaultMode": 0o644}),
         "serviceAccountToken" => json!({"expirationSeconds": 3600}),
-        "spec" => json!({"volumeMode": "Filesystem"}),
+        CLAIM => json!({"volumeMode": "Filesystem"}),
         _ => Value::Null,
     }
 }

@@ -99,6 +99,42 @@ impl Rule {
             resource_names: Vec::new(),
         }
     }
+
+    /// A [registrable](Self::registrable) rule as a match condition.
+    pub(crate) fn expression(&self) -> String {
+        const IS_NAMESPACED: &str = "(request.?namespace.orValue('') != '' && !(request.resource.group == '' && request.resource.resource == 'namespaces'))";
+        // JSON's lists of strings are CEL's too, so users' text stays text.
+        let among = |field: &str, words: &[&str]| match words.contains(&ANY) {
+            true => "true".to_owned(),
+            false => format!("request.{field} in {}", serde_json::json!(words)),
+        };
+        let listed = |field, words: &[String]| {
+            among(field, &Vec::from_iter(words.iter().map(String::as_str)))
+        };
+        let resources =
+            self.resources
+                .iter()
+                .map(|entry| split(entry))
+                .map(|(name, subresource)| {
+                    format!(
+                        "{} && {}",
+                        among("resource.resource", &[name]),
+                        among("?subResource.orValue('')", &[subresource])
+                    )
+                });
+        let tests = [
+            listed("resource.group", &self.api_groups),
+            listed("resource.version", &self.api_versions),
+            listed("operation", &self.operations),
+            format!("({})", Vec::from_iter(resources).join(" || ")),
+            match self.scope {
+                Scope::Any => "true".to_owned(),
+                Scope::Cluster => format!("!{IS_NAMESPACED}"),
+                Scope::Namespaced => IS_NAMESPACED.to_owned(),
+            },
+        ];
+        tests.join(" && ")
+    }
 }
 
 /// The resource and the subresource of an entry such as `pods/exec`.

@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 use super::scope::Scope;
 use super::{Options, Target};
 
+/// Two entries with one URL must still differ in name.
+const REMAINDER: &str = "-rest";
+
 pub fn of(reviewer: &Reviewer, route: &Route, options: &Options) -> Value {
     let registration = reviewer.registration();
     let mut exempt = reviewer.exempt_namespaces();
@@ -16,7 +19,7 @@ pub fn of(reviewer: &Reviewer, route: &Route, options: &Options) -> Value {
     }
     let scope = Scope::new(registration, route, &exempt, options.openshift);
     let mut webhook = json!({
-        "name": format!("{}.{}", route.id, registration.name).trim_start_matches('.'),
+        "name": format!("{}{}.{}", route.id, if route.is_remainder { REMAINDER } else { "" }, registration.name).trim_start_matches(['-', '.']),
         "admissionReviewVersions": ["v1"],
         "clientConfig": client_config(registration, route, options),
         "failurePolicy": reviewer.failure_policy_of(route),
@@ -37,7 +40,8 @@ pub fn of(reviewer: &Reviewer, route: &Route, options: &Options) -> Value {
 /// The id of the route that an entry of this name is for, if it is `registration`'s.
 pub fn route_of<'a>(name: &'a str, registration: &Registration) -> Option<&'a str> {
     let start = name.strip_suffix(registration.name)?;
-    start.strip_suffix('.').or(start.is_empty().then_some(""))
+    let id = start.strip_suffix('.').or(start.is_empty().then_some(""))?;
+    Some(id.trim_end_matches(&REMAINDER[1..]).trim_end_matches('-'))
 }
 
 pub fn url_of(

@@ -219,3 +219,20 @@ fn a_scale_request_meets_only_the_replica_rule() {
         assert_eq!(judge(&json!({}), &review).message(), expected.as_deref());
     }
 }
+
+#[test]
+fn a_claim_that_differs_from_a_default_is_a_change() {
+    let plain =
+        json!({"metadata": {"name": "d"}, "spec": {"resources": {"requests": {"storage": "1Gi"}}}});
+    let mut block = plain.clone();
+    block["spec"]["volumeMode"] = "Block".into();
+    let mut bound = plain.clone();
+    bound["status"] = json!({"phase": "Bound"});
+    for changed in [block, bound] {
+        let decision = by_default(&[(CLAIMS, json!([plain]))], &[(CLAIMS, json!([changed]))]);
+        assert_eq!(
+            decision.message(),
+            Some("volumeClaimTemplates is immutable")
+        );
+    }
+}
