@@ -22,6 +22,7 @@ use admission::{
     Violation, Webhook,
 };
 use admission_cluster::ApiServer;
+use jiff::Timestamp;
 
 use crate::claims::Claims;
 use crate::cluster::{Cluster, NodeName};
@@ -73,10 +74,14 @@ impl Webhook for NodeMaintenanceValidate {
             Err(unreadable) => return unreadable.into(),
         };
         let verdict = match &self.backend {
-            Backend::Snapshot(cluster) => self.check_create(cluster, &node, request, context).await,
+            Backend::Snapshot(cluster) => {
+                self.check_create(cluster, &node, request, context.now)
+                    .await
+            }
             Backend::Live(live) => {
                 let cluster = live.for_review(&self.settings, context.deadline);
-                self.check_create(&cluster, &node, request, context).await
+                self.check_create(&cluster, &node, request, context.now)
+                    .await
             }
         };
         verdict.map_or_else(
@@ -120,7 +125,7 @@ impl NodeMaintenanceValidate {
         cluster: &impl Cluster,
         node: &str,
         request: &Request<'_>,
-        context: &Context,
+        now: Timestamp,
     ) -> Result<(), Refusal> {
         let node = NodeName::new(node).ok_or(Refusal::NoSuchNode)?;
         if !self.settings.claims {
@@ -133,7 +138,7 @@ impl NodeMaintenanceValidate {
         } else {
             &name
         };
-        let claims = Claims::new(holder, context.now, request.is_dry_run());
+        let claims = Claims::new(holder, now, request.is_dry_run());
         Box::pin(create::check_with_claims(cluster, node, claims)).await
     }
 }

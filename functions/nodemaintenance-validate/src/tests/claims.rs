@@ -1,11 +1,15 @@
 //! The setting `claims`.
 
+use admission::testing::create;
+use admission::{Request, Webhook};
 use futures_util::future::{join, join_all};
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::fake::Fake;
 use super::{budget, guard, healthy, maintenance, master, openshift, snapshot};
 use crate::refusal::{Refusal, Step};
+use crate::{NodeMaintenanceValidate, Snapshot};
 
 #[tokio::test]
 async fn of_many_at_once_one_passes() {
@@ -186,5 +190,23 @@ async fn a_node_that_is_about_to_be_drained_uses_up_the_budget() {
         let cluster = Fake::new(snapshot(&[&own[..], &others].concat()));
         let expected = passes.then_some(()).ok_or(Refusal::Quorum);
         assert_eq!(cluster.claim("a", "m1").await, expected, "{others:?}");
+    }
+}
+
+#[tokio::test]
+async fn only_the_setting_takes_claims() {
+    let body = create(&NodeMaintenanceValidate::REGISTRATION, json!({})).to_string();
+    let request = Request::parse(&body).unwrap();
+    for claims in [false, true] {
+        let settings = serde_json::from_value(json!({"claims": claims})).unwrap();
+        let webhook = NodeMaintenanceValidate::from_snapshot(settings, Snapshot::default());
+        let cluster = Fake::new(healthy(1, &[]));
+        assert_eq!(
+            webhook
+                .check_create(&cluster, "w", &request, Timestamp::UNIX_EPOCH)
+                .await,
+            Ok(())
+        );
+        assert_eq!(cluster.held().len(), usize::from(claims));
     }
 }
