@@ -65,6 +65,7 @@ def test_its_outputs_routes_and_resources_stay_and_none_is_replaced(parameters):
         names = {k: v for k, v in properties if k.endswith("Name") or k == "GenerateSecretString"}
         return resource["Type"], names
 
+    parameters = {name: it for name, it in parameters.items() if name in TEMPLATE["Parameters"]}
     before = cloudformation.create(TEMPLATE, **parameters)
     after = cloudformation.create(cloudformation.packaged(), **parameters)
     assert before.outputs.items() <= after.outputs.items()
