@@ -69,6 +69,11 @@ Parameters:
     Type: String
     Default: "{}"
     Description: This function's ADMISSION_SETTINGS, as JSON. admitctl sets "bundled" for a bundle.
+  PolicyValidateLooksUp:
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "false"
+    Description: Whether one of its policies reads the cluster. admitctl sets it.
   # end parameters
 
   DomainName:
@@ -116,7 +121,7 @@ Parameters:
   EksClusterName:
     Type: String
     Default: ""
-    Description: The EKS cluster, in this region, that nodemaintenance-validate reads.
+    Description: The EKS cluster, in this region, that the lookups read.
   EksRoleArn:
     Type: String
     Default: ""
@@ -146,7 +151,7 @@ Parameters:
   SubnetIds:
     Type: String
     Default: ""
-    Description: Comma-separated subnets for nodemaintenance-validate, to reach a private endpoint.
+    Description: Comma-separated subnets for the functions that read the cluster, to reach a private endpoint.
   SecurityGroupIds:
     Type: String
     Default: ""
@@ -248,6 +253,7 @@ Conditions:
   DeploymentValidateIsBundled: !Equals [!Ref DeploymentValidateSettings, bundled]
   HasPolicyValidate: !Equals [!Ref PolicyValidateEnabled, "true"]
   PolicyValidateIsBundled: !Equals [!Ref PolicyValidateSettings, bundled]
+  PolicyValidateReadsCluster: !And [!Condition HasPolicyValidate, !Equals [!Ref PolicyValidateLooksUp, "true"]]
   # end conditions
 
   HasDomain: !Not [!Equals [!Ref DomainName, ""]]
@@ -260,8 +266,9 @@ Conditions:
   HasClusterId: !Not [!Equals [!Ref ClusterId, ""]]
   HasEksCluster: !Not [!Equals [!Ref EksClusterName, ""]]
   HasEksRole: !Not [!Equals [!Ref EksRoleArn, ""]]
+  ReadsCluster: !Or [!Condition HasNodemaintenanceValidate, !Condition PolicyValidateReadsCluster]
   MakesReaderRole: !And
-    - !Condition HasNodemaintenanceValidate
+    - !Condition ReadsCluster
     - !Condition HasEksCluster
     - !Not [!Condition HasEksRole]
   AssumesRole: !Or [!Condition HasEksRole, !Condition MakesReaderRole]
@@ -435,7 +442,7 @@ Resources:
       Handler: bootstrap
       Architectures: [!Ref Architecture]
       MemorySize: !Ref MemorySize
-      Description: !Sub Admission webhook, reserved concurrency ${ReservedConcurrency}, kubeconfig (${KubeconfigDigest})
+      Description: !Sub "Admission webhook, reserved concurrency ${ReservedConcurrency}, kubeconfig (${KubeconfigDigest})"
       ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
       ProvisionedConcurrencyConfig: !If
         - Provisions
@@ -469,23 +476,13 @@ Resources:
             - !Ref AWS::NoValue
           ADMISSION_SETTINGS: !Ref NodemaintenanceValidateSettings
           ADMISSION_BUNDLE: !If [NodemaintenanceValidateIsBundled, bundle.json, !Ref AWS::NoValue]
-          KUBECONFIG_SECRET_ARN: !If
-            - HasKubeconfig
-            - &kubeconfig !If [MakesKubeconfig, !Ref Kubeconfig, !Ref KubeconfigSecret]
-            - !Ref AWS::NoValue
+          KUBECONFIG_SECRET_ARN: !If [HasKubeconfig, !If [MakesKubeconfig, !Ref Kubeconfig, !Ref KubeconfigSecret], !Ref AWS::NoValue]
           EKS_CLUSTER_NAME: !If [HasEksCluster, !Ref EksClusterName, !Ref AWS::NoValue]
-          EKS_ROLE_ARN: !If
-            - HasEksCluster
-            - &reader !If [MakesReaderRole, !GetAtt Reader.Outputs.RoleArn, !Ref EksRoleArn]
-            - !Ref AWS::NoValue
+          EKS_ROLE_ARN: !If [HasEksCluster, !If [MakesReaderRole, !GetAtt Reader.Outputs.RoleArn, !Ref EksRoleArn], !Ref AWS::NoValue]
           EKS_EXTERNAL_ID: !If [HasExternalId, !Ref EksExternalId, !Ref AWS::NoValue]
           EKS_ENDPOINT: !If [HasEksEndpoint, !Ref EksEndpoint, !Ref AWS::NoValue]
           EKS_CA_DATA: !If [HasEksCaData, !Ref EksCaData, !Ref AWS::NoValue]
-      VpcConfig: !If
-        - InVpc
-        - SubnetIds: !Split [",", !Ref SubnetIds]
-          SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
-        - !Ref AWS::NoValue
+      VpcConfig: !If [InVpc, {SubnetIds: !Split [",", !Ref SubnetIds], SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]}, !Ref AWS::NoValue]
       Events:
         Secret:
           Type: HttpApi
@@ -509,58 +506,6 @@ Resources:
             Input: >-
               {"version":"2.0","rawPath":"/keep-active","headers":{},"isBase64Encoded":false,
               "requestContext":{"timeEpoch":0,"http":{"method":"GET","path":"/keep-active"}}}
-
-  NodemaintenanceValidateRole:
-    Type: AWS::IAM::Role
-    Condition: HasNodemaintenanceValidate
-    Properties:
-      RoleName: !Sub ${AWS::StackName}-${AWS::Region}-lookups
-      AssumeRolePolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Principal: {Service: lambda.amazonaws.com}
-            Action: sts:AssumeRole
-      Policies:
-        - PolicyName: log-and-look-up
-          PolicyDocument:
-            Version: "2012-10-17"
-            Statement:
-              - Effect: Allow
-                Action: [logs:CreateLogStream, logs:PutLogEvents]
-                Resource: !GetAtt FunctionLog.Arn
-              - !If
-                - AssumesRole
-                - Effect: Allow
-                  Action: sts:AssumeRole
-                  Resource: *reader
-                - !Ref AWS::NoValue
-              - !If
-                - HasKubeconfig
-                - Effect: Allow
-                  Action: secretsmanager:GetSecretValue
-                  Resource: *kubeconfig
-                - !Ref AWS::NoValue
-              - !If
-                - InVpc
-                - Effect: Allow
-                  Action: &network-interfaces
-                    - ec2:AssignPrivateIpAddresses
-                    - ec2:CreateNetworkInterface
-                    - ec2:DeleteNetworkInterface
-                    - ec2:DescribeNetworkInterfaces
-                    - ec2:DescribeSubnets
-                    - ec2:UnassignPrivateIpAddresses
-                  Resource: "*"
-                - !Ref AWS::NoValue
-              - !If
-                - InVpc
-                - Effect: Deny
-                  Action: *network-interfaces
-                  Resource: "*"
-                  Condition:
-                    "Null": {"lambda:SourceFunctionArn": "false"}
-                - !Ref AWS::NoValue
 
   NodemaintenanceValidateErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -615,7 +560,7 @@ Resources:
       Handler: bootstrap
       Architectures: [!Ref Architecture]
       MemorySize: !Ref MemorySize
-      Description: !Sub Admission webhook, reserved concurrency ${ReservedConcurrency}
+      Description: !Sub "Admission webhook, reserved concurrency ${ReservedConcurrency}"
       ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
       ProvisionedConcurrencyConfig: !If
         - Provisions
@@ -737,7 +682,7 @@ Resources:
       Handler: bootstrap
       Architectures: [!Ref Architecture]
       MemorySize: !Ref MemorySize
-      Description: !Sub Admission webhook, reserved concurrency ${ReservedConcurrency}
+      Description: !Sub "Admission webhook, reserved concurrency ${ReservedConcurrency}"
       ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
       ProvisionedConcurrencyConfig: !If
         - Provisions
@@ -859,7 +804,7 @@ Resources:
       Handler: bootstrap
       Architectures: [!Ref Architecture]
       MemorySize: !Ref MemorySize
-      Description: !Sub Admission webhook, reserved concurrency ${ReservedConcurrency}
+      Description: !Sub "Admission webhook, reserved concurrency ${ReservedConcurrency}"
       ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
       ProvisionedConcurrencyConfig: !If
         - Provisions
@@ -981,7 +926,7 @@ Resources:
       Handler: bootstrap
       Architectures: [!Ref Architecture]
       MemorySize: !Ref MemorySize
-      Description: !Sub Admission webhook, reserved concurrency ${ReservedConcurrency}
+      Description: !Sub "Admission webhook, reserved concurrency ${ReservedConcurrency}"
       ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
       ProvisionedConcurrencyConfig: !If
         - Provisions
@@ -1097,13 +1042,13 @@ Resources:
     Properties:
       FunctionName: !Sub ${AWS::StackName}-policy-validate
       CodeUri: functions/policy-validate
-      Role: !GetAtt PolicyValidateRole.Arn
+      Role: !If [PolicyValidateReadsCluster, !GetAtt NodemaintenanceValidateRole.Arn, !GetAtt PolicyValidateRole.Arn]
       Timeout: 10
       Runtime: provided.al2023
       Handler: bootstrap
       Architectures: [!Ref Architecture]
       MemorySize: !Ref MemorySize
-      Description: !Sub Admission webhook, reserved concurrency ${ReservedConcurrency}
+      Description: !If [PolicyValidateReadsCluster, !Sub "Admission webhook, reserved concurrency ${ReservedConcurrency}, kubeconfig (${KubeconfigDigest})", !Sub "Admission webhook, reserved concurrency ${ReservedConcurrency}"]
       ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
       ProvisionedConcurrencyConfig: !If
         - Provisions
@@ -1137,6 +1082,13 @@ Resources:
             - !Ref AWS::NoValue
           ADMISSION_SETTINGS: !Ref PolicyValidateSettings
           ADMISSION_BUNDLE: !If [PolicyValidateIsBundled, bundle.json, !Ref AWS::NoValue]
+          KUBECONFIG_SECRET_ARN: !If [PolicyValidateReadsCluster, !If [HasKubeconfig, !If [MakesKubeconfig, !Ref Kubeconfig, !Ref KubeconfigSecret], !Ref AWS::NoValue], !Ref AWS::NoValue]
+          EKS_CLUSTER_NAME: !If [PolicyValidateReadsCluster, !If [HasEksCluster, !Ref EksClusterName, !Ref AWS::NoValue], !Ref AWS::NoValue]
+          EKS_ROLE_ARN: !If [PolicyValidateReadsCluster, !If [HasEksCluster, !If [MakesReaderRole, !GetAtt Reader.Outputs.RoleArn, !Ref EksRoleArn], !Ref AWS::NoValue], !Ref AWS::NoValue]
+          EKS_EXTERNAL_ID: !If [PolicyValidateReadsCluster, !If [HasExternalId, !Ref EksExternalId, !Ref AWS::NoValue], !Ref AWS::NoValue]
+          EKS_ENDPOINT: !If [PolicyValidateReadsCluster, !If [HasEksEndpoint, !Ref EksEndpoint, !Ref AWS::NoValue], !Ref AWS::NoValue]
+          EKS_CA_DATA: !If [PolicyValidateReadsCluster, !If [HasEksCaData, !Ref EksCaData, !Ref AWS::NoValue], !Ref AWS::NoValue]
+      VpcConfig: !If [PolicyValidateReadsCluster, !If [InVpc, {SubnetIds: !Split [",", !Ref SubnetIds], SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]}, !Ref AWS::NoValue], !Ref AWS::NoValue]
       Events:
         Secret:
           Type: HttpApi
@@ -1152,6 +1104,14 @@ Resources:
             Method: POST
             PayloadFormatVersion: "2.0"
             Path: /validate-policies
+        KeepActive:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 day)
+            State: !If [PolicyValidateReadsCluster, !If [InVpc, ENABLED, DISABLED], DISABLED]
+            Input: >-
+              {"version":"2.0","rawPath":"/keep-active","headers":{},"isBase64Encoded":false,
+              "requestContext":{"timeEpoch":0,"http":{"method":"GET","path":"/keep-active"}}}
 
   PolicyValidateRole:
     Type: AWS::IAM::Role
@@ -1213,7 +1173,75 @@ Resources:
 
   # end resources
 
-  # ---- For the function that reads the cluster ---------------------------------------------------
+  # ---- For the functions that read the cluster ---------------------------------------------------
+
+  # They share it, because a reader role in another account trusts it by name.
+  NodemaintenanceValidateRole:
+    Type: AWS::IAM::Role
+    Condition: ReadsCluster
+    Properties:
+      # Known in advance, so that a reader role in another account can be made first.
+      RoleName: !Sub ${AWS::StackName}-${AWS::Region}-lookups
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: log-and-look-up
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt FunctionLog.Arn
+              - !If
+                - AssumesRole
+                - Effect: Allow
+                  Action: sts:AssumeRole
+                  Resource: !If [MakesReaderRole, !GetAtt Reader.Outputs.RoleArn, !Ref EksRoleArn]
+                - !Ref AWS::NoValue
+              - !If
+                - HasKubeconfig
+                - Effect: Allow
+                  Action: secretsmanager:GetSecretValue
+                  Resource: !If [MakesKubeconfig, !Ref Kubeconfig, !Ref KubeconfigSecret]
+                - !Ref AWS::NoValue
+              # Lambda makes the network interfaces with this role, and needs "*" to do so...
+              - !If
+                - InVpc
+                - Effect: Allow
+                  Action: &network-interfaces
+                    - ec2:AssignPrivateIpAddresses
+                    - ec2:CreateNetworkInterface
+                    - ec2:DeleteNetworkInterface
+                    - ec2:DescribeNetworkInterfaces
+                    - ec2:DescribeSubnets
+                    - ec2:UnassignPrivateIpAddresses
+                  Resource: "*"
+                - !Ref AWS::NoValue
+              # ...but the function's own code, whose calls carry this key, may not.
+              - !If
+                - InVpc
+                - Effect: Deny
+                  Action: *network-interfaces
+                  Resource: "*"
+                  Condition:
+                    "Null": {"lambda:SourceFunctionArn": "false"}
+                - !Ref AWS::NoValue
+
+  PolicyLookupFailuresAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: PolicyValidateReadsCluster
+    Properties:
+      <<: *alarm
+      AlarmDescription: policy-validate cannot read the cluster, and asks users to try again.
+      Namespace: !Sub lambda-admission/${AWS::StackName}
+      MetricName: LookupFailures
+      Dimensions: [{Name: webhook, Value: policy-validate}]
+      Statistic: Sum
+      Period: 60
 
   LookupFailuresAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -1355,11 +1383,11 @@ Outputs:
     Value: !GetAtt Domain.RegionalDomainName
   KubeconfigSecretArn:
     Condition: MakesKubeconfig
-    Description: The secret to put the kubeconfig of nodemaintenance-validate in.
+    Description: The secret to put the lookups' kubeconfig in.
     Value: !Ref Kubeconfig
   LookupRoleArn:
-    Condition: HasNodemaintenanceValidate
-    Description: The role of nodemaintenance-validate, which a reader role must trust.
+    Condition: ReadsCluster
+    Description: The role of the functions that read the cluster, which a reader role must trust.
     Value: !GetAtt NodemaintenanceValidateRole.Arn
   ClusterId:
     Condition: HasClusterId

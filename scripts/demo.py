@@ -7,12 +7,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import ROOT, Cluster, Stack, objects, openshift, tool
+from harness import ROOT, Cluster, Stack, admitctl, objects, openshift, tool
 
-POLICY = "examples/policies/no-load-balancer"
+POLICIES = ["examples/policies/no-load-balancer", "examples/policies/unique-ingress-host"]
 STORY = {
-    f"A policy of your own, from {POLICY}, runs in a function": [
-        f"apply -f {POLICY}/objects.yaml",
+    "Each denies a write, the first in the API server and the second in a function": [
+        f"apply -f {policy}/objects.yaml" for policy in POLICIES
     ],
     "A Deployment must say whether it runs as root, and is stamped when it changes": [
         "apply -f examples/bad/deployment.yaml",
@@ -46,6 +46,9 @@ def furnish(cluster: Cluster) -> None:
 
 
 def tell_story(cluster: Cluster) -> None:
+    flags = [f"--policies={policy}" for policy in POLICIES]
+    print(f"\n# Your own policies run where they should\n$ admitctl policies {' '.join(flags)}")
+    print(admitctl("policies", *flags).stdout, end="")
     for heading, commands in STORY.items():
         print(f"\n# {heading}")
         for command in commands:
@@ -78,8 +81,12 @@ def main() -> None:
             furnish(cluster)
             progress("starting six functions under AWS's Lambda emulator, and registering them")
             with Stack(cluster, Path(folder, "functions")) as stack:
-                stack.run_policies([ROOT / POLICY])
+                stack.placement = "auto"
+                stack.run_policies([ROOT / policy for policy in POLICIES])
                 stack.register("--openshift")
+                cluster.await_permission(
+                    verb="list", group="networking.k8s.io", resource="ingresses"
+                )
                 tell_story(cluster)
                 if keep:
                     stay_up(cluster, stack)

@@ -38,6 +38,7 @@ EVERYTHING = {
     "PathSecretVersion": "0b9d7f1e-0000-4000-8000-000000000002",
     "PreviousPathSecretVersion": "0b9d7f1e-0000-4000-8000-000000000001",
     "PolicyValidateEnabled": "true",
+    "PolicyValidateLooksUp": "true",
     "EksClusterName": "prod",
     "EksExternalId": "external",
     "KubeconfigSecret": "create",

@@ -8,7 +8,7 @@ from aws import cloudformation
 from aws.cloudformation import Refused
 from aws.registrations import ONE, VALIDATE, registered, settings_flag
 from harness import POLICIES, objects
-from policies.writing import config, rule, vap, write
+from policies.writing import config, in_function, rule, vap, write
 
 ONLY = ("--webhook", POLICIES)
 IN_ANY_TIER = {
@@ -17,9 +17,8 @@ IN_ANY_TIER = {
 
 
 def policies(account, *documents):
-    return "--policies", write(
-        account.folder / "policies.yaml", [it for each in documents for it in each]
-    )
+    file = write(account.folder / "policies.yaml", [it for each in documents for it in each])
+    return "--policies", file, *in_function(account.folder)
 
 
 def is_allowed(cluster, obj):
@@ -85,7 +84,9 @@ def test_policies_are_installed_changed_kept_rotated_and_removed(account, bare_c
     assert not is_allowed(bare_cluster, config("b"))
 
     sources = json.loads(account.bundle(POLICIES))["sources"]
-    account.run("deploy", *ONLY, *settings_flag(account.folder, {"mode": "warn"}))
+    account.run(
+        "deploy", *ONLY, *settings_flag(account.folder, {"mode": "warn", "placement": "function"})
+    )
     assert json.loads(account.bundle(POLICIES))["sources"] == sources
     assert is_allowed(bare_cluster, config("b"))
 
@@ -116,6 +117,7 @@ def test_a_failed_update_brings_the_old_policies_back(account, bare_cluster):
 
 
 def test_a_bundle_of_version_1_is_read_back(account, bare_cluster):
+    bare_cluster.load(objects.namespace("legacy"))
     account.run("deploy", *ONLY, *policies(account, vap("a", "false")))
     account.replace_bundle(
         POLICIES, (cloudformation.ROOT / "tests/policies/bundle-v1.json").read_text()
@@ -125,4 +127,6 @@ def test_a_bundle_of_version_1_is_read_back(account, bare_cluster):
         "v1", "Service", "s", "default", spec={"type": "LoadBalancer", "ports": [{"port": 80}]}
     )
     assert not is_allowed(bare_cluster, service)
-    assert json.loads(account.bundle(POLICIES))["exemptions"][0]["namespaces"] == ["legacy"]
+    assert bare_cluster.api.post(
+        service | {"metadata": {"name": "s", "namespace": "legacy"}}, dry_run=True
+    ).ok

@@ -69,16 +69,21 @@ def watched_metrics(alarm):
 
 def test_routes_and_timeouts_equal_the_registrations():
     printed = admitctl(
-        "manifests", "--url", "https://endpoint.test", "--policies", ROOT / "examples/policies"
+        "manifests",
+        "--url",
+        "https://endpoint.test",
+        "--policies",
+        ROOT / "examples/policies/unique-ingress-host",
     ).stdout
     made, routes = stack(), stack().routes()
     registered = []
-    for configuration in filter(None, yaml.safe_load_all(printed)):
+    for configuration in (it for it in yaml.safe_load_all(printed) if "webhooks" in it):
         function = configuration["metadata"]["name"].removeprefix("lambda-admission-")
         registered.append(function)
         name = logical_id(function)
-        for webhook in configuration["webhooks"][:1]:
-            path = webhook["clientConfig"]["url"].removeprefix("https://endpoint.test")
+        for webhook in configuration["webhooks"]:
+            url = webhook["clientConfig"]["url"]
+            path = url.removeprefix("https://endpoint.test").partition("/route-")[0]
             assert made.properties(name)["Timeout"] == webhook["timeoutSeconds"]
             assert made.outputs[f"{name}Url"] == made.outputs["Endpoint"] + path
             for key in (f"POST {path}", f"POST {path}/{{secret{'+' * (function == POLICIES)}}}"):
@@ -431,3 +436,15 @@ def test_logs_expire_and_deleting_the_stack_keeps_nothing():
     groups = made.of_type("AWS::Logs::LogGroup").values()
     assert [int(group["RetentionInDays"]) for group in groups] == [7, 7, 7]
     assert [name for name, r in made.resources.items() if r.get("DeletionPolicy") == "Retain"] == []
+
+
+def test_the_policies_get_cluster_access_only_if_they_look_something_up():
+    access = {"EksClusterName": "prod", "NodemaintenanceValidateEnabled": "false", **VPC}
+    without, made = stack(**access), stack(PolicyValidateLooksUp="true", **access)
+    assert not {"Reader", "NodemaintenanceValidateRole", "PolicyLookupFailuresAlarm"} & set(
+        without.resources
+    )
+    assert made.properties("PolicyValidate")["Role"] == "<NodemaintenanceValidateRole.Arn>"
+    assert made.environment(POLICIES)["EKS_ROLE_ARN"] == "<Reader.Outputs.RoleArn>"
+    assert made.properties("PolicyValidate")["VpcConfig"]["SecurityGroupIds"] == ["sg-0123abcd"]
+    assert new_versions(without, made) == [POLICIES]

@@ -51,7 +51,9 @@ def test_it_shows_denials_and_successes_and_leaves_nothing(scratch, env):
     assert "no node with name wroker-1 found" in output
     assert "will violate etcd quorum" in output
     assert "denied request: a Service may not be a LoadBalancer" in output
-    assert output.count(" created\n") == 4
+    assert output.count(" created\n") == 6
+    assert "the Ingress default/shop has that host already" in output
+    assert re.search(r"no-load-balancer .* apiserver .*\nunique-ingress-host .* function ", output)
     assert (processes_in(scratch), list(scratch.iterdir())) == ([], [])
 
 

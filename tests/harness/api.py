@@ -41,7 +41,7 @@ def collection_path(obj: Json) -> str:
     if namespace := obj["metadata"].get("namespace"):
         prefix += f"/namespaces/{namespace}"
     kind = obj["kind"].lower()
-    plural = f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}s"
+    plural = f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}{'e' * kind.endswith('s')}s"
     return f"{prefix}/{plural}"
 
 
@@ -57,6 +57,12 @@ class Api:
         self._context = context
         self._token = token
         self._local = threading.local()
+        self._identity: dict[str, str] = {}
+
+    def impersonating(self, user: str, group: str = "system:masters") -> "Api":
+        other = Api(self._port, self._context, self._token)
+        other._identity = {"Impersonate-User": user, "Impersonate-Group": group}
+        return other
 
     def request(
         self, method: str, path: str, body: object = None, content_type: str = "application/json"
@@ -66,7 +72,7 @@ class Api:
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type}
         connection = self._connection()
         try:
-            connection.request(method, path, data, headers)
+            connection.request(method, path, data, headers | self._identity)
             reply = connection.getresponse()
             text = reply.read().decode()
         except BaseException:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import yaml
 
+from . import objects
 from .api import Api
 from .kubectl import Kubectl
 from .pki import Authority
@@ -157,6 +158,39 @@ class Cluster:
         """
         for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
             self._await_marker(kind, f"marker{secrets.token_hex(6)}")
+
+    def await_policies(self) -> None:
+        """The same, for ValidatingAdmissionPolicies and their bindings."""
+        name = f"marker{secrets.token_hex(6)}"
+        rule = {
+            "apiGroups": [""],
+            "apiVersions": ["v1"],
+            "operations": ["CREATE"],
+            "resources": ["configmaps"],
+            "resourceNames": [name],
+        }
+        policy = {
+            "matchConstraints": {"resourceRules": [rule]},
+            "validations": [{"expression": "false"}],
+        }
+        specs = {"": policy, "Binding": {"policyName": name, "validationActions": ["Warn"]}}
+        markers = [
+            objects.manifest(
+                "admissionregistration.k8s.io/v1", f"ValidatingAdmissionPolicy{it}", name, spec=spec
+            )
+            for it, spec in specs.items()
+        ]
+        for marker in markers:
+            self.api.create(marker)
+        write = objects.manifest("v1", "ConfigMap", name, "kube-system")
+        wait_for(lambda: self.api.post(write, dry_run=True).warnings, "policies to take effect")
+        for marker in markers:
+            self.api.delete(marker)
+
+    def delete_policies(self) -> None:
+        for plural in ("validatingadmissionpolicybindings", "validatingadmissionpolicies"):
+            self.api.delete(f"/apis/admissionregistration.k8s.io/v1/{plural}")
+        self.await_policies()
 
     def kubeconfig(self, user: str, groups: Sequence[str] = ()) -> Path:
         """A kubeconfig with a client certificate."""

@@ -33,6 +33,7 @@ class Stack:
         self.folder = folder
         self.settings = settings or {}
         self.policies: list[str] = []
+        self.placement = "function"
         self.functions = {name: Function(name, folder, settings, env) for name in PATHS}
         lookups = self.functions["nodemaintenance-validate"]
         lookups.env["KUBECONFIG"] = str(cluster.reader_kubeconfig)
@@ -65,12 +66,18 @@ class Stack:
         if POLICIES in self.functions:
             self.functions[POLICIES].restart()
         else:
-            function = Function(POLICIES, self.folder, env={"ADMISSION_BUNDLE": bundle})
+            function = Function(
+                POLICIES,
+                self.folder,
+                env={"ADMISSION_BUNDLE": bundle, "KUBECONFIG": self.cluster.reader_kubeconfig},
+            )
             self.functions[POLICIES] = self._parts.enter_context(function)
             self.gateway.routes[POLICIES] = function
 
     def _settings_file(self) -> str:
-        (self.folder / "settings.json").write_text(json.dumps(self.settings))
+        (self.folder / "settings.json").write_text(
+            json.dumps({"placement": self.placement} | self.settings)
+        )
         return str(self.folder / "settings.json")
 
     def manifests(self, *flags: str) -> str:
@@ -81,12 +88,19 @@ class Stack:
 
     def register(self, *flags: str) -> None:
         """Apply `admitctl manifests`, given these further flags, and wait until it is in force."""
-        self.cluster.kubectl.apply(self.manifests(*flags))
+        printed = self.manifests(*flags)
+        self.cluster.kubectl.apply(
+            printed, *["--server-side", "--force-conflicts"] * bool(self.policies)
+        )
+        if "ValidatingAdmissionPolicy" in printed:
+            self.cluster.await_policies()
         self.cluster.await_registrations()
 
     def unregister(self) -> None:
         for collection in CONFIGURATIONS:
             self.cluster.api.delete(collection)
+        if self.placement != "function":
+            self.cluster.delete_policies()
         self.cluster.await_registrations()
 
     @contextmanager

@@ -7,7 +7,7 @@ import yaml
 
 from admitctl.server import Server
 from harness import PATHS, POLICIES, admitctl, objects
-from policies.writing import config, kyverno, labelled, rule, vap, write
+from policies.writing import config, in_function, kyverno, labelled, rule, vap, write
 
 ONLY = f"--webhook={POLICIES}"
 IN_PROD = {"namespaceSelector": {"matchLabels": {"tier": "prod"}}}
@@ -145,9 +145,9 @@ def test_audit_lists_each_kind_and_its_suggestions_cover_no_more(cluster, ctl, t
 
 def test_replay_repeats_a_recording_and_shows_what_a_new_policy_would_deny(tmp_path):
     today = ("--policies", write(tmp_path / "today/p.yaml", vap("p", "false")).parent)
-    webhook = yaml.safe_load(admitctl("manifests", "--url=https://h", ONLY, *today).stdout)[
-        "webhooks"
-    ][0]
+    webhook = yaml.safe_load(
+        admitctl("manifests", "--url=https://h", ONLY, *today, *in_function(tmp_path)).stdout
+    )["webhooks"][0]
     with Server(tmp_path / "serve", *today, "--record", tmp_path / "recorded") as server:
         path = webhook["clientConfig"]["url"].removeprefix("https://h")
         assert not server.review(path, objects.review(config("p")))["response"]["allowed"]
@@ -191,7 +191,10 @@ def test_modes_exemptions_doctor_and_the_switch_work_as_for_the_others(stack, ct
         (False, 0),
         (True, 1),
     ]
-    assert "the API server reaches it" in ctl("doctor", ONLY, "--policies", file).stdout
+    assert (
+        "the API server reaches it"
+        in ctl("doctor", ONLY, "--policies", file, *in_function(stack.folder)).stdout
+    )
     other = write(stack.folder / "other.yaml", [kyverno("k", "true")])
     assert (
         "not registered for what these policies match"

@@ -4,7 +4,7 @@ import pytest
 
 from harness import POLICIES, objects
 from harness.api import object_path
-from policies.oracle import ask_both, create
+from policies.oracle import Answer, ask_both, create
 from policies.writing import config, labelled, rule, vap
 
 ALLOWED, DENIED, WARNED = "allowed", "denied", "warned"
@@ -166,3 +166,12 @@ def test_a_wildcard_sends_no_secret_and_no_system_namespace(stack, answers):
         assert stack.cluster.api.post(secret, dry_run=True).ok
         assert stack.cluster.api.post(config("scope", "kube-system"), dry_run=True).ok
     assert calls == []
+
+
+def test_what_admitctl_writes_for_the_api_server_means_the_same(stack, answers):
+    stack.placement = "auto"
+    stack.unregister()
+    stack.cluster.api.delete(config("limits"))
+    stack.register("--webhook", POLICIES)
+    placed = {name: Answer.of(request(stack.cluster.api)) for name, (request, _) in CASES.items()}
+    assert placed == {name: theirs for name, (theirs, _) in answers.items()}

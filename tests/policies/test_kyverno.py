@@ -4,62 +4,14 @@ import json
 import shutil
 
 import pytest
+import yaml
 
-from harness import ROOT, admitctl, objects, run, tool
+from harness import ROOT, admitctl, run, tool
+from policies.workloads import EXCEPTION, KYVERNO_POLICIES, workloads
 from policies.writing import KYVERNO, kyverno, rule, write
 
 EXAMPLES = ROOT / "examples/policies"
-NO_NGINX = "object.spec.containers.all(c, !c.image.startsWith('nginx'))"
-
-
-def workloads(image):
-    name = image.partition(":")[0]
-    template = {
-        "metadata": {"labels": {"app": name}},
-        "spec": {"containers": [{"name": "c", "image": image}]},
-    }
-    spec = {"selector": {"matchLabels": {"app": name}}, "template": template}
-    cron = {"schedule": "* * * * *", "jobTemplate": {"spec": {"template": template}}}
-    pod = objects.manifest("v1", "Pod", name, "shop", spec=template["spec"])
-    pod["metadata"] |= template["metadata"]
-    return [
-        pod,
-        *(
-            objects.manifest("apps/v1", kind, name, "shop", spec=spec)
-            for kind in ("Deployment", "DaemonSet", "StatefulSet", "ReplicaSet")
-        ),
-        objects.manifest("batch/v1", "Job", name, "shop", spec={"template": template}),
-        objects.manifest("batch/v1", "CronJob", name, "shop", spec=cron),
-    ]
-
-
-EXCEPTION = objects.manifest(
-    KYVERNO,
-    "PolicyException",
-    "e",
-    spec={
-        "policyRefs": [{"name": "excepted", "kind": "ValidatingPolicy"}],
-        "matchConditions": [{"name": "c", "expression": "object.kind == 'Job'"}],
-    },
-)
-POLICIES = [
-    kyverno("autogen", {"expression": NO_NGINX, "message": "no nginx"}),
-    kyverno("first-only", "true", NO_NGINX, {"expression": NO_NGINX, "message": "second"}),
-    kyverno("metadata", "object.metadata.labels.app != 'nginx'"),
-    kyverno("narrowed", NO_NGINX, autogen={"podControllers": {"controllers": ["cronjobs"]}}),
-    kyverno("named", "false", on=rule("pods", apiVersions=["v1"], resourceNames=["nginx"])),
-    kyverno("condition", "false", matchConditions=[{"name": "c", "expression": NO_NGINX}]),
-    kyverno("excepted", NO_NGINX),
-    kyverno(
-        "images",
-        {
-            "expression": "false",
-            "messageExpression": "[variables.i.registry(), variables.i.repository(), "
-            "variables.i.tag()].join(' ')",
-        },
-        variables=[{"name": "i", "expression": "image(object.spec.containers[0].image)"}],
-    ),
-]
+TESTED = [it.parent for it in sorted(EXAMPLES.glob("*/kyverno-test.yaml"))]
 
 
 def run_kyverno(tmp_path, *args):
@@ -68,7 +20,7 @@ def run_kyverno(tmp_path, *args):
 
 def test_the_same_objects_fail_with_the_same_messages(tmp_path):
     policies, exception = (
-        write(tmp_path / "p.yaml", POLICIES),
+        write(tmp_path / "p.yaml", KYVERNO_POLICIES),
         write(tmp_path / "e.yaml", [EXCEPTION]),
     )
     resources = write(tmp_path / "r.yaml", workloads("nginx:1") + workloads("redis"))
@@ -93,27 +45,33 @@ def test_the_same_objects_fail_with_the_same_messages(tmp_path):
         for entry in admitctl("check", resources, *flags, check=False).json()["results"]
         for finding in entry["findings"]
     }
-    assert {policy for policy, *_ in theirs} == {it["metadata"]["name"] for it in POLICIES}
+    assert {policy for policy, *_ in theirs} == {it["metadata"]["name"] for it in KYVERNO_POLICIES}
     assert ours == theirs
 
 
 def test_the_examples_pass_their_tests():
     report = admitctl("test", EXAMPLES, "-ojson").json()
     tested = {(it["policy"], it["expected"]) for it in report["results"]}
-    assert tested >= {(it.name, result) for it in EXAMPLES.iterdir() for result in ("pass", "fail")}
+    assert tested >= {(it.name, result) for it in TESTED for result in ("pass", "fail")}
     assert report["summary"] == {"passed": len(report["results"]), "failed": 0, "errors": 0}
 
 
 @pytest.mark.parametrize(
     "folder",
-    [it for it in sorted(EXAMPLES.iterdir()) if KYVERNO in (it / "policy.yaml").read_text()],
+    [it for it in TESTED if KYVERNO in (it / "policy.yaml").read_text()],
     ids=lambda it: it.name,
 )
 def test_the_examples_pass_in_kyverno_too(tmp_path, folder):
     result = run_kyverno(tmp_path, "test", folder)
     # It passes any expectation for an object that it calls "Excluded".
     judged = {line.split("│")[4] for line in result.stdout.splitlines() if " Ok " in line}
-    assert (result.code, len(judged)) == (0, (folder / "objects.yaml").read_text().count("kind:"))
+    assert (result.code, len(judged)) == (
+        0,
+        sum(
+            len(it["resources"])
+            for it in yaml.safe_load((folder / "kyverno-test.yaml").read_text())["results"]
+        ),
+    )
 
 
 @pytest.mark.parametrize(

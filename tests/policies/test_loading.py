@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from harness import POLICIES, FunctionError, admitctl, objects, wait_for
-from policies.writing import KYVERNO, config, kyverno, rule, vap, write
+from policies.writing import KYVERNO, config, in_function, kyverno, rule, vap, write
 
 STORED = Path(__file__).with_name("bundle-v1.json")
 
@@ -20,15 +20,11 @@ STORED = Path(__file__).with_name("bundle-v1.json")
         (vap("p", "variables.nope"), "variables.nope", "nope"),
         (vap("p", "params.x"), "params.x", "paramKind"),
         (vap("p", "'a'.matches('(')"), "matches(", "regex"),
-        (vap("p", "namespaceObject != null"), "namespaceObject", "lookup"),
-        (
-            vap("p", "authorizer.path('/').check('get').allowed()"),
-            "authorizer",
-            "only in the API server",
-        ),
+        ([kyverno("p", "resource.Get('v1', 'secrets', 'a', 'b') != null")], "secrets", "Secrets"),
+        ([kyverno("p", "resource.Get('v1', object.kind, 'a', 'b') != null")], "Get", "literal"),
         (vap("p", "true")[1:], "policyName", "p"),
         (vap("p", "true") + vap("p", "false"), '"name": "p"', "duplicate name"),
-        ([kyverno("p", "resource.List('v1', 'pods', '') != null")], "resource.List", "lookup"),
+        ([kyverno("p", "resource.List('v1', 'pods') != null")], "resource.List", "takes an"),
         ([kyverno("p", "http.Get('https://example.com') != null")], "http.Get", "not supported"),
         ([objects.manifest("kyverno.io/v1", "ClusterPolicy", "p")], "", "ValidatingPolicy"),
         ([objects.manifest(KYVERNO, "GeneratingPolicy", "p")], "", "GeneratingPolicy"),
@@ -58,7 +54,8 @@ def test_a_folder_with_no_policy_is_an_error_and_an_unbound_one_a_warning(tmp_pa
 def test_the_settings_policies_and_the_flags_add_up_and_modes_replace_actions(tmp_path):
     write(tmp_path / "in/own/a.yaml", vap("a", "true", on=rule("*", "*")))
     settings = write(
-        tmp_path / "in/s.yaml", [{"policies": ["own"], POLICIES: {"modes": {"b*": "audit"}}}]
+        tmp_path / "in/s.yaml",
+        [{"placement": "function", "policies": ["own"], POLICIES: {"modes": {"b*": "audit"}}}],
     )
     flags = (
         "--settings",
@@ -80,7 +77,13 @@ def test_it_is_registered_for_what_they_match_and_fails_closed_only_where_they_d
     )
     file = write(tmp_path / "p.yaml", vap("d", "true") + warning)
     printed = admitctl(
-        "manifests", "--url=https://h", "--policies", file, "--webhook", POLICIES
+        "manifests",
+        "--url=https://h",
+        "--policies",
+        file,
+        "--webhook",
+        POLICIES,
+        *in_function(tmp_path),
     ).stdout
     *routes, _probe = yaml.safe_load(printed)["webhooks"]
     found = {

@@ -66,3 +66,13 @@ def write(path: Path, documents: Iterable[Json]) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(f"---\n{json.dumps(it, indent=1)}\n" for it in documents))
     return path
+
+
+def in_function(folder: Path) -> tuple[str, Path]:
+    return "--settings", write(folder / "in-function.yaml", [{"placement": "function"}])
+
+
+def ingress(name: str, host: str, namespace: str = "default") -> Json:
+    return objects.manifest(
+        "networking.k8s.io/v1", "Ingress", name, namespace, spec={"rules": [{"host": host}]}
+    )

@@ -1,8 +1,9 @@
 //! What a webhook is called for, where that may depend on its settings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Registration;
@@ -26,6 +27,40 @@ pub struct Description {
     pub reach: Vec<MatchRule>,
     /// Whether a request that is not a dry run writes anything.
     pub has_side_effects: bool,
+    /// What its policies look up in the cluster.
+    pub rights: BTreeSet<Right>,
+}
+
+/// One verb on one resource, in every namespace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+pub struct Right {
+    pub group: String,
+    pub version: String,
+    pub resource: String,
+    pub verb: String,
+}
+
+impl Right {
+    /// The right to `verb` a resource of `api_version`.
+    pub fn new(verb: &str, api_version: &str, resource: &str) -> Self {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let [group, version, resource, verb] = [group, version, resource, verb].map(str::to_owned);
+        Self {
+            group,
+            version,
+            resource,
+            verb,
+        }
+    }
+}
+
+/// As `kubectl auth can-i` takes it.
+impl fmt::Display for Right {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dot = if self.group.is_empty() { "" } else { "." };
+        write!(f, "{} {}{dot}{}", self.verb, self.resource, self.group)
+    }
 }
 
 /// One entry of a webhook configuration, with a URL of its own.
@@ -38,6 +73,8 @@ pub struct Route {
     pub rules: Vec<MatchRule>,
     /// The `matchExpressions` that their Namespace must meet.
     pub namespace_requirements: Vec<Value>,
+    /// The `objectSelector` that they must meet.
+    pub object_selector: serde_json::Map<String, Value>,
     /// The CEL that they must meet, by name.
     pub conditions: BTreeMap<&'static str, String>,
     /// Whether a write that cannot be judged is refused, as long as the mode is `deny`.
@@ -90,6 +127,7 @@ impl From<Registration> for Description {
             routes: vec![route],
             reach: vec![rule],
             has_side_effects: false,
+            rights: BTreeSet::new(),
         }
     }
 }

@@ -1,8 +1,10 @@
 //! What this workspace's own crates need. It is no API, and may change in any release.
 
+pub use crate::description::Right;
 pub use crate::equality::go_types;
 pub use crate::hook::{Grant, Hook, Lookups, Need, Probe, Reader, Referent};
 pub use crate::json::{Member, Raw};
+pub use crate::known::KnownObjects;
 pub use crate::names::*;
 pub use crate::probe::{REPORT_LABEL, Report};
 pub use crate::quantity::arithmetic as quantity;

@@ -71,6 +71,7 @@ mod int_or_percent;
 pub mod internal;
 mod json;
 mod judgement;
+mod known;
 mod names;
 mod patch;
 mod probe;

@@ -45,6 +45,8 @@ pub struct Circumstances<'a> {
     pub namespace_labels: Option<&'a BTreeMap<String, String>>,
     /// Whether this is an audit of an object that is stored already.
     pub is_audit: bool,
+    /// What lookups find before they ask a cluster.
+    pub objects: Option<&'a crate::known::KnownObjects>,
 }
 
 /// What the API server is about to do.

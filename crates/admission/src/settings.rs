@@ -63,6 +63,18 @@ pub(crate) struct General {
     pub language: Language,
     /// What to do when an update keeps a violation that the stored object already has.
     pub existing_violations: ExistingViolations,
+    /// Where your own policies run.
+    placement: Placement,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Placement {
+    /// In the API server, where that gives the same verdict.
+    #[default]
+    Auto,
+    /// In policy-validate, so that every verdict is in one log.
+    Function,
 }
 
 /// The keys that every webhook's section takes.
@@ -199,6 +211,7 @@ impl Settings {
             mode,
             language,
             existing_violations,
+            placement,
             ..
         } = self.general;
         let mut slice = Map::new();
@@ -215,6 +228,12 @@ impl Settings {
         keep("language", json!(language), language != Language::default());
         let is_strict = existing_violations != ExistingViolations::default();
         keep("existingViolations", json!(existing_violations), is_strict);
+
+        keep(
+            "placement",
+            json!(placement),
+            placement != Placement::default() && !webhook.has_one_kind(),
+        );
 
         let exemptions = self
             .exemptions
@@ -283,7 +302,9 @@ impl Mode {
         }
     }
 
-    pub(crate) fn at_most(self, ceiling: Self) -> Self {
+    #[doc(hidden)]
+    #[must_use]
+    pub fn at_most(self, ceiling: Self) -> Self {
         std::cmp::min_by_key(self, ceiling, |mode| mode.strictness())
     }
 }

@@ -54,6 +54,8 @@ pub struct Statement {
     pub warning: String,
     /// The file and the line of what failed, where they are known.
     pub origin: Option<(String, usize)>,
+    /// Whether the policy could not be judged, because a lookup failed.
+    pub is_failed_lookup: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,9 +145,14 @@ impl Violation {
     /// A violation of a policy, which is about the object as a whole.
     #[doc(hidden)]
     pub fn stated(policy: &'static str, message: String, statement: Statement) -> Self {
+        let class = if statement.is_failed_lookup {
+            Class::LookupFailed
+        } else {
+            Class::Denied
+        };
         Self {
             statement: Some(Box::new(statement)),
-            ..Self::new(Class::Denied, policy, "", message)
+            ..Self::new(class, policy, "", message)
         }
     }
 

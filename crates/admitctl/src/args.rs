@@ -1,6 +1,7 @@
 //! The options that several commands share.
 
 mod cluster;
+mod kube_version;
 mod output;
 mod path_secret;
 mod settings;
@@ -9,6 +10,7 @@ mod user;
 mod webhooks;
 
 pub use self::cluster::ClusterArgs;
+pub use self::kube_version::KubeVersion;
 pub use self::output::Output;
 pub use self::path_secret::PathSecretArgs;
 pub use self::settings::SettingsArgs;

@@ -12,6 +12,7 @@ use admission_manifest::apiserver::defaults;
 use admission_manifest::apiserver::kinds::Kind;
 use admission_registration::configuration::is_left_out;
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 
 pub use self::reach::Reach;
 use crate::report::Entry;
@@ -21,6 +22,8 @@ pub struct Pipeline {
     settings: SettingsFile,
     user: User,
     openshift: bool,
+    /// The time of each request, if it is not the present.
+    pub now: Option<Timestamp>,
 }
 
 struct Stage {
@@ -62,6 +65,7 @@ impl Pipeline {
             settings,
             user,
             openshift,
+            now: None,
         })
     }
 
@@ -134,7 +138,8 @@ impl Pipeline {
             let body = serde_json::to_string(&review)?;
             let mut request = Request::parse(&body)?;
             request.circumstances = known;
-            let decision = review::decide(reviewer, &request).await;
+            let decision =
+                review::decide(reviewer, &request, self.now.unwrap_or_else(Timestamp::now)).await;
             if !decision.patch.is_empty() {
                 let patch: json_patch::Patch =
                     serde_json::from_value(serde_json::to_value(&decision.patch)?)?;

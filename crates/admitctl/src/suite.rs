@@ -55,6 +55,7 @@ pub fn run(source: &Source) -> Result<Vec<Outcome>> {
             .set;
         let world = World::new(
             &documents(&test.resources)?,
+            &documents(test.context.as_slice())?,
             &documents(test.variables.as_slice())?,
             &documents(test.userinfo.as_slice())?,
         )?;

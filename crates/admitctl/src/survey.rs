@@ -9,7 +9,7 @@ use admission::internal::Circumstances;
 use admission_catalog::review::{Subject, User};
 use admission_catalog::rivals::{Rivals, referent_of};
 use admission_catalog::settings::SettingsFile;
-use admission_catalog::webhooks::{Hook, Lookups};
+use admission_catalog::webhooks::Hook;
 use admission_manifest::apiserver::kinds::Kind;
 use admission_registration::cluster::{Cluster, cause, kind_of};
 use anyhow::{Context, Result};
@@ -45,7 +45,7 @@ pub async fn audit(
     let pipeline = Pipeline::new(
         hooks,
         settings.clone(),
-        Lookups::None,
+        cluster.lookups(),
         User::default(),
         openshift,
     )?;
@@ -133,7 +133,7 @@ impl Audit<'_> {
         let known = Circumstances {
             namespace_labels,
             is_audit: true,
-            route: None,
+            ..Circumstances::default()
         };
         let mut subject = Subject {
             kind,
@@ -147,7 +147,7 @@ impl Audit<'_> {
         Ok(entry)
     }
 
-    /// The usual view is an empty cluster, which is right for a referent that is gone.
+    /// In the real cluster, each object would be a rival of itself.
     async fn view_for(&mut self, kind: &Kind, object: &Value) -> Result<View> {
         let Some(referent) = self.pipeline.referent(kind) else {
             return Ok(View::Usual);
@@ -157,8 +157,9 @@ impl Audit<'_> {
             .get(&kind_of(referent), referent_of(object, referent))
             .await;
         self.rivals.add(object, referent);
-        Ok(found.map_err(cause)?.map_or(View::Usual, |_| {
-            View::Snapshot(self.rivals.snapshot(object, referent))
-        }))
+        Ok(found.map_err(cause)?.map_or_else(
+            || View::Snapshot(r#"{"items": []}"#.to_owned()),
+            |_| View::Snapshot(self.rivals.snapshot(object, referent)),
+        ))
     }
 }

@@ -47,6 +47,20 @@ impl Policies {
         &self.0.set
     }
 
+    pub fn documents(&self) -> &[Document] {
+        &self.0.sources
+    }
+
+    pub(crate) fn of(set: admission_policy::PolicySet) -> Self {
+        Self(
+            Loaded {
+                set,
+                ..Loaded::default()
+            }
+            .into(),
+        )
+    }
+
     pub fn is_empty(&self) -> bool {
         self.set().policies.is_empty()
     }

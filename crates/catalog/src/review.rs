@@ -153,10 +153,10 @@ impl Subject<'_> {
     }
 }
 
-pub async fn decide(reviewer: &Reviewer, request: &Request<'_>) -> Decision {
+pub async fn decide(reviewer: &Reviewer, request: &Request<'_>, now: Timestamp) -> Decision {
     let timeout = Duration::from_secs(reviewer.registration().timeout_seconds.into());
     reviewer
-        .review(request, Timestamp::now(), Instant::now() + timeout)
+        .review(request, now, Instant::now() + timeout)
         .await
 }
 
@@ -166,7 +166,9 @@ pub async fn answer(reviewer: &Reviewer, review: &Value, route: Option<&str>) ->
     let mut request = Request::parse(&body)?;
     request.circumstances.route = route;
     Ok(serde_json::from_str(
-        &decide(reviewer, &request).await.to_review(request.uid()),
+        &decide(reviewer, &request, Timestamp::now())
+            .await
+            .to_review(request.uid()),
     )?)
 }
 

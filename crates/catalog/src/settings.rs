@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use admission::internal::Bundle;
 use admission::{FailurePolicy, Reviewer, Settings};
 use admission_manifest::{self as input, Dialect, Source};
+use admission_placement::{Brief, Placement, Server};
 use admission_policy::{Modes, PolicySet};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -165,9 +166,33 @@ impl SettingsFile {
             .collect())
     }
 
-    /// Whether a webhook is called for any write. Policies may be unbound, or for audits alone.
-    pub fn is_called(&self, hook: &Hook) -> bool {
-        !hook.takes_policies || !self.policies.set().routes().is_empty()
+    /// Where each policy would run.
+    pub fn place(&self, server: &Server) -> Result<Placement> {
+        let hook = webhooks::for_policies();
+        let slice = self.parsed.slice(&hook.registration);
+        let ceiling = slice[hook.function()].get("mode").or(slice.get("mode"));
+        let brief = Brief {
+            set: &self.policies_in_effect(),
+            sources: self.policies.documents(),
+            exemptions: &Option::<Vec<_>>::deserialize(&slice["exemptions"])?.unwrap_or_default(),
+            ceiling: ceiling
+                .map(Deserialize::deserialize)
+                .transpose()?
+                .unwrap_or_default(),
+            is_all_for_the_function: slice["placement"] == "function",
+        };
+        admission_placement::place(&brief, server)
+    }
+
+    /// The function as it is to be registered, if there is anything left for it.
+    pub fn reviewer_for(&self, placement: &Placement) -> Result<Option<Reviewer>> {
+        let placed = self
+            .clone()
+            .with_policies(Policies::of(placement.function.clone()))?;
+        placement
+            .needs_function()
+            .then(|| placed.reviewer(webhooks::for_policies()))
+            .transpose()
     }
 
     pub fn reviewer(&self, hook: &Hook) -> Result<Reviewer> {

@@ -19,6 +19,13 @@ pub fn chosen(named: &[&Hook]) -> Vec<&'static Hook> {
         .collect()
 }
 
+/// The one that runs users' own policies.
+pub fn for_policies() -> &'static Hook {
+    ALL.iter()
+        .find(|hook| hook.takes_policies)
+        .expect("Cargo.toml lists policy-validate")
+}
+
 pub fn functions() -> Vec<&'static str> {
     ALL.iter().map(Hook::function).collect()
 }

@@ -39,7 +39,8 @@ const TYPES: [&str; 15] = [
 /// The names that an expression may use.
 pub struct Environment<'a> {
     /// Given a name and the fields that are selected from it, this says which input it is, or why
-    /// it cannot be used. It gives `None` for a name that it does not know.
+    /// it cannot be used. It gives `None` for a name that it does not know. Given `["a", "f", "()"]`,
+    /// it says which of the host's functions `a.f()` is.
     pub inputs: &'a Resolver<'a>,
     /// What `variables` holds, where the expression has that name.
     pub variables: Option<&'a [(String, Expression)]>,

@@ -20,6 +20,8 @@ pub struct Error {
 pub enum ErrorKind {
     /// The expression does not work on these inputs.
     Failed,
+    /// What it asked its host for could not be had, and may be the next time.
+    Unavailable,
     /// It reads an input that is not known.
     Unknown,
     /// It has spent its budget.

@@ -10,6 +10,9 @@ use crate::library::Function;
 use crate::meter::Meter;
 use crate::{Error, ErrorKind, Expression, Value};
 
+/// Calls one of the host's functions, by its number.
+pub type Host<'e, 'a> = &'e dyn Fn(usize, &[Value<'a>]) -> Result<Value<'a>>;
+
 /// One policy's expressions on one request. They share a budget, and their variables' values.
 pub struct Evaluation<'e, 'a> {
     inputs: &'e [Result<Value<'a>>],
@@ -19,6 +22,7 @@ pub struct Evaluation<'e, 'a> {
     locals: Vec<Result<Value<'a>>>,
     nodes: &'a [(u32, Node)],
     meter: Meter,
+    host: Option<Host<'e, 'a>>,
 }
 
 impl<'e, 'a> Evaluation<'e, 'a> {
@@ -35,6 +39,15 @@ impl<'e, 'a> Evaluation<'e, 'a> {
             locals: Vec::new(),
             nodes: &[],
             meter: Meter::new(deadline),
+            host: None,
+        }
+    }
+
+    /// For expressions that call their host.
+    pub fn hosted_by(self, host: Host<'e, 'a>) -> Self {
+        Self {
+            host: Some(host),
+            ..self
         }
     }
 
@@ -94,6 +107,7 @@ impl<'e, 'a> Evaluation<'e, 'a> {
                 .value(*value)
                 .map(|value| matches!(value, Value::String(text) if texts.contains(&*text)).into()),
             Node::Call(function, arguments) => self.call(function, arguments),
+            Node::External(function, arguments) => self.call_host(*function, arguments),
             Node::And(a, b) => self.either_is(false, [*a, *b]),
             Node::Or(a, b) => self.either_is(true, [*a, *b]),
             Node::If(test, a, b) => self
@@ -169,12 +183,34 @@ impl<'e, 'a> Evaluation<'e, 'a> {
     fn call(&mut self, function: &Function, arguments: &[Id]) -> Result<Value<'a>> {
         match *arguments {
             [a] => function.call(&[self.value(a)?], &mut self.meter),
-            [a, b] => function.call(&[self.value(a)?, self.value(b)?], &mut self.meter),
-            _ => {
-                let values: Result<Vec<_>> = arguments.iter().map(|id| self.value(*id)).collect();
-                function.call(&values?, &mut self.meter)
-            }
+            [a, b] => match self.value(a) {
+                Ok(first) => function.call(&[first, self.value(b)?], &mut self.meter),
+                Err(error) => Err(self.look_ahead(error, [b])),
+            },
+            _ => function.call(&self.values(arguments)?, &mut self.meter),
         }
+    }
+
+    fn call_host(&mut self, function: usize, arguments: &[Id]) -> Result<Value<'a>> {
+        let arguments = self.values(arguments)?;
+        self.host.ok_or_else(Error::no_overload)?(function, &arguments)
+    }
+
+    fn values(&mut self, ids: &[Id]) -> Result<Vec<Value<'a>>> {
+        let values = ids.iter().enumerate().map(|(place, id)| {
+            self.value(*id)
+                .map_err(|error| self.look_ahead(error, ids[place + 1..].iter().copied()))
+        });
+        values.collect()
+    }
+
+    /// After an operand that is not known yet, the rest are evaluated too. So the host hears of all
+    /// that it has to fetch, and can do so at once.
+    fn look_ahead(&mut self, error: Error, rest: impl IntoIterator<Item = Id>) -> Error {
+        if error.kind == ErrorKind::Unknown {
+            rest.into_iter().for_each(|id| drop(self.value(id)));
+        }
+        error
     }
 
     fn item(&mut self, item: Item) -> Result<Option<Value<'a>>> {
@@ -192,8 +228,14 @@ impl<'e, 'a> Evaluation<'e, 'a> {
     fn list(&mut self, items: &[Item]) -> Result<Value<'a>> {
         self.meter.allocate_values(items.len())?;
         let mut list = Vec::with_capacity(items.len());
-        for item in items {
-            list.extend(self.item(*item)?);
+        for (place, item) in items.iter().enumerate() {
+            let rest = items[place + 1..]
+                .iter()
+                .map(|&(Item::Plain(id) | Item::Optional(id))| id);
+            list.extend(
+                self.item(*item)
+                    .map_err(|error| self.look_ahead(error, rest))?,
+            );
         }
         Ok(list.into())
     }

@@ -44,6 +44,8 @@ pub(crate) enum Node {
     /// `in` a list of literal strings.
     OneOf(Id, BTreeSet<String>),
     Call(Function, Vec<Id>),
+    /// A function of the evaluation's host.
+    External(usize, Vec<Id>),
     And(Id, Id),
     Or(Id, Id),
     If(Id, Id, Id),

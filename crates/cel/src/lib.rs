@@ -4,6 +4,8 @@
 //! over the review's own JSON, splitting only what the expression reads, within a budget and a
 //! deadline.
 
+#[cfg(feature = "compile")]
+mod apiserver;
 mod collections;
 mod comparison;
 #[cfg(feature = "compile")]
@@ -19,6 +21,6 @@ mod value;
 #[cfg(feature = "compile")]
 pub use self::compile::{CompileError, Environment};
 pub use self::error::{Error, ErrorKind, Place};
-pub use self::evaluation::Evaluation;
+pub use self::evaluation::{Evaluation, Host};
 pub use self::expression::Expression;
 pub use self::value::Value;

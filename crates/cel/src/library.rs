@@ -20,6 +20,7 @@ macro_rules! overloads {
     };
 }
 
+mod authorizer;
 mod base64;
 mod conversions;
 mod format;
@@ -59,6 +60,7 @@ const LIBRARIES: &[&[Overload]] = &[
     conversions::OVERLOADS,
     regex::OVERLOADS,
     quantity::OVERLOADS,
+    authorizer::OVERLOADS,
     base64::OVERLOADS,
     format::OVERLOADS,
     image::OVERLOADS,
@@ -100,6 +102,11 @@ impl Function {
             name: name.into(),
             overloads,
         })
+    }
+
+    #[cfg(feature = "compile")]
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     #[cfg(feature = "compile")]

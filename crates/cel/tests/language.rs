@@ -121,3 +121,49 @@ fn many_terms_are_evaluated_and_deep_ones_refused() {
         assert!(error.message.contains("250"), "{}: {error}", &text[..20]);
     }
 }
+
+#[test]
+fn is_respelled_on_the_tree_and_not_in_its_text() {
+    let inputs = |path: &[&str]| (path[0] == "object").then_some(Ok(0));
+    let environment = Environment {
+        inputs: &inputs,
+        variables: None,
+        is_checked: true,
+    };
+    for (written, respelled) in [
+        (
+            "'é object' + object.a // object",
+            "'é object' + POD.a // object",
+        ),
+        (
+            "object.a.all(object, object.b)",
+            "POD.a.all(object, object.b)",
+        ),
+        ("object.a.orValue(object.b + ')').size()", "POD.a.size()"),
+        ("object.?a.b.orValue(object.c)", "POD.?a.b.orValue(POD.c)"),
+        (
+            "object.a.all(c,\n c.b.orValue(true))",
+            "POD.a.all(c,\n c.b)",
+        ),
+        (
+            "[object.?a].all(c, c.orValue(true))",
+            "[POD.?a].all(c, c.orValue(true))",
+        ),
+    ] {
+        let expression = Expression::compile(written, &environment).unwrap();
+        assert_eq!(expression.respelled(&[], |_| Some("POD".into())), respelled);
+    }
+}
+
+#[test]
+fn knows_what_an_api_server_lacks() {
+    for (text, minor, lacking) in [
+        ("isSemver('1')", 33, Some("isSemver")),
+        ("isSemver('1')", 34, None),
+        ("[1].all(i, v, true)", 32, Some("a loop with two variables")),
+        ("math.abs(1)", 99, Some("math.abs")),
+        ("isQuantity('1')", 30, None),
+    ] {
+        assert_eq!(compile(text).unwrap().unknown_to(minor), lacking, "{text}");
+    }
+}

@@ -122,9 +122,48 @@ impl ApiServer {
         keep: impl Fn(&T) -> bool,
         deadline: Instant,
     ) -> Result<Vec<T>, Error> {
-        let mut params = ListParams::default().limit(PAGE_SIZE);
-        params.field_selector = field_selector;
-        let mut kept = Vec::new();
+        let params = ListParams {
+            field_selector,
+            ..ListParams::default()
+        };
+        let add = |kept: &mut Vec<T>, _: &str, item| {
+            kept.extend(Some(item).filter(&keep));
+            Ok(())
+        };
+        self.fold(from, params, add, deadline).await
+    }
+
+    /// Gives `add` each object that has the labels, with the list's own kind. It may stop the list.
+    #[doc(hidden)]
+    pub async fn gather<T: DeserializeOwned, Kept: Default>(
+        &self,
+        from: Collection<'_>,
+        labels: &str,
+        add: impl Fn(&mut Kept, &str, T) -> Result<(), Error>,
+        deadline: Instant,
+    ) -> Result<Kept, Error> {
+        let label_selector = (!labels.is_empty()).then(|| labels.to_owned());
+        self.fold(
+            from,
+            ListParams {
+                label_selector,
+                ..ListParams::default()
+            },
+            add,
+            deadline,
+        )
+        .await
+    }
+
+    async fn fold<T: DeserializeOwned, Kept: Default>(
+        &self,
+        from: Collection<'_>,
+        params: ListParams,
+        add: impl Fn(&mut Kept, &str, T) -> Result<(), Error>,
+        deadline: Instant,
+    ) -> Result<Kept, Error> {
+        let mut params = params.limit(PAGE_SIZE);
+        let mut kept = Kept::default();
         let mut restarts = 0;
         loop {
             let reply = match self.send(from.requests().list(&params), deadline).await {
@@ -139,11 +178,14 @@ impl ApiServer {
                 // The token in the refusal would carry on, but could miss objects.
                 restarts += 1;
                 params.continue_token = None;
-                kept.clear();
+                kept = Kept::default();
                 continue;
             }
             let page: Page<T> = read(&reply, "list", from)?;
-            kept.extend(page.items.into_iter().flatten().filter(&keep));
+            page.items
+                .into_iter()
+                .flatten()
+                .try_for_each(|item| add(&mut kept, &page.kind, item))?;
             params.continue_token = page.metadata.next.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(kept);
@@ -205,6 +247,8 @@ impl ApiServer {
 #[derive(Deserialize)]
 #[serde(bound = "T: DeserializeOwned")]
 struct Page<T> {
+    #[serde(default)]
+    kind: String,
     metadata: PageMetadata,
     /// It may be null, but not absent: something that is no list must not pass for an empty one.
     #[serde(deserialize_with = "Option::deserialize")]

@@ -1,9 +1,9 @@
 //! Which names an expression may use, and what to do about those that we cannot give it.
 
 use admission_cel::{Environment, Expression};
-use admission_policy::Input;
+use admission_policy::{External, Input};
 
-use crate::{Document, Loader, Purpose};
+use crate::{Document, Loader, lookups};
 
 /// What one expression may read.
 #[derive(Clone, Copy, Default)]
@@ -21,21 +21,35 @@ impl Loader {
         text: &str,
         names: Names<'_>,
     ) -> Option<Expression> {
-        let purpose = self.purpose;
+        let resolve = |path: &[&str]| match (external(path), objection(path, names)) {
+            (Some(function), _) => Some(Ok(function as usize)),
+            (_, Some(why)) => Some(Err(format!(
+                "{} {why}",
+                path[..path.len().min(2)].join(".")
+            ))),
+            (None, None) => input(path, names).map(|input| Ok(input as usize)),
+        };
         let environment = Environment {
             is_checked: true,
-            inputs: &|path| match (input(path, names), objection(path, names, purpose)) {
-                (_, Some(why)) => Some(Err(format!(
-                    "{} {why}",
-                    path[..path.len().min(2)].join(".")
-                ))),
-                (input, None) => input.map(|input| Ok(input as usize)),
-            },
+            inputs: &resolve,
             variables: names.variables,
         };
-        self.accept(
+        let expression = self.accept(
             Expression::compile(text, &environment).map_err(|error| document.remark(path, error)),
-        )
+        )?;
+        for problem in lookups::rights(&expression).filter_map(Result::err) {
+            self.refuse(document, path, problem);
+        }
+        Some(expression)
+    }
+}
+
+fn external(path: &[&str]) -> Option<External> {
+    match path {
+        ["resource", "Get" | "get", "()"] => Some(External::Get),
+        ["resource", "List" | "list", "()"] => Some(External::List),
+        ["time", "Now" | "now", "()"] => Some(External::Now),
+        _ => None,
     }
 }
 
@@ -53,30 +67,23 @@ fn input(path: &[&str], names: Names<'_>) -> Option<Input> {
         "request" => Input::Request,
         "params" => Input::Params,
         "namespaceObject" => Input::NamespaceObject,
+        "authorizer" => Input::Authorizer,
         _ => return None,
     })
 }
 
-fn objection(path: &[&str], names: Names<'_>, purpose: Purpose) -> Option<&'static str> {
+fn objection(path: &[&str], names: Names<'_>) -> Option<&'static str> {
     Some(match path {
         ["params", ..] if !names.has_params => "is undeclared: give the policy a paramKind",
         ["variables"] => "must be followed by a variable's name, as in variables.x",
         ["variables", ..] => {
             "is undeclared: match conditions come before the variables, so repeat its expression"
         }
-        ["namespaceObject", ..] if purpose == Purpose::Enforce => {
-            "needs a lookup, and lookups are not supported: use a namespaceSelector, or request.namespace"
-        }
         ["resource", "Post" | "post", ..] => {
             "is not supported, since a policy may not write: leave it to Kyverno"
         }
-        ["resource", ..] => {
-            "needs a lookup, and lookups are not supported: put the data in a parameter or a variable"
-        }
-        ["time", ..] => "needs the clock, which is not supported: use an exemption that expires",
-        ["authorizer", ..] => {
-            "exists only in the API server: apply this policy with kubectl, or test request.userInfo"
-        }
+        ["resource", ..] => "is not supported: there are resource.Get(…) and resource.List(…)",
+        ["time", ..] => "is not supported: there is time.now()",
         ["http" | "globalContext", ..] => {
             "is not supported: put the data in a parameter or a variable"
         }

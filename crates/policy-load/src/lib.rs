@@ -11,6 +11,7 @@ mod expressions;
 mod files;
 mod formats;
 mod kinds;
+mod lookups;
 mod matching;
 mod parameters;
 mod policies;
@@ -23,6 +24,7 @@ use sha2::{Digest, Sha256};
 pub use self::document::{Document, Refusals, Remark};
 pub use self::files::read;
 use self::kinds::Kind;
+pub use self::lookups::{is_for_secrets, reads, shares_its_route};
 
 /// What the policies are loaded for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,7 +96,11 @@ pub fn load(documents: &[Document], purpose: Purpose) -> Result<Loaded, Refusals
     sources.sort_by(|a, b| a.identity().cmp(&b.identity()));
     sources.dedup_by(|a, b| a.identity() == b.identity());
     set.parameters = parameters;
-    set.assign_routes(|key| hex::encode(&Sha256::digest(key)[..6]));
+    set.policies.iter_mut().for_each(lookups::note_needs);
+    set.assign_routes(
+        |key| hex::encode(&Sha256::digest(key)[..6]),
+        shares_its_route,
+    );
     Ok(Loaded {
         set,
         sources,

@@ -1,6 +1,7 @@
-//! Finds a binding's parameter objects among the files.
+//! Finds a binding's parameter objects among the files, or else says where to look them up.
 
-use admission_policy::{Labels, Parameter, Parameters};
+use admission_manifest::apiserver::kinds::{Kind, Kinds};
+use admission_policy::{Labels, Parameter, Parameters, Reference};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -29,10 +30,13 @@ impl Loader {
             .copied()
             .filter(|it| is_named(it, kind, reference));
         let mut found: Vec<_> = named.collect();
+        let built_in = Kinds::built_in([])
+            .find(&kind.api_version, &kind.kind)
+            .cloned();
         let is_namespaced = match definition {
             Some(definition) => definition.text("/spec/scope") == "Namespaced",
             None => {
-                kind.kind == "ConfigMap"
+                built_in.as_ref().is_some_and(|it| it.is_namespaced)
                     || !reference.namespace.is_empty()
                     || found.iter().any(|it| !it.namespace().is_empty())
             }
@@ -50,14 +54,7 @@ impl Loader {
         if !is_namespaced && !reference.namespace.is_empty() {
             let problem = format!("a {what} is cluster-scoped: remove the namespace");
             self.refuse(binding, "spec.paramRef.namespace", problem);
-        } else if self.purpose == Purpose::Enforce && found.is_empty() {
-            let problem = format!(
-                "no {what} ({}) among the policy files matches it, and none is looked up in the \
-                 cluster: add it to the files, with the same name and namespace",
-                kind.api_version
-            );
-            self.refuse(binding, PATH, problem);
-        } else if self.purpose == Purpose::Enforce && is_per_namespace {
+        } else if self.purpose == Purpose::Enforce && is_per_namespace && !found.is_empty() {
             let problem = format!(
                 "it has no namespace, so each request takes the {what} of its own, from the policy \
                  files alone. In any other namespace parameterNotFoundAction decides"
@@ -70,10 +67,27 @@ impl Loader {
             }
         }
         self.sources.extend(definition.cloned());
+        let plural = definition.map(|it| it.text("/spec/names/plural").to_owned());
+        let resource = plural.or(built_in.map(|it| it.resource));
+        if resource.is_none() && found.is_empty() {
+            let problem = format!(
+                "no {what} is among the policy files, nor its CRD, so its plural and its scope are guesses: add the CRD"
+            );
+            self.warn(binding, PATH, problem);
+        }
+        let in_cluster = found.is_empty().then(|| Reference {
+            api_version: kind.api_version.clone(),
+            resource: resource.unwrap_or_else(|| Kind::guess(&kind.api_version, what).resource),
+            namespace: reference.namespace.clone(),
+            name: reference.name.clone(),
+            selector: reference.selector.clone(),
+        });
         let keep = |it: &&Document| self.keep(it, namespace_of(it), definition);
         Parameters {
+            in_cluster,
             selected: found.iter().map(keep).collect(),
             is_per_namespace,
+            is_by_label: reference.selector.is_some(),
             is_required: reference.parameter_not_found_action == NotFoundAction::Deny,
         }
     }

@@ -55,6 +55,8 @@ impl Loader {
             annotations: self.annotations(document, &spec.audit_annotations, names),
             failure_policy: spec.failure_policy.unwrap_or(FailurePolicy::Fail),
             exceptions: Vec::new(),
+            reads_namespace: false,
+            lookups: Default::default(),
             judges_writes: spec.evaluation.admission.enabled != Some(false),
             judges_stored: spec.evaluation.background.enabled != Some(false),
             constraints,

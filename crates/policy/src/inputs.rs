@@ -1,7 +1,6 @@
 //! The names that a policy's expressions read.
 
 use admission::Request;
-use admission::internal::Raw;
 use admission_cel::{Error, ErrorKind, Value};
 
 use crate::CONTROLLERS;
@@ -35,37 +34,31 @@ pub enum Input {
     /// For autogen: a controller's pod template, or else the object itself.
     Pod,
     OldPod,
+    Authorizer,
 }
 
-pub(crate) type Inputs<'a> = [Result<Value<'a>, Error>; 7];
+pub(crate) type Inputs<'a> = [Result<Value<'a>, Error>; 8];
 
 /// They are made once for a review, so what one policy has split, the next finds split.
-pub(crate) fn of<'a>(
-    request: &Request<'a>,
-    attributes: &Attributes<'_>,
-    namespace: Option<Raw<'a>>,
-) -> Inputs<'a> {
+pub(crate) fn of<'a>(request: &Request<'a>, attributes: &Attributes<'_>) -> Inputs<'a> {
     let [object, old] =
         ["object", "oldObject"].map(|key| request.member(key).map_or(Value::Null, Value::from));
     let members = REQUEST_KEYS
         .iter()
         .filter_map(|key| Some(((*key).into(), request.member(key)?.into())));
-    let namespace = match namespace {
-        Some(known) => Ok(known.into()),
-        None if attributes.is_namespaced() => {
-            Err(Error::new(ErrorKind::Unknown, "it reads the Namespace"))
-        }
-        None => Ok(Value::Null),
-    };
     let (pod, old_pod) = (pod_in(&object, attributes), pod_in(&old, attributes));
     [
         Ok(object),
         Ok(old),
         Ok(Value::object(members)),
         Ok(Value::Null),
-        namespace,
+        Ok(Value::Null),
         pod,
         old_pod,
+        Err(Error::new(
+            ErrorKind::Unknown,
+            "it asks the authorizer, which only an API server has",
+        )),
     ]
 }
 

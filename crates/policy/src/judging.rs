@@ -2,19 +2,22 @@
 
 mod trial;
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use admission::Request;
-use admission::internal::{Raw, SYSTEM_NAMESPACES};
-use admission_cel::Value;
+use admission::internal::{KnownObjects, SYSTEM_NAMESPACES};
+use admission_cel::{ErrorKind, Value};
 use jiff::Timestamp;
 
 use self::trial::Trial;
 use crate::inputs::{self, Inputs};
+use crate::lookups::Finder;
 use crate::matching::{Attributes, Fit};
 use crate::withheld::is_withheld;
 use crate::{
-    Binding, Cause, Failure, Input, Namespace, Outcome, Policy, PolicySet, Ruling, Unmatchable,
+    Answers, Binding, Cause, Failure, Input, Lookup, Namespace, Outcome, Policy, PolicySet, Ruling,
+    Unmatchable,
 };
 
 /// What there is to know beside the request.
@@ -24,12 +27,23 @@ pub struct Scene<'a> {
     pub occasion: Occasion,
     /// What is known of its Namespace's labels.
     pub namespace: Namespace<'a>,
-    /// `namespaceObject`, where that is known.
-    pub namespace_object: Option<Raw<'a>>,
-    /// The time by which exceptions expire.
+    /// What lookups find before they ask a cluster.
+    pub objects: Option<&'a KnownObjects>,
+    /// What the cluster has said so far.
+    pub answers: &'a Answers,
+    /// The time of the request.
     pub now: Timestamp,
     /// When evaluation must stop.
     pub deadline: Instant,
+}
+
+/// What came of judging a request once.
+#[derive(Debug, Default)]
+pub struct Round<'s> {
+    /// One for each binding that matches, and each of its parameters.
+    pub rulings: Vec<Ruling<'s>>,
+    /// What would let the next round say more.
+    pub wanted: BTreeSet<Lookup>,
 }
 
 /// Why a request is judged.
@@ -44,18 +58,18 @@ pub enum Occasion {
 }
 
 impl PolicySet {
-    /// A ruling for each binding that matches, and each of its parameters.
+    /// Judges with what is known so far.
     pub fn judge<'s>(
         &'s self,
         request: &Request<'_>,
         scene: &Scene<'_>,
-    ) -> Result<Vec<Ruling<'s>>, Unmatchable> {
+    ) -> Result<Round<'s>, Unmatchable> {
         let attributes = Attributes::of(request)?;
         let mut rulings = Vec::new();
         if scene.occasion != Occasion::Test && SYSTEM_NAMESPACES.contains(&&*attributes.namespace) {
-            return Ok(rulings);
+            return Ok(Round::default());
         }
-        let mut inputs = None;
+        let (mut inputs, finder) = (None, Finder::new(*scene));
         for policy in self.policies.iter().filter(|policy| scene.is_for(policy)) {
             let fit = policy.constraints.fit(&attributes, scene.namespace);
             for binding in policy.bindings.iter().filter(|_| fit != Fit::No) {
@@ -68,17 +82,15 @@ impl PolicySet {
                         "it is for another API version, which only an API server can convert to"
                     }
                     Fit::Yes => {
-                        let inputs = inputs.get_or_insert_with(|| {
-                            inputs::of(request, &attributes, scene.namespace_object)
-                        });
-                        self.try_each_parameter(
+                        let inputs = inputs.get_or_insert_with(|| inputs::of(request, &attributes));
+                        rulings.extend(self.try_each_parameter(
                             policy,
                             binding,
                             &attributes,
                             inputs,
                             scene,
-                            &mut rulings,
-                        );
+                            &finder,
+                        ));
                         continue;
                     }
                 };
@@ -89,7 +101,10 @@ impl PolicySet {
                 ));
             }
         }
-        Ok(rulings)
+        Ok(Round {
+            rulings,
+            wanted: finder.wanted.take(),
+        })
     }
 
     fn try_each_parameter<'s: 'a, 'a>(
@@ -99,32 +114,43 @@ impl PolicySet {
         attributes: &Attributes<'_>,
         inputs: &mut Inputs<'a>,
         scene: &Scene<'_>,
-        rulings: &mut Vec<Ruling<'s>>,
-    ) {
+        finder: &Finder<'a>,
+    ) -> Vec<Ruling<'s>> {
+        if policy.reads_namespace && attributes.is_namespaced() {
+            inputs[Input::NamespaceObject as usize] = finder.namespace(&attributes.namespace);
+        }
         let found = binding
             .parameters
             .as_ref()
-            .map(|it| it.find(&self.parameters, attributes));
-        let each = match found.transpose() {
-            Ok(None) => vec![Value::Null],
-            Ok(Some(places)) => places
-                .iter()
-                .map(|&it| Raw::from(&*self.parameters[it].object).into())
-                .collect(),
-            Err(problem) => {
-                let failure = Failure {
-                    message: format!("failed to configure binding: {problem}"),
-                    cause: Cause::Misconfiguration,
-                    origin: &policy.origin,
-                    place: None,
+            .map(|it| it.find(&self.parameters, attributes, finder));
+        let error = match found.unwrap_or(Ok(vec![Value::Null])) {
+            Ok(parameters) => {
+                let host = |function, arguments: &[Value<'a>]| finder.call(function, arguments);
+                let rule = |parameter| {
+                    inputs[Input::Params as usize] = Ok(parameter);
+                    Trial::new(policy, inputs, &host, scene).rule(binding)
                 };
-                return rulings.push(Ruling::new(policy, binding, Outcome::Judged(vec![failure])));
+                return parameters.into_iter().filter_map(rule).collect();
             }
+            Err(error) => error,
         };
-        for parameter in each {
-            inputs[Input::Params as usize] = Ok(parameter);
-            rulings.extend(Trial::new(policy, inputs, scene).rule(binding));
-        }
+        let failure = |cause, message| {
+            Outcome::Judged(vec![Failure {
+                message,
+                cause,
+                origin: &policy.origin,
+                place: None,
+            }])
+        };
+        let outcome = match error.kind {
+            ErrorKind::Unknown => Outcome::NotChecked(error.to_string()),
+            ErrorKind::Unavailable => failure(Cause::FailedLookup, error.to_string()),
+            _ => failure(
+                Cause::Misconfiguration,
+                format!("failed to configure binding: {error}"),
+            ),
+        };
+        vec![Ruling::new(policy, binding, outcome)]
     }
 }
 
@@ -140,7 +166,7 @@ impl Scene<'_> {
     fn fit(&self, policy: &Policy, binding: &Binding, request: &Attributes<'_>) -> Fit {
         match self.namespace {
             Namespace::SelectedBy(route)
-                if route != binding.route || is_withheld(request, || policy.reach(binding)) =>
+                if !binding.is_on(route) || is_withheld(request, || policy.reach(binding)) =>
             {
                 Fit::No
             }

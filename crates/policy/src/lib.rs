@@ -5,6 +5,7 @@
 
 mod inputs;
 mod judging;
+mod lookups;
 mod matching;
 mod model;
 mod modes;
@@ -16,16 +17,17 @@ mod withheld;
 use admission_cel::Expression;
 
 pub use self::inputs::Input;
-pub use self::judging::{Occasion, Scene};
+pub use self::judging::{Occasion, Round, Scene};
+pub use self::lookups::{Answer, Answers, External, Lookup, Target};
 pub use self::matching::{
     Labels, Match, MatchPolicy, Namespace, Operator, Requirement, Rule, Scope, Selector,
     Unmatchable,
 };
 pub use self::model::{
-    Binding, CONTROLLERS, Exception, Format, Origin, Policy, PolicySet, Reason, Validation,
+    Binding, CONTROLLERS, Exception, Filter, Format, Origin, Policy, PolicySet, Reason, Validation,
 };
 pub use self::modes::Modes;
-pub use self::parameters::{Parameter, Parameters};
+pub use self::parameters::{Parameter, Parameters, Reference};
 pub use self::route::Route;
 pub use self::ruling::{Cause, Failure, Outcome, Ruling};
 pub use self::withheld::NEVER_SENT_GROUP;

@@ -1,12 +1,14 @@
 //! Policies of either format, compiled. This is what a bundle holds.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
+use admission::internal::Right;
 use admission::{FailurePolicy, Mode};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Expression, Match, Parameter, Parameters, Rule, withheld};
+use crate::{Expression, Match, Parameter, Parameters, Rule, Selector, withheld};
 
 /// The groups and resources that Kyverno's autogen covers. Each has a Pod's template.
 pub const CONTROLLERS: [(&str, &str); 6] = [
@@ -58,6 +60,12 @@ pub struct Policy {
     pub judges_writes: bool,
     /// Kyverno's `evaluation.background`.
     pub judges_stored: bool,
+    /// Whether it reads `namespaceObject`.
+    #[serde(default)]
+    pub reads_namespace: bool,
+    /// What it reads by `resource.Get` and `resource.List`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub lookups: BTreeSet<Right>,
 }
 
 /// Who defined a policy's format.
@@ -119,6 +127,32 @@ pub struct Binding {
     pub parameters: Option<Parameters>,
     /// The [`id`](crate::Route::id) of the route that it is judged on.
     pub route: String,
+    /// The route that it is judged on while other policies run in the API server. So one bundle
+    /// serves every placement.
+    #[serde(default)]
+    pub route_apart: String,
+    /// What the API server can test before it calls, where the binding has a route to itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filter: Option<Filter>,
+}
+
+/// What a route that has one binding carries for it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Filter {
+    /// A match condition.
+    pub condition: Option<String>,
+    /// The object's labels.
+    pub object_selector: Selector,
+    /// Whether it is sent only requests that are exempt for now, which an outage must not block.
+    pub is_standby: bool,
+}
+
+impl Binding {
+    /// Whether a call to `route` is to judge it.
+    pub fn is_on(&self, route: &str) -> bool {
+        route == self.route || !route.is_empty() && route == self.route_apart
+    }
 }
 
 /// A PolicyException, as one of its policies holds it.
@@ -148,6 +182,41 @@ impl PolicySet {
 }
 
 impl Policy {
+    /// All that it has, its exceptions' too.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        let named = self
+            .variables
+            .iter()
+            .chain(&self.annotations)
+            .map(|(_, expression)| expression);
+        let validations = self
+            .validations
+            .iter()
+            .flat_map(|it| [&it.expression].into_iter().chain(&it.message_expression));
+        let exceptions = self.exceptions.iter().flat_map(|it| &it.conditions);
+        self.conditions
+            .iter()
+            .chain(named)
+            .chain(validations)
+            .chain(exceptions)
+    }
+
+    /// What a function must be able to read in order to run it.
+    pub fn rights(&self) -> impl Iterator<Item = Right> {
+        let references = self
+            .bindings
+            .iter()
+            .filter_map(|it| it.parameters.as_ref()?.in_cluster.as_ref());
+        let namespace = self
+            .reads_namespace
+            .then(|| Right::new("get", "v1", "namespaces"));
+        self.lookups
+            .iter()
+            .cloned()
+            .chain(references.map(|it| it.lookup("").right))
+            .chain(namespace)
+    }
+
     /// Whether it can refuse a write, as long as the mode is `deny`.
     pub fn denies(&self) -> bool {
         self.judges_writes

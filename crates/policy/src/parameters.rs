@@ -1,9 +1,13 @@
-//! A binding's parameter objects, which come from the policy files.
+//! A binding's parameter objects, from the policy files or from the cluster.
 
+use admission::internal::Raw;
+use admission_cel::{Error, ErrorKind, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::lookups::Finder;
 use crate::matching::Attributes;
+use crate::{Lookup, Selector, Target};
 
 /// An object that policies see as `params`.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -20,30 +24,71 @@ pub struct Parameter {
 pub struct Parameters {
     /// Their places in [`PolicySet::parameters`](crate::PolicySet::parameters).
     pub selected: Vec<usize>,
+    /// Where they are looked up, if none is among the files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub in_cluster: Option<Reference>,
     /// Whether only those in the request's own namespace count.
     pub is_per_namespace: bool,
+    /// Whether they are chosen by a selector, and not by a name.
+    #[serde(default)]
+    pub is_by_label: bool,
     /// Whether it is an error that none does. Otherwise the binding is skipped.
     pub is_required: bool,
 }
 
+/// Where in the cluster a binding's parameters are.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(
+    missing_docs,
+    reason = "the fields are those of `paramKind` and `paramRef`"
+)]
+pub struct Reference {
+    pub api_version: String,
+    pub resource: String,
+    pub namespace: String,
+    pub name: String,
+    pub selector: Option<Selector>,
+}
+
+impl Reference {
+    /// The lookup that finds them in `namespace`.
+    pub fn lookup(&self, namespace: &str) -> Lookup {
+        let target = self
+            .selector
+            .clone()
+            .map_or_else(|| Target::Name(self.name.clone()), Target::Labels);
+        Lookup::new(&self.api_version, &self.resource, namespace, target)
+    }
+}
+
 impl Parameters {
-    /// The places in `all` of those for `request`, or the API server's words for what is amiss.
-    pub(crate) fn find(
+    /// Those for `request`, or the API server's words for what is amiss.
+    pub(crate) fn find<'a>(
         &self,
-        all: &[Parameter],
+        all: &'a [Parameter],
         request: &Attributes<'_>,
-    ) -> Result<Vec<usize>, &'static str> {
+        finder: &Finder<'a>,
+    ) -> Result<Vec<Value<'a>>, Error> {
+        let amiss = |problem| Err(Error::new(ErrorKind::Failed, problem));
         if self.is_per_namespace && request.namespace.is_empty() {
-            return Err(
-                "cannot use namespaced paramRef in policy binding that matches \
-                        cluster-scoped resources",
+            return amiss(
+                "cannot use namespaced paramRef in policy binding that matches cluster-scoped resources",
             );
         }
-        let counts =
-            |place: &usize| !self.is_per_namespace || all[*place].namespace == request.namespace;
-        let found: Vec<_> = self.selected.iter().copied().filter(counts).collect();
+        let found = match &self.in_cluster {
+            Some(it) => finder.all(&it.lookup(if self.is_per_namespace {
+                &request.namespace
+            } else {
+                &it.namespace
+            }))?,
+            None => (self.selected.iter().map(|&place| &all[place]))
+                .filter(|it| !self.is_per_namespace || it.namespace == request.namespace)
+                .map(|it| Raw::from(&*it.object).into())
+                .collect(),
+        };
         if found.is_empty() && self.is_required {
-            return Err("no params found for policy binding with `Deny` parameterNotFoundAction");
+            return amiss("no params found for policy binding with `Deny` parameterNotFoundAction");
         }
         Ok(found)
     }

@@ -9,7 +9,7 @@ use admission::{FailurePolicy, Mode};
 
 use crate::matching::may_have_versions;
 use crate::matching::rule::lists;
-use crate::{Binding, MatchPolicy, Policy, PolicySet, Rule, Selector, withheld};
+use crate::{Binding, Filter, MatchPolicy, Policy, PolicySet, Rule, Selector, withheld};
 
 /// One webhook of the function's registration. Its `matchPolicy` must be `Equivalent`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +27,8 @@ pub struct Route {
     /// Where the same URL has a route that fails closed, a match condition for all that that one is
     /// not sent. A policy that only warns must not block its kinds in an outage.
     pub remainder: Option<String>,
+    /// What it carries for its binding, if it has only one.
+    pub filter: Filter,
 }
 
 impl PolicySet {
@@ -34,8 +36,10 @@ impl PolicySet {
     pub fn routes(&self) -> Vec<Route> {
         let mut routes = BTreeMap::new();
         for (policy, binding) in self.admitting() {
-            let fails_closed =
-                binding.mode == Mode::Deny && policy.failure_policy == FailurePolicy::Fail;
+            let filter = binding.filter.clone().unwrap_or_default();
+            let fails_closed = binding.mode == Mode::Deny
+                && policy.failure_policy == FailurePolicy::Fail
+                && !filter.is_standby;
             let route = routes
                 .entry((&binding.route, !fails_closed))
                 .or_insert_with(|| Route {
@@ -45,6 +49,7 @@ impl PolicySet {
                     condition: None,
                     fails_closed,
                     remainder: None,
+                    filter: filter.clone(),
                 });
             route.rules.extend(policy.reach(binding));
         }
@@ -59,7 +64,12 @@ impl PolicySet {
     }
 
     /// Puts each binding on its route. The function computes no digest, so the loader brings one.
-    pub fn assign_routes(&mut self, digest: impl Fn(&str) -> String) {
+    /// Bindings that are `together` share their route apart, and with it their lookups.
+    pub fn assign_routes(
+        &mut self,
+        digest: impl Fn(&str) -> String,
+        together: impl Fn(&Policy, &Binding) -> bool,
+    ) {
         let bound: Vec<_> = (self.admitting())
             .map(|(policy, binding)| (carried_selector(policy, binding), policy.reach(binding)))
             .collect();
@@ -70,16 +80,21 @@ impl PolicySet {
             let is_apart = needs_own_conversion(policy, binding, others);
             let key = serde_json::json!([selector, is_apart.then_some(&policy.name)]);
             let is_plain = selector.is_empty() && !is_apart;
-            if is_plain {
+            let route = if is_plain {
                 String::new()
             } else {
                 digest(&key.to_string())
-            }
+            };
+            let owner = (!together(policy, binding)).then_some([&policy.name, &binding.name]);
+            (
+                digest(&serde_json::json!([route, owner]).to_string()),
+                route,
+            )
         };
         let ids: Vec<_> = self.admitting().map(id_of).collect();
         let policies = self.policies.iter_mut().filter(|it| it.judges_writes);
-        for (binding, id) in policies.flat_map(|it| &mut it.bindings).zip(ids) {
-            binding.route = id;
+        for (binding, ids) in policies.flat_map(|it| &mut it.bindings).zip(ids) {
+            (binding.route_apart, binding.route) = ids;
         }
     }
 

@@ -49,6 +49,8 @@ pub enum Cause {
     Violation(Reason),
     /// An expression could not be evaluated.
     Error,
+    /// The cluster could not be read.
+    FailedLookup,
     /// A parameter is missing, or an audit annotation failed. The API server then denies whatever
     /// the binding's actions are.
     Misconfiguration,
@@ -67,9 +69,8 @@ impl<'s> Ruling<'s> {
     /// What `failure` leads to. It is nothing for an error under `failurePolicy: Ignore`.
     pub fn mode(&self, failure: &Failure<'_>) -> Option<Mode> {
         match (failure.cause, self.policy.failure_policy) {
-            (Cause::Violation(_), _) | (Cause::Error, FailurePolicy::Fail) => {
-                Some(self.binding.mode)
-            }
+            (Cause::Violation(_), _)
+            | (Cause::Error | Cause::FailedLookup, FailurePolicy::Fail) => Some(self.binding.mode),
             (Cause::Misconfiguration, FailurePolicy::Fail) => Some(Mode::Deny),
             (_, FailurePolicy::Ignore) => None,
         }

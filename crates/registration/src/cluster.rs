@@ -1,17 +1,21 @@
 //! The cluster that a command works on.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use admission_catalog::webhooks::Hook;
+use admission_catalog::webhooks::{Hook, Lookups};
 use admission_manifest::apiserver::kinds::Kind;
+use admission_placement::Server;
 use anyhow::{Context, Result, anyhow};
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 use serde_json::{Value, json};
 
+#[derive(Clone)]
 pub struct Cluster {
     pub client: kube::Client,
     description: String,
+    kubeconfig: Option<PathBuf>,
+    context: Option<String>,
 }
 
 impl Cluster {
@@ -22,12 +26,33 @@ impl Cluster {
         Ok(Self {
             description: format!("context {:?} ({server})", connected.context),
             client: connected.client,
+            kubeconfig: kubeconfig.map(Into::into),
+            context: context.map(Into::into),
         })
     }
 
     /// Says which cluster is about to change: `announce("disable the webhooks in")`.
     pub fn announce(&self, action: &str) {
         log::info!("About to {action} {self}");
+    }
+
+    /// For a webhook that is to read this cluster.
+    pub fn lookups(&self) -> Lookups<'_> {
+        Lookups::Kubeconfig(self.kubeconfig.as_deref(), self.context.as_deref())
+    }
+
+    /// Its API server, to place policies for.
+    pub async fn server(&self) -> Result<Server> {
+        let version = self.client.apiserver_version().await.map_err(cause);
+        let minor = version
+            .with_context(|| format!("cannot ask {self} for its version"))?
+            .minor;
+        // EKS and GKE say "34+".
+        let number = minor
+            .trim_end_matches('+')
+            .parse()
+            .with_context(|| format!("{self} has the minor version {minor:?}"))?;
+        Ok(Server::new(number, self.is_openshift().await?))
     }
 
     pub async fn is_openshift(&self) -> Result<bool> {

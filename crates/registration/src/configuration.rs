@@ -4,7 +4,10 @@ mod entry;
 mod live;
 mod scope;
 
-use admission::{PROBE_LABEL, Registration, Reviewer, Role};
+use std::collections::BTreeSet;
+
+use admission::internal::Right;
+use admission::{Description, PROBE_LABEL, Registration, Reviewer, Role};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use serde_json::{Value, json};
 
@@ -15,6 +18,8 @@ const NAME_PREFIX: &str = "lambda-admission-";
 const PRODUCT_LABEL: (&str, &str) = ("app.kubernetes.io/name", "lambda-admission");
 /// Records a `failurePolicy` that the settings spell out, which no function is told.
 const ASKED_ANNOTATION: &str = "lambda-admission/failure-policy";
+/// What the function's policies look up, for `doctor`.
+const RIGHTS_ANNOTATION: &str = "lambda-admission/lookups";
 /// The match condition that `disable` adds.
 const DISABLED_CONDITION: &str = "lambda-admission-disabled";
 
@@ -50,7 +55,12 @@ pub struct Configuration {
 impl Configuration {
     /// Spells out what the API server would default, so that GitOps tools see no drift.
     pub fn new(reviewer: &Reviewer, options: &Options) -> Self {
-        let (registration, routes) = (reviewer.registration(), reviewer.description().routes);
+        let Description {
+            registration,
+            routes,
+            rights,
+            ..
+        } = &reviewer.description();
         let webhooks = Vec::from_iter(
             routes
                 .iter()
@@ -70,7 +80,25 @@ impl Configuration {
             ASKED_ANNOTATION,
             json!(reviewer.asked_failure_policy()).as_str(),
         );
+        new.annotate(
+            RIGHTS_ANNOTATION,
+            (!rights.is_empty())
+                .then(|| json!(rights).to_string())
+                .as_deref(),
+        );
         new
+    }
+
+    pub fn rights(&self) -> BTreeSet<Right> {
+        let written = self
+            .object
+            .metadata
+            .annotations
+            .as_ref()
+            .and_then(|it| it.get(RIGHTS_ANNOTATION));
+        written
+            .and_then(|json| serde_json::from_str(json).ok())
+            .unwrap_or_default()
     }
 
     fn annotate(&mut self, key: &str, value: Option<&str>) {

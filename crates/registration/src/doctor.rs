@@ -3,6 +3,7 @@
 mod access;
 mod certificate;
 mod dry_run;
+mod policies;
 mod registration;
 
 use admission_catalog::settings::SettingsFile;
@@ -12,6 +13,7 @@ use futures_util::future::try_join_all;
 
 use crate::cluster::Cluster;
 use crate::configuration::Configuration;
+use crate::native::Natives;
 
 const REGISTER: &str =
     "register it with `admitctl deploy`, or `admitctl manifests ... | kubectl apply -f -`";
@@ -86,6 +88,10 @@ pub async fn examine(
             .map(|hook| Configuration::fetch_all(cluster, hook)),
     )
     .await?;
+    let natives = match hooks.iter().any(|hook| hook.takes_policies) {
+        true => Natives::fetch_bound(cluster).await?,
+        false => Natives::default(),
+    };
     let doctor = Doctor {
         cluster,
         settings,
@@ -93,7 +99,8 @@ pub async fn examine(
         secret,
         namespace,
         // Installing only some of the webhooks is a choice. Installing none is not.
-        expects_all: were_named || registered.iter().all(Vec::is_empty),
+        expects_all: were_named || registered.iter().all(Vec::is_empty) && natives.0.is_empty(),
+        natives,
     };
     // Together, since in an outage each dry run takes its webhook's whole timeout.
     let examined = try_join_all(
@@ -114,21 +121,36 @@ struct Doctor<'a> {
     secret: Option<String>,
     namespace: String,
     expects_all: bool,
+    natives: Natives,
 }
 
 impl Doctor<'_> {
     async fn examine(&self, hook: &Hook, found: &[Configuration]) -> Result<Vec<Check>> {
+        if !hook.takes_policies {
+            return self.webhook(hook, found).await;
+        }
+        let mut checks = policies::natives(self.cluster, &self.natives).await?;
+        if !self.settings.policies().is_empty() {
+            checks.extend(
+                policies::against_files(self.cluster, &self.natives, found.first(), self.settings)
+                    .await?,
+            );
+        }
+        // The function is needed only for what the API server cannot run.
+        if !found.is_empty() || self.were_named && checks.is_empty() {
+            checks.extend(self.webhook(hook, found).await?);
+        }
+        Ok(checks)
+    }
+
+    async fn webhook(&self, hook: &Hook, found: &[Configuration]) -> Result<Vec<Check>> {
         let Some(configuration) = found.first() else {
-            if !self.were_named && self.settings.objection_to(hook).is_some() {
-                return Ok(Vec::new());
-            }
             return Ok(vec![
                 Check::fail("registration", "not registered", REGISTER)
-                    .excused_if(!self.expects_all && !hook.takes_policies),
+                    .excused_if(!self.expects_all),
             ]);
         };
         let mut checks = registration::examine(hook, found, self.secret.as_deref());
-        checks.extend(registration::routes(hook, configuration, self.settings)?);
         let has_kind = self.cluster.serves(hook).await?;
         if webhooks::crd_of(hook).is_some() {
             checks.push(crd(hook, has_kind));
@@ -138,12 +160,16 @@ impl Doctor<'_> {
             dry_run = dry_run::examine(self.cluster, hook, configuration, &self.namespace).await?;
         }
         let report = dry_run.report.as_ref();
+        // The function's bundle has the native policies too, and they may be all that denies.
+        let is_meant_open = hook.takes_policies
+            && !self.natives.0.is_empty()
+            && configuration.webhook()["failurePolicy"] == "Ignore";
         checks.extend(
-            report.and_then(|it| {
+            report.filter(|_| !is_meant_open).and_then(|it| {
                 registration::failure_policy(hook, configuration, it, self.settings)
             }),
         );
-        if hook.needs_cluster() {
+        if hook.needs_cluster() || hook.takes_policies {
             checks.extend(
                 access::examine(self.cluster, hook, configuration, dry_run.lookups_work).await?,
             );

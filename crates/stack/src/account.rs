@@ -29,7 +29,9 @@ pub async fn ensure_able(site: &Site, changes: &Changes) -> Result<()> {
 
 /// The EKS cluster in which the stack makes an access entry.
 fn cluster_to_enter(parameters: &Parameters) -> Option<&str> {
-    let looks_up = installed(parameters).iter().any(|one| one.needs_cluster());
+    let looks_up = installed(parameters)
+        .iter()
+        .any(|one| crate::parameters::reads_cluster(one, parameters));
     let makes_role = looks_up && value(parameters, EKS_ROLE).is_empty();
     Some(value(parameters, EKS_CLUSTER)).filter(|name| makes_role && !name.is_empty())
 }

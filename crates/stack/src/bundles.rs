@@ -18,6 +18,22 @@ use crate::site::Site;
 pub const FILE: &str = "bundle.json";
 
 impl Site {
+    /// `None` if the stack does not have that function.
+    pub async fn deployed_settings(&self, hook: &Hook) -> Option<Result<SettingsFile>> {
+        match self.settled_stack().await {
+            Ok(stack) => Some(
+                self.settings_of(
+                    hook,
+                    &stack
+                        .filter(|it| it.has(hook) && !it.failed_to_create())?
+                        .parameters,
+                )
+                .await,
+            ),
+            Err(error) => Some(Err(error)),
+        }
+    }
+
     /// The settings and the policies of a function in a stack that has these parameters.
     pub async fn settings_of(&self, hook: &Hook, parameters: &Parameters) -> Result<SettingsFile> {
         let name = parameters::settings(hook);

@@ -97,7 +97,7 @@ impl Changes {
             let reaches = |name: &str| {
                 IN_EVERY_URL.contains(&name)
                     || IN_EVERY_FUNCTION.contains(&name)
-                    || other.needs_cluster() && FOR_LOOKUPS.contains(&name)
+                    || parameters::reads_cluster(other, &self.before) && FOR_LOOKUPS.contains(&name)
             };
             if let Some((name, _)) = self.changed().find(|(name, _)| reaches(name)) {
                 let function = other.function();

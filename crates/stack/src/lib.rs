@@ -29,7 +29,9 @@ mod template;
 mod verify;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use admission::Reviewer;
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::{self, Hook};
 
@@ -39,12 +41,15 @@ pub use self::sam::{Sam, SamOptions, parse_tag};
 pub use self::site::{Site, SiteOptions, parse_stack_name};
 
 /// What a run was asked for.
+#[derive(Clone)]
 pub struct Order {
     /// The webhooks that `--webhook` names. With none, the run is for all.
     pub named: Vec<&'static Hook>,
     /// What `--settings` and `--policies` gave.
     pub given: SettingsFile,
     pub has_settings_file: bool,
+    /// What the policies' function is to run with, and how it is to be registered, if it is needed.
+    pub policies: Option<(SettingsFile, Arc<Reviewer>)>,
     pub parameters: Vec<(String, String)>,
     pub lookup_kubeconfig: Option<PathBuf>,
     /// The checkout to build.

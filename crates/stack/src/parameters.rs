@@ -26,7 +26,7 @@ pub const PREVIOUS_SECRET_VERSION: &str = "PreviousPathSecretVersion";
 pub const IN_EVERY_URL: [&str; 2] = ["DomainName", "UsePathSecret"];
 /// Changing one of these publishes a new version of every function.
 pub const IN_EVERY_FUNCTION: [&str; 3] = [ARCHITECTURE, "MemorySize", RESERVED];
-/// These are for the function that reads the cluster.
+/// These are for the functions that read the cluster.
 pub const FOR_LOOKUPS: [&str; 9] = [
     EKS_CLUSTER,
     EKS_ROLE,
@@ -57,6 +57,15 @@ pub fn logical_id(hook: &Hook) -> String {
 
 pub fn enabled(hook: &Hook) -> String {
     logical_id(hook) + "Enabled"
+}
+
+/// Only the policies' function has this one.
+pub fn looks_up(hook: &Hook) -> String {
+    logical_id(hook) + "LooksUp"
+}
+
+pub fn reads_cluster(hook: &Hook, parameters: &Parameters) -> bool {
+    hook.needs_cluster() || value(parameters, &looks_up(hook)) == "true"
 }
 
 pub fn installed(parameters: &Parameters) -> Vec<&'static Hook> {
@@ -106,6 +115,7 @@ pub fn parse_assignment(text: &str) -> Result<(String, String)> {
             name != enabled(hook),
             "choose functions with --webhook and --remove"
         );
+        ensure!(name != looks_up(hook), "that follows from the policies");
         ensure!(name != settings(hook), "pass settings with --settings");
     }
     ensure!(

@@ -4,6 +4,7 @@ mod choice;
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use admission::Reviewer;
 use admission::internal::printable;
@@ -38,14 +39,14 @@ pub struct Function {
     pub hook: &'static Hook,
     pub settings: SettingsFile,
     pub bundle: Option<String>,
-    pub reviewer: Reviewer,
+    pub reviewer: Arc<Reviewer>,
     pub registered: Option<Configuration>,
     pub change: Change,
     /// `failurePolicy` is the one setting that the stack does not hold, so a run with no settings
     /// file takes it from the registration.
     pub keeps_failure_policy: bool,
-    /// If it is about to deny what it has let through so far, settings that deny just that.
-    pub newly_enforced: Option<SettingsFile>,
+    /// Whether it is about to deny what it has let through so far.
+    pub starts_enforcing: bool,
 }
 
 /// What happens to a function's registration.
@@ -128,12 +129,18 @@ impl Plan {
 
     async fn add_function(&mut self, site: &Site, order: &Order, choice: Choice) -> Result<()> {
         let (hook, settings) = (choice.hook, &choice.settings);
+        if hook.takes_policies {
+            let looks_up = !choice.reviewer.description().rights.is_empty();
+            self.parameters
+                .after
+                .insert(parameters::looks_up(hook), looks_up.to_string());
+        }
         let bundle = self
             .parameters
             .install(hook, settings, order.has_settings_file)?;
         let sources = [parameters::EKS_CLUSTER, parameters::KUBECONFIG_SECRET];
         ensure!(
-            !hook.needs_cluster()
+            !parameters::reads_cluster(hook, &self.parameters.after)
                 || sources
                     .iter()
                     .any(|name| !value(&self.parameters.after, name).is_empty()),
@@ -170,9 +177,9 @@ impl Plan {
         self.functions.push(Function {
             hook,
             change,
-            newly_enforced: choice.newly_enforced(is_in_force)?,
+            starts_enforcing: choice.starts_enforcing(is_in_force),
             keeps_failure_policy: is_in_force && !order.has_settings_file,
-            reviewer: settings.reviewer(hook)?,
+            reviewer: choice.reviewer,
             settings: choice.settings,
             bundle,
             registered,
@@ -211,7 +218,6 @@ impl fmt::Display for Plan {
             hook,
             change,
             bundle,
-            settings,
             ..
         } in &self.functions
         {
@@ -222,24 +228,6 @@ impl fmt::Display for Plan {
                     hook.function(),
                     bundle.len().div_ceil(1000)
                 )?;
-            }
-            for policy in settings
-                .policies()
-                .set()
-                .policies
-                .iter()
-                .filter(|_| hook.takes_policies)
-            {
-                let [named, _] = policy.sensitive_resources();
-                if !named.is_empty() {
-                    writeln!(
-                        f,
-                        "send {} to {}, since the policy {} names them",
-                        named.join(" and "),
-                        hook.function(),
-                        policy.name
-                    )?;
-                }
             }
             let action = if self.parameters.was_installed(hook) {
                 "update"

@@ -13,6 +13,11 @@ pub(crate) fn of(set: &PolicySet) -> Description {
         .iter()
         .flat_map(|policy| policy.bindings.iter().flat_map(|it| policy.reach(it)));
     description.reach = reach.map(match_rule).collect();
+    description.rights = set
+        .policies
+        .iter()
+        .flat_map(|policy| policy.rights())
+        .collect();
     description.routes = set.routes().into_iter().map(route).collect();
     if !description.routes.is_empty() {
         let fails_closed = description.routes.iter().any(|route| route.fails_closed);
@@ -30,6 +35,16 @@ fn route(of_policies: admission_policy::Route) -> Route {
     route
         .conditions
         .extend(of_policies.condition.map(|it| ("not-withheld", it)));
+    route.conditions.extend(
+        of_policies
+            .filter
+            .condition
+            .map(|it| ("its-conditions", it)),
+    );
+    route.object_selector = json!(of_policies.filter.object_selector)
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     route.is_remainder = of_policies.remainder.is_some();
     route
         .conditions

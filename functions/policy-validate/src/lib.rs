@@ -3,17 +3,25 @@
 //! This crate is internal to lambda-admission: its items may change in any release.
 
 mod description;
+mod fetcher;
 mod verdict;
+
+use std::collections::BTreeSet;
 
 use admission::internal::{Hook, Lookups, Probe};
 use admission::{
     Context, Description, DynWebhook, Guard, Judgement, Registration, Request, Reviewer, Role,
     SectionSchema, SettingsError, Unreadable,
 };
-use admission_policy::{Modes, Namespace, Occasion, PolicySet, Scene};
-use futures_util::future::BoxFuture;
+use admission_policy::{Answers, Modes, Namespace, Occasion, PolicySet, Scene};
+use futures_util::future::{BoxFuture, join_all};
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use self::fetcher::{Fetcher, Told};
+
+/// Lookups end this much early, so that one that hangs is still reported as what it is.
+const TIME_TO_JUDGE: std::time::Duration = std::time::Duration::from_millis(100);
 
 const REGISTRATION: Registration = Registration {
     function: "policy-validate",
@@ -64,9 +72,10 @@ struct Settings {
 struct PolicyValidate {
     /// A violation names its rule for as long as the program runs, and so must the policies.
     set: &'static PolicySet,
+    fetcher: Option<Fetcher>,
 }
 
-fn build(settings: &admission::Settings, _: Lookups<'_>) -> Result<Reviewer, SettingsError> {
+fn build(settings: &admission::Settings, lookups: Lookups<'_>) -> Result<Reviewer, SettingsError> {
     let unusable = |problem: String| SettingsError::new("policies", problem);
     Reviewer::dynamic(REGISTRATION, settings, |own: Settings| {
         let mut set: PolicySet = match &settings.compiled {
@@ -83,6 +92,7 @@ fn build(settings: &admission::Settings, _: Lookups<'_>) -> Result<Reviewer, Set
         set.set_modes(&own.modes);
         Ok(PolicyValidate {
             set: Box::leak(Box::new(set)),
+            fetcher: Fetcher::new(lookups),
         })
     })
 }
@@ -97,39 +107,46 @@ impl DynWebhook for PolicyValidate {
         request: &'a Request<'a>,
         context: &'a Context,
     ) -> BoxFuture<'a, Judgement> {
-        Box::pin(async { self.judge_now(request, context) })
+        Box::pin(self.judge_in_rounds(request, context))
     }
 }
 
 impl PolicyValidate {
-    fn judge_now(&self, request: &Request<'_>, context: &Context) -> Judgement {
-        let known = &request.circumstances;
-        let scene = Scene {
-            occasion: if known.is_audit {
-                Occasion::Audit
-            } else {
-                Occasion::Write
-            },
-            namespace: match (known.route, known.namespace_labels) {
-                (Some(route), _) => Namespace::SelectedBy(route),
-                (None, Some(labels)) => Namespace::Labelled(labels),
-                (None, None) => Namespace::Unknown,
-            },
-            namespace_object: None,
-            now: context.now,
-            deadline: context.deadline,
-        };
-        let mut judgement = match self.set.judge(request, &scene) {
-            Ok(rulings) => verdict::of(rulings),
-            Err(missing) => {
-                let problem = "it is missing or malformed, so no policy can be matched".to_owned();
-                return Unreadable::new(format!("request.{}", missing.0), problem).into();
+    async fn judge_in_rounds(&self, request: &Request<'_>, context: &Context) -> Judgement {
+        let (route, mut told) = (request.circumstances.route, Told::default());
+        if route == Some(HOOK.probe.route) {
+            return self.rehearse(context).await;
+        }
+        // Each round answers more, and the fetcher answers only so many.
+        let mut judgement = loop {
+            let round = match self
+                .set
+                .judge(request, &scene(request, context, &told.answers))
+            {
+                Ok(round) => round,
+                Err(missing) => {
+                    let problem =
+                        "it is missing or malformed, so no policy can be matched".to_owned();
+                    return Unreadable::new(format!("request.{}", missing.0), problem).into();
+                }
+            };
+            match self.fetcher.as_ref().filter(|_| !round.wanted.is_empty()) {
+                // Only admitctl calls with no route.
+                Some(fetcher) => {
+                    fetcher
+                        .tell(
+                            &mut told,
+                            round.wanted,
+                            route.is_none(),
+                            context.deadline - TIME_TO_JUDGE,
+                        )
+                        .await
+                }
+                None => break verdict::of(round.rulings),
             }
         };
-        if known
-            .route
-            .is_some_and(|route| !self.has_policies_on(route))
-        {
+        let mut bindings = self.set.policies.iter().flat_map(|policy| &policy.bindings);
+        if route.is_some_and(|route| !bindings.any(|binding| binding.is_on(route))) {
             judgement.warn(
                 "policy-validate has no policy for this URL, so the request was allowed unchecked: \
                  its registration and its bundle differ. Deploy them together",
@@ -138,8 +155,46 @@ impl PolicyValidate {
         judgement
     }
 
-    fn has_policies_on(&self, route: &str) -> bool {
-        let mut bindings = self.set.policies.iter().flat_map(|policy| &policy.bindings);
-        route == HOOK.probe.route || bindings.any(|binding| binding.route == route)
+    /// A probe shows whether the lookups would work, before a write depends on them.
+    async fn rehearse(&self, context: &Context) -> Judgement {
+        let admitting = self
+            .set
+            .policies
+            .iter()
+            .filter(|policy| policy.judges_writes && !policy.bindings.is_empty());
+        let rights = BTreeSet::from_iter(admitting.flat_map(|policy| &policy.lookups));
+        let tries = self.fetcher.iter().flat_map(|fetcher| {
+            rights
+                .iter()
+                .map(|right| fetcher.rehearse(right, context.deadline))
+        });
+        let tries = Vec::from_iter(tries);
+        join_all(tries)
+            .await
+            .into_iter()
+            .flatten()
+            .next()
+            .map(verdict::of_rehearsal)
+            .unwrap_or_default()
+    }
+}
+
+fn scene<'a>(request: &Request<'a>, context: &Context, answers: &'a Answers) -> Scene<'a> {
+    let known = request.circumstances;
+    Scene {
+        occasion: if known.is_audit {
+            Occasion::Audit
+        } else {
+            Occasion::Write
+        },
+        namespace: match (known.route, known.namespace_labels) {
+            (Some(route), _) => Namespace::SelectedBy(route),
+            (None, Some(labels)) => Namespace::Labelled(labels),
+            (None, None) => Namespace::Unknown,
+        },
+        objects: known.objects,
+        answers,
+        now: context.now,
+        deadline: context.deadline,
     }
 }

@@ -27,10 +27,25 @@ pub(crate) fn of(rulings: Vec<Ruling<'static>>) -> Judgement {
     judgement
 }
 
+/// It denies nothing, and shows in the probe's report.
+pub(crate) fn of_rehearsal(failure: String) -> Judgement {
+    let statement = Statement {
+        mode: Mode::Audit,
+        code: 500,
+        reason: None,
+        denial: failure.clone(),
+        warning: failure.clone(),
+        origin: None,
+        is_failed_lookup: true,
+    };
+    Violation::stated("lookup-failed", failure, statement).into()
+}
+
 fn violation(ruling: &Ruling<'static>, failure: &Failure<'_>) -> Violation {
     let (code, reason) = ruling.status(failure);
     let origin = failure.origin;
     let statement = Statement {
+        is_failed_lookup: failure.cause == Cause::FailedLookup,
         // An error that `failurePolicy: Ignore` lets pass still belongs in the log.
         mode: ruling.mode(failure).unwrap_or(Mode::Audit),
         code,
@@ -44,6 +59,7 @@ fn violation(ruling: &Ruling<'static>, failure: &Failure<'_>) -> Violation {
         (Cause::Violation(_), _) => {
             violation.fix("change the object, or exempt it from this policy")
         }
+        (Cause::FailedLookup, _) => violation.fix("try again, and then run `admitctl doctor`"),
         (_, Some(place)) => violation.fix(format!("mend the expression, at its {place}")),
         (_, None) => violation.fix("mend the policy, or its binding"),
     }

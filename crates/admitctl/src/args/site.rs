@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use admission_registration::cluster::Cluster;
 use admission_registration::endpoint::read_ca_bundle;
 use admission_stack::{Site, SiteOptions, parse_stack_name};
 use anyhow::Result;
@@ -33,6 +34,10 @@ pub struct SiteArgs {
 }
 
 impl SiteArgs {
+    pub async fn connect(&self) -> Result<Cluster> {
+        self.cluster.connect().await
+    }
+
     pub async fn open(&self, patience: Duration) -> Result<Site> {
         let options = SiteOptions {
             stack_name: self.stack_name.clone(),

@@ -7,16 +7,17 @@ mod objects;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use admission::internal::KnownObjects;
 use admission_catalog::rivals::Rivals;
 use admission_catalog::webhooks::{self, Lookups};
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_manifest::apiserver::schema::Schemas;
 use admission_manifest::repository::{Glob, Repository};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use self::checker::Checker;
 use self::input::Input;
-use self::objects::{Found, Key, Sorter};
+use self::objects::{Found, Key, Manifest, Sorter};
 use crate::args::{ClusterArgs, Selection, SettingsArgs};
 use crate::namespaces::Namespaces;
 use crate::pipeline::Pipeline;
@@ -42,6 +43,14 @@ pub struct Args {
     /// The objects as they are now. One that is found here is checked as an update. Repeatable
     #[arg(long, value_name = "FILE")]
     old: Vec<PathBuf>,
+
+    /// The objects that policies look up. With no cluster, there are no others. Repeatable
+    #[arg(long, value_name = "FILE")]
+    lookup_from: Vec<PathBuf>,
+
+    /// The time of the requests, such as 2030-12-24T12:00:00Z, instead of the present
+    #[arg(long, value_name = "TIME")]
+    now: Option<jiff::Timestamp>,
 
     /// In a folder, leave out the files and folders that match. Repeatable
     #[arg(long, value_name = "GLOB")]
@@ -94,6 +103,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         .files
         .iter()
         .chain(&args.old)
+        .chain(&args.lookup_from)
         .filter(|path| *path == Path::new("-"));
     ensure!(
         stdin_uses.count() <= 1,
@@ -105,13 +115,14 @@ pub async fn run(args: Args) -> Result<Exit> {
         args.cluster.lookups(),
     );
     let user = args.user.authenticated();
-    let pipeline = Pipeline::new(
+    let mut pipeline = Pipeline::new(
         &hooks,
         settings,
         lookups.unwrap_or(Lookups::None),
         user,
         args.openshift,
     )?;
+    pipeline.now = args.now;
     let cluster = match lookups {
         Some(_) => Some(args.cluster.connect().await?),
         None => None,
@@ -131,8 +142,15 @@ pub async fn run(args: Args) -> Result<Exit> {
         Namespaces::default(),
         pipeline.reach(),
     );
+    let mut known = KnownObjects::default();
+    known.is_complete = cluster.is_none() && !args.lookup_from.is_empty();
+    let mut stand_ins = Input::new(
+        admission_manifest::sources(&args.lookup_from),
+        &args.stdin_name,
+    );
     if pipeline.has_policies() {
-        input.learn(&mut kinds, &mut namespaces);
+        stand_ins.learn(&mut kinds, &mut namespaces, &mut known);
+        input.learn(&mut kinds, &mut namespaces, &mut known);
         if let Some(cluster) = &cluster {
             // What it fails to tell is guessed, with a warning.
             cluster
@@ -148,6 +166,13 @@ pub async fn run(args: Args) -> Result<Exit> {
         reach,
         namespace: args.namespace,
     };
+    for manifest in stand_ins
+        .objects(sorter.clone())
+        .filter_map(|it| readable(it, "--lookup-from"))
+    {
+        let manifest = manifest?;
+        manifest.add_to(&mut known, &manifest.object());
+    }
     let old = Input::new(admission_manifest::sources(&args.old), &args.stdin_name);
     let crds = Vec::from_iter(webhooks::ALL.iter().filter_map(|hook| hook.crd));
     let mut checker = Checker {
@@ -160,6 +185,8 @@ pub async fn run(args: Args) -> Result<Exit> {
             .transpose()?,
         print_mutated: args.print_mutated,
         rivals: Rivals::default(),
+        known,
+        reach: sorter.reach.clone(),
     };
 
     let mut report = if args.print_mutated {
@@ -178,6 +205,10 @@ pub async fn run(args: Args) -> Result<Exit> {
     for found in input.objects(sorter) {
         match found {
             Found::Manifest(manifest) => checker.check(&manifest, &mut report).await?,
+            Found::Bystander(manifest) => {
+                manifest.add_to(&mut checker.known, &manifest.object());
+                report.totals.skipped += 1;
+            }
             Found::Problem(problem) => report.problem(problem),
             Found::Skipped(why) => {
                 unjudged += usize::from(why.is_some());
@@ -203,17 +234,18 @@ pub async fn run(args: Args) -> Result<Exit> {
     Ok(totals.exit())
 }
 
-/// An old object that cannot be read would turn an update into a create, so it stops everything.
 fn old_objects(found: impl Iterator<Item = Found>) -> Result<HashMap<Key, String>> {
-    let mut objects = HashMap::new();
-    for found in found {
-        match found {
-            Found::Manifest(manifest) => {
-                drop(objects.insert(manifest.key(), manifest.object().to_string()))
-            }
-            Found::Problem(problem) => bail!("cannot use --old: {problem}"),
-            Found::Skipped(_) => {}
-        }
+    found
+        .filter_map(|it| readable(it, "--old"))
+        .map(|it| it.map(|it| (it.key(), it.object().to_string())))
+        .collect()
+}
+
+/// An object that cannot be read would pass for one that is not there, so it stops everything.
+fn readable(found: Found, option: &str) -> Option<Result<Manifest>> {
+    match found {
+        Found::Manifest(manifest) | Found::Bystander(manifest) => Some(Ok(manifest)),
+        Found::Problem(problem) => Some(Err(anyhow!("cannot use {option}: {problem}"))),
+        Found::Skipped(_) => None,
     }
-    Ok(objects)
 }

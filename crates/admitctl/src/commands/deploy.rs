@@ -1,18 +1,23 @@
 //! `admitctl deploy`
 
+mod policies;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
+use admission_catalog::webhooks;
+use admission_registration::cluster::Cluster;
 use admission_stack::{
-    Ending, Order, Plan, Sam, SamOptions, Site, install, parse_assignment, parse_tag, remove,
-    rotate,
+    Ending, Order, Plan, Sam, SamOptions, Site, install, parse_assignment, parse_tag, rotate,
 };
 use anyhow::Result;
+use tokio::sync::OnceCell;
 
+use self::policies::Policies;
 use crate::args::{Selection, SettingsArgs, SiteArgs};
 use crate::{Exit, survey, terminal};
 
-/// Build and deploy the functions with the SAM CLI, and register them once they answer
+/// Install the native policies, deploy the functions with the SAM CLI, and register them once they answer
 #[derive(clap::Args)]
 #[command(after_help = "\
 What a run does not name stays as it is deployed: other functions, parameters, settings and
@@ -38,7 +43,7 @@ pub struct Args {
     #[arg(long = "parameter", value_name = "NAME=VALUE", value_parser = parse_assignment)]
     parameters: Vec<(String, String)>,
 
-    /// Store this kubeconfig in the stack's secret, for nodemaintenance-validate's lookups
+    /// Store this kubeconfig in the stack's secret, for the functions' lookups
     #[arg(long, value_name = "FILE")]
     lookup_kubeconfig: Option<PathBuf>,
 
@@ -50,7 +55,7 @@ pub struct Args {
     #[arg(long)]
     install_crds: bool,
 
-    /// Leave the webhook configurations to a GitOps tool
+    /// Leave the webhook configurations and the native policies to a GitOps tool
     #[arg(long)]
     no_register: bool,
 
@@ -103,25 +108,26 @@ const INSTALL_OPTIONS: [&str; 4] = [
 pub async fn run(args: Args) -> Result<Exit> {
     // Before anything else, so that a mistake in the file needs no credentials to be found.
     let given = args.settings.load()?;
-    let site = args
-        .site
-        .open(Duration::from_secs(args.wait.into()))
-        .await?;
     let SamArgs {
         s3_bucket,
         role_arn,
         tags,
     } = args.sam;
-    let sam_options = SamOptions {
-        s3_bucket,
-        role_arn,
-        tags,
+    let aws = Aws {
+        args: args.site,
+        patience: Duration::from_secs(args.wait.into()),
+        sam: SamOptions {
+            s3_bucket,
+            role_arn,
+            tags,
+        },
+        site: OnceCell::new(),
     };
-    let sam = Sam::new(&site, &sam_options)?;
     let order = Order {
         named: args.webhooks.named(),
         given,
         has_settings_file: args.settings.has_file(),
+        policies: None,
         parameters: args.parameters,
         lookup_kubeconfig: args.lookup_kubeconfig,
         source: args.source,
@@ -129,22 +135,12 @@ pub async fn run(args: Args) -> Result<Exit> {
         no_register: args.no_register,
         dry_run: args.dry_run,
     };
-    let ending = if args.remove {
-        remove::run(&site, &sam, &order).await?
-    } else if args.rotate_secret {
-        rotate::run(&site, &sam, &order).await?
+    let ending = if args.rotate_secret {
+        rotate::run(aws.site().await?, &aws.sam().await?, &order).await?
+    } else if args.remove {
+        policies::remove_with_the_stack(&aws.args.connect().await?, &aws, &order).await?
     } else {
-        let plan = install::plan(&site, &order).await?;
-        terminal::note(format_args!("The plan for {site} and {}:", site.cluster));
-        terminal::print(plan.to_string().trim_end())?;
-        if !is_cleared(&site, &plan).await? && !args.yes {
-            terminal::note("Nothing was changed. To go on all the same, pass --yes");
-            Ending::Pending
-        } else if order.dry_run {
-            Ending::Done
-        } else {
-            install::run(&site, &sam, &order, &plan).await?
-        }
+        deploy(&aws.args.connect().await?, &aws, order, args.yes).await?
     };
     Ok(match ending {
         Ending::Done => Exit::Clean,
@@ -153,28 +149,92 @@ pub async fn run(args: Args) -> Result<Exit> {
     })
 }
 
-/// Whether the plan can go ahead without a `--yes`.
-async fn is_cleared(site: &Site, plan: &Plan) -> Result<bool> {
-    let mut violators = 0;
-    for function in &plan.functions {
-        let (hook, registration) = (function.hook, &function.hook.registration);
-        let Some(settings) = function
-            .newly_enforced
-            .as_ref()
-            .filter(|_| registration.role == admission::Role::Validate)
-        else {
-            continue;
-        };
-        // A mutator may repair what the validator would deny.
-        let mut hooks = plan.hooks();
-        hooks.retain(|other| {
-            *other == hook
-                || other.registration.role != registration.role
-                    && other.registration.kind == registration.kind
-        });
-        if site.cluster.serves(hook).await? {
-            violators += survey::summarize(&site.cluster, settings, &hooks).await?;
+/// The stack's side of a run. Policies that all run in the API server never ask for it.
+struct Aws {
+    args: SiteArgs,
+    patience: Duration,
+    sam: SamOptions,
+    site: OnceCell<Site>,
+}
+
+impl Aws {
+    async fn site(&self) -> Result<&Site> {
+        self.site
+            .get_or_try_init(|| self.args.open(self.patience))
+            .await
+    }
+
+    async fn sam(&self) -> Result<Sam<'_>> {
+        Sam::new(self.site().await?, &self.sam)
+    }
+}
+
+async fn deploy(cluster: &Cluster, aws: &Aws, mut order: Order, is_forced: bool) -> Result<Ending> {
+    let has_built_in = webhooks::chosen(&order.named).iter().any(|hook| {
+        !hook.takes_policies && (order.given.is_enabled(hook) || !order.named.is_empty())
+    });
+    let policies = Policies::plan(cluster, aws, &order, has_built_in).await?;
+    order.policies = policies.as_ref().and_then(Policies::for_the_function);
+    let plan = match has_built_in || order.policies.is_some() || policies.is_none() {
+        true => Some(install::plan(aws.site().await?, &order).await?),
+        false => None,
+    };
+
+    let stack = aws
+        .site
+        .get()
+        .map(|site| format!("{site} and "))
+        .unwrap_or_default();
+    terminal::note(format_args!("The plan for {stack}{cluster}:"));
+    let steps = String::from_iter(
+        policies
+            .iter()
+            .map(ToString::to_string)
+            .chain(plan.iter().map(ToString::to_string)),
+    );
+    terminal::print(steps.trim_end())?;
+    if !is_cleared(cluster, plan.as_ref(), policies.as_ref()).await? && !is_forced {
+        terminal::note("Nothing was changed. To go on all the same, pass --yes");
+        return Ok(Ending::Pending);
+    }
+    if order.dry_run {
+        return Ok(Ending::Done);
+    }
+    let functions = async {
+        match &plan {
+            Some(plan) => install::run(aws.site().await?, &aws.sam().await?, &order, plan).await,
+            None => Ok(Ending::Done),
         }
+    };
+    match &policies {
+        Some(policies) => policies.around(functions, aws, &order).await,
+        None => functions.await,
+    }
+}
+
+/// Whether the plan can go ahead without a `--yes`.
+async fn is_cleared(
+    cluster: &Cluster,
+    plan: Option<&Plan>,
+    policies: Option<&Policies<'_>>,
+) -> Result<bool> {
+    let mut violators = 0;
+    for function in plan
+        .iter()
+        .flat_map(|plan| &plan.functions)
+        .filter(|it| it.starts_enforcing)
+    {
+        let registration = &function.hook.registration;
+        if registration.role == admission::Role::Validate && cluster.serves(function.hook).await? {
+            // The kind's mutator may repair what the validator would deny.
+            let mut hooks = plan.map(Plan::hooks).unwrap_or_default();
+            hooks.retain(|hook| hook.registration.kind == registration.kind);
+            violators +=
+                survey::summarize(cluster, &function.settings.enforcing()?, &hooks).await?;
+        }
+    }
+    if let Some(settings) = policies.and_then(|it| it.newly_denying.as_ref()) {
+        violators += survey::summarize(cluster, settings, &[webhooks::for_policies()]).await?;
     }
     if violators > 0 {
         terminal::warn(format_args!(
@@ -183,8 +243,9 @@ async fn is_cleared(site: &Site, plan: &Plan) -> Result<bool> {
             terminal::count(violators, "object")
         ));
     }
-    if !plan.paused.is_empty() {
+    let pauses = plan.is_some_and(|plan| !plan.paused.is_empty());
+    if pauses {
         terminal::warn("the address changes, so writes go unchecked until the new one answers");
     }
-    Ok(violators == 0 && plan.paused.is_empty())
+    Ok(violators == 0 && !pauses)
 }

@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use admission_registration::configuration::{Configuration, Options, Target};
-use admission_registration::endpoint;
+use admission_registration::{endpoint, rights};
 use anyhow::{Result, bail, ensure};
 use clap::ArgGroup;
 
-use crate::args::{PathSecretArgs, Selection, SettingsArgs};
+use crate::args::{KubeVersion, PathSecretArgs, Selection, SettingsArgs};
 use crate::{Exit, terminal};
 
-/// Print the webhook configurations, ready for `kubectl apply -f -`
+/// Print the webhook configurations and the native policies, ready for `kubectl apply -f -`
 #[derive(clap::Args)]
-#[command(group = ArgGroup::new("target").args(["url", "service"]).required(true), after_help = "\
+#[command(group = ArgGroup::new("target").args(["url", "service"]), after_help = "\
 Examples:
   admitctl manifests --url https://example.com --settings settings.yaml | kubectl apply -f -
   admitctl manifests --url https://localhost:9443 --ca-bundle admitctl-ca.crt
@@ -40,6 +40,9 @@ pub struct Args {
     openshift: bool,
 
     #[command(flatten)]
+    kube_version: KubeVersion,
+
+    #[command(flatten)]
     webhooks: Selection,
 
     #[command(flatten)]
@@ -61,6 +64,29 @@ pub async fn run(args: Args) -> Result<Exit> {
         .read()
         .await?
         .or(args.path_secret_placeholder);
+    let (mut reviewers, mut objects) = (Vec::new(), Vec::new());
+    for hook in settings.installed(&args.webhooks.named())? {
+        if !hook.takes_policies {
+            reviewers.push(settings.reviewer(hook)?);
+            continue;
+        }
+        let placement = settings.place(&args.kube_version.server(args.openshift))?;
+        objects = placement.objects();
+        if !objects.is_empty() {
+            terminal::note(
+                "Only an API server knows what its type checker refuses, and none was asked: apply this with --dry-run=server first",
+            );
+        }
+        if let Some(reviewer) = settings.reviewer_for(&placement)? {
+            let looked_up = reviewer.description().rights;
+            objects.extend(
+                rights::objects(&looked_up)
+                    .into_iter()
+                    .filter(|_| !looked_up.is_empty()),
+            );
+            reviewers.push(reviewer);
+        }
+    }
     let options = Options {
         target: match (args.url, args.service) {
             (Some(base), _) => Target::Url { base, secret },
@@ -70,7 +96,11 @@ pub async fn run(args: Args) -> Result<Exit> {
                 port,
                 secret,
             },
-            (None, None) => bail!("pass --url or --service"),
+            (None, None) if reviewers.is_empty() => return print(&objects),
+            (None, None) => bail!(
+                "{} must be called: pass --url or --service",
+                reviewers[0].registration().function
+            ),
         },
         ca_bundle: args
             .ca_bundle
@@ -82,17 +112,15 @@ pub async fn run(args: Args) -> Result<Exit> {
             .inject_ca_from
             .map(|(namespace, name)| format!("{namespace}/{name}")),
     };
-    for hook in settings.installed(&args.webhooks.named())? {
-        if !settings.is_called(hook) {
-            terminal::warn(format_args!(
-                "{} is left out: no policy judges writes",
-                hook.function()
-            ));
-            continue;
-        }
-        let configuration = Configuration::new(&settings.reviewer(hook)?, &options);
-        terminal::print_yaml(&configuration.object)?;
-    }
+    print(&objects)?;
+    reviewers
+        .iter()
+        .try_for_each(|it| terminal::print_yaml(&Configuration::new(it, &options).object))?;
+    Ok(Exit::Clean)
+}
+
+fn print(objects: &[serde_json::Value]) -> Result<Exit> {
+    objects.iter().try_for_each(terminal::print_yaml)?;
     Ok(Exit::Clean)
 }
 

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use admission_placement::Place;
 use admission_policy::{Policy, Rule};
 use anyhow::{Result, ensure};
-use console::style;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::args::{Output, SettingsArgs};
+use crate::args::{KubeVersion, Output, SettingsArgs};
 use crate::terminal::{count, printable};
 use crate::{Exit, terminal};
 
@@ -16,12 +16,15 @@ use crate::{Exit, terminal};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  admitctl policies --policies policies/
+  admitctl policies --policies policies/ --kube-version 1.34
   admitctl policies --settings settings.yaml --output json")]
 pub struct Args {
     /// The form of the list
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Output,
+
+    #[command(flatten)]
+    kube_version: KubeVersion,
 
     #[command(flatten)]
     settings: SettingsArgs,
@@ -34,28 +37,39 @@ struct Listing<'a> {
     file: &'a str,
     line: usize,
     matches: BTreeSet<String>,
+    #[serde(skip)]
+    resources: Vec<String>,
     actions: BTreeSet<String>,
     placement: &'static str,
     reason: String,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let set = args.settings.load()?.policies_in_effect();
+    let settings = args.settings.load()?;
+    let (set, placement) = (
+        settings.policies_in_effect(),
+        settings.place(&args.kube_version.server(false))?,
+    );
     ensure!(
         !set.policies.is_empty(),
         "there are no policies to list: pass --policies"
     );
-    let listings = Vec::from_iter(set.policies.iter().map(Listing::of));
+    let listings = Vec::from_iter(
+        set.policies
+            .iter()
+            .zip(&placement.places)
+            .map(|(policy, place)| Listing::of(policy, place)),
+    );
     match args.output {
         Output::Json => terminal::print_json(&json!({"policies": listings}))?,
-        Output::Text => listings.iter().try_for_each(Listing::print)?,
+        Output::Text => print(&listings)?,
     }
     terminal::note(format_args!("{} loaded", count(listings.len(), "policy")));
     Ok(Exit::Clean)
 }
 
 impl<'a> Listing<'a> {
-    fn of(policy: &'a Policy) -> Self {
+    fn of(policy: &'a Policy, place: &Place) -> Self {
         let reach = policy
             .bindings
             .iter()
@@ -71,29 +85,58 @@ impl<'a> Listing<'a> {
                 .iter()
                 .map(|binding| format!("{:?}", binding.mode).to_lowercase())
                 .collect(),
-            placement: "function",
-            reason: reason(policy),
+            placement: if place.is_native() {
+                "apiserver"
+            } else {
+                "function"
+            },
+            resources: policy
+                .bindings
+                .iter()
+                .flat_map(|it| policy.reach(it))
+                .flat_map(|it| it.resources)
+                .collect(),
+            reason: reason(policy, place),
         }
     }
 
-    fn print(&self) -> std::io::Result<()> {
-        terminal::print(style(self.name).bold())?;
-        let origin = (
-            "from",
-            format!("{}:{}, a {}", self.file, self.line, self.kind),
-        );
-        let matches = self.matches.iter().map(|rule| ("matches", rule.clone()));
-        let actions = self.actions.iter().map(|action| ("action", action.clone()));
-        let placement = ("runs in", format!("{}: {}", self.placement, self.reason));
-        let mut rows = [origin]
-            .into_iter()
-            .chain(matches)
-            .chain(actions)
-            .chain([placement]);
-        rows.try_for_each(|(label, text)| {
-            terminal::print(format_args!("  {label:8} {}", printable(&text)))
-        })
+    fn row(&self) -> [String; 5] {
+        let resources = match BTreeSet::from_iter(&self.resources).len() {
+            0..=2 => Vec::from_iter(BTreeSet::from_iter(self.resources.iter().cloned())).join(","),
+            all => format!("{} and {} more", self.resources[0], all - 1),
+        };
+        let actions = Vec::from_iter(self.actions.iter().cloned()).join(",");
+        [
+            self.name,
+            &resources,
+            &actions,
+            self.placement,
+            &self.reason,
+        ]
+        .map(|it| printable(it).into_owned())
     }
+}
+
+fn print(listings: &[Listing<'_>]) -> std::io::Result<()> {
+    let heading = ["NAME", "MATCHES", "ACTION", "RUNS IN", "BECAUSE"].map(str::to_owned);
+    let rows = Vec::from_iter(
+        [heading]
+            .into_iter()
+            .chain(listings.iter().map(Listing::row)),
+    );
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| row[column].len())
+            .max()
+            .unwrap_or_default()
+    };
+    rows.iter().try_for_each(|row| {
+        let cells = row
+            .iter()
+            .enumerate()
+            .map(|(column, cell)| format!("{cell:0$}", width(column)));
+        terminal::print(Vec::from_iter(cells).join("  ").trim_end())
+    })
 }
 
 fn describe(rule: &Rule) -> String {
@@ -110,14 +153,11 @@ fn describe(rule: &Rule) -> String {
     )
 }
 
-fn reason(policy: &Policy) -> String {
-    if policy.bindings.is_empty() {
-        return "it has no binding, so it judges nothing".to_owned();
+fn reason(policy: &Policy, place: &Place) -> String {
+    let mut reason = place.reason.clone();
+    if place.is_native() {
+        return reason;
     }
-    if !policy.judges_writes {
-        return "its evaluation.admission is off, so only `audit` runs it".to_owned();
-    }
-    let mut reason = "every policy runs in policy-validate".to_owned();
     let [named, left_out] = policy.sensitive_resources();
     if !named.is_empty() {
         reason += &format!(

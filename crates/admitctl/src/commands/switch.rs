@@ -2,33 +2,38 @@
 //!
 //! The API server calls no webhook for a webhook configuration, so both work in any outage.
 
+mod selected;
+
 use std::time::{Duration, Instant};
 
-use admission_catalog::webhooks::{self, Hook};
+use admission_catalog::webhooks;
 use admission_registration::cluster::{Cluster, is_object_name};
 use admission_registration::configuration::Configuration;
+use admission_registration::native::{self, Natives, describe};
 use admission_registration::probe::Probe;
 use admission_registration::switch::rehearse;
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 
-use crate::args::{ClusterArgs, Selection};
+use self::selected::{Choice, find};
+use crate::args::ClusterArgs;
 use crate::{Exit, terminal};
 
 const READ_BACK_INTERVAL: Duration = Duration::from_millis(500);
 
-/// Stop the API server from calling the webhooks, so that a locked-out cluster works again
+/// Stop the API server from calling the webhooks and from running the native policies, so that a locked-out cluster works again
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   admitctl disable
-  admitctl disable --context production --webhook deployment-validate")]
+  admitctl disable --context production --webhook deployment-validate
+  admitctl disable --policy required-labels")]
 pub struct DisableArgs {
     #[command(flatten)]
     cluster: ClusterArgs,
 
     #[command(flatten)]
-    webhooks: Selection,
+    choice: Choice,
 
     /// How long to watch for a GitOps controller undoing it
     #[arg(long, value_name = "SECONDS", default_value_t = 5)]
@@ -46,7 +51,7 @@ pub struct EnableArgs {
     cluster: ClusterArgs,
 
     #[command(flatten)]
-    webhooks: Selection,
+    choice: Choice,
 
     /// Do not probe first. While the endpoint is down, this locks the cluster out again
     #[arg(long)]
@@ -60,10 +65,15 @@ pub struct EnableArgs {
 pub async fn disable(args: DisableArgs) -> Result<Exit> {
     let cluster = args.cluster.connect().await?;
     cluster.announce("disable the webhooks in");
-    let hooks = args.webhooks.hooks();
+    let hooks = args.choice.hooks();
+    let (found, policies) = args.choice.find_some(&cluster).await?;
     let mut exit = Exit::Clean;
+    // First, since a policy could otherwise deny the change to a configuration.
+    for policy in &policies {
+        exit = exit.max(switch_native(&cluster, policy, true).await?);
+    }
     // It goes on after a failure: in an outage, four webhooks out of the way are better than none.
-    for (_, configuration) in find_some(&cluster, &hooks).await? {
+    for (_, configuration) in found {
         exit = exit.max(switch(&cluster, &configuration, true).await?);
     }
     if exit == Exit::Failed {
@@ -80,14 +90,31 @@ pub async fn disable(args: DisableArgs) -> Result<Exit> {
         in_force.retain(|(_, configuration)| !configuration.is_disabled());
         let (undone, others): (Vec<_>, Vec<_>) =
             in_force.iter().partition(|(hook, _)| hooks.contains(hook));
-        if !undone.is_empty() {
+        let mut running = Natives::fetch_policies(&cluster)
+            .await
+            .unwrap_or_default()
+            .0;
+        running.retain(|policy| !native::is_disabled(policy));
+        let (undone_policies, other_policies): (Vec<_>, Vec<_>) =
+            running.iter().partition(|it| args.choice.covers(it));
+        let undone = Vec::from_iter(
             undone
                 .iter()
-                .for_each(|(_, configuration)| report_undone(configuration));
+                .map(|(_, it)| it.name().to_owned())
+                .chain(undone_policies.into_iter().map(describe)),
+        );
+        if !undone.is_empty() {
+            undone.iter().for_each(|name| report_undone(name));
             return Ok(Exit::Failed);
         }
         if Instant::now() >= end {
-            let others = Vec::from_iter(others.iter().map(|(hook, _)| hook.function())).join(", ");
+            let others = Vec::from_iter(
+                others
+                    .iter()
+                    .map(|(hook, _)| hook.function())
+                    .chain((!other_policies.is_empty()).then_some("native policies")),
+            )
+            .join(", ");
             let state = if others.is_empty() {
                 "no longer checked".to_owned()
             } else {
@@ -110,7 +137,8 @@ pub async fn enable(args: EnableArgs) -> Result<Exit> {
     );
     let cluster = args.cluster.connect().await?;
     cluster.announce("enable the webhooks in");
-    let found = find_some(&cluster, &args.webhooks.hooks()).await?;
+    let (found, policies) = args.choice.find_some(&cluster).await?;
+    let mut exit = Exit::Clean;
     // Together, since in an outage each takes its webhook's whole timeout.
     let probes = join_all(found.iter().map(async |(hook, configuration)| {
         match configuration.is_disabled() && !args.force {
@@ -121,7 +149,6 @@ pub async fn enable(args: EnableArgs) -> Result<Exit> {
         }
     }));
 
-    let mut exit = Exit::Clean;
     for ((_, configuration), probe) in found.iter().zip(probes.await) {
         let name = configuration.name();
         let outcome = match probe.map(|it| it.map(|probe| (probe.objection(), probe))) {
@@ -145,61 +172,66 @@ pub async fn enable(args: EnableArgs) -> Result<Exit> {
         };
         exit = exit.max(outcome);
     }
+    let bound = if policies.is_empty() || args.force {
+        Natives::default()
+    } else {
+        Natives::fetch_bound(&cluster).await?
+    };
+    for policy in &policies {
+        let fault = match native::is_disabled(policy) && !args.force {
+            true => native::parameter_fault(&cluster, &bound, policy).await?,
+            false => None,
+        };
+        exit = exit.max(match fault {
+            None => switch_native(&cluster, policy, false).await?,
+            Some(fault) => {
+                terminal::error(format_args!(
+                    "{} stays disabled, because {fault}\nRepair that, or pass --force",
+                    describe(policy)
+                ));
+                Exit::Findings
+            }
+        });
+    }
     Ok(exit)
 }
 
 async fn switch(cluster: &Cluster, configuration: &Configuration, disabled: bool) -> Result<Exit> {
-    let (name, state) = (
-        configuration.name(),
-        if disabled { "disabled" } else { "enabled" },
-    );
-    match configuration
+    let changed = configuration
         .update(cluster, |live| live.set_disabled(disabled))
-        .await
-    {
+        .await;
+    report(configuration.name(), disabled, changed)
+}
+
+async fn switch_native(
+    cluster: &Cluster,
+    policy: &serde_json::Value,
+    disabled: bool,
+) -> Result<Exit> {
+    report(
+        &describe(policy),
+        disabled,
+        native::switch(cluster, policy, disabled).await,
+    )
+}
+
+fn report(name: &str, disabled: bool, changed: Result<bool>) -> Result<Exit> {
+    let state = if disabled { "disabled" } else { "enabled" };
+    match changed {
         Ok(true) => terminal::print(format_args!("{name} {state}"))?,
         Ok(false) => terminal::print(format_args!("{name} was {state} already"))?,
         Err(error) => {
-            terminal::error(error);
+            terminal::error(format_args!("{error:#}"));
             return Ok(Exit::Failed);
         }
     }
     Ok(Exit::Clean)
 }
 
-async fn find(
-    cluster: &Cluster,
-    hooks: &[&'static Hook],
-) -> Result<Vec<(&'static Hook, Configuration)>> {
-    let mut found = Vec::new();
-    for &hook in hooks {
-        found.extend(
-            Configuration::fetch_all(cluster, hook)
-                .await?
-                .into_iter()
-                .map(|it| (hook, it)),
-        );
-    }
-    Ok(found)
-}
-
-async fn find_some(
-    cluster: &Cluster,
-    hooks: &[&'static Hook],
-) -> Result<Vec<(&'static Hook, Configuration)>> {
-    let found = find(cluster, hooks).await?;
-    ensure!(
-        !found.is_empty(),
-        "no such webhook is registered in {cluster}. Is it the right cluster?"
-    );
-    Ok(found)
-}
-
 /// It names no one: `managedFields` does not record who takes a field away.
-fn report_undone(configuration: &Configuration) {
+fn report_undone(name: &str) {
     terminal::error(format_args!(
-        "{} is enabled again: something undid the change, most likely a GitOps controller.\n\
-         Pause its sync of the webhook configurations, and run `admitctl disable` again.",
-        configuration.name(),
+        "{name} is enabled again: something undid the change, most likely a GitOps controller.\n\
+         Pause its sync, and run `admitctl disable` again."
     ));
 }

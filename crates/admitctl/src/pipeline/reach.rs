@@ -18,6 +18,13 @@ impl Reach {
             .position(|description| covers(description, kind))
     }
 
+    pub fn looks_up(&self, kind: &Kind) -> bool {
+        self.0
+            .iter()
+            .flat_map(|it| &it.rights)
+            .any(|it| it.group == kind.group && it.resource == kind.resource)
+    }
+
     pub fn rules(&self) -> impl Iterator<Item = &MatchRule> {
         self.0.iter().flat_map(|description| &description.reach)
     }

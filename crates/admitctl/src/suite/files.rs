@@ -20,6 +20,7 @@ pub struct Test {
     pub resources: Vec<PathBuf>,
     pub exceptions: Vec<PathBuf>,
     pub paramresources: Vec<PathBuf>,
+    pub context: Option<PathBuf>,
     pub variables: Option<PathBuf>,
     pub userinfo: Option<PathBuf>,
     pub results: Vec<Expectation>,

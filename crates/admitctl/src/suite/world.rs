@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use admission::Request;
+use admission::internal::KnownObjects;
 use admission_catalog::review::{Subject, User};
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
-use admission_policy::{Namespace, Occasion, PolicySet, Ruling, Scene};
+use admission_policy::{Answers, Namespace, Occasion, PolicySet, Ruling, Scene};
 use admission_policy_load::Document;
 use anyhow::{Result, anyhow, bail};
 use jiff::Timestamp;
-use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 use super::files::{UserFile, Values, loosely};
@@ -22,6 +22,8 @@ pub struct World {
     objects: Vec<Object>,
     values: Values,
     user: User,
+    /// What lookups find.
+    known: KnownObjects,
 }
 
 pub struct Object {
@@ -65,10 +67,16 @@ impl Object {
 }
 
 impl World {
-    pub fn new(resources: &[Document], values: &[Document], user: &[Document]) -> Result<Self> {
+    pub fn new(
+        resources: &[Document],
+        context: &[Document],
+        values: &[Document],
+        user: &[Document],
+    ) -> Result<Self> {
         let kinds = Kinds::built_in([]);
         let UserFile { userinfo } = user.first().map(loosely).transpose()?.unwrap_or_default();
-        Ok(Self {
+        let mut world = Self {
+            known: KnownObjects::default(),
             objects: resources
                 .iter()
                 .flat_map(Document::flattened)
@@ -79,7 +87,32 @@ impl World {
                 username: userinfo.username,
                 groups: userinfo.groups,
             },
-        })
+        };
+        world.known.is_complete = true;
+        let names = world
+            .objects
+            .iter()
+            .filter_map(|it| it.namespace.as_deref())
+            .chain(
+                world
+                    .values
+                    .namespaces
+                    .iter()
+                    .filter_map(|it| it["metadata"]["name"].as_str()),
+            );
+        for namespace in Vec::from_iter(names.map(|name| world.namespace(name))) {
+            world.known.insert("", "namespaces", &namespace);
+        }
+        for value in context
+            .iter()
+            .filter_map(|it| it.value()["spec"]["resources"].as_array())
+            .flatten()
+        {
+            let Object { kind, value, .. } =
+                Object::new(&Document::new("", value.clone(), |_| 0), &kinds);
+            world.known.insert(&kind.group, &kind.resource, &value);
+        }
+        Ok(world)
     }
 
     /// An empty `kind` or `name` is any.
@@ -116,17 +149,19 @@ impl World {
             .namespace
             .map(|name| self.namespace(name))
             .unwrap_or_default();
-        let (labels, namespace) = (labels_of(&namespace), to_raw_value(&namespace)?);
+        let labels = labels_of(&namespace);
         let scene = Scene {
             occasion: Occasion::Test,
             namespace: Namespace::Labelled(&labels),
-            namespace_object: Some((&*namespace).into()),
+            objects: Some(&self.known),
+            answers: &Answers::new(),
             now: Timestamp::now(),
             deadline: Instant::now() + TIMEOUT,
         };
         let rulings = set.judge(&Request::parse(&body)?, &scene);
-        let mut rulings =
-            rulings.map_err(|missing| anyhow!("{} has no {}", object.full_name(), missing.0))?;
+        let mut rulings = rulings
+            .map_err(|missing| anyhow!("{} has no {}", object.full_name(), missing.0))?
+            .rulings;
         rulings.retain(|ruling| ruling.policy.name == policy);
         Ok(rulings)
     }

@@ -14,6 +14,10 @@ const SEARCHES: [&str; 4] = ["matches", ".matches", ".find", ".findAll"];
 
 impl<'a> Compiler<'a> {
     pub(super) fn call(&mut self, tree: &'a IdedExpr, call: &'a CallExpr) -> Lowered<Node> {
+        if let Some(external) = self.external(call) {
+            let arguments = call.args.iter().map(|it| self.lower(it));
+            return Ok(Node::External(external, arguments.collect::<Lowered<_>>()?));
+        }
         let (name, arguments) = self.resolve(call)?;
         if let Some(node) = self.macro_call(tree, &name, &arguments)? {
             return Ok(node);
@@ -57,6 +61,15 @@ impl<'a> Compiler<'a> {
                 self.function(tree, &name, ids)?
             }
         })
+    }
+
+    fn external(&self, call: &'a CallExpr) -> Option<usize> {
+        let namespace = self.global_name(call.target.as_ref()?)?;
+        let resolve = self.environment.inputs;
+        // A method of an input is the library's.
+        resolve(&[&namespace])
+            .is_none_or(|input| input.is_err())
+            .then(|| resolve(&[&namespace, &call.func_name, "()"])?.ok())?
     }
 
     pub(super) fn function(

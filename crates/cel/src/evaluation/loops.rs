@@ -5,7 +5,7 @@ use crate::collections::Map;
 use crate::error::Result;
 use crate::expression::{Loop, LoopKind};
 use crate::library::sorted_by;
-use crate::{Error, Value};
+use crate::{Error, ErrorKind, Value};
 
 impl<'a> Evaluation<'_, 'a> {
     pub(super) fn run(&mut self, comprehension: &Loop) -> Result<Value<'a>> {
@@ -81,6 +81,8 @@ impl<'a> Evaluation<'_, 'a> {
     ) -> Result<()> {
         let outer_locals = self.locals.len();
         let has_two = comprehension.has_two_locals;
+        // It goes on after a turn that is not known yet, for the reason of `look_ahead`.
+        let mut unknown = Ok(());
         for place in 0.. {
             let locals = match range {
                 Value::List(list) if has_two => list.get(place).map(|item| (place.into(), item)),
@@ -97,10 +99,13 @@ impl<'a> Evaluation<'_, 'a> {
             self.locals.truncate(outer_locals);
             self.locals.push(Ok(first.clone()));
             self.locals.extend(has_two.then(|| Ok(second.clone())));
-            if turn(self, &first)? {
-                break;
+            match turn(self, &first) {
+                Ok(true) => break,
+                Ok(false) => {}
+                Err(error) if error.kind == ErrorKind::Unknown => unknown = Err(error),
+                Err(error) => return Err(error),
             }
         }
-        Ok(())
+        unknown
     }
 }

@@ -1,7 +1,7 @@
 //! One policy on one request, with one parameter, as the policy's makers would run it.
 
 use admission::shorten;
-use admission_cel::{Error, ErrorKind, Evaluation, Expression, Value};
+use admission_cel::{Error, ErrorKind, Evaluation, Expression, Host, Value};
 use jiff::Timestamp;
 
 use crate::inputs::Inputs;
@@ -21,8 +21,13 @@ pub(super) struct Trial<'s, 'e, 'a> {
 }
 
 impl<'s: 'a, 'e, 'a> Trial<'s, 'e, 'a> {
-    pub fn new(policy: &'s Policy, inputs: &'e Inputs<'a>, scene: &Scene<'_>) -> Self {
-        let evaluation = Evaluation::new(inputs, &policy.variables, scene.deadline);
+    pub fn new(
+        policy: &'s Policy,
+        inputs: &'e Inputs<'a>,
+        host: Host<'e, 'a>,
+        scene: &Scene<'_>,
+    ) -> Self {
+        let evaluation = Evaluation::new(inputs, &policy.variables, scene.deadline).hosted_by(host);
         Self {
             policy,
             evaluation,
@@ -39,15 +44,29 @@ impl<'s: 'a, 'e, 'a> Trial<'s, 'e, 'a> {
         match self.all_hold(&policy.conditions) {
             Ok(false) => return None,
             Ok(true) => {
-                // An exception whose condition fails excuses nobody.
-                let mut in_force = policy
+                for exception in policy
                     .exceptions
                     .iter()
-                    .filter(|it| it.expires_at.is_none_or(|end| now < end));
-                if let Some(exception) =
-                    in_force.find(|it| matches!(self.all_hold(&it.conditions), Ok(true)))
+                    .filter(|it| it.expires_at.is_none_or(|end| now < end))
                 {
-                    return Some(Ruling::new(policy, binding, Outcome::Excepted(exception)));
+                    match self.all_hold(&exception.conditions) {
+                        Ok(true) => {
+                            return Some(Ruling::new(
+                                policy,
+                                binding,
+                                Outcome::Excepted(exception),
+                            ));
+                        }
+                        Err((_, error)) if error.kind == ErrorKind::Unknown => {
+                            return Some(Ruling::new(
+                                policy,
+                                binding,
+                                Outcome::NotChecked(error.to_string()),
+                            ));
+                        }
+                        // One whose condition fails excuses nobody.
+                        _ => {}
+                    }
                 }
                 self.validate();
                 annotations = self.annotations();
@@ -96,7 +115,7 @@ impl<'s: 'a, 'e, 'a> Trial<'s, 'e, 'a> {
                 }
                 Err(error) => self.fail(Cause::Error, expression, &error, origin),
             }
-            if self.policy.format == Format::Kyverno {
+            if self.policy.format == Format::Kyverno && !self.failures.is_empty() {
                 return;
             }
         }
@@ -158,8 +177,16 @@ impl<'s: 'a, 'e, 'a> Trial<'s, 'e, 'a> {
 
     fn fail(&mut self, cause: Cause, expression: &Expression, error: &Error, origin: &'s Origin) {
         if error.kind == ErrorKind::Unknown {
-            self.unknown = Some(format!("{error}, which is not known"));
+            self.unknown = Some(error.to_string());
             return;
+        }
+        if error.kind == ErrorKind::Unavailable {
+            return self.failures.push(Failure {
+                message: error.to_string(),
+                cause: Cause::FailedLookup,
+                origin,
+                place: None,
+            });
         }
         let text = expression.text();
         let message = format!(

@@ -11,7 +11,7 @@ pub(crate) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 pub type Labels = BTreeMap<String, String>;
 
 /// A `LabelSelector`. The default selects everything.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Selector {
     /// The labels that must have these values.
@@ -91,6 +91,31 @@ impl Selector {
             match_labels: Labels::new(),
             match_expressions: all.into_iter().collect(),
         }
+    }
+}
+
+/// As the `labelSelector` of a list.
+impl std::fmt::Display for Selector {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let spell = |Requirement {
+                         key,
+                         operator,
+                         values,
+                     }| match operator {
+            Operator::In => format!("{key} in ({})", Vec::from_iter(values).join(",")),
+            Operator::NotIn => format!("{key} notin ({})", Vec::from_iter(values).join(",")),
+            Operator::Exists => key,
+            Operator::DoesNotExist => format!("!{key}"),
+        };
+        f.write_str(
+            &Vec::from_iter(
+                self.and(&Self::default())
+                    .match_expressions
+                    .into_iter()
+                    .map(spell),
+            )
+            .join(","),
+        )
     }
 }
 

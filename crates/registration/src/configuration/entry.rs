@@ -26,7 +26,7 @@ pub fn of(reviewer: &Reviewer, route: &Route, options: &Options) -> Value {
         "matchConditions": scope.match_conditions,
         "matchPolicy": "Equivalent",
         "namespaceSelector": scope.namespace_selector,
-        "objectSelector": {},
+        "objectSelector": route.object_selector,
         "rules": route.rules,
         "sideEffects": if reviewer.has_side_effects() { "NoneOnDryRun" } else { "None" },
         "timeoutSeconds": registration.timeout_seconds,

@@ -5,7 +5,10 @@ use anyhow::{Context, Result};
 use kube::api::{Api, DeleteParams, DynamicObject, ListParams, PostParams, TypeMeta};
 use kube::core::{ApiResource, GroupVersionKind};
 
-use super::{ASKED_ANNOTATION, Configuration, PRODUCT_LABEL, name_of, resource_for, route_of};
+use super::{
+    ASKED_ANNOTATION, Configuration, PRODUCT_LABEL, RIGHTS_ANNOTATION, name_of, resource_for,
+    route_of,
+};
 use crate::cluster::{Cluster, cause};
 
 /// How often a write is tried while someone else's keeps getting in first.
@@ -122,7 +125,8 @@ impl Configuration {
     fn overwrite(&self, live: &mut Self) {
         let (ours, theirs) = (&self.object.metadata, &mut live.object.metadata);
         if let Some(annotations) = &mut theirs.annotations {
-            annotations.remove(ASKED_ANNOTATION);
+            annotations
+                .retain(|key, _| ![ASKED_ANNOTATION, RIGHTS_ANNOTATION].contains(&key.as_str()));
         }
         for (ours, theirs) in [
             (&ours.labels, &mut theirs.labels),

@@ -1,6 +1,6 @@
 //! May the function's group read what it needs? The shipped RBAC says what that is.
 
-use admission::internal::{Grant, Need};
+use admission::internal::Need;
 use admission_catalog::webhooks::Hook;
 use admission_manifest as input;
 use anyhow::{Context, Result};
@@ -12,9 +12,9 @@ use super::Check;
 use crate::cluster::{Cluster, cause};
 use crate::configuration::Configuration;
 use crate::objects::grants;
+use crate::rights::{self, READERS as GROUP};
 
 const TOPIC: &str = "RBAC";
-const GROUP: &str = "lambda-admission:readers";
 
 /// `lookups_work`: the function has just read the cluster, perhaps as someone else.
 pub async fn examine(
@@ -29,25 +29,34 @@ pub async fn examine(
     );
     let mut checks = Vec::new();
     for grant in grants(hook).filter(|grant| grant.need.is_met(openshift, has_side_effects)) {
-        let check = granted(cluster, grant).await?;
+        let roles = input::documents(grant.manifests)?;
+        let fix = format!("kubectl apply -f infra/rbac/{}", grant.file);
+        let check = granted(cluster, &roles, grant.file, &fix).await?;
         // A setting may have moved it, which a registration does not tell. The dry run fails if
         // the function cannot read there, but it never tries to write.
         let may_be_elsewhere = grant.namespace_setting.is_some() && check.text.contains("get ");
         checks
             .push(check.excused_if(may_be_elsewhere || grant.need == Need::Always && lookups_work));
     }
+    let looked_up = configuration.rights();
+    if !looked_up.is_empty() {
+        checks.push(
+            granted(
+                cluster,
+                &rights::objects(&looked_up),
+                rights::NAME,
+                super::REGISTER,
+            )
+            .await?,
+        );
+    }
     Ok(checks)
 }
 
-async fn granted(
-    cluster: &Cluster,
-    Grant {
-        file, manifests, ..
-    }: &Grant,
-) -> Result<Check> {
+async fn granted(cluster: &Cluster, roles: &[Value], name: &str, fix: &str) -> Result<Check> {
     let reviews = Api::<SubjectAccessReview>::all(cluster.client.clone());
     let mut missing = Vec::new();
-    for attributes in input::documents(manifests)?.iter().flat_map(rights) {
+    for attributes in roles.iter().flat_map(attributes_of) {
         let review =
             json!({"metadata": {}, "spec": {"groups": [GROUP], "resourceAttributes": attributes}});
         let review =
@@ -69,18 +78,18 @@ async fn granted(
         }
     }
     Ok(if missing.is_empty() {
-        Check::ok(TOPIC, format!("{GROUP} has the rights of {file}"))
+        Check::ok(TOPIC, format!("{GROUP} has the rights of {name}"))
     } else {
         Check::fail(
             TOPIC,
             format!("{GROUP} may not {}", missing.join(", ")),
-            format!("kubectl apply -f infra/rbac/{file}"),
+            fix,
         )
     })
 }
 
 /// Each verb on each resource that a Role or ClusterRole grants.
-fn rights(role: &Value) -> Vec<Value> {
+fn attributes_of(role: &Value) -> Vec<Value> {
     fn items(list: &Value) -> &[Value] {
         list.as_array().map_or(&[], Vec::as_slice)
     }

@@ -4,11 +4,10 @@ use admission::internal::Report;
 use admission::{Description, FailurePolicy};
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::Hook;
-use anyhow::Result;
 use serde_json::json;
 
 use super::{Check, REGISTER};
-use crate::configuration::{Configuration, route_of, url_of};
+use crate::configuration::{Configuration, url_of};
 
 const TOPIC: &str = "registration";
 
@@ -106,31 +105,4 @@ pub fn failure_policy(
             "register it again with its settings, or put `failurePolicy: Ignore` in its section and pass --settings",
         )
     })
-}
-
-/// Whether it is registered for what the given policies match.
-pub fn routes(
-    hook: &Hook,
-    configuration: &Configuration,
-    settings: &SettingsFile,
-) -> Result<Option<Check>> {
-    if !hook.takes_policies || settings.policies().is_empty() || configuration.is_trial() {
-        return Ok(None);
-    }
-    let wanted = settings.reviewer(hook)?.description().routes;
-    let wanted = wanted
-        .iter()
-        .map(|route| (Some(route.id.as_str()), json!(route.rules)));
-    let id_of = |name| route_of(name, &hook.registration);
-    let registered = configuration
-        .webhooks()
-        .iter()
-        .map(|it| (it["name"].as_str().and_then(id_of), it["rules"].clone()));
-    Ok((!wanted.eq(registered)).then(|| {
-        Check::fail(
-            TOPIC,
-            "it is not registered for what these policies match",
-            REGISTER,
-        )
-    }))
 }

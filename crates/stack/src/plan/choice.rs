@@ -1,5 +1,8 @@
 //! What one function is to run with. What a run does not give stays as it is deployed.
 
+use std::sync::Arc;
+
+use admission::Reviewer;
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::Hook;
 use anyhow::{Result, ensure};
@@ -11,6 +14,7 @@ use crate::site::Site;
 pub struct Choice {
     pub hook: &'static Hook,
     pub settings: SettingsFile,
+    pub reviewer: Arc<Reviewer>,
     /// `None` if this release cannot read them, and so they may have meant anything.
     deployed: Option<SettingsFile>,
 }
@@ -23,20 +27,28 @@ impl Choice {
         hook: &'static Hook,
         parameters: &Changes,
     ) -> Result<Option<Self>> {
-        let (given, function) = (&order.given, hook.function());
-        let gives_policies = !given.policies().is_empty();
-        let gives_all = order.has_settings_file && (gives_policies || !hook.takes_policies);
+        let function = hook.function();
+        if hook.takes_policies {
+            let chosen = |(settings, reviewer): &(SettingsFile, Arc<Reviewer>)| Self {
+                hook,
+                settings: settings.clone(),
+                reviewer: reviewer.clone(),
+                deployed: None,
+            };
+            return Ok(order.policies.as_ref().map(chosen));
+        }
         let deployed = match site.settings_of(hook, &parameters.before).await {
-            Err(_) if gives_all => None,
+            Err(_) if order.has_settings_file => None,
             read => Some(read?),
         };
-        let source = |is_given: bool| deployed.as_ref().filter(|_| !is_given).unwrap_or(given);
-        let settings = source(order.has_settings_file)
-            .clone()
-            .with_policies(source(gives_policies).policies().clone())?;
-        let idle = (!settings.is_called(hook)).then_some("has no policy that judges writes");
-        let Some(objection) = settings.objection_to(hook).or(idle) else {
+        let settings = deployed
+            .as_ref()
+            .filter(|_| !order.has_settings_file)
+            .unwrap_or(&order.given)
+            .clone();
+        let Some(objection) = settings.objection_to(hook) else {
             return Ok(Some(Self {
+                reviewer: settings.reviewer(hook)?.into(),
                 hook,
                 settings,
                 deployed,
@@ -51,40 +63,14 @@ impl Choice {
         Ok(None)
     }
 
-    /// Settings that deny what is about to be denied for the first time, if anything is.
-    pub fn newly_enforced(&self, is_in_force: bool) -> Result<Option<SettingsFile>> {
-        let enforces = |it: &&SettingsFile| {
-            it.reviewer(self.hook)
-                .is_ok_and(|reviewer| reviewer.enforces())
-        };
+    /// Whether its rules are about to deny for the first time. Policies do so one by one.
+    pub fn starts_enforcing(&self, is_in_force: bool) -> bool {
         let before = self
             .deployed
             .as_ref()
-            .filter(|_| is_in_force)
-            .filter(enforces);
-        if !enforces(&&self.settings) {
-            return Ok(None);
-        }
-        if !self.hook.takes_policies {
-            return before
-                .is_none()
-                .then(|| self.settings.enforcing())
-                .transpose();
-        }
-        let new = &self.settings.denying_policies()
-            - &before
-                .map(SettingsFile::denying_policies)
-                .unwrap_or_default();
-        let names = self
-            .settings
-            .policies()
-            .set()
-            .policies
-            .iter()
-            .map(|policy| policy.name.clone());
-        let others = names.filter(|name| !new.contains(name)).collect();
-        (!new.is_empty())
-            .then(|| self.settings.enforcing()?.muting(&others))
-            .transpose()
+            .and_then(|it| it.reviewer(self.hook).ok());
+        !self.hook.takes_policies
+            && self.reviewer.enforces()
+            && !(is_in_force && before.is_some_and(|it| it.enforces()))
     }
 }

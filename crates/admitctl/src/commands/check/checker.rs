@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use admission::internal::Circumstances;
+use admission::internal::{Circumstances, KnownObjects};
 use admission_catalog::review::Subject;
 use admission_catalog::rivals::Rivals;
 use admission_manifest::apiserver::schema::Schemas;
@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::objects::{Key, Manifest};
 use crate::namespaces::Namespaces;
-use crate::pipeline::{Pipeline, View};
+use crate::pipeline::{Pipeline, Reach, View};
 use crate::report::{Entry, Flaw, Problem, Report};
 use crate::terminal;
 
@@ -25,6 +25,8 @@ pub struct Checker {
     pub cluster: Option<Cluster>,
     pub namespaces: Namespaces,
     pub rivals: Rivals,
+    pub known: KnownObjects,
+    pub reach: Reach,
     pub print_mutated: bool,
 }
 
@@ -37,6 +39,9 @@ impl Checker {
                     (self.pipeline.referent(&manifest.kind), entry.allowed)
                 {
                     self.rivals.add(&object, referent);
+                }
+                if entry.allowed != Some(false) && self.reach.looks_up(&manifest.kind) {
+                    manifest.add_to(&mut self.known, &object);
                 }
                 if self.print_mutated {
                     terminal::print_yaml(&object)?;
@@ -87,6 +92,7 @@ impl Checker {
         let namespace_labels = self.namespaces.labels(subject.namespace, cluster).await;
         let known = Circumstances {
             namespace_labels,
+            objects: Some(&self.known),
             ..Circumstances::default()
         };
         self.pipeline

@@ -3,6 +3,7 @@
 use std::sync::{Arc, mpsc};
 use std::{iter, panic, thread};
 
+use admission::internal::KnownObjects;
 use admission_manifest::apiserver::kinds::Kinds;
 use admission_manifest::{Dialect, Node, Source, parse};
 use anyhow::Result;
@@ -46,7 +47,12 @@ impl Input {
     }
 
     /// Looks for CRDs and Namespaces first, so that the order of the files does not matter.
-    pub fn learn(&mut self, kinds: &mut Kinds, namespaces: &mut Namespaces) {
+    pub fn learn(
+        &mut self,
+        kinds: &mut Kinds,
+        namespaces: &mut Namespaces,
+        known: &mut KnownObjects,
+    ) {
         for File { source, kept, .. } in &mut self.0 {
             let text = source.read();
             let may_teach = |text: &&String| {
@@ -62,7 +68,9 @@ impl Input {
             for (node, _) in parse(copy, Dialect::Kubectl).flatten().flat_map(unlisted) {
                 kinds.learn_from_crd(&node);
                 if is_namespace(&node) {
-                    namespaces.learn(&node.to_value());
+                    let namespace = node.to_value();
+                    namespaces.learn(&namespace);
+                    known.insert("", "namespaces", &namespace);
                 }
             }
         }

@@ -3,7 +3,9 @@
 use std::iter;
 use std::sync::Arc;
 
+use admission::internal::KnownObjects;
 use admission_manifest::Node;
+use admission_manifest::apiserver::defaults::as_admitted;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use serde_json::Value;
 
@@ -15,6 +17,8 @@ pub const MOST_VALUES: usize = 100_000;
 
 pub enum Found {
     Manifest(Manifest),
+    /// No webhook is for it, but a policy may look it up.
+    Bystander(Manifest),
     /// With a warning, where the author may have expected it to be checked.
     Skipped(Option<Problem>),
     Problem(Problem),
@@ -37,7 +41,7 @@ type Types = [String; 2];
 impl Found {
     pub fn size(&self) -> usize {
         match self {
-            Self::Manifest(manifest) => manifest.node.size(),
+            Self::Manifest(manifest) | Self::Bystander(manifest) => manifest.node.size(),
             _ => 1,
         }
     }
@@ -63,6 +67,15 @@ impl Manifest {
         object["apiVersion"] = self.kind.api_version().into();
         object["kind"] = self.kind.name.as_str().into();
         object
+    }
+
+    /// Makes `object`, which is this one as it would be stored, known to later lookups.
+    pub fn add_to(&self, known: &mut KnownObjects, object: &Value) {
+        known.insert(
+            &self.kind.group,
+            &self.kind.resource,
+            &as_admitted(&self.kind, self.namespace.as_deref(), object),
+        );
     }
 
     pub fn entry(&self) -> Entry {
@@ -152,7 +165,12 @@ impl Sorter {
                     .text_at(&["metadata", "namespace"])
                     .unwrap_or(&self.namespace);
                 let namespace = kind.is_namespaced.then(|| namespace.to_owned());
-                Found::Manifest(Manifest {
+                let found = if self.reach.covers(&kind) {
+                    Found::Manifest
+                } else {
+                    Found::Bystander
+                };
+                found(Manifest {
                     kind,
                     node,
                     namespace,
@@ -224,7 +242,7 @@ impl Sorter {
     }
 
     fn vet(&self, kind: &Kind, node: &Node) -> Result<(), Objection> {
-        if !self.reach.covers(kind) {
+        if !self.reach.covers(kind) && !self.reach.looks_up(kind) {
             return Err(Objection::NotOurs);
         }
         let error = |problem: String| {

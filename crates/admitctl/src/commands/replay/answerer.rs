@@ -126,7 +126,7 @@ impl Local {
             .namespaces
             .labels(asked["namespace"].as_str(), self.cluster.as_ref())
             .await;
-        let decision = review::decide(reviewer, &request).await;
+        let decision = review::decide(reviewer, &request, jiff::Timestamp::now()).await;
         for unchecked in &decision.unchecked {
             *self.unchecked.entry(unchecked.clone()).or_default() += 1;
         }

@@ -1,0 +1,304 @@
+//! The policies' side of a deploy. What is new is in force before what is old goes, so a policy that
+//! moves between the API server and the function is never unenforced on the way.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use admission::Reviewer;
+use admission::internal::Right;
+use admission_catalog::settings::SettingsFile;
+use admission_catalog::webhooks;
+use admission_placement::Placement;
+use admission_registration::cluster::Cluster;
+use admission_registration::configuration::Configuration;
+use admission_registration::native::{self, Natives, describe, record};
+use admission_registration::rights;
+use admission_stack::{Ending, Order, remove};
+use anyhow::{Result, bail, ensure};
+
+use super::Aws;
+use crate::terminal::{self, printable};
+
+pub struct Policies<'a> {
+    cluster: &'a Cluster,
+    settings: SettingsFile,
+    placement: Placement,
+    function: Option<Arc<Reviewer>>,
+    before: Natives,
+    after: Natives,
+    /// Whether there is a function that is no longer needed.
+    drops_function: bool,
+    /// If some are about to deny for the first time, settings under which only those do.
+    pub newly_denying: Option<SettingsFile>,
+}
+
+impl<'a> Policies<'a> {
+    /// `None` if the run has nothing to do with policies. It changes nothing.
+    pub async fn plan(
+        cluster: &'a Cluster,
+        aws: &Aws,
+        order: &Order,
+        uses_aws: bool,
+    ) -> Result<Option<Self>> {
+        let (hook, given) = (webhooks::for_policies(), &order.given);
+        if !webhooks::chosen(&order.named).contains(&hook) {
+            return Ok(None);
+        }
+        let installed = Natives::fetch(cluster).await?;
+        let is_registered = Configuration::fetch(cluster, hook).await?.is_some();
+        let gives_policies = !given.policies().is_empty();
+        let needs_function =
+            gives_policies && given.place(&cluster.server().await?)?.needs_function();
+        let recorded = record::bundle_among(&installed)
+            .transpose()
+            .map(|bundle| SettingsFile::from_bundle(&bundle?, hook));
+        let in_stack = match uses_aws
+            || is_registered
+            || needs_function
+            || !gives_policies && recorded.is_none()
+        {
+            true => aws.site().await?.deployed_settings(hook).await,
+            false => None,
+        };
+        let has_function = in_stack.is_some();
+        let deployed = match recorded.or(in_stack) {
+            // What this release cannot read may have meant anything.
+            Some(Err(_)) if order.has_settings_file && gives_policies => None,
+            read => read.transpose()?,
+        };
+        let source = |is_given: bool| deployed.as_ref().filter(|_| !is_given).unwrap_or(given);
+        let settings = source(order.has_settings_file)
+            .clone()
+            .with_policies(source(gives_policies).policies().clone())?;
+        if let Some(objection) = settings.objection_to(hook) {
+            ensure!(order.named.is_empty(), "{} {objection}", hook.function());
+            if has_function || !installed.0.is_empty() {
+                terminal::warn(format_args!(
+                    "{0} {objection}, but its policies stay until `admitctl deploy --remove --webhook {0}`",
+                    hook.function()
+                ));
+            }
+            return Ok(None);
+        }
+
+        let placement = place(cluster, &settings).await?;
+        let mut wanted = placement.objects();
+        if !wanted.is_empty() {
+            wanted.push(record::of(&settings.bundle(hook)?)?);
+        }
+        let mut denied_before = installed.denying();
+        if let Some(deployed) = deployed.filter(|it| is_registered && enforces(it)) {
+            denied_before.extend(deployed.denying_policies());
+        }
+        let (before, after) = if order.no_register {
+            Default::default()
+        } else {
+            (installed, Natives(wanted))
+        };
+        Ok(Some(Self {
+            cluster,
+            function: settings.reviewer_for(&placement)?.map(Arc::new),
+            drops_function: has_function && !placement.needs_function(),
+            newly_denying: only_newly_denying(&settings, &denied_before)?,
+            settings,
+            placement,
+            before,
+            after,
+        }))
+    }
+
+    pub fn for_the_function(&self) -> Option<(SettingsFile, Arc<Reviewer>)> {
+        Some((self.settings.clone(), self.function.clone()?))
+    }
+
+    fn rights(&self) -> BTreeSet<Right> {
+        self.function
+            .iter()
+            .flat_map(|it| it.description().rights)
+            .collect()
+    }
+
+    /// Runs the deploy of the `functions` between what must come before it and what must wait.
+    pub async fn around(
+        &self,
+        functions: impl Future<Output = Result<Ending>>,
+        aws: &Aws,
+        order: &Order,
+    ) -> Result<Ending> {
+        let (cluster, granted) = (self.cluster, rights::granted(self.cluster).await?);
+        let advance = async {
+            if !self.after.0.is_empty() {
+                cluster.announce("install policies in");
+                self.after.install(cluster).await?;
+            }
+            rights::grant(cluster, &(&granted | &self.rights())).await?;
+            functions.await
+        };
+        let ending = advance.await;
+        if !matches!(ending, Ok(Ending::Done)) {
+            if let Err(error) = self.go_back(&granted).await {
+                terminal::error(format_args!(
+                    "cannot put the policies back: {error:#}\nIf writes fail, run `admitctl disable`"
+                ));
+            }
+            return ending;
+        }
+
+        self.before.without(&self.after).remove(cluster).await?;
+        if self.drops_function {
+            let order = Order {
+                named: vec![webhooks::for_policies()],
+                ..order.clone()
+            };
+            remove::run(aws.site().await?, &aws.sam().await?, &order).await?;
+        }
+        rights::grant(cluster, &self.rights()).await?;
+        let native = self
+            .placement
+            .places
+            .iter()
+            .filter(|it| it.is_native())
+            .count();
+        if !self.after.0.is_empty() {
+            terminal::note(format_args!(
+                "The API server runs {}",
+                terminal::count(native, "policy")
+            ));
+        }
+        ending
+    }
+
+    async fn go_back(&self, granted: &BTreeSet<Right>) -> Result<()> {
+        if !self.before.0.is_empty() {
+            self.before.install(self.cluster).await?;
+        }
+        let mut added = self.after.clone();
+        added.0.sort_by_key(admission_placement::rank);
+        added.without(&self.before).remove(self.cluster).await?;
+        rights::grant(self.cluster, granted).await
+    }
+}
+
+/// Has the API server judge each native policy. One that it refuses goes to the function.
+async fn place(cluster: &Cluster, settings: &SettingsFile) -> Result<Placement> {
+    let mut server = cluster.server().await?;
+    for place in settings.place(&server)?.places {
+        let natives = Natives(place.objects);
+        if let Some(refusal) = natives.rehearse(cluster).await? {
+            server.refused.insert(
+                place.policy,
+                format!("the API server refuses it: {refusal}"),
+            );
+            continue;
+        }
+        for policy in natives.policies() {
+            if let Some(fault) = native::parameter_fault(cluster, &natives, policy).await? {
+                bail!(
+                    "the policy {} would deny all that it matches, because {fault}. Create it, or add it to the policy files",
+                    place.policy
+                );
+            }
+        }
+    }
+    settings.place(&server)
+}
+
+fn enforces(settings: &SettingsFile) -> bool {
+    settings
+        .reviewer(webhooks::for_policies())
+        .is_ok_and(|it| it.enforces())
+}
+
+fn only_newly_denying(
+    settings: &SettingsFile,
+    before: &BTreeSet<String>,
+) -> Result<Option<SettingsFile>> {
+    let new = &settings.denying_policies() - before;
+    let names = settings
+        .policies()
+        .set()
+        .policies
+        .iter()
+        .map(|policy| policy.name.clone());
+    let others = names.filter(|name| !new.contains(name)).collect();
+    (enforces(settings) && !new.is_empty())
+        .then(|| settings.enforcing()?.muting(&others))
+        .transpose()
+}
+
+/// `deploy --remove`
+pub async fn remove_with_the_stack(cluster: &Cluster, aws: &Aws, order: &Order) -> Result<Ending> {
+    let hooks = webhooks::chosen(&order.named);
+    let covers_policies = hooks.contains(&webhooks::for_policies());
+    let natives = if covers_policies && !order.no_register {
+        Natives::fetch(cluster).await?
+    } else {
+        Natives::default()
+    };
+    let mut uses_aws = natives.0.is_empty();
+    for hook in hooks {
+        uses_aws |= Configuration::fetch(cluster, hook).await?.is_some();
+    }
+    if uses_aws {
+        remove::run(aws.site().await?, &aws.sam().await?, order).await?;
+    } else {
+        terminal::note(
+            "No such webhook is registered, so AWS is not asked. If a stack is left, run this again",
+        );
+    }
+    let doomed = natives.without(&Natives::default());
+    doomed
+        .0
+        .iter()
+        .try_for_each(|it| terminal::print(format_args!("delete {}", printable(&describe(it)))))?;
+    if covers_policies && !order.dry_run {
+        doomed.remove(cluster).await?;
+        rights::grant(cluster, &BTreeSet::new()).await?;
+    }
+    Ok(Ending::Done)
+}
+
+impl fmt::Display for Policies<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let function = webhooks::for_policies().function();
+        let mut step = |text: String| writeln!(f, "{}", printable(&text));
+        for place in &self.placement.places {
+            let name = if place.is_native() {
+                "the API server"
+            } else {
+                function
+            };
+            step(format!("run {} in {name}: {}", place.policy, place.reason))?;
+        }
+        for policy in &self.placement.function.policies {
+            let [named, _] = policy.sensitive_resources();
+            if !named.is_empty() {
+                step(format!(
+                    "send {} to {function}, since the policy {} names them",
+                    named.join(" and "),
+                    policy.name
+                ))?;
+            }
+        }
+        self.rights().iter().try_for_each(|right| {
+            step(format!(
+                "let {function} {right}, by the ClusterRole {}",
+                rights::NAME
+            ))
+        })?;
+        self.after
+            .0
+            .iter()
+            .try_for_each(|it| step(format!("apply {}", describe(it))))?;
+        self.before
+            .without(&self.after)
+            .0
+            .iter()
+            .try_for_each(|it| step(format!("delete {}", describe(it))))?;
+        if self.drops_function {
+            step(format!("remove {function}, which no policy needs"))?;
+        }
+        Ok(())
+    }
+}

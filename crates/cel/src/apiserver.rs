@@ -1,0 +1,170 @@
+//! What an expression uses, and how to spell it for an API server.
+
+use std::ops::Range;
+
+use crate::expression::{Access, Id, Loop, LoopKind, Node};
+use crate::{Environment, Expression};
+
+/// The first minor release of Kubernetes whose *new* policies may call these. That is one later
+/// than the release that brought them. A name that ends in a dot is a whole library.
+const RELEASES: [(Option<u32>, &str); 6] = [
+    (Some(31), "cidr ip ip. isCIDR isIP"),
+    (Some(32), "format. .fieldSelector .labelSelector"),
+    (Some(33), ".first .last .unwrapOpt optional.unwrap"),
+    (Some(34), "isSemver semver"),
+    (Some(35), ".distinct .flatten .slice .sort lists."),
+    (
+        None,
+        "base64. image isImage jsonpatch. math. parseImageReference parseServiceAccount .reverse .sign",
+    ),
+];
+const TWO_VARIABLE_LOOPS: u32 = 33;
+const SORT_BY: u32 = 35;
+
+impl Expression {
+    /// The inputs that it reads itself, and not through a variable.
+    pub fn inputs(&self) -> impl Iterator<Item = usize> {
+        self.nodes.iter().filter_map(|(_, node)| {
+            if let Node::Input(input) = node {
+                Some(*input)
+            } else {
+                None
+            }
+        })
+    }
+
+    /// Each call of the host, with those of its arguments that are literal strings.
+    pub fn externals(&self) -> impl Iterator<Item = (usize, Vec<Option<&str>>)> {
+        let literal = |id: &Id| {
+            if let Node::String(text) = self.node(*id) {
+                Some(text.as_str())
+            } else {
+                None
+            }
+        };
+        self.nodes.iter().filter_map(move |(_, node)| match node {
+            Node::External(function, arguments) => {
+                Some((*function, arguments.iter().map(literal).collect()))
+            }
+            _ => None,
+        })
+    }
+
+    /// Something that it uses and that Kubernetes 1.`minor` lacks, apart from its host's functions.
+    pub fn unknown_to(&self, minor: u32) -> Option<&str> {
+        let is_lacking = |name: &str| {
+            let lists =
+                |known: &str| known == name || known.ends_with('.') && name.starts_with(known);
+            let release = RELEASES
+                .iter()
+                .find(|(_, names)| names.split(' ').any(lists));
+            release.is_some_and(|(first, _)| first.is_none_or(|first| minor < first))
+        };
+        self.nodes.iter().find_map(|(_, node)| match node {
+            Node::Call(function, _) if is_lacking(function.name()) => {
+                Some(function.name().trim_start_matches('.'))
+            }
+            Node::Bind(..) => Some("cel.bind"),
+            Node::Loop(Loop {
+                kind: LoopKind::SortBy,
+                ..
+            }) if minor < SORT_BY => Some("sortBy"),
+            Node::Loop(Loop {
+                has_two_locals: true,
+                ..
+            }) if minor < TWO_VARIABLE_LOOPS => Some("a loop with two variables"),
+            _ => None,
+        })
+    }
+
+    /// Whether a type checker may take its result for `dyn`, where it wants a bool or a string.
+    pub fn may_be_untyped(&self) -> bool {
+        matches!(
+            self.node(self.nodes.len() - 1),
+            Node::Field(_, _, Access::Plain)
+                | Node::Index(..)
+                | Node::Variable(_)
+                | Node::OrValue(..)
+                | Node::If(..)
+        )
+    }
+
+    /// Its text, with the name of each input that `spelling` knows replaced. And with no `orValue`
+    /// of a plain value, which Kyverno's policies rely on and newer API servers refuse.
+    pub fn respelled(
+        &self,
+        variables: &[(String, Self)],
+        spelling: impl Fn(usize) -> Option<String>,
+    ) -> String {
+        let mut edits = Vec::from_iter(self.nodes.iter().filter_map(|(offset, node)| match node {
+            Node::Input(input) => Some((self.name_at(*offset as usize), spelling(*input)?)),
+            Node::OrValue(of, _) if self.is_plain(*of, variables) => {
+                Some((self.call_at(*offset as usize)?, String::new()))
+            }
+            _ => None,
+        }));
+        edits.sort_by_key(|(range, _)| range.start);
+        let (mut text, mut done) = (String::new(), 0);
+        for (range, replacement) in edits {
+            if range.start >= done {
+                text.extend([&self.text[done..range.start], &replacement]);
+                done = range.end;
+            }
+        }
+        text + &self.text[done..]
+    }
+
+    fn node(&self, id: Id) -> &Node {
+        &self.nodes[id].1
+    }
+
+    /// Whether it is sure to be no optional.
+    fn is_plain(&self, id: Id, variables: &[(String, Self)]) -> bool {
+        match self.node(id) {
+            Node::Input(_) | Node::External(..) => true,
+            Node::Field(of, _, Access::Plain) | Node::Index(of, _, Access::Plain) => {
+                self.is_plain(*of, variables)
+            }
+            Node::Variable(place) => {
+                let (_, variable) = &variables[*place];
+                variable.is_plain(variable.nodes.len() - 1, variables)
+            }
+            // Only a list that was made of optionals could give a loop one.
+            Node::Local(_) => !self.nodes.iter().any(|(_, node)| {
+                matches!(
+                    node,
+                    Node::List(_)
+                        | Node::Loop(Loop {
+                            kind: LoopKind::ToList,
+                            filter: None,
+                            ..
+                        })
+                )
+            }),
+            _ => false,
+        }
+    }
+
+    fn name_at(&self, start: usize) -> Range<usize> {
+        let after = self.text[start..]
+            .trim_start_matches('.')
+            .trim_start_matches(char::is_alphanumeric);
+        start..self.text.len() - after.len()
+    }
+
+    /// From the dot before the parenthesis at `open` to its partner, which the parser finds.
+    fn call_at(&self, open: usize) -> Option<Range<usize>> {
+        let anything = Environment {
+            inputs: &|_| None,
+            variables: None,
+            is_checked: false,
+        };
+        let mut closings = self.text[open..]
+            .match_indices(')')
+            .map(|(length, _)| open + length + 1);
+        Some(
+            self.text[..open].rfind('.')?
+                ..closings.find(|&end| Self::compile(&self.text[open..end], &anything).is_ok())?,
+        )
+    }
+}

@@ -1,0 +1,70 @@
+//! What a policy needs beyond the request.
+
+use admission::internal::{Right, is_dns_label, is_subdomain};
+use admission_cel::Expression;
+use admission_policy::{Binding, External, Input, Policy};
+
+/// What each of an expression's lookups needs, or why it is refused.
+pub(crate) fn rights(expression: &Expression) -> impl Iterator<Item = Result<Right, &'static str>> {
+    expression.externals().filter_map(|(function, arguments)| {
+        Some(match (External::numbered(function)?, arguments.as_slice()) {
+            (External::Now, []) => return None,
+            (External::Now, _) => Err("time.now takes no arguments"),
+            (External::Get, [version, resource, _, _]) => right("get", *version, *resource),
+            (External::Get, _) => Err("resource.Get takes an apiVersion, a resource, a namespace and a name"),
+            (External::List, [version, resource, _] | [version, resource, _, _]) => right("list", *version, *resource),
+            (External::List, _) => Err("resource.List takes an apiVersion, a resource, a namespace, and perhaps labels"),
+        })
+    })
+}
+
+fn right(
+    verb: &str,
+    api_version: Option<&str>,
+    resource: Option<&str>,
+) -> Result<Right, &'static str> {
+    let (api_version, resource) = api_version.zip(resource).ok_or("a lookup's apiVersion and resource must be literal strings, since its RBAC is made from them")?;
+    let right = Right::new(verb, api_version, resource);
+    if !(is_dns_label(resource)
+        && is_dns_label(&right.version)
+        && (right.group.is_empty() || is_subdomain(&right.group)))
+    {
+        return Err(
+            "a lookup takes an apiVersion such as 'apps/v1', and a resource such as 'deployments'",
+        );
+    }
+    if is_for_secrets(&right) {
+        return Err(
+            "looking up Secrets is refused, since they would leave the cluster: put the data in a ConfigMap",
+        );
+    }
+    Ok(right)
+}
+
+/// Whether it would let a function read Secrets.
+pub fn is_for_secrets(right: &Right) -> bool {
+    right.group.is_empty() && right.resource == "secrets"
+}
+
+/// Whether any of its expressions reads `input`.
+pub fn reads(policy: &Policy, input: Input) -> bool {
+    policy
+        .expressions()
+        .flat_map(Expression::inputs)
+        .any(|it| it == input as usize)
+}
+
+pub(crate) fn note_needs(policy: &mut Policy) {
+    policy.lookups = policy.expressions().flat_map(rights).flatten().collect();
+    policy.reads_namespace = reads(policy, Input::NamespaceObject);
+}
+
+/// Whether it runs in the function in any cluster, with nothing that a route of its own would carry.
+pub fn shares_its_route(policy: &Policy, binding: &Binding) -> bool {
+    let is_beyond_any_server =
+        |it: &Expression| it.externals().next().is_some() || it.unknown_to(u32::MAX).is_some();
+    policy.expressions().any(is_beyond_any_server)
+        && policy.conditions.is_empty()
+        && policy.constraints.object_selector.is_empty()
+        && binding.resources.object_selector.is_empty()
+}

@@ -1,0 +1,256 @@
+//! What policies read in the cluster.
+//!
+//! Judging never waits. What has no answer yet is noted as wanted, and is unknown to the expression.
+//! The caller fetches all of that at once, and judges again.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use admission::internal::{Raw, Right, is_dns_label, is_label_key, is_label_value};
+use admission_cel::{Error, ErrorKind, Value};
+use serde_json::value::RawValue;
+
+use crate::{Labels, Scene, Selector};
+
+/// One question to the cluster.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Lookup {
+    /// The resource, and the verb.
+    pub right: Right,
+    /// It is empty for all of them, or for a cluster-scoped resource.
+    pub namespace: String,
+    /// Which objects.
+    pub target: Target,
+}
+
+/// Which objects a lookup is for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs, reason = "the variants are plain")]
+pub enum Target {
+    Name(String),
+    Labels(Selector),
+}
+
+/// All the objects, or why they could not be had.
+pub type Answer = Arc<Result<Vec<Box<RawValue>>, String>>;
+/// What the cluster has said so far.
+pub type Answers = BTreeMap<Lookup, Answer>;
+
+/// The functions that reach beyond the request. A bundle holds one as its number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(
+    missing_docs,
+    reason = "they are resource.Get, resource.List and time.now"
+)]
+pub enum External {
+    Get,
+    List,
+    Now,
+}
+
+impl External {
+    /// The one of this number.
+    pub fn numbered(number: usize) -> Option<Self> {
+        [Self::Get, Self::List, Self::Now].get(number).copied()
+    }
+}
+
+impl Lookup {
+    pub(crate) fn new(api_version: &str, resource: &str, namespace: &str, target: Target) -> Self {
+        let verb = if matches!(target, Target::Name(_)) {
+            "get"
+        } else {
+            "list"
+        };
+        Self {
+            right: Right::new(verb, api_version, resource),
+            namespace: namespace.to_owned(),
+            target,
+        }
+    }
+
+    /// These come from the object under review. What can name nothing must not reach a URL.
+    fn can_find_anything(&self) -> bool {
+        let has_names = match &self.target {
+            Target::Name(name) => {
+                !["", ".", ".."].contains(&name.as_str()) && !name.contains(['/', '%'])
+            }
+            Target::Labels(selector) => selector
+                .match_labels
+                .iter()
+                .all(|(key, value)| is_label_key(key) && is_label_value(value)),
+        };
+        has_names && (self.namespace.is_empty() || is_dns_label(&self.namespace))
+    }
+}
+
+/// Answers the lookups of one round of judging.
+pub(crate) struct Finder<'a> {
+    scene: Scene<'a>,
+    /// Kept, so that a list is split once however often it is asked for.
+    found: RefCell<BTreeMap<Lookup, Result<Value<'a>, Error>>>,
+    pub wanted: RefCell<BTreeSet<Lookup>>,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(scene: Scene<'a>) -> Self {
+        Self {
+            scene,
+            found: RefCell::default(),
+            wanted: RefCell::default(),
+        }
+    }
+
+    pub fn call(&self, function: usize, arguments: &[Value<'a>]) -> Result<Value<'a>, Error> {
+        use Value::String as Text;
+        let mismatch = || Error::new(ErrorKind::Failed, "no such overload");
+        match (External::numbered(function), arguments) {
+            (Some(External::Now), []) => Ok(Value::Timestamp(
+                jiff::tz::Offset::UTC.to_datetime(self.scene.now),
+            )),
+            (Some(External::Get), [Text(version), Text(resource), Text(namespace), Text(name)]) => {
+                self.one(&Lookup::new(
+                    version,
+                    resource,
+                    namespace,
+                    Target::Name((**name).to_owned()),
+                ))
+            }
+            (
+                Some(External::List),
+                [Text(version), Text(resource), Text(namespace), labels @ ..],
+            ) => {
+                let match_labels = labels
+                    .first()
+                    .map_or(Some(Labels::new()), labels_in)
+                    .ok_or_else(mismatch)?;
+                let target = Target::Labels(Selector {
+                    match_labels,
+                    ..Selector::default()
+                });
+                Ok(Value::object([(
+                    "items".into(),
+                    self.list(&Lookup::new(version, resource, namespace, target))?,
+                )]))
+            }
+            _ => Err(mismatch()),
+        }
+    }
+
+    pub fn namespace(&self, name: &str) -> Result<Value<'a>, Error> {
+        let lookup = Lookup::new("v1", "namespaces", "", Target::Name(name.to_owned()));
+        match self.one(&lookup)? {
+            Value::Null => Err(unknown(&lookup)),
+            namespace => Ok(namespace),
+        }
+    }
+
+    pub fn all(&self, lookup: &Lookup) -> Result<Vec<Value<'a>>, Error> {
+        Ok(match self.list(lookup)? {
+            Value::List(items) => items.to_vec(),
+            _ => Vec::new(),
+        })
+    }
+
+    fn one(&self, lookup: &Lookup) -> Result<Value<'a>, Error> {
+        Ok(self.all(lookup)?.pop().unwrap_or(Value::Null))
+    }
+
+    fn list(&self, lookup: &Lookup) -> Result<Value<'a>, Error> {
+        let mut found = self.found.borrow_mut();
+        found
+            .entry(lookup.clone())
+            .or_insert_with(|| self.search(lookup).map(Value::from))
+            .clone()
+    }
+
+    /// A known object hides the cluster's of the same name.
+    fn search(&self, lookup: &Lookup) -> Result<Vec<Value<'a>>, Error> {
+        if !lookup.can_find_anything() {
+            return Ok(Vec::new());
+        }
+        let known = self
+            .scene
+            .objects
+            .and_then(|it| it.of(&lookup.right.group, &lookup.right.resource));
+        let value = |json: &'a RawValue| Value::from(Raw::from(json));
+        let mut objects = match &lookup.target {
+            Target::Name(name) => {
+                match known.and_then(|it| it.get(&[lookup.namespace.clone(), name.clone()])) {
+                    Some(json) => return Ok(vec![value(json)]),
+                    None => Vec::new(),
+                }
+            }
+            Target::Labels(selector) => {
+                let within = known
+                    .into_iter()
+                    .flatten()
+                    .filter(|([namespace, _], _)| ["", namespace].contains(&&*lookup.namespace));
+                let labels = |it: &Value<'_>| {
+                    metadata(it, "labels")
+                        .and_then(labels_in)
+                        .unwrap_or_default()
+                };
+                within
+                    .map(|(_, json)| value(json))
+                    .filter(|it| selector.is_empty() || selector.selects(&labels(it)))
+                    .collect()
+            }
+        };
+        if !self.scene.objects.is_some_and(|it| it.is_complete) {
+            let stored = self.answer(lookup)?.iter().map(|json| value(json));
+            objects.extend(
+                stored.filter(|it| known.is_none_or(|known| !known.contains_key(&name_of(it)))),
+            );
+        }
+        Ok(objects)
+    }
+
+    fn answer(&self, lookup: &Lookup) -> Result<&'a [Box<RawValue>], Error> {
+        match self.scene.answers.get(lookup).map(|answer| &**answer) {
+            Some(Ok(objects)) => Ok(objects),
+            Some(Err(cause)) => Err(Error::new(
+                ErrorKind::Unavailable,
+                format!("could not {}, please try again: {cause}", lookup.right),
+            )),
+            None => {
+                self.wanted.borrow_mut().insert(lookup.clone());
+                Err(unknown(lookup))
+            }
+        }
+    }
+}
+
+fn unknown(lookup: &Lookup) -> Error {
+    Error::new(
+        ErrorKind::Unknown,
+        format!(
+            "it needs to {}, in a cluster or in --lookup-from",
+            lookup.right
+        ),
+    )
+}
+
+fn metadata<'v, 'a>(object: &'v Value<'a>, key: &str) -> Option<&'v Value<'a>> {
+    object.member("metadata")?.member(key)
+}
+
+fn text(value: &Value<'_>) -> Option<String> {
+    if let Value::String(text) = value {
+        Some((**text).to_owned())
+    } else {
+        None
+    }
+}
+
+fn name_of(object: &Value<'_>) -> [String; 2] {
+    ["namespace", "name"].map(|key| metadata(object, key).and_then(text).unwrap_or_default())
+}
+
+fn labels_in(value: &Value<'_>) -> Option<Labels> {
+    let Value::Map(map) = value else { return None };
+    map.iter()
+        .map(|(key, value)| text(key).zip(text(value)))
+        .collect()
+}

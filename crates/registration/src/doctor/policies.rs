@@ -1,0 +1,99 @@
+//! Are the policies in force, in the API server and in the function?
+
+use admission_catalog::settings::SettingsFile;
+use admission_catalog::webhooks;
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Check, REGISTER};
+use crate::cluster::Cluster;
+use crate::configuration::{Configuration, route_of};
+use crate::native::{self, Natives, source_of};
+
+const TOPIC: &str = "policy";
+
+/// One check for each policy that the API server runs.
+pub async fn natives(cluster: &Cluster, natives: &Natives) -> Result<Vec<Check>> {
+    let mut checks = Vec::new();
+    for policy in natives.policies() {
+        let (name, source) = (
+            policy["metadata"]["name"].as_str().unwrap_or_default(),
+            source_of(policy),
+        );
+        let mut faults = Vec::new();
+        if native::is_disabled(policy) {
+            faults.push(Check::fail(
+                TOPIC,
+                format!("{name} is disabled, so it checks nothing"),
+                "admitctl enable",
+            ));
+        }
+        if natives.bindings_of(policy).next().is_none() {
+            faults.push(Check::fail(
+                TOPIC,
+                format!("{name} has no binding, so it checks nothing"),
+                REGISTER,
+            ));
+        }
+        faults.extend(native::parameter_fault(cluster, natives, policy).await?.map(|fault| {
+            let fix = format!("create it, or deploy again. Until then, `admitctl disable --policy {source}` lets writes through");
+            Check::fail(TOPIC, format!("{name} denies all that it matches, because {fault}"), fix)
+        }));
+        if faults.is_empty() {
+            faults.push(Check::ok(TOPIC, format!("{name} runs in the API server")));
+        }
+        checks.extend(faults);
+    }
+    Ok(checks)
+}
+
+/// Whether each of the given policies is in one place or the other, and no other is.
+pub async fn against_files(
+    cluster: &Cluster,
+    natives: &Natives,
+    registered: Option<&Configuration>,
+    settings: &SettingsFile,
+) -> Result<Vec<Check>> {
+    let (given, mut server) = (&settings.policies().set().policies, cluster.server().await?);
+    let absent = given
+        .iter()
+        .filter(|policy| !natives.policies().any(|it| source_of(it) == policy.name));
+    server.refused.extend(absent.map(|policy| {
+        (
+            policy.name.clone(),
+            "it is not in the API server".to_owned(),
+        )
+    }));
+    let wanted = settings
+        .reviewer_for(&settings.place(&server)?)?
+        .map(|it| it.description().routes)
+        .unwrap_or_default();
+    let wanted = wanted
+        .iter()
+        .map(|route| (Some(route.id.as_str()), json!(route.rules)));
+    let id_of = |name| route_of(name, &webhooks::for_policies().registration);
+    let entries = registered
+        .iter()
+        .flat_map(|it| it.webhooks())
+        .map(|it| (it["name"].as_str().and_then(id_of), it["rules"].clone()));
+
+    let strays = natives
+        .policies()
+        .map(source_of)
+        .filter(|name| !given.iter().any(|it| it.name == *name));
+    let mut checks = Vec::from_iter(strays.map(|name| {
+        Check::warn(
+            TOPIC,
+            format!("{name} is installed, and is not among these policies"),
+            REGISTER,
+        )
+    }));
+    if !wanted.eq(entries) {
+        checks.push(Check::fail(
+            TOPIC,
+            "the cluster is not registered for what these policies match",
+            REGISTER,
+        ));
+    }
+    Ok(checks)
+}

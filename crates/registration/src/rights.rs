@@ -1,0 +1,71 @@
+//! The RBAC for what policies look up, and for no more.
+
+use std::collections::BTreeSet;
+
+use admission::internal::Right;
+use anyhow::{Context, Result};
+use k8s_openapi::api::rbac::v1::ClusterRole;
+use kube::Api;
+use serde_json::{Value, json};
+
+use crate::cluster::{Cluster, cause};
+use crate::objects;
+
+pub const NAME: &str = "lambda-admission-policies";
+pub(crate) const READERS: &str = "lambda-admission:readers";
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+/// A ClusterRole and its binding.
+pub fn objects(rights: &BTreeSet<Right>) -> [Value; 2] {
+    let mut rules = Vec::new();
+    for it in rights {
+        let rule = json!({"apiGroups": [it.group], "resources": [it.resource], "verbs": [it.verb]});
+        rules.extend((!rules.contains(&rule)).then_some(rule));
+    }
+    let (version, metadata) = (
+        format!("{RBAC}/v1"),
+        json!({"name": NAME, "labels": {"app.kubernetes.io/name": "lambda-admission"}}),
+    );
+    [
+        json!({"apiVersion": version, "kind": "ClusterRole", "metadata": metadata, "rules": rules}),
+        json!({
+            "apiVersion": version,
+            "kind": "ClusterRoleBinding",
+            "metadata": metadata,
+            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": NAME},
+            "subjects": [{"apiGroup": RBAC, "kind": "Group", "name": READERS}],
+        }),
+    ]
+}
+
+/// What [`grant`] last gave. RBAC knows no versions, so these have none.
+pub async fn granted(cluster: &Cluster) -> Result<BTreeSet<Right>> {
+    let role = Api::<ClusterRole>::all(cluster.client.clone())
+        .get_opt(NAME)
+        .await
+        .map_err(cause);
+    let rules = role
+        .with_context(|| format!("cannot read the ClusterRole {NAME}"))?
+        .and_then(|it| it.rules);
+    let right = |it: k8s_openapi::api::rbac::v1::PolicyRule| {
+        Some(Right::new(
+            it.verbs.first()?,
+            &format!("{}/", it.api_groups?.first()?),
+            it.resources?.first()?,
+        ))
+    };
+    Ok(rules.into_iter().flatten().filter_map(right).collect())
+}
+
+/// Exactly these. With none, the role goes.
+pub async fn grant(cluster: &Cluster, rights: &BTreeSet<Right>) -> Result<()> {
+    for object in objects(rights) {
+        let object = serde_json::from_value(object)?;
+        if !rights.is_empty() {
+            objects::apply(cluster, &object).await?;
+        } else if objects::exists(cluster, &object).await? {
+            objects::delete(cluster, &object).await?;
+        }
+    }
+    Ok(())
+}

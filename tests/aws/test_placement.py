@@ -1,0 +1,194 @@
+"""One life cycle for the policies in the API server and for those in the function."""
+
+import threading
+from contextlib import contextmanager
+
+import pytest
+
+from aws.registrations import registered, settings_flag
+from harness import POLICIES, admitctl, objects, wait_for
+from policies.writing import config, vap, write
+
+ONLY = ("--webhook", POLICIES)
+ROLE = "/apis/rbac.authorization.k8s.io/v1/clusterroles/lambda-admission-policies"
+LOOKS_UP = "resource.Get('v1', '{}', 'default', 'absent') != null"
+SCHEMA = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+CRD = objects.manifest(
+    "apiextensions.k8s.io/v1",
+    "CustomResourceDefinition",
+    "limits.example.com",
+    spec={
+        "group": "example.com",
+        "scope": "Cluster",
+        "names": {"kind": "Limit", "plural": "limits"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": SCHEMA}],
+    },
+)
+LIMIT = objects.manifest("example.com/v1", "Limit", "most", keys=1)
+WITH_LIMIT = vap(
+    "limited",
+    "size(object.?data.orValue({})) <= params.keys",
+    paramKind={"apiVersion": "example.com/v1", "kind": "Limit"},
+    bind={"paramRef": {"name": "most", "parameterNotFoundAction": "Deny"}},
+)
+
+
+@pytest.fixture
+def cluster(bare_cluster):
+    yield bare_cluster
+    bare_cluster.delete_policies()
+    bare_cluster.api.delete("/api/v1/namespaces/kube-system/configmaps/lambda-admission-policies")
+
+
+@pytest.fixture
+def files(tmp_path):
+    return lambda *documents: (*ONLY, "--policies", write(tmp_path / "policies.yaml", documents))
+
+
+@pytest.fixture
+def ctl(cluster):
+    """With no region, no stack and no `sam`."""
+
+    def ctl(command, *args, code=0):
+        result = admitctl(command, "--kubeconfig", cluster.admin_kubeconfig, *args, check=False)
+        assert result.code == code, result.stdout + result.stderr
+        return result.stdout + result.stderr
+
+    return ctl
+
+
+def natives(cluster):
+    return [
+        it["metadata"]["name"] for it in cluster.kubectl.get("validatingadmissionpolicies")["items"]
+    ]
+
+
+def is_allowed(cluster, obj):
+    return cluster.api.post(obj, dry_run=True).ok
+
+
+@contextmanager
+def always(cluster, obj, allowed):
+    answers, stop = [], threading.Event()
+
+    def write():
+        while not stop.wait(0.02):
+            answers.append(cluster.api.post(obj, dry_run=True))
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        writer.join()
+    assert answers and [it.body for it in answers if it.ok != allowed] == []
+
+
+def test_native_policies_need_no_aws_and_keep_what_a_run_does_not_name(
+    cluster, ctl, files, tmp_path
+):
+    cluster.load(objects.namespace("legacy"))
+    exempting = settings_flag(tmp_path, {"exemptions": [{"reason": "r", "namespaces": ["legacy"]}]})
+    assert "run a in the API server" in ctl("deploy", *files(*vap("a", "false")), "--dry-run")
+    assert natives(cluster) == []
+    ctl("deploy", *files(*vap("a", "false")), *exempting)
+    assert not is_allowed(cluster, config("a"))
+
+    ctl("deploy", *files(*vap("b", "false")))
+    assert natives(cluster) == ["b"]
+    assert [
+        is_allowed(cluster, it) for it in (config("a"), config("b"), config("b", "legacy"))
+    ] == [True, False, True]
+    assert "b runs in the API server" in ctl("doctor", *files(*vap("b", "false")))
+    assert "not registered for what" in ctl(
+        "doctor", *files(*vap("b", "false"), *vap("c", "false")), code=1
+    )
+
+    ctl("deploy", *ONLY, *settings_flag(tmp_path, {"mode": "warn"}))
+    assert len(cluster.api.post(config("b"), dry_run=True).warnings) == 1
+    ctl("deploy", "--remove")
+    assert natives(cluster) == []
+
+
+def test_it_audits_first_and_leaves_alone_what_is_not_ours(cluster, ctl, files):
+    cluster.load(config("old"), vap("theirs", "true")[0])
+    assert "1 object in the cluster would be denied" in ctl(
+        "deploy", *files(*vap("old", "false")), code=1
+    )
+    assert "exists and is not ours" in ctl("deploy", *files(*vap("theirs", "false")), code=2)
+    assert "the CRD of its parameter is missing" in ctl("deploy", *files(*WITH_LIMIT), code=2)
+    ctl("deploy", *files(*vap("old", "false")), "--yes")
+    ctl("deploy", *files(*vap("old", "false")))
+    ctl("deploy", "--remove", *ONLY)
+    assert natives(cluster) == ["theirs"]
+
+
+def test_a_lost_parameter_is_named_and_disable_ends_the_lock_out(cluster, ctl, files):
+    good, given = config("limited"), files(CRD, LIMIT, *WITH_LIMIT, *vap("other", "false"))
+    with always(cluster, good, allowed=True):
+        ctl("deploy", *given)
+    assert not is_allowed(cluster, config("limited", a="", b=""))
+
+    for lost, cause in (
+        (LIMIT, "there is no Limit most"),
+        (CRD, "the CRD of its parameter is missing"),
+    ):
+        cluster.api.delete(lost)
+        wait_for(lambda cause=cause: cause in ctl("doctor", code=1), "doctor to name the cause")
+    wait_for(lambda: not is_allowed(cluster, good), "the lock-out")
+    assert "still checked by native policies" in ctl("disable", "--policy=limited", "--watch=0")
+    wait_for(lambda: is_allowed(cluster, good), "the switch")
+    assert not is_allowed(cluster, config("other"))
+    assert "stays disabled, because the CRD" in ctl("enable", code=1)
+
+    ctl("deploy", *given)
+    assert is_allowed(cluster, config("limited", a="", b="")), "a deploy enables nothing"
+    ctl("enable")
+    wait_for(lambda: not is_allowed(cluster, config("limited", a="", b="")), "the switch")
+    with always(cluster, good, allowed=True):
+        ctl("deploy", "--remove", *ONLY)
+    wait_for(lambda: not cluster.api.exists(CRD), "the CRD to go")
+
+
+def test_a_policy_that_moves_is_never_unenforced_and_rights_narrow(account, cluster, files):
+    def resources():
+        return [it["resources"][0] for it in cluster.api.get(ROLE)["rules"]]
+
+    needy = vap("moves", LOOKS_UP.format("configmaps"))
+    account.run("deploy", *files(*vap("moves", "false")))
+    assert account.stack is None
+    with always(cluster, config("moves"), allowed=False):
+        assert "must read the cluster" in account.run("deploy", *files(*needy), code=2).stderr
+        access = ("--lookup-kubeconfig", cluster.reader_kubeconfig)
+        plan = account.run(
+            "deploy", *files(*needy, *vap("more", LOOKS_UP.format("services"))), *access
+        ).stdout
+        assert "let policy-validate get services" in plan
+        assert (natives(cluster), resources()) == ([], ["configmaps", "services"])
+        account.run("deploy", *files(*needy))
+        assert resources() == ["configmaps"]
+        account.run("smoke-test")
+        account.run("deploy", *files(*vap("moves", "false")))
+    assert (natives(cluster), registered(cluster), account.stack, cluster.api.exists(ROLE)) == (
+        ["moves"],
+        {},
+        None,
+        False,
+    )
+
+
+def test_what_the_server_refuses_goes_to_the_function_and_a_failure_undoes_both(
+    account, cluster, files
+):
+    plan = account.run("deploy", *files(*vap("typed", "1 != 1.0"), *vap("a", "false"))).stdout
+    assert (
+        "run typed in policy-validate: the API server refuses it: " in plan
+        and "no matching overload" in plan
+    )
+    assert "KUBECONFIG_SECRET_ARN" not in account.function(POLICIES).env
+    assert not is_allowed(cluster, config("typed"))
+
+    account.source[POLICIES] = "broken"
+    account.run("deploy", *files(*vap("typed", "1 != 1.0"), *vap("b", "false")), "--wait=1", code=2)
+    assert natives(cluster) == ["a"]
