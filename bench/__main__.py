@@ -16,8 +16,7 @@ from . import (
     chart,
     functions,
     instructions,
-    limits,
-    lookups,
+    limits, lists, lookups,
     report,
     serve,
     tool,
@@ -63,6 +62,7 @@ def measure_lookups() -> str:
 PARTS: dict[str, Callable[[Path, int], str]] = {
     "functions": measure_functions,
     "bundles": lambda folder, rounds: bundles.measure(BINARIES, folder, rounds),
+    "lists": lambda folder, _: lists.measure(BINARIES, folder),
     "instructions": lambda folder, _: instructions.measure(BINARIES, folder),
     "apiserver": lambda folder, rounds: apiserver.measure(BINARIES, folder, rounds * 20),
     "lookups": lambda *_: measure_lookups(),

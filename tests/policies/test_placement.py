@@ -12,7 +12,8 @@ from policies.writing import config, kyverno, rule, vap, write
 ONLY = f"--webhook={POLICIES}"
 ODD = "o'dd\" \\ (user|x) $1 é"
 MAKERS_WORDS = re.compile(
-    r"(?:Policy (\S+) failed|Policy '([^']+?)(?:\.warn)?' with binding '[^']+'(?: denied request)?): (.*)"
+    r"(?:Policy (\S+) failed|Policy '([^']+?)(?:\.warn)?' "
+    r"with binding '[^']+'(?: denied request)?): (.*)"
 )
 EXEMPTIONS = [
     {"namespaces": ["whole"]},
@@ -229,7 +230,7 @@ def test_with_the_endpoint_down_only_what_needs_a_lookup_fails(stack):
     stack.run_policies(
         [
             ROOT / "examples/policies" / it
-            for it in ("no-host-paths", "unique-ingress-host", "known-team")
+            for it in ("no-host-paths", "unique-ingress-host", "known-team", "change-freeze")
         ]
     )
     stack.register(ONLY)
@@ -237,6 +238,7 @@ def test_with_the_endpoint_down_only_what_needs_a_lookup_fails(stack):
     api, pod = stack.cluster.api, workloads("redis")[0]
     assert api.post(pod, dry_run=True).ok
     assert api.post(objects.namespace("no-team"), dry_run=True).ok, "its condition is carried"
+    assert api.post(objects.deployment("web"), dry_run=True).ok, "and so is a selector"
     pod["spec"]["volumes"] = [{"name": "v", "hostPath": {"path": "/"}}]
     assert "hostPath volumes are not allowed" in api.post(pod, dry_run=True).body["message"]
     ingress = ROOT / "examples/policies/unique-ingress-host/objects.yaml"

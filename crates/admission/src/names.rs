@@ -39,3 +39,33 @@ pub fn is_label_key(text: &str) -> bool {
     let (prefix, name) = text.split_once('/').unwrap_or(("a", text));
     is_subdomain(prefix) && !name.is_empty() && is_label_value(name)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_form_ends_where_the_api_servers_does() {
+        let long = |length| "a".repeat(length);
+        let forms = [is_dns_label, is_subdomain, is_label_value, is_label_key];
+        for (text, expected) in [
+            ("a-1", [true, true, true, true]),
+            (&long(63), [true, true, true, true]),
+            (&long(64), [false, true, false, false]),
+            (&long(253), [false, true, false, false]),
+            (&long(254), [false; 4]),
+            ("", [false, false, true, false]),
+            ("a.b", [false, true, true, true]),
+            ("a..b", [false, false, true, true]),
+            ("A_b", [false, false, true, true]),
+            ("a.io/B", [false, false, false, true]),
+            ("A.io/b", [false; 4]),
+            ("a/", [false; 4]),
+            ("-a", [false; 4]),
+            ("a-", [false; 4]),
+            ("a b", [false; 4]),
+        ] {
+            assert_eq!(forms.map(|is| is(text)), expected, "{text}");
+        }
+    }
+}

@@ -44,7 +44,7 @@ impl PolicySet {
                 .entry((&binding.route, !fails_closed))
                 .or_insert_with(|| Route {
                     id: binding.route.clone(),
-                    namespace_selector: carried_selector(policy, binding),
+                    namespace_selector: if binding.route == binding.route_apart { whole_selector(policy, binding) } else { carried_selector(policy, binding) },
                     rules: Vec::new(),
                     condition: None,
                     fails_closed,
@@ -87,7 +87,7 @@ impl PolicySet {
             };
             let owner = (!together(policy, binding)).then_some([&policy.name, &binding.name]);
             (
-                digest(&serde_json::json!([route, owner]).to_string()),
+                digest(&serde_json::json!([route, whole_selector(policy, binding), owner]).to_string()),
                 route,
             )
         };
@@ -123,9 +123,13 @@ impl Route {
     }
 }
 
+fn whole_selector(policy: &Policy, binding: &Binding) -> Selector {
+    policy.constraints.namespace_selector.and(&binding.resources.namespace_selector)
+}
+
+/// The function can tell a namespace's name by itself, which saves a route.
 fn carried_selector(policy: &Policy, binding: &Binding) -> Selector {
-    let of_binding = &binding.resources.namespace_selector;
-    let both = policy.constraints.namespace_selector.and(of_binding);
+    let both = whole_selector(policy, binding);
     if both.needs_only_the_name() {
         Selector::default()
     } else {

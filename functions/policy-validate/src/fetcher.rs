@@ -9,14 +9,12 @@ use admission::internal::{Lookups, Raw, Right};
 use admission_cluster::{ApiServer, Collection, Error};
 use admission_policy::{Answers, Lookup, Target};
 use futures_util::future::join_all;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 use serde_json::value::RawValue;
 
 /// An object can make a policy ask for one thing per item, so it must not decide how much is asked.
 const MOST_LOOKUPS: usize = 64;
 const MOST_MIB: usize = 16;
-const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 /// It opens no connection before the first lookup.
 pub(crate) struct Fetcher {
@@ -122,7 +120,8 @@ impl Fetcher {
         let add = |kept: &mut Vec<_>, list_kind: &str, object: Box<RawValue>| {
             let object = trimmed(&object, from, list_kind.trim_end_matches("List"))
                 .ok_or(Error::Unreadable)?;
-            if bytes.fetch_add(object.get().len(), Ordering::Relaxed) > MOST_MIB << 20 {
+            let size = object.get().len();
+ if bytes.fetch_add(size, Ordering::Relaxed) + size > MOST_MIB << 20 {
                 return Err(Error::Config(format!(
                     "a review may read only {MOST_MIB} MiB: give the list a namespace or labels"
                 )));
@@ -137,12 +136,9 @@ impl Fetcher {
                     .await
             }
             Target::Name(name) => {
-                let (name, mut kept) = (
-                    utf8_percent_encode(name, NOT_IN_A_PATH).to_string(),
-                    Vec::new(),
-                );
+                let mut kept = Vec::new();
                 self.api
-                    .get(from, &name, deadline)
+                    .get(from, name, deadline)
                     .await?
                     .map_or(Ok(()), |object| add(&mut kept, "", object))?;
                 Ok(kept)
