@@ -19,12 +19,18 @@ PADDINGS = (0, 2900)
 
 def measure(binaries: Path, folder: Path) -> str:
     bundle, policy = folder / "bundle.json", ROOT / "examples/policies/unique-ingress-host"
-    bundle.write_text(run(binaries / "admitctl", "bundle", "--webhook", POLICIES, "--policies", policy).stdout)
+    bundle.write_text(
+        run(binaries / "admitctl", "bundle", "--webhook", POLICIES, "--policies", policy).stdout
+    )
     review = objects.review(ingress("new", "h4999.example.com"))
     review["request"]["resource"]["resource"] = "ingresses"
     event, rows = payload(POLICIES, compact(review)), []
     with Cluster(folder / "cluster") as cluster, ThreadPoolExecutor(8) as pool:
-        env = {"ADMISSION_BUNDLE": str(bundle), "ADMISSION_PATH_SECRETS": PATH_SECRET, "KUBECONFIG": str(cluster.admin_kubeconfig)}
+        env = {
+            "ADMISSION_BUNDLE": str(bundle),
+            "ADMISSION_PATH_SECRETS": PATH_SECRET,
+            "KUBECONFIG": str(cluster.admin_kubeconfig),
+        }
         for padding in PADDINGS:
             stored = [ingress(f"i-{n}", f"h{n}.example.com") for n in range(OBJECTS)]
             if padding:
@@ -39,5 +45,11 @@ def measure(binaries: Path, folder: Path) -> str:
                     response = program.response(program.call(event))
                     times.append((time.perf_counter() - started) * 1e3)
                     assert "i-4999 has that host" in response["status"]["message"], response
-                rows.append([f"{OBJECTS:,}, with {padding:,} bytes more each", spread(times), f"{program.peak_mib():.1f}"])
+                rows.append(
+                    [
+                        f"{OBJECTS:,}, with {padding:,} bytes more each",
+                        spread(times),
+                        f"{program.peak_mib():.1f}",
+                    ]
+                )
     return table(["Ingresses", "Review, ms", "Peak MiB"], rows)

@@ -85,8 +85,10 @@ def test_a_refused_lookup_is_a_try_again_and_doctor_names_it(stack, examples):
 
 @pytest.mark.parametrize("name", ["..", "a/b", "a?b=c", "a b#", "%2e", ""])
 def test_a_name_from_the_object_stays_a_name(stack, name):
-    finds = ("resource.Get('v1', 'configmaps', object.data.?ns.orValue('default'), "
- "object.data.name) == null")
+    finds = (
+        "resource.Get('v1', 'configmaps', object.data.?ns.orValue('default'), "
+        "object.data.name) == null"
+    )
     stack.cluster.api.post(config("a"))
     api = run(
         stack, [write(stack.folder / "p.yaml", vap("p", finds))], verb="get", resource="configmaps"

@@ -44,7 +44,11 @@ impl PolicySet {
                 .entry((&binding.route, !fails_closed))
                 .or_insert_with(|| Route {
                     id: binding.route.clone(),
-                    namespace_selector: if binding.route == binding.route_apart { whole_selector(policy, binding) } else { carried_selector(policy, binding) },
+                    namespace_selector: if binding.route == binding.route_apart {
+                        whole_selector(policy, binding)
+                    } else {
+                        carried_selector(policy, binding)
+                    },
                     rules: Vec::new(),
                     condition: None,
                     fails_closed,
@@ -87,7 +91,9 @@ impl PolicySet {
             };
             let owner = (!together(policy, binding)).then_some([&policy.name, &binding.name]);
             (
-                digest(&serde_json::json!([route, whole_selector(policy, binding), owner]).to_string()),
+                digest(
+                    &serde_json::json!([route, whole_selector(policy, binding), owner]).to_string(),
+                ),
                 route,
             )
         };
@@ -124,7 +130,10 @@ impl Route {
 }
 
 fn whole_selector(policy: &Policy, binding: &Binding) -> Selector {
-    policy.constraints.namespace_selector.and(&binding.resources.namespace_selector)
+    policy
+        .constraints
+        .namespace_selector
+        .and(&binding.resources.namespace_selector)
 }
 
 /// The function can tell a namespace's name by itself, which saves a route.

@@ -121,7 +121,7 @@ impl Fetcher {
             let object = trimmed(&object, from, list_kind.trim_end_matches("List"))
                 .ok_or(Error::Unreadable)?;
             let size = object.get().len();
- if bytes.fetch_add(size, Ordering::Relaxed) + size > MOST_MIB << 20 {
+            if bytes.fetch_add(size, Ordering::Relaxed) + size > MOST_MIB << 20 {
                 return Err(Error::Config(format!(
                     "a review may read only {MOST_MIB} MiB: give the list a namespace or labels"
                 )));

@@ -181,3 +181,52 @@ fn lifting_a_rule_keeps_the_patch() {
             .is_empty()
     );
 }
+
+#[test]
+fn only_an_object_outside_every_namespace_is_exempt_by_its_name_alone() {
+    use admission::{Registration, Reviewer};
+
+    struct AnyKind;
+    const ANY: Registration = Registration {
+        group: "*",
+        version: "*",
+        kind: "*",
+        resource: "*",
+        ..crate::widget::WIDGET
+    };
+    impl admission::DynWebhook for AnyKind {
+        fn description(&self) -> admission::Description {
+            ANY.into()
+        }
+
+        fn judge<'a>(
+            &'a self,
+            _: &'a admission::Request<'a>,
+            _: &'a admission::Context,
+        ) -> std::pin::Pin<Box<dyn Future<Output = admission::Judgement> + Send + 'a>> {
+            Box::pin(async { admission::Violation::denied("never", "spec", "no").into() })
+        }
+    }
+    let exemption = json!({"reason": "because", "names": ["example"], "webhooks": ["widget"]});
+    let settings =
+        admission::Settings::from_value(json!({"exemptions": [exemption]}), &["widget"]).unwrap();
+    let reviewer = Reviewer::dynamic(ANY, &settings, |_: Value| Ok(AnyKind)).unwrap();
+    for (namespace, resource, is_exempt) in [
+        ("", "nodes", true),
+        ("example", "namespaces", true),
+        ("shop", "pods", false),
+    ] {
+        let changes = [
+            ("/request/namespace", json!(namespace)),
+            (
+                "/request/resource",
+                json!({"group": "", "version": "v1", "resource": resource}),
+            ),
+        ];
+        assert_eq!(
+            decide(&reviewer, &with(creating(json!({})), &changes)).is_allowed(),
+            is_exempt,
+            "{resource}"
+        );
+    }
+}

@@ -246,3 +246,46 @@ fn a_terminating_object_may_change_anything_but_its_spec() {
     }
     assert_eq!(decide(&strict, &create(&WIDGET, old)).code(), Some(422));
 }
+
+#[test]
+fn a_description_reaches_only_its_own_resource() {
+    let description = admission::Description::from(crate::widget::WIDGET);
+    let asked = [
+        ("example.com", "widgets"),
+        ("example.com", "gadgets"),
+        ("other.com", "widgets"),
+    ];
+    assert_eq!(
+        asked.map(|(group, resource)| description.reaches(group, resource)),
+        [true, false, false]
+    );
+    assert!(!description.has_side_effects);
+    assert_eq!(["", "a1"].map(admission::Route::path_of), ["", "/route-a1"]);
+}
+
+#[test]
+fn each_member_of_a_request_is_its_own() {
+    let keys = [
+        "kind",
+        "object",
+        "oldObject",
+        "options",
+        "requestKind",
+        "requestResource",
+        "resource",
+        "userInfo",
+    ];
+    let mut review = creating(json!({}));
+    keys.iter()
+        .for_each(|key| review["request"][key] = json!({"is": key}));
+    review["request"]["subResource"] = "scale".into();
+    let body = review.to_string();
+    let request = admission::Request::parse(&body).unwrap();
+    for key in keys.into_iter().chain(["subResource"]) {
+        assert_eq!(
+            request.member(key).unwrap().text(),
+            review["request"][key].to_string()
+        );
+    }
+    assert_eq!(request.uid(), review["request"]["uid"]);
+}

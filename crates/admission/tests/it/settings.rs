@@ -222,3 +222,16 @@ fn the_schema_describes_each_section() {
     );
     assert_eq!(exemption["users"]["items"], json!({"type": "string"}));
 }
+
+#[test]
+fn what_only_admitctl_needs_is_kept_for_it() {
+    let written = json!({"widget": {"enabled": false, "failurePolicy": "Ignore"}});
+    let settings = Settings::from_value(written.clone(), &["widget", "other"]).unwrap();
+    let ignore = Some(admission::FailurePolicy::Ignore);
+    assert_eq!(settings.installation("widget"), (false, ignore));
+    assert_eq!(settings.installation("other"), (true, None));
+    assert_eq!(
+        crate::widget::widget::<0>(written).asked_failure_policy(),
+        ignore
+    );
+}

@@ -216,3 +216,24 @@ fn respelling_a_pod_spec_is_no_change() {
         assert_eq!(before.differs_from(&after), differs, "{new} to {old}");
     }
 }
+
+#[test]
+fn negative_quantities_add_and_print_with_their_sign() {
+    use admission::internal::quantity::{approximate, negated};
+
+    let quantity = |text: &str| text.parse::<admission::Quantity>().unwrap();
+    for (a, b, sum) in [("-3", "1", "-2"), ("-1", "3", "2"), ("-1", "1", "0")] {
+        let found = &quantity(a) + &quantity(b);
+        assert_eq!(
+            (found.to_string(), found.is_negative()),
+            (sum.to_owned(), sum.starts_with('-'))
+        );
+    }
+    for (text, opposite) in [("1.5", -1.5), ("-2k", 2000.0), ("0", 0.0)] {
+        let found = negated(&quantity(text));
+        assert_eq!(
+            (approximate(&found), found.is_negative()),
+            (opposite, opposite < 0.0)
+        );
+    }
+}

@@ -56,8 +56,12 @@ async fn a_budget_with_room_does_not_need_the_pods() {
 async fn a_snapshot_knows_openshift_by_its_crd_and_only_etcds_pods() {
     use crate::cluster::Cluster;
 
-    for (name, is_openshift) in [("clusterversions.config.openshift.io", true), ("others.example.com", false)] {
-        let crd = serde_json::json!({"kind": "CustomResourceDefinition", "metadata": {"name": name}});
+    for (name, is_openshift) in [
+        ("clusterversions.config.openshift.io", true),
+        ("others.example.com", false),
+    ] {
+        let crd =
+            serde_json::json!({"kind": "CustomResourceDefinition", "metadata": {"name": name}});
         let pod = serde_json::json!({"kind": "Pod", "metadata": {"name": "p", "namespace": "shop"}, "spec": {"nodeName": "m1"}});
         let cluster = super::snapshot(&[crd, pod]);
         assert_eq!(cluster.is_openshift().await, Ok(is_openshift));
@@ -69,13 +73,21 @@ async fn a_snapshot_knows_openshift_by_its_crd_and_only_etcds_pods() {
 fn what_is_stored_already_is_mended_by_deleting_it() {
     use crate::refusal::Refusal;
 
-    for (refusal, word) in [(Refusal::NoSuchNode, "node"), (Refusal::Duplicate, "delete")] {
+    for (refusal, word) in [
+        (Refusal::NoSuchNode, "node"),
+        (Refusal::Duplicate, "delete"),
+    ] {
         assert!(refusal.fix_once_stored().unwrap().contains(word));
     }
 }
 
 #[test]
 fn the_claims_namespace_may_have_63_characters() {
-    let takes = |length| serde_json::from_value::<crate::Settings>(serde_json::json!({"claimsNamespace": "a".repeat(length)})).is_ok();
+    let takes = |length| {
+        serde_json::from_value::<crate::Settings>(
+            serde_json::json!({"claimsNamespace": "a".repeat(length)}),
+        )
+        .is_ok()
+    };
     assert_eq!((takes(63), takes(64)), (true, false));
 }
