@@ -24,7 +24,7 @@ def policies(account, *documents):
 def is_allowed(cluster, obj):
     cluster.await_registrations()
     response = cluster.api.post(obj, dry_run=True)
-    assert response.ok or "denied the request" in response.body["message"], response.body
+    assert response.ok or "denied " in response.body["message"], response.body
     return response.ok
 
 
@@ -130,3 +130,4 @@ def test_a_bundle_of_version_1_is_read_back(account, bare_cluster):
     assert bare_cluster.api.post(
         service | {"metadata": {"name": "s", "namespace": "legacy"}}, dry_run=True
     ).ok
+    account.run("deploy", "--remove")

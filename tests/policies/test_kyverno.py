@@ -11,6 +11,8 @@ from policies.workloads import EXCEPTION, KYVERNO_POLICIES, workloads
 from policies.writing import KYVERNO, kyverno, rule, write
 
 EXAMPLES = ROOT / "examples/policies"
+# Its CLI takes an absent object for an error, and lists nothing across namespaces.
+READ_OTHERWISE = ("references-exist", "unique-ingress-host")
 TESTED = [it.parent for it in sorted(EXAMPLES.glob("*/kyverno-test.yaml"))]
 
 
@@ -58,7 +60,11 @@ def test_the_examples_pass_their_tests():
 
 @pytest.mark.parametrize(
     "folder",
-    [it for it in TESTED if KYVERNO in (it / "policy.yaml").read_text()],
+    [
+        it
+        for it in TESTED
+        if KYVERNO in (it / "policy.yaml").read_text() and it.name not in READ_OTHERWISE
+    ],
     ids=lambda it: it.name,
 )
 def test_the_examples_pass_in_kyverno_too(tmp_path, folder):

@@ -115,7 +115,16 @@ fn hold(
                 Some("the policy does not match it".to_owned()),
             ));
             let passed = actual.0 == expected;
-            outcomes.push(outcome(&object.full_name(), actual, passed));
+            let outcome = outcome(&object.full_name(), actual, passed);
+            // An object that is written twice counts once, and must pass both times.
+            match outcomes
+                .iter_mut()
+                .find(|it: &&mut Outcome| it.resource == outcome.resource)
+            {
+                Some(same) if !passed => *same = outcome,
+                Some(_) => {}
+                None => outcomes.push(outcome),
+            }
         }
     }
     Ok(outcomes)

@@ -19,9 +19,9 @@ spec:
   validations:
     - expression: >-
         variables.account == '' ||
-        resource.Get('v1', 'serviceaccounts', request.namespace, variables.account) != null
+        dyn(resource.Get('v1', 'serviceaccounts', request.namespace, variables.account)) != null
       messageExpression: "'there is no ServiceAccount ' + variables.account"
     - expression: >-
         variables.priority == '' ||
-        resource.Get('scheduling.k8s.io/v1', 'priorityclasses', '', variables.priority) != null
+        dyn(resource.Get('scheduling.k8s.io/v1', 'priorityclasses', '', variables.priority)) != null
       messageExpression: "'there is no PriorityClass ' + variables.priority"

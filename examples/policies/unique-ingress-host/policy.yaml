@@ -16,7 +16,7 @@ spec:
       expression: object.spec.?rules.orValue([]).filter(r, has(r.host)).map(r, r.host)
     - name: rivals
       expression: >-
-        resource.List('networking.k8s.io/v1', 'ingresses', '').items.filter(other,
+        dyn(resource.List('networking.k8s.io/v1', 'ingresses', '')).items.filter(other,
         other.spec.?rules.orValue([]).exists(r, r.?host.orValue('') in variables.hosts) &&
         (other.metadata.namespace != request.namespace || other.metadata.name != object.metadata.name))
   validations:
