@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 import yaml
 
-from harness import PATHS, Gateway, admitctl, objects
+from harness import PATHS, Gateway, admitctl, objects, wait_for
 
 LOOKUPS, VALIDATE = "nodemaintenance-validate", "deployment-validate"
 
@@ -134,3 +134,18 @@ def test_a_webhook_that_is_not_enabled_is_left_out_of_every_command(stack, ctl, 
     assert VALIDATE not in ctl("doctor", *flags).stdout
     assert VALIDATE not in admitctl("manifests", "--url=https://h", *flags).stdout
     assert "`enabled: false`" in ctl("audit", *flags, "--webhook", VALIDATE).stderr
+
+
+def test_someone_who_may_not_list_native_policies_is_told_so_and_can_go_on(stack, kubectl):
+    resources = "mutatingwebhookconfigurations,validatingwebhookconfigurations"
+    kubectl("create", "clusterrole", "on-call", "--verb=get,list,update", f"--resource={resources}")
+    kubectl("create", "clusterrolebinding", "on-call", "--clusterrole=on-call", "--user=on-call")
+    flags = ("--kubeconfig", stack.cluster.kubeconfig("on-call"))
+    wait_for(lambda: admitctl("doctor", *flags, check=False).code != 2, "the right")
+    assert (
+        "not checked: cannot list each ValidatingAdmissionPolicy"
+        in admitctl("doctor", *flags, check=False).stdout
+    )
+    disable = admitctl("disable", *flags, "--watch=0")
+    assert disable.stdout.count(" disabled\n") == len(PATHS)
+    assert "any native policies stay as they are" in disable.stderr

@@ -89,9 +89,14 @@ pub async fn examine(
     )
     .await?;
     let natives = match hooks.iter().any(|hook| hook.takes_policies) {
-        true => Natives::fetch_bound(cluster).await?,
-        false => Natives::default(),
+        true => Natives::fetch_bound(cluster).await,
+        false => Ok(Natives::default()),
     };
+    let unread = natives
+        .as_ref()
+        .err()
+        .map(|error| format!("not checked: {error:#}"));
+    let natives = natives.unwrap_or_default();
     let doctor = Doctor {
         cluster,
         settings,
@@ -101,6 +106,7 @@ pub async fn examine(
         // Installing only some of the webhooks is a choice. Installing none is not.
         expects_all: were_named || registered.iter().all(Vec::is_empty) && natives.0.is_empty(),
         natives,
+        unread,
     };
     // Together, since in an outage each dry run takes its webhook's whole timeout.
     let examined = try_join_all(
@@ -122,6 +128,8 @@ struct Doctor<'a> {
     namespace: String,
     expects_all: bool,
     natives: Natives,
+    /// Why `natives` is empty, if they could not be read.
+    unread: Option<String>,
 }
 
 impl Doctor<'_> {
@@ -130,7 +138,13 @@ impl Doctor<'_> {
             return self.webhook(hook, found).await;
         }
         let mut checks = policies::natives(self.cluster, &self.natives).await?;
-        if !self.settings.policies().is_empty() {
+        if let Some(why) = &self.unread {
+            checks.push(Check::warn(
+                "policy",
+                why,
+                "run this as someone who may list ValidatingAdmissionPolicies and their bindings",
+            ));
+        } else if !self.settings.policies().is_empty() {
             checks.extend(
                 policies::against_files(self.cluster, &self.natives, found.first(), self.settings)
                     .await?,

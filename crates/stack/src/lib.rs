@@ -37,6 +37,7 @@ use admission_catalog::webhooks::{self, Hook};
 
 pub use self::parameters::{logical_id, parse_assignment};
 pub use self::plan::Plan;
+pub use self::register::settle;
 pub use self::sam::{Sam, SamOptions, parse_tag};
 pub use self::site::{Site, SiteOptions, parse_stack_name};
 

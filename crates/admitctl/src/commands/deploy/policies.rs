@@ -14,7 +14,7 @@ use admission_registration::cluster::Cluster;
 use admission_registration::configuration::Configuration;
 use admission_registration::native::{self, Natives, describe, record};
 use admission_registration::rights;
-use admission_stack::{Ending, Order, remove};
+use admission_stack::{Ending, Order, remove, settle};
 use anyhow::{Result, bail, ensure};
 
 use super::Aws;
@@ -145,7 +145,12 @@ impl<'a> Policies<'a> {
             return ending;
         }
 
-        self.before.without(&self.after).remove(cluster).await?;
+        let stale = self.before.without(&self.after);
+        // What is new has been seen in force, but on only one of the API servers.
+        if self.drops_function || self.function.is_some() && !stale.0.is_empty() {
+            settle().await;
+        }
+        stale.remove(cluster).await?;
         if self.drops_function {
             let order = Order {
                 named: vec![webhooks::for_policies()],
