@@ -289,3 +289,15 @@ fn each_member_of_a_request_is_its_own() {
     }
     assert_eq!(request.uid(), review["request"]["uid"]);
 }
+
+#[test]
+fn a_description_carries_its_rule_and_spares_a_deletion() {
+    let description = admission::Description::from(crate::widget::WIDGET);
+    assert_eq!(description.routes[0].rules, description.reach);
+    assert!(
+        description.routes[0]
+            .conditions
+            .contains_key("not-finishing-a-deletion")
+    );
+    assert!(!crate::widget::widget::<0>(json!({})).has_side_effects());
+}
