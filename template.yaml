@@ -60,6 +60,20 @@ Parameters:
     Type: String
     Default: "{}"
     Description: This function's ADMISSION_SETTINGS, as JSON. admitctl sets "bundled" for a bundle.
+  PolicyMutateEnabled:
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "false"
+    Description: Whether this function is installed. Unregister its webhook before turning it off.
+  PolicyMutateSettings:
+    Type: String
+    Default: "{}"
+    Description: This function's ADMISSION_SETTINGS, as JSON. admitctl sets "bundled" for a bundle.
+  PolicyMutateLooksUp:
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "false"
+    Description: Whether one of its policies reads the cluster. admitctl sets it.
   PolicyValidateEnabled:
     Type: String
     AllowedValues: ["true", "false"]
@@ -235,6 +249,8 @@ Rules:
         AssertDescription: deployment-mutate has a bundle, which this would drop. Use admitctl deploy.
       - Assert: !Not [!Equals [!Ref DeploymentValidateSettings, bundled]]
         AssertDescription: deployment-validate has a bundle, which this would drop. Use admitctl deploy.
+      - Assert: !Not [!Equals [!Ref PolicyMutateSettings, bundled]]
+        AssertDescription: policy-mutate has a bundle, which this would drop. Use admitctl deploy.
       - Assert: !Not [!Equals [!Ref PolicyValidateSettings, bundled]]
         AssertDescription: policy-validate has a bundle, which this would drop. Use admitctl deploy.
       # end assertions
@@ -251,6 +267,9 @@ Conditions:
   DeploymentMutateIsBundled: !Equals [!Ref DeploymentMutateSettings, bundled]
   HasDeploymentValidate: !Equals [!Ref DeploymentValidateEnabled, "true"]
   DeploymentValidateIsBundled: !Equals [!Ref DeploymentValidateSettings, bundled]
+  HasPolicyMutate: !Equals [!Ref PolicyMutateEnabled, "true"]
+  PolicyMutateIsBundled: !Equals [!Ref PolicyMutateSettings, bundled]
+  PolicyMutateReadsCluster: !And [!Condition HasPolicyMutate, !Equals [!Ref PolicyMutateLooksUp, "true"]]
   HasPolicyValidate: !Equals [!Ref PolicyValidateEnabled, "true"]
   PolicyValidateIsBundled: !Equals [!Ref PolicyValidateSettings, bundled]
   PolicyValidateReadsCluster: !And [!Condition HasPolicyValidate, !Equals [!Ref PolicyValidateLooksUp, "true"]]
@@ -266,7 +285,7 @@ Conditions:
   HasClusterId: !Not [!Equals [!Ref ClusterId, ""]]
   HasEksCluster: !Not [!Equals [!Ref EksClusterName, ""]]
   HasEksRole: !Not [!Equals [!Ref EksRoleArn, ""]]
-  ReadsCluster: !Or [!Condition HasNodemaintenanceValidate, !Condition PolicyValidateReadsCluster]
+  ReadsCluster: !Or [!Condition HasNodemaintenanceValidate, !Condition PolicyMutateReadsCluster, !Condition PolicyValidateReadsCluster]
   MakesReaderRole: !And
     - !Condition ReadsCluster
     - !Condition HasEksCluster
@@ -1034,6 +1053,155 @@ Resources:
       Period: 60
       Dimensions: [{Name: FunctionName, Value: !Ref DeploymentValidate }]
 
+  PolicyMutate:
+    Type: AWS::Serverless::Function
+    Condition: HasPolicyMutate
+    Metadata:
+      BuildMethod: rust-cargolambda
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-policy-mutate
+      CodeUri: functions/policy-mutate
+      Role: !If [PolicyMutateReadsCluster, !GetAtt NodemaintenanceValidateRole.Arn, !GetAtt PolicyMutateRole.Arn]
+      Timeout: 10
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      MemorySize: !Ref MemorySize
+      Description: !If [PolicyMutateReadsCluster, !Sub "Admission webhook, reserved concurrency ${ReservedConcurrency}, kubeconfig (${KubeconfigDigest})", !Sub "Admission webhook, reserved concurrency ${ReservedConcurrency}"]
+      ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
+      ProvisionedConcurrencyConfig: !If
+        - Provisions
+        - ProvisionedConcurrentExecutions: !Ref ProvisionedConcurrency
+        - !Ref AWS::NoValue
+      AutoPublishAlias: live
+      AutoPublishAliasAllProperties: true
+      VersionDeletionPolicy: Delete
+      LoggingConfig:
+        LogFormat: Text
+        LogGroup: !Ref FunctionLog
+      DeploymentPreference:
+        Enabled: !Ref Canary
+        Type: !Sub ${CanaryType}
+        PassthroughCondition: true
+        Alarms: [!Ref PolicyMutateErrorsAlarm]
+      Environment:
+        Variables:
+          ADMISSION_METRICS_NAMESPACE: !Sub lambda-admission/${AWS::StackName}
+          ADMISSION_PATH_SECRETS: !If
+            - HasPathSecret
+            - !If
+              - IsRotating
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${New}}},\
+                  {{resolve:secretsmanager:${PathSecret}:SecretString:::${Old}}}"
+                - {New: !Ref PathSecretVersion, Old: !Ref PreviousPathSecretVersion}
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${Only}}}"
+                - {Only: !Ref PathSecretVersion}
+            - !Ref AWS::NoValue
+          ADMISSION_SETTINGS: !Ref PolicyMutateSettings
+          ADMISSION_BUNDLE: !If [PolicyMutateIsBundled, bundle.json, !Ref AWS::NoValue]
+          KUBECONFIG_SECRET_ARN: !If [PolicyMutateReadsCluster, !If [HasKubeconfig, !If [MakesKubeconfig, !Ref Kubeconfig, !Ref KubeconfigSecret], !Ref AWS::NoValue], !Ref AWS::NoValue]
+          EKS_CLUSTER_NAME: !If [PolicyMutateReadsCluster, !If [HasEksCluster, !Ref EksClusterName, !Ref AWS::NoValue], !Ref AWS::NoValue]
+          EKS_ROLE_ARN: !If [PolicyMutateReadsCluster, !If [HasEksCluster, !If [MakesReaderRole, !GetAtt Reader.Outputs.RoleArn, !Ref EksRoleArn], !Ref AWS::NoValue], !Ref AWS::NoValue]
+          EKS_EXTERNAL_ID: !If [PolicyMutateReadsCluster, !If [HasExternalId, !Ref EksExternalId, !Ref AWS::NoValue], !Ref AWS::NoValue]
+          EKS_ENDPOINT: !If [PolicyMutateReadsCluster, !If [HasEksEndpoint, !Ref EksEndpoint, !Ref AWS::NoValue], !Ref AWS::NoValue]
+          EKS_CA_DATA: !If [PolicyMutateReadsCluster, !If [HasEksCaData, !Ref EksCaData, !Ref AWS::NoValue], !Ref AWS::NoValue]
+      VpcConfig: !If [PolicyMutateReadsCluster, !If [InVpc, {SubnetIds: !Split [",", !Ref SubnetIds], SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]}, !Ref AWS::NoValue], !Ref AWS::NoValue]
+      Events:
+        Secret:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
+            Path: /mutate-policies/{secret+}
+        Bare:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
+            Path: /mutate-policies
+        KeepActive:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 day)
+            State: !If [PolicyMutateReadsCluster, !If [InVpc, ENABLED, DISABLED], DISABLED]
+            Input: >-
+              {"version":"2.0","rawPath":"/keep-active","headers":{},"isBase64Encoded":false,
+              "requestContext":{"timeEpoch":0,"http":{"method":"GET","path":"/keep-active"}}}
+
+  PolicyMutateRole:
+    Type: AWS::IAM::Role
+    Condition: HasPolicyMutate
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: log
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt FunctionLog.Arn
+
+  PolicyMutateErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasPolicyMutate
+    Properties:
+      <<: *alarm
+      AlarmDescription: policy-mutate crashed, timed out or caught a panic.
+      Metrics:
+        - {Id: failures, Expression: SUM(METRICS())}
+        - Id: errors
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 60
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref PolicyMutate }]
+        - Id: panics
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 60
+            Metric:
+              Namespace: !Sub lambda-admission/${AWS::StackName}
+              MetricName: Panics
+              Dimensions: [{Name: webhook, Value: policy-mutate }]
+
+  PolicyMutateThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasPolicyMutate
+    Properties:
+      <<: *alarm
+      AlarmDescription: Lambda refused calls for want of concurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Statistic: Sum
+      Period: 60
+      Dimensions: [{Name: FunctionName, Value: !Ref PolicyMutate }]
+
+  PolicyMutateLookupFailuresAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: PolicyMutateReadsCluster
+    Properties:
+      <<: *alarm
+      AlarmDescription: policy-mutate cannot read the cluster, and asks users to try again.
+      Namespace: !Sub lambda-admission/${AWS::StackName}
+      MetricName: LookupFailures
+      Dimensions: [{Name: webhook, Value: policy-mutate }]
+      Statistic: Sum
+      Period: 60
+
   PolicyValidate:
     Type: AWS::Serverless::Function
     Condition: HasPolicyValidate
@@ -1171,6 +1339,18 @@ Resources:
       Period: 60
       Dimensions: [{Name: FunctionName, Value: !Ref PolicyValidate }]
 
+  PolicyValidateLookupFailuresAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: PolicyValidateReadsCluster
+    Properties:
+      <<: *alarm
+      AlarmDescription: policy-validate cannot read the cluster, and asks users to try again.
+      Namespace: !Sub lambda-admission/${AWS::StackName}
+      MetricName: LookupFailures
+      Dimensions: [{Name: webhook, Value: policy-validate }]
+      Statistic: Sum
+      Period: 60
+
   # end resources
 
   # ---- For the functions that read the cluster ---------------------------------------------------
@@ -1230,18 +1410,6 @@ Resources:
                   Condition:
                     "Null": {"lambda:SourceFunctionArn": "false"}
                 - !Ref AWS::NoValue
-
-  PolicyLookupFailuresAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Condition: PolicyValidateReadsCluster
-    Properties:
-      <<: *alarm
-      AlarmDescription: policy-validate cannot read the cluster, and asks users to try again.
-      Namespace: !Sub lambda-admission/${AWS::StackName}
-      MetricName: LookupFailures
-      Dimensions: [{Name: webhook, Value: policy-validate}]
-      Statistic: Sum
-      Period: 60
 
   LookupFailuresAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -1369,6 +1537,9 @@ Outputs:
   DeploymentValidateUrl:
     Condition: HasDeploymentValidate
     Value: !Join ["", [*endpoint, /validate]]
+  PolicyMutateUrl:
+    Condition: HasPolicyMutate
+    Value: !Join ["", [*endpoint, /mutate-policies]]
   PolicyValidateUrl:
     Condition: HasPolicyValidate
     Value: !Join ["", [*endpoint, /validate-policies]]

@@ -20,10 +20,12 @@ PATHS = {
     "deployment-validate": "/validate",
 }
 POLICIES = "policy-validate"
+MUTATIONS = "policy-mutate"
+POLICY_PATHS = {MUTATIONS: "/mutate-policies", POLICIES: "/validate-policies"}
 
 
 def path_of(function: str) -> str:
-    return (PATHS | {POLICIES: "/validate-policies"})[function]
+    return (PATHS | POLICY_PATHS)[function]
 
 
 def _existing(path: Path, remedy: str) -> Path:

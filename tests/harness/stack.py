@@ -8,7 +8,7 @@ from pathlib import Path
 from .cluster import Cluster
 from .function import Function
 from .gateway import Gateway
-from .project import PATHS, POLICIES, Json, admitctl
+from .project import PATHS, POLICY_PATHS, Json, admitctl
 
 CONFIGURATIONS = [
     f"/apis/admissionregistration.k8s.io/v1/{role}webhookconfigurations"
@@ -58,21 +58,21 @@ class Stack:
             function.restart()
 
     def run_policies(self, paths: Sequence[Path]) -> None:
-        """Start policy-validate anew, with a bundle of these policies and the present settings."""
+        """Start each function that these policies need anew, with the present settings."""
         self.policies = [f"--policies={path}" for path in paths]
-        bundle = self.folder / "bundle.json"
-        flags = ("--webhook", POLICIES, "--settings", self._settings_file(), *self.policies)
-        bundle.write_text(admitctl("bundle", *flags).stdout)
-        if POLICIES in self.functions:
-            self.functions[POLICIES].restart()
-        else:
-            function = Function(
-                POLICIES,
-                self.folder,
-                env={"ADMISSION_BUNDLE": bundle, "KUBECONFIG": self.cluster.reader_kubeconfig},
-            )
-            self.functions[POLICIES] = self._parts.enter_context(function)
-            self.gateway.routes[POLICIES] = function
+        for name in POLICY_PATHS:
+            flags = ("--webhook", name, "--settings", self._settings_file(), *self.policies)
+            made, bundle = admitctl("bundle", *flags, check=False), self.folder / f"{name}.json"
+            if "has no policies" in made.stderr:
+                continue
+            assert made.code == 0, made.stderr
+            bundle.write_text(made.stdout)
+            if name in self.functions:
+                self.functions[name].restart()
+            else:
+                env = {"ADMISSION_BUNDLE": bundle, "KUBECONFIG": self.cluster.reader_kubeconfig}
+                function = self._parts.enter_context(Function(name, self.folder, env=env))
+                self.functions[name] = self.gateway.routes[name] = function
 
     def _settings_file(self) -> str:
         (self.folder / "settings.json").write_text(

@@ -26,6 +26,8 @@ pub struct Decision {
     pub unchecked: Vec<(&'static str, String)>,
     /// Policies' own entries for the audit log.
     pub(crate) annotations: Vec<(String, String)>,
+    /// The policies that changed the object or would have, with their modes.
+    pub(crate) mutators: Vec<(&'static str, Mode)>,
     /// The denial, whether or not the mode lets it stand.
     pub(crate) status: Option<Status>,
 }
@@ -78,6 +80,7 @@ impl Decision {
         let status = Status::of(deciding.map(|finding| &finding.violation), webhook, request);
         let (patch, withheld_patch) = match mode {
             Mode::Deny if status.is_some() => (Vec::new(), Vec::new()),
+            _ if rest.patch.is_empty() => (rest.mutation.patch, rest.mutation.withheld),
             Mode::Deny => (rest.patch, Vec::new()),
             Mode::Warn | Mode::Audit => (Vec::new(), rest.patch),
         };
@@ -106,6 +109,12 @@ impl Decision {
             exemption: rest.exemption,
             unchecked: rest.unchecked,
             annotations: rest.annotations,
+            mutators: rest
+                .mutation
+                .policies
+                .into_iter()
+                .filter_map(|(name, mode)| Some((name, mode?)))
+                .collect(),
             status,
         };
         decision.warnings = warnings::of(&decision, omitted.iter().flatten(), rest.advice);
@@ -144,15 +153,30 @@ impl Decision {
         self.denial().map(|status| status.message.as_str())
     }
 
-    /// The name of each rule that failed, once.
+    /// The name of each rule that failed, and of each policy that made a change, once.
     pub fn rules(&self) -> Vec<&'static str> {
         let mut rules = Vec::new();
-        for Finding { violation, .. } in &self.findings {
-            if !rules.contains(&violation.rule) {
-                rules.push(violation.rule);
+        let failed = self.findings.iter().map(|finding| finding.violation.rule);
+        for rule in failed.chain(self.mutators.iter().map(|(name, _)| *name)) {
+            if !rules.contains(&rule) {
+                rules.push(rule);
             }
         }
         rules
+    }
+
+    /// Where policies changed the object or would have. The values may be secrets.
+    #[doc(hidden)]
+    pub fn mutated_paths(&self) -> Option<Vec<&str>> {
+        let operations = self.patch.iter().chain(&self.withheld_patch);
+        (!self.mutators.is_empty()).then(|| operations.map(|it| it.path.as_str()).collect())
+    }
+
+    pub(crate) fn withheld_paths(&self) -> Vec<&str> {
+        self.withheld_patch
+            .iter()
+            .map(|it| it.path.as_str())
+            .collect()
     }
 
     pub(crate) fn denial(&self) -> Option<&Status> {

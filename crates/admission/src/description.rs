@@ -81,6 +81,8 @@ pub struct Route {
     pub fails_closed: bool,
     /// Whether it shares its id with the route before it, and takes what that one leaves.
     pub is_remainder: bool,
+    /// Whether it is called again after a later mutator's change, even if its role does not ask for it.
+    pub reinvokes: bool,
 }
 
 /// Operations on resources, as a webhook configuration lists them.

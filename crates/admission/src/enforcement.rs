@@ -110,12 +110,16 @@ impl<'e> Case<'e> {
         (self.exemptions.iter()).any(|each| self.enforcement.lifts_every_rule(each))
     }
 
+    pub fn mode_of(&self, rule: &str) -> Option<Mode> {
+        self.treatment(Some(rule), false, Mode::Deny).mode
+    }
+
     pub fn decide(&self, request: &Request<'_>, mut judgement: Judgement) -> Decision {
         let general = self.treatment(None, false, Mode::Deny);
         if general.mode.is_none() {
             judgement.keep_only_violations();
         }
-        let is_kept = |rule| self.treatment(Some(rule), false, Mode::Deny).mode.is_some();
+        let is_kept = |rule| self.mode_of(rule).is_some();
         judgement.existing.retain(|each| is_kept(each.rule));
         judgement.unchecked.retain(|(rule, _)| is_kept(rule));
 
@@ -123,6 +127,7 @@ impl<'e> Case<'e> {
             .map(|violation| (self.treatment_of(&violation), violation))
             .collect();
         let modes = judged.iter().filter_map(|(treatment, _)| treatment.mode);
+        let modes = modes.chain(judgement.mutation.withholding_mode());
         let strictest = modes.max_by_key(|mode| mode.strictness());
         let is_sole = |(treatment, violation): &(Treatment<'_>, Violation)| {
             violation.is_overriding && strictest.is_some() && treatment.mode == strictest
@@ -137,7 +142,10 @@ impl<'e> Case<'e> {
             .exemption
             .filter(|_| judged.is_empty() && spoke_for_all);
         let exemption = judged.iter().find_map(|(treatment, _)| treatment.exemption);
-        let exemption = exemption.or(general_exemption);
+        let mut mutators = judgement.mutation.policies.iter();
+        let for_a_mutator =
+            mutators.find_map(|(name, _)| self.treatment(Some(name), false, Mode::Deny).exemption);
+        let exemption = exemption.or(for_a_mutator).or(general_exemption);
         if let Some(exemption) = exemption {
             judgement.exemption = Some(exemption.reason.clone());
         }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::{Registration, Reviewer, SectionSchema, Settings, SettingsError, Webhook};
+use crate::{Registration, Reviewer, Role, SectionSchema, Settings, SettingsError, Webhook};
 
 type Build = fn(&Settings, Lookups<'_>) -> Result<Reviewer, SettingsError>;
 
@@ -116,6 +116,11 @@ impl Hook {
     /// Its name.
     pub fn function(&self) -> &'static str {
         self.registration.function
+    }
+
+    /// Whether it patches.
+    pub fn mutates(&self) -> bool {
+        self.registration.role != Role::Validate
     }
 
     /// Whether it has a [`Reader`].

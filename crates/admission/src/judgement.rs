@@ -6,6 +6,7 @@ use futures_util::FutureExt;
 use serde_json::Value;
 
 use crate::existing::Memory;
+use crate::patch::Mutation;
 use crate::violation::Class;
 use crate::{Field, PatchOperation, Unreadable, Violation, patch};
 
@@ -20,6 +21,7 @@ pub struct Judgement {
     pub(crate) existing: Vec<Violation>,
     pub(crate) advice: Vec<String>,
     pub(crate) patch: Vec<PatchOperation>,
+    pub(crate) mutation: Mutation,
     pub(crate) unchecked: Vec<(&'static str, String)>,
     pub(crate) annotations: Vec<(String, String)>,
     pub(crate) exemption: Option<String>,
@@ -63,6 +65,12 @@ impl Judgement {
         for operation in &mut self.patch[before..] {
             operation.is_stamp = true;
         }
+    }
+
+    /// Records what policies do to the object.
+    #[doc(hidden)]
+    pub fn mutate(&mut self, mutation: Mutation) {
+        self.mutation = mutation;
     }
 
     /// Records that `rule` needs something that is not there.

@@ -1,13 +1,14 @@
-//! JSON Patch (RFC 6902) that only ever adds or sets.
+//! JSON Patch (RFC 6902).
 
-use serde::Serialize;
+use serde::ser::{Serialize, SerializeStruct, Serializer};
 use serde_json::{Map, Value};
 
+use crate::Mode;
 use crate::field::Path;
 
-/// One `add` operation. On a member that exists, `add` replaces the value.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(tag = "op", rename = "add")]
+/// One operation. A [`Webhook`](crate::Webhook)'s is always an `add`, which replaces the value of a
+/// member that exists.
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PatchOperation {
     /// A JSON Pointer.
@@ -15,8 +16,67 @@ pub struct PatchOperation {
     /// The value to set.
     pub value: Value,
     /// Whether it is [bookkeeping](crate::Judgement::stamp).
-    #[serde(skip)]
     pub is_stamp: bool,
+    #[doc(hidden)]
+    pub verb: Verb,
+}
+
+/// An operation's `op`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the variants are the RFC's own words")]
+pub enum Verb {
+    Add,
+    Replace,
+    Remove,
+}
+
+/// What policies do to an object. Each depends on those before it, so they have been held to their
+/// modes and exemptions already.
+#[derive(Debug, Default)]
+pub struct Mutation {
+    /// What those in `deny` mode do.
+    pub patch: Vec<PatchOperation>,
+    /// What the others would do to that result.
+    pub withheld: Vec<PatchOperation>,
+    /// Each policy that made a change or would have, with its mode. An exempt one has none.
+    pub policies: Vec<(&'static str, Option<Mode>)>,
+}
+
+impl PatchOperation {
+    #[doc(hidden)]
+    pub fn new(verb: Verb, path: String, value: Value) -> Self {
+        Self {
+            path,
+            value,
+            is_stamp: false,
+            verb,
+        }
+    }
+}
+
+impl Serialize for PatchOperation {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let has_value = self.verb != Verb::Remove;
+        let mut fields =
+            serializer.serialize_struct("PatchOperation", 2 + usize::from(has_value))?;
+        fields.serialize_field("op", &self.verb)?;
+        fields.serialize_field("path", &self.path)?;
+        if has_value {
+            fields.serialize_field("value", &self.value)?;
+        }
+        fields.end()
+    }
+}
+
+impl Mutation {
+    /// The strictest mode that held a change back.
+    pub(crate) fn withholding_mode(&self) -> Option<Mode> {
+        let modes = self.policies.iter().filter_map(|(_, mode)| *mode);
+        modes
+            .filter(|mode| *mode != Mode::Deny)
+            .max_by_key(|mode| mode.strictness())
+    }
 }
 
 /// Appends what it takes to set `path`, creating each missing parent once.
@@ -27,10 +87,5 @@ pub(crate) fn set(patch: &mut Vec<PatchOperation>, path: &Path<'_>, value: Value
             set(patch, parent, Map::new().into());
         }
     }
-    let path = path.pointer();
-    patch.push(PatchOperation {
-        path,
-        value,
-        is_stamp: false,
-    });
+    patch.push(PatchOperation::new(Verb::Add, path.pointer(), value));
 }

@@ -72,8 +72,11 @@ impl Decision {
             if let Some(status) = &self.status {
                 note("rules", &self.rules().join(","));
                 note("message", &status.message);
-            } else {
+            } else if self.mutators.is_empty() {
                 note("patch", &to_json(&self.withheld_patch));
+            } else {
+                note("rules", &self.rules().join(","));
+                note("paths", &to_json(&self.withheld_paths()));
             }
         }
         if !self.annotations.is_empty() {

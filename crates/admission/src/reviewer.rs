@@ -65,7 +65,13 @@ impl Reviewer {
         let judgement = if case.is_wholly_exempt() {
             Judgement::default()
         } else {
-            Judgement::unless_it_panics(async { self.webhook.judge(request, &context).await }).await
+            let mode_of = |rule: &str| case.mode_of(rule);
+            Judgement::unless_it_panics(async {
+                self.webhook
+                    .judge_knowing(request, &context, &mode_of)
+                    .await
+            })
+            .await
         };
         let mut decision = case.decide(request, judgement);
         probe::sign(self, request, &mut decision);

@@ -73,7 +73,7 @@ enum Placement {
     /// In the API server, where that gives the same verdict.
     #[default]
     Auto,
-    /// In policy-validate, so that every verdict is in one log.
+    /// In policy-validate and policy-mutate, so that every verdict is in one log.
     Function,
 }
 

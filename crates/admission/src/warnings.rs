@@ -18,9 +18,7 @@ pub(crate) fn of<'f>(
         return Vec::new();
     }
     let mut warnings: Vec<_> = decision.findings.iter().filter_map(of_finding).collect();
-    let changes = decision.withheld_patch.iter();
-    let changes = changes.filter(|change| !change.value.is_object() && !change.is_stamp);
-    warnings.extend(changes.map(|each| format!("would set {} to {}", each.path, each.value)));
+    warnings.extend(of_withheld_patch(decision));
     let unchecked = decision.unchecked.iter();
     warnings.extend(unchecked.map(|(rule, why)| format!("{rule} was not checked: {why}")));
     warnings.extend(advice);
@@ -41,6 +39,28 @@ pub(crate) fn of<'f>(
         &warnings,
         omitted.sum(),
         if is_uncut { total } else { LONGEST_WARNING },
+    )
+}
+
+fn of_withheld_patch(decision: &Decision) -> Vec<String> {
+    if decision.mutators.is_empty() {
+        let changes = decision.withheld_patch.iter();
+        let changes = changes.filter(|change| !change.value.is_object() && !change.is_stamp);
+        return changes
+            .map(|each| format!("would set {} to {}", each.path, each.value))
+            .collect();
+    }
+    let warning = decision
+        .mutators
+        .iter()
+        .filter(|(_, mode)| *mode == Mode::Warn);
+    let (names, paths) = (
+        Vec::from_iter(warning.map(|(name, _)| *name)),
+        decision.withheld_paths(),
+    );
+    Vec::from_iter(
+        (!names.is_empty() && !paths.is_empty())
+            .then(|| format!("{} would change {}", names.join(", "), paths.join(", "))),
     )
 }
 

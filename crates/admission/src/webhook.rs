@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::settings::ExistingViolations;
-use crate::{Description, Judgement, Language, Request};
+use crate::{Description, Judgement, Language, Mode, Request};
 
 /// A set of rules for one kind. It knows nothing of HTTP, Lambda, modes or exemptions.
 ///
@@ -45,7 +45,21 @@ pub trait DynWebhook: Send + Sync + 'static {
         request: &'a Request<'a>,
         context: &'a Context,
     ) -> BoxFuture<'a, Judgement>;
+
+    /// As [`Self::judge`], for rules that build on each other, and so must know which are in force.
+    #[doc(hidden)]
+    fn judge_knowing<'a>(
+        &'a self,
+        request: &'a Request<'a>,
+        context: &'a Context,
+        _: ModeOf<'a>,
+    ) -> BoxFuture<'a, Judgement> {
+        self.judge(request, context)
+    }
 }
+
+/// The most that the settings leave of a rule in one request. It is `None` if they lift it.
+pub type ModeOf<'a> = &'a (dyn Fn(&str) -> Option<Mode> + Sync);
 
 /// What a rule is handed beside the request.
 #[derive(Clone, Copy, Debug)]

@@ -1,17 +1,18 @@
 //! Passes an object through the webhooks that are for it, as an API server would.
 
+mod patching;
 mod reach;
 mod record;
 
 use admission::internal::{Circumstances, Referent};
-use admission::{Description, Request, Reviewer, Role};
+use admission::{Decision, Description, Request, Reviewer, Role};
 use admission_catalog::review::{self, Subject, User};
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::{Hook, Lookups};
 use admission_manifest::apiserver::defaults;
 use admission_manifest::apiserver::kinds::Kind;
 use admission_registration::configuration::is_left_out;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
 
 pub use self::reach::Reach;
@@ -131,27 +132,48 @@ impl Pipeline {
             // The built-in rules know the API server's defaults. A policy expects to find them.
             let defaulted =
                 (hook.takes_policies && !known.is_audit).then(|| with_defaults(subject));
-            let review = defaulted
-                .as_ref()
-                .unwrap_or(subject)
-                .review(&self.user, description.has_side_effects);
-            let body = serde_json::to_string(&review)?;
-            let mut request = Request::parse(&body)?;
-            request.circumstances = known;
-            let decision =
-                review::decide(reviewer, &request, self.now.unwrap_or_else(Timestamp::now)).await;
-            if !decision.patch.is_empty() {
-                let patch: json_patch::Patch =
-                    serde_json::from_value(serde_json::to_value(&decision.patch)?)?;
-                json_patch::patch(&mut subject.object, &patch)
-                    .context("a webhook's patch does not apply")?;
+            let sent = defaulted.as_ref().unwrap_or(subject);
+            let mut decision = self.ask(reviewer, description, sent, known).await?;
+            let mut changes = decision.patch.clone();
+            if known.is_audit && hook.takes_policies && hook.mutates() {
+                // The validators judge it as if it were made today, but its next write is an update.
+                let update = Subject {
+                    object: sent.object.clone(),
+                    old: Some(sent.object.clone()),
+                    ..*sent
+                };
+                let mut next = self.ask(reviewer, description, &update, known).await?;
+                changes = std::mem::take(&mut next.patch);
+                if decision.findings.is_empty() && decision.unchecked.is_empty() {
+                    next.patch = decision.patch;
+                    decision = next;
+                }
             }
+            patching::apply(
+                &decision.patch,
+                &mut subject.object,
+                defaulted.map(|it| it.object),
+            )?;
             if known.is_audit {
-                record::changes(&decision, hook.function(), entry);
+                record::changes(&changes, hook.function(), entry);
             }
             record::verdict(decision, hook.function(), entry)?;
         }
         Ok(())
+    }
+
+    async fn ask(
+        &self,
+        reviewer: &Reviewer,
+        description: &Description,
+        subject: &Subject<'_>,
+        known: Circumstances<'_>,
+    ) -> Result<Decision> {
+        let body =
+            serde_json::to_string(&subject.review(&self.user, description.has_side_effects))?;
+        let mut request = Request::parse(&body)?;
+        request.circumstances = known;
+        Ok(review::decide(reviewer, &request, self.now.unwrap_or_else(Timestamp::now)).await)
     }
 }
 

@@ -69,12 +69,14 @@ pub struct Origin {
     pub line: usize,
 }
 
-/// A field that a mutator would set.
+/// A field that a mutator would set or remove.
 #[derive(Serialize)]
 pub struct Change {
     pub webhook: &'static str,
     pub field: String,
     pub value: Value,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub removes: bool,
 }
 
 /// Something that could not be read or asked.
@@ -143,7 +145,10 @@ impl fmt::Display for Flaw {
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} sets {} to {}", self.webhook, self.field, self.value)
+        match self.removes {
+            true => write!(f, "{} removes {}", self.webhook, self.field),
+            false => write!(f, "{} sets {} to {}", self.webhook, self.field, self.value),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Runs one of Kyverno's test files.
 
 mod files;
+mod patched;
 mod world;
 
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use std::path::{Path, PathBuf};
 use admission_manifest::{Source, walk};
 use admission_policy::{Cause, Outcome as Ruled, PolicySet, Ruling};
 use admission_policy_load::{Document, Purpose, load, read};
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
 
 use self::files::{Expectation, Test, Verdict};
@@ -26,6 +27,9 @@ pub struct Outcome {
     pub actual: Verdict,
     pub passed: bool,
     pub message: Option<String>,
+    /// From `patchedResources` to what the policies made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
 }
 
 pub fn find(paths: &[PathBuf]) -> Vec<Source> {
@@ -50,9 +54,9 @@ pub fn run(source: &Source) -> Result<Vec<Outcome>> {
             |paths: &[PathBuf]| read(&Vec::from_iter(paths.iter().map(|path| folder.join(path))));
         let policies =
             documents(&[&test.policies[..], &test.exceptions, &test.paramresources].concat())?;
-        let set = load(&policies, Purpose::Test)
+        let sets = load(&policies, Purpose::Test)
             .map_err(|refusals| anyhow!("its policies cannot be loaded:\n{refusals}"))?
-            .set;
+            .map(|it| it.set);
         let world = World::new(
             &documents(&test.resources)?,
             &documents(test.context.as_slice())?,
@@ -60,7 +64,18 @@ pub fn run(source: &Source) -> Result<Vec<Outcome>> {
             &documents(test.userinfo.as_slice())?,
         )?;
         for (place, expectation) in test.results.iter().enumerate() {
-            outcomes.extend(hold(expectation, &set, &world, document, place)?);
+            let patched = expectation
+                .patched()
+                .map(|it| documents(std::slice::from_ref(it)))
+                .transpose()?;
+            outcomes.extend(hold(
+                expectation,
+                patched.as_deref(),
+                &sets,
+                &world,
+                document,
+                place,
+            )?);
         }
     }
     Ok(outcomes)
@@ -68,7 +83,8 @@ pub fn run(source: &Source) -> Result<Vec<Outcome>> {
 
 fn hold(
     expectation: &Expectation,
-    set: &PolicySet,
+    patched: Option<&[Document]>,
+    sets: &[PolicySet; 2],
     world: &World,
     test: &Document,
     place: usize,
@@ -85,12 +101,17 @@ fn hold(
         actual,
         passed,
         message,
+        diff: None,
     };
     let mut outcomes = Vec::new();
     for name in expectation.names() {
         let objects = world.objects(kind, &name);
         // A misspelt name must not pass for an object that was skipped.
-        let absent = match set.policies.iter().any(|it| it.name == policy) {
+        let absent = match sets
+            .iter()
+            .flat_map(|it| &it.policies)
+            .any(|it| expectation.is_of(it))
+        {
             false => Some("no policy of the test has that name"),
             true => objects
                 .is_empty()
@@ -105,17 +126,31 @@ fn hold(
             continue;
         }
         for object in objects {
-            let rulings = world.judge(set, policy, object)?;
+            let (mut rulings, mutated) = world.admit(sets, policy, object)?;
+            rulings.retain(|it| expectation.is_of(it.policy));
             let worst = rulings
                 .iter()
                 .map(verdict_of)
                 .max_by_key(|(verdict, _)| *verdict);
-            let actual = worst.unwrap_or((
+            let mut actual = worst.unwrap_or((
                 Verdict::Skip,
                 Some("the policy does not match it".to_owned()),
             ));
+            let mut diff = None;
+            if let Some(patched) = patched.filter(|_| actual.0 == Verdict::Pass) {
+                diff = patched::diff(patched, &mutated).with_context(|| format!("{origin}"))?;
+            }
+            if diff.is_some() {
+                actual = (
+                    Verdict::Fail,
+                    Some("the mutated object differs from patchedResources".to_owned()),
+                );
+            }
             let passed = actual.0 == expected;
-            let outcome = outcome(&object.full_name(), actual, passed);
+            let outcome = Outcome {
+                diff,
+                ..outcome(&object.full_name(), actual, passed)
+            };
             // An object that is written twice counts once, and must pass both times.
             match outcomes
                 .iter_mut()

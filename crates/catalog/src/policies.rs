@@ -1,8 +1,10 @@
 //! The user's policies, on their way from files or from a bundle.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use admission_policy::{Phase, PolicySet};
 use admission_policy_load::{Document, Loaded, Purpose, load, read};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -10,22 +12,21 @@ use serde_json::value::{RawValue, to_raw_value};
 
 /// The default has none.
 #[derive(Clone, Default)]
-pub struct Policies(Arc<Loaded>);
+pub struct Policies(Arc<[Loaded; 2]>);
 
 impl Policies {
     pub fn read(paths: &[PathBuf]) -> Result<Self> {
         let loaded = read(paths).and_then(|documents| load(&documents, Purpose::Enforce));
         let loaded = loaded
             .map_err(|refusals| anyhow::anyhow!("the policies cannot be loaded:\n{refusals}"))?;
-        loaded
-            .warnings
+        BTreeSet::from_iter(loaded.iter().flat_map(|it| &it.warnings))
             .iter()
             .for_each(|warning| log::warn!("{warning}"));
         // A wrong folder must not look like one whose policies all pass.
         let named = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
         ensure!(
-            paths.is_empty() || !loaded.set.policies.is_empty(),
-            "found no ValidatingAdmissionPolicy or ValidatingPolicy in {}",
+            paths.is_empty() || loaded.iter().any(|it| !it.set.policies.is_empty()),
+            "found no validating or mutating policy in {}",
             named.join(", ")
         );
         Ok(Self(loaded.into()))
@@ -43,29 +44,34 @@ impl Policies {
         Ok(Self(load(&documents, Purpose::Enforce)?.into()))
     }
 
-    pub fn set(&self) -> &admission_policy::PolicySet {
-        &self.0.set
+    pub fn set(&self, phase: Phase) -> &PolicySet {
+        &self.0[phase as usize].set
     }
 
-    pub fn documents(&self) -> &[Document] {
-        &self.0.sources
+    pub fn documents(&self, phase: Phase) -> &[Document] {
+        &self.0[phase as usize].sources
     }
 
-    pub(crate) fn of(set: admission_policy::PolicySet) -> Self {
+    /// These, but for `phase`, whose policies are `other`'s.
+    pub fn with_phase_of(&self, other: &Self, phase: Phase) -> Self {
         Self(
-            Loaded {
-                set,
-                ..Loaded::default()
-            }
-            .into(),
+            Phase::ALL
+                .map(|it| if it == phase { other } else { self }.0[it as usize].clone())
+                .into(),
         )
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.set().policies.is_empty()
+    pub fn has(&self, phase: Phase) -> bool {
+        !self.set(phase).policies.is_empty()
     }
 
-    pub(crate) fn sources(&self) -> serde_json::Result<Box<RawValue>> {
-        to_raw_value(&Vec::from_iter(self.0.sources.iter().map(Document::value)))
+    pub fn is_empty(&self) -> bool {
+        !Phase::ALL.into_iter().any(|it| self.has(it))
+    }
+
+    pub(crate) fn sources(&self, phase: Phase) -> serde_json::Result<Box<RawValue>> {
+        to_raw_value(&Vec::from_iter(
+            self.documents(phase).iter().map(Document::value),
+        ))
     }
 }

@@ -7,7 +7,7 @@ use admission::internal::Bundle;
 use admission::{FailurePolicy, Reviewer, Settings};
 use admission_manifest::{self as input, Dialect, Source};
 use admission_placement::{Brief, Placement, Server};
-use admission_policy::{Modes, PolicySet};
+use admission_policy::{Modes, Phase, PolicySet};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::value::to_raw_value;
@@ -31,15 +31,14 @@ impl SettingsFile {
         let folder = path.and_then(Path::parent).unwrap_or("".as_ref());
         let own = file.parsed.policy_paths().iter().map(|it| folder.join(it));
         let policies = Policies::read(&Vec::from_iter(own.chain(more_policies.iter().cloned())))?;
-        let file = file.with_policies(policies)?;
-        for glob in file
-            .policies
-            .set()
-            .idle_globs(&file.modes())
-            .iter()
-            .filter(|_| !file.policies.is_empty())
-        {
-            log::warn!("modes: {glob:?} matches no policy");
+        let file = file.with_policies(policies);
+        for phase in Phase::ALL.into_iter().filter(|_| !file.policies.is_empty()) {
+            for glob in file.policies.set(phase).idle_globs(&file.modes(phase)) {
+                log::warn!(
+                    "{}: modes: {glob:?} matches no policy",
+                    webhooks::for_policies(phase).function()
+                );
+            }
         }
         Ok(file)
     }
@@ -66,8 +65,7 @@ impl SettingsFile {
             document,
             parsed,
             policies: Policies::default(),
-        }
-        .with_policies(Policies::default())?;
+        };
         for hook in webhooks::ALL {
             file.reviewer(hook)?;
         }
@@ -91,12 +89,11 @@ impl SettingsFile {
             exemptions,
         } = serde_json::from_str(text)?;
         settings.insert("exemptions".to_owned(), exemptions);
-        Self::from_value(settings.into())?.with_policies(policies)
+        Ok(Self::from_value(settings.into())?.with_policies(policies))
     }
 
-    pub fn with_policies(mut self, policies: Policies) -> Result<Self> {
-        self.parsed.compiled = Some(to_raw_value(policies.set())?.into());
-        Ok(Self { policies, ..self })
+    pub fn with_policies(self, policies: Policies) -> Self {
+        Self { policies, ..self }
     }
 
     pub fn document(&self) -> &Value {
@@ -108,24 +105,27 @@ impl SettingsFile {
     }
 
     /// The policies, with the actions that `modes` gives them.
-    pub fn policies_in_effect(&self) -> PolicySet {
-        let mut set = self.policies.set().clone();
-        set.set_modes(&self.modes());
+    pub fn policies_in_effect(&self, phase: Phase) -> PolicySet {
+        let mut set = self.policies.set(phase).clone();
+        set.set_modes(&self.modes(phase));
+        if phase == Phase::Mutate {
+            set.assign_runs(admission_policy_load::digest);
+        }
         set
     }
 
-    /// The names of the policies whose action is to deny.
-    pub fn denying_policies(&self) -> BTreeSet<String> {
-        let policies = self.policies_in_effect().policies.into_iter();
+    /// The names of the policies whose action is to deny, or to patch.
+    pub fn denying_policies(&self, phase: Phase) -> BTreeSet<String> {
+        let policies = self.policies_in_effect(phase).policies.into_iter();
         policies
             .filter(|it| it.denies())
             .map(|it| it.name)
             .collect()
     }
 
-    fn modes(&self) -> Modes {
-        let sections = policy_functions().map(|function| &self.document[function]["modes"]);
-        sections.flat_map(Modes::deserialize).flatten().collect()
+    fn modes(&self, phase: Phase) -> Modes {
+        Modes::deserialize(&self.document[webhooks::for_policies(phase).function()]["modes"])
+            .unwrap_or_default()
     }
 
     pub fn is_enabled(&self, hook: &Hook) -> bool {
@@ -141,7 +141,7 @@ impl SettingsFile {
     pub fn objection_to(&self, hook: &Hook) -> Option<&'static str> {
         match (
             self.is_enabled(hook),
-            hook.takes_policies && self.policies.is_empty(),
+            webhooks::phase_of(hook).is_some_and(|it| !self.policies.has(it)),
         ) {
             (false, _) => Some("has `enabled: false` in the settings"),
             (true, true) => Some("has no policies: pass --policies"),
@@ -167,13 +167,13 @@ impl SettingsFile {
     }
 
     /// Where each policy would run.
-    pub fn place(&self, server: &Server) -> Result<Placement> {
-        let hook = webhooks::for_policies();
+    pub fn place(&self, phase: Phase, server: &Server) -> Result<Placement> {
+        let hook = webhooks::for_policies(phase);
         let slice = self.parsed.slice(&hook.registration);
         let ceiling = slice[hook.function()].get("mode").or(slice.get("mode"));
         let brief = Brief {
-            set: &self.policies_in_effect(),
-            sources: self.policies.documents(),
+            set: &self.policies_in_effect(phase),
+            sources: self.policies.documents(phase),
             exemptions: &Option::<Vec<_>>::deserialize(&slice["exemptions"])?.unwrap_or_default(),
             ceiling: ceiling
                 .map(Deserialize::deserialize)
@@ -185,14 +185,20 @@ impl SettingsFile {
     }
 
     /// The function as it is to be registered, if there is anything left for it.
-    pub fn reviewer_for(&self, placement: &Placement) -> Result<Option<Reviewer>> {
-        let placed = self
-            .clone()
-            .with_policies(Policies::of(placement.function.clone()))?;
-        placement
-            .needs_function()
-            .then(|| placed.reviewer(webhooks::for_policies()))
-            .transpose()
+    pub fn reviewer_for(&self, phase: Phase, placement: &Placement) -> Result<Option<Reviewer>> {
+        let build = || {
+            Ok((webhooks::for_policies(phase).build)(
+                &self.compiling(&placement.function)?,
+                Lookups::None,
+            )?)
+        };
+        placement.needs_function().then(build).transpose()
+    }
+
+    fn compiling(&self, set: &PolicySet) -> Result<Settings> {
+        let mut settings = self.parsed.clone();
+        settings.compiled = Some(to_raw_value(set)?.into());
+        Ok(settings)
     }
 
     pub fn reviewer(&self, hook: &Hook) -> Result<Reviewer> {
@@ -200,7 +206,13 @@ impl SettingsFile {
     }
 
     pub fn reviewer_with(&self, hook: &Hook, lookups: Lookups<'_>) -> Result<Reviewer> {
-        Ok((hook.build)(&self.parsed, lookups)?)
+        let compiled = webhooks::phase_of(hook)
+            .map(|it| self.compiling(&self.policies_in_effect(it)))
+            .transpose()?;
+        Ok((hook.build)(
+            compiled.as_ref().unwrap_or(&self.parsed),
+            lookups,
+        )?)
     }
 
     /// One function's `ADMISSION_SETTINGS`.
@@ -210,13 +222,15 @@ impl SettingsFile {
 
     /// One function's bundle. It depends on neither the files' names nor their order.
     pub fn bundle(&self, hook: &Hook) -> Result<String> {
-        let (mut settings, mut set) = (self.parsed.clone(), self.policies.set().clone());
+        let phase = webhooks::phase_of(hook);
+        let mut set = phase
+            .map(|it| self.policies_in_effect(it))
+            .unwrap_or_default();
         set.forget_origins();
-        settings.compiled = Some(to_raw_value(&set)?.into());
-        let sources = hook
-            .takes_policies
-            .then(|| self.policies.sources())
-            .transpose()?;
+        let (settings, sources) = (
+            self.compiling(&set)?,
+            phase.map(|it| self.policies.sources(it)).transpose()?,
+        );
         Ok(serde_json::to_string(&Bundle::new(
             &settings,
             &hook.registration,
@@ -241,21 +255,24 @@ impl SettingsFile {
         })
     }
 
-    /// The same settings, with these policies denying nothing.
-    pub fn muting(&self, policies: &BTreeSet<String>) -> Result<Self> {
+    /// The same settings, with only `these` of a phase's policies denying or patching.
+    pub fn muting_all_but(&self, phase: Phase, these: &BTreeSet<String>) -> Result<Self> {
+        let others = self
+            .policies
+            .set(phase)
+            .policies
+            .iter()
+            .filter(|it| !these.contains(&it.name));
+        let function = webhooks::for_policies(phase).function();
         self.edited(|document| {
-            for function in policy_functions() {
-                policies
-                    .iter()
-                    .for_each(|name| document[function]["modes"][name] = "audit".into());
-            }
+            others.for_each(|it| document[function]["modes"][&it.name] = "audit".into())
         })
     }
 
     fn edited(&self, edit: impl FnOnce(&mut Value)) -> Result<Self> {
         let mut document = self.document.clone();
         edit(&mut document);
-        Self::from_value(document)?.with_policies(self.policies.clone())
+        Ok(Self::from_value(document)?.with_policies(self.policies.clone()))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Every webhook that this release has. The settings say which of them are installed.
 
 pub use admission::internal::{Hook, Lookups};
+pub use admission_policy::Phase;
 
 pub static ALL: &[Hook] = include!(concat!(env!("OUT_DIR"), "/hooks.rs"));
 
@@ -19,11 +20,16 @@ pub fn chosen(named: &[&Hook]) -> Vec<&'static Hook> {
         .collect()
 }
 
-/// The one that runs users' own policies.
-pub fn for_policies() -> &'static Hook {
+/// The one that runs users' own policies of a phase.
+pub fn for_policies(phase: Phase) -> &'static Hook {
     ALL.iter()
-        .find(|hook| hook.takes_policies)
-        .expect("Cargo.toml lists policy-validate")
+        .find(|hook| phase_of(hook) == Some(phase))
+        .expect("Cargo.toml lists policy-mutate and policy-validate")
+}
+
+/// That of the policies that it runs, if it runs any.
+pub fn phase_of(hook: &Hook) -> Option<Phase> {
+    hook.takes_policies.then(|| hook.registration.role.into())
 }
 
 pub fn functions() -> Vec<&'static str> {

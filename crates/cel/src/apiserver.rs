@@ -15,7 +15,7 @@ const RELEASES: [(Option<u32>, &str); 6] = [
     (Some(35), ".distinct .flatten .slice .sort lists."),
     (
         None,
-        "base64. image isImage jsonpatch. math. parseImageReference parseServiceAccount .reverse .sign",
+        "base64. image isImage math. parseImageReference parseServiceAccount .reverse .sign",
     ),
 ];
 const TWO_VARIABLE_LOOPS: u32 = 33;
@@ -35,23 +35,18 @@ impl Expression {
 
     /// Each call of the host, with those of its arguments that are literal strings.
     pub fn externals(&self) -> impl Iterator<Item = (usize, Vec<Option<&str>>)> {
-        let literal = |id: &Id| {
-            if let Node::String(text) = self.node(*id) {
-                Some(text.as_str())
-            } else {
-                None
-            }
-        };
         self.nodes.iter().filter_map(move |(_, node)| match node {
-            Node::External(function, arguments) => {
-                Some((*function, arguments.iter().map(literal).collect()))
-            }
+            Node::External(function, arguments) => Some((
+                *function,
+                arguments.iter().map(|id| self.literal(*id)).collect(),
+            )),
             _ => None,
         })
     }
 
     /// Something that it uses and that Kubernetes 1.`minor` lacks, apart from its host's functions.
-    pub fn unknown_to(&self, minor: u32) -> Option<&str> {
+    /// Only an expression that `is_a_mutation` has the means to make one.
+    pub fn unknown_to(&self, minor: u32, is_a_mutation: bool) -> Option<&str> {
         let is_lacking = |name: &str| {
             let lists =
                 |known: &str| known == name || known.ends_with('.') && name.starts_with(known);
@@ -64,6 +59,12 @@ impl Expression {
             Node::Call(function, _) if is_lacking(function.name()) => {
                 Some(function.name().trim_start_matches('.'))
             }
+            Node::Call(function, _)
+                if function.name().starts_with("jsonpatch.") && !is_a_mutation =>
+            {
+                Some(function.name())
+            }
+            Node::Struct(name, _) if !is_a_mutation => Some(name),
             Node::Bind(..) => Some("cel.bind"),
             Node::Loop(Loop {
                 kind: LoopKind::SortBy,
@@ -75,6 +76,13 @@ impl Expression {
             }) if minor < TWO_VARIABLE_LOOPS => Some("a loop with two variables"),
             _ => None,
         })
+    }
+
+    /// Whether it reads a variable.
+    pub fn reads_variables(&self) -> bool {
+        self.nodes
+            .iter()
+            .any(|(_, node)| matches!(node, Node::Variable(_)))
     }
 
     /// Whether a type checker may take its result for `dyn`, where it wants a bool or a string.
@@ -90,14 +98,17 @@ impl Expression {
     }
 
     /// Its text, with the name of each input that `spelling` knows replaced. And with no `orValue`
-    /// of a plain value, which Kyverno's policies rely on and newer API servers refuse.
+    /// of a plain value, which Kyverno's policies rely on and newer API servers refuse. What was
+    /// named `Object` is named `root`.
     pub fn respelled(
         &self,
         variables: &[(String, Self)],
         spelling: impl Fn(usize) -> Option<String>,
+        root: &str,
     ) -> String {
         let mut edits = Vec::from_iter(self.nodes.iter().filter_map(|(offset, node)| match node {
             Node::Input(input) => Some((self.name_at(*offset as usize), spelling(*input)?)),
+            Node::Struct(..) => Some((self.root_before(*offset as usize)?, root.to_owned())),
             Node::OrValue(of, _) if self.is_plain(*of, variables) => {
                 Some((self.call_at(*offset as usize)?, String::new()))
             }
@@ -114,7 +125,7 @@ impl Expression {
         text + &self.text[done..]
     }
 
-    fn node(&self, id: Id) -> &Node {
+    pub(crate) fn node(&self, id: Id) -> &Node {
         &self.nodes[id].1
     }
 
@@ -150,6 +161,21 @@ impl Expression {
             .trim_start_matches('.')
             .trim_start_matches(char::is_alphanumeric);
         start..self.text.len() - after.len()
+    }
+
+    /// The `Object` that begins the name before the brace at `open`.
+    fn root_before(&self, open: usize) -> Option<Range<usize>> {
+        let is_of_a_name =
+            |it: char| it.is_alphanumeric() || it.is_whitespace() || "._".contains(it);
+        let name = self.text[..open].trim_end_matches(is_of_a_name).len();
+        // A comment's last words may come before the name, on their own line.
+        let line = self.text[..open]
+            .trim_end()
+            .rfind('\n')
+            .unwrap_or_default()
+            .max(name);
+        let start = line + self.text[line..open].find("Object")?;
+        Some(start..start + "Object".len())
     }
 
     /// From the dot before the parenthesis at `open` to its partner, which the parser finds.

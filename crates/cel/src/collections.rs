@@ -51,6 +51,20 @@ impl<'a> Map<'a> {
         }
     }
 
+    pub(crate) fn with(&self, key: &Value<'a>, value: Option<Value<'a>>) -> Self {
+        let (start, end) = match self.binary_search_by(|(each, _)| key_order(each, key)) {
+            Ok(place) => (place, place + 1),
+            Err(place) => (place, place),
+        };
+        let entry = value.map(|value| (key.clone(), value));
+        Self {
+            json: None,
+            content: [&self[..start], entry.as_slice(), &self[end..]]
+                .concat()
+                .into(),
+        }
+    }
+
     pub(crate) fn find(&self, key: &Value<'_>) -> Option<&Value<'a>> {
         let place = self.binary_search_by(|(each, _)| key_order(each, key));
         Some(&self[place.ok()?].1)

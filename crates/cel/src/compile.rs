@@ -2,6 +2,7 @@
 
 mod calls;
 mod macros;
+mod structs;
 
 use cel::common::ast::{EntryExpr, Expr, IdedExpr, LiteralValue, SourceInfo};
 use cel::parser::Parser;
@@ -40,7 +41,8 @@ const TYPES: [&str; 15] = [
 pub struct Environment<'a> {
     /// Given a name and the fields that are selected from it, this says which input it is, or why
     /// it cannot be used. It gives `None` for a name that it does not know. Given `["a", "f", "()"]`,
-    /// it says which of the host's functions `a.f()` is.
+    /// it says which of the host's functions `a.f()` is. Given `["T", "{}"]`, it says whether `T{…}` may
+    /// be made. An optional field comes last, with its `?`.
     pub inputs: &'a Resolver<'a>,
     /// What `variables` holds, where the expression has that name.
     pub variables: Option<&'a [(String, Expression)]>,
@@ -138,7 +140,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `fields` are those that are selected from `tree` next.
-    fn lower_before(&mut self, tree: &'a IdedExpr, fields: &[&'a str]) -> Lowered {
+    fn lower_before(&mut self, tree: &'a IdedExpr, fields: &[&str]) -> Lowered {
         self.depth += 1;
         if self.depth > DEEPEST_TEXT.into() {
             return Err(self.error(
@@ -152,7 +154,7 @@ impl<'a> Compiler<'a> {
         Ok(self.push(tree, node))
     }
 
-    fn node(&mut self, tree: &'a IdedExpr, fields: &[&'a str]) -> Lowered<Node> {
+    fn node(&mut self, tree: &'a IdedExpr, fields: &[&str]) -> Lowered<Node> {
         if let Some(name) = self
             .global_name(tree)
             .filter(|name| TYPES.contains(&name.as_str()))
@@ -187,7 +189,7 @@ impl<'a> Compiler<'a> {
                 });
                 entries.collect::<Lowered<_>>().map(Node::Map)
             }
-            Expr::Struct(it) => self.undeclared(tree, &it.type_name),
+            Expr::Struct(it) => self.structure(tree, it),
             Expr::Unspecified => Err(self.error(tree, "syntax error")),
         }
     }
@@ -217,14 +219,15 @@ impl<'a> Compiler<'a> {
         of: &'a IdedExpr,
         name: &'a str,
         how: Access,
-        next: &[&'a str],
+        next: &[&str],
     ) -> Lowered<Node> {
         let is_variable = self.global_name(of).is_some_and(|it| it == "variables");
         if let Some(variables) = self.environment.variables.filter(|_| is_variable) {
             return self.variable(tree, variables, name, how);
         }
+        let optional = format!("?{name}");
         let fields = if how == Access::Optional {
-            Vec::new()
+            vec![optional.as_str()]
         } else {
             [&[name], next].concat()
         };

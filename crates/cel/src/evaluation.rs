@@ -3,6 +3,8 @@
 mod access;
 mod loops;
 
+use std::borrow::Cow;
+
 use crate::collections::{Map, as_key};
 use crate::error::Result;
 use crate::expression::{Id, Item, Node};
@@ -15,7 +17,7 @@ pub type Host<'e, 'a> = &'e dyn Fn(usize, &[Value<'a>]) -> Result<Value<'a>>;
 
 /// One policy's expressions on one request. They share a budget, and their variables' values.
 pub struct Evaluation<'e, 'a> {
-    inputs: &'e [Result<Value<'a>>],
+    inputs: Cow<'e, [Result<Value<'a>>]>,
     variables: &'a [(String, Expression)],
     /// The variables that have been read.
     values: Vec<Option<Result<Value<'a>>>>,
@@ -33,7 +35,7 @@ impl<'e, 'a> Evaluation<'e, 'a> {
         deadline: std::time::Instant,
     ) -> Self {
         Self {
-            inputs,
+            inputs: inputs.into(),
             variables,
             values: vec![None; variables.len()],
             locals: Vec::new(),
@@ -49,6 +51,16 @@ impl<'e, 'a> Evaluation<'e, 'a> {
             host: Some(host),
             ..self
         }
+    }
+
+    /// As the expressions see it.
+    pub fn input(&self, place: usize) -> Result<Value<'a>> {
+        self.inputs[place].clone()
+    }
+
+    /// For the expressions to come. A variable that has been read keeps its value.
+    pub fn set_input(&mut self, place: usize, value: Result<Value<'a>>) {
+        self.inputs.to_mut()[place] = value;
     }
 
     /// The value of `expression`.
@@ -97,7 +109,7 @@ impl<'e, 'a> Evaluation<'e, 'a> {
             Node::Type(name) => Ok(Value::Type(name)),
             Node::Pattern(it) => Ok(Value::Pattern(it)),
             Node::List(items) => self.list(items),
-            Node::Map(entries) => self.map(entries),
+            Node::Map(entries) | Node::Struct(_, entries) => self.map(entries),
             Node::Input(place) => self.inputs[*place].clone(),
             Node::Variable(place) => self.variable(*place),
             Node::Local(place) => self.locals[*place].clone(),

@@ -35,6 +35,8 @@ pub(crate) enum Node {
     Pattern(Pattern),
     List(Vec<Item>),
     Map(Vec<(Id, Item)>),
+    /// `Object.spec{…}` or `JSONPatch{…}`, with its name. Its value is a map.
+    Struct(String, Vec<(Id, Item)>),
     Input(usize),
     Variable(usize),
     /// A name that a macro has bound, counted from the outermost.

@@ -15,6 +15,8 @@ mod evaluation;
 mod expression;
 mod library;
 mod meter;
+#[cfg(feature = "compile")]
+mod paths;
 mod pattern;
 mod value;
 

@@ -7,11 +7,12 @@ use std::rc::Rc;
 
 use admission::Quantity;
 use admission::internal::Raw;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ipnet::IpNet;
 use jiff::civil::DateTime;
 
 use crate::collections::{List, Map};
-use crate::library::{Format, Image, Url};
+use crate::library::{Format, Image, Url, to_text};
 use crate::pattern::Pattern;
 
 /// A CEL value. It borrows from the review and from the expression, and is cheap to clone.
@@ -61,6 +62,36 @@ impl<'a> Value<'a> {
     pub fn member(&self, key: &str) -> Option<&Self> {
         match self {
             Self::Map(map) => map.field(key),
+            _ => None,
+        }
+    }
+
+    /// This map, with `key` set, or with no `value`, removed. The other members are shared.
+    pub fn with_member(&self, key: &Self, value: Option<Self>) -> Self {
+        match self {
+            Self::Map(map) => map.with(key, value).into(),
+            _ => Map::of(Vec::new()).with(key, value).into(),
+        }
+    }
+
+    /// A map with these entries. Of two with one key, the later counts.
+    pub fn map(entries: Vec<(Self, Self)>) -> Self {
+        Map::of(entries).into()
+    }
+
+    /// The text, if this is a string.
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The string that stands for it in JSON, if it is bytes, a duration or a timestamp.
+    pub fn as_json_string(&self) -> Option<String> {
+        match self {
+            Self::Bytes(bytes) => Some(BASE64_STANDARD.encode(bytes)),
+            Self::Duration(_) | Self::Timestamp(_) => to_text(self).ok(),
             _ => None,
         }
     }

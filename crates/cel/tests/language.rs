@@ -151,7 +151,10 @@ fn is_respelled_on_the_tree_and_not_in_its_text() {
         ),
     ] {
         let expression = Expression::compile(written, &environment).unwrap();
-        assert_eq!(expression.respelled(&[], |_| Some("POD".into())), respelled);
+        assert_eq!(
+            expression.respelled(&[], |_| Some("POD".into()), "Object"),
+            respelled
+        );
     }
 }
 
@@ -164,6 +167,10 @@ fn knows_what_an_api_server_lacks() {
         ("math.abs(1)", 99, Some("math.abs")),
         ("isQuantity('1')", 30, None),
     ] {
-        assert_eq!(compile(text).unwrap().unknown_to(minor), lacking, "{text}");
+        assert_eq!(
+            compile(text).unwrap().unknown_to(minor, false),
+            lacking,
+            "{text}"
+        );
     }
 }

@@ -89,7 +89,7 @@ impl Relief {
             && lengths.iter().all(|&length| length <= LONGEST_CONDITION)
             && lengths.iter().sum::<usize>() <= MOST_BYTES
             && self.warned.len() <= 1;
-        (!fits).then(|| "its exemptions do not fit in a ValidatingAdmissionPolicy".to_owned())
+        (!fits).then(|| "its exemptions do not fit in its match conditions".to_owned())
     }
 }
 

@@ -4,14 +4,16 @@
 #![allow(missing_docs)]
 
 mod exemptions;
+mod footprint;
 mod native;
 mod needs;
+mod order;
 mod spelling;
 
 use std::collections::BTreeMap;
 
 use admission::Mode;
-use admission_policy::{Filter, Policy, PolicySet};
+use admission_policy::{Filter, Phase, Policy, PolicySet};
 use admission_policy_load::{Document, shares_its_route};
 use anyhow::{Result, bail};
 use jiff::Timestamp;
@@ -23,6 +25,8 @@ pub use self::native::{LABELS, POLICY_ANNOTATION, VERSION};
 
 /// The first release in which ValidatingAdmissionPolicy is stable, and the one that is assumed.
 pub const OLDEST_MINOR: u32 = 30;
+/// The first in which MutatingAdmissionPolicy is stable, and on by default.
+const MUTATING_MINOR: u32 = 36;
 
 /// The API server to place for.
 #[derive(Clone)]
@@ -30,6 +34,8 @@ pub struct Server {
     pub minor: u32,
     pub is_openshift: bool,
     pub now: Timestamp,
+    /// The `apiVersion` of its MutatingAdmissionPolicies, if it has them.
+    pub mutating_version: Option<&'static str>,
     /// The policies that it is known not to run, each with the reason.
     pub refused: BTreeMap<String, String>,
 }
@@ -63,6 +69,7 @@ impl Server {
             minor,
             is_openshift,
             now: Timestamp::now(),
+            mutating_version: (minor >= MUTATING_MINOR).then_some(VERSION),
             refused: BTreeMap::new(),
         }
     }
@@ -96,8 +103,8 @@ impl Placement {
 pub fn rank(object: &Value) -> u8 {
     match object["kind"].as_str() {
         Some("CustomResourceDefinition") => 0,
-        Some("ValidatingAdmissionPolicy") => 2,
-        Some("ValidatingAdmissionPolicyBinding") => 3,
+        Some("MutatingAdmissionPolicy" | "ValidatingAdmissionPolicy") => 2,
+        Some("MutatingAdmissionPolicyBinding" | "ValidatingAdmissionPolicyBinding") => 3,
         _ => 1,
     }
 }
@@ -108,14 +115,35 @@ pub fn place(brief: &Brief<'_>, server: &Server) -> Result<Placement> {
         function: PolicySet {
             policies: Vec::new(),
             parameters: brief.set.parameters.clone(),
+            shapes: brief.set.shapes.clone(),
         },
     };
+    let judging = Vec::from_iter(
+        brief
+            .set
+            .policies
+            .iter()
+            .filter(|it| needs::idleness(it).is_none()),
+    );
+    let reliefs = BTreeMap::from_iter(
+        judging
+            .iter()
+            .map(|it| (&it.name, Relief::new(it, brief.exemptions, server))),
+    );
+    let own_need = |policy: &&Policy| {
+        Some((
+            policy.name.clone(),
+            needs::function(policy, brief, &reliefs[&policy.name], server)?,
+        ))
+    };
+    let mut reasons = judging.iter().filter_map(own_need).collect();
+    order::keep(&judging, &mut reasons);
     for policy in &brief.set.policies {
         let (reason, objects) = if let Some(idle) = needs::idleness(policy) {
             (idle.to_owned(), Vec::new())
         } else {
-            let relief = Relief::new(policy, brief.exemptions, server);
-            match needs::function(policy, brief, server).or_else(|| relief.misfit()) {
+            let relief = &reliefs[&policy.name];
+            match reasons.remove(&policy.name) {
                 None => {
                     let standby = relief.expiring.as_ref();
                     placement
@@ -128,7 +156,10 @@ pub fn place(brief: &Brief<'_>, server: &Server) -> Result<Placement> {
                         }
                         None => "it needs only the request",
                     };
-                    (reason.to_owned(), native::objects(policy, brief, &relief))
+                    (
+                        reason.to_owned(),
+                        native::objects(policy, brief, relief, server),
+                    )
                 }
                 Some(reason) => {
                     if let Some(obstacle) = needs::api_server(policy) {
@@ -175,15 +206,16 @@ fn for_function(policy: &Policy, server: &Server, standby: Option<&String>) -> P
             &policy.constraints.object_selector,
             &binding.resources.object_selector,
         ];
-        binding.filter = (!shares_its_route(policy, binding)).then(|| Filter {
-            condition: (!conditions.is_empty()).then(|| spelling::joined(&conditions, "&&")),
-            object_selector: selectors
-                .into_iter()
-                .find(|it| !it.is_empty())
-                .cloned()
-                .unwrap_or_default(),
-            is_standby: standby.is_some(),
-        });
+        binding.filter = (policy.phase() == Phase::Mutate || !shares_its_route(policy, binding))
+            .then(|| Filter {
+                condition: (!conditions.is_empty()).then(|| spelling::joined(&conditions, "&&")),
+                object_selector: selectors
+                    .into_iter()
+                    .find(|it| !it.is_empty())
+                    .cloned()
+                    .unwrap_or_default(),
+                is_standby: standby.is_some(),
+            });
         binding.route.clone_from(&binding.route_apart);
     }
     placed

@@ -1,14 +1,14 @@
-//! Writes a policy as a ValidatingAdmissionPolicy, with its bindings and its parameters.
+//! Writes a policy as a Validating- or MutatingAdmissionPolicy, with its bindings and its parameters.
 
 use admission::{FailurePolicy, Mode};
 use admission_policy::{
-    Binding, Format, Match, NEVER_SENT_GROUP, Operator, Policy, Requirement, Rule,
+    Binding, Format, Match, Mutation, NEVER_SENT_GROUP, Operator, Phase, Policy, Requirement, Rule,
 };
 use serde_json::{Value, json};
 
-use crate::Brief;
 use crate::exemptions::Relief;
 use crate::spelling::{self, enclosed, joined};
+use crate::{Brief, Server};
 
 pub const VERSION: &str = "admissionregistration.k8s.io/v1";
 /// What marks an object as ours to change.
@@ -18,11 +18,13 @@ pub const LABELS: [(&str, &str); 2] = [
 ];
 /// The name of the policy that an object was made from.
 pub const POLICY_ANNOTATION: &str = "lambda-admission/policy";
-const POLICY: &str = "ValidatingAdmissionPolicy";
-const BINDING: &str = "ValidatingAdmissionPolicyBinding";
 
-pub fn objects(policy: &Policy, brief: &Brief<'_>, relief: &Relief) -> Vec<Value> {
+pub fn objects(policy: &Policy, brief: &Brief<'_>, relief: &Relief, server: &Server) -> Vec<Value> {
     let writer = Writer {
+        version: server
+            .mutating_version
+            .filter(|_| policy.phase() == Phase::Mutate)
+            .unwrap_or(VERSION),
         policy,
         brief,
         relief,
@@ -50,6 +52,7 @@ pub fn objects(policy: &Policy, brief: &Brief<'_>, relief: &Relief) -> Vec<Value
 }
 
 struct Writer<'a> {
+    version: &'static str,
     policy: &'a Policy,
     brief: &'a Brief<'a>,
     relief: &'a Relief,
@@ -85,7 +88,7 @@ impl Writer<'_> {
             .annotations
             .iter()
             .map(|(key, it)| json!({"key": key, "valueExpression": self.annotation(it)}));
-        let param_kind = &self.source(POLICY, &policy.name)["paramKind"];
+        let param_kind = &self.source(self.policy.phase().policy_kind(), &policy.name)["paramKind"];
         // A missing parameter denies whatever the action, and `mode: warn` must deny nothing.
         let is_lenient = ceiling != Mode::Deny && !param_kind.is_null();
         let spec = json!({
@@ -96,15 +99,26 @@ impl Writer<'_> {
             "variables": named(variables.chain(more_variables)),
             "validations": validations,
             "auditAnnotations": Vec::from_iter(annotations),
+            "mutations": Vec::from_iter(policy.mutations.iter().map(|it| self.mutation(it))),
+            "reinvocationPolicy": (policy.phase() == Phase::Mutate).then_some(if policy.reinvokes { "IfNeeded" } else { "Never" }),
         });
         let bindings = policy
             .bindings
             .iter()
             .map(|it| self.binding(it, &name, suffix, ceiling));
-        [self.object(POLICY, &name, spec)]
+        [self.object(self.policy.phase().policy_kind(), &name, spec)]
             .into_iter()
             .chain(bindings)
             .collect()
+    }
+
+    fn mutation(&self, mutation: &Mutation) -> Value {
+        let (name, key) = if mutation.is_patch {
+            ("JSONPatch", "jsonPatch")
+        } else {
+            ("ApplyConfiguration", "applyConfiguration")
+        };
+        json!({"patchType": name, key: {"expression": spelling::of_mutation(&mutation.expression, self.policy)}})
     }
 
     fn constraints(&self) -> Match {
@@ -200,7 +214,7 @@ impl Writer<'_> {
     }
 
     fn binding(&self, binding: &Binding, policy_name: &str, suffix: &str, ceiling: Mode) -> Value {
-        let written = self.source(BINDING, &binding.name);
+        let written = self.source(self.policy.phase().binding_kind(), &binding.name);
         let mut actions = vec![json!(format!("{:?}", binding.mode.at_most(ceiling)))];
         let mut others = written["validationActions"]
             .as_array()
@@ -209,6 +223,7 @@ impl Writer<'_> {
         if actions[0] != "Audit" && others.any(|it| it == "Audit") {
             actions.push("Audit".into());
         }
+        actions.retain(|_| self.policy.phase() == Phase::Validate);
         let reference = binding.parameters.as_ref().map(|parameters| {
             let mut reference = written["paramRef"].clone();
             reference["parameterNotFoundAction"] = if parameters.is_required {
@@ -225,12 +240,16 @@ impl Writer<'_> {
         } else {
             &binding.name
         };
-        self.object(BINDING, &format!("{name}{suffix}"), spec)
+        self.object(
+            self.policy.phase().binding_kind(),
+            &format!("{name}{suffix}"),
+            spec,
+        )
     }
 
     /// Those that are among the files, and their CRD.
     fn parameters(&self) -> Vec<Value> {
-        let kind = &self.source(POLICY, &self.policy.name)["paramKind"];
+        let kind = &self.source(self.policy.phase().policy_kind(), &self.policy.name)["paramKind"];
         let group = kind["apiVersion"]
             .as_str()
             .and_then(|it| it.split_once('/'))
@@ -271,7 +290,7 @@ impl Writer<'_> {
     fn object(&self, kind: &str, name: &str, spec: Value) -> Value {
         let metadata = json!({"name": name, "annotations": {POLICY_ANNOTATION: self.policy.name}});
         labelled(
-            json!({"apiVersion": VERSION, "kind": kind, "metadata": metadata, "spec": pruned(spec)}),
+            json!({"apiVersion": self.version, "kind": kind, "metadata": metadata, "spec": pruned(spec)}),
         )
     }
 }

@@ -1,16 +1,20 @@
 //! Why a policy cannot run in one place or the other.
 
-use admission::FailurePolicy;
+use admission::{FailurePolicy, Mode};
 use admission_cel::Expression;
-use admission_policy::{External, Input, Policy};
-use admission_policy_load::{is_for_secrets, reads};
+use admission_policy::{External, Format, Input, Phase, Policy};
+use admission_policy_load::{is_for_secrets, reads, without_schema};
 
+use crate::exemptions::Relief;
 use crate::{Brief, OLDEST_MINOR, Server};
 
 /// Why it judges no write at all.
 pub fn idleness(policy: &Policy) -> Option<&'static str> {
     match (policy.bindings.is_empty(), policy.judges_writes) {
         (true, _) => Some("it has no binding, so it judges nothing"),
+        (false, false) if policy.phase() == Phase::Mutate => {
+            Some("its evaluation.admission is off, so it changes nothing")
+        }
         (false, false) => Some("its evaluation.admission is off, so only `audit` runs it"),
         (false, true) => None,
     }
@@ -28,8 +32,22 @@ pub fn api_server(policy: &Policy) -> Option<&'static str> {
 }
 
 /// Why the API server cannot run it, or would give another verdict.
-pub fn function(policy: &Policy, brief: &Brief<'_>, server: &Server) -> Option<String> {
-    let minor = server.minor;
+pub fn function(
+    policy: &Policy,
+    brief: &Brief<'_>,
+    relief: &Relief,
+    server: &Server,
+) -> Option<String> {
+    let (minor, mutates) = (server.minor, policy.phase() == Phase::Mutate);
+    let in_mutations = policy
+        .mutations
+        .iter()
+        .map(|it| it.expression.unknown_to(minor, true));
+    let mut lacking = policy
+        .all_but_mutations()
+        .map(|it| it.unknown_to(minor, false))
+        .chain(in_mutations)
+        .flatten();
     let mut externals = policy.expressions().flat_map(Expression::externals);
     let mut parameters = policy
         .bindings
@@ -47,9 +65,11 @@ pub fn function(policy: &Policy, brief: &Brief<'_>, server: &Server) -> Option<S
         format!("it looks up {}", resources.join(" and "))
     } else if externals.any(|(it, _)| it == External::Now as usize) {
         "it reads the clock".to_owned()
+    } else if mutates && server.mutating_version.is_none() {
+        format!("this Kubernetes, 1.{minor}, does not have MutatingAdmissionPolicy on")
     } else if minor < OLDEST_MINOR {
         format!("Kubernetes 1.{minor} has no ValidatingAdmissionPolicy")
-    } else if let Some(lacking) = policy.expressions().find_map(|it| it.unknown_to(minor)) {
+    } else if let Some(lacking) = lacking.next() {
         format!("it uses {lacking}, which Kubernetes 1.{minor} lacks")
     } else if policy
         .validations
@@ -61,12 +81,51 @@ pub fn function(policy: &Policy, brief: &Brief<'_>, server: &Server) -> Option<S
         .any(|it| it.in_cluster.is_none() && (it.is_per_namespace || it.is_by_label))
     {
         "its parameters are among the files, and the API server would find others too".to_owned()
+    } else if let Some(reason) = mutates
+        .then(|| for_mutation(policy, brief, relief))
+        .flatten()
+    {
+        reason.to_owned()
+    } else if mutates && exceptions.clone().next().is_some() {
+        "it has a PolicyException, whose error would deny a write there".to_owned()
     } else if exceptions.clone().any(|it| it.expires_at.is_some()) {
         "it has a PolicyException that expires".to_owned()
     } else if policy.failure_policy == FailurePolicy::Ignore && exceptions.next().is_some() {
         "under failurePolicy Ignore, an error in its PolicyException would excuse anyone".to_owned()
     } else {
-        server.refused.get(&policy.name)?.clone()
+        server
+            .refused
+            .get(&policy.name)
+            .cloned()
+            .or_else(|| relief.misfit())?
+    })
+}
+
+fn for_mutation(policy: &Policy, brief: &Brief<'_>, relief: &Relief) -> Option<&'static str> {
+    let is_withheld = policy
+        .bindings
+        .iter()
+        .any(|it| it.mode.at_most(brief.ceiling) != Mode::Deny);
+    let is_kyverno = policy.format == Format::Kyverno;
+    Some(if is_withheld || !relief.warned.is_empty() {
+        "the API server has no warn or audit mode for a mutation"
+    } else if relief.expiring.is_some() {
+        "it has an exemption that expires"
+    } else if !without_schema(policy, brief.sources).is_empty() {
+        "the API server would merge by a CRD that admitctl has not seen"
+    } else if policy.replaces_atomics {
+        "it has useServerSideApply, and the API server refuses to change an atomic field"
+    } else if policy.conditions.iter().any(Expression::reads_variables) {
+        "a match condition reads a variable, which the API server refuses"
+    } else if is_kyverno && policy.mutations.iter().any(|it| it.is_patch) {
+        "a JSONPatch of Kyverno's may set a field that a kind lacks, which the API server would deny"
+    } else if is_kyverno
+        && policy.failure_policy == FailurePolicy::Ignore
+        && policy.mutations.len() > 1
+    {
+        "after an error, the API server would keep its other mutations"
+    } else {
+        return None;
     })
 }
 
@@ -78,6 +137,7 @@ pub fn is_judged_anywhere(condition: &Expression, server: &Server) -> bool {
             .any(|it| *it as usize == input)
     };
     condition.externals().next().is_none()
-        && condition.unknown_to(server.minor).is_none()
+        && condition.unknown_to(server.minor, false).is_none()
+        && !condition.reads_variables()
         && !condition.inputs().any(is_beyond)
 }

@@ -1,10 +1,17 @@
-//! Kyverno's autogen: a policy for Pods also judges the templates of their controllers.
+//! Kyverno's autogen: a policy for Pods is also for the templates of their controllers.
 
 use admission_policy::{CONTROLLERS, Match, Rule};
 
 use crate::{Document, Loader};
 
 const PATH: &str = "spec.autogen.podControllers.controllers";
+
+/// The condition under which a template is mutated. A Deployment makes another ReplicaSet whenever
+/// its own differs from it, without end. And a Job's template cannot be updated at all.
+pub(crate) const MAY_CHANGE: &str = "\
+    request.resource.resource == 'replicasets' \
+    ? !object.metadata.?ownerReferences.orValue([]).exists(it, it.?controller.orValue(false)) \
+    : request.resource.resource != 'jobs' || request.operation == 'CREATE'";
 
 impl Loader {
     /// The rules to add to `constraints`. There are none where Kyverno generates none.

@@ -1,7 +1,7 @@
-//! ValidatingAdmissionPolicyBindings, and the binding that a Kyverno policy implies.
+//! Kubernetes' bindings, and the binding that a Kyverno policy implies.
 
 use admission::Mode;
-use admission_policy::Binding;
+use admission_policy::{Binding, Phase};
 
 use crate::formats::{self, Action, ParamKind, ParamRef};
 use crate::kinds::Kind;
@@ -30,7 +30,8 @@ impl Loader {
             let name = binding.text(POLICY_NAME);
             if !documents.has(Kind::KubernetesPolicy, name) {
                 let problem = format!(
-                    "no ValidatingAdmissionPolicy among the policy files is named {name:?}: add it, or remove the binding"
+                    "no {} among the policy files is named {name:?}: add it, or remove the binding",
+                    self.phase.policy_kind()
                 );
                 self.refuse(binding, "spec.policyName", problem);
             }
@@ -49,8 +50,10 @@ impl Loader {
             return vec![implied(&[])];
         }
         if written.is_empty() {
-            let problem =
-                "it has no binding, so it does nothing: add a ValidatingAdmissionPolicyBinding";
+            let problem = format!(
+                "it has no binding, so it does nothing: add a {}",
+                self.phase.binding_kind()
+            );
             self.warn(policy, "metadata.name", problem);
         }
         written
@@ -66,8 +69,17 @@ impl Loader {
         documents: &Documents<'_>,
     ) -> Option<Binding> {
         let spec: formats::Binding = self.spec(document)?;
-        let actions = &spec.validation_actions;
-        if actions.is_empty() || actions.contains(&Action::Deny) && actions.contains(&Action::Warn)
+        let actions = spec.validation_actions.as_deref().unwrap_or_default();
+        if self.phase == Phase::Mutate {
+            if spec.validation_actions.is_some() {
+                self.refuse(
+                    document,
+                    "spec.validationActions",
+                    "unknown field: a mutation has none. Use `modes` in the settings",
+                );
+            }
+        } else if actions.is_empty()
+            || actions.contains(&Action::Deny) && actions.contains(&Action::Warn)
         {
             self.refuse(
                 document,

@@ -15,9 +15,15 @@ impl Loader {
         documents: &Documents<'_>,
         policies: &mut [Policy],
     ) {
+        let other = self.phase.other();
         let Some(spec) = self.spec::<formats::Exception>(document) else {
             return;
         };
+        let is_the_others = |it: &formats::PolicyRef| it.kind == Format::Kyverno.kind(other);
+        if !spec.policy_refs.is_empty() && spec.policy_refs.iter().all(is_the_others) {
+            self.sources.pop();
+            return;
+        }
         for key in ["images", "allowedValues"]
             .iter()
             .filter(|key| !document.value["spec"][**key].is_null())
@@ -41,15 +47,20 @@ impl Loader {
             expires_at: spec.expires_at,
             is_pass: spec.report_result == ReportResult::Pass,
         };
-        for (index, reference) in spec.policy_refs.iter().enumerate() {
+        for (index, reference) in spec
+            .policy_refs
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| !is_the_others(it))
+        {
             let (path, name) = (format!("spec.policyRefs[{index}]"), &reference.name);
-            if reference.kind != Format::Kyverno.kind() {
-                let problem =
-                    "only a ValidatingPolicy takes exceptions: use an exemption in the settings";
+            if reference.kind != Format::Kyverno.kind(self.phase) {
+                let problem = "only a ValidatingPolicy or a MutatingPolicy takes exceptions: use an exemption in the settings";
                 self.refuse(document, &format!("{path}.kind"), problem);
             } else if !documents.has(Kind::KyvernoPolicy, name) {
                 let problem = format!(
-                    "no ValidatingPolicy among the policy files is named {name:?}, so it has no effect"
+                    "no {} among the policy files is named {name:?}, so it has no effect",
+                    reference.kind
                 );
                 self.warn(document, &path, problem);
             } else if let Some(policy) = policies.iter_mut().find(|policy| policy.name == *name) {

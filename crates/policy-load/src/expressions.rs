@@ -9,6 +9,7 @@ use crate::{Document, Loader, lookups};
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Names<'a> {
     pub has_params: bool,
+    pub mutates: bool,
     pub is_autogen: bool,
     pub variables: Option<&'a [(String, Expression)]>,
 }
@@ -55,11 +56,19 @@ fn external(path: &[&str]) -> Option<External> {
 
 fn input(path: &[&str], names: Names<'_>) -> Option<Input> {
     let is_the_pods = match path {
-        [_, "metadata", "namespace", ..] => false,
+        [_, "metadata", field, ..] => {
+            names.is_autogen
+                && match field.trim_start_matches('?') {
+                    "annotations" | "labels" => true,
+                    "namespace" => false,
+                    _ => !names.mutates,
+                }
+        }
         [_, "metadata" | "spec", ..] => names.is_autogen,
         _ => false,
     };
     Some(match *path.first()? {
+        "Object" | "JSONPatch" if names.mutates && path[1..] == ["{}"] => Input::Object,
         "object" if is_the_pods => Input::Pod,
         "oldObject" if is_the_pods => Input::OldPod,
         "object" => Input::Object,

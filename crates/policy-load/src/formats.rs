@@ -1,7 +1,7 @@
 //! The documents as their authors write them. An unknown key is an error.
 
 use admission::FailurePolicy;
-use admission_policy::{Match, Selector};
+use admission_policy::{Format, Match, Phase, Selector};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -20,7 +20,7 @@ pub(crate) struct Manifest<Spec> {
     status: Option<IgnoredAny>,
 }
 
-/// The keys of both kinds of policy. Each is refused the other's own.
+/// The keys of every kind of policy. Each is refused those that it [`lacks`].
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Policy {
@@ -28,6 +28,11 @@ pub(crate) struct Policy {
     pub match_conditions: Vec<Named>,
     pub variables: Vec<Named>,
     pub validations: Vec<Validation>,
+    pub mutations: Vec<Mutation>,
+    pub reinvocation_policy: Reinvocation,
+    /// It chooses what `mutateExisting` changes, which is refused.
+    #[serde(rename = "targetMatchConstraints")]
+    _targets: IgnoredAny,
     pub audit_annotations: Vec<Annotation>,
     pub failure_policy: Option<FailurePolicy>,
     pub param_kind: Option<ParamKind>,
@@ -37,13 +42,53 @@ pub(crate) struct Policy {
     webhook_configuration: WebhookConfiguration,
 }
 
-pub(crate) const KUBERNETES_KEYS: &[&str] = &["paramKind"];
-pub(crate) const KYVERNO_KEYS: &[&str] = &[
-    "autogen",
-    "evaluation",
-    "validationActions",
-    "webhookConfiguration",
-];
+/// The keys under `spec` that only other kinds of policy have.
+pub(crate) fn lacks(format: Format, phase: Phase) -> impl Iterator<Item = &'static str> {
+    let by_format = match format {
+        Format::Kubernetes => {
+            "autogen evaluation targetMatchConstraints validationActions webhookConfiguration"
+        }
+        Format::Kyverno => "paramKind",
+    };
+    let by_phase = match phase {
+        Phase::Mutate => {
+            "auditAnnotations autogen.validatingAdmissionPolicy validationActions validations"
+        }
+        Phase::Validate => {
+            "autogen.mutatingAdmissionPolicy evaluation.mutateExisting evaluation.useServerSideApply \
+             mutations reinvocationPolicy targetMatchConstraints"
+        }
+    };
+    by_format.split(' ').chain(by_phase.split(' '))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Mutation {
+    pub patch_type: PatchType,
+    pub json_patch: Option<Body>,
+    pub apply_configuration: Option<Body>,
+}
+
+#[derive(PartialEq, Eq, Deserialize)]
+pub(crate) enum PatchType {
+    ApplyConfiguration,
+    #[serde(rename = "JSONPatch")]
+    JsonPatch,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Body {
+    pub expression: String,
+}
+
+#[derive(Default, PartialEq, Eq, Deserialize)]
+pub(crate) enum Reinvocation {
+    #[default]
+    Never,
+    IfNeeded,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -91,6 +136,8 @@ pub(crate) struct Autogen {
     /// It says where Kyverno runs the policy, which changes no verdict.
     #[serde(rename = "validatingAdmissionPolicy")]
     _native: Switch,
+    #[serde(rename = "mutatingAdmissionPolicy")]
+    _native_mutation: Switch,
 }
 
 #[derive(Default, Deserialize)]
@@ -100,11 +147,16 @@ pub(crate) struct PodControllers {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Evaluation {
     pub mode: Option<String>,
     pub admission: Switch,
     pub background: Switch,
+    pub mutate_existing: Switch,
+    pub use_server_side_apply: bool,
+    /// It is about Kyverno's own writes.
+    #[serde(rename = "skipBackgroundRequests")]
+    _skips_own_requests: IgnoredAny,
 }
 
 #[derive(Default, Deserialize)]
@@ -125,7 +177,7 @@ struct WebhookConfiguration {
 pub(crate) struct Binding {
     #[serde(rename = "policyName")]
     _policy_name: String,
-    pub validation_actions: Vec<Action>,
+    pub validation_actions: Option<Vec<Action>>,
     #[serde(default)]
     pub match_resources: Match,
     pub param_ref: Option<ParamRef>,

@@ -1,5 +1,7 @@
 //! Which documents are policies, which are refused, and which are none of our business.
 
+use admission_policy::{Format, Phase};
+
 use crate::{Document, Remark};
 
 const KUBERNETES: &str = "admissionregistration.k8s.io";
@@ -16,28 +18,39 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub fn of(document: &Document) -> Result<Self, Remark> {
+    /// The other phase's policies and bindings are none of this one's business.
+    pub fn of(document: &Document, phase: Phase) -> Result<Self, Remark> {
         let (group, version) = document.group_and_version();
-        let (kind, home) = match document.kind() {
-            "ValidatingAdmissionPolicy" => (Self::KubernetesPolicy, KUBERNETES),
-            "ValidatingAdmissionPolicyBinding" => (Self::Binding, KUBERNETES),
-            "ValidatingPolicy" => (Self::KyvernoPolicy, KYVERNO),
-            "PolicyException" => (Self::Exception, KYVERNO),
-            other => {
-                let refusal = objection(group, other).map(|why| document.remark("kind", why));
+        let (kind, home) = match Self::named(document.kind(), phase) {
+            Some(found) => found,
+            None if Self::named(document.kind(), phase.other()).is_some() => {
+                return Ok(Self::Other);
+            }
+            None => {
+                let refusal =
+                    objection(group, document.kind()).map(|why| document.remark("kind", why));
                 return refusal.map_or(Ok(Self::Other), Err);
             }
         };
-        let is_read = matches!(
-            (home, version),
-            (_, "v1" | "v1beta1") | (KYVERNO, "v1alpha1")
-        );
+        let is_read = matches!(version, "v1" | "v1beta1")
+            || version == "v1alpha1" && (home == KYVERNO || phase == Phase::Mutate);
         if group == home && is_read {
             return Ok(kind);
         }
         let found = document.text("/apiVersion");
         let problem = format!("{found:?} is not supported: write it as {home}/v1");
         Err(document.remark("apiVersion", problem))
+    }
+
+    /// With its API group.
+    fn named(kind: &str, phase: Phase) -> Option<(Self, &'static str)> {
+        Some(match kind {
+            "PolicyException" => (Self::Exception, KYVERNO),
+            _ if kind == Format::Kyverno.kind(phase) => (Self::KyvernoPolicy, KYVERNO),
+            _ if kind == phase.policy_kind() => (Self::KubernetesPolicy, KUBERNETES),
+            _ if kind == phase.binding_kind() => (Self::Binding, KUBERNETES),
+            _ => return None,
+        })
     }
 }
 
@@ -47,25 +60,23 @@ fn objection(group: &str, kind: &str) -> Option<&'static str> {
         (KUBERNETES, "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration") => {
             return None;
         }
-        (KUBERNETES, "MutatingAdmissionPolicy" | "MutatingAdmissionPolicyBinding")
-        | (KYVERNO, "MutatingPolicy" | "NamespacedMutatingPolicy") => {
-            "mutating policies are not supported: move it out of the policy files, and leave it \
-             to what runs it now"
-        }
         (KUBERNETES, _) => {
-            "there is no such kind: write ValidatingAdmissionPolicy or \
-             ValidatingAdmissionPolicyBinding"
+            "there is no such kind: write ValidatingAdmissionPolicy or MutatingAdmissionPolicy, \
+             or the binding of one"
         }
         (KYVERNO, "NamespacedValidatingPolicy") => {
             "this kind is not supported: write a ValidatingPolicy with a namespaceSelector"
         }
+        (KYVERNO, "NamespacedMutatingPolicy") => {
+            "this kind is not supported: write a MutatingPolicy with a namespaceSelector"
+        }
         ("kyverno.io", "ClusterPolicy" | "Policy") => {
-            "Kyverno's older policies are not supported: rewrite each validate rule as a \
-             ValidatingPolicy (policies.kyverno.io/v1)"
+            "Kyverno's older policies are not supported: rewrite each rule as a \
+             ValidatingPolicy or a MutatingPolicy (policies.kyverno.io/v1)"
         }
         (KYVERNO, _) | ("kyverno.io", "CleanupPolicy" | "ClusterCleanupPolicy") => {
-            "of Kyverno's kinds only ValidatingPolicy and PolicyException are supported: move it \
-             out of the policy files, and leave it to Kyverno"
+            "of Kyverno's kinds only ValidatingPolicy, MutatingPolicy and PolicyException are \
+             supported: move it out of the policy files, and leave it to Kyverno"
         }
         (
             "templates.gatekeeper.sh" | "constraints.gatekeeper.sh" | "mutations.gatekeeper.sh",

@@ -13,18 +13,22 @@ mod formats;
 mod kinds;
 mod lookups;
 mod matching;
+mod mutations;
 mod parameters;
 mod policies;
+mod shapes;
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use admission_policy::{Parameter, PolicySet};
+use admission_policy::{Parameter, Phase, PolicySet};
 use sha2::{Digest, Sha256};
 
 pub use self::document::{Document, Refusals, Remark};
 pub use self::files::read;
 use self::kinds::Kind;
 pub use self::lookups::{is_for_secrets, reads, shares_its_route};
+pub use self::shapes::without_schema;
 
 /// What the policies are loaded for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,10 +50,31 @@ pub struct Loaded {
     pub warnings: Vec<Remark>,
 }
 
-/// Makes policies of the documents, or gives every reason why it cannot.
-pub fn load(documents: &[Document], purpose: Purpose) -> Result<Loaded, Refusals> {
+/// Makes policies of the documents, for each of [`Phase::ALL`], or gives every reason why it cannot.
+pub fn load(documents: &[Document], purpose: Purpose) -> Result<[Loaded; 2], Refusals> {
+    match Phase::ALL.map(|phase| load_phase(documents, purpose, phase)) {
+        [Ok(mutating), Ok(validating)] => Ok([mutating, validating]),
+        results => {
+            let refusals =
+                BTreeSet::from_iter(results.into_iter().filter_map(Result::err).flatten());
+            Err(Refusals(Vec::from_iter(refusals)))
+        }
+    }
+}
+
+/// What a route's id is made of.
+pub fn digest(key: &str) -> String {
+    hex::encode(&Sha256::digest(key)[..6])
+}
+
+fn load_phase(
+    documents: &[Document],
+    purpose: Purpose,
+    phase: Phase,
+) -> Result<Loaded, Vec<Remark>> {
     let mut loader = Loader {
         purpose,
+        phase,
         sources: Vec::new(),
         parameters: Vec::new(),
         refusals: Vec::new(),
@@ -59,7 +84,7 @@ pub fn load(documents: &[Document], purpose: Purpose) -> Result<Loaded, Refusals
     documents.sort_by(|a, b| a.identity().cmp(&b.identity()));
     let kinds = documents
         .iter()
-        .filter_map(|it| Some((loader.accept(Kind::of(it))?, it)));
+        .filter_map(|it| Some((loader.accept(Kind::of(it, phase))?, it)));
     let documents = Documents(kinds.collect());
     let policies = documents.of(&[Kind::KubernetesPolicy, Kind::KyvernoPolicy]);
     loader.check_names(&policies, |it| ("", it.name()));
@@ -74,33 +99,32 @@ pub fn load(documents: &[Document], purpose: Purpose) -> Result<Loaded, Refusals
         .filter_map(|it| loader.policy(it, &documents));
     let mut set = PolicySet {
         policies: policies.collect(),
-        parameters: Vec::new(),
+        ..PolicySet::default()
     };
+    set.shapes = loader.shapes(&set.policies, &documents);
     for document in documents.of(&[Kind::Exception]) {
         loader.add_exception(document, &documents, &mut set.policies);
     }
     let Loader {
         mut sources,
         parameters,
-        mut refusals,
+        refusals,
         mut warnings,
         ..
     } = loader;
-    for remarks in [&mut refusals, &mut warnings] {
-        remarks.sort();
-        remarks.dedup();
-    }
+    warnings.sort();
+    warnings.dedup();
     if !refusals.is_empty() {
-        return Err(Refusals(refusals));
+        return Err(refusals);
     }
     sources.sort_by(|a, b| a.identity().cmp(&b.identity()));
     sources.dedup_by(|a, b| a.identity() == b.identity());
     set.parameters = parameters;
     set.policies.iter_mut().for_each(lookups::note_needs);
-    set.assign_routes(
-        |key| hex::encode(&Sha256::digest(key)[..6]),
-        shares_its_route,
-    );
+    // A mutator's routes depend on the modes, which the settings have.
+    if phase == Phase::Validate {
+        set.assign_routes(digest, shares_its_route);
+    }
     Ok(Loaded {
         set,
         sources,
@@ -126,6 +150,7 @@ impl<'a> Documents<'a> {
 /// It goes on after a refusal, so that one run shows them all.
 struct Loader {
     purpose: Purpose,
+    phase: Phase,
     sources: Vec<Document>,
     parameters: Vec<Parameter>,
     refusals: Vec<Remark>,

@@ -61,8 +61,9 @@ pub(crate) fn note_needs(policy: &mut Policy) {
 
 /// Whether it runs in the function in any cluster, with nothing that a route of its own would carry.
 pub fn shares_its_route(policy: &Policy, binding: &Binding) -> bool {
-    let is_beyond_any_server =
-        |it: &Expression| it.externals().next().is_some() || it.unknown_to(u32::MAX).is_some();
+    let is_beyond_any_server = |it: &Expression| {
+        it.externals().next().is_some() || it.unknown_to(u32::MAX, false).is_some()
+    };
     policy.expressions().any(is_beyond_any_server)
         && policy.conditions.is_empty()
         && policy.constraints.object_selector.is_empty()

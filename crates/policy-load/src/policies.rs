@@ -1,14 +1,14 @@
-//! A ValidatingAdmissionPolicy or a ValidatingPolicy, as the one model.
+//! A policy of any kind, as the one model.
 
 use admission::FailurePolicy;
 use admission::internal::{SHORT_NAME, is_label_key};
 use admission_cel::Expression;
-use admission_policy::{Format, Policy, Reason, Validation};
+use admission_policy::{Format, Phase, Policy, Reason, Validation};
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
 use crate::expressions::Names;
-use crate::formats::{self, KUBERNETES_KEYS, KYVERNO_KEYS, Named};
+use crate::formats::{self, Named, PatchType, Reinvocation};
 use crate::{Document, Documents, Loader};
 
 impl Loader {
@@ -18,7 +18,7 @@ impl Loader {
         documents: &Documents<'_>,
     ) -> Option<Policy> {
         let spec: formats::Policy = self.spec(document)?;
-        let is_kyverno = document.kind() == Format::Kyverno.kind();
+        let is_kyverno = document.kind() == Format::Kyverno.kind(self.phase);
         let format = if is_kyverno {
             Format::Kyverno
         } else {
@@ -28,22 +28,50 @@ impl Loader {
         self.check_match(document, "spec.matchConstraints", &spec.match_constraints);
 
         let mut constraints = spec.match_constraints.clone();
+        let mutates = self.phase == Phase::Mutate;
+        if mutates {
+            self.spare_deletions(document, format, &mut constraints);
+        }
         let mut names = Names {
+            mutates,
             has_params: spec.param_kind.is_some(),
             ..Names::default()
         };
         let bindings = if is_kyverno {
             let chosen = spec.autogen.pod_controllers.controllers.as_deref();
+            // A JSONPatch has a Pod's paths, and cannot be moved to a template.
+            let is_movable = !mutates
+                || spec
+                    .mutations
+                    .iter()
+                    .any(|it| it.patch_type == PatchType::ApplyConfiguration);
             let controllers = self.controller_rules(document, &constraints, chosen);
+            let controllers = if is_movable { controllers } else { Vec::new() };
             names.is_autogen = !controllers.is_empty();
             constraints.resource_rules.extend(controllers);
             vec![crate::bindings::implied(&spec.validation_actions)]
         } else {
             self.bindings(document, spec.param_kind.as_ref(), documents)
         };
-        let conditions = self.conditions(document, &spec.match_conditions, names);
-        let variables = self.variables(document, &spec.variables, names)?;
-        names.variables = Some(&variables);
+        let variables = self.variables(document, &spec.variables, names);
+        names.variables = variables.as_deref();
+        // Only a MutatingPolicy's conditions see its variables.
+        let for_conditions = Names {
+            variables: names.variables.filter(|_| is_kyverno && mutates),
+            ..names
+        };
+        let mut conditions = self.conditions(document, &spec.match_conditions, for_conditions);
+        let mutates_templates = mutates && names.is_autogen;
+        if mutates_templates {
+            conditions.extend(self.compile(
+                document,
+                "spec.autogen",
+                crate::autogen::MAY_CHANGE,
+                Names::default(),
+            ));
+        }
+        names.variables?;
+        let judges_writes = spec.evaluation.admission.enabled != Some(false);
         let validations = spec.validations.iter().enumerate();
         let validations = validations
             .filter_map(|(index, it)| self.validation(document, index, it, format, names));
@@ -52,34 +80,39 @@ impl Loader {
             format,
             origin: document.origin("metadata.name"),
             validations: validations.collect(),
+            mutations: self.mutations(document, &spec, names),
+            reinvokes: spec.reinvocation_policy == Reinvocation::IfNeeded,
+            mutates_templates,
+            replaces_atomics: spec.evaluation.use_server_side_apply,
             annotations: self.annotations(document, &spec.audit_annotations, names),
             failure_policy: spec.failure_policy.unwrap_or(FailurePolicy::Fail),
             exceptions: Vec::new(),
             reads_namespace: false,
             lookups: Default::default(),
-            judges_writes: spec.evaluation.admission.enabled != Some(false),
-            judges_stored: spec.evaluation.background.enabled != Some(false),
+            judges_writes,
+            // An audit shows what the next write would change.
+            judges_stored: if mutates {
+                judges_writes
+            } else {
+                spec.evaluation.background.enabled != Some(false)
+            },
             constraints,
             conditions,
-            variables,
+            variables: variables?,
             bindings,
         })
     }
 
     fn check_keys(&mut self, document: &Document, spec: &formats::Policy, format: Format) {
-        let (others, owner) = match format {
-            Format::Kubernetes => (KYVERNO_KEYS, Format::Kyverno),
-            Format::Kyverno => (KUBERNETES_KEYS, Format::Kubernetes),
-        };
-        for key in others
-            .iter()
-            .filter(|key| !document.value["spec"][**key].is_null())
-        {
-            self.refuse(
-                document,
-                &format!("spec.{key}"),
-                format!("unknown field: only a {} has it", owner.kind()),
-            );
+        for key in formats::lacks(format, self.phase) {
+            if !key
+                .split('.')
+                .fold(&document.value["spec"], |it, step| &it[step])
+                .is_null()
+            {
+                let problem = format!("unknown field: a {} has none", document.kind());
+                self.refuse(document, &format!("spec.{key}"), problem);
+            }
         }
         if spec
             .evaluation
@@ -97,7 +130,10 @@ impl Loader {
                 "at least one rule is required",
             );
         }
-        if spec.validations.is_empty() && spec.audit_annotations.is_empty() {
+        if self.phase == Phase::Validate
+            && spec.validations.is_empty()
+            && spec.audit_annotations.is_empty()
+        {
             self.refuse(
                 document,
                 "spec.validations",

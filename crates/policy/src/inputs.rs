@@ -62,15 +62,29 @@ pub(crate) fn of<'a>(request: &Request<'a>, attributes: &Attributes<'_>) -> Inpu
     ]
 }
 
-fn pod_in<'a>(object: &Value<'a>, attributes: &Attributes<'_>) -> Result<Value<'a>, Error> {
-    let path: &[&str] = match (&*attributes.sent.group, &*attributes.sent.name) {
+/// Where a controller has its pod template. The path is empty for any other resource.
+pub fn template_path(group: &str, resource: &str) -> &'static [&'static str] {
+    match (group, resource) {
         ("batch", "cronjobs") => &["spec", "jobTemplate", "spec", "template"],
         resource if CONTROLLERS.contains(&resource) => &["spec", "template"],
         _ => &[],
-    };
+    }
+}
+
+pub(crate) fn pod_in<'a>(
+    object: &Value<'a>,
+    attributes: &Attributes<'_>,
+) -> Result<Value<'a>, Error> {
+    value_at(
+        object,
+        template_path(&attributes.sent.group, &attributes.sent.name),
+    )
+}
+
+pub(crate) fn value_at<'a>(object: &Value<'a>, path: &[&str]) -> Result<Value<'a>, Error> {
     let missing = |key| Error::new(ErrorKind::Failed, format!("no such key: {key}"));
-    let pod = path.iter().try_fold(object, |value, key| {
+    let found = path.iter().try_fold(object, |value, key| {
         value.member(key).ok_or_else(|| missing(key))
     });
-    pod.cloned()
+    found.cloned()
 }

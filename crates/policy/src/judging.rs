@@ -1,24 +1,20 @@
 //! Judges a request by every policy that it matches.
 
-mod trial;
+pub(crate) mod hearing;
+pub(crate) mod trial;
+mod validation;
 
 use std::collections::BTreeSet;
 use std::time::Instant;
 
 use admission::Request;
-use admission::internal::{KnownObjects, SYSTEM_NAMESPACES};
-use admission_cel::{ErrorKind, Value};
+use admission::internal::KnownObjects;
 use jiff::Timestamp;
 
-use self::trial::Trial;
-use crate::inputs::{self, Inputs};
-use crate::lookups::Finder;
+use self::hearing::Hearing;
 use crate::matching::{Attributes, Fit};
 use crate::withheld::is_withheld;
-use crate::{
-    Answers, Binding, Cause, Failure, Input, Lookup, Namespace, Outcome, Policy, PolicySet, Ruling,
-    Unmatchable,
-};
+use crate::{Answers, Binding, Lookup, Namespace, Policy, PolicySet, Ruling, Unmatchable};
 
 /// What there is to know beside the request.
 #[derive(Clone, Copy, Debug)]
@@ -64,93 +60,23 @@ impl PolicySet {
         request: &Request<'_>,
         scene: &Scene<'_>,
     ) -> Result<Round<'s>, Unmatchable> {
-        let attributes = Attributes::of(request)?;
-        let mut rulings = Vec::new();
-        if scene.occasion != Occasion::Test && SYSTEM_NAMESPACES.contains(&&*attributes.namespace) {
+        let Some(mut hearing) = Hearing::open(self, request, scene)? else {
             return Ok(Round::default());
-        }
-        let (mut inputs, finder) = (None, Finder::new(*scene));
-        for policy in self.policies.iter().filter(|policy| scene.is_for(policy)) {
-            let fit = policy.constraints.fit(&attributes, scene.namespace);
-            for binding in policy.bindings.iter().filter(|_| fit != Fit::No) {
-                let unchecked = match fit.min(scene.fit(policy, binding, &attributes)) {
-                    Fit::No => continue,
-                    Fit::NeedsLabels => {
-                        "it selects by the labels of the Namespace, which are not known"
-                    }
-                    Fit::NeedsConversion => {
-                        "it is for another API version, which only an API server can convert to"
-                    }
-                    Fit::Yes => {
-                        let inputs = inputs.get_or_insert_with(|| inputs::of(request, &attributes));
-                        rulings.extend(self.try_each_parameter(
-                            policy,
-                            binding,
-                            &attributes,
-                            inputs,
-                            scene,
-                            &finder,
-                        ));
-                        continue;
-                    }
-                };
-                rulings.push(Ruling::new(
-                    policy,
-                    binding,
-                    Outcome::NotChecked(unchecked.to_owned()),
-                ));
-            }
+        };
+        let mut rulings = Vec::new();
+        for policy in &self.policies {
+            hearing.hear(
+                policy,
+                None,
+                |_| true,
+                &mut rulings,
+                |trial, binding| (trial.validate(binding), None),
+            );
         }
         Ok(Round {
             rulings,
-            wanted: finder.wanted.take(),
+            wanted: hearing.wanted(),
         })
-    }
-
-    fn try_each_parameter<'s: 'a, 'a>(
-        &'s self,
-        policy: &'s Policy,
-        binding: &'s Binding,
-        attributes: &Attributes<'_>,
-        inputs: &mut Inputs<'a>,
-        scene: &Scene<'_>,
-        finder: &Finder<'a>,
-    ) -> Vec<Ruling<'s>> {
-        if policy.reads_namespace && attributes.is_namespaced() {
-            inputs[Input::NamespaceObject as usize] = finder.namespace(&attributes.namespace);
-        }
-        let found = binding
-            .parameters
-            .as_ref()
-            .map(|it| it.find(&self.parameters, attributes, finder));
-        let error = match found.unwrap_or(Ok(vec![Value::Null])) {
-            Ok(parameters) => {
-                let host = |function, arguments: &[Value<'a>]| finder.call(function, arguments);
-                let rule = |parameter| {
-                    inputs[Input::Params as usize] = Ok(parameter);
-                    Trial::new(policy, inputs, &host, scene).rule(binding)
-                };
-                return parameters.into_iter().filter_map(rule).collect();
-            }
-            Err(error) => error,
-        };
-        let failure = |cause, message| {
-            Outcome::Judged(vec![Failure {
-                message,
-                cause,
-                origin: &policy.origin,
-                place: None,
-            }])
-        };
-        let outcome = match error.kind {
-            ErrorKind::Unknown => Outcome::NotChecked(error.to_string()),
-            ErrorKind::Unavailable => failure(Cause::FailedLookup, error.to_string()),
-            _ => failure(
-                Cause::Misconfiguration,
-                format!("failed to configure binding: {error}"),
-            ),
-        };
-        vec![Ruling::new(policy, binding, outcome)]
     }
 }
 

@@ -9,6 +9,7 @@ mod lookups;
 mod matching;
 mod model;
 mod modes;
+mod mutating;
 mod parameters;
 mod route;
 mod ruling;
@@ -16,7 +17,7 @@ mod withheld;
 
 use admission_cel::Expression;
 
-pub use self::inputs::Input;
+pub use self::inputs::{Input, template_path};
 pub use self::judging::{Occasion, Round, Scene};
 pub use self::lookups::{Answer, Answers, External, Lookup, Target};
 pub use self::matching::{
@@ -24,9 +25,11 @@ pub use self::matching::{
     Unmatchable,
 };
 pub use self::model::{
-    Binding, CONTROLLERS, Exception, Filter, Format, Origin, Policy, PolicySet, Reason, Validation,
+    Binding, CONTROLLERS, Exception, Filter, Format, Mutation, Origin, Phase, Policy, PolicySet,
+    Reason, Validation,
 };
 pub use self::modes::Modes;
+pub use self::mutating::Mutated;
 pub use self::parameters::{Parameter, Parameters, Reference};
 pub use self::route::Route;
 pub use self::ruling::{Cause, Failure, Outcome, Ruling};

@@ -232,23 +232,19 @@ fn unknown(lookup: &Lookup) -> Error {
     )
 }
 
-fn metadata<'v, 'a>(object: &'v Value<'a>, key: &str) -> Option<&'v Value<'a>> {
+pub(crate) fn metadata<'v, 'a>(object: &'v Value<'a>, key: &str) -> Option<&'v Value<'a>> {
     object.member("metadata")?.member(key)
 }
 
 fn text(value: &Value<'_>) -> Option<String> {
-    if let Value::String(text) = value {
-        Some((**text).to_owned())
-    } else {
-        None
-    }
+    value.as_str().map(str::to_owned)
 }
 
 fn name_of(object: &Value<'_>) -> [String; 2] {
     ["namespace", "name"].map(|key| metadata(object, key).and_then(text).unwrap_or_default())
 }
 
-fn labels_in(value: &Value<'_>) -> Option<Labels> {
+pub(crate) fn labels_in(value: &Value<'_>) -> Option<Labels> {
     let Value::Map(map) = value else { return None };
     map.iter()
         .map(|(key, value)| text(key).zip(text(value)))

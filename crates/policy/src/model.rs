@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::ops::Not;
 
 use admission::internal::Right;
-use admission::{FailurePolicy, Mode};
+use admission::{FailurePolicy, Mode, Role};
+use admission_mutation::Shapes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -20,16 +22,27 @@ pub const CONTROLLERS: [(&str, &str); 6] = [
     ("batch", "jobs"),
 ];
 
-/// All of a team's policies.
+/// All of a team's policies of one [`Phase`].
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct PolicySet {
     /// The policies, in the order of their names.
     pub policies: Vec<Policy>,
     /// The objects that their bindings take as parameters.
     pub parameters: Vec<Parameter>,
+    /// The custom kinds that they merge into.
+    #[serde(default, skip_serializing_if = "Shapes::is_empty")]
+    pub shapes: Shapes,
 }
 
-/// A ValidatingAdmissionPolicy with its bindings, or a ValidatingPolicy with its exceptions.
+/// When in admission a policy runs. Each phase has its own function, bundle and names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the variants are plain")]
+pub enum Phase {
+    Mutate,
+    Validate,
+}
+
+/// One of Kubernetes' policies with its bindings, or one of Kyverno's with its exceptions.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Policy {
@@ -48,6 +61,18 @@ pub struct Policy {
     pub variables: Vec<(String, Expression)>,
     /// What must hold.
     pub validations: Vec<Validation>,
+    /// What it changes, in order. A policy has these or validations.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mutations: Vec<Mutation>,
+    /// Whether its `reinvocationPolicy` is `IfNeeded`.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub reinvokes: bool,
+    /// Whether it is a mutation of Pods that autogen makes of their controllers' templates too.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub mutates_templates: bool,
+    /// Kyverno's `evaluation.useServerSideApply`.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub replaces_atomics: bool,
     /// What it adds to the API server's audit log, by key.
     pub annotations: Vec<(String, Expression)>,
     /// What an expression's error leads to.
@@ -71,9 +96,9 @@ pub struct Policy {
 /// Who defined a policy's format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Format {
-    /// It is a ValidatingAdmissionPolicy.
+    /// It is a Validating- or MutatingAdmissionPolicy.
     Kubernetes,
-    /// It is a ValidatingPolicy.
+    /// It is a Validating- or MutatingPolicy.
     Kyverno,
 }
 
@@ -101,6 +126,19 @@ pub struct Validation {
     pub message_expression: Option<Expression>,
     /// The reason of the denial's status.
     pub reason: Reason,
+}
+
+/// One change to an object.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mutation {
+    /// Where it was written.
+    #[serde(default, skip_serializing_if = "Origin::is_unknown")]
+    pub origin: Origin,
+    /// It gives a list of operations, or an object to merge.
+    pub expression: Expression,
+    /// Whether it is a JSONPatch, and no ApplyConfiguration.
+    pub is_patch: bool,
 }
 
 /// The reason of a ValidatingAdmissionPolicy's denial.
@@ -131,12 +169,12 @@ pub struct Binding {
     /// serves every placement.
     #[serde(default)]
     pub route_apart: String,
-    /// What the API server can test before it calls, where the binding has a route to itself.
+    /// What the API server can test before it calls.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub filter: Option<Filter>,
 }
 
-/// What a route that has one binding carries for it.
+/// What a route carries for a binding.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Filter {
@@ -177,13 +215,36 @@ impl PolicySet {
             for validation in &mut policy.validations {
                 validation.origin = Origin::default();
             }
+            for mutation in &mut policy.mutations {
+                mutation.origin = Origin::default();
+            }
         }
     }
 }
 
 impl Policy {
+    /// When it runs.
+    pub fn phase(&self) -> Phase {
+        if self.mutations.is_empty() {
+            Phase::Validate
+        } else {
+            Phase::Mutate
+        }
+    }
+
+    /// The `kind` that it was written as.
+    pub fn kind(&self) -> &'static str {
+        self.format.kind(self.phase())
+    }
+
     /// All that it has, its exceptions' too.
     pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        self.all_but_mutations()
+            .chain(self.mutations.iter().map(|it| &it.expression))
+    }
+
+    /// Its [expressions](Self::expressions), but for those that give a mutation.
+    pub fn all_but_mutations(&self) -> impl Iterator<Item = &Expression> {
         let named = self
             .variables
             .iter()
@@ -217,7 +278,7 @@ impl Policy {
             .chain(namespace)
     }
 
-    /// Whether it can refuse a write, as long as the mode is `deny`.
+    /// Whether it can refuse or change a write, as long as the mode is `deny`.
     pub fn denies(&self) -> bool {
         self.judges_writes
             && self
@@ -241,6 +302,14 @@ impl Policy {
             .collect()
     }
 
+    /// Whether one request can match both, as far as their rules show.
+    pub fn meets(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other]
+            .map(|it| Vec::from_iter(it.bindings.iter().flat_map(|binding| it.reach(binding))));
+        ours.iter()
+            .any(|rule| theirs.iter().any(|by| rule.narrowed_to(by).is_some()))
+    }
+
     /// Of Secrets, Leases, Events, Nodes, and token and access reviews: those that it names, which
     /// a function is therefore sent, and those that only a wildcard covers, which it is not.
     pub fn sensitive_resources(&self) -> [Vec<&'static str>; 2] {
@@ -250,11 +319,48 @@ impl Policy {
 }
 
 impl Format {
-    /// The policy's `kind`.
-    pub fn kind(self) -> &'static str {
+    /// The `kind` of its policies.
+    pub fn kind(self, phase: Phase) -> &'static str {
+        match (self, phase) {
+            (Self::Kubernetes, Phase::Validate) => "ValidatingAdmissionPolicy",
+            (Self::Kubernetes, Phase::Mutate) => "MutatingAdmissionPolicy",
+            (Self::Kyverno, Phase::Validate) => "ValidatingPolicy",
+            (Self::Kyverno, Phase::Mutate) => "MutatingPolicy",
+        }
+    }
+}
+
+impl Phase {
+    /// In their order.
+    pub const ALL: [Self; 2] = [Self::Mutate, Self::Validate];
+
+    /// The `kind` of a policy that the API server runs.
+    pub fn policy_kind(self) -> &'static str {
+        Format::Kubernetes.kind(self)
+    }
+
+    /// The `kind` of such a policy's binding.
+    pub fn binding_kind(self) -> &'static str {
         match self {
-            Self::Kubernetes => "ValidatingAdmissionPolicy",
-            Self::Kyverno => "ValidatingPolicy",
+            Self::Mutate => "MutatingAdmissionPolicyBinding",
+            Self::Validate => "ValidatingAdmissionPolicyBinding",
+        }
+    }
+
+    /// The one that it is not.
+    pub fn other(self) -> Self {
+        match self {
+            Self::Mutate => Self::Validate,
+            Self::Validate => Self::Mutate,
+        }
+    }
+}
+
+impl From<Role> for Phase {
+    fn from(role: Role) -> Self {
+        match role {
+            Role::Mutate { .. } => Self::Mutate,
+            Role::Validate => Self::Validate,
         }
     }
 }

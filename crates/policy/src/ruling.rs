@@ -3,7 +3,7 @@
 use admission::{FailurePolicy, Mode};
 use admission_cel::Place;
 
-use crate::{Binding, Format, Origin, Policy, Reason};
+use crate::{Binding, Format, Origin, Phase, Policy, Reason};
 
 /// What one binding made of a request that it matches.
 #[derive(Debug)]
@@ -54,6 +54,9 @@ pub enum Cause {
     /// A parameter is missing, or an audit annotation failed. The API server then denies whatever
     /// the binding's actions are.
     Misconfiguration,
+    /// A JSONPatch made what the kind cannot hold. The API server then denies whatever the
+    /// `failurePolicy` is.
+    Unstorable,
 }
 
 impl<'s> Ruling<'s> {
@@ -69,9 +72,14 @@ impl<'s> Ruling<'s> {
     /// What `failure` leads to. It is nothing for an error under `failurePolicy: Ignore`.
     pub fn mode(&self, failure: &Failure<'_>) -> Option<Mode> {
         match (failure.cause, self.policy.failure_policy) {
-            (Cause::Violation(_), _)
-            | (Cause::Error | Cause::FailedLookup, FailurePolicy::Fail) => Some(self.binding.mode),
-            (Cause::Misconfiguration, FailurePolicy::Fail) => Some(Mode::Deny),
+            (Cause::Misconfiguration, FailurePolicy::Fail)
+                if self.policy.phase() == Phase::Validate =>
+            {
+                Some(Mode::Deny)
+            }
+            (Cause::Violation(_) | Cause::Unstorable, _) | (_, FailurePolicy::Fail) => {
+                Some(self.binding.mode)
+            }
             (_, FailurePolicy::Ignore) => None,
         }
     }
@@ -80,6 +88,9 @@ impl<'s> Ruling<'s> {
     pub fn denial(&self, failure: &Failure<'_>) -> String {
         let (policy, binding, message) = (&self.policy.name, &self.binding.name, &failure.message);
         match (self.policy.format, failure.cause) {
+            (Format::Kubernetes, _) if self.policy.phase() == Phase::Mutate => {
+                format!("policy '{policy}' with binding '{binding}' denied request: {message}")
+            }
             (Format::Kubernetes, _) => format!(
                 "ValidatingAdmissionPolicy '{policy}' with binding '{binding}' denied request: \
                  {message}"
@@ -93,6 +104,9 @@ impl<'s> Ruling<'s> {
     pub fn warning(&self, failure: &Failure<'_>) -> String {
         let (policy, binding, message) = (&self.policy.name, &self.binding.name, &failure.message);
         match self.policy.format {
+            Format::Kubernetes if self.policy.phase() == Phase::Mutate => {
+                format!("Mutation failed for policy '{policy}' with binding '{binding}': {message}")
+            }
             Format::Kubernetes => format!(
                 "Validation failed for ValidatingAdmissionPolicy '{policy}' with binding \
                  '{binding}': {message}"
@@ -105,6 +119,7 @@ impl<'s> Ruling<'s> {
     pub fn status(&self, failure: &Failure<'_>) -> (u16, Option<&'static str>) {
         match (self.policy.format, failure.cause) {
             (Format::Kyverno, _) => (400, None),
+            _ if self.policy.phase() == Phase::Mutate => (403, Some("Invalid")),
             (_, Cause::Violation(Reason::Unauthorized)) => (401, Some("Unauthorized")),
             (_, Cause::Violation(Reason::Forbidden)) => (403, Some("Forbidden")),
             (_, Cause::Violation(Reason::RequestEntityTooLarge)) => {

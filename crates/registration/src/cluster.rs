@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use admission_catalog::webhooks::{Hook, Lookups};
 use admission_manifest::apiserver::kinds::Kind;
-use admission_placement::Server;
+use admission_placement::{Server, VERSION};
+use admission_policy::Phase;
 use anyhow::{Context, Result, anyhow};
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 use serde_json::{Value, json};
@@ -52,7 +53,23 @@ impl Cluster {
             .trim_end_matches('+')
             .parse()
             .with_context(|| format!("{self} has the minor version {minor:?}"))?;
-        Ok(Server::new(number, self.is_openshift().await?))
+        Ok(Server {
+            mutating_version: self.policy_version(Phase::Mutate).await?,
+            ..Server::new(number, self.is_openshift().await?)
+        })
+    }
+
+    /// The `apiVersion` of the policies that it runs by itself, if it has such.
+    pub async fn policy_version(&self, phase: Phase) -> Result<Option<&'static str>> {
+        if phase == Phase::Validate {
+            return Ok(Some(VERSION));
+        }
+        for version in [VERSION, "admissionregistration.k8s.io/v1beta1"] {
+            if self.has_kind(version, phase.policy_kind()).await? {
+                return Ok(Some(version));
+            }
+        }
+        Ok(None)
     }
 
     pub async fn is_openshift(&self) -> Result<bool> {

@@ -9,7 +9,7 @@ mod registration;
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::{self, Hook};
 use anyhow::Result;
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 
 use crate::cluster::Cluster;
 use crate::configuration::Configuration;
@@ -88,15 +88,12 @@ pub async fn examine(
             .map(|hook| Configuration::fetch_all(cluster, hook)),
     )
     .await?;
-    let natives = match hooks.iter().any(|hook| hook.takes_policies) {
-        true => Natives::fetch_bound(cluster).await,
-        false => Ok(Natives::default()),
+    let fetch = async |hook: &&Hook| match webhooks::phase_of(hook) {
+        Some(phase) => Natives::fetch_bound(cluster, phase).await,
+        None => Ok(Natives::default()),
     };
-    let unread = natives
-        .as_ref()
-        .err()
-        .map(|error| format!("not checked: {error:#}"));
-    let natives = natives.unwrap_or_default();
+    let natives = join_all(hooks.iter().map(fetch)).await;
+    let has_natives = natives.iter().flatten().any(|it| !it.0.is_empty());
     let doctor = Doctor {
         cluster,
         settings,
@@ -104,16 +101,15 @@ pub async fn examine(
         secret,
         namespace,
         // Installing only some of the webhooks is a choice. Installing none is not.
-        expects_all: were_named || registered.iter().all(Vec::is_empty) && natives.0.is_empty(),
-        natives,
-        unread,
+        expects_all: were_named || registered.iter().all(Vec::is_empty) && !has_natives,
     };
     // Together, since in an outage each dry run takes its webhook's whole timeout.
     let examined = try_join_all(
         hooks
             .iter()
             .zip(&registered)
-            .map(|(hook, found)| doctor.examine(hook, found)),
+            .zip(&natives)
+            .map(|((hook, found), natives)| doctor.examine(hook, found, natives)),
     )
     .await?;
 
@@ -127,37 +123,64 @@ struct Doctor<'a> {
     secret: Option<String>,
     namespace: String,
     expects_all: bool,
-    natives: Natives,
-    /// Why `natives` is empty, if they could not be read.
-    unread: Option<String>,
 }
 
 impl Doctor<'_> {
-    async fn examine(&self, hook: &Hook, found: &[Configuration]) -> Result<Vec<Check>> {
-        if !hook.takes_policies {
-            return self.webhook(hook, found).await;
-        }
-        let mut checks = policies::natives(self.cluster, &self.natives).await?;
-        if let Some(why) = &self.unread {
-            checks.push(Check::warn(
+    async fn examine(
+        &self,
+        hook: &Hook,
+        found: &[Configuration],
+        natives: &Result<Natives>,
+    ) -> Result<Vec<Check>> {
+        let Some(phase) = webhooks::phase_of(hook) else {
+            return self.webhook(hook, found, false).await;
+        };
+        let mut checks = Vec::new();
+        match natives {
+            Ok(natives) => {
+                checks.extend(policies::natives(self.cluster, natives).await?);
+                if !self.settings.policies().is_empty() {
+                    checks.extend(
+                        policies::against_files(
+                            self.cluster,
+                            phase,
+                            natives,
+                            found.first(),
+                            self.settings,
+                        )
+                        .await?,
+                    );
+                }
+            }
+            Err(error) => checks.push(Check::warn(
                 "policy",
-                why,
-                "run this as someone who may list ValidatingAdmissionPolicies and their bindings",
-            ));
-        } else if !self.settings.policies().is_empty() {
-            checks.extend(
-                policies::against_files(self.cluster, &self.natives, found.first(), self.settings)
-                    .await?,
-            );
+                format!("not checked: {error:#}"),
+                format!(
+                    "run this as someone who may list each {} and its bindings",
+                    phase.policy_kind()
+                ),
+            )),
         }
         // The function is needed only for what the API server cannot run.
         if !found.is_empty() || self.were_named && checks.is_empty() {
-            checks.extend(self.webhook(hook, found).await?);
+            checks.extend(
+                self.webhook(
+                    hook,
+                    found,
+                    natives.as_ref().is_ok_and(|it| !it.0.is_empty()),
+                )
+                .await?,
+            );
         }
         Ok(checks)
     }
 
-    async fn webhook(&self, hook: &Hook, found: &[Configuration]) -> Result<Vec<Check>> {
+    async fn webhook(
+        &self,
+        hook: &Hook,
+        found: &[Configuration],
+        has_natives: bool,
+    ) -> Result<Vec<Check>> {
         let Some(configuration) = found.first() else {
             return Ok(vec![
                 Check::fail("registration", "not registered", REGISTER)
@@ -175,9 +198,7 @@ impl Doctor<'_> {
         }
         let report = dry_run.report.as_ref();
         // The function's bundle has the native policies too, and they may be all that denies.
-        let is_meant_open = hook.takes_policies
-            && !self.natives.0.is_empty()
-            && configuration.webhook()["failurePolicy"] == "Ignore";
+        let is_meant_open = has_natives && configuration.webhook()["failurePolicy"] == "Ignore";
         checks.extend(
             report.filter(|_| !is_meant_open).and_then(|it| {
                 registration::failure_policy(hook, configuration, it, self.settings)

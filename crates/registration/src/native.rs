@@ -7,7 +7,8 @@ mod store;
 
 use std::collections::BTreeSet;
 
-use admission_placement::{POLICY_ANNOTATION, VERSION, rank};
+use admission_placement::{POLICY_ANNOTATION, rank};
+use admission_policy::Phase;
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -15,8 +16,6 @@ pub use self::health::parameter_fault;
 use self::store::Store;
 use crate::cluster::Cluster;
 
-const POLICY: &str = "ValidatingAdmissionPolicy";
-const BINDING: &str = "ValidatingAdmissionPolicyBinding";
 const CRD: &str = "CustomResourceDefinition";
 
 /// Objects that have our labels, in the order in which they are installed.
@@ -25,50 +24,94 @@ pub struct Natives(pub Vec<Value>);
 
 impl Natives {
     /// Only the policies, which is all that the off switch needs the right to read.
-    pub async fn fetch_policies(cluster: &Cluster) -> Result<Self> {
-        Store::new(cluster).ours(VERSION, POLICY).await.map(Self)
+    pub async fn fetch_policies(cluster: &Cluster, phase: Phase) -> Result<Self> {
+        Self::fetch_kind(cluster, phase, phase.policy_kind()).await
     }
 
     /// The policies and their bindings.
-    pub async fn fetch_bound(cluster: &Cluster) -> Result<Self> {
-        let policies = Self::fetch_policies(cluster).await?.0;
+    pub async fn fetch_bound(cluster: &Cluster, phase: Phase) -> Result<Self> {
+        let policies = Self::fetch_policies(cluster, phase).await?.0;
         Ok(Self(
-            [policies, Store::new(cluster).ours(VERSION, BINDING).await?].concat(),
+            [
+                policies,
+                Self::fetch_kind(cluster, phase, phase.binding_kind())
+                    .await?
+                    .0,
+            ]
+            .concat(),
         ))
     }
 
-    pub async fn fetch(cluster: &Cluster) -> Result<Self> {
-        let (store, mut found) = (Store::new(cluster), Self::fetch_bound(cluster).await?);
-        let param_kinds = found
+    /// With their parameters and their record, and with what no policy needs any more.
+    pub async fn fetch(cluster: &Cluster, phase: Phase) -> Result<Self> {
+        let (store, bound) = (
+            Store::new(cluster),
+            Self::fetch_bound(cluster, phase).await?,
+        );
+        let others = Self::fetch_bound(cluster, phase.other()).await?;
+        let param_kinds = bound
             .policies()
             .map(|it| &it["spec"]["paramKind"])
             .filter(|it| it.is_object());
         let kinds = param_kinds
             .map(|it| [text(&it["apiVersion"]), text(&it["kind"])])
             .chain([["v1", "ConfigMap"], ["apiextensions.k8s.io/v1", CRD]]);
-        for [version, kind] in BTreeSet::from_iter(kinds.map(|it| it.map(str::to_owned))) {
-            found.0.extend(store.ours(&version, &kind).await?);
+        let mut found = bound.clone();
+        for [version, kind] in BTreeSet::from_iter(kinds) {
+            found.0.extend(store.ours(version, kind).await?);
         }
+        found
+            .0
+            .retain(|it| !record::is_of(it, phase.other()) && (bound.need(it) || !others.need(it)));
         found.0.sort_by_key(rank);
         Ok(found)
     }
 
+    async fn fetch_kind(cluster: &Cluster, phase: Phase, kind: &str) -> Result<Self> {
+        Ok(Self(match cluster.policy_version(phase).await? {
+            Some(version) => Store::new(cluster).ours(version, kind).await?,
+            None => Vec::new(),
+        }))
+    }
+
     pub fn policies(&self) -> impl Iterator<Item = &Value> {
-        self.0.iter().filter(|it| it["kind"] == POLICY)
+        self.0.iter().filter(|it| phase_of(it).is_some())
     }
 
     pub fn bindings_of<'a>(&'a self, policy: &'a Value) -> impl Iterator<Item = &'a Value> {
-        self.0.iter().filter(|it| {
-            it["kind"] == BINDING && it["spec"]["policyName"] == policy["metadata"]["name"]
+        let kind = phase_of(policy).map(Phase::binding_kind);
+        self.0.iter().filter(move |it| {
+            it["kind"].as_str() == kind && it["spec"]["policyName"] == policy["metadata"]["name"]
         })
     }
 
-    /// The users' names of those that deny.
+    /// Whether `object` is a parameter of one of these policies, or the CRD of one.
+    fn need(&self, object: &Value) -> bool {
+        self.policies().any(|policy| {
+            let kind = &policy["spec"]["paramKind"]["kind"];
+            let names_it =
+                |binding: &Value| binding["spec"]["paramRef"]["name"] == object["metadata"]["name"];
+            object["kind"] == CRD && object["spec"]["names"]["kind"] == *kind
+                || object["kind"] == *kind && self.bindings_of(policy).any(names_it)
+        })
+    }
+
+    /// Without the policies of these users' names, and without their bindings.
+    pub fn except(&self, names: &BTreeSet<String>) -> Self {
+        let is_named = |it: &Value| {
+            it["metadata"]["annotations"][POLICY_ANNOTATION]
+                .as_str()
+                .is_some_and(|it| names.contains(it))
+        };
+        Self(self.0.iter().filter(|it| !is_named(it)).cloned().collect())
+    }
+
+    /// The users' names of those that deny or patch.
     pub fn denying(&self) -> BTreeSet<String> {
         let denies = |binding: &Value| {
             binding["spec"]["validationActions"]
                 .as_array()
-                .is_some_and(|it| it.contains(&"Deny".into()))
+                .is_none_or(|it| it.contains(&"Deny".into()))
         };
         self.policies()
             .filter(|it| self.bindings_of(it).any(denies))
@@ -97,8 +140,8 @@ impl Natives {
         let (prerequisites, policies): (Vec<_>, Vec<_>) = self
             .0
             .iter()
-            .partition(|it| rank(it) < rank(&json!({"kind": POLICY})));
-        let markers = arrival::Markers::of(self);
+            .partition(|it| rank(it) < rank(&json!({"kind": Phase::Validate.policy_kind()})));
+        let markers = arrival::Markers::of(self, self.policies().next().unwrap_or(&Value::Null));
         let installed = async {
             store.write_all(prerequisites).await?;
             markers.await_parameters(&store).await?;
@@ -125,12 +168,22 @@ impl Natives {
     pub async fn remove(&self, cluster: &Cluster) -> Result<()> {
         let store = Store::new(cluster);
         for step in self.0.chunk_by(|one, other| rank(one) == rank(other)) {
-            for object in step {
+            let mut remaining = Self::default();
+            for phase in Phase::ALL
+                .into_iter()
+                .filter(|_| phase_of(&step[0]).is_none() && !is_binding(&step[0]))
+            {
+                remaining
+                    .0
+                    .extend(Self::fetch_bound(cluster, phase).await?.0);
+            }
+            // Policies of both phases may share a parameter.
+            for object in step.iter().filter(|it| !remaining.need(it)) {
                 store.delete(object).await?;
             }
             // Or a policy would outlive its parameter, and deny all that it matches.
-            if step[0]["kind"] == POLICY {
-                let markers = arrival::Markers::of(&Self::default());
+            if phase_of(&step[0]).is_some() {
+                let markers = arrival::Markers::of(&Self::default(), &step[0]);
                 markers
                     .await_the_rest(&store)
                     .await
@@ -139,6 +192,19 @@ impl Natives {
         }
         Ok(())
     }
+}
+
+/// `None` for what is no policy.
+pub fn phase_of(object: &Value) -> Option<Phase> {
+    Phase::ALL
+        .into_iter()
+        .find(|it| object["kind"] == it.policy_kind())
+}
+
+fn is_binding(object: &Value) -> bool {
+    Phase::ALL
+        .into_iter()
+        .any(|it| object["kind"] == it.binding_kind())
 }
 
 /// The name that the user gave it.

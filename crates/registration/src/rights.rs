@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use admission::internal::Right;
+use admission_policy::Phase;
 use anyhow::{Context, Result};
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::Api;
@@ -11,12 +12,19 @@ use serde_json::{Value, json};
 use crate::cluster::{Cluster, cause};
 use crate::objects;
 
-pub const NAME: &str = "lambda-admission-policies";
 pub(crate) const READERS: &str = "lambda-admission:readers";
 const RBAC: &str = "rbac.authorization.k8s.io";
 
+/// Each phase has its own, so that one can be deployed without the other.
+pub fn name(phase: Phase) -> &'static str {
+    match phase {
+        Phase::Mutate => "lambda-admission-mutations",
+        Phase::Validate => "lambda-admission-policies",
+    }
+}
+
 /// A ClusterRole and its binding.
-pub fn objects(rights: &BTreeSet<Right>) -> [Value; 2] {
+pub fn objects(phase: Phase, rights: &BTreeSet<Right>) -> [Value; 2] {
     let mut rules = Vec::new();
     for it in rights {
         let rule = json!({"apiGroups": [it.group], "resources": [it.resource], "verbs": [it.verb]});
@@ -24,7 +32,7 @@ pub fn objects(rights: &BTreeSet<Right>) -> [Value; 2] {
     }
     let (version, metadata) = (
         format!("{RBAC}/v1"),
-        json!({"name": NAME, "labels": {"app.kubernetes.io/name": "lambda-admission"}}),
+        json!({"name": name(phase), "labels": {"app.kubernetes.io/name": "lambda-admission"}}),
     );
     [
         json!({"apiVersion": version, "kind": "ClusterRole", "metadata": metadata, "rules": rules}),
@@ -32,20 +40,20 @@ pub fn objects(rights: &BTreeSet<Right>) -> [Value; 2] {
             "apiVersion": version,
             "kind": "ClusterRoleBinding",
             "metadata": metadata,
-            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": NAME},
+            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": name(phase)},
             "subjects": [{"apiGroup": RBAC, "kind": "Group", "name": READERS}],
         }),
     ]
 }
 
 /// What [`grant`] last gave. RBAC knows no versions, so these have none.
-pub async fn granted(cluster: &Cluster) -> Result<BTreeSet<Right>> {
+pub async fn granted(cluster: &Cluster, phase: Phase) -> Result<BTreeSet<Right>> {
     let role = Api::<ClusterRole>::all(cluster.client.clone())
-        .get_opt(NAME)
+        .get_opt(name(phase))
         .await
         .map_err(cause);
     let rules = role
-        .with_context(|| format!("cannot read the ClusterRole {NAME}"))?
+        .with_context(|| format!("cannot read the ClusterRole {}", name(phase)))?
         .and_then(|it| it.rules);
     let right = |it: k8s_openapi::api::rbac::v1::PolicyRule| {
         Some(Right::new(
@@ -58,8 +66,8 @@ pub async fn granted(cluster: &Cluster) -> Result<BTreeSet<Right>> {
 }
 
 /// Exactly these. With none, the role goes.
-pub async fn grant(cluster: &Cluster, rights: &BTreeSet<Right>) -> Result<()> {
-    for object in objects(rights) {
+pub async fn grant(cluster: &Cluster, phase: Phase, rights: &BTreeSet<Right>) -> Result<()> {
+    for object in objects(phase, rights) {
         let object = serde_json::from_value(object)?;
         if !rights.is_empty() {
             objects::apply(cluster, &object).await?;

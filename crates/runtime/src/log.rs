@@ -1,6 +1,6 @@
 //! The one log line of each call, which carries its metrics in CloudWatch's Embedded Metric Format.
 //!
-//! No line holds any part of the object, or of the path: Deployments have secrets in `env`.
+//! No line holds a value from the object, or any part of the URL: Deployments have secrets in `env`.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -14,6 +14,7 @@ use crate::subscriber::{Json, TARGET};
 
 const DEFAULT_NAMESPACE: &str = "lambda-admission";
 const LONGEST_VALUE: usize = 512;
+const MOST_PATHS: usize = 64;
 
 #[derive(Debug)]
 pub(crate) struct Log {
@@ -53,6 +54,13 @@ impl Log {
         let cause = failed_lookup
             .or(panic)
             .map(|violation| violation.message.as_str());
+        let paths = decision.mutated_paths().map(|all| {
+            Vec::from_iter(
+                all.into_iter()
+                    .take(MOST_PATHS)
+                    .map(|it| shorten(it, LONGEST_VALUE)),
+            )
+        });
         tracing::info!(
             target: TARGET,
             uid = &*shorten(request.uid(), LONGEST_VALUE),
@@ -66,6 +74,7 @@ impl Log {
             verdict = decision.verdict().name(),
             code = decision.code(),
             rules = ?Json(decision.rules()),
+            paths = paths.map(|it| tracing::field::debug(Json(it))),
             mode = decision.mode.name(),
             wouldBe = decision.would_be().map(Verdict::name),
             exemption = decision.exemption.as_deref(),

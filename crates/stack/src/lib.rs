@@ -49,8 +49,8 @@ pub struct Order {
     /// What `--settings` and `--policies` gave.
     pub given: SettingsFile,
     pub has_settings_file: bool,
-    /// What the policies' function is to run with, and how it is to be registered, if it is needed.
-    pub policies: Option<(SettingsFile, Arc<Reviewer>)>,
+    /// For each function that policies need: what it is to run with, and how it is to be registered.
+    pub policies: Vec<(SettingsFile, Arc<Reviewer>)>,
     pub parameters: Vec<(String, String)>,
     pub lookup_kubeconfig: Option<PathBuf>,
     /// The checkout to build.

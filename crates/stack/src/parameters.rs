@@ -59,7 +59,7 @@ pub fn enabled(hook: &Hook) -> String {
     logical_id(hook) + "Enabled"
 }
 
-/// Only the policies' function has this one.
+/// Only the policies' functions have this one.
 pub fn looks_up(hook: &Hook) -> String {
     logical_id(hook) + "LooksUp"
 }

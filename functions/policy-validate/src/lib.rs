@@ -1,200 +1,34 @@
-//! Runs the user's own validating policies, which reach it compiled, in its bundle.
+//! Runs the user's own validating policies.
 //!
 //! This crate is internal to lambda-admission: its items may change in any release.
 
-mod description;
-mod fetcher;
-mod verdict;
-
 use std::collections::BTreeSet;
 
-use admission::internal::{Hook, Lookups, Probe};
-use admission::{
-    Context, Description, DynWebhook, Guard, Judgement, Registration, Request, Reviewer, Role,
-    SectionSchema, SettingsError, Unreadable,
-};
-use admission_policy::{Answers, Modes, Namespace, Occasion, PolicySet, Scene};
-use futures_util::future::{BoxFuture, join_all};
-use schemars::JsonSchema;
-use serde::Deserialize;
-
-use self::fetcher::{Fetcher, Told};
-
-/// Lookups end this much early, so that one that hangs is still reported as what it is.
-const TIME_TO_JUDGE: std::time::Duration = std::time::Duration::from_millis(100);
-
-const REGISTRATION: Registration = Registration {
-    function: "policy-validate",
-    name: "validate.policies.lambda-admission",
-    path: "/validate-policies",
-    role: Role::Validate,
-    group: "*",
-    version: "*",
-    kind: "*",
-    resource: "*",
-    scale: false,
-    namespaced: true,
-    timeout_seconds: 10,
-    guard: Guard::Nothing,
-};
+use admission::internal::{Hook, ModeOf};
+use admission::{Judgement, Registration, Request, Role};
+use admission_policy::{Lookup, PolicySet, Scene, Unmatchable};
+use admission_policy_function::{Function, hook, judgement_of, registration};
 
 /// What admitctl knows of it.
-pub const HOOK: Hook = Hook {
-    registration: REGISTRATION,
-    schema: || SectionSchema::dynamic::<Settings>(&REGISTRATION),
-    build,
-    // Its policies may be for any kinds, so the probe has a route of its own, with none on it.
-    probe: Probe {
-        registration: Registration {
-            group: "",
-            version: "v1",
-            kind: "ConfigMap",
-            resource: "configmaps",
-            ..REGISTRATION
-        },
-        spec: "",
-        route: "0",
-    },
-    crd: None,
-    reader: None,
-    takes_policies: true,
-};
+pub const HOOK: Hook = hook::<PolicyValidate>();
 
-/// The `policy-validate` section of the settings.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct Settings {
-    /// A mode for the policies whose names match each glob, in place of their own actions. The most
-    /// specific glob counts.
-    modes: Modes,
-}
+struct PolicyValidate;
 
-struct PolicyValidate {
-    /// A violation names its rule for as long as the program runs, and so must the policies.
-    set: &'static PolicySet,
-    fetcher: Option<Fetcher>,
-}
+impl Function for PolicyValidate {
+    const REGISTRATION: Registration = registration(
+        "policy-validate",
+        "validate.policies.lambda-admission",
+        "/validate-policies",
+        Role::Validate,
+    );
 
-fn build(settings: &admission::Settings, lookups: Lookups<'_>) -> Result<Reviewer, SettingsError> {
-    let unusable = |problem: String| SettingsError::new("policies", problem);
-    Reviewer::dynamic(REGISTRATION, settings, |own: Settings| {
-        let mut set: PolicySet = match &settings.compiled {
-            Some(compiled) => {
-                serde_json::from_str(compiled.get()).map_err(|error| unusable(error.to_string()))?
-            }
-            None if settings.policy_paths().is_empty() => PolicySet::default(),
-            None => {
-                return Err(unusable(
-                    "a function reads no policy files: give it an `admitctl bundle`".to_owned(),
-                ));
-            }
-        };
-        set.set_modes(&own.modes);
-        Ok(PolicyValidate {
-            set: Box::leak(Box::new(set)),
-            fetcher: Fetcher::new(lookups),
-        })
-    })
-}
-
-impl DynWebhook for PolicyValidate {
-    fn description(&self) -> Description {
-        description::of(self.set)
-    }
-
-    fn judge<'a>(
-        &'a self,
-        request: &'a Request<'a>,
-        context: &'a Context,
-    ) -> BoxFuture<'a, Judgement> {
-        Box::pin(self.judge_in_rounds(request, context))
-    }
-}
-
-impl PolicyValidate {
-    async fn judge_in_rounds(&self, request: &Request<'_>, context: &Context) -> Judgement {
-        let (route, mut told) = (request.circumstances.route, Told::default());
-        if route == Some(HOOK.probe.route) {
-            return self.rehearse(context).await;
-        }
-        // Each round answers more, and the fetcher answers only so many.
-        let mut judgement = loop {
-            let round = match self
-                .set
-                .judge(request, &scene(request, context, &told.answers))
-            {
-                Ok(round) => round,
-                Err(missing) => {
-                    let problem =
-                        "it is missing or malformed, so no policy can be matched".to_owned();
-                    return Unreadable::new(format!("request.{}", missing.0), problem).into();
-                }
-            };
-            match self.fetcher.as_ref().filter(|_| !round.wanted.is_empty()) {
-                // Only admitctl calls with no route.
-                Some(fetcher) => {
-                    fetcher
-                        .tell(
-                            &mut told,
-                            round.wanted,
-                            route.is_none(),
-                            context.deadline - TIME_TO_JUDGE,
-                        )
-                        .await
-                }
-                None => break verdict::of(round.rulings),
-            }
-        };
-        let mut bindings = self.set.policies.iter().flat_map(|policy| &policy.bindings);
-        if route.is_some_and(|route| !bindings.any(|binding| binding.is_on(route))) {
-            judgement.warn(
-                "policy-validate has no policy for this URL, so the request was allowed unchecked: \
-                 its registration and its bundle differ. Deploy them together",
-            );
-        }
-        judgement
-    }
-
-    /// A probe shows whether the lookups would work, before a write depends on them.
-    async fn rehearse(&self, context: &Context) -> Judgement {
-        let admitting = self
-            .set
-            .policies
-            .iter()
-            .filter(|policy| policy.judges_writes && !policy.bindings.is_empty());
-        let rights = BTreeSet::from_iter(admitting.flat_map(|policy| &policy.lookups));
-        let tries = self.fetcher.iter().flat_map(|fetcher| {
-            rights
-                .iter()
-                .map(|right| fetcher.rehearse(right, context.deadline))
-        });
-        let tries = Vec::from_iter(tries);
-        join_all(tries)
-            .await
-            .into_iter()
-            .flatten()
-            .next()
-            .map(verdict::of_rehearsal)
-            .unwrap_or_default()
-    }
-}
-
-fn scene<'a>(request: &Request<'a>, context: &Context, answers: &'a Answers) -> Scene<'a> {
-    let known = request.circumstances;
-    Scene {
-        occasion: if known.is_audit {
-            Occasion::Audit
-        } else {
-            Occasion::Write
-        },
-        namespace: match (known.route, known.namespace_labels) {
-            (Some(route), _) => Namespace::SelectedBy(route),
-            (None, Some(labels)) => Namespace::Labelled(labels),
-            (None, None) => Namespace::Unknown,
-        },
-        objects: known.objects,
-        answers,
-        now: context.now,
-        deadline: context.deadline,
+    fn round(
+        set: &'static PolicySet,
+        request: &Request<'_>,
+        scene: &Scene<'_>,
+        _: ModeOf<'_>,
+    ) -> Result<(Judgement, BTreeSet<Lookup>), Unmatchable> {
+        let round = set.judge(request, scene)?;
+        Ok((judgement_of(round.rulings), round.wanted))
     }
 }

@@ -5,12 +5,13 @@ mod policies;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use admission_catalog::webhooks;
+use admission_catalog::webhooks::{self, Phase};
 use admission_registration::cluster::Cluster;
 use admission_stack::{
     Ending, Order, Plan, Sam, SamOptions, Site, install, parse_assignment, parse_tag, rotate,
 };
 use anyhow::Result;
+use futures_util::FutureExt;
 use tokio::sync::OnceCell;
 
 use self::policies::Policies;
@@ -26,7 +27,7 @@ policies.
 Examples:
   admitctl deploy --install-crds --parameter EksClusterName=production --settings settings.yaml
   admitctl deploy --webhook deployment-validate --settings settings.yaml --dry-run
-  admitctl deploy --webhook policy-validate --policies policies/
+  admitctl deploy --webhook policy-mutate --webhook policy-validate --policies policies/
   admitctl deploy --rotate-secret
   admitctl deploy --remove")]
 pub struct Args {
@@ -127,7 +128,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         named: args.webhooks.named(),
         given,
         has_settings_file: args.settings.has_file(),
-        policies: None,
+        policies: Vec::new(),
         parameters: args.parameters,
         lookup_kubeconfig: args.lookup_kubeconfig,
         source: args.source,
@@ -173,9 +174,14 @@ async fn deploy(cluster: &Cluster, aws: &Aws, mut order: Order, is_forced: bool)
     let has_built_in = webhooks::chosen(&order.named).iter().any(|hook| {
         !hook.takes_policies && (order.given.is_enabled(hook) || !order.named.is_empty())
     });
-    let policies = Policies::plan(cluster, aws, &order, has_built_in).await?;
-    order.policies = policies.as_ref().and_then(Policies::for_the_function);
-    let plan = match has_built_in || order.policies.is_some() || policies.is_none() {
+    let mut policies = Vec::new();
+    for phase in Phase::ALL {
+        policies.extend(Policies::plan(cluster, aws, &order, phase, has_built_in).await?);
+    }
+    order
+        .policies
+        .extend(policies.iter().filter_map(Policies::for_the_function));
+    let plan = match has_built_in || !order.policies.is_empty() || policies.is_empty() {
         true => Some(install::plan(aws.site().await?, &order).await?),
         false => None,
     };
@@ -193,7 +199,7 @@ async fn deploy(cluster: &Cluster, aws: &Aws, mut order: Order, is_forced: bool)
             .chain(plan.iter().map(ToString::to_string)),
     );
     terminal::print(steps.trim_end())?;
-    if !is_cleared(cluster, plan.as_ref(), policies.as_ref()).await? && !is_forced {
+    if !is_cleared(cluster, plan.as_ref(), &policies).await? && !is_forced {
         terminal::note("Nothing was changed. To go on all the same, pass --yes");
         return Ok(Ending::Pending);
     }
@@ -206,17 +212,18 @@ async fn deploy(cluster: &Cluster, aws: &Aws, mut order: Order, is_forced: bool)
             None => Ok(Ending::Done),
         }
     };
-    match &policies {
-        Some(policies) => policies.around(functions, aws, &order).await,
-        None => functions.await,
+    let mut steps = functions.boxed_local();
+    for phase in policies.iter().rev() {
+        steps = phase.around(steps, aws, &order).boxed_local();
     }
+    steps.await
 }
 
 /// Whether the plan can go ahead without a `--yes`.
 async fn is_cleared(
     cluster: &Cluster,
     plan: Option<&Plan>,
-    policies: Option<&Policies<'_>>,
+    policies: &[Policies<'_>],
 ) -> Result<bool> {
     let mut violators = 0;
     for function in plan
@@ -233,8 +240,31 @@ async fn is_cleared(
                 survey::summarize(cluster, &function.settings.enforcing()?, &hooks).await?;
         }
     }
-    if let Some(settings) = policies.and_then(|it| it.newly_denying.as_ref()) {
-        violators += survey::summarize(cluster, settings, &[webhooks::for_policies()]).await?;
+    if let Some(last) = policies
+        .last()
+        .filter(|_| policies.iter().any(|it| !it.newly_enforced.is_empty()))
+    {
+        let mut settings = last.settings.enforcing()?;
+        for it in policies {
+            // Any mutation may repair what a new validation would deny.
+            let active = if it.phase == Phase::Mutate {
+                &it.enforced
+            } else {
+                &it.newly_enforced
+            };
+            let all = settings
+                .policies()
+                .with_phase_of(it.settings.policies(), it.phase);
+            settings = settings
+                .with_policies(all)
+                .muting_all_but(it.phase, active)?;
+        }
+        violators += survey::summarize(
+            cluster,
+            &settings,
+            &Vec::from_iter(policies.iter().map(Policies::hook)),
+        )
+        .await?;
     }
     if violators > 0 {
         terminal::warn(format_args!(

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use admission_catalog::webhooks;
 use admission_registration::configuration::{Configuration, Options, Target};
 use admission_registration::{endpoint, rights};
 use anyhow::{Result, bail, ensure};
@@ -64,28 +65,36 @@ pub async fn run(args: Args) -> Result<Exit> {
         .read()
         .await?
         .or(args.path_secret_placeholder);
-    let (mut reviewers, mut objects) = (Vec::new(), Vec::new());
+    let (mut reviewers, mut objects, mut has_natives) = (Vec::new(), Vec::new(), false);
     for hook in settings.installed(&args.webhooks.named())? {
-        if !hook.takes_policies {
+        let Some(phase) = webhooks::phase_of(hook) else {
             reviewers.push(settings.reviewer(hook)?);
             continue;
-        }
-        let placement = settings.place(&args.kube_version.server(args.openshift))?;
-        objects = placement.objects();
-        if !objects.is_empty() {
-            terminal::note(
-                "Only an API server knows what its type checker refuses, and none was asked: apply this with --dry-run=server first",
-            );
-        }
-        if let Some(reviewer) = settings.reviewer_for(&placement)? {
+        };
+        let placement = settings.place(phase, &args.kube_version.server(args.openshift))?;
+        has_natives |= placement.places.iter().any(|it| it.is_native());
+        // Policies of both phases may share a parameter.
+        let new = Vec::from_iter(
+            placement
+                .objects()
+                .into_iter()
+                .filter(|it| !objects.contains(it)),
+        );
+        objects.extend(new);
+        if let Some(reviewer) = settings.reviewer_for(phase, &placement)? {
             let looked_up = reviewer.description().rights;
             objects.extend(
-                rights::objects(&looked_up)
+                rights::objects(phase, &looked_up)
                     .into_iter()
                     .filter(|_| !looked_up.is_empty()),
             );
             reviewers.push(reviewer);
         }
+    }
+    if has_natives {
+        terminal::note(
+            "Only an API server knows what its type checker refuses, and none was asked: apply this with --dry-run=server first",
+        );
     }
     let options = Options {
         target: match (args.url, args.service) {

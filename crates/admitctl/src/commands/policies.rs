@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use admission::Mode;
 use admission_placement::Place;
-use admission_policy::{Policy, Rule};
+use admission_policy::{Phase, Policy, Rule};
+use admission_policy_load::{Document, without_schema};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::json;
@@ -46,20 +48,26 @@ struct Listing<'a> {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let settings = args.settings.load()?;
-    let (set, placement) = (
-        settings.policies_in_effect(),
-        settings.place(&args.kube_version.server(false))?,
-    );
     ensure!(
-        !set.policies.is_empty(),
+        !settings.policies().is_empty(),
         "there are no policies to list: pass --policies"
     );
-    let listings = Vec::from_iter(
-        set.policies
-            .iter()
-            .zip(&placement.places)
-            .map(|(policy, place)| Listing::of(policy, place)),
+    let (sets, mut listings) = (
+        Phase::ALL.map(|it| (it, settings.policies_in_effect(it))),
+        Vec::new(),
     );
+    for (phase, set) in &sets {
+        let (placement, sources) = (
+            settings.place(*phase, &args.kube_version.server(false))?,
+            settings.policies().documents(*phase),
+        );
+        listings.extend(
+            set.policies
+                .iter()
+                .zip(&placement.places)
+                .map(|(policy, place)| Listing::of(policy, place, sources)),
+        );
+    }
     match args.output {
         Output::Json => terminal::print_json(&json!({"policies": listings}))?,
         Output::Text => print(&listings)?,
@@ -69,21 +77,24 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 impl<'a> Listing<'a> {
-    fn of(policy: &'a Policy, place: &Place) -> Self {
+    fn of(policy: &'a Policy, place: &Place, sources: &[Document]) -> Self {
         let reach = policy
             .bindings
             .iter()
             .flat_map(|binding| policy.reach(binding));
         Self {
             name: &policy.name,
-            kind: policy.format.kind(),
+            kind: policy.kind(),
             file: &policy.origin.file,
             line: policy.origin.line,
             matches: reach.map(|rule| describe(&rule)).collect(),
             actions: policy
                 .bindings
                 .iter()
-                .map(|binding| format!("{:?}", binding.mode).to_lowercase())
+                .map(|binding| match (policy.phase(), binding.mode) {
+                    (Phase::Mutate, Mode::Deny) => "mutate".to_owned(),
+                    (_, mode) => format!("{mode:?}").to_lowercase(),
+                })
                 .collect(),
             placement: if place.is_native() {
                 "apiserver"
@@ -96,7 +107,7 @@ impl<'a> Listing<'a> {
                 .flat_map(|it| policy.reach(it))
                 .flat_map(|it| it.resources)
                 .collect(),
-            reason: reason(policy, place),
+            reason: reason(policy, place, sources),
         }
     }
 
@@ -153,10 +164,17 @@ fn describe(rule: &Rule) -> String {
     )
 }
 
-fn reason(policy: &Policy, place: &Place) -> String {
+fn reason(policy: &Policy, place: &Place, sources: &[Document]) -> String {
     let mut reason = place.reason.clone();
     if place.is_native() {
         return reason;
+    }
+    let unknown = Vec::from_iter(without_schema(policy, sources));
+    if !unknown.is_empty() {
+        reason += &format!(
+            ". With no schema for {}, it merges maps and replaces lists whole: add the CRD to the policy files",
+            unknown.join(", ")
+        );
     }
     let [named, left_out] = policy.sensitive_resources();
     if !named.is_empty() {

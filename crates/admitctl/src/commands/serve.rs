@@ -113,7 +113,7 @@ pub async fn run(args: Args) -> Result<Exit> {
 async fn endpoints(args: &Args, in_pod: bool) -> Result<Vec<Endpoint>> {
     let mut settings = args.settings.load()?;
     if !args.settings.has_file() {
-        settings = settings_from_environment()?.with_policies(settings.policies().clone())?;
+        settings = settings_from_environment()?.with_policies(settings.policies().clone());
     }
     let lookups = match args.cluster.lookups() {
         Some(given) => {

@@ -6,7 +6,7 @@ mod selected;
 
 use std::time::{Duration, Instant};
 
-use admission_catalog::webhooks;
+use admission_catalog::webhooks::{self, Phase};
 use admission_registration::cluster::{Cluster, is_object_name};
 use admission_registration::configuration::Configuration;
 use admission_registration::native::{self, Natives, describe};
@@ -15,7 +15,7 @@ use admission_registration::switch::rehearse;
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 
-use self::selected::{Choice, find};
+use self::selected::{Choice, find, find_natives};
 use crate::args::ClusterArgs;
 use crate::{Exit, terminal};
 
@@ -90,10 +90,12 @@ pub async fn disable(args: DisableArgs) -> Result<Exit> {
         in_force.retain(|(_, configuration)| !configuration.is_disabled());
         let (undone, others): (Vec<_>, Vec<_>) =
             in_force.iter().partition(|(hook, _)| hooks.contains(hook));
-        let mut running = Natives::fetch_policies(&cluster)
+        let mut running = find_natives(&cluster)
             .await
-            .unwrap_or_default()
-            .0;
+            .into_iter()
+            .flatten()
+            .flat_map(|it| it.0)
+            .collect::<Vec<_>>();
         running.retain(|policy| !native::is_disabled(policy));
         let (undone_policies, other_policies): (Vec<_>, Vec<_>) =
             running.iter().partition(|it| args.choice.covers(it));
@@ -172,11 +174,17 @@ pub async fn enable(args: EnableArgs) -> Result<Exit> {
         };
         exit = exit.max(outcome);
     }
-    let bound = if policies.is_empty() || args.force {
-        Natives::default()
-    } else {
-        Natives::fetch_bound(&cluster).await?
-    };
+    let mut bound = Natives::default();
+    for phase in Phase::ALL.into_iter().filter(|it| {
+        !args.force
+            && policies
+                .iter()
+                .any(|policy| native::phase_of(policy) == Some(*it))
+    }) {
+        bound
+            .0
+            .extend(Natives::fetch_bound(&cluster, phase).await?.0);
+    }
     for policy in &policies {
         let fault = match native::is_disabled(policy) && !args.force {
             true => native::parameter_fault(&cluster, &bound, policy).await?,

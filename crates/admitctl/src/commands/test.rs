@@ -72,6 +72,7 @@ fn print(
         expected,
         actual,
         message,
+        diff,
         ..
     }: &Outcome,
 ) -> std::io::Result<()> {
@@ -83,6 +84,8 @@ fn print(
         printable(&what)
     ))?;
     message
-        .iter()
+        .as_deref()
+        .into_iter()
+        .chain(diff.iter().flat_map(|it| it.lines()))
         .try_for_each(|it| terminal::print(format_args!("  {}", printable(it))))
 }

@@ -1,6 +1,7 @@
 //! Writes a webhook's decision into a report's entry.
 
-use admission::{Decision, Outcome};
+use admission::internal::Verb;
+use admission::{Decision, Outcome, PatchOperation};
 use anyhow::{Result, bail};
 use serde_json::json;
 
@@ -50,15 +51,15 @@ pub fn verdict(decision: Decision, webhook: &'static str, entry: &mut Entry) -> 
 }
 
 /// Neither the timestamp nor the empty parent of another field is news.
-pub fn changes(decision: &Decision, webhook: &'static str, entry: &mut Entry) {
-    let news = decision
-        .patch
+pub fn changes(patch: &[PatchOperation], webhook: &'static str, entry: &mut Entry) {
+    let news = patch
         .iter()
         .filter(|it| !it.is_stamp && it.value != json!({}));
     entry.changes.extend(news.map(|it| Change {
         webhook,
         field: field_of(&it.path),
         value: it.value.clone(),
+        removes: it.verb == Verb::Remove,
     }));
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use admission_policy::Labels;
+use admission_policy::{Labels, Phase, Policy};
 use admission_policy_load::Document;
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
@@ -36,6 +36,10 @@ pub struct Expectation {
     resource: Option<String>,
     #[serde(alias = "status")]
     pub result: Verdict,
+    patchedresources: Option<PathBuf>,
+    patchedresource: Option<PathBuf>,
+    #[serde(default, alias = "ismutatingadmissionpolicy")]
+    ismutatingpolicy: bool,
 }
 
 /// From best to worst.
@@ -95,6 +99,18 @@ pub struct UserInfo {
 impl Expectation {
     pub fn policy(&self) -> &str {
         last_segment(&self.policy)
+    }
+
+    /// A mutating and a validating policy may have one name.
+    pub fn is_of(&self, policy: &Policy) -> bool {
+        let is_for_a_mutation = self.ismutatingpolicy || self.patched().is_some();
+        policy.name == self.policy() && (policy.phase() == Phase::Mutate || !is_for_a_mutation)
+    }
+
+    pub fn patched(&self) -> Option<&PathBuf> {
+        self.patchedresources
+            .as_ref()
+            .or(self.patchedresource.as_ref())
     }
 
     pub fn kind(&self) -> &str {

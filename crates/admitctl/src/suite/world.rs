@@ -8,7 +8,7 @@ use admission_catalog::review::{Subject, User};
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_policy::{Answers, Namespace, Occasion, PolicySet, Ruling, Scene};
 use admission_policy_load::Document;
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -125,12 +125,13 @@ impl World {
             .collect()
     }
 
-    pub fn judge<'s>(
+    /// Every policy's rulings, and the object as the mutating ones leave it to the others.
+    pub fn admit<'s>(
         &self,
-        set: &'s PolicySet,
+        [mutating, validating]: &'s [PolicySet; 2],
         policy: &str,
         object: &Object,
-    ) -> Result<Vec<Ruling<'s>>> {
+    ) -> Result<(Vec<Ruling<'s>>, Value)> {
         let value = || object.value.clone();
         let (new, old) = match self.operation(policy, &object.name) {
             "CREATE" => (value(), None),
@@ -138,7 +139,7 @@ impl World {
             "DELETE" => (Value::Null, Some(value())),
             other => bail!("request.operation is {other:?}, and not CREATE, UPDATE or DELETE"),
         };
-        let subject = Subject {
+        let mut subject = Subject {
             kind: &object.kind,
             object: new,
             old,
@@ -158,12 +159,12 @@ impl World {
             now: Timestamp::now(),
             deadline: Instant::now() + TIMEOUT,
         };
-        let rulings = set.judge(&Request::parse(&body)?, &scene);
-        let mut rulings = rulings
-            .map_err(|missing| anyhow!("{} has no {}", object.full_name(), missing.0))?
-            .rulings;
-        rulings.retain(|ruling| ruling.policy.name == policy);
-        Ok(rulings)
+        let mutated = mutating.mutate(&Request::parse(&body)?, &scene, |_, _| true)?;
+        subject.object = mutated.to_json()?;
+        let body = serde_json::to_string(&subject.review(&self.user, false))?;
+        let mut rulings = validating.judge(&Request::parse(&body)?, &scene)?.rulings;
+        rulings.extend(mutated.round.rulings);
+        Ok((rulings, subject.object))
     }
 
     fn operation(&self, policy: &str, object: &str) -> &str {

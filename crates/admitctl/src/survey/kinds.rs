@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::Hook;
 use admission_manifest::apiserver::kinds::Kind;
+use admission_policy::Phase;
 use admission_registration::cluster::Cluster;
 use anyhow::Result;
 
@@ -32,12 +33,15 @@ pub async fn to_audit(
     note_absent(&kinds, reach, hooks);
 
     // As the function is not sent them, so an audit does not read them.
-    let withheld = BTreeSet::from_iter(settings.policies().set().policies.iter().flat_map(
-        |policy| {
-            let [_, only_by_wildcard] = policy.sensitive_resources();
-            only_by_wildcard
-        },
-    ));
+    let withheld = BTreeSet::from_iter(
+        Phase::ALL
+            .into_iter()
+            .flat_map(|it| &settings.policies().set(it).policies)
+            .flat_map(|policy| {
+                let [_, only_by_wildcard] = policy.sensitive_resources();
+                only_by_wildcard
+            }),
+    );
     let mut seen = HashSet::new();
     kinds.sort_by_key(|kind| (!reach.names(kind), reach.place_of(kind)));
     kinds.retain(|kind| reach.names(kind) || !withheld.contains(kind.resource.as_str()));

@@ -86,6 +86,10 @@ impl Kinds {
         }
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Kind> {
+        self.known.iter()
+    }
+
     pub fn learn(&mut self, kind: Kind) {
         if !self.known.contains(&kind) {
             self.known.push(kind);

@@ -13,6 +13,7 @@ use super::selector::Labels;
 #[error("cannot read request.{0}, so no policy can be matched")]
 pub struct Unmatchable(pub &'static str);
 
+#[derive(Clone)]
 pub(crate) struct Attributes<'a> {
     pub operation: Operation,
     /// The resource that the object is in the form of.
@@ -47,6 +48,15 @@ impl<'a> Attributes<'a> {
             objects: ["object", "oldObject"].map(|key| request.member(key)),
             labels: OnceCell::new(),
         })
+    }
+
+    /// The same request, with the labels that its object has by now.
+    pub fn relabelled(&self, labels: Labels) -> Self {
+        let labels = [Some(labels), self.labels()[1].clone()].into();
+        Self {
+            labels,
+            ..self.clone()
+        }
     }
 
     pub fn is_for_a_namespace(&self) -> bool {

@@ -70,8 +70,43 @@ impl Selector {
 
     /// Whether a namespace's name is all that it takes to apply it.
     pub(crate) fn needs_only_the_name(&self) -> bool {
+        self.keys().all(|key| key == NAMESPACE_NAME)
+    }
+
+    /// As a match condition, which holds for the object or for the old one.
+    pub(crate) fn expression(&self) -> String {
+        // JSON's strings and lists are CEL's too, and no label's value is a space.
+        let test = |Requirement {
+                        key,
+                        operator,
+                        values,
+                    }| {
+            let label = format!("it.metadata.?labels[?{}]", serde_json::json!(key));
+            match operator {
+                Operator::In => format!("{label}.orValue(' ') in {}", serde_json::json!(values)),
+                Operator::NotIn => {
+                    format!("!({label}.orValue(' ') in {})", serde_json::json!(values))
+                }
+                Operator::Exists => format!("{label}.hasValue()"),
+                Operator::DoesNotExist => format!("!{label}.hasValue()"),
+            }
+        };
+        let tests = Vec::from_iter(
+            self.and(&Self::default())
+                .match_expressions
+                .into_iter()
+                .map(test),
+        );
+        format!(
+            "[object, oldObject].exists(it, it != null && has(it.metadata) && {})",
+            tests.join(" && ")
+        )
+    }
+
+    /// The labels that it asks about.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
         let others = self.match_expressions.iter().map(|each| &each.key);
-        (self.match_labels.keys().chain(others)).all(|key| key == NAMESPACE_NAME)
+        self.match_labels.keys().chain(others).map(String::as_str)
     }
 
     /// What both select, in a form that does not depend on how they were written.

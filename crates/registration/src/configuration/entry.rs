@@ -32,7 +32,12 @@ pub fn of(reviewer: &Reviewer, route: &Route, options: &Options) -> Value {
         "timeoutSeconds": registration.timeout_seconds,
     });
     if let Role::Mutate { reinvoke } = registration.role {
-        webhook["reinvocationPolicy"] = if reinvoke { "IfNeeded" } else { "Never" }.into();
+        webhook["reinvocationPolicy"] = if reinvoke || route.reinvokes {
+            "IfNeeded"
+        } else {
+            "Never"
+        }
+        .into();
     }
     webhook
 }

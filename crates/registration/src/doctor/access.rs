@@ -43,8 +43,8 @@ pub async fn examine(
         checks.push(
             granted(
                 cluster,
-                &rights::objects(&looked_up),
-                rights::NAME,
+                &rights::objects(hook.registration.role.into(), &looked_up),
+                rights::name(hook.registration.role.into()),
                 super::REGISTER,
             )
             .await?,

@@ -1,7 +1,7 @@
 //! Are the policies in force, in the API server and in the function?
 
 use admission_catalog::settings::SettingsFile;
-use admission_catalog::webhooks;
+use admission_catalog::webhooks::{self, Phase};
 use anyhow::Result;
 use serde_json::json;
 
@@ -50,11 +50,15 @@ pub async fn natives(cluster: &Cluster, natives: &Natives) -> Result<Vec<Check>>
 /// Whether each of the given policies is in one place or the other, and no other is.
 pub async fn against_files(
     cluster: &Cluster,
+    phase: Phase,
     natives: &Natives,
     registered: Option<&Configuration>,
     settings: &SettingsFile,
 ) -> Result<Vec<Check>> {
-    let (given, mut server) = (&settings.policies().set().policies, cluster.server().await?);
+    let (given, mut server) = (
+        &settings.policies().set(phase).policies,
+        cluster.server().await?,
+    );
     let absent = given
         .iter()
         .filter(|policy| !natives.policies().any(|it| source_of(it) == policy.name));
@@ -65,13 +69,13 @@ pub async fn against_files(
         )
     }));
     let wanted = settings
-        .reviewer_for(&settings.place(&server)?)?
+        .reviewer_for(phase, &settings.place(phase, &server)?)?
         .map(|it| it.description().routes)
         .unwrap_or_default();
     let wanted = wanted
         .iter()
         .map(|route| (Some(route.id.as_str()), json!(route.rules)));
-    let id_of = |name| route_of(name, &webhooks::for_policies().registration);
+    let id_of = |name| route_of(name, &webhooks::for_policies(phase).registration);
     let entries = registered
         .iter()
         .flat_map(|it| it.webhooks())

@@ -2,18 +2,20 @@
 //!
 //! It learns of policies in order, and of a new CRD only every 30 seconds. Until then a policy that
 //! has such a parameter denies all that it matches. So a marker goes first: a policy that matches
-//! one dry run, warns, and can deny nothing.
+//! one dry run, leaves its mark on the answer, and can deny nothing.
 
 use std::time::{Duration, Instant};
 
 use admission_placement::{LABELS, VERSION};
+use admission_policy::Phase;
 use anyhow::{Context, Result, ensure};
 use http::{Request, header};
+use http_body_util::BodyExt;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::store::Store;
-use super::{BINDING, Natives, POLICY, text};
+use super::{Natives, phase_of, text};
 use crate::cluster::cause;
 
 const NAME: &str = "lambda-admission-marker";
@@ -27,7 +29,8 @@ pub(super) struct Markers {
 }
 
 impl Markers {
-    pub fn of(natives: &Natives) -> Self {
+    /// They are of the kind of `model`, since the API server learns of each kind apart.
+    pub fn of(natives: &Natives, model: &Value) -> Self {
         let mut references = Vec::new();
         for policy in natives.policies() {
             let kind = &policy["spec"]["paramKind"];
@@ -47,9 +50,9 @@ impl Markers {
             for_parameters: references
                 .into_iter()
                 .zip(1..)
-                .map(|((kind, reference), n)| marker(n, kind, reference))
+                .map(|((kind, reference), n)| marker(model, n, kind, reference))
                 .collect(),
-            last: marker(0, &Value::Null, &Value::Null),
+            last: marker(model, 0, &Value::Null, &Value::Null),
         }
     }
 
@@ -79,28 +82,40 @@ impl Markers {
     }
 }
 
-fn marker(number: usize, param_kind: &Value, param_ref: &Value) -> [Value; 2] {
+fn marker(model: &Value, number: usize, param_kind: &Value, param_ref: &Value) -> [Value; 2] {
+    let (phase, version) = (
+        phase_of(model).unwrap_or(Phase::Validate),
+        model["apiVersion"].as_str().unwrap_or(VERSION),
+    );
     let name = format!("{NAME}-{number}");
-    let metadata = json!({"name": name, "labels": Value::from_iter(LABELS)});
+    let mark = format!("{name} of {}", Timestamp::now());
+    let metadata =
+        json!({"name": name, "labels": Value::from_iter(LABELS), "annotations": {NAME: mark}});
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"], "resourceNames": [NAME]});
-    let policy = json!({
-        "failurePolicy": "Ignore",
-        "paramKind": param_kind,
-        "matchConstraints": {"resourceRules": [rule]},
-        "validations": [{"expression": "false", "message": format!("{name} of {}", Timestamp::now())}],
-    });
-    let binding = json!({"policyName": name, "validationActions": ["Warn"], "paramRef": param_ref});
-    [(POLICY, policy), (BINDING, binding)].map(|(kind, spec)| json!({"apiVersion": VERSION, "kind": kind, "metadata": metadata, "spec": spec}))
+    let mut policy = json!({"failurePolicy": "Ignore", "paramKind": param_kind, "matchConstraints": {"resourceRules": [rule]}});
+    let mut binding = json!({"policyName": name, "paramRef": param_ref});
+    match phase {
+        Phase::Mutate => {
+            let expression = format!("Object{{data: {}}}", json!({&name: mark}));
+            policy["mutations"] = json!([{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": expression}}]);
+            policy["reinvocationPolicy"] = "Never".into();
+        }
+        Phase::Validate => {
+            policy["validations"] = json!([{"expression": "false", "message": mark}]);
+            binding["validationActions"] = json!(["Warn"]);
+        }
+    }
+    [(phase.policy_kind(), policy), (phase.binding_kind(), binding)].map(|(kind, spec)| json!({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}))
 }
 
 async fn await_all(markers: &[[Value; 2]], store: &Store<'_>) -> Result<()> {
     store.write_all(markers.iter().flatten().collect()).await?;
     let deadline = Instant::now() + PATIENCE;
     for [policy, _] in markers {
-        let message = text(&policy["spec"]["validations"][0]["message"]);
+        let mark = text(&policy["metadata"]["annotations"][NAME]);
         loop {
-            let (warnings, status) = dry_run(store).await?;
-            if warnings.contains(message) {
+            let (answer, status) = dry_run(store).await?;
+            if answer.contains(mark) {
                 break;
             }
             ensure!(
@@ -114,7 +129,7 @@ async fn await_all(markers: &[[Value; 2]], store: &Store<'_>) -> Result<()> {
     Ok(())
 }
 
-/// In the namespace that none of our other policies judges.
+/// Its warnings and its body. It is in the namespace that none of our other policies judges.
 async fn dry_run(store: &Store<'_>) -> Result<(String, http::StatusCode)> {
     let request = Request::post("/api/v1/namespaces/kube-system/configmaps?dryRun=All")
         .header(header::CONTENT_TYPE, "application/json")
@@ -125,11 +140,18 @@ async fn dry_run(store: &Store<'_>) -> Result<(String, http::StatusCode)> {
                 .into(),
         )?;
     let reply = store.cluster.client.send(request).await.map_err(cause)?;
-    let warnings = reply.headers().get_all(header::WARNING).iter();
+    let (head, body) = reply.into_parts();
+    let body = body.collect().await.map_err(cause)?.to_bytes();
+    let warnings = head
+        .headers
+        .get_all(header::WARNING)
+        .iter()
+        .map(|it| it.as_bytes());
     Ok((
         warnings
-            .map(|it| String::from_utf8_lossy(it.as_bytes()))
+            .chain([&body[..]])
+            .map(String::from_utf8_lossy)
             .collect(),
-        reply.status(),
+        head.status,
     ))
 }

@@ -35,7 +35,10 @@ impl Choice {
                 reviewer: reviewer.clone(),
                 deployed: None,
             };
-            return Ok(order.policies.as_ref().map(chosen));
+            let mut needed = order.policies.iter();
+            return Ok(needed
+                .find(|(_, it)| it.registration().function == function)
+                .map(chosen));
         }
         let deployed = match site.settings_of(hook, &parameters.before).await {
             Err(_) if order.has_settings_file => None,

@@ -1,4 +1,4 @@
-//! The policies' side of a deploy. What is new is in force before what is old goes, so a policy that
+//! One phase's policies in a deploy. What is new is in force before what is old goes, so a policy that
 //! moves between the API server and the function is never unenforced on the way.
 
 use std::collections::BTreeSet;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use admission::Reviewer;
 use admission::internal::Right;
 use admission_catalog::settings::SettingsFile;
-use admission_catalog::webhooks;
+use admission_catalog::webhooks::{self, Hook, Phase};
 use admission_placement::Placement;
 use admission_registration::cluster::Cluster;
 use admission_registration::configuration::Configuration;
@@ -22,15 +22,17 @@ use crate::terminal::{self, printable};
 
 pub struct Policies<'a> {
     cluster: &'a Cluster,
-    settings: SettingsFile,
+    pub phase: Phase,
+    pub settings: SettingsFile,
     placement: Placement,
     function: Option<Arc<Reviewer>>,
     before: Natives,
     after: Natives,
     /// Whether there is a function that is no longer needed.
     drops_function: bool,
-    /// If some are about to deny for the first time, settings under which only those do.
-    pub newly_denying: Option<SettingsFile>,
+    /// Those that will deny or patch, and those of them that do not yet.
+    pub enforced: BTreeSet<String>,
+    pub newly_enforced: BTreeSet<String>,
 }
 
 impl<'a> Policies<'a> {
@@ -39,24 +41,35 @@ impl<'a> Policies<'a> {
         cluster: &'a Cluster,
         aws: &Aws,
         order: &Order,
+        phase: Phase,
         uses_aws: bool,
     ) -> Result<Option<Self>> {
-        let (hook, given) = (webhooks::for_policies(), &order.given);
+        let (hook, given) = (webhooks::for_policies(phase), &order.given);
         if !webhooks::chosen(&order.named).contains(&hook) {
+            if given.policies().has(phase)
+                && order.named.contains(&webhooks::for_policies(phase.other()))
+            {
+                terminal::warn(format_args!(
+                    "some of the policies are left out: add --webhook {}",
+                    hook.function()
+                ));
+            }
             return Ok(None);
         }
-        let installed = Natives::fetch(cluster).await?;
+        let installed = Natives::fetch(cluster, phase).await?;
         let is_registered = Configuration::fetch(cluster, hook).await?.is_some();
         let gives_policies = !given.policies().is_empty();
-        let needs_function =
-            gives_policies && given.place(&cluster.server().await?)?.needs_function();
-        let recorded = record::bundle_among(&installed)
+        let needs_function = given.policies().has(phase)
+            && given
+                .place(phase, &cluster.server().await?)?
+                .needs_function();
+        let recorded = record::bundle_among(&installed, phase)
             .transpose()
             .map(|bundle| SettingsFile::from_bundle(&bundle?, hook));
         let in_stack = match uses_aws
             || is_registered
             || needs_function
-            || !gives_policies && recorded.is_none()
+            || !gives_policies && recorded.is_none() && !order.named.is_empty()
         {
             true => aws.site().await?.deployed_settings(hook).await,
             false => None,
@@ -70,10 +83,23 @@ impl<'a> Policies<'a> {
         let source = |is_given: bool| deployed.as_ref().filter(|_| !is_given).unwrap_or(given);
         let settings = source(order.has_settings_file)
             .clone()
-            .with_policies(source(gives_policies).policies().clone())?;
-        if let Some(objection) = settings.objection_to(hook) {
-            ensure!(order.named.is_empty(), "{} {objection}", hook.function());
-            if has_function || !installed.0.is_empty() {
+            .with_policies(source(gives_policies).policies().clone());
+        let is_installed = has_function || installed.policies().next().is_some();
+        // The given policies are all that there are, so a phase that has none loses its last.
+        let is_emptied =
+            gives_policies && settings.is_enabled(hook) && !settings.policies().has(phase);
+        if let Some(objection) = settings
+            .objection_to(hook)
+            .filter(|_| !(is_emptied && is_installed))
+        {
+            let is_named_with_the_other =
+                is_emptied && order.named.contains(&webhooks::for_policies(phase.other()));
+            ensure!(
+                order.named.is_empty() || is_named_with_the_other,
+                "{} {objection}",
+                hook.function()
+            );
+            if is_installed {
                 terminal::warn(format_args!(
                     "{0} {objection}, but its policies stay until `admitctl deploy --remove --webhook {0}`",
                     hook.function()
@@ -82,15 +108,16 @@ impl<'a> Policies<'a> {
             return Ok(None);
         }
 
-        let placement = place(cluster, &settings).await?;
+        let placement = place(cluster, phase, &settings).await?;
         let mut wanted = placement.objects();
         if !wanted.is_empty() {
-            wanted.push(record::of(&settings.bundle(hook)?)?);
+            wanted.push(record::of(phase, &settings.bundle(hook)?)?);
         }
         let mut denied_before = installed.denying();
-        if let Some(deployed) = deployed.filter(|it| is_registered && enforces(it)) {
-            denied_before.extend(deployed.denying_policies());
+        if let Some(deployed) = deployed.filter(|_| is_registered) {
+            denied_before.extend(enforced(&deployed, phase));
         }
+        let enforced = enforced(&settings, phase);
         let (before, after) = if order.no_register {
             Default::default()
         } else {
@@ -98,14 +125,20 @@ impl<'a> Policies<'a> {
         };
         Ok(Some(Self {
             cluster,
-            function: settings.reviewer_for(&placement)?.map(Arc::new),
+            phase,
+            function: settings.reviewer_for(phase, &placement)?.map(Arc::new),
             drops_function: has_function && !placement.needs_function(),
-            newly_denying: only_newly_denying(&settings, &denied_before)?,
+            newly_enforced: &enforced - &denied_before,
+            enforced,
             settings,
             placement,
             before,
             after,
         }))
+    }
+
+    pub fn hook(&self) -> &'static Hook {
+        webhooks::for_policies(self.phase)
     }
 
     pub fn for_the_function(&self) -> Option<(SettingsFile, Arc<Reviewer>)> {
@@ -126,14 +159,31 @@ impl<'a> Policies<'a> {
         aws: &Aws,
         order: &Order,
     ) -> Result<Ending> {
-        let (cluster, granted) = (self.cluster, rights::granted(self.cluster).await?);
+        let (cluster, phase) = (self.cluster, self.phase);
+        let granted = rights::granted(cluster, phase).await?;
+        // A new validation may ask for what a mutation in the function is about to bring.
+        let mutator = webhooks::for_policies(Phase::Mutate).function();
+        let waits = phase == Phase::Validate
+            && order
+                .policies
+                .iter()
+                .any(|(_, it)| it.registration().function == mutator);
+        let early = if waits {
+            self.after.except(&self.newly_enforced)
+        } else {
+            self.after.clone()
+        };
         let advance = async {
             if !self.after.0.is_empty() {
                 cluster.announce("install policies in");
+                early.install(cluster).await?;
+            }
+            rights::grant(cluster, phase, &(&granted | &self.rights())).await?;
+            let ending = functions.await?;
+            if ending == Ending::Done && early.0.len() < self.after.0.len() {
                 self.after.install(cluster).await?;
             }
-            rights::grant(cluster, &(&granted | &self.rights())).await?;
-            functions.await
+            Ok(ending)
         };
         let ending = advance.await;
         if !matches!(ending, Ok(Ending::Done)) {
@@ -153,12 +203,12 @@ impl<'a> Policies<'a> {
         stale.remove(cluster).await?;
         if self.drops_function {
             let order = Order {
-                named: vec![webhooks::for_policies()],
+                named: vec![self.hook()],
                 ..order.clone()
             };
             remove::run(aws.site().await?, &aws.sam().await?, &order).await?;
         }
-        rights::grant(cluster, &self.rights()).await?;
+        rights::grant(cluster, phase, &self.rights()).await?;
         let native = self
             .placement
             .places
@@ -168,7 +218,14 @@ impl<'a> Policies<'a> {
         if !self.after.0.is_empty() {
             terminal::note(format_args!(
                 "The API server runs {}",
-                terminal::count(native, "policy")
+                terminal::count(
+                    native,
+                    if phase == Phase::Mutate {
+                        "mutating policy"
+                    } else {
+                        "policy"
+                    }
+                )
             ));
         }
         ending
@@ -181,14 +238,14 @@ impl<'a> Policies<'a> {
         let mut added = self.after.clone();
         added.0.sort_by_key(admission_placement::rank);
         added.without(&self.before).remove(self.cluster).await?;
-        rights::grant(self.cluster, granted).await
+        rights::grant(self.cluster, self.phase, granted).await
     }
 }
 
 /// Has the API server judge each native policy. One that it refuses goes to the function.
-async fn place(cluster: &Cluster, settings: &SettingsFile) -> Result<Placement> {
+async fn place(cluster: &Cluster, phase: Phase, settings: &SettingsFile) -> Result<Placement> {
     let mut server = cluster.server().await?;
-    for place in settings.place(&server)?.places {
+    for place in settings.place(phase, &server)?.places {
         let natives = Natives(place.objects);
         if let Some(refusal) = natives.rehearse(cluster).await? {
             server.refused.insert(
@@ -206,42 +263,32 @@ async fn place(cluster: &Cluster, settings: &SettingsFile) -> Result<Placement> 
             }
         }
     }
-    settings.place(&server)
+    settings.place(phase, &server)
 }
 
-fn enforces(settings: &SettingsFile) -> bool {
-    settings
-        .reviewer(webhooks::for_policies())
+fn enforced(settings: &SettingsFile, phase: Phase) -> BTreeSet<String> {
+    match settings
+        .reviewer(webhooks::for_policies(phase))
         .is_ok_and(|it| it.enforces())
-}
-
-fn only_newly_denying(
-    settings: &SettingsFile,
-    before: &BTreeSet<String>,
-) -> Result<Option<SettingsFile>> {
-    let new = &settings.denying_policies() - before;
-    let names = settings
-        .policies()
-        .set()
-        .policies
-        .iter()
-        .map(|policy| policy.name.clone());
-    let others = names.filter(|name| !new.contains(name)).collect();
-    (enforces(settings) && !new.is_empty())
-        .then(|| settings.enforcing()?.muting(&others))
-        .transpose()
+    {
+        true => settings.denying_policies(phase),
+        false => BTreeSet::new(),
+    }
 }
 
 /// `deploy --remove`
 pub async fn remove_with_the_stack(cluster: &Cluster, aws: &Aws, order: &Order) -> Result<Ending> {
     let hooks = webhooks::chosen(&order.named);
-    let covers_policies = hooks.contains(&webhooks::for_policies());
-    let natives = if covers_policies && !order.no_register {
-        Natives::fetch(cluster).await?
-    } else {
-        Natives::default()
-    };
-    let mut uses_aws = natives.0.is_empty();
+    let phases = Vec::from_iter(hooks.iter().rev().filter_map(|it| webhooks::phase_of(it)));
+    let mut natives = Vec::new();
+    for &phase in phases.iter().filter(|_| !order.no_register) {
+        natives.push(
+            Natives::fetch(cluster, phase)
+                .await?
+                .without(&Natives::default()),
+        );
+    }
+    let mut uses_aws = natives.iter().all(|it| it.0.is_empty());
     for hook in hooks {
         uses_aws |= Configuration::fetch(cluster, hook).await?.is_some();
     }
@@ -252,21 +299,23 @@ pub async fn remove_with_the_stack(cluster: &Cluster, aws: &Aws, order: &Order) 
             "No such webhook is registered, so AWS is not asked. If a stack is left, run this again",
         );
     }
-    let doomed = natives.without(&Natives::default());
-    doomed
-        .0
-        .iter()
-        .try_for_each(|it| terminal::print(format_args!("delete {}", printable(&describe(it)))))?;
-    if covers_policies && !order.dry_run {
-        doomed.remove(cluster).await?;
-        rights::grant(cluster, &BTreeSet::new()).await?;
+    for doomed in &natives {
+        doomed.0.iter().try_for_each(|it| {
+            terminal::print(format_args!("delete {}", printable(&describe(it))))
+        })?;
+        if !order.dry_run {
+            doomed.remove(cluster).await?;
+        }
+    }
+    for phase in phases.into_iter().filter(|_| !order.dry_run) {
+        rights::grant(cluster, phase, &BTreeSet::new()).await?;
     }
     Ok(Ending::Done)
 }
 
 impl fmt::Display for Policies<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let function = webhooks::for_policies().function();
+        let function = self.hook().function();
         let mut step = |text: String| writeln!(f, "{}", printable(&text));
         for place in &self.placement.places {
             let name = if place.is_native() {
@@ -289,7 +338,7 @@ impl fmt::Display for Policies<'_> {
         self.rights().iter().try_for_each(|right| {
             step(format!(
                 "let {function} {right}, by the ClusterRole {}",
-                rights::NAME
+                rights::name(self.phase)
             ))
         })?;
         self.after

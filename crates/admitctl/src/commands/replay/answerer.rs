@@ -103,7 +103,7 @@ impl Local {
             return Ok(json!({"response": {"uid": asked["uid"], "allowed": true}}));
         }
         ensure!(
-            case.route.is_none() || !self.settings.policies().is_empty(),
+            case.route.is_none() || self.settings.objection_to(hook).is_none(),
             "it is for {}: pass --policies",
             hook.function()
         );

@@ -5,7 +5,7 @@ use std::path::Path;
 use admission::{Role, Route};
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks;
-use admission_catalog::webhooks::Hook;
+use admission_catalog::webhooks::{Hook, Phase};
 use admission_manifest as input;
 use admission_manifest::{Dialect, Source};
 use admission_server::event;
@@ -24,7 +24,8 @@ pub struct Case {
 /// The webhooks that reviews may go to.
 pub struct Audience {
     selected: Vec<&'static Hook>,
-    has_policies: bool,
+    /// Those that have policies to run.
+    for_policies: Vec<&'static Hook>,
     is_comparing: bool,
 }
 
@@ -34,7 +35,11 @@ impl Audience {
         selected.retain(|hook| sides.iter().any(|side| side.is_enabled(hook)));
         Self {
             selected,
-            has_policies: sides.iter().any(|side| !side.policies().is_empty()),
+            for_policies: Phase::ALL
+                .into_iter()
+                .filter(|it| sides.iter().any(|side| side.policies().has(*it)))
+                .map(webhooks::for_policies)
+                .collect(),
             is_comparing: sides.len() > 1,
         }
     }
@@ -67,11 +72,8 @@ impl Case {
                 }
                 false => path.is_none() && (hooks.is_empty() || expected.is_none()),
             };
-            if audience.has_policies
-                && is_for_policies
-                && !hooks.iter().any(|hook| hook.takes_policies)
-            {
-                hooks.extend(webhooks::ALL.iter().filter(|hook| hook.takes_policies));
+            if is_for_policies && !hooks.iter().any(|hook| hook.takes_policies) {
+                hooks.extend(&audience.for_policies);
             }
             ensure!(
                 !hooks.is_empty() || path.is_none(),

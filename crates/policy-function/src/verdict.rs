@@ -7,7 +7,8 @@ use admission_policy::{Cause, Failure, Outcome, Ruling};
 /// The API server drops an audit annotation whose key is longer.
 const LONGEST_KEY: usize = 63;
 
-pub(crate) fn of(rulings: Vec<Ruling<'static>>) -> Judgement {
+/// Each failure is a violation.
+pub fn judgement_of(rulings: Vec<Ruling<'static>>) -> Judgement {
     let mut judgement = Judgement::default();
     for ruling in rulings {
         let policy = ruling.policy.name.as_str();

@@ -1,13 +1,13 @@
 //! What the function is registered for, which follows from its policies.
 
-use admission::{Description, MatchRule, PROBE_LABEL, Route};
+use admission::{Description, MatchRule, PROBE_LABEL, Registration, Route};
 use admission_policy::{PolicySet, Rule, Scope};
 use serde_json::json;
 
-use crate::HOOK;
+use crate::{PROBE_ROUTE, probed};
 
-pub(crate) fn of(set: &PolicySet) -> Description {
-    let mut description = Description::from(HOOK.registration);
+pub(crate) fn of(set: &PolicySet, registration: Registration) -> Description {
+    let mut description = Description::from(registration);
     let reach = set
         .policies
         .iter()
@@ -21,7 +21,9 @@ pub(crate) fn of(set: &PolicySet) -> Description {
     description.routes = set.routes().into_iter().map(route).collect();
     if !description.routes.is_empty() {
         let fails_closed = description.routes.iter().any(|route| route.fails_closed);
-        description.routes.push(for_probes(fails_closed));
+        description
+            .routes
+            .push(for_probes(registration, fails_closed));
     }
     description
 }
@@ -45,6 +47,7 @@ fn route(of_policies: admission_policy::Route) -> Route {
         .as_object()
         .cloned()
         .unwrap_or_default();
+    route.reinvokes = of_policies.reinvokes;
     route.is_remainder = of_policies.remainder.is_some();
     route
         .conditions
@@ -53,13 +56,13 @@ fn route(of_policies: admission_policy::Route) -> Route {
     route
 }
 
-fn for_probes(fails_closed: bool) -> Route {
-    let mut route = Description::from(HOOK.probe.registration)
+fn for_probes(registration: Registration, fails_closed: bool) -> Route {
+    let mut route = Description::from(probed(registration))
         .routes
         .swap_remove(0);
     let is_probe =
         format!("request.dryRun && object.metadata.?labels[?'{PROBE_LABEL}'].hasValue()");
-    route.id = HOOK.probe.route.to_owned();
+    route.id = PROBE_ROUTE.to_owned();
     route.conditions = [("is-a-probe", is_probe)].into();
     route.fails_closed = fails_closed;
     route

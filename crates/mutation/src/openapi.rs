@@ -1,0 +1,151 @@
+//! Makes shapes of OpenAPI schemas: an API server's, for the table, and a CRD's.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value as Json, json};
+
+use crate::schema::{METADATA, Shape, Shapes};
+
+/// The text of `shapes.tsv`, from all the `components.schemas` of an API server's `/openapi/v3`.
+pub fn table_of(schemas: &Json) -> String {
+    let mut rows = BTreeMap::new();
+    for (name, schema) in entries(schemas) {
+        let kinds = items(&schema["x-kubernetes-group-version-kind"]);
+        // No list is ever admitted, and every group has the options.
+        if kinds.len() > 1 || !kinds.is_empty() && name.ends_with("List") {
+            continue;
+        }
+        rows.insert(short(name), shape_of(schema, schemas));
+        for it in kinds {
+            rows.insert(
+                key(text(&it["group"]), text(&it["version"]), text(&it["kind"])),
+                Shape::Named(short(name)),
+            );
+        }
+    }
+    rows.iter()
+        .map(|(name, shape)| format!("{name}\t{}\n", json!(shape)))
+        .collect()
+}
+
+/// One for each of its versions that has a schema.
+pub fn shapes_of_crd(crd: &Json) -> Shapes {
+    let spec = &crd["spec"];
+    let of_version = |version: &Json| {
+        let mut schema = version["schema"]["openAPIV3Schema"].as_object()?.clone();
+        schema.insert("x-kubernetes-embedded-resource".to_owned(), true.into());
+        let name = key(
+            text(&spec["group"]),
+            text(&version["name"]),
+            text(&spec["names"]["kind"]),
+        );
+        Some((name, shape_of(&schema.into(), &Json::Null)))
+    };
+    items(&spec["versions"])
+        .iter()
+        .filter_map(of_version)
+        .collect()
+}
+
+fn shape_of(schema: &Json, all: &Json) -> Shape {
+    if let Some(name) = referent(schema) {
+        let mut own = all[name].clone();
+        return match schema.get("x-kubernetes-map-type") {
+            Some(merging) => {
+                own["x-kubernetes-map-type"] = merging.clone();
+                shape_of(&own, all)
+            }
+            None => Shape::Named(short(name)),
+        };
+    }
+    match text(&schema["type"]) {
+        "string" => Shape::String,
+        "integer" => Shape::Integer,
+        "number" => Shape::Number,
+        "boolean" => Shape::Boolean,
+        "array" => list_of(schema, all),
+        "object" => map_of(schema, all),
+        _ if schema["oneOf"].is_array() || schema["x-kubernetes-int-or-string"] == true => {
+            Shape::Scalar
+        }
+        _ => Shape::Any,
+    }
+}
+
+fn list_of(schema: &Json, all: &Json) -> Shape {
+    let written = &schema["items"];
+    let item = shape_of(written, all).into();
+    match text(&schema["x-kubernetes-list-type"]) {
+        "set" => Shape::Set(item),
+        "map" => {
+            let fields = &referent(written).map_or(written, |name| &all[name])["properties"];
+            let keys = items(&schema["x-kubernetes-list-map-keys"])
+                .iter()
+                .map(text);
+            Shape::Keyed(
+                keys.map(|key| (key.to_owned(), fields[key]["default"].clone()))
+                    .collect(),
+                item,
+            )
+        }
+        _ => Shape::List(item),
+    }
+}
+
+fn map_of(schema: &Json, all: &Json) -> Shape {
+    let mut fields = BTreeMap::from_iter(
+        entries(&schema["properties"]).map(|(name, it)| (name.clone(), shape_of(it, all))),
+    );
+    let is_open = fields.is_empty() || schema["x-kubernetes-preserve-unknown-fields"] == true;
+    let others = match &schema["additionalProperties"] {
+        Json::Null | Json::Bool(false) => is_open.then_some(Shape::Any),
+        others => Some(shape_of(others, all)),
+    };
+    if schema["x-kubernetes-embedded-resource"] == true {
+        let common = [
+            ("apiVersion", Shape::String),
+            ("kind", Shape::String),
+            ("metadata", Shape::Named(METADATA.to_owned())),
+        ];
+        fields.extend(common.map(|(name, shape)| (name.to_owned(), shape)));
+    }
+    Shape::Map {
+        fields,
+        others: others.map(Box::new),
+        is_atomic: schema["x-kubernetes-map-type"] == "atomic",
+    }
+}
+
+fn referent(schema: &Json) -> Option<&str> {
+    let reference = schema["$ref"]
+        .as_str()
+        .or(schema["allOf"][0]["$ref"].as_str())?;
+    reference.strip_prefix("#/components/schemas/")
+}
+
+/// `io.k8s.api.core.v1.Pod` is `core.v1.Pod`.
+fn short(name: &str) -> String {
+    let start = name
+        .rmatch_indices('.')
+        .nth(2)
+        .map_or(0, |(dot, _)| dot + 1);
+    name[start..].to_owned()
+}
+
+fn key(group: &str, version: &str, kind: &str) -> String {
+    format!("{group}/{version} {kind}")
+        .trim_start_matches('/')
+        .to_owned()
+}
+
+fn entries(value: &Json) -> impl Iterator<Item = (&String, &Json)> {
+    value.as_object().into_iter().flatten()
+}
+
+fn items(value: &Json) -> &[Json] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(value: &Json) -> &str {
+    value.as_str().unwrap_or_default()
+}

@@ -1,0 +1,256 @@
+//! What the two functions that run users' policies share: their settings, their registration, and
+//! judging in rounds until every lookup is answered. The policies reach them compiled, in a bundle.
+//!
+//! This crate is internal to lambda-admission: its items may change in any release.
+
+mod description;
+mod fetcher;
+mod verdict;
+
+use std::collections::BTreeSet;
+use std::marker::PhantomData;
+
+use admission::internal::{Hook, Lookups, ModeOf, Probe};
+use admission::{
+    Context, Description, DynWebhook, Guard, Judgement, Mode, Registration, Request, Reviewer,
+    Role, SectionSchema, SettingsError, Unreadable,
+};
+use admission_policy::{
+    Answers, Lookup, Modes, Namespace, Occasion, PolicySet, Scene, Unmatchable,
+};
+use futures_util::future::{BoxFuture, join_all};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use self::fetcher::{Fetcher, Told};
+pub use self::verdict::judgement_of;
+
+/// Lookups end this much early, so that one that hangs is still reported as what it is.
+const TIME_TO_JUDGE: std::time::Duration = std::time::Duration::from_millis(100);
+/// Its policies may be for any kinds, so the probe has a route of its own, with none on it.
+const PROBE_ROUTE: &str = "0";
+
+/// What one of the two makes of its policies.
+pub trait Function: Send + Sync + 'static {
+    /// From [`registration`].
+    const REGISTRATION: Registration;
+
+    /// The judgement with what is known so far, and what would let the next round say more.
+    fn round(
+        set: &'static PolicySet,
+        request: &Request<'_>,
+        scene: &Scene<'_>,
+        mode_of: ModeOf<'_>,
+    ) -> Result<(Judgement, BTreeSet<Lookup>), Unmatchable>;
+}
+
+/// For any kind.
+pub const fn registration(
+    function: &'static str,
+    name: &'static str,
+    path: &'static str,
+    role: Role,
+) -> Registration {
+    Registration {
+        function,
+        name,
+        path,
+        role,
+        group: "*",
+        version: "*",
+        kind: "*",
+        resource: "*",
+        scale: false,
+        namespaced: true,
+        timeout_seconds: 10,
+        guard: Guard::Nothing,
+    }
+}
+
+/// What admitctl knows of it.
+pub const fn hook<F: Function>() -> Hook {
+    Hook {
+        registration: F::REGISTRATION,
+        schema: || SectionSchema::dynamic::<Settings>(&F::REGISTRATION),
+        build: build::<F>,
+        probe: Probe {
+            registration: probed(F::REGISTRATION),
+            spec: "",
+            route: PROBE_ROUTE,
+        },
+        crd: None,
+        reader: None,
+        takes_policies: true,
+    }
+}
+
+const fn probed(registration: Registration) -> Registration {
+    Registration {
+        group: "",
+        version: "v1",
+        kind: "ConfigMap",
+        resource: "configmaps",
+        ..registration
+    }
+}
+
+/// The section of a function that runs your own policies.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Settings {
+    /// A mode for the policies whose names match each glob, in place of their own actions. The most
+    /// specific glob counts.
+    modes: Modes,
+}
+
+struct Host<F> {
+    function: PhantomData<F>,
+    /// A violation names its rule for as long as the program runs, and so must the policies.
+    set: &'static PolicySet,
+    fetcher: Option<Fetcher>,
+}
+
+fn build<F: Function>(
+    settings: &admission::Settings,
+    lookups: Lookups<'_>,
+) -> Result<Reviewer, SettingsError> {
+    let unusable = |problem: String| SettingsError::new("policies", problem);
+    Reviewer::dynamic(F::REGISTRATION, settings, |own: Settings| {
+        let mut set: PolicySet = match &settings.compiled {
+            Some(compiled) => {
+                serde_json::from_str(compiled.get()).map_err(|error| unusable(error.to_string()))?
+            }
+            None if settings.policy_paths().is_empty() => PolicySet::default(),
+            None => {
+                return Err(unusable(
+                    "a function reads no policy files: give it an `admitctl bundle`".to_owned(),
+                ));
+            }
+        };
+        set.set_modes(&own.modes);
+        Ok(Host::<F> {
+            function: PhantomData,
+            set: Box::leak(Box::new(set)),
+            fetcher: Fetcher::new(lookups),
+        })
+    })
+}
+
+impl<F: Function> DynWebhook for Host<F> {
+    fn description(&self) -> Description {
+        description::of(self.set, F::REGISTRATION)
+    }
+
+    fn judge<'a>(
+        &'a self,
+        request: &'a Request<'a>,
+        context: &'a Context,
+    ) -> BoxFuture<'a, Judgement> {
+        self.judge_knowing(request, context, &|_| Some(Mode::Deny))
+    }
+
+    fn judge_knowing<'a>(
+        &'a self,
+        request: &'a Request<'a>,
+        context: &'a Context,
+        mode_of: ModeOf<'a>,
+    ) -> BoxFuture<'a, Judgement> {
+        Box::pin(self.judge_in_rounds(request, context, mode_of))
+    }
+}
+
+impl<F: Function> Host<F> {
+    async fn judge_in_rounds(
+        &self,
+        request: &Request<'_>,
+        context: &Context,
+        mode_of: ModeOf<'_>,
+    ) -> Judgement {
+        let (route, mut told) = (request.circumstances.route, Told::default());
+        if route == Some(PROBE_ROUTE) {
+            return self.rehearse(context).await;
+        }
+        // Each round answers more, and the fetcher answers only so many.
+        let mut judgement = loop {
+            let (judgement, wanted) = match F::round(
+                self.set,
+                request,
+                &scene(request, context, &told.answers),
+                mode_of,
+            ) {
+                Ok(round) => round,
+                Err(missing) => {
+                    let problem =
+                        "it is missing or malformed, so no policy can be matched".to_owned();
+                    return Unreadable::new(format!("request.{}", missing.0), problem).into();
+                }
+            };
+            match self.fetcher.as_ref().filter(|_| !wanted.is_empty()) {
+                // Only admitctl calls with no route.
+                Some(fetcher) => {
+                    fetcher
+                        .tell(
+                            &mut told,
+                            wanted,
+                            route.is_none(),
+                            context.deadline - TIME_TO_JUDGE,
+                        )
+                        .await
+                }
+                None => break judgement,
+            }
+        };
+        let mut bindings = self.set.policies.iter().flat_map(|policy| &policy.bindings);
+        if route.is_some_and(|route| !bindings.any(|binding| binding.is_on(route))) {
+            judgement.warn(format!(
+                "{} has no policy for this URL, so the request was allowed unchecked: \
+                 its registration and its bundle differ. Deploy them together",
+                F::REGISTRATION.function
+            ));
+        }
+        judgement
+    }
+
+    /// A probe shows whether the lookups would work, before a write depends on them.
+    async fn rehearse(&self, context: &Context) -> Judgement {
+        let admitting = self
+            .set
+            .policies
+            .iter()
+            .filter(|policy| policy.judges_writes && !policy.bindings.is_empty());
+        let rights = BTreeSet::from_iter(admitting.flat_map(|policy| &policy.lookups));
+        let tries = self.fetcher.iter().flat_map(|fetcher| {
+            rights
+                .iter()
+                .map(|right| fetcher.rehearse(right, context.deadline))
+        });
+        let tries = Vec::from_iter(tries);
+        join_all(tries)
+            .await
+            .into_iter()
+            .flatten()
+            .next()
+            .map(verdict::of_rehearsal)
+            .unwrap_or_default()
+    }
+}
+
+fn scene<'a>(request: &Request<'a>, context: &Context, answers: &'a Answers) -> Scene<'a> {
+    let known = request.circumstances;
+    Scene {
+        occasion: if known.is_audit {
+            Occasion::Audit
+        } else {
+            Occasion::Write
+        },
+        namespace: match (known.route, known.namespace_labels) {
+            (Some(route), _) => Namespace::SelectedBy(route),
+            (None, Some(labels)) => Namespace::Labelled(labels),
+            (None, None) => Namespace::Unknown,
+        },
+        objects: known.objects,
+        answers,
+        now: context.now,
+        deadline: context.deadline,
+    }
+}

@@ -1,0 +1,140 @@
+//! One request before a set of policies: which bindings it comes to, and with which parameters.
+
+use std::collections::BTreeSet;
+
+use admission::Request;
+use admission::internal::SYSTEM_NAMESPACES;
+use admission_cel::{Error, ErrorKind, Value};
+
+use super::trial::Trial;
+use crate::inputs::{self, Inputs};
+use crate::lookups::Finder;
+use crate::matching::{Attributes, Fit};
+use crate::{
+    Binding, Cause, Failure, Input, Lookup, Occasion, Outcome, Policy, PolicySet, Ruling, Scene,
+    Unmatchable,
+};
+
+pub(crate) struct Hearing<'a> {
+    set: &'a PolicySet,
+    scene: Scene<'a>,
+    pub attributes: Attributes<'a>,
+    inputs: Inputs<'a>,
+    finder: Finder<'a>,
+}
+
+/// A trial's ruling, unless a condition was false, and the object, if it was mutated.
+pub(crate) type Tried<'s, 'a> = (Option<Ruling<'s>>, Option<Value<'a>>);
+
+impl<'a> Hearing<'a> {
+    /// `None` for a request that no policy is to see.
+    pub fn open(
+        set: &'a PolicySet,
+        request: &Request<'a>,
+        scene: &Scene<'a>,
+    ) -> Result<Option<Self>, Unmatchable> {
+        let attributes = Attributes::of(request)?;
+        let is_heard = scene.occasion == Occasion::Test
+            || !SYSTEM_NAMESPACES.contains(&&*attributes.namespace);
+        Ok(is_heard.then(|| Self {
+            set,
+            scene: *scene,
+            inputs: inputs::of(request, &attributes),
+            attributes,
+            finder: Finder::new(*scene),
+        }))
+    }
+
+    pub fn object(&self) -> Value<'a> {
+        self.inputs[Input::Object as usize]
+            .clone()
+            .unwrap_or(Value::Null)
+    }
+
+    pub fn set_object(&mut self, object: Value<'a>) {
+        self.inputs[Input::Pod as usize] = inputs::pod_in(&object, &self.attributes);
+        self.inputs[Input::Object as usize] = Ok(object);
+    }
+
+    pub fn wanted(self) -> BTreeSet<Lookup> {
+        self.finder.wanted.take()
+    }
+
+    /// Tries `policy` for each chosen binding that matches, with each of its parameters. It is
+    /// matched against the request as it came, unless that is `relabelled`.
+    pub fn hear<'s: 'a>(
+        &mut self,
+        policy: &'s Policy,
+        relabelled: Option<&Attributes<'_>>,
+        is_chosen: impl Fn(&Binding) -> bool,
+        rulings: &mut Vec<Ruling<'s>>,
+        try_it: impl Fn(Trial<'s, '_, 'a>, &'s Binding) -> Tried<'s, 'a>,
+    ) {
+        let scene = self.scene;
+        let fit = policy
+            .constraints
+            .fit(relabelled.unwrap_or(&self.attributes), scene.namespace);
+        if fit == Fit::No || !scene.is_for(policy) {
+            return;
+        }
+        for binding in &policy.bindings {
+            let unchecked = |why: &str| Err(Error::new(ErrorKind::Unknown, why));
+            let parameters =
+                match fit.min(scene.fit(policy, binding, relabelled.unwrap_or(&self.attributes))) {
+                    Fit::No => continue,
+                    _ if !is_chosen(binding) => continue,
+                    Fit::NeedsLabels => {
+                        unchecked("it selects by the labels of the Namespace, which are not known")
+                    }
+                    Fit::NeedsConversion => unchecked(
+                        "it is for another API version, which only an API server can convert to",
+                    ),
+                    Fit::Yes => self.prepare(policy, binding),
+                };
+            let parameters = parameters.unwrap_or_else(|error| {
+                rulings.push(Ruling::new(policy, binding, untried(policy, &error)));
+                Vec::new()
+            });
+            for parameter in parameters {
+                self.inputs[Input::Params as usize] = Ok(parameter);
+                let host =
+                    |function, arguments: &[Value<'a>]| self.finder.call(function, arguments);
+                let (ruling, object) =
+                    try_it(Trial::new(policy, &self.inputs, &host, &scene), binding);
+                rulings.extend(ruling);
+                if let Some(object) = object {
+                    self.set_object(object);
+                }
+            }
+        }
+    }
+
+    /// Gives the parameters.
+    fn prepare(&mut self, policy: &Policy, binding: &Binding) -> Result<Vec<Value<'a>>, Error> {
+        if policy.reads_namespace && self.attributes.is_namespaced() {
+            self.inputs[Input::NamespaceObject as usize] =
+                self.finder.namespace(&self.attributes.namespace);
+        }
+        match &binding.parameters {
+            Some(it) => it.find(&self.set.parameters, &self.attributes, &self.finder),
+            None => Ok(vec![Value::Null]),
+        }
+    }
+}
+
+fn untried<'s>(policy: &'s Policy, error: &Error) -> Outcome<'s> {
+    let (cause, message) = match error.kind {
+        ErrorKind::Unknown => return Outcome::NotChecked(error.to_string()),
+        ErrorKind::Unavailable => (Cause::FailedLookup, error.to_string()),
+        _ => (
+            Cause::Misconfiguration,
+            format!("failed to configure binding: {error}"),
+        ),
+    };
+    Outcome::Judged(vec![Failure {
+        message,
+        cause,
+        origin: &policy.origin,
+        place: None,
+    }])
+}

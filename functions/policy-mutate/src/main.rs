@@ -1,0 +1,10 @@
+//! The Lambda bootstrap.
+
+use admission::internal::Lookups;
+use policy_mutate::HOOK;
+
+fn main() -> std::process::ExitCode {
+    admission_runtime::run_dynamic(&HOOK.registration, |settings| {
+        (HOOK.build)(settings, Lookups::Environment)
+    })
+}
