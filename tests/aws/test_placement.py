@@ -6,8 +6,9 @@ from contextlib import contextmanager
 import pytest
 
 from aws.registrations import registered, settings_flag
-from harness import POLICIES, admitctl, objects, wait_for
-from policies.writing import config, vap, write
+from harness import MUTATIONS, POLICIES, admitctl, objects, wait_for
+from mutations.writing import annotate, map_
+from policies.writing import config, rule, vap, write
 
 ONLY = ("--webhook", POLICIES)
 ROLE = "/apis/rbac.authorization.k8s.io/v1/clusterroles/lambda-admission-policies"
@@ -192,3 +193,20 @@ def test_what_the_server_refuses_goes_to_the_function_and_a_failure_undoes_both(
     account.source[POLICIES] = "broken"
     account.run("deploy", *files(*vap("typed", "1 != 1.0"), *vap("b", "false")), "--wait=1", code=2)
     assert natives(cluster) == ["a"]
+
+
+def test_a_validation_that_counts_on_a_new_mutation_denies_nothing_on_the_way(
+    account, cluster, files
+):
+    adds = map_("owned", annotate("owner", "'shop'"), on=rule())
+    needs = vap("owned", "has(object.metadata.annotations)")
+    both = ("--webhook", MUTATIONS)
+    with always(cluster, config("owned"), allowed=True):
+        plan = account.run("deploy", *both, *files(*adds, *needs)).stdout
+        assert "run owned in policy-mutate: this Kubernetes, 1.34, does not have" in plan
+        stored = cluster.api.post(config("owned"), dry_run=True).checked()
+        assert stored["metadata"]["annotations"] == {"owner": "shop"}
+        assert natives(cluster) == ["owned"]
+        account.run("smoke-test")
+        account.run("deploy", *both, *files(*vap("other", "true")))
+    assert (natives(cluster), registered(cluster), account.stack) == (["other"], {}, None)
