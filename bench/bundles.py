@@ -1,4 +1,4 @@
-"""Functions that start from a bundle: 25 policies, and 2,000 exemptions."""
+"""Functions that start from a bundle: 25 policies, ten mutations, and 2,000 exemptions."""
 
 import json
 import random
@@ -6,25 +6,32 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from harness import POLICIES, run
+from harness import MUTATIONS, POLICIES, run
 
 from .functions import FLOOR, Series, time_batch, time_cold_start, zip_mb
 from .programs import PEERS, Lambda
 from .report import at_most, cold, cpu, ratio
 from .samples import figure, spread, table
-from .workloads import PATH_SECRET, SIZES, compact, payload, review
+from .workloads import PATH_SECRET, SIZES, compact, payload, pod_review, review, verdict
 
 VALIDATE = "deployment-validate"
 SIZE = next(iter(SIZES))
 POLICY_COUNT = 25
 
 
-def policies(folder: Path, resource: str) -> list[str | Path]:
-    """Copies of one policy, each with literals of its own so that nothing is shared."""
-    text = (PEERS / "sized-policy.yaml").read_text().replace("deployments", resource)
-    file = folder / f"{resource}.yaml"
-    file.write_text("---\n".join(text.replace("NUMBER", str(n)) for n in range(POLICY_COUNT)))
+def copies(file: Path, text: str, count: int) -> list[str | Path]:
+    """Of one policy, each with literals of its own so that nothing is shared."""
+    file.write_text("---\n".join(text.replace("NUMBER", str(n)) for n in range(count)))
     return ["--policies", file]
+
+
+def policies(folder: Path, resource: str, count: int = POLICY_COUNT) -> list[str | Path]:
+    text = (PEERS / "sized-policy.yaml").read_text().replace("deployments", resource)
+    return copies(folder / f"{count}-{resource}.yaml", text, count)
+
+
+def mutations(folder: Path) -> list[str | Path]:
+    return copies(folder / "mutations.yaml", (PEERS / "sized-mutation.yaml").read_text(), 10)
 
 
 def exemptions(folder: Path) -> list[str | Path]:
@@ -53,9 +60,11 @@ def measure(binaries: Path, folder: Path, rounds: int) -> str:
 
     floor = series(FLOOR, VALIDATE, [])
     judging = series(f"{POLICY_COUNT} policies", POLICIES, policies(folder, "deployments"))
+    mutating = series("10 mutations, on a Pod", MUTATIONS, mutations(folder))
     # Start, CPU and memory.
     targets = {
         judging.program: (2.5, 4, 10),
+        mutating.program: (2.5, 4, 10),
         "2,000 exemptions": (3, None, None),
     }
     everyone = [
@@ -66,16 +75,21 @@ def measure(binaries: Path, folder: Path, rounds: int) -> str:
             POLICIES,
             policies(folder, "controllerrevisions"),
         ),
+        mutating,
         series("2,000 exemptions", VALIDATE, exemptions(folder)),
     ]
     good = review(VALIDATE, size=SIZES[SIZE])
     with judging.start() as program:
         bad = compact(good).replace('"image":"', '"image":"denied-7.example/')
         assert "policy-7" in str(program.response(program.call(payload(POLICIES, bad)))["status"])
+    pod = pod_review(SIZES[SIZE])
+    with mutating.start() as program:
+        patched = verdict(program.response(program.call(payload(MUTATIONS, compact(pod)))))
+        assert len(patched["patched"]) == 20, patched
 
     with ExitStack() as running:
         entrants = [
-            (it, running.enter_context(it.start()), payload(it.function, compact(good)))
+            (it, running.enter_context(it.start()), payload(it.function, compact(pod if it is mutating else good)))
             for it in everyone
         ]
         for _, warm, event in entrants:

@@ -4,7 +4,7 @@ import base64
 import json
 from dataclasses import dataclass
 
-from harness import POLICIES, ROOT, Json, path_of
+from harness import PATHS, ROOT, Json, path_of
 
 from .programs import Payload
 
@@ -36,9 +36,13 @@ def compact(value: Json) -> str:
 
 
 def payload(function: str, review: str) -> Payload:
-    event = captured("deployment-validate" if function == POLICIES else function, "create")
+    event = captured(function if function in PATHS else "deployment-validate", "create")
     event |= {"rawPath": f"{path_of(function)}/{PATH_SECRET}", "body": review}
     return Payload(function, review.encode(), compact(event).encode())
+
+
+def variables(size: int) -> list[Json]:
+    return [{"name": f"SETTING_{n:06}", "value": "v" * 27} for n in range(size // 64)]
 
 
 def review(function: str, case: str = "create", size: int = 0) -> Json:
@@ -46,8 +50,22 @@ def review(function: str, case: str = "create", size: int = 0) -> Json:
     found: Json = json.loads(captured(function, case)["body"])
     missing = size - len(compact(found))
     if missing > 0 and "template" in (spec := found["request"]["object"]["spec"]):
-        variables = [{"name": f"SETTING_{n:06}", "value": "v" * 27} for n in range(missing // 64)]
-        spec["template"]["spec"]["containers"][0]["env"] = variables
+        spec["template"]["spec"]["containers"][0]["env"] = variables(missing)
+    return found
+
+
+def pod_review(size: int) -> Json:
+    """The review of a Pod from the captured Deployment's template."""
+    found = review("deployment-validate")
+    request = found["request"]
+    pod = request["object"]["spec"]["template"]
+    pod["metadata"] |= {"name": request["name"], "namespace": request["namespace"]}
+    request["object"] = {"apiVersion": "v1", "kind": "Pod", **pod}
+    for key in ("kind", "requestKind"):
+        request[key] |= {"group": "", "kind": "Pod"}
+    for key in ("resource", "requestResource"):
+        request[key] |= {"group": "", "resource": "pods"}
+    pod["spec"]["containers"][0]["env"] = variables(size - len(compact(found)))
     return found
 
 

@@ -152,6 +152,25 @@ def test_a_lost_parameter_is_named_and_disable_ends_the_lock_out(cluster, ctl, f
     wait_for(lambda: not cluster.api.exists(CRD), "the CRD to go")
 
 
+def test_it_installs_no_policy_whose_parameter_the_api_server_has_stopped_watching(
+    cluster, ctl, files
+):
+    reference = {"name": "limit", "namespace": "default", "parameterNotFoundAction": "Deny"}
+    kind = {"apiVersion": "v1", "kind": "ConfigMap"}
+    policy = vap("p", "params.data.ok == 'yes'", paramKind=kind, bind={"paramRef": reference})
+    cluster.load(config("limit", ok="yes"))
+    ctl("deploy", *files(*policy))
+    ctl("disable", "--watch=0")
+    ctl("enable")
+    ctl("deploy", *files(*policy))
+    assert is_allowed(cluster, config("p"))
+
+    ctl("deploy", "--remove", *ONLY)
+    assert "It stops watching them" in ctl("deploy", *files(*policy), code=2)
+    assert natives(cluster) == []
+    assert "marker" not in cluster.kubectl("get", "configmaps", "-A").stdout
+
+
 def test_a_policy_that_moves_is_never_unenforced_and_rights_narrow(account, cluster, files):
     def resources():
         return [it["resources"][0] for it in cluster.api.get(ROLE)["rules"]]

@@ -153,7 +153,7 @@ case("test-of-absent-for-null", patch(op("test", "/spec/subdomain", "null"), HOS
 case("test-below-absent", patch(op("test", "/spec/os/name", "'x'"), HOSTNAME))
 case("test-past-the-end", patch(op("test", "/spec/containers/7", "'x'"), HOSTNAME))
 case("test-of-a-map", patch(op("test", "/spec/nodeSelector", "{'disk': 'ssd'}"), HOSTNAME))
-case("test-of-a-double", patch(op("test", "/spec/priority", "0.0"), HOSTNAME))
+case("test-of-a-double", patch(op("test", "/spec/terminationGracePeriodSeconds", "30.0"), HOSTNAME))
 case("test-then-more", patch(op("test", "/kind", "'x'")), patch(HOSTNAME))
 case("remove", patch(op("remove", "/spec/containers/1"), op("remove", "/spec/nodeSelector")))
 case("remove-absent", patch(op("remove", "/spec/hostname")))

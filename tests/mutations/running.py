@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import MUTATIONS, Api, Cluster, Json, Stack, objects, wait_for
+from harness import MUTATIONS, Api, Cluster, Json, Stack, wait_for
 from policies.writing import labelled, write
 
 from .writing import BETA, annotate, map_, pod
@@ -14,12 +14,9 @@ CHANGING = ("uid", "creationTimestamp", "managedFields")
 
 
 def await_natives(cluster: Cluster) -> None:
-    """Policies take effect in order, and one with a parameter only once those have been read."""
+    """Policies take effect in order."""
     name = f"marker{secrets.token_hex(6)}"
-    reference = {"name": name, "namespace": "default", "parameterNotFoundAction": "Allow"}
-    kind = {"apiVersion": "v1", "kind": "ConfigMap"}
-    marker = map_(name, annotate(name, "''"), paramKind=kind, bind={"paramRef": reference})
-    marker.insert(0, objects.manifest("v1", "ConfigMap", name, "default"))
+    marker = map_(name, annotate(name, "''"))
     cluster.load(*marker)
     probe = labelled(pod("marker"), name)
 

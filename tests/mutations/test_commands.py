@@ -41,10 +41,11 @@ def test_check_does_not_pass_a_mutation_that_fails_or_that_it_cannot_make(ctl):
     assert (broken.code, finding["webhook"], finding["rule"]) == (1, MUTATIONS, "web")
 
     lookup = annotate("a", "resource.Get('v1', 'configmaps', 'a', 'b').data.c")
-    for validations in [], NEEDS_IT:
-        policies = [*map_("web", lookup, HOSTNAME), *validations]
-        unknown = ctl("check", policies, "-", "-ojson", "--strict", stdin=[pod()])
-        assert (unknown.code, unknown.json()["results"][0]["allowed"]) == (2, None)
+    policies = map_("web", lookup, HOSTNAME)
+    unknown = ctl("check", policies, "-", "-ojson", "--strict", stdin=[pod()])
+    assert (unknown.code, unknown.json()["results"][0]["allowed"]) == (2, None)
+    denied = ctl("check", policies + NEEDS_IT, "-", stdin=[pod()])
+    assert denied.code == 1 and "not checked: web" in denied.stdout
 
 
 def test_audit_shows_what_the_next_write_would_change(bare_cluster, ctl):
@@ -79,8 +80,8 @@ def test_policies_says_when_it_has_no_schema(ctl):
         (map_("p", apply("Object{")), "spec.mutations[0].applyConfiguration.expression"),
         (map_("p", HOSTNAME, validations=[{"expression": "true"}]), "validations"),
         (map_("p", HOSTNAME, bind={"validationActions": ["Deny"]}), "validationActions"),
-        (map_("p", HOSTNAME)[1:] + vap("p", "true"), "no policy"),
-        ([*map_("p", HOSTNAME), kyverno("p", HOSTNAME)], "same name"),
+        (map_("p", HOSTNAME)[1:] + vap("p", "true"), "no MutatingAdmissionPolicy"),
+        ([*map_("p", HOSTNAME), kyverno("p", HOSTNAME)], "duplicate name"),
         ([kyverno("p", HOSTNAME, evaluation={"mutateExisting": {"enabled": True}})], "to Kyverno"),
         ([kyverno("p", HOSTNAME, targetMatchConstraints={"expression": "x"})], "targetMatch"),
         (vap("p", "Object{} != null"), "Object"),
@@ -110,7 +111,7 @@ def test_the_examples_pass_in_kyverno_too(tmp_path, folder):
 @pytest.mark.parametrize(
     ("file", "old", "new", "code", "said"),
     [
-        ("patched.yaml", "fluent-bit:4.0", "fluent-bit:3", 1, "\n+"),
+        ("patched.yaml", "fluent-bit:4.0", "fluent-bit:3", 1, "+          image: fluent/fluent-bit:4.0"),
         ("kyverno-test.yaml", "patched.yaml", "absent.yaml", 2, "absent.yaml"),
         ("kyverno-test.yaml", "result: skip", "result: pass", 1, "expected pass, got skip"),
     ],
@@ -126,14 +127,16 @@ def test_kyverno_makes_the_same_object_of_several_mutations(ctl, tmp_path):
     seen = "object.spec.?hostname.orValue('none')"
     policy = kyverno(
         "p",
+        annotate("before", "variables.host"),
         HOSTNAME,
-        annotate("seen", seen),
+        annotate("after", "variables.host"),
         patch(op("add", "/spec/containers/-", "{'name': 'last', 'image': 'i'}")),
+        variables=[{"name": "host", "expression": seen}],
     )
     sent = objects.manifest("v1", "Pod", "p", "default")
     sent["spec"] = {"containers": [{"name": "first", "image": "i"}]}
     ours = yaml.safe_load(ctl("check", [policy], "-", "--print-mutated", stdin=[sent]).stdout)
-    flags = ("--resource", write(tmp_path / "r.yaml", [sent]), "--output", tmp_path / "out.yaml")
+    flags = ("--resource", write(tmp_path / "r.yaml", [sent]), "--output", tmp_path / "out")
     run(tool("kyverno"), "apply", tmp_path / "p.yaml", *flags, env={"HOME": str(tmp_path)})
-    theirs = next(filter(None, yaml.safe_load_all((tmp_path / "out.yaml").read_text())))
+    theirs = next(filter(None, yaml.safe_load_all((tmp_path / "out/p-mutated.yaml").read_text())))
     assert ours == theirs != sent

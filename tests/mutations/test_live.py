@@ -115,12 +115,12 @@ def test_what_is_withheld_is_logged_by_its_paths_alone(stack, mode):
         with stack.gateway.record() as calls:
             answer = stack.cluster.api.post(pod(), dry_run=True)
         function = stack.functions[MUTATIONS]
-        line = function.log_line(uid=calls[-1].request["uid"])
+        line = function.log_line(uid=calls[0].request["uid"])
     assert "hostname" not in answer.body["spec"]
     assert answer.body["metadata"]["annotations"] == {"seen": "nothing"}
     assert "/spec/hostname" in line["paths"] and "a" in line["rules"]
     assert ["/spec/hostname" in it for it in answer.warnings] == [True] * (mode == "warn")
-    assert "hunter2" not in function.output() + calls[-1].body
+    assert "hunter2" not in function.output() + calls[0].body
 
 
 def test_exemptions_and_exceptions_spare_one_policy_at_a_time(stack):

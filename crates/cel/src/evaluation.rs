@@ -58,9 +58,10 @@ impl<'e, 'a> Evaluation<'e, 'a> {
         self.inputs[place].clone()
     }
 
-    /// For the expressions to come. A variable that has been read keeps its value.
+    /// For the expressions to come. The variables are evaluated afresh.
     pub fn set_input(&mut self, place: usize, value: Result<Value<'a>>) {
         self.inputs.to_mut()[place] = value;
+self.values.fill(None);
     }
 
     /// The value of `expression`.

@@ -11,12 +11,13 @@ pub fn table_of(schemas: &Json) -> String {
     let mut rows = BTreeMap::new();
     for (name, schema) in entries(schemas) {
         let kinds = items(&schema["x-kubernetes-group-version-kind"]);
-        // No list is ever admitted, and every group has the options.
-        if kinds.len() > 1 || !kinds.is_empty() && name.ends_with("List") {
+        // No list is ever admitted.
+        if !kinds.is_empty() && name.ends_with("List") {
             continue;
         }
         rows.insert(short(name), shape_of(schema, schemas));
-        for it in kinds {
+        // What has several kinds, such as DeleteOptions, is in every group, and is never stored.
+if let [it] = kinds {
             rows.insert(
                 key(text(&it["group"]), text(&it["version"]), text(&it["kind"])),
                 Shape::Named(short(name)),

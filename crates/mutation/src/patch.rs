@@ -1,5 +1,5 @@
 //! A JSONPatch, applied as the API server does it. That is more lenient than RFC 6902: an index may
-//! count from the end, and an absent member is a null to all but `remove` and `move`.
+//! count from the end, and an absent member is a null to all but `remove` and `move`. No `test` finds a null.
 
 use std::time::Instant;
 
@@ -75,12 +75,11 @@ fn apply<'a>(
             edit(&edit(object, &from, Edit::Remove)?, &path, Edit::Add(moved))
         }
         "test" => {
-            return Ok(
-                (to_json(find(object, &path)?)? == to_json(&placed(value)?)?)
-                    .then(|| object.clone()),
-            );
-        }
-        _ => Err(Error(
+let found = to_json(find(object, &path)?)?;
+let holds = !found.is_null() && found == to_json(&placed(value)?)?;
+return Ok(holds.then(|| object.clone()));
+}
+_ => Err(Error(
             "op must be add, remove, replace, move, copy or test".to_owned(),
         )),
     };

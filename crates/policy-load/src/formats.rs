@@ -31,8 +31,7 @@ pub(crate) struct Policy {
     pub mutations: Vec<Mutation>,
     pub reinvocation_policy: Reinvocation,
     /// It chooses what `mutateExisting` changes, which is refused.
-    #[serde(rename = "targetMatchConstraints")]
-    _targets: IgnoredAny,
+    pub target_match_constraints: Option<IgnoredAny>,
     pub audit_annotations: Vec<Annotation>,
     pub failure_policy: Option<FailurePolicy>,
     pub param_kind: Option<ParamKind>,

@@ -3,6 +3,9 @@
 //! It learns of policies in order, and of a new CRD only every 30 seconds. Until then a policy that
 //! has such a parameter denies all that it matches. So a marker goes first: a policy that matches
 //! one dry run, leaves its mark on the answer, and can deny nothing.
+//!
+//! Once no binding has a ConfigMap for its parameter, the API server stops watching those until it
+//! restarts (kubernetes/kubernetes#130887). Only a marker with a new ConfigMap can tell.
 
 use std::time::{Duration, Instant};
 
@@ -20,10 +23,13 @@ use crate::cluster::cause;
 
 const NAME: &str = "lambda-admission-marker";
 const PATIENCE: Duration = Duration::from_secs(90);
+const SHORT_PATIENCE: Duration = Duration::from_secs(15);
 const PAUSE: Duration = Duration::from_millis(200);
 
 /// Each is a policy and its binding.
 pub(super) struct Markers {
+    /// With its parameter, if any policy has a ConfigMap for one.
+    for_config_maps: Option<(Value, [Value; 2])>,
     for_parameters: Vec<[Value; 2]>,
     last: [Value; 2],
 }
@@ -46,7 +52,16 @@ impl Markers {
                 }
             }
         }
+        let kind = json!({"apiVersion": "v1", "kind": "ConfigMap"});
+        let for_config_maps = natives.policies().any(|it| it["spec"]["paramKind"] == kind).then(|| {
+            let name = format!("{NAME}-at-{}", Timestamp::now().as_millisecond());
+            let reference = json!({"name": name, "namespace": "kube-system", "parameterNotFoundAction": "Allow"});
+            let mut parameter = kind.clone();
+            parameter["metadata"] = json!({"name": name, "namespace": "kube-system", "labels": Value::from_iter(LABELS)});
+            (parameter, marker(model, references.len() + 1, &kind, &reference))
+        });
         Self {
+            for_config_maps,
             for_parameters: references
                 .into_iter()
                 .zip(1..)
@@ -57,25 +72,29 @@ impl Markers {
     }
 
     pub async fn await_parameters(&self, store: &Store<'_>) -> Result<()> {
-        await_all(&self.for_parameters, store)
+        if let Some((parameter, marker)) = &self.for_config_maps {
+            store.write_all(vec![parameter]).await?;
+            await_all(std::slice::from_ref(marker), store, SHORT_PATIENCE).await.context(
+                "the API server does not see a new ConfigMap as a parameter. It stops watching them when \
+                 the last binding that has one is deleted, until it restarts. Set `placement: function`, \
+                 or use a parameter of a custom kind",
+            )?;
+        }
+        await_all(&self.for_parameters, store, PATIENCE)
             .await
             .context("the API server does not find the policies' parameters")
     }
 
     pub async fn await_the_rest(&self, store: &Store<'_>) -> Result<()> {
-        await_all(std::slice::from_ref(&self.last), store)
+        await_all(std::slice::from_ref(&self.last), store, PATIENCE)
             .await
             .context("the API server does not act on new policies")
     }
 
     pub async fn remove(&self, store: &Store<'_>) -> Result<()> {
-        for object in self
-            .for_parameters
-            .iter()
-            .chain([&self.last])
-            .flatten()
-            .rev()
-        {
+        let (parameter, marker) = self.for_config_maps.as_ref().map(|(it, marker)| (it, marker)).unzip();
+let markers = self.for_parameters.iter().chain(marker).chain([&self.last]);
+for object in markers.flatten().rev().chain(parameter) {
             store.delete(object).await?;
         }
         Ok(())
@@ -108,9 +127,9 @@ fn marker(model: &Value, number: usize, param_kind: &Value, param_ref: &Value) -
     [(phase.policy_kind(), policy), (phase.binding_kind(), binding)].map(|(kind, spec)| json!({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}))
 }
 
-async fn await_all(markers: &[[Value; 2]], store: &Store<'_>) -> Result<()> {
+async fn await_all(markers: &[[Value; 2]], store: &Store<'_>, patience: Duration) -> Result<()> {
     store.write_all(markers.iter().flatten().collect()).await?;
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + patience;
     for [policy, _] in markers {
         let mark = text(&policy["metadata"]["annotations"][NAME]);
         loop {
@@ -121,7 +140,7 @@ async fn await_all(markers: &[[Value; 2]], store: &Store<'_>) -> Result<()> {
             ensure!(
                 Instant::now() < deadline,
                 "in {} s, a dry run of a ConfigMap in kube-system got only HTTP {status}",
-                PATIENCE.as_secs()
+                patience.as_secs()
             );
             tokio::time::sleep(PAUSE).await;
         }
