@@ -89,7 +89,11 @@ def measure(binaries: Path, folder: Path, rounds: int) -> str:
 
     with ExitStack() as running:
         entrants = [
-            (it, running.enter_context(it.start()), payload(it.function, compact(pod if it is mutating else good)))
+            (
+                it,
+                running.enter_context(it.start()),
+                payload(it.function, compact(pod if it is mutating else good)),
+            )
             for it in everyone
         ]
         for _, warm, event in entrants:

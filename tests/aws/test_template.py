@@ -9,7 +9,7 @@ import yaml
 
 from aws import cloudformation
 from aws.cloudformation import EVERYTHING, FUNCTIONS, READER_TEMPLATE, ROOT, Refused, logical_id
-from harness import POLICIES, admitctl
+from harness import PATHS, POLICIES, admitctl
 
 LOOKUPS = "nodemaintenance-validate"
 FUNCTION_ROLE = "arn:aws:iam::123456789012:role/lambda-admission-eu-west-1-lookups"
@@ -25,7 +25,7 @@ WRITES_LOG = {
     "Resource": "<FunctionLog.Arn>",
 }
 
-WITH_POLICIES = {"PolicyValidateEnabled": "true"}
+WITH_POLICIES = {"PolicyMutateEnabled": "true", "PolicyValidateEnabled": "true"}
 
 packaged = functools.cache(cloudformation.packaged)
 
@@ -74,6 +74,8 @@ def test_routes_and_timeouts_equal_the_registrations():
         "https://endpoint.test",
         "--policies",
         ROOT / "examples/policies/unique-ingress-host",
+        "--policies",
+        ROOT / "examples/mutations/log-sidecar",
     ).stdout
     made, routes = stack(), stack().routes()
     registered = []
@@ -86,7 +88,7 @@ def test_routes_and_timeouts_equal_the_registrations():
             path = url.removeprefix("https://endpoint.test").partition("/route-")[0]
             assert made.properties(name)["Timeout"] == webhook["timeoutSeconds"]
             assert made.outputs[f"{name}Url"] == made.outputs["Endpoint"] + path
-            for key in (f"POST {path}", f"POST {path}/{{secret{'+' * (function == POLICIES)}}}"):
+            for key in (f"POST {path}", f"POST {path}/{{secret{'+' * (function not in PATHS)}}}"):
                 assert routes[key]["uri"].endswith(f"/<{name}Aliaslive>/invocations")
                 assert routes[key]["payloadFormatVersion"] == "2.0"
     assert sorted(registered) == FUNCTIONS == made.installed()

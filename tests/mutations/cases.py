@@ -204,7 +204,12 @@ for outcome in ("true", "false", "object.nothing"):
 case("reinvoked", annotate("a", f"{SEEN} + '1'"), reinvocationPolicy="IfNeeded")
 case("two-on-one-field", annotate("a", "'same'"))
 CASES["two-on-one-field"].documents.extend(
-    map_("two-on-one-field-too", annotate("a", "'same'"), annotate("b", SEEN), label="two-on-one-field")
+    map_(
+        "two-on-one-field-too",
+        annotate("a", "'same'"),
+        annotate("b", SEEN),
+        label="two-on-one-field",
+    )
 )
 case("selected-later", apply(metadata={"labels": "{'for': 'selected-later-too'}"}))
 CASES["selected-later"].documents.extend(map_("selected-later-too", patch(HOSTNAME)))

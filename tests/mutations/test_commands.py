@@ -111,7 +111,13 @@ def test_the_examples_pass_in_kyverno_too(tmp_path, folder):
 @pytest.mark.parametrize(
     ("file", "old", "new", "code", "said"),
     [
-        ("patched.yaml", "fluent-bit:4.0", "fluent-bit:3", 1, "+          image: fluent/fluent-bit:4.0"),
+        (
+            "patched.yaml",
+            "fluent-bit:4.0",
+            "fluent-bit:3",
+            1,
+            "image: fluent/fluent-bit:3\n  +",
+        ),
         ("kyverno-test.yaml", "patched.yaml", "absent.yaml", 2, "absent.yaml"),
         ("kyverno-test.yaml", "result: skip", "result: pass", 1, "expected pass, got skip"),
     ],

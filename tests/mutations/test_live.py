@@ -2,6 +2,7 @@
 
 import base64
 import json
+from pathlib import Path
 
 import pytest
 
@@ -168,3 +169,11 @@ def test_the_patch_names_only_what_changed(stack):
     assert json.loads(base64.b64decode(response["patch"])) == [
         {"op": "replace", "path": "/spec/size", "value": 2}
     ]
+
+
+def test_a_bundle_of_version_1_is_still_run(start_function):
+    stored_bundle = Path(__file__).with_name("bundle-v1.json")
+    function = start_function(MUTATIONS, env={"ADMISSION_BUNDLE": stored_bundle})
+    response = function.review(objects.review(objects.deployment("web")))
+    (operation,) = json.loads(base64.b64decode(response["patch"]))
+    assert operation["value"] == {"requests": {"cpu": "100m", "memory": "128Mi"}}

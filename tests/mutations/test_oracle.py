@@ -37,7 +37,7 @@ def answers(stack):
     sent = {name: it.obj for name, it in CASES.items()} | {name: pod(name) for name in shuffled}
     with in_api_server(cluster, documents):
         # It reads a new CRD's schema only every few seconds, and parameters a moment late.
-        for name in ("custom-set", "schemaless-set", "parameter"):
+        for name in ("custom-set", "schemaless-set", "parameter-defaults"):
             wait_for(lambda name=name: cluster.api.post(sent[name], dry_run=True).ok, "a schema")
         theirs = {name: stored(cluster.api, obj) for name, obj in sent.items()}
     with in_function(stack, *documents, WIDGETS, settings={"placement": "function"}):

@@ -111,7 +111,17 @@ impl Entry {
     fn other_warnings(&self) -> impl Iterator<Item = &String> {
         self.warnings.iter().filter(|warning| {
             !self.findings.iter().any(|finding| match finding.policy {
-                Some(_) => warning.contains(&finding.rule),
+                // A warning is cut short, and is on one line.
+                Some(_) => {
+                    let start = String::from_iter(
+                        finding
+                            .message
+                            .chars()
+                            .take(32)
+                            .take_while(|it| !it.is_control()),
+                    );
+                    warning.contains(&finding.rule) && warning.contains(&start)
+                }
                 None => {
                     warning.contains(&finding.field)
                         && (warning.contains(&finding.message) || warning.contains(&finding.fix))

@@ -61,7 +61,7 @@ impl<'e, 'a> Evaluation<'e, 'a> {
     /// For the expressions to come. The variables are evaluated afresh.
     pub fn set_input(&mut self, place: usize, value: Result<Value<'a>>) {
         self.inputs.to_mut()[place] = value;
-self.values.fill(None);
+        self.values.fill(None);
     }
 
     /// The value of `expression`.

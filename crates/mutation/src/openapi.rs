@@ -17,7 +17,7 @@ pub fn table_of(schemas: &Json) -> String {
         }
         rows.insert(short(name), shape_of(schema, schemas));
         // What has several kinds, such as DeleteOptions, is in every group, and is never stored.
-if let [it] = kinds {
+        if let [it] = kinds {
             rows.insert(
                 key(text(&it["group"]), text(&it["version"]), text(&it["kind"])),
                 Shape::Named(short(name)),

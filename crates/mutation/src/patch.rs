@@ -75,11 +75,11 @@ fn apply<'a>(
             edit(&edit(object, &from, Edit::Remove)?, &path, Edit::Add(moved))
         }
         "test" => {
-let found = to_json(find(object, &path)?)?;
-let holds = !found.is_null() && found == to_json(&placed(value)?)?;
-return Ok(holds.then(|| object.clone()));
-}
-_ => Err(Error(
+            let found = to_json(find(object, &path)?)?;
+            let holds = !found.is_null() && found == to_json(&placed(value)?)?;
+            return Ok(holds.then(|| object.clone()));
+        }
+        _ => Err(Error(
             "op must be add, remove, replace, move, copy or test".to_owned(),
         )),
     };

@@ -1,4 +1,5 @@
 //! What holds for any object and any mutation. The cases are seeded.
+#![cfg(test)]
 
 use std::time::{Duration, Instant};
 

@@ -20,14 +20,20 @@ impl Loader {
             self.refuse(document, "spec.mutations", "a mutation is required");
         }
         let of_others = [
-("spec.evaluation.mutateExisting.enabled", spec.evaluation.mutate_existing.enabled == Some(true)),
-("spec.targetMatchConstraints", spec.target_match_constraints.is_some()),
-];
-if let Some((path, _)) = of_others.iter().find(|(_, is_set)| *is_set) {
-let problem = "it is not supported, since only the object of a write is mutated: leave this policy to Kyverno";
-self.refuse(document, path, problem);
-}
-let written = spec.mutations.iter().enumerate();
+            (
+                "spec.evaluation.mutateExisting.enabled",
+                spec.evaluation.mutate_existing.enabled == Some(true),
+            ),
+            (
+                "spec.targetMatchConstraints",
+                spec.target_match_constraints.is_some(),
+            ),
+        ];
+        if let Some((path, _)) = of_others.iter().find(|(_, is_set)| *is_set) {
+            let problem = "it is not supported, since only the object of a write is mutated: leave this policy to Kyverno";
+            self.refuse(document, path, problem);
+        }
+        let written = spec.mutations.iter().enumerate();
         written
             .filter_map(|(index, it)| {
                 self.mutation(document, &format!("spec.mutations[{index}]"), it, names)

@@ -92,9 +92,13 @@ impl Markers {
     }
 
     pub async fn remove(&self, store: &Store<'_>) -> Result<()> {
-        let (parameter, marker) = self.for_config_maps.as_ref().map(|(it, marker)| (it, marker)).unzip();
-let markers = self.for_parameters.iter().chain(marker).chain([&self.last]);
-for object in markers.flatten().rev().chain(parameter) {
+        let (parameter, marker) = self
+            .for_config_maps
+            .as_ref()
+            .map(|(it, marker)| (it, marker))
+            .unzip();
+        let markers = self.for_parameters.iter().chain(marker).chain([&self.last]);
+        for object in markers.flatten().rev().chain(parameter) {
             store.delete(object).await?;
         }
         Ok(())
