@@ -1,6 +1,9 @@
 CARGO ?= cargo
 PYTHON ?= python3
 PROFILE ?= release
+DIST ?= dist
+# The functions'. arm64 needs `rustup target add aarch64-unknown-linux-gnu`.
+ARCHITECTURES ?= x86_64
 
 BIN := .tools/bin
 TARGET := $(or $(CARGO_TARGET_DIR),target)/debug
@@ -14,7 +17,7 @@ SHELL_SCRIPTS := .ci/run $(wildcard scripts/*.sh)
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo test lint test-rust test-python format build binaries generated events dist bench fuzz \
+.PHONY: help demo test lint test-rust test-python format build binaries generated events dist dist-stack bench fuzz \
 	soak advisories tools cluster-tools
 
 help: ## Show this list
@@ -25,14 +28,15 @@ demo: cluster-tools binaries ## Watch a real API server ask the functions; KEEP=
 
 test: lint test-rust test-python ## Run every check
 
-lint: tools ## Check formatting, lints, types, licences and the workflow
+lint: tools ## Check formatting, lints, types, licences, the workflows and the chart
 	$(CARGO) fmt --all --check
 	$(if $(wildcard fuzz/Cargo.toml),$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	$(BIN)/shellcheck $(SHELL_SCRIPTS)
-	$(BIN)/actionlint .github/workflows/*.yml
+	$(BIN)/actionlint .github/workflows/*.yml examples/fleet/workflow.yml
+	$(BIN)/helm lint --strict --quiet infra/chart --set image.repository=example.com/admitctl
 	$(CARGO) deny --locked --workspace check licenses sources bans
 	$(CARGO) clippy $(EVERYTHING) -- --deny warnings
 
@@ -53,6 +57,7 @@ build: ## Build the binaries and the Rust tests, in the dev profile
 
 generated: cluster-tools binaries ## Write the generated files again
 	$(TARGET)/examples/template
+	$(TARGET)/examples/chart
 	$(TARGET)/admitctl schema > settings.schema.json
 	$(TARGET)/admitctl reference > docs/cli.md
 	$(BIN)/python -m oracle.kinds > crates/manifest/src/apiserver/kinds.tsv
@@ -61,9 +66,13 @@ generated: cluster-tools binaries ## Write the generated files again
 events: cluster-tools binaries ## Capture events/ again from a real API server
 	$(BIN)/python -m replay.capture
 
-dist: $(if $(filter dev,$(PROFILE)),build) ## Pack admitctl into dist/; PROFILE=dev is quicker
+dist: $(if $(STACK),,dist-stack) ## Pack a release into dist/; PROFILE=dev is quicker, and not for AWS
 	$(if $(filter dev,$(PROFILE)),,$(CARGO) build --locked --profile $(PROFILE) --package admitctl)
-	scripts/dist.sh $(PROFILE)
+	$(PYTHON) scripts/dist.py archive "$(DIST)" --profile $(PROFILE) --stack "$(or $(STACK),$(DIST)/stack)"
+
+# The same for every archive. It takes Linux, so macOS is given its folder as STACK.
+dist-stack: tools $(if $(filter dev,$(PROFILE)),build)
+	$(BIN)/python scripts/dist.py stack "$(DIST)/stack" --profile $(PROFILE) --architectures $(ARCHITECTURES)
 
 bench: ## Measure the release binaries against their peers
 	@$(PYTHON) scripts/tools.py bench

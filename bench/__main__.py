@@ -28,6 +28,7 @@ from .workloads import SIZES
 
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 BINARIES = TARGET / "release"
+LAMBDAS = [functions.FLOOR, *(it.name for it in (ROOT / "functions").iterdir())]
 
 
 def measure_functions(folder: Path, rounds: int) -> str:
@@ -81,7 +82,9 @@ def main() -> None:
     parser.add_argument("--no-build", action="store_true", help="use target/release as it is")
     args = parser.parse_args()
     if not args.no_build:
-        subprocess.run(["cargo", "build", "--locked", "--release", "--workspace"], check=True)
+        # Apart, or the functions would get the features of admitctl's dependencies too.
+        for packages in ([f"--package={it}" for it in LAMBDAS], []):
+            subprocess.run(["cargo", "build", "--locked", "--release", *packages], check=True)
     for name in args.only or PARTS:
         print(f"bench: {name}", file=sys.stderr)
         with tempfile.TemporaryDirectory(prefix="bench-") as folder:

@@ -47,15 +47,14 @@ def test_cargo_install_from_git(tmp_path):
     assert_works(tmp_path / "bin/admitctl", tmp_path)
 
 
-def test_the_archive_of_make_dist(tmp_path):
-    # `CARGO=true` packs the program that the other tests run, instead of building it again.
-    build("make", "dist", "PROFILE=dev", "CARGO=true", f"DIST={tmp_path}", cwd=ROOT)
-    [archive] = tmp_path.glob("admitctl-*.tar.gz")
-    run("tar", "-xzf", archive, cwd=tmp_path)
-    folder = tmp_path / archive.name.removesuffix(".tar.gz")
-    assert_works(folder / "admitctl", tmp_path)
-    assert (folder / "LICENSE").exists()
-    assert (folder / "completions/admitctl.bash").exists()
+def test_the_archive_of_make_dist(release, tmp_path):
+    assert_works(release / "admitctl", tmp_path)
+    run("sha256sum", "--check", "--quiet", "SHA256SUMS", cwd=release)
+    run("sha256sum", "--check", f"{release.name}.tar.gz.sha256", cwd=release.parent)
+    assert (release / "LICENSE").exists()
+    assert (release / "completions/admitctl.bash").exists()
+    zips = {it.stem for it in release.glob("functions/*/*.zip")}
+    assert zips == {it.name for it in (ROOT / "functions").iterdir()}
 
 
 def test_bash_completes_commands_and_webhooks(save):

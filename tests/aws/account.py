@@ -24,7 +24,9 @@ import boto3
 from samcli.yamlhelper import yaml_dump, yaml_parse
 
 from aws import cloudformation
+from aws.candidate import Candidate
 from aws.cloudformation import (
+    CANDIDATE,
     FUNCTIONS,
     REGION,
     STACK,
@@ -36,8 +38,8 @@ from aws.cloudformation import (
 )
 from aws.sam import parse, unbuilt_template
 from aws.services import Services
-from aws.stack_api import ApiError, StackApi
-from harness import Cluster, Function, Gateway, Process, Result, admitctl, binary
+from aws.stack_api import ApiError, Reply, StackApi
+from harness import Cluster, Function, Gateway, Process, Result, binary, run
 
 SECRET_REFERENCE = re.compile(r"\{\{resolve:secretsmanager:(.+?):SecretString:::([\w-]*)\}\}")
 
@@ -59,7 +61,8 @@ class Account:
     """Use it as a context manager.
 
     `source[function]` is the text that a build of it gives; "broken" deploys as a binary that
-    crashes. `calls` has each `sam` command with its options. The `before_` and `after_` hooks
+    crashes, "broken when live" as one that does so only after its try-out, and "lenient" as one
+    that denies nothing. `calls` has each `sam` command with its options. The `before_` and `after_` hooks
     are called inside that command, which fails if they raise Refused.
     """
 
@@ -68,12 +71,16 @@ class Account:
         self.source = dict.fromkeys(FUNCTIONS, "first")
         # What a build is for, if it is not what the stack asks for.
         self.builds_for: str | None = None
+        self.admitctl = binary("admitctl")
+        self.folder_of_run = cloudformation.ROOT
         self.services = Services()
         self.calls: list[tuple[str, Json]] = []
         self.before_build: Callable[[], object] = lambda: None
         self.before_deploy: Callable[[], object] = lambda: None
         self.after_deploy: Callable[[], object] = lambda: None
         self.before_delete: Callable[[], object] = lambda: None
+        self.after_candidate: Callable[[], object] = lambda: None
+        self.candidate: Candidate | None = None
         self.stack: Stack | None = None
         self.template: Json = {}
         self.outputs: dict[str, str] = {}
@@ -91,7 +98,7 @@ class Account:
 
     def __enter__(self) -> "Account":
         self._parts.enter_context(self.gateway)
-        self.api = StackApi(self._query, self._get, self._sam)
+        self.api = StackApi(self._query, self._get, self._invoke, self._sam)
         self._parts.callback(self.api.close)
         program = self.folder / "bin/sam"
         program.parent.mkdir()
@@ -120,7 +127,9 @@ class Account:
     def run(self, command: str, *args: str | Path, code: int = 0, trust: bool = True) -> Result:
         """Run admitctl, and require this exit code. Without `trust`, only admitctl knows the CA."""
         flags, env = self._invocation(trust)
-        result = admitctl(command, *flags, *args, env=env, check=False)
+        result = run(
+            self.admitctl, command, *flags, *args, env=env, cwd=self.folder_of_run, check=False
+        )
         assert result.code == code, result.stdout + result.stderr + "".join(self._faults)
         for secret in self.accepted_secrets():
             assert secret not in result.stdout + result.stderr + json.dumps(self.calls, default=str)
@@ -143,7 +152,10 @@ class Account:
         """What `sam` was asked since the last look, such as `build NeosetMutate` or `deploy`."""
         calls, self.calls = self.calls, []
         return [
-            f"{name} {options.get('resource_logical_id', '')}".strip() for name, options in calls
+            "try out"
+            if options.get("stack_name") == CANDIDATE
+            else f"{name} {options.get('resource_logical_id', '')}".strip()
+            for name, options in calls
         ]
 
     def function(self, name: str) -> Function:
@@ -172,8 +184,14 @@ class Account:
     def code(self, function: str) -> str:
         return self._bucket[self._address(function)]
 
-    def _address(self, function: str) -> str:
-        return str(self.template["Resources"][logical_id(function)]["Properties"]["CodeUri"])
+    def _address(self, function: str, template: Json | None = None) -> str:
+        resources = (template or self.template)["Resources"]
+        return str(resources[logical_id(function)]["Properties"]["CodeUri"])
+
+    def _invoke(self, name: str, event: bytes) -> Reply:
+        if self.candidate is None:
+            raise ApiError("ResourceNotFoundException", f"Function not found: {name}")
+        return self.candidate.invoke(name, event)
 
     def _get(self, path: str) -> Json | bytes:
         match path.partition("?")[0].strip("/").split("/"):
@@ -192,6 +210,8 @@ class Account:
         return (["--ca-bundle", ca], self.env) if trust else ([], self.env | {"SSL_CERT_FILE": ca})
 
     def _query(self, form: dict[str, str]) -> Json:
+        if form["StackName"] == CANDIDATE:
+            return self._query_candidate(form["Action"])
         status = self.statuses.pop(0) if len(self.statuses) > 1 else self.statuses[0]
         if isinstance(status, ApiError):
             raise status
@@ -212,6 +232,16 @@ class Account:
             "Outputs": [{"OutputKey": k, "OutputValue": v} for k, v in outputs],
         }
         return {"Stacks": [description]}
+
+    def _query_candidate(self, action: str) -> Json:
+        if self.candidate is None:
+            raise ApiError("ValidationError", f"Stack with id {CANDIDATE} does not exist")
+        if action == "DescribeStacks":
+            return self.candidate.describe()
+        assert action == "DeleteStack"
+        self.candidate.stop()
+        self.candidate = None
+        return {}
 
     def _query_in_review(self, action: str) -> Json:
         """A stack whose first change set was never run has no parameters and no template."""
@@ -267,7 +297,7 @@ class Account:
         return template
 
     def _deploy(self, options: Json) -> None:
-        assert options["stack_name"] == STACK
+        assert options["stack_name"] in (STACK, CANDIDATE)
         assert not options["confirm_changeset"] and not options["fail_on_empty_changeset"]
         assert {"CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"} <= set(options["capabilities"])
         assert bool(options["resolve_s3"]) != bool(options["s3_bucket"])
@@ -275,11 +305,44 @@ class Account:
             raise Refused("the stack is in ROLLBACK_COMPLETE state and can not be updated")
         folder = f"{options['s3_bucket'] or 'managed'}/{options['s3_prefix']}"
         template = self._package(Path(options["template_file"]), folder)
+        if options["stack_name"] == CANDIDATE:
+            self._create_candidate(template, options["parameter_overrides"])
+            return
         self.tags = dict(options["tags"] or {})
         self._update(template, options["parameter_overrides"])
 
-    def _program(self, function: str) -> Path:
-        return Path("/bin/false") if self.code(function) == "broken" else binary(function)
+    def _program(self, function: str, address: str, is_live: bool) -> Path:
+        is_broken = self._bucket[address] in ("broken", "broken when live" * is_live)
+        return Path("/bin/false") if is_broken else binary(function)
+
+    def _start(self, name: str, template: Json, stack: Stack, arns: dict[str, str]) -> Function:
+        address = self._address(name, template)
+        env = {key: self._resolve(value, arns) for key, value in stack.environment(name).items()}
+        env |= {"AWS_ENDPOINT_URL": self._moto_url, "AWS_REGION": REGION}
+        if self._bucket.get(address) == "lenient":
+            env["ADMISSION_SETTINGS"] = json.dumps({"mode": "audit"})
+        program = self._program(name, address, stack is self.stack)
+        task_root = Path(tempfile.mkdtemp(dir=self.folder))
+        if bundle := self._bundles.get(address):
+            (task_root / "bundle.json").write_text(bundle)
+        return self._parts.enter_context(Function(name, task_root, env=env, program=program))
+
+    def _create_candidate(self, template: Json, parameters: dict[str, str]) -> None:
+        assert self.stack and self.candidate is None
+        stack = cloudformation.create(template, CANDIDATE, **parameters)
+        if stack.role_names() & self.stack.role_names():
+            raise Refused("the role already exists")
+        for policy in stack.of_type("AWS::IAM::Policy").values():
+            if not set(policy["Roles"]) <= self.stack.role_names():
+                raise Refused("the role cannot be found")
+        arns = self._create_secrets(stack, {})
+        functions = {
+            stack.properties(logical_id(it))["FunctionName"]: self._start(it, template, stack, arns)
+            for it in stack.installed()
+        }
+        outputs = {name: self._resolve(value, arns) for name, value in stack.outputs.items()}
+        self.candidate = Candidate(stack, outputs, functions)
+        self.after_candidate()
 
     def _update(self, template: Json, parameters: dict[str, str]) -> None:
         if self.stack is None:
@@ -288,25 +351,23 @@ class Account:
         kept = self.stack.parameters.items() if self.stack else {}.items()
         previous = {name: value for name, value in kept if name in template["Parameters"]}
         stack = cloudformation.create(template, **previous | parameters)
+        if self.candidate and self.candidate.stack.role_names() & stack.role_names():
+            raise Refused("the role already exists")
         self.services.update(self.stack, stack)
         if self.stack is None:
             self.statuses = ["CREATE_COMPLETE"]
-        self._create_secrets(stack)
+        self._arns = self._create_secrets(stack, self._arns)
         versions = self.stack.versions() if self.stack else {}
         self.stack, self.template = stack, template
-        self.outputs = {name: self._resolve(value) for name, value in stack.outputs.items()}
+        self.outputs = {
+            name: self._resolve(value, self._arns) for name, value in stack.outputs.items()
+        }
         for name in set(self.gateway.routes) - set(stack.installed()):
             del self.gateway.routes[name]
         for name, version in stack.versions().items():
             if versions.get(name) != version:
-                env = {key: self._resolve(value) for key, value in stack.environment(name).items()}
-                env |= {"AWS_ENDPOINT_URL": self._moto_url, "AWS_REGION": REGION}
-                task_root = Path(tempfile.mkdtemp(dir=self.folder))
-                if bundle := self.bundle(name):
-                    (task_root / "bundle.json").write_text(bundle)
-                function = Function(name, task_root, env=env, program=self._program(name))
                 # The old version keeps running, as in Lambda, for the calls that it has begun.
-                self.gateway.routes[name] = self._parts.enter_context(function)
+                self.gateway.routes[name] = self._start(name, template, stack, self._arns)
         self.after_deploy()
 
     def _delete(self, options: Json) -> None:
@@ -320,24 +381,25 @@ class Account:
         self._arns.clear()
         self.services.forget()
 
-    def _create_secrets(self, stack: Stack) -> None:
-        self._arns = {name: arn for name, arn in self._arns.items() if name in stack.resources}
+    def _create_secrets(self, stack: Stack, before: dict[str, str]) -> dict[str, str]:
+        arns = {name: arn for name, arn in before.items() if name in stack.resources}
         for name, properties in stack.of_type("AWS::SecretsManager::Secret").items():
-            if name not in self._arns:
+            if name not in arns:
                 secret = {"Name": f"{name}-{os.urandom(6).hex()}"}
                 if recipe := properties.get("GenerateSecretString"):
                     generated = self.secrets.get_random_password(**recipe)
                     secret["SecretString"] = generated["RandomPassword"]
-                self._arns[name] = self.secrets.create_secret(**secret)["ARN"]
+                arns[name] = self.secrets.create_secret(**secret)["ARN"]
+        return arns
 
-    def _resolve(self, text: str) -> str:
+    def _resolve(self, text: str, arns: dict[str, str]) -> str:
         def secret(reference: re.Match[str]) -> str:
             version = {"VersionId": reference[2]} if reference[2] else {}
             found = self.secrets.get_secret_value(SecretId=reference[1], **version)
             return str(found["SecretString"])
 
         text = text.replace(f"https://<Api>.execute-api.{REGION}.amazonaws.com", self.gateway.url)
-        for name, arn in self._arns.items():
+        for name, arn in arns.items():
             text = text.replace(f"<{name}>", arn)
         return SECRET_REFERENCE.sub(secret, text)
 

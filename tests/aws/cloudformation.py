@@ -24,6 +24,7 @@ FUNCTIONS = sorted(folder.name for folder in (ROOT / "functions").iterdir())
 REGION = "eu-west-1"
 ACCOUNT = "123456789012"
 STACK = "lambda-admission"
+CANDIDATE = f"{STACK}-candidate"
 PSEUDO_PARAMETERS = {
     "AWS::AccountId": ACCOUNT,
     "AWS::Partition": "aws",
@@ -174,6 +175,11 @@ class Stack:
     def installed(self) -> list[str]:
         return [function for function in FUNCTIONS if logical_id(function) in self.resources]
 
+    def role_names(self) -> set[str]:
+        return {
+            it["RoleName"] for it in self.of_type("AWS::IAM::Role").values() if "RoleName" in it
+        }
+
     def environment(self, function: str) -> dict[str, str]:
         return dict(self.properties(logical_id(function))["Environment"]["Variables"])
 
@@ -234,9 +240,9 @@ def keeping_refs(resolved: bool) -> Iterator[None]:
         yield
 
 
-def create(template: Json, **given: str) -> Stack:
+def create(template: Json, name: str = STACK, /, **given: str) -> Stack:
     parameters = checked_parameters(template, given)
-    values = parameters | PSEUDO_PARAMETERS
+    values = parameters | PSEUDO_PARAMETERS | {"AWS::StackName": name}
     processed = copy.deepcopy(template)
     if "Transform" in template:
         expanded = expand_language_extensions(processed, values, enabled=True).expanded_template

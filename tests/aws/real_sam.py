@@ -10,7 +10,7 @@ from pathlib import Path
 from samcli.yamlhelper import yaml_parse
 
 from aws.account import Account, client
-from aws.cloudformation import REGION, ROOT, STACK, Json, logical_id
+from aws.cloudformation import CANDIDATE, REGION, ROOT, STACK, Json
 from aws.sam import sam_environment
 
 BUCKET = "artifacts"
@@ -37,6 +37,9 @@ class RealSamAccount(Account):
         super().__enter__()
         self.env = build_environment() | self.env | sam_environment(self.folder)
         self.env |= {"SAM_CLI_POLL_DELAY": "0.1", "SAM_CLI_TELEMETRY": "0"}
+        self.env["NO_PROXY"] = self.env["no_proxy"] = ",".join(
+            ["127.0.0.1", os.environ.get("NO_PROXY", os.environ.get("no_proxy", ""))]
+        ).rstrip(",")
         self._s3 = client("s3", self._moto_url)
         self._s3.create_bucket(
             Bucket=BUCKET, CreateBucketConfiguration={"LocationConstraint": REGION}
@@ -52,10 +55,11 @@ class RealSamAccount(Account):
         key = address.partition(f"/{BUCKET}/")[2]
         return bytes(self._s3.get_object(Bucket=BUCKET, Key=key)["Body"].read())
 
-    def _program(self, function: str) -> Path:
-        address = self.template["Resources"][logical_id(function)]["Properties"]["CodeUri"]
+    def _program(self, function: str, address: str, is_live: bool) -> Path:
         archive = zipfile.ZipFile(io.BytesIO(self._download(address)))
-        assert archive.namelist() == ["bootstrap"]
+        assert set(archive.namelist()) - {"bundle.json"} == {"bootstrap"}
+        if "bundle.json" in archive.namelist():
+            self._bundles[address] = archive.read("bundle.json").decode()
         program = Path(archive.extract("bootstrap", self.folder / uuid.uuid4().hex))
         program.chmod(archive.getinfo("bootstrap").external_attr >> 16)
         return program
@@ -73,14 +77,14 @@ class RealSamAccount(Account):
                 self._execute(self._change_set)
             case "DescribeStackEvents":
                 names = ("StackId", "StackName", "LogicalResourceId", "PhysicalResourceId")
-                event = dict.fromkeys(names, STACK) | {
+                event = dict.fromkeys(names, form["StackName"]) | {
                     "EventId": str(self._changed_at),
                     "Timestamp": self._changed_at.isoformat(),
                     "ResourceType": "AWS::CloudFormation::Stack",
-                    "ResourceStatus": self.statuses[0],
+                    "ResourceStatus": f"{self._change_set.get('ChangeSetType', 'CREATE')}_COMPLETE",
                 }
                 return {"StackEvents": [event]}
-            case "DeleteStack":
+            case "DeleteStack" if form["StackName"] == STACK:
                 self._remove()
             case _:
                 return super()._query(form)
@@ -97,6 +101,9 @@ class RealSamAccount(Account):
             for field, name in change_set.items()
             if field.endswith(".ParameterKey")
         }
-        self._update(template, parameters)
-        self.statuses = [f"{change_set['ChangeSetType']}_COMPLETE"]
+        if change_set["StackName"] == CANDIDATE:
+            self._create_candidate(template, parameters)
+        else:
+            self._update(template, parameters)
+            self.statuses = [f"{change_set['ChangeSetType']}_COMPLETE"]
         self._changed_at = datetime.now(timezone.utc)

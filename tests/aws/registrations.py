@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from harness import Cluster, Json, Response, objects, wait_for
@@ -46,14 +46,14 @@ def settings_flag(folder: Path, settings: Json) -> list[str]:
 
 
 @contextmanager
-def steady_writes(cluster: Cluster) -> Iterator[list[Response]]:
-    """Two users send a valid Deployment over and over. None of their requests may fail."""
+def always(cluster: Cluster, obj: Json, allowed: bool) -> Iterator[list[Response]]:
+    """Two users send `obj` over and over, and must get this answer each time."""
     responses: list[Response] = []
     stop = threading.Event()
 
     def write() -> None:
         while not stop.wait(0.02):
-            responses.append(cluster.api.post(objects.deployment("steady"), dry_run=True))
+            responses.append(cluster.api.post(obj, dry_run=True))
 
     threads = [threading.Thread(target=write) for _ in range(2)]
     for thread in threads:
@@ -66,4 +66,8 @@ def steady_writes(cluster: Cluster) -> Iterator[list[Response]]:
         stop.set()
         for thread in threads:
             thread.join()
-    assert [response.body for response in responses if not response.ok] == []
+    assert [response.body for response in responses if response.ok != allowed] == []
+
+
+def steady_writes(cluster: Cluster) -> AbstractContextManager[list[Response]]:
+    return always(cluster, objects.deployment("steady"), allowed=True)

@@ -44,7 +44,7 @@ def parse(args: Sequence[str]) -> dict[str, Any]:
     command = importlib.import_module(f"samcli.commands.{name}.command").cli
     with click.Context(click.Group("sam"), info_name="sam", obj=Context()) as parent:
         context = command.make_context(name, rest, parent=parent)
-        return {**context.params, "region": parent.obj.region}
+        return {**context.params, "region": parent.obj.region, "profile": parent.obj.profile}
 
 
 _load_once = functools.cache(load)

@@ -10,6 +10,8 @@ from urllib.parse import parse_qsl
 from xml.sax.saxutils import escape
 
 NAMESPACE = "http://cloudformation.amazonaws.com/doc/2010-05-15/"
+# A body, and headers.
+Reply = tuple[object, dict[str, str]]
 
 
 class ApiError(Exception):
@@ -25,16 +27,17 @@ def xml(value: object) -> str:
 
 
 class StackApi(ThreadingHTTPServer):
-    """`query` answers CloudFormation, `get` Lambda and EKS. `sam` returns why it failed, if so."""
+    """`query` answers CloudFormation, `get` and `invoke` the others. `sam` says why it failed."""
 
     def __init__(
         self,
         query: Callable[[dict[str, str]], object],
         get: Callable[[str], object],
+        invoke: Callable[[str, bytes], Reply],
         sam: Callable[[list[str]], str],
     ) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.query, self.get, self.sam = query, get, sam
+        self.query, self.get, self.invoke, self.sam = query, get, invoke, sam
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -50,21 +53,30 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         if self.path == "/sam":
             self.reply(200, self.server.sam(json.loads(body)).encode())
+        elif self.path.endswith("/invocations"):
+            self.answer(lambda: self.server.invoke(self.path.split("/")[-2], body))
         else:
             self.reply(*self.query(body))
 
     def do_GET(self) -> None:
-        try:
-            status, found = 200, self.server.get(self.path)
-        except ApiError as error:
-            status, found = 400, {"__type": error.args[0], "message": error.args[1]}
-        self.reply(status, found if isinstance(found, bytes) else json.dumps(found).encode())
+        self.answer(lambda: (self.server.get(self.path), {}))
 
-    def reply(self, status: int, body: bytes) -> None:
+    def answer(self, call: Callable[[], Reply]) -> None:
+        try:
+            status, (found, headers) = 200, call()
+        except ApiError as error:
+            status, found, headers = 400, {"__type": error.args[0], "message": error.args[1]}, {}
+        self.reply(
+            status, found if isinstance(found, bytes) else json.dumps(found).encode(), headers
+        )
+
+    def reply(self, status: int, body: bytes, headers: dict[str, str] | None = None) -> None:
         # The caller of an interrupted run is gone.
         with suppress(ConnectionError):
             self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
+            for name, value in (headers or {}).items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body)
 

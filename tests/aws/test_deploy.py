@@ -39,7 +39,7 @@ def test_one_function_is_updated_and_the_others_stay(account, bare_cluster):
     with steady_writes(bare_cluster):
         account.run("deploy", *ONE, *settings_flag(account.folder, WARN))
 
-    assert account.commands() == ["build DeploymentValidate", "deploy"]
+    assert account.commands() == ["build DeploymentValidate", "try out", "deploy"]
     assert (account.code(VALIDATE), account.code(MUTATE)) == ("second", "first")
     changed = [k for k, v in account.stack.resources.items() if before.resources.get(k) != v]
     assert changed and all(name.startswith("DeploymentValidate") for name in changed)
@@ -60,6 +60,29 @@ def test_a_run_with_no_settings_file_keeps_the_deployed_settings(account, bare_c
     assert webhooks(bare_cluster)[VALIDATE]["failurePolicy"] == "Fail"
 
 
+def test_a_bare_deploy_leaves_out_the_webhooks_whose_crds_are_missing(account, bare_cluster):
+    plan = account.run("deploy").stdout
+    assert "leave out neoset-validate: the cluster has no CRD for NeoSet v1alpha1\n" in plan
+    assert sorted(registered(bare_cluster)) == account.stack.installed() == [MUTATE, VALIDATE]
+    assert is_enforcing(bare_cluster)
+
+
+def test_the_plan_says_what_changes_from_what_to_what(account):
+    account.run("deploy", *ONE, *settings_flag(account.folder, {VALIDATE: {"requireTrue": True}}))
+    settings = WARN | {"exemptions": [{"reason": "two\nlines", "namespaces": ["shop"]}]}
+    flags = [*settings_flag(account.folder, settings), "--parameter", "MemorySize=512"]
+    assert account.run("deploy", *ONE, *flags, "--dry-run").stdout.splitlines() == [
+        'set MemorySize = 512 (was "256")',
+        f"update {VALIDATE}, probe it, and bring its registration up to date",
+        "    code: built from .",
+        '    registration.vdeployment.kb.io.failurePolicy: "Fail" -> "Ignore"',
+        '    registration.vdeployment.kb.io.namespaceSelector.matchExpressions[0].values: + "shop"',
+        "    settings.deployment-validate.requireTrue: true -> (none)",
+        '    settings.exemptions: + {"namespaces":["shop"],"reason":"two\\nlines"}',
+        '    settings.mode: (none) -> "warn"',
+    ]
+
+
 def test_a_dry_run_shows_the_plan_and_changes_nothing(account, bare_cluster):
     plan = account.run("deploy", *ONE, "--dry-run", "--parameter", "MemorySize=512").stdout
     assert "set MemorySize = 512\n" in plan
@@ -72,7 +95,7 @@ def test_a_failed_probe_restores_code_settings_and_registrations(account, bare_c
     account.run("deploy", *ONE, "--parameter", f"Canary={canary}")
     before = account.stack, registered(bare_cluster)
     account.commands()
-    account.source[VALIDATE] = "broken"
+    account.source[VALIDATE] = "broken when live"
 
     flags = [*TWO, *settings_flag(account.folder, WARN), "--wait", "0"]
     result = account.run("deploy", *flags, code=2)
@@ -85,7 +108,7 @@ def test_a_failed_probe_restores_code_settings_and_registrations(account, bare_c
         options["parameter_overrides"] for name, options in account.calls if name == "deploy"
     ]
     at_once = ["false"] if canary == "true" else []
-    assert [parameters["Canary"] for parameters in deploys] == [canary, *at_once, canary]
+    assert [parameters["Canary"] for parameters in deploys] == [canary, canary, *at_once, canary]
     assert is_enforcing(bare_cluster)
 
 
@@ -128,7 +151,7 @@ def test_a_failed_build_or_stack_update_changes_nothing(account, bare_cluster):
     assert "`sam build` failed" in account.run("deploy", *ONE, code=2).stderr
     account.source[VALIDATE], account.before_deploy = "second", refuse
     assert "`sam deploy` failed" in account.run("deploy", *ONE, code=2).stderr
-    assert account.commands() == ["build DeploymentValidate"] * 2 + ["deploy"]
+    assert account.commands() == ["build DeploymentValidate"] * 2 + ["try out", "deploy"]
     assert (account.stack, registered(bare_cluster)) == before
 
 
@@ -200,7 +223,7 @@ def test_violators_stop_the_first_enforcing_deploy_unless_told_yes(account, bare
     assert "Auditing" not in account.run("deploy", *deny).stderr
 
 
-@pytest.mark.parametrize(("source", "code"), [("second", 0), ("broken", 2)])
+@pytest.mark.parametrize(("source", "code"), [("second", 0), ("broken when live", 2)])
 def test_a_webhook_disabled_during_an_update_stays_disabled(account, bare_cluster, source, code):
     account.run("deploy", *ONE)
     account.source[VALIDATE] = source
@@ -274,7 +297,7 @@ def test_the_bucket_and_the_tags_outlast_the_run_that_set_them(account):
 def test_a_failed_move_registers_the_old_address_only_if_it_answers(account, bare_cluster):
     account.run("deploy", *ONE)
     before = webhooks(bare_cluster)
-    account.source[VALIDATE] = "broken"
+    account.source[VALIDATE] = "broken when live"
     flags = [*ONE, "--parameter", "UsePathSecret=false", "--yes", "--wait", "1"]
     assert "as they were" in account.run("deploy", *flags, code=2).stderr
     assert webhooks(bare_cluster) == before
@@ -292,6 +315,14 @@ def test_mistakes_are_named_before_anything_is_built(account, bare_cluster):
     assert "wran" in account.run("deploy", *ONE, *flags, code=2).stderr
     for flags, message in [
         ([*ONE, "--parameter", "Memory=512"], 'template.yaml has no parameter "Memory"'),
+        ([*ONE, "--parameter", "Architecture=arm"], "it must be one of x86_64, arm64"),
+        ([*ONE, "--parameter", "MemorySize=64"], "it must be at least 128"),
+        ([*ONE, "--parameter", "MemorySize=10241"], "it must be at most 10240"),
+        ([*ONE, "--parameter", "ThrottleRate=fast"], "it must be a whole number"),
+        ([*ONE, "--parameter", "LogRetentionDays=2"], "it must be one of 1, 3, 5"),
+        ([*ONE, "--parameter", "KubeconfigSecret=created"], "it must match |create|arn:"),
+        ([*ONE, "--parameter", "DomainName=a"], "needs HostedZoneId or CertificateArn"),
+        ([*ONE, "--parameter", "SubnetIds=a"], "SubnetIds needs SecurityGroupIds"),
         ([*ONE, "--parameter", "DomainName='a'"], "would strip the value's quotes"),
         ([*ONE, "--parameter", "Architecture=arm64"], f"changes {MUTATE} too"),
         (

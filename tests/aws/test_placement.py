@@ -1,11 +1,8 @@
 """One life cycle for the policies in the API server and for those in the function."""
 
-import threading
-from contextlib import contextmanager
-
 import pytest
 
-from aws.registrations import registered, settings_flag
+from aws.registrations import always, registered, settings_flag
 from harness import MUTATIONS, POLICIES, admitctl, objects, wait_for
 from mutations.writing import annotate, map_
 from policies.writing import config, rule, vap, write
@@ -68,24 +65,6 @@ def is_allowed(cluster, obj):
     return cluster.api.post(obj, dry_run=True).ok
 
 
-@contextmanager
-def always(cluster, obj, allowed):
-    answers, stop = [], threading.Event()
-
-    def write():
-        while not stop.wait(0.02):
-            answers.append(cluster.api.post(obj, dry_run=True))
-
-    writer = threading.Thread(target=write)
-    writer.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        writer.join()
-    assert answers and [it.body for it in answers if it.ok != allowed] == []
-
-
 def test_native_policies_need_no_aws_and_keep_what_a_run_does_not_name(
     cluster, ctl, files, tmp_path
 ):
@@ -110,6 +89,18 @@ def test_native_policies_need_no_aws_and_keep_what_a_run_does_not_name(
     assert len(cluster.api.post(config("b"), dry_run=True).warnings) == 1
     ctl("deploy", "--remove")
     assert natives(cluster) == []
+
+
+def test_the_plan_names_only_the_policies_that_change(ctl, files):
+    same = vap("same", "true")
+    ctl("deploy", *files(*same, *vap("edited", "1 > 2"), *vap("gone", "true")))
+    edited = vap("edited", "1 > 3", bind={"validationActions": ["Warn"]})
+    plan = ctl("deploy", *files(*same, *edited), "--dry-run")
+    assert "same" not in plan and "stop running gone\n" in plan
+    assert "    mode: deny -> warn\n" in plan
+    assert 'edited.spec.validations[0].expression: "1 > 2" -> "1 > 3"\n' in plan
+    ctl("deploy", *files(*same, *edited))
+    assert ctl("deploy", *files(*same, *edited)).startswith("change nothing\n")
 
 
 def test_it_audits_first_and_leaves_alone_what_is_not_ours(cluster, ctl, files):
@@ -186,7 +177,9 @@ def test_a_policy_that_moves_is_never_unenforced_and_rights_narrow(account, clus
         ).stdout
         assert "let policy-validate get services" in plan
         assert (natives(cluster), resources()) == ([], ["configmaps", "services"])
-        account.run("deploy", *files(*needy))
+        assert "    place: the API server -> policy-validate" in plan
+        narrowed = account.run("deploy", *files(*needy)).stdout
+        assert "no longer let policy-validate get services" in narrowed
         assert resources() == ["configmaps"]
         account.run("smoke-test")
         account.run("deploy", *files(*vap("moves", "false")))

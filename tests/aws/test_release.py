@@ -99,7 +99,7 @@ def test_it_is_updated_one_function_at_a_time_and_then_whole(released, cluster):
 
 def test_a_failed_update_of_it_goes_back_and_can_be_tried_again(released, cluster):
     held = what_users_hold(released)
-    released.source[VALIDATE] = "broken"
+    released.source[VALIDATE] = "broken when live"
     assert "as they were" in released.run("deploy", *ONE, "--wait", "0", code=2).stderr
     assert (released.code(VALIDATE), what_users_hold(released)) == ("released", held)
     assert is_enforcing(cluster)

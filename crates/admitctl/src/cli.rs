@@ -6,7 +6,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     audit, bundle, check, deploy, doctor, manifests, policies, reference, replay, serve,
-    smoke_test, switch, test,
+    smoke_test, status, switch, test,
 };
 use crate::{Exit, terminal};
 
@@ -19,6 +19,7 @@ Examples:
   admitctl test policies/ # do my policies pass their own tests?
   admitctl check k8s/     # what would be denied?
   admitctl audit          # what in the cluster already breaks a rule?
+  admitctl status         # what is in force?
   admitctl doctor         # why is my apply failing?
   admitctl disable        # get a locked-out cluster working
 
@@ -44,6 +45,7 @@ enum Command {
     Bundle(bundle::Args),
     Deploy(deploy::Args),
     SmokeTest(smoke_test::Args),
+    Status(status::Args),
     Doctor(doctor::Args),
     Disable(switch::DisableArgs),
     Enable(switch::EnableArgs),
@@ -77,6 +79,7 @@ impl Cli {
             Command::Manifests(args) => manifests::run(args).await,
             Command::Deploy(args) => deploy::run(args).await,
             Command::SmokeTest(args) => smoke_test::run(args).await,
+            Command::Status(args) => status::run(args).await,
             Command::Doctor(args) => doctor::run(args).await,
             Command::Disable(args) => switch::disable(args).await,
             Command::Enable(args) => switch::enable(args).await,

@@ -11,5 +11,6 @@ pub mod reference;
 pub mod replay;
 pub mod serve;
 pub mod smoke_test;
+pub mod status;
 pub mod switch;
 pub mod test;

@@ -33,6 +33,28 @@ pub fn print(data: impl Display) -> io::Result<()> {
     writeln!(Stdout, "{data}")
 }
 
+/// Writes columns. It makes the cells [`printable`].
+pub fn print_table<const N: usize>(
+    heading: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> io::Result<()> {
+    let rows = [heading.map(str::to_owned)].into_iter().chain(rows);
+    let rows = Vec::from_iter(rows.map(|row| row.map(|it| printable(&it).into_owned())));
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter()
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or_default()
+    });
+    rows.iter().try_for_each(|row| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}"));
+        print(Vec::from_iter(cells).join("  ").trim_end())
+    })
+}
+
 /// Writes a line of JSON.
 pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
     print(to_json(value)?)

@@ -3,8 +3,12 @@
 //! This crate is internal to lambda-admission: its items may change in any release.
 #![allow(missing_docs)]
 
+pub mod difference;
+pub mod event;
+mod layers;
 pub mod policies;
 pub mod review;
 pub mod rivals;
 pub mod settings;
+pub mod stamp;
 pub mod webhooks;

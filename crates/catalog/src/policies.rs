@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use admission_policy::{Phase, PolicySet};
+use admission_policy::{Phase, Policy, PolicySet};
 use admission_policy_load::{Document, Loaded, Purpose, load, read};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -36,10 +36,14 @@ impl Policies {
     pub fn from_sources(sources: &RawValue) -> Result<Self> {
         let values: Vec<Value> =
             serde_json::from_str(sources.get()).context("its sources are no list")?;
+        Self::from_values(values, "the bundle")
+    }
+
+    pub(crate) fn from_values(values: Vec<Value>, origin: &str) -> Result<Self> {
         let documents = Vec::from_iter(
             values
                 .into_iter()
-                .map(|it| Document::new("the bundle", it, |_| 0)),
+                .map(|it| Document::new(origin, it, |_| 0)),
         );
         Ok(Self(load(&documents, Purpose::Enforce)?.into()))
     }
@@ -50,6 +54,38 @@ impl Policies {
 
     pub fn documents(&self, phase: Phase) -> &[Document] {
         &self.0[phase as usize].sources
+    }
+
+    /// The documents that make one policy what it is, by kind and name.
+    pub fn documents_of(&self, policy: &Policy) -> Value {
+        let all = self.documents(policy.phase());
+        let own = all
+            .iter()
+            .find(|it| it.kind() == policy.kind() && it.name() == policy.name);
+        let param_kind = own.map_or(&Value::Null, |it| &it.value()["spec"]["paramKind"]["kind"]);
+        let belongs = |it: &&Document| {
+            let spec = &it.value()["spec"];
+            match it.kind() {
+                "PolicyException" => policy
+                    .exceptions
+                    .iter()
+                    .any(|its| its.name.rsplit('/').next() == Some(it.name())),
+                "CustomResourceDefinition" => {
+                    spec["names"]["kind"] == *param_kind || policy.phase() == Phase::Mutate
+                }
+                kind if kind == policy.phase().binding_kind() => spec["policyName"] == policy.name,
+                kind if kind == policy.kind() => it.name() == policy.name,
+                kind => param_kind == kind,
+            }
+        };
+        let entry = |it: &Document| {
+            let name = [it.namespace(), it.name()].join("/");
+            (
+                format!("{} {}", it.kind(), name.trim_start_matches('/')),
+                it.value().clone(),
+            )
+        };
+        all.iter().filter(belongs).map(entry).collect()
     }
 
     /// These, but for `phase`, whose policies are `other`'s.

@@ -1,11 +1,11 @@
 //! The settings and the policies, checked as a whole: what is installed, and with what.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{self, PathBuf};
 
 use admission::internal::Bundle;
-use admission::{FailurePolicy, Reviewer, Settings};
-use admission_manifest::{self as input, Dialect, Source};
+use admission::{FailurePolicy, Mode, Reviewer, Settings};
+use admission_manifest::sources;
 use admission_placement::{Brief, Placement, Server};
 use admission_policy::{Modes, Phase, PolicySet};
 use anyhow::{Context, Result, ensure};
@@ -13,7 +13,9 @@ use serde::Deserialize;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
+use crate::layers;
 use crate::policies::Policies;
+use crate::stamp;
 use crate::webhooks::{self, Hook, Lookups};
 
 /// Settings that every webhook accepts, and the policies that go with them.
@@ -25,13 +27,36 @@ pub struct SettingsFile {
 }
 
 impl SettingsFile {
-    /// The file's own `policies` and `more_policies` add up. With no file, the defaults apply.
-    pub fn read(path: Option<&Path>, more_policies: &[PathBuf]) -> Result<Self> {
-        let file = path.map_or_else(|| Self::from_value(Value::Null), Self::read_alone)?;
-        let folder = path.and_then(Path::parent).unwrap_or("".as_ref());
-        let own = file.parsed.policy_paths().iter().map(|it| folder.join(it));
-        let policies = Policies::read(&Vec::from_iter(own.chain(more_policies.iter().cloned())))?;
-        let file = file.with_policies(policies);
+    /// The files' own `policies` and `more_policies` add up. With no file, the defaults apply.
+    pub fn read(paths: &[PathBuf], more_policies: &[PathBuf]) -> Result<Self> {
+        let (mut document, mut named) = (Value::Null, Vec::new());
+        for path in paths {
+            let layer = layers::read(path)?;
+            if layer.is_null() {
+                // A failed export, or a shell's `>` onto the same file, leaves one like this.
+                let effect = if paths.len() == 1 {
+                    "the defaults apply"
+                } else {
+                    "it changes nothing"
+                };
+                log::warn!("{} is empty, so {effect}", path.display());
+            }
+            Self::from_value(layer.clone())
+                .with_context(|| format!("bad settings in {}", path.display()))?;
+            named.extend(layers::policy_paths(&layer, path));
+            layers::add(&mut document, "", layer);
+        }
+        if paths.len() > 1 && !named.is_empty() {
+            // They no longer have one folder to be relative to.
+            document["policies"] = json!(
+                named
+                    .iter()
+                    .map(path::absolute)
+                    .collect::<Result<Vec<_>, _>>()?
+            );
+        }
+        let policies = Policies::read(&[&named, more_policies].concat())?;
+        let file = Self::from_value(document)?.with_policies(policies);
         for phase in Phase::ALL.into_iter().filter(|_| !file.policies.is_empty()) {
             for glob in file.policies.set(phase).idle_globs(&file.modes(phase)) {
                 log::warn!(
@@ -43,14 +68,17 @@ impl SettingsFile {
         Ok(file)
     }
 
-    fn read_alone(path: &Path) -> Result<Self> {
-        let mut document = Source(path.to_owned()).document(Dialect::Settings)?;
-        if document.is_null() {
-            // A failed export, or a shell's `>` onto the same file, leaves one like this.
-            log::warn!("{} is empty, so the defaults apply", path.display());
-        }
-        read_switches(&mut document, &schema());
-        Self::from_value(document).with_context(|| format!("bad settings in {}", path.display()))
+    /// The files that [`Self::read`] would read now, as far as that can be told.
+    pub fn files(paths: &[PathBuf], more_policies: &[PathBuf]) -> Vec<PathBuf> {
+        let named = paths
+            .iter()
+            .flat_map(|it| layers::policy_paths(&layers::read(it).unwrap_or_default(), it));
+        let policies = sources(&Vec::from_iter(named.chain(more_policies.iter().cloned())));
+        paths
+            .iter()
+            .cloned()
+            .chain(policies.into_iter().map(|it| it.0))
+            .collect()
     }
 
     /// With no policies, whatever the document names.
@@ -90,6 +118,20 @@ impl SettingsFile {
         } = serde_json::from_str(text)?;
         settings.insert("exemptions".to_owned(), exemptions);
         Ok(Self::from_value(settings.into())?.with_policies(policies))
+    }
+
+    /// Settings in JSON, whose `policies` are names among `files`. It reads nothing from disk.
+    pub fn from_texts(json: &str, files: &BTreeMap<String, String>) -> Result<Self> {
+        let settings = Self::from_value(serde_json::from_str(json)?)?;
+        let mut documents = Vec::new();
+        for name in settings.parsed.policy_paths() {
+            let text = files
+                .get(name)
+                .with_context(|| format!("{name} is missing"))?;
+            let read = admission_manifest::documents(text.trim_start_matches('\u{feff}'));
+            documents.extend(read.with_context(|| format!("cannot read {name}"))?);
+        }
+        Ok(settings.with_policies(Policies::from_values(documents, "its policies")?))
     }
 
     pub fn with_policies(self, policies: Policies) -> Self {
@@ -169,19 +211,17 @@ impl SettingsFile {
     /// Where each policy would run.
     pub fn place(&self, phase: Phase, server: &Server) -> Result<Placement> {
         let hook = webhooks::for_policies(phase);
-        let slice = self.parsed.slice(&hook.registration);
-        let ceiling = slice[hook.function()].get("mode").or(slice.get("mode"));
+        let slice = self.slice(hook);
         let brief = Brief {
             set: &self.policies_in_effect(phase),
             sources: self.policies.documents(phase),
             exemptions: &Option::<Vec<_>>::deserialize(&slice["exemptions"])?.unwrap_or_default(),
-            ceiling: ceiling
-                .map(Deserialize::deserialize)
-                .transpose()?
-                .unwrap_or_default(),
+            ceiling: self.mode(hook),
             is_all_for_the_function: slice["placement"] == "function",
         };
-        admission_placement::place(&brief, server)
+        let mut placement = admission_placement::place(&brief, server)?;
+        stamp::put_on_natives(&mut placement, self, hook);
+        Ok(placement)
     }
 
     /// The function as it is to be registered, if there is anything left for it.
@@ -216,8 +256,17 @@ impl SettingsFile {
     }
 
     /// One function's `ADMISSION_SETTINGS`.
-    pub fn slice(&self, hook: &Hook) -> String {
-        self.parsed.slice(&hook.registration).to_string()
+    pub fn slice(&self, hook: &Hook) -> Value {
+        self.parsed.slice(&hook.registration)
+    }
+
+    /// Its own, or else the general one.
+    pub fn mode(&self, hook: &Hook) -> Mode {
+        let slice = self.slice(hook);
+        let written = slice[hook.function()].get("mode").or(slice.get("mode"));
+        written
+            .and_then(|it| Mode::deserialize(it).ok())
+            .unwrap_or_default()
     }
 
     /// One function's bundle. It depends on neither the files' names nor their order.
@@ -283,23 +332,6 @@ fn policy_functions() -> impl Iterator<Item = &'static str> {
         .map(Hook::function)
 }
 
-/// `off` is a word in `scaleDown: off` and a boolean in `claims: off`. The schema knows which.
-fn read_switches(value: &mut Value, schema: &Value) {
-    match value {
-        Value::Object(fields) => {
-            for (key, value) in fields {
-                read_switches(value, &schema["properties"][key]);
-            }
-        }
-        Value::String(word) if schema["type"] == "boolean" => {
-            if let Some(switch) = input::boolean(word) {
-                *value = switch.into();
-            }
-        }
-        _ => {}
-    }
-}
-
 pub fn schema() -> Value {
     Settings::schema(webhooks::ALL.iter().map(|hook| (hook.schema)()))
 }
@@ -311,7 +343,7 @@ mod tests {
     fn read(text: &str) -> Result<Value> {
         let file = tempfile::NamedTempFile::new()?;
         std::fs::write(&file, text)?;
-        Ok(SettingsFile::read(Some(file.path()), &[])?.document)
+        Ok(SettingsFile::read(&[file.path().into()], &[])?.document)
     }
 
     #[test]

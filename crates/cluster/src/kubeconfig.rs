@@ -60,7 +60,8 @@ pub(crate) fn select(
     Ok((name, config))
 }
 
-fn is_loopback(url: &http::Uri) -> bool {
+/// Whether it names this machine, which no proxy is for.
+pub fn is_loopback(url: &http::Uri) -> bool {
     let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }

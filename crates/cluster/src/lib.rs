@@ -26,8 +26,10 @@ mod source;
 mod tests;
 
 pub use api::{ApiServer, Collection};
-#[doc(hidden)]
-pub use aws::parse_exec;
 pub use aws::read_secret;
+#[doc(hidden)]
+pub use aws::{http_client, parse_exec};
 pub use error::Error;
+#[doc(hidden)]
+pub use kubeconfig::is_loopback;
 pub use session::{Connection, connect};

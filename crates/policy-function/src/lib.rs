@@ -16,14 +16,14 @@ use admission::{
     Role, SectionSchema, SettingsError, Unreadable,
 };
 use admission_policy::{
-    Answers, Lookup, Modes, Namespace, Occasion, PolicySet, Scene, Unmatchable,
+    Answers, Lookup, Modes, Namespace, Occasion, PolicySet, ROUTE_FOR_ALL, Scene, Unmatchable,
 };
 use futures_util::future::{BoxFuture, join_all};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::fetcher::{Fetcher, Told};
-pub use self::verdict::judgement_of;
+pub use self::verdict::{judgement_of, rule_name};
 
 /// Lookups end this much early, so that one that hangs is still reported as what it is.
 const TIME_TO_JUDGE: std::time::Duration = std::time::Duration::from_millis(100);
@@ -37,7 +37,7 @@ pub trait Function: Send + Sync + 'static {
 
     /// The judgement with what is known so far, and what would let the next round say more.
     fn round(
-        set: &'static PolicySet,
+        set: &PolicySet,
         request: &Request<'_>,
         scene: &Scene<'_>,
         mode_of: ModeOf<'_>,
@@ -105,8 +105,7 @@ struct Settings {
 
 struct Host<F> {
     function: PhantomData<F>,
-    /// A violation names its rule for as long as the program runs, and so must the policies.
-    set: &'static PolicySet,
+    set: PolicySet,
     fetcher: Option<Fetcher>,
 }
 
@@ -130,7 +129,7 @@ fn build<F: Function>(
         set.set_modes(&own.modes);
         Ok(Host::<F> {
             function: PhantomData,
-            set: Box::leak(Box::new(set)),
+            set,
             fetcher: Fetcher::new(lookups),
         })
     })
@@ -138,7 +137,7 @@ fn build<F: Function>(
 
 impl<F: Function> DynWebhook for Host<F> {
     fn description(&self) -> Description {
-        description::of(self.set, F::REGISTRATION)
+        description::of(&self.set, F::REGISTRATION)
     }
 
     fn judge<'a>(
@@ -173,7 +172,7 @@ impl<F: Function> Host<F> {
         // Each round answers more, and the fetcher answers only so many.
         let mut judgement = loop {
             let (judgement, wanted) = match F::round(
-                self.set,
+                &self.set,
                 request,
                 &scene(request, context, &told.answers),
                 mode_of,
@@ -201,7 +200,9 @@ impl<F: Function> Host<F> {
             }
         };
         let mut bindings = self.set.policies.iter().flat_map(|policy| &policy.bindings);
-        if route.is_some_and(|route| !bindings.any(|binding| binding.is_on(route))) {
+        if route.is_some_and(|route| {
+            !bindings.any(|binding| route == ROUTE_FOR_ALL || binding.is_on(route))
+        }) {
             judgement.warn(format!(
                 "{} has no policy for this URL, so the request was allowed unchecked: \
                  its registration and its bundle differ. Deploy them together",
@@ -244,6 +245,7 @@ fn scene<'a>(request: &Request<'a>, context: &Context, answers: &'a Answers) -> 
             Occasion::Write
         },
         namespace: match (known.route, known.namespace_labels) {
+            (Some(ROUTE_FOR_ALL), _) => Namespace::LookedUp,
             (Some(route), _) => Namespace::SelectedBy(route),
             (None, Some(labels)) => Namespace::Labelled(labels),
             (None, None) => Namespace::Unknown,

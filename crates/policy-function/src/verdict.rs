@@ -1,5 +1,8 @@
 //! The policies' rulings as one judgement, to which the modes and exemptions then apply.
 
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
 use admission::internal::Statement;
 use admission::{Judgement, Mode, Violation};
 use admission_policy::{Cause, Failure, Outcome, Ruling};
@@ -8,7 +11,7 @@ use admission_policy::{Cause, Failure, Outcome, Ruling};
 const LONGEST_KEY: usize = 63;
 
 /// Each failure is a violation.
-pub fn judgement_of(rulings: Vec<Ruling<'static>>) -> Judgement {
+pub fn judgement_of(rulings: Vec<Ruling<'_>>) -> Judgement {
     let mut judgement = Judgement::default();
     for ruling in rulings {
         let policy = ruling.policy.name.as_str();
@@ -19,13 +22,24 @@ pub fn judgement_of(rulings: Vec<Ruling<'static>>) -> Judgement {
             Outcome::Excepted(exception) => {
                 judgement.excuse(format!("PolicyException {}", exception.name))
             }
-            Outcome::NotChecked(why) => judgement.leave_unchecked(policy, why.clone()),
+            Outcome::NotChecked(why) => judgement.leave_unchecked(rule_name(policy), why.clone()),
         }
         for (key, value) in ruling.annotations {
             judgement.annotate(annotation_key(policy, key), value);
         }
     }
     judgement
+}
+
+/// A violation names its rule for as long as the program runs, and `serve` replaces its policies.
+pub fn rule_name(policy: &str) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    names.get(policy).copied().unwrap_or_else(|| {
+        let name = &*policy.to_owned().leak();
+        names.insert(name);
+        name
+    })
 }
 
 /// It denies nothing, and shows in the probe's report.
@@ -42,7 +56,7 @@ pub(crate) fn of_rehearsal(failure: String) -> Judgement {
     Violation::stated("lookup-failed", failure, statement).into()
 }
 
-fn violation(ruling: &Ruling<'static>, failure: &Failure<'_>) -> Violation {
+fn violation(ruling: &Ruling<'_>, failure: &Failure<'_>) -> Violation {
     let (code, reason) = ruling.status(failure);
     let origin = failure.origin;
     let statement = Statement {
@@ -55,7 +69,11 @@ fn violation(ruling: &Ruling<'static>, failure: &Failure<'_>) -> Violation {
         warning: ruling.warning(failure),
         origin: (!origin.is_unknown()).then(|| (origin.file.clone(), origin.line)),
     };
-    let violation = Violation::stated(&ruling.policy.name, failure.message.clone(), statement);
+    let violation = Violation::stated(
+        rule_name(&ruling.policy.name),
+        failure.message.clone(),
+        statement,
+    );
     match (failure.cause, failure.place) {
         (Cause::Violation(_), _) => {
             violation.fix("change the object, or exempt it from this policy")

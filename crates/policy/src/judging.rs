@@ -90,12 +90,10 @@ impl Scene<'_> {
     }
 
     fn fit(&self, policy: &Policy, binding: &Binding, request: &Attributes<'_>) -> Fit {
+        let is_withheld = || is_withheld(request, || policy.reach(binding));
         match self.namespace {
-            Namespace::SelectedBy(route)
-                if !binding.is_on(route) || is_withheld(request, || policy.reach(binding)) =>
-            {
-                Fit::No
-            }
+            Namespace::SelectedBy(route) if !binding.is_on(route) || is_withheld() => Fit::No,
+            Namespace::LookedUp if is_withheld() => Fit::No,
             _ => binding.resources.fit(request, self.namespace),
         }
     }

@@ -31,6 +31,6 @@ pub use self::model::{
 pub use self::modes::Modes;
 pub use self::mutating::Mutated;
 pub use self::parameters::{Parameter, Parameters, Reference};
-pub use self::route::Route;
+pub use self::route::{ROUTE_FOR_ALL, Route};
 pub use self::ruling::{Cause, Failure, Outcome, Ruling};
-pub use self::withheld::NEVER_SENT_GROUP;
+pub use self::withheld::{NEVER_SENT_GROUP, WITHHELD};

@@ -60,6 +60,8 @@ pub enum Namespace<'a> {
     SelectedBy(&'a str),
     /// They are these.
     Labelled(&'a Labels),
+    /// They are looked up when a selector needs them.
+    LookedUp,
     /// Nothing is.
     Unknown,
 }
@@ -120,7 +122,9 @@ impl Match {
         let (name, labels) = match namespace {
             _ if request.is_for_a_namespace() => (&request.name, own_labels(request)),
             Namespace::Labelled(labels) => (&request.namespace, Some(labels)),
-            Namespace::SelectedBy(_) | Namespace::Unknown => (&request.namespace, None),
+            Namespace::SelectedBy(_) | Namespace::LookedUp | Namespace::Unknown => {
+                (&request.namespace, None)
+            }
         };
         let is_known = |key: &str| labels.is_some() || key == NAMESPACE_NAME;
         let label = |key: &str| match key {

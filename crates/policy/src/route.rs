@@ -14,6 +14,8 @@ use crate::matching::may_have_versions;
 use crate::matching::rule::lists;
 use crate::{Binding, Filter, MatchPolicy, Phase, Policy, PolicySet, Rule, Selector, withheld};
 
+/// The route of a registration that carries no selector, as the Helm chart's. Every binding is on it.
+pub const ROUTE_FOR_ALL: &str = "a11";
 /// The API server's limit on a match condition.
 const LONGEST_FILTER: usize = 100_000;
 

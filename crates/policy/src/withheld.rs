@@ -9,8 +9,8 @@ use crate::Rule;
 use crate::matching::Attributes;
 use crate::matching::rule::{lists, split};
 
-/// Each is a group and a resource.
-const WITHHELD: [(&str, &str); 11] = [
+/// What only a policy that names it is sent. Each is a group and a resource.
+pub const WITHHELD: [(&str, &str); 11] = [
     ("", "events"),
     ("", "nodes"),
     ("", "secrets"),

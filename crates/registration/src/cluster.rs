@@ -14,6 +14,8 @@ use serde_json::{Value, json};
 #[derive(Clone)]
 pub struct Cluster {
     pub client: kube::Client,
+    /// The context's name.
+    pub name: String,
     description: String,
     kubeconfig: Option<PathBuf>,
     context: Option<String>,
@@ -26,6 +28,7 @@ impl Cluster {
         let server = connected.server.trim_end_matches('/');
         Ok(Self {
             description: format!("context {:?} ({server})", connected.context),
+            name: connected.context,
             client: connected.client,
             kubeconfig: kubeconfig.map(Into::into),
             context: context.map(Into::into),

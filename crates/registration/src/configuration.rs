@@ -8,6 +8,8 @@ use std::collections::BTreeSet;
 
 use admission::internal::Right;
 use admission::{Description, PROBE_LABEL, Registration, Reviewer, Role};
+use admission_catalog::difference::essence;
+use admission_catalog::stamp::{self, Stamp};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use serde_json::{Value, json};
 
@@ -20,6 +22,7 @@ const PRODUCT_LABEL: (&str, &str) = ("app.kubernetes.io/name", "lambda-admission
 const ASKED_ANNOTATION: &str = "lambda-admission/failure-policy";
 /// What the function's policies look up, for `doctor`.
 const RIGHTS_ANNOTATION: &str = "lambda-admission/lookups";
+const CHART_ANNOTATION: &str = "lambda-admission/configured-in";
 /// The match condition that `disable` adds.
 const DISABLED_CONDITION: &str = "lambda-admission-disabled";
 
@@ -87,6 +90,54 @@ impl Configuration {
                 .as_deref(),
         );
         new
+    }
+
+    /// To be called last, since it seals the webhooks.
+    pub fn stamped(mut self, stamp: Stamp) -> Self {
+        self.annotate(stamp::ANNOTATION, Some(&stamp.sealed(self.seal())));
+        self
+    }
+
+    /// Not of the address, which a rotation changes, nor of the `namespaceSelector`, which AKS does.
+    pub fn seal(&self) -> String {
+        let mut terms = self.terms();
+        for webhook in terms
+            .as_object_mut()
+            .into_iter()
+            .flat_map(|it| it.values_mut())
+        {
+            webhook["namespaceSelector"].take();
+        }
+        stamp::seal(&terms)
+    }
+
+    /// When and how each of its webhooks is called, by name. It holds no secret.
+    pub fn terms(&self) -> Value {
+        let mut enabled = self.clone();
+        enabled.set_disabled(false);
+        let terms = |webhook: &mut Value| {
+            webhook["clientConfig"].take();
+            webhook["admissionReviewVersions"].take();
+            (
+                webhook["name"]
+                    .take()
+                    .as_str()
+                    .unwrap_or_default()
+                    .to_owned(),
+                essence(webhook),
+            )
+        };
+        enabled.webhooks_mut().map(terms).collect()
+    }
+
+    /// The namespace and the name of the ConfigMap that the Helm chart's Pods read.
+    pub fn configured_in(&self) -> Option<(&str, &str)> {
+        self.object
+            .metadata
+            .annotations
+            .as_ref()?
+            .get(CHART_ANNOTATION)?
+            .split_once('/')
     }
 
     pub fn rights(&self) -> BTreeSet<Right> {

@@ -4,23 +4,26 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
-use http::{Request, StatusCode, header};
+use http::{Request, StatusCode, Uri, header};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use serde_json::Value;
+use tokio::net::TcpStream;
+use tower::util::BoxCloneSyncService;
 
 use crate::path_secret::redact;
-use crate::tls;
+use crate::{proxy, tls};
 
 /// The most that Kubernetes lets a webhook take.
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// Enough for a function's code, which `deploy` reads its bundle back from.
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
-pub struct Endpoints(Client<HttpsConnector<HttpConnector>, Full<Bytes>>);
+type Tcp = BoxCloneSyncService<Uri, TokioIo<TcpStream>, std::io::Error>;
+
+pub struct Endpoints(Client<HttpsConnector<Tcp>, Full<Bytes>>);
 
 impl Endpoints {
     pub fn new(ca_bundle: Option<&[u8]>) -> Result<Self> {
@@ -29,7 +32,7 @@ impl Endpoints {
             .with_tls_config(tls)
             .https_or_http()
             .enable_http1()
-            .build();
+            .wrap_connector(Tcp::new(tower::service_fn(proxy::connect)));
         Ok(Self(Client::builder(TokioExecutor::new()).build(connector)))
     }
 

@@ -12,6 +12,8 @@ pub mod native;
 pub mod objects;
 pub mod path_secret;
 pub mod probe;
+mod proxy;
 pub mod rights;
+pub mod status;
 pub mod switch;
 pub mod tls;

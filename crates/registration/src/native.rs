@@ -7,6 +7,8 @@ mod store;
 
 use std::collections::BTreeSet;
 
+use admission_catalog::difference::essence;
+use admission_catalog::stamp;
 use admission_placement::{POLICY_ANNOTATION, rank};
 use admission_policy::Phase;
 use anyhow::Result;
@@ -104,6 +106,23 @@ impl Natives {
                 .is_some_and(|it| names.contains(it))
         };
         Self(self.0.iter().filter(|it| !is_named(it)).cloned().collect())
+    }
+
+    /// Of what was made from the user's `policy`, disabled or not.
+    pub fn seal(&self, policy: &str) -> String {
+        stamp::seal_of_natives(&Vec::from_iter(self.0.iter().map(enabled)), policy)
+    }
+
+    /// Whether writing `object` would change what it does.
+    pub fn lacks(&self, object: &Value) -> bool {
+        let content = |it: &Value| {
+            let mut content = enabled(it);
+            content["metadata"].take();
+            content["status"].take();
+            essence(&content)
+        };
+        self.find(object)
+            .is_none_or(|it| it["kind"] != CRD && content(it) != content(object))
     }
 
     /// The users' names of those that deny or patch.
@@ -235,6 +254,14 @@ pub fn is_disabled(policy: &Value) -> bool {
     policy["spec"]["matchConstraints"]["excludeResourceRules"]
         .as_array()
         .is_some_and(|it| it.contains(&exclusion_of_everything()))
+}
+
+fn enabled(object: &Value) -> Value {
+    let mut object = object.clone();
+    if is_disabled(&object) {
+        set_disabled(&mut object, false);
+    }
+    object
 }
 
 fn set_disabled(policy: &mut Value, disabled: bool) {

@@ -1,6 +1,7 @@
 //! What the functions need in the cluster: their CRDs, and the RBAC for the lookups.
 
 use admission::internal::Grant;
+use admission_catalog::difference;
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::{self, Hook};
 use admission_manifest as input;
@@ -10,6 +11,7 @@ use kube::api::{
     PatchParams, PostParams,
 };
 use kube::{Resource, ResourceExt};
+use serde_json::json;
 
 use crate::cluster::{Cluster, cause};
 
@@ -97,6 +99,21 @@ pub async fn exists(cluster: &Cluster, object: &DynamicObject) -> Result<bool> {
         .map_err(cause)
         .with_context(|| format!("cannot read {}", describe(object)))?
         .is_some())
+}
+
+/// How [`apply`] would change whom it grants what. `None` if it is there, and would stay as it is.
+pub async fn changes(cluster: &Cluster, object: &DynamicObject) -> Result<Option<Vec<String>>> {
+    let live = api(cluster, object)?.get_opt(&object.name_any()).await;
+    let live = live
+        .map_err(cause)
+        .with_context(|| format!("cannot read {}", describe(object)))?;
+    let grant =
+        |it: &DynamicObject| json!({"rules": it.data["rules"], "subjects": it.data["subjects"]});
+    let lines = difference::lines(
+        &live.as_ref().map(grant).unwrap_or_default(),
+        &grant(object),
+    );
+    Ok((live.is_none() || !lines.is_empty()).then_some(lines))
 }
 
 pub async fn delete(cluster: &Cluster, object: &DynamicObject) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use admission::{Request, Reviewer, Route};
+use admission::{Decision, Request, Reviewer, Route};
 use http::header::{ALLOW, CONTENT_TYPE};
 use http::{HeaderValue, Response, StatusCode};
 use jiff::Timestamp;
@@ -81,6 +81,16 @@ impl Endpoint {
 
     /// Answers a call, and logs one line.
     pub async fn respond(&self, call: Call<'_>) -> Response<String> {
+        self.respond_and_tell(call, |_, _| {}).await
+    }
+
+    /// The same, and tells a host that keeps metrics of the decision, and how long it took.
+    #[doc(hidden)]
+    pub async fn respond_and_tell(
+        &self,
+        call: Call<'_>,
+        tell: impl FnOnce(&Decision, Duration),
+    ) -> Response<String> {
         let started = Instant::now();
         let request = match self.accept(call) {
             Ok(request) => request,
@@ -91,7 +101,9 @@ impl Endpoint {
         let now = Timestamp::now();
         let decision = self.reviewer.review(&request, now, deadline).await;
         let reply = decision.to_review(request.uid());
-        self.log.review(&request, &decision, now, started.elapsed());
+        let took = started.elapsed();
+        self.log.review(&request, &decision, now, took);
+        tell(&decision, took);
         response(StatusCode::OK, JSON, reply)
     }
 

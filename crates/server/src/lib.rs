@@ -5,9 +5,10 @@
 
 mod certificate;
 mod connections;
-pub mod event;
+mod hosted;
 mod intake;
 mod lane;
+mod metrics;
 mod outlet;
 mod recorder;
 mod remarks;
@@ -20,7 +21,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use admission_registration::tls;
-use admission_runtime::Endpoint;
 use anyhow::{Context, Result};
 use rustls::ServerConfig;
 use tokio::net::TcpListener;
@@ -28,6 +28,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::certificate::CertificateOptions;
 use self::connections::Connections;
+pub use self::hosted::Configuration;
+use self::hosted::Hosted;
+use self::metrics::Metrics;
 use self::recorder::Recorder;
 use self::remarks::Remarks;
 use self::review_log::ReviewLog;
@@ -43,10 +46,12 @@ pub struct Options {
 }
 
 /// Answers until SIGTERM or SIGINT.
-pub async fn serve(endpoints: Vec<Endpoint>, options: Options) -> Result<()> {
+pub async fn serve(configuration: impl Configuration, options: Options) -> Result<()> {
     let remarks = Remarks::new()?;
+    let metrics = Arc::new(Metrics::new()?);
     let routes = Routes::new(
-        endpoints,
+        Hosted::start(configuration, metrics.clone(), remarks.clone())?,
+        metrics,
         options.record.map(Recorder::new).transpose()?,
         remarks.clone(),
     )?;

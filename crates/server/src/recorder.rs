@@ -10,7 +10,7 @@ use admission_runtime::{Call, Endpoint};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use crate::event;
+use admission_catalog::event;
 
 pub struct Recorder {
     folder: PathBuf,

@@ -1,15 +1,16 @@
-//! Answers the probes, and hands every other request to its webhook.
+//! Answers the probes and Prometheus, and hands every other request to its webhook.
 
 use std::io;
 use std::sync::{Arc, LazyLock};
 
-use admission_catalog::webhooks;
-use admission_runtime::{Call, Endpoint, MAX_BODY_BYTES};
+use admission_runtime::{Call, MAX_BODY_BYTES};
 use http::request::Parts;
 use http::{Request, Response, StatusCode, header};
 use hyper::body::Incoming;
 
+use crate::hosted::Hosted;
 use crate::intake::{Intake, Received, Refusal};
+use crate::metrics::Metrics;
 use crate::recorder::Recorder;
 use crate::remarks::Remarks;
 
@@ -17,8 +18,11 @@ use crate::remarks::Remarks;
 /// Zeroed memory costs nothing until it is read.
 static TOO_LARGE: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; MAX_BODY_BYTES + 1]);
 
+const FAILED: Refusal = (StatusCode::INTERNAL_SERVER_ERROR, "internal error");
+
 pub struct Routes {
-    endpoints: Vec<Arc<Endpoint>>,
+    hosted: Arc<Hosted>,
+    metrics: Arc<Metrics>,
     recorder: Option<Arc<Recorder>>,
     intake: Intake,
     remarks: Remarks,
@@ -26,12 +30,14 @@ pub struct Routes {
 
 impl Routes {
     pub fn new(
-        endpoints: Vec<Endpoint>,
+        hosted: Arc<Hosted>,
+        metrics: Arc<Metrics>,
         recorder: Option<Recorder>,
         remarks: Remarks,
     ) -> io::Result<Self> {
         Ok(Self {
-            endpoints: endpoints.into_iter().map(Arc::new).collect(),
+            hosted,
+            metrics,
             recorder: recorder.map(Arc::new),
             intake: Intake::new()?,
             remarks,
@@ -42,13 +48,23 @@ impl Routes {
         match request.uri().path() {
             "/readyz" if !is_ready => plain((StatusCode::SERVICE_UNAVAILABLE, "draining")),
             "/healthz" | "/readyz" => plain((StatusCode::OK, "ok")),
-            _ => self.review(request).await.unwrap_or_else(plain),
+            "/metrics" => self
+                .metrics
+                .text()
+                .map_or_else(|_| plain(FAILED), for_prometheus),
+            _ => {
+                let response = self.review(request).await.unwrap_or_else(plain);
+                if response.status() != StatusCode::OK {
+                    self.metrics.refusal(response.status());
+                }
+                response
+            }
         }
     }
 
     async fn review(&self, request: Request<Incoming>) -> Result<Response<String>, Refusal> {
         let (head, incoming) = request.into_parts();
-        let endpoint = self.addressee(head.uri.path());
+        let endpoint = self.hosted.at(head.uri.path());
         let endpoint = endpoint.ok_or((StatusCode::NOT_FOUND, "no webhook has this path"))?;
         // Without the path secret, a caller gets its refusal before a byte is held for it.
         if !endpoint.serves(head.uri.path()) {
@@ -57,11 +73,16 @@ impl Routes {
         let Received::Whole(lane, place) = self.intake.receive(incoming).await? else {
             return Ok(endpoint.respond(call(&head, &TOO_LARGE)).await);
         };
-        let (endpoint, recorder) = (endpoint.clone(), self.recorder.clone());
+        let (metrics, recorder) = (self.metrics.clone(), self.recorder.clone());
         let remarks = self.remarks.clone();
         let answered = lane.run(async move {
             let call = call(&head, &place.body);
-            let response = endpoint.respond(call).await;
+            let function = endpoint.reviewer().registration().function;
+            let response = endpoint
+                .respond_and_tell(call, |decision, took| {
+                    metrics.review(function, decision, took)
+                })
+                .await;
             // A full disk must not fail the cluster's write, so a failure is only reported.
             if let (Some(recorder), StatusCode::OK) = (recorder, response.status())
                 && let Err(error) = recorder.save(&endpoint, &call, response.body())
@@ -70,14 +91,7 @@ impl Routes {
             }
             response
         });
-        let failed = (StatusCode::INTERNAL_SERVER_ERROR, "internal error");
-        answered.await.ok_or(failed)
-    }
-
-    fn addressee(&self, path: &str) -> Option<&Arc<Endpoint>> {
-        let function = webhooks::at_path(path)?.registration.function;
-        let mut endpoints = self.endpoints.iter();
-        endpoints.find(|endpoint| endpoint.reviewer().registration().function == function)
+        answered.await.ok_or(FAILED)
     }
 }
 
@@ -91,6 +105,11 @@ fn call<'a>(head: &'a Parts, body: &'a [u8]) -> Call<'a> {
         body,
         time_left: None,
     }
+}
+
+fn for_prometheus(text: String) -> Response<String> {
+    let response = Response::builder().header(header::CONTENT_TYPE, prometheus::TEXT_FORMAT);
+    response.body(text).expect("the header is constant")
 }
 
 fn plain((status, text): Refusal) -> Response<String> {

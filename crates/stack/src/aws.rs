@@ -2,28 +2,42 @@
 
 use std::error::Error;
 
+use admission_cluster::http_client;
 use anyhow::anyhow;
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_cloudformation::error::{ProvideErrorMetadata, SdkError};
-use aws_smithy_http_client::tls::Provider;
-use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 
 /// A read that fails after a deploy costs a rollback, so one is worth some patience.
 const ATTEMPTS: u32 = 5;
 
-pub async fn configure(region: Option<&str>) -> SdkConfig {
-    let http = aws_smithy_http_client::Builder::new()
-        .tls_provider(Provider::Rustls(CryptoMode::Ring))
-        .build_https();
+/// As with the AWS CLI, a `profile` that is named outweighs keys in the environment.
+pub async fn configure(region: Option<&str>, profile: Option<&str>) -> SdkConfig {
     let mut loader = aws_config::defaults(BehaviorVersion::latest())
-        .http_client(http)
+        .http_client(http_client())
         .retry_config(RetryConfig::standard().with_max_attempts(ATTEMPTS));
     if let Some(region) = region {
         loader = loader.region(Region::new(region.to_owned()));
     }
-    loader.load().await
+    let Some(profile) = profile else {
+        return loader.load().await;
+    };
+    let config = loader.profile_name(profile).load().await;
+    let provider = ProviderConfig::without_region()
+        .with_region(config.region().cloned())
+        .with_http_client(http_client());
+    let credentials = ProfileFileCredentialsProvider::builder()
+        .configure(&provider)
+        .profile_name(profile)
+        .build();
+    config
+        .into_builder()
+        .credentials_provider(SharedCredentialsProvider::new(credentials))
+        .build()
 }
 
 /// Names the action as an IAM policy would, and gives AWS's own code and words.
@@ -35,11 +49,19 @@ where
         Some(code) => anyhow!("{code}: {}", error.message().unwrap_or_default()),
         None => anyhow!(error),
     };
-    if cause.chain().any(<dyn Error>::is::<CredentialsError>) {
-        cause = anyhow!(
-            "no AWS credentials were found. With SSO or credential_process, first run: \
-             eval \"$(aws configure export-credentials --format env)\""
-        );
+    if let Some(error) = cause
+        .chain()
+        .find_map(<dyn Error>::downcast_ref::<CredentialsError>)
+    {
+        cause = match error {
+            CredentialsError::CredentialsNotLoaded(_) => {
+                anyhow!("no AWS credentials were found: set AWS_PROFILE, or pass --profile")
+            }
+            _ => anyhow!(
+                "no AWS credentials could be had (with SSO, run `aws sso login`): {}",
+                cause.root_cause()
+            ),
+        };
     }
     cause.context(format!("cannot call {action} for {subject}"))
 }

@@ -1,14 +1,13 @@
 //! What a run does to the stack's parameters.
 
-use std::path::Path;
-
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks;
 use admission_catalog::webhooks::Hook;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use sha2::{Digest, Sha256};
 
+use crate::declarations::Declarations;
 use crate::parameters;
 use crate::parameters::{
     BUNDLED, CLUSTER_ID, FOR_LOOKUPS, IN_EVERY_FUNCTION, IN_EVERY_URL, KUBECONFIG_DIGEST,
@@ -25,8 +24,8 @@ pub struct Changes {
 
 impl Changes {
     /// What is deployed, and the template's defaults for the rest, but with no function added.
-    pub fn none(template: &Path, deployed: Option<&Stack>) -> Result<Self> {
-        let mut before = parameters::defaults(template)?;
+    pub fn none(declared: &Declarations, deployed: Option<&Stack>) -> Self {
+        let mut before = declared.defaults();
         for hook in webhooks::ALL {
             before.insert(parameters::enabled(hook), "false".into());
         }
@@ -35,21 +34,13 @@ impl Changes {
                 value.clone_from(deployed);
             }
         }
-        Ok(Self {
+        Self {
             after: before.clone(),
             before,
-        })
+        }
     }
 
-    /// Takes the user's values, and ties the stack to the cluster.
-    pub fn assign(&mut self, site: &Site, assignments: &[(String, String)]) -> Result<()> {
-        for (name, value) in assignments {
-            // The SAM CLI would pass over a misspelt name in silence.
-            let declared = self.after.get_mut(name);
-            declared
-                .with_context(|| format!("template.yaml has no parameter {name:?}"))?
-                .clone_from(value);
-        }
+    pub fn tie_to_cluster(&mut self, site: &Site) -> Result<()> {
         site.ensure_same_cluster(value(&self.after, CLUSTER_ID))?;
         self.after
             .insert(CLUSTER_ID.into(), site.cluster_id.clone());
@@ -67,8 +58,10 @@ impl Changes {
         let name = parameters::settings(hook);
         self.after.insert(parameters::enabled(hook), "true".into());
         if are_new || value(&self.after, &name) == BUNDLED {
-            self.after
-                .insert(name.clone(), parameters::inert_json(&settings.slice(hook)));
+            self.after.insert(
+                name.clone(),
+                parameters::inert_json(&settings.slice(hook).to_string()),
+            );
         }
         if !hook.takes_policies && parameters::fits_environment(hook, &self.after) {
             return Ok(None);

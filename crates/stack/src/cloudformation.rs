@@ -1,4 +1,6 @@
-//! What the SAM CLI has no command for: reading a stack, and deleting one that has no template.
+//! What the SAM CLI has no command for: reading a stack, and deleting one but not its code.
+
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use aws_config::SdkConfig;
@@ -10,6 +12,8 @@ use serde_json::Value;
 use crate::aws::failure;
 use crate::sam::parse_template;
 use crate::stack::Stack;
+
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct CloudFormation {
     client: Client,
@@ -39,6 +43,23 @@ impl CloudFormation {
         }
     }
 
+    /// The stack, once CloudFormation has finished with it.
+    pub async fn settled(&self) -> Result<Option<Stack>> {
+        let mut stack = self.describe().await?;
+        if let Some(busy) = stack.as_ref().filter(|stack| stack.is_busy()) {
+            log::info!(
+                "Waiting for the stack {}, which is {}",
+                self.stack_name,
+                busy.status
+            );
+        }
+        while stack.as_ref().is_some_and(Stack::is_busy) {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            stack = self.describe().await?;
+        }
+        Ok(stack)
+    }
+
     /// The template as it was handed in: before the transforms, with the code's S3 addresses.
     pub async fn template(&self) -> Result<Value> {
         let request = self.client.get_template().stack_name(&self.stack_name);
@@ -49,7 +70,7 @@ impl CloudFormation {
             .context("cannot read the deployed template")
     }
 
-    /// For a stack that [is only planned](Stack::is_only_planned), which goes at once.
+    /// Begins to delete it. Unlike `sam delete`, it leaves the code in its bucket.
     pub async fn discard(&self) -> Result<()> {
         let request = self.client.delete_stack().stack_name(&self.stack_name);
         let reply = request.send().await.map(drop);

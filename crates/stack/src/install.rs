@@ -3,14 +3,13 @@
 use admission_registration::objects;
 use anyhow::{Result, ensure};
 use kube::ResourceExt;
-use serde_json::Value;
 
+use crate::candidate::Candidate;
 use crate::plan::Plan;
 use crate::rollout::Rollout;
 use crate::sam::Sam;
 use crate::site::Site;
-use crate::stack::Stack;
-use crate::{Ending, Order, account};
+use crate::{Ending, Order, account, build};
 
 /// Changes nothing.
 pub async fn plan(site: &Site, order: &Order) -> Result<Plan> {
@@ -25,33 +24,39 @@ pub async fn plan(site: &Site, order: &Order) -> Result<Plan> {
 }
 
 pub async fn run(site: &Site, sam: &Sam<'_>, order: &Order, plan: &Plan) -> Result<Ending> {
-    let before = deployed_template(site, plan.previous.as_ref()).await?;
-    let template = sam.build(plan, before.as_ref()).await?;
-    // A build takes minutes. Writing back a path secret that has been rotated since is an outage.
-    let mut now = site.settled_stack().await?;
-    let must_delete_first = now.take_if(|stack| stack.failed_to_create()).is_some();
-    ensure!(
-        now == plan.previous && deployed_template(site, now.as_ref()).await? == before,
-        "{site} was changed during the build, and nothing has been deployed: run this again"
-    );
+    let template = build::template(sam, plan).await?;
+    let must_delete_first = ensure_unchanged(site, plan).await?;
 
     site.cluster.announce(&format!("deploy {site} for"));
     prepare_cluster(site, plan).await?;
+    if let Err(failure) = Candidate::of(site).try_out(sam, plan, &template).await {
+        log::error!("{failure:#}");
+        log::info!(
+            "The cluster never called the new version. The code, settings and registrations are as they were"
+        );
+        return Ok(Ending::Undone);
+    }
+    ensure_unchanged(site, plan).await?;
     if must_delete_first {
         log::info!("Deleting what is left of a stack that could not be created");
         sam.delete().await?;
     }
 
     Rollout::new(site, sam, plan, !order.no_register)
-        .run(&template, before.as_ref())
+        .run(&template, plan.previous_template.as_ref())
         .await
 }
 
-async fn deployed_template(site: &Site, stack: Option<&Stack>) -> Result<Option<Value>> {
-    match stack {
-        Some(_) => site.cloudformation.template().await.map(Some),
-        None => Ok(None),
-    }
+/// Builds and probes take minutes, and to write back a path secret that has been rotated since is
+/// an outage. Says whether a stack that could not be created is in the way.
+async fn ensure_unchanged(site: &Site, plan: &Plan) -> Result<bool> {
+    let mut now = site.settled_stack().await?;
+    let has_failed = now.take_if(|stack| stack.failed_to_create()).is_some();
+    ensure!(
+        now == plan.previous && site.template_of(now.as_ref()).await? == plan.previous_template,
+        "{site} was changed during the build or the probe, and nothing has been deployed: run this again"
+    );
+    Ok(has_failed)
 }
 
 /// The RBAC goes first, so that new settings are never live without the rights that they need.
@@ -64,7 +69,7 @@ async fn prepare_cluster(site: &Site, plan: &Plan) -> Result<()> {
             crd.name_any()
         );
     }
-    for object in &plan.rbac {
+    for (object, _) in &plan.rbac {
         objects::apply(&site.cluster, object).await?;
     }
     Ok(())

@@ -10,9 +10,12 @@
 mod account;
 mod aws;
 mod bootstrap;
+mod build;
 mod bundles;
+mod candidate;
 mod changes;
 mod cloudformation;
+mod declarations;
 pub mod install;
 mod parameters;
 mod plan;
@@ -24,6 +27,7 @@ mod sam;
 mod secrets;
 mod site;
 pub mod smoke;
+mod source;
 mod stack;
 mod template;
 mod verify;
@@ -33,13 +37,15 @@ use std::sync::Arc;
 
 use admission::Reviewer;
 use admission_catalog::settings::SettingsFile;
+use admission_catalog::stamp::Stamp;
 use admission_catalog::webhooks::{self, Hook};
 
 pub use self::parameters::{logical_id, parse_assignment};
-pub use self::plan::Plan;
+pub use self::plan::{Plan, write_step};
 pub use self::register::settle;
 pub use self::sam::{Sam, SamOptions, parse_tag};
 pub use self::site::{Site, SiteOptions, parse_stack_name};
+pub use self::source::Source;
 
 /// What a run was asked for.
 #[derive(Clone)]
@@ -49,16 +55,23 @@ pub struct Order {
     /// What `--settings` and `--policies` gave.
     pub given: SettingsFile,
     pub has_settings_file: bool,
-    /// For each function that policies need: what it is to run with, and how it is to be registered.
-    pub policies: Vec<(SettingsFile, Arc<Reviewer>)>,
+    pub policies: Vec<PolicyFunction>,
     pub parameters: Vec<(String, String)>,
     pub lookup_kubeconfig: Option<PathBuf>,
-    /// The checkout to build.
-    pub source: PathBuf,
+    pub source: Source,
     pub install_crds: bool,
     /// The registrations are a GitOps tool's to write.
     pub no_register: bool,
     pub dry_run: bool,
+}
+
+/// A function that policies need: what it is to run with, and how it is to be registered.
+#[derive(Clone)]
+pub struct PolicyFunction {
+    pub hook: &'static Hook,
+    pub settings: SettingsFile,
+    pub reviewer: Arc<Reviewer>,
+    pub stamp: Stamp,
 }
 
 impl Order {

@@ -1,12 +1,10 @@
 //! The parameters of `template.yaml`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use admission_catalog::webhooks;
 use admission_catalog::webhooks::Hook;
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
 use serde_json::Value;
 
 pub type Parameters = BTreeMap<String, String>;
@@ -79,33 +77,6 @@ pub fn settings(hook: &Hook) -> String {
 
 pub fn value<'a>(parameters: &'a Parameters, name: &str) -> &'a str {
     parameters.get(name).map_or("", String::as_str)
-}
-
-/// Every parameter that a template declares, with its default.
-pub fn defaults(template: &Path) -> Result<Parameters> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "PascalCase")]
-    struct Template {
-        parameters: BTreeMap<String, Value>,
-    }
-    let text = std::fs::read_to_string(template).with_context(|| {
-        format!(
-            "cannot read {}: run this in a checkout, or pass --source",
-            template.display()
-        )
-    })?;
-    let declared: Template = serde_saphyr::from_str(&text)
-        .with_context(|| format!("cannot read the parameters of {}", template.display()))?;
-    let default = |declaration: &Value| match &declaration["Default"] {
-        Value::String(text) => text.clone(),
-        Value::Null => String::new(),
-        other => other.to_string(),
-    };
-    Ok(declared
-        .parameters
-        .iter()
-        .map(|(name, declaration)| (name.clone(), default(declaration)))
-        .collect())
 }
 
 pub fn parse_assignment(text: &str) -> Result<(String, String)> {
@@ -185,6 +156,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::declarations::Declarations;
 
     #[test]
     fn inert_json_means_the_same_in_plain_ascii_without_references() {
@@ -204,8 +176,8 @@ mod tests {
 
     #[test]
     fn the_template_declares_every_parameter_that_is_named_here() {
-        let template = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../template.yaml");
-        let declared = defaults(&template).unwrap();
+        let template = include_str!("../../../template.yaml");
+        let declared = Declarations::read(template).unwrap().defaults();
         let single = [
             CANARY,
             CLUSTER_ID,

@@ -1,50 +1,65 @@
 //! Works out what a deploy will do, and refuses what cannot go well, before anything changes.
 
 mod choice;
+mod display;
 
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use admission::Reviewer;
-use admission::internal::printable;
 use admission_catalog::settings::SettingsFile;
+use admission_catalog::stamp::Stamp;
 use admission_catalog::webhooks::Hook;
-use admission_registration::configuration::Configuration;
+use admission_registration::configuration::{Configuration, Options};
 use admission_registration::objects;
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::api::DynamicObject;
+use serde_json::Value;
 
 use self::choice::Choice;
+pub use self::display::write_step;
 use crate::changes::Changes;
+use crate::declarations::Declarations;
 use crate::parameters::value;
 use crate::site::Site;
 use crate::stack::Stack;
-use crate::{Order, parameters};
+use crate::{Order, Source, parameters};
 
 pub struct Plan {
-    pub template: PathBuf,
+    pub source: Source,
+    /// The source's.
+    pub template: String,
     pub previous: Option<Stack>,
+    pub previous_template: Option<Value>,
     pub parameters: Changes,
     pub functions: Vec<Function>,
     pub crds: Vec<DynamicObject>,
-    pub rbac: Vec<DynamicObject>,
+    /// Those that change, and how.
+    pub rbac: Vec<(DynamicObject, Vec<String>)>,
     pub lookup_kubeconfig: Option<String>,
     /// The webhooks whose address goes away in this deploy.
     pub paused: Vec<&'static Hook>,
+    /// Those whose kind the cluster lacks.
+    left_out: Vec<&'static Hook>,
+    openshift: bool,
 }
 
 pub struct Function {
     pub hook: &'static Hook,
     pub settings: SettingsFile,
+    /// `None` for a new function, for one whose settings cannot be read, and for a policies' one.
+    deployed_settings: Option<SettingsFile>,
+    stamp: Stamp,
+    /// `None` if it has yet to be built.
+    pub program: Option<Vec<u8>>,
     pub bundle: Option<String>,
     pub reviewer: Arc<Reviewer>,
     pub registered: Option<Configuration>,
     pub change: Change,
     /// `failurePolicy` is the one setting that the stack does not hold, so a run with no settings
     /// file takes it from the registration.
-    pub keeps_failure_policy: bool,
+    keeps_failure_policy: bool,
     /// Whether it is about to deny what it has let through so far.
     pub starts_enforcing: bool,
 }
@@ -60,19 +75,23 @@ pub enum Change {
 
 impl Plan {
     pub async fn new(site: &Site, order: &Order, previous: Option<Stack>) -> Result<Self> {
-        let template = order.source.join("template.yaml");
         let read = |path: &PathBuf| {
             std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
         };
         let lookup_kubeconfig = order.lookup_kubeconfig.as_ref().map(read).transpose()?;
-        let mut parameters = Changes::none(&template, previous.as_ref())?;
-        parameters.assign(site, &order.parameters)?;
+        let template = order.source.template()?;
+        let declared = Declarations::read(&template)?;
+        let mut parameters = Changes::none(&declared, previous.as_ref());
+        declared.assign(&mut parameters.after, &order.parameters)?;
+        parameters.tie_to_cluster(site)?;
         if let Some(kubeconfig) = &lookup_kubeconfig {
             parameters.use_own_kubeconfig(kubeconfig)?;
         }
 
         let mut plan = Self {
+            source: order.source.clone(),
             template,
+            previous_template: site.template_of(previous.as_ref()).await?,
             previous,
             parameters,
             functions: Vec::new(),
@@ -80,14 +99,25 @@ impl Plan {
             rbac: Vec::new(),
             lookup_kubeconfig,
             paused: Vec::new(),
+            left_out: Vec::new(),
+            openshift: site.openshift,
         };
         let mut chosen = Vec::new();
         for hook in order.hooks() {
-            chosen.extend(Choice::new(site, order, hook, &plan.parameters).await?);
+            let Some(choice) = Choice::new(site, order, hook, &plan.parameters).await? else {
+                continue;
+            };
+            // A GitOps tool may bring the CRD together with the registration.
+            let is_optional = order.named.is_empty() && !order.install_crds && !order.no_register;
+            if is_optional && !site.cluster.serves(hook).await? {
+                plan.left_out.push(hook);
+            } else {
+                chosen.push(choice);
+            }
         }
         ensure!(
             !chosen.is_empty(),
-            "the settings leave no webhook to deploy"
+            "the settings leave no webhook to deploy whose kind the cluster serves"
         );
         plan.parameters
             .ensure_only_changing(&Vec::from_iter(chosen.iter().map(|it| it.hook)))?;
@@ -119,7 +149,6 @@ impl Plan {
         if order.install_crds && !self.crds.contains(&crd) {
             self.crds.push(crd);
         }
-        // The GitOps tool may bring the CRD together with the registration.
         ensure!(
             order.install_crds || order.no_register,
             "{missing}: install its operator, pass --install-crds, or choose others with --webhook"
@@ -150,8 +179,10 @@ impl Plan {
             parameters::EKS_CLUSTER,
         );
 
-        self.rbac
-            .extend(objects::rbac(hook, settings, site.openshift)?);
+        for object in objects::rbac(hook, settings, site.openshift)? {
+            let changes = objects::changes(&site.cluster, &object).await?;
+            self.rbac.extend(changes.map(|it| (object, it)));
+        }
 
         let registered = Configuration::fetch(&site.cluster, hook).await?;
         let caller = (registered.as_ref().zip(self.previous.as_ref()))
@@ -179,6 +210,14 @@ impl Plan {
             change,
             starts_enforcing: choice.starts_enforcing(is_in_force),
             keeps_failure_policy: is_in_force && !order.has_settings_file,
+            program: self.source.program(
+                hook,
+                value(&self.parameters.after, parameters::ARCHITECTURE),
+            )?,
+            deployed_settings: choice
+                .deployed
+                .filter(|_| self.parameters.was_installed(hook)),
+            stamp: choice.stamp,
             reviewer: choice.reviewer,
             settings: choice.settings,
             bundle,
@@ -188,61 +227,25 @@ impl Plan {
     }
 }
 
+impl Function {
+    /// The registration that it is to have.
+    pub fn registration(&self, options: &Options) -> Configuration {
+        let mut wanted = Configuration::new(&self.reviewer, options);
+        if let Some(registered) = self
+            .registered
+            .as_ref()
+            .filter(|_| self.keeps_failure_policy)
+        {
+            wanted.keep_failure_policy_of(registered);
+        }
+        wanted.stamped(self.stamp.clone())
+    }
+}
+
 fn trusts_same_ca(site: &Site, registered: &Configuration) -> bool {
     let wanted = site
         .ca_bundle
         .as_ref()
         .map(|pem| BASE64_STANDARD.encode(pem));
     registered.webhook()["clientConfig"]["caBundle"].as_str() == wanted.as_deref()
-}
-
-impl fmt::Display for Plan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for object in self.crds.iter().chain(&self.rbac) {
-            writeln!(f, "apply {}", objects::describe(object))?;
-        }
-        for hook in &self.paused {
-            writeln!(
-                f,
-                "unregister {} while its address changes",
-                hook.function()
-            )?;
-        }
-        for (name, value) in self.parameters.changed() {
-            writeln!(f, "set {name} = {}", printable(value))?;
-        }
-        if self.lookup_kubeconfig.is_some() {
-            writeln!(f, "store the lookups' kubeconfig")?;
-        }
-        for Function {
-            hook,
-            change,
-            bundle,
-            ..
-        } in &self.functions
-        {
-            if let Some(bundle) = bundle {
-                writeln!(
-                    f,
-                    "give {} a bundle of {} KB",
-                    hook.function(),
-                    bundle.len().div_ceil(1000)
-                )?;
-            }
-            let action = if self.parameters.was_installed(hook) {
-                "update"
-            } else {
-                "install"
-            };
-            let then = match change {
-                Change::Trial => {
-                    "register it, for the probe alone until the control plane reaches it"
-                }
-                Change::Update => "bring its registration up to date",
-                Change::Nothing => "leave its registration alone",
-            };
-            writeln!(f, "{action} {}, probe it, and {then}", hook.function())?;
-        }
-        Ok(())
-    }
 }

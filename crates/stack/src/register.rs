@@ -26,14 +26,7 @@ pub async fn register(site: &Site, functions: &[Function], options: &Options) ->
 
     let mut on_trial = Vec::new();
     for function in functions {
-        let mut wanted = Configuration::new(&function.reviewer, options);
-        if let Some(registered) = function
-            .registered
-            .as_ref()
-            .filter(|_| function.keeps_failure_policy)
-        {
-            wanted.keep_failure_policy_of(registered);
-        }
+        let mut wanted = function.registration(options);
         // Read again, since `admitctl disable` is the way out of an update that goes wrong.
         let now = Configuration::fetch(&site.cluster, function.hook).await?;
         let registered = match function.change {

@@ -2,10 +2,9 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use admission_catalog::webhooks;
 use admission_catalog::webhooks::Hook;
 use admission_manifest as input;
 use anyhow::{Context, Result, bail, ensure};
@@ -13,12 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::bootstrap::ensure_runs_on;
-use crate::bundles;
-use crate::parameters::{
-    ARCHITECTURE, Parameters, enabled, inert_json, logical_id, survives_sam, value,
-};
-use crate::plan::{Function, Plan};
+use crate::parameters::{Parameters, inert_json, logical_id, survives_sam};
 use crate::site::Site;
 
 /// The options of `sam deploy` that cannot send it to another stack than the one we read.
@@ -45,76 +39,35 @@ impl<'a> Sam<'a> {
         })
     }
 
-    /// Builds these functions, and returns a template in which the others keep their deployed code.
-    /// Left as `sam build X` leaves them, they would be uploaded as source.
-    pub async fn build(&self, plan: &Plan, deployed: Option<&Value>) -> Result<Value> {
-        let folder_of = |hook: &Hook| self.scratch.path().join(hook.function());
-        let (hooks, parameters) = (plan.hooks(), &plan.parameters.after);
-        for Function { hook, bundle, .. } in &plan.functions {
-            log::info!("Building {}", hook.function());
-            let mut build = self.command("build")?;
-            build
-                .arg(logical_id(hook))
-                .arg("--template-file")
-                .arg(&plan.template);
-            build.arg("--build-dir").arg(folder_of(hook));
-            build
-                .arg("--parameter-overrides")
-                .arg(self.overrides(parameters)?);
-            finish("build", build).await?;
-            let bootstrap = folder_of(hook).join(logical_id(hook)).join("bootstrap");
-            ensure_runs_on(&bootstrap, value(parameters, ARCHITECTURE))
-                .with_context(|| format!("the build of {} would not start", hook.function()))?;
-            if let Some(bundle) = bundle {
-                std::fs::write(bootstrap.with_file_name(bundles::FILE), bundle)
-                    .context("cannot write a bundle")?;
-            }
-        }
+    pub fn build_folder(&self, hook: &Hook) -> PathBuf {
+        self.scratch.path().join(hook.function())
+    }
 
-        let first = *hooks.first().context("there is nothing to build")?;
-        let built = std::fs::read_to_string(folder_of(first).join("template.yaml"));
-        let mut template = parse_template(&built.context("`sam build` left no template")?)?;
-        let code_of = |hook: &Hook| utf8(folder_of(hook).join(logical_id(hook)));
-        for hook in webhooks::ALL {
-            let pointer = format!("/Resources/{}/Properties/CodeUri", logical_id(hook));
-            let kept = deployed.and_then(|template| template.pointer(&pointer));
-            let code = match kept {
-                _ if hooks.contains(&hook) => code_of(hook)?,
-                Some(code) => code.clone(),
-                // It is not installed, but the transform wants code for it all the same.
-                None => code_of(first)?,
-            };
-            *template
-                .pointer_mut(&pointer)
-                .with_context(|| format!("the template has no {pointer}"))? = code;
-        }
-        // Any change to another function would ask Lambda for a version of it.
-        for hook in webhooks::ALL {
-            let pointer = format!("/Resources/{}", logical_id(hook));
-            let is_built = hooks.contains(&hook);
-            if let Some(kept) = deployed.and_then(|template| template.pointer(&pointer))
-                && !is_built
-                && value(parameters, &enabled(hook)) == "true"
-            {
-                template["Resources"][logical_id(hook)] = kept.clone();
-            }
-        }
-        if let Some(rules) = template["Rules"].as_object_mut() {
-            rules.remove("OnlyAdmitctlShipsBundles");
-        }
-        // A nested template's path is relative to the build folder.
-        let resources = template["Resources"].as_object_mut().into_iter().flatten();
-        for location in
-            resources.filter_map(|(_, resource)| resource.pointer_mut("/Properties/Location"))
-        {
-            if let Some(path) = location.as_str().filter(|path| !path.contains("://")) {
-                *location = utf8(folder_of(first).join(path))?;
-            }
-        }
-        Ok(template)
+    pub async fn build(&self, hook: &Hook, template: &Path, parameters: &Parameters) -> Result<()> {
+        let mut build = self.command("build")?;
+        build
+            .arg(logical_id(hook))
+            .arg("--template-file")
+            .arg(template);
+        build.arg("--build-dir").arg(self.build_folder(hook));
+        build
+            .arg("--parameter-overrides")
+            .arg(self.overrides(parameters)?);
+        finish("build", build).await
     }
 
     pub async fn deploy(&self, template: &Value, parameters: &Parameters) -> Result<()> {
+        self.deploy_as(&self.site.stack_name, template, parameters)
+            .await
+    }
+
+    /// The code goes where the site's own stack has it, so none is uploaded twice.
+    pub async fn deploy_as(
+        &self,
+        stack_name: &str,
+        template: &Value,
+        parameters: &Parameters,
+    ) -> Result<()> {
         let mut deploy = self.command("deploy")?;
         deploy.args(self.lasting_options().await?);
         deploy.args(
@@ -123,7 +76,7 @@ impl<'a> Sam<'a> {
                 .iter()
                 .map(|arn| format!("--role-arn={arn}")),
         );
-        deploy.args(["--stack-name", &self.site.stack_name]);
+        deploy.args(["--stack-name", stack_name]);
         deploy
             .arg("--template-file")
             .arg(self.write("template.json", &template.to_string())?);
@@ -188,6 +141,7 @@ impl<'a> Sam<'a> {
         command
             .args([name, "--region", &self.site.region, "--config-file"])
             .arg(no_config);
+        command.args(self.site.profile.iter().map(|it| format!("--profile={it}")));
         command.stdin(Stdio::null()).stdout(io::stderr());
         Ok(command)
     }
@@ -248,19 +202,10 @@ pub fn parse_tag(text: &str) -> Result<(String, String)> {
 async fn finish(name: &str, mut command: Command) -> Result<()> {
     let status = match command.status().await {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            bail!(
-                "cannot find `sam`: install the SAM CLI, or run `make tools` and put .tools/bin on PATH"
-            )
+            bail!("cannot find `sam`: install the AWS SAM CLI")
         }
         status => status.context("cannot run `sam`")?,
     };
     ensure!(status.success(), "`sam {name}` failed ({status})");
     Ok(())
-}
-
-fn utf8(path: PathBuf) -> Result<Value> {
-    let text = path
-        .to_str()
-        .with_context(|| format!("{} is not UTF-8", path.display()))?;
-    Ok(text.into())
 }

@@ -18,11 +18,11 @@ use crate::stack::Stack;
 
 /// With a function's name after it, it must fit Lambda's 64 characters.
 const MAX_STACK_NAME: usize = 39;
-const STACK_POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct SiteOptions {
     pub stack_name: String,
     pub region: Option<String>,
+    pub profile: Option<String>,
     pub ca_bundle: Option<Vec<u8>>,
     pub probe_namespace: String,
     pub patience: Duration,
@@ -33,6 +33,7 @@ pub struct SiteOptions {
 pub struct Site {
     pub stack_name: String,
     pub region: String,
+    pub profile: Option<String>,
     pub aws: SdkConfig,
     pub cloudformation: CloudFormation,
     pub secrets: Secrets,
@@ -56,12 +57,13 @@ impl Site {
         let SiteOptions {
             stack_name,
             region,
+            profile,
             ca_bundle,
             probe_namespace,
             patience,
             show,
         } = options;
-        let aws = aws::configure(region.as_deref()).await;
+        let aws = aws::configure(region.as_deref(), profile.as_deref()).await;
         let region = aws
             .region()
             .context("no AWS region is set: pass --region")?
@@ -82,6 +84,7 @@ impl Site {
             cloudformation: CloudFormation::new(&aws, &stack_name),
             stack_name,
             region,
+            profile,
             secrets: Secrets::new(&aws),
             aws,
             openshift: cluster.is_openshift().await?,
@@ -101,14 +104,7 @@ impl Site {
 
     /// The stack, once CloudFormation has finished whatever an earlier run began.
     pub async fn settled_stack(&self) -> Result<Option<Stack>> {
-        let mut stack = self.cloudformation.describe().await?;
-        if let Some(busy) = stack.as_ref().filter(|stack| stack.is_busy()) {
-            log::info!("Waiting for {self}, which is {}", busy.status);
-        }
-        while stack.as_ref().is_some_and(Stack::is_busy) {
-            tokio::time::sleep(STACK_POLL_INTERVAL).await;
-            stack = self.cloudformation.describe().await?;
-        }
+        let mut stack = self.cloudformation.settled().await?;
         stack.take_if(|stack| stack.is_only_planned());
         ensure!(
             stack.as_ref().is_none_or(Stack::is_ours),
@@ -124,6 +120,13 @@ impl Site {
         self.ensure_working(&stack)?;
         self.ensure_same_cluster(stack.parameter(CLUSTER_ID))?;
         Ok(stack)
+    }
+
+    pub async fn template_of(&self, stack: Option<&Stack>) -> Result<Option<serde_json::Value>> {
+        match stack {
+            Some(_) => self.cloudformation.template().await.map(Some),
+            None => Ok(None),
+        }
     }
 
     pub fn ensure_working(&self, stack: &Stack) -> Result<()> {

@@ -9,6 +9,7 @@ use admission_registration::configuration::Configuration;
 use admission_registration::probe;
 use admission_registration::probe::Probe;
 use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
 
 use crate::site::Site;
 use crate::stack::Stack;
@@ -16,10 +17,7 @@ use crate::stack::Stack;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
-/// Calls the function, and compares its answer with ours under the settings that it was given.
-///
-/// Ours is from an empty cluster. The function can only agree that the probe's node does not
-/// exist if its lookups work.
+/// Calls the function at its URL, and compares its answer with ours.
 pub async fn endpoint(
     site: &Site,
     stack: &Stack,
@@ -27,12 +25,28 @@ pub async fn endpoint(
     settings: &SettingsFile,
     secret: Option<&str>,
 ) -> Result<()> {
+    let url = probe::url(stack.endpoint()?, hook, secret);
+    agrees(site, hook, settings, async |review| {
+        site.endpoints.post(&url, review).await
+    })
+    .await
+}
+
+/// Compares what `call` answers with our own answer under the same settings.
+///
+/// Ours is from an empty cluster. The function can only agree that the probe's node does not
+/// exist if its lookups work.
+pub async fn agrees(
+    site: &Site,
+    hook: &Hook,
+    settings: &SettingsFile,
+    call: impl AsyncFn(&Value) -> Result<Value>,
+) -> Result<()> {
     let review = probe::review(hook);
     let reviewer = settings.reviewer(hook)?;
     let expected = comparable(&answer(&reviewer, &review, Some(hook.probe.route)).await?);
-    let url = probe::url(stack.endpoint()?, hook, secret);
     let agrees = async || {
-        let actual = comparable(&site.endpoints.post(&url, &review).await?);
+        let actual = comparable(&call(&review).await?);
         ensure!(
             actual == expected,
             "it answered\n{actual}\nwhere admitctl answers\n{expected}\n\

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use admission::internal::{Hook, ModeOf, Mutation};
 use admission::{Judgement, Mode, Registration, Request, Role, Unreadable};
 use admission_policy::{Binding, Lookup, Policy, PolicySet, Scene, Unmatchable};
-use admission_policy_function::{Function, hook, judgement_of, registration};
+use admission_policy_function::{Function, hook, judgement_of, registration, rule_name};
 
 /// What admitctl knows of it.
 pub const HOOK: Hook = hook::<PolicyMutate>();
@@ -27,7 +27,7 @@ impl Function for PolicyMutate {
     /// A policy that is not in force must not show in what the next one sees. So what it would
     /// change takes a second pass, with all of them.
     fn round(
-        set: &'static PolicySet,
+        set: &PolicySet,
         request: &Request<'_>,
         scene: &Scene<'_>,
         ceiling_of: ModeOf<'_>,
@@ -82,7 +82,10 @@ impl Function for PolicyMutate {
         judgement.mutate(Mutation {
             patch,
             withheld,
-            policies,
+            policies: policies
+                .into_iter()
+                .map(|(name, mode)| (rule_name(name), mode))
+                .collect(),
         });
         Ok((judgement, round.wanted))
     }

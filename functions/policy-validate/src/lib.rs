@@ -23,7 +23,7 @@ impl Function for PolicyValidate {
     );
 
     fn round(
-        set: &'static PolicySet,
+        set: &PolicySet,
         request: &Request<'_>,
         scene: &Scene<'_>,
         _: ModeOf<'_>,

@@ -24,6 +24,10 @@ pub struct SiteArgs {
     #[arg(long)]
     region: Option<String>,
 
+    /// The AWS profile, instead of $AWS_PROFILE or keys in the environment
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+
     /// The endpoint's CA, in PEM. Leave it out for a publicly trusted certificate
     #[arg(long, value_name = "FILE")]
     ca_bundle: Option<PathBuf>,
@@ -42,6 +46,7 @@ impl SiteArgs {
         let options = SiteOptions {
             stack_name: self.stack_name.clone(),
             region: self.region.clone(),
+            profile: self.profile.clone(),
             ca_bundle: self.ca_bundle.as_deref().map(read_ca_bundle).transpose()?,
             probe_namespace: self.probe_namespace.clone(),
             patience,

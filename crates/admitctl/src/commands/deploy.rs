@@ -1,5 +1,6 @@
 //! `admitctl deploy`
 
+mod changes;
 mod policies;
 
 use std::path::PathBuf;
@@ -8,7 +9,8 @@ use std::time::Duration;
 use admission_catalog::webhooks::{self, Phase};
 use admission_registration::cluster::Cluster;
 use admission_stack::{
-    Ending, Order, Plan, Sam, SamOptions, Site, install, parse_assignment, parse_tag, rotate,
+    Ending, Order, Plan, Sam, SamOptions, Site, Source, install, parse_assignment, parse_tag,
+    rotate,
 };
 use anyhow::Result;
 use futures_util::FutureExt;
@@ -48,9 +50,13 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     lookup_kubeconfig: Option<PathBuf>,
 
-    /// The checkout to build
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    source: PathBuf,
+    /// The unpacked release to deploy, instead of the one beside admitctl
+    #[arg(long, value_name = "PATH", conflicts_with = "source")]
+    release: Option<PathBuf>,
+
+    /// The checkout to build instead of a release, or if there is none [default: .]
+    #[arg(long, value_name = "DIR")]
+    source: Option<PathBuf>,
 
     /// Install the CRDs that the cluster lacks. No controller comes with them
     #[arg(long)]
@@ -131,7 +137,9 @@ pub async fn run(args: Args) -> Result<Exit> {
         policies: Vec::new(),
         parameters: args.parameters,
         lookup_kubeconfig: args.lookup_kubeconfig,
-        source: args.source,
+        source: (args.release.map(Source::Release))
+            .or(args.source.map(Source::Checkout))
+            .unwrap_or_else(Source::nearest),
         install_crds: args.install_crds,
         no_register: args.no_register,
         dry_run: args.dry_run,
@@ -198,7 +206,11 @@ async fn deploy(cluster: &Cluster, aws: &Aws, mut order: Order, is_forced: bool)
             .map(ToString::to_string)
             .chain(plan.iter().map(ToString::to_string)),
     );
-    terminal::print(steps.trim_end())?;
+    terminal::print(if steps.is_empty() {
+        "change nothing"
+    } else {
+        steps.trim_end()
+    })?;
     if !is_cleared(cluster, plan.as_ref(), &policies).await? && !is_forced {
         terminal::note("Nothing was changed. To go on all the same, pass --yes");
         return Ok(Ending::Pending);

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use admission_catalog::stamp::Stamp;
 use admission_catalog::webhooks;
 use admission_registration::configuration::{Configuration, Options, Target};
 use admission_registration::{endpoint, rights};
@@ -68,7 +69,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let (mut reviewers, mut objects, mut has_natives) = (Vec::new(), Vec::new(), false);
     for hook in settings.installed(&args.webhooks.named())? {
         let Some(phase) = webhooks::phase_of(hook) else {
-            reviewers.push(settings.reviewer(hook)?);
+            reviewers.push((settings.reviewer(hook)?, Stamp::of(&settings, hook)));
             continue;
         };
         let placement = settings.place(phase, &args.kube_version.server(args.openshift))?;
@@ -88,7 +89,7 @@ pub async fn run(args: Args) -> Result<Exit> {
                     .into_iter()
                     .filter(|_| !looked_up.is_empty()),
             );
-            reviewers.push(reviewer);
+            reviewers.push((reviewer, Stamp::of_function(&settings, hook, &placement)));
         }
     }
     if has_natives {
@@ -108,7 +109,7 @@ pub async fn run(args: Args) -> Result<Exit> {
             (None, None) if reviewers.is_empty() => return print(&objects),
             (None, None) => bail!(
                 "{} must be called: pass --url or --service",
-                reviewers[0].registration().function
+                reviewers[0].0.registration().function
             ),
         },
         ca_bundle: args
@@ -122,9 +123,9 @@ pub async fn run(args: Args) -> Result<Exit> {
             .map(|(namespace, name)| format!("{namespace}/{name}")),
     };
     print(&objects)?;
-    reviewers
-        .iter()
-        .try_for_each(|it| terminal::print_yaml(&Configuration::new(it, &options).object))?;
+    reviewers.into_iter().try_for_each(|(it, stamp)| {
+        terminal::print_yaml(&Configuration::new(&it, &options).stamped(stamp).object)
+    })?;
     Ok(Exit::Clean)
 }
 

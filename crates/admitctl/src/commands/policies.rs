@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::args::{KubeVersion, Output, SettingsArgs};
-use crate::terminal::{count, printable};
+use crate::terminal::count;
 use crate::{Exit, terminal};
 
 /// Load your policies, and list what each matches, what it does and where it runs
@@ -70,7 +70,10 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     match args.output {
         Output::Json => terminal::print_json(&json!({"policies": listings}))?,
-        Output::Text => print(&listings)?,
+        Output::Text => terminal::print_table(
+            ["NAME", "MATCHES", "ACTION", "RUNS IN", "BECAUSE"],
+            listings.iter().map(Listing::row),
+        )?,
     }
     terminal::note(format_args!("{} loaded", count(listings.len(), "policy")));
     Ok(Exit::Clean)
@@ -124,30 +127,8 @@ impl<'a> Listing<'a> {
             self.placement,
             &self.reason,
         ]
-        .map(|it| printable(it).into_owned())
+        .map(str::to_owned)
     }
-}
-
-fn print(listings: &[Listing<'_>]) -> std::io::Result<()> {
-    let heading = ["NAME", "MATCHES", "ACTION", "RUNS IN", "BECAUSE"].map(str::to_owned);
-    let rows = Vec::from_iter(
-        [heading]
-            .into_iter()
-            .chain(listings.iter().map(Listing::row)),
-    );
-    let width = |column: usize| {
-        rows.iter()
-            .map(|row| row[column].len())
-            .max()
-            .unwrap_or_default()
-    };
-    rows.iter().try_for_each(|row| {
-        let cells = row
-            .iter()
-            .enumerate()
-            .map(|(column, cell)| format!("{cell:0$}", width(column)));
-        terminal::print(Vec::from_iter(cells).join("  ").trim_end())
-    })
 }
 
 fn describe(rule: &Rule) -> String {

@@ -8,8 +8,8 @@ use std::time::Duration;
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::Lookups;
 use admission_runtime::{Endpoint, PathSecrets};
-use admission_server::{CertificateOptions, Options};
-use anyhow::{Context, Result};
+use admission_server::{CertificateOptions, Configuration, Options};
+use anyhow::{Context, Result, bail};
 
 use crate::args::{ClusterArgs, Selection, SettingsArgs};
 use crate::{Exit, terminal};
@@ -26,7 +26,9 @@ Examples:
 
 It reads the functions' environment: ADMISSION_SETTINGS unless --settings is given,
 ADMISSION_PATH_SECRETS, and their cluster access unless --kubeconfig or --context is given.
-In a Pod with none of these, it looks up nodes as the Pod's service account.")]
+In a Pod with none of these, it looks up nodes as the Pod's service account.
+
+It reloads the settings and the policies when their files change, and has /metrics for Prometheus.")]
 pub struct Args {
     /// The address to listen on [default: 127.0.0.1, or 0.0.0.0 in a Pod]
     #[arg(long, value_name = "IP")]
@@ -84,7 +86,12 @@ struct CertificateArgs {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let in_pod = is_set("KUBERNETES_SERVICE_HOST");
-    let endpoints = endpoints(&args, in_pod).await?;
+    if args.cluster.lookups().is_some() {
+        terminal::note(format_args!(
+            "Looking up nodes in {}",
+            args.cluster.connect().await?
+        ));
+    }
     let (address, drain_delay) = match in_pod {
         true => (Ipv4Addr::UNSPECIFIED, DRAIN_DELAY_IN_A_POD),
         false => (Ipv4Addr::LOCALHOST, 0),
@@ -106,40 +113,60 @@ pub async fn run(args: Args) -> Result<Exit> {
         record: args.record,
         drain_delay: Duration::from_secs(args.drain_delay.unwrap_or(drain_delay).into()),
     };
-    admission_server::serve(endpoints, options).await?;
+    let files = Files {
+        settings: args.settings,
+        webhooks: args.webhooks,
+        cluster: args.cluster,
+        in_pod,
+    };
+    admission_server::serve(files, options).await?;
     Ok(Exit::Clean)
 }
 
-async fn endpoints(args: &Args, in_pod: bool) -> Result<Vec<Endpoint>> {
-    let mut settings = args.settings.load()?;
-    if !args.settings.has_file() {
-        settings = settings_from_environment()?.with_policies(settings.policies().clone());
+struct Files {
+    settings: SettingsArgs,
+    webhooks: Selection,
+    cluster: ClusterArgs,
+    in_pod: bool,
+}
+
+impl Configuration for Files {
+    fn files(&self) -> Vec<PathBuf> {
+        self.settings.files()
     }
-    let lookups = match args.cluster.lookups() {
-        Some(given) => {
-            terminal::note(format_args!(
-                "Looking up nodes in {}",
-                args.cluster.connect().await?
-            ));
-            given
+
+    fn load(&self, is_first: bool) -> Result<Vec<Endpoint>> {
+        if let Some(file) = self.settings.empty_file().filter(|_| !is_first) {
+            bail!("{} is empty. For the defaults, write {{}}", file.display());
         }
-        None if in_pod
-            && !["KUBECONFIG_SECRET_ARN", "EKS_CLUSTER_NAME"]
-                .into_iter()
-                .any(is_set) =>
-        {
-            Lookups::Kubeconfig(None, None)
+        let mut settings = self.settings.load()?;
+        if !self.settings.has_file() {
+            settings = settings_from_environment()?.with_policies(settings.policies().clone());
         }
-        None => Lookups::Environment,
-    };
-    (settings.installed(&args.webhooks.named())?.into_iter())
-        .map(|hook| {
+        let has_functions_access = ["KUBECONFIG_SECRET_ARN", "EKS_CLUSTER_NAME"]
+            .into_iter()
+            .any(is_set);
+        let lookups = match self.cluster.lookups() {
+            Some(given) => given,
+            None if self.in_pod && !has_functions_access => Lookups::Kubeconfig(None, None),
+            None => Lookups::Environment,
+        };
+        // Refuses a named webhook that has nothing to do. The first policies may be registered before
+        // their files have arrived, so their functions are there in any case.
+        settings.installed(&self.webhooks.named())?;
+        let hooks = self
+            .webhooks
+            .hooks()
+            .into_iter()
+            .filter(|it| settings.is_enabled(it));
+        let endpoint = |hook| {
             Ok(Endpoint::new(
                 settings.reviewer_with(hook, lookups)?,
                 PathSecrets::from_env()?,
             ))
-        })
-        .collect()
+        };
+        hooks.map(endpoint).collect()
+    }
 }
 
 fn settings_from_environment() -> Result<SettingsFile> {

@@ -10,5 +10,6 @@ mod token;
 
 pub(crate) use eks::locate;
 pub use exec::{Identity, parse_exec};
+pub use sdk::http_client;
 pub use secret::read_secret;
 pub(crate) use signer::Signer;

@@ -13,7 +13,10 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::ProvideCredentials;
 use aws_credential_types::provider::error::CredentialsError;
+use aws_sdk_sts::config::{RuntimeComponents, SharedHttpClient};
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
+use aws_smithy_http_client::Connector;
+use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::Provider;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 
@@ -70,13 +73,10 @@ impl Access {
     /// A new configuration for each use. Calls are up to an hour apart, and a connection kept
     /// over a freeze would be dead.
     pub(crate) async fn load(&self) -> Result<SdkConfig, Error> {
-        let http = aws_smithy_http_client::Builder::new()
-            .tls_provider(Provider::Rustls(CryptoMode::Ring))
-            .build_https();
         let timeouts = TimeoutConfig::builder().operation_attempt_timeout(ATTEMPT_TIMEOUT);
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
             .region(self.region().await?)
-            .http_client(http)
+            .http_client(http_client())
             .retry_config(RetryConfig::standard().with_initial_backoff(FIRST_BACKOFF))
             .timeout_config(timeouts.build());
         if let Some(url) = &self.endpoint_url {
@@ -112,16 +112,25 @@ impl Access {
     }
 }
 
+/// It honours `HTTPS_PROXY` and `NO_PROXY`, as the AWS CLI does.
+pub fn http_client() -> SharedHttpClient {
+    aws_smithy_http_client::Builder::new().build_with_connector_fn(|settings, components| {
+        let mut connector = Connector::builder().proxy_config(ProxyConfig::from_env());
+        connector.set_connector_settings(settings.cloned());
+        connector.set_sleep_impl(components.and_then(RuntimeComponents::sleep_impl));
+        connector
+            .tls_provider(Provider::Rustls(CryptoMode::Ring))
+            .build()
+    })
+}
+
 fn is_region(name: &str) -> bool {
     let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
     (1..=63).contains(&name.len()) && name.bytes().all(is_allowed)
 }
 
 pub(super) fn no_credentials() -> Error {
-    Error::config(
-        "no AWS credentials were found (with SSO or credential_process, first run: \
-         eval \"$(aws configure export-credentials --format env)\")",
-    )
+    Error::config("no AWS credentials were found (with SSO, run `aws sso login`)")
 }
 
 /// Keeps AWS's error code, and drops its message, which names accounts and keys.

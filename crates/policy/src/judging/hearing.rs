@@ -8,12 +8,15 @@ use admission_cel::{Error, ErrorKind, Value};
 
 use super::trial::Trial;
 use crate::inputs::{self, Inputs};
-use crate::lookups::Finder;
+use crate::lookups::{Finder, labels_in, metadata};
 use crate::matching::{Attributes, Fit};
 use crate::{
-    Binding, Cause, Failure, Input, Lookup, Occasion, Outcome, Policy, PolicySet, Ruling, Scene,
-    Unmatchable,
+    Binding, Cause, Failure, Input, Lookup, Match, Namespace, Occasion, Outcome, Policy, PolicySet,
+    Ruling, Scene, Unmatchable,
 };
+
+const NEEDS_CONVERSION: &str =
+    "it is for another API version, which only an API server can convert to";
 
 pub(crate) struct Hearing<'a> {
     set: &'a PolicySet,
@@ -83,12 +86,18 @@ impl<'a> Hearing<'a> {
                 match fit.min(scene.fit(policy, binding, relabelled.unwrap_or(&self.attributes))) {
                     Fit::No => continue,
                     _ if !is_chosen(binding) => continue,
+                    Fit::NeedsLabels if matches!(scene.namespace, Namespace::LookedUp) => {
+                        match self.fit_by_lookup(policy, binding, relabelled) {
+                            Ok(Fit::No) => continue,
+                            Ok(Fit::Yes) => self.prepare(policy, binding),
+                            Ok(_) => unchecked(NEEDS_CONVERSION),
+                            Err(error) => Err(error),
+                        }
+                    }
                     Fit::NeedsLabels => {
                         unchecked("it selects by the labels of the Namespace, which are not known")
                     }
-                    Fit::NeedsConversion => unchecked(
-                        "it is for another API version, which only an API server can convert to",
-                    ),
+                    Fit::NeedsConversion => unchecked(NEEDS_CONVERSION),
                     Fit::Yes => self.prepare(policy, binding),
                 };
             let parameters = parameters.unwrap_or_else(|error| {
@@ -107,6 +116,25 @@ impl<'a> Hearing<'a> {
                 }
             }
         }
+    }
+
+    fn fit_by_lookup(
+        &self,
+        policy: &Policy,
+        binding: &Binding,
+        relabelled: Option<&Attributes<'_>>,
+    ) -> Result<Fit, Error> {
+        let namespace = self.finder.namespace(&self.attributes.namespace)?;
+        let labels = metadata(&namespace, "labels")
+            .and_then(labels_in)
+            .unwrap_or_default();
+        let fit = |it: &Match| {
+            it.fit(
+                relabelled.unwrap_or(&self.attributes),
+                Namespace::Labelled(&labels),
+            )
+        };
+        Ok(fit(&policy.constraints).min(fit(&binding.resources)))
     }
 
     /// Gives the parameters.

@@ -1,5 +1,6 @@
 //! Reads and writes the configurations in a cluster.
 
+use admission_catalog::stamp;
 use admission_catalog::webhooks::Hook;
 use anyhow::{Context, Result};
 use kube::api::{Api, DeleteParams, DynamicObject, ListParams, PostParams, TypeMeta};
@@ -125,8 +126,9 @@ impl Configuration {
     fn overwrite(&self, live: &mut Self) {
         let (ours, theirs) = (&self.object.metadata, &mut live.object.metadata);
         if let Some(annotations) = &mut theirs.annotations {
-            annotations
-                .retain(|key, _| ![ASKED_ANNOTATION, RIGHTS_ANNOTATION].contains(&key.as_str()));
+            annotations.retain(|key, _| {
+                ![ASKED_ANNOTATION, RIGHTS_ANNOTATION, stamp::ANNOTATION].contains(&key.as_str())
+            });
         }
         for (ours, theirs) in [
             (&ours.labels, &mut theirs.labels),

@@ -10,12 +10,11 @@ use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::ServerCertVerifier;
 use rustls::pki_types::{ServerName, UnixTime};
 use rustls::{CertificateError, RootCertStore};
-use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::{Check, TRUST};
 use crate::configuration::Configuration;
-use crate::tls;
+use crate::{proxy, tls};
 
 const TOPIC: &str = "certificate";
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -80,7 +79,7 @@ async fn outlook(url: &str, roots: Arc<RootCertStore>) -> Result<Option<Timestam
     let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
     let name = ServerName::try_from(host.to_owned())?;
     let config = tls::client_config(roots.clone())?;
-    let stream = TcpStream::connect((host, url.port_u16().unwrap_or(443))).await?;
+    let stream = proxy::connect(url).await?.into_inner();
     let stream = TlsConnector::from(Arc::new(config))
         .connect(name.clone(), stream)
         .await?;

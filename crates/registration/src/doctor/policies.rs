@@ -55,6 +55,14 @@ pub async fn against_files(
     registered: Option<&Configuration>,
     settings: &SettingsFile,
 ) -> Result<Vec<Check>> {
+    if registered.is_some_and(|it| it.configured_in().is_some()) {
+        let fix = "`admitctl status --policies PATH` compares them with the chart's";
+        return Ok(vec![Check::warn(
+            TOPIC,
+            "not compared with these files, since the Helm chart registers them",
+            fix,
+        )]);
+    }
     let (given, mut server) = (
         &settings.policies().set(phase).policies,
         cluster.server().await?,

@@ -4,19 +4,21 @@ use std::sync::Arc;
 
 use admission::Reviewer;
 use admission_catalog::settings::SettingsFile;
+use admission_catalog::stamp::Stamp;
 use admission_catalog::webhooks::Hook;
 use anyhow::{Result, ensure};
 
-use crate::Order;
 use crate::changes::Changes;
 use crate::site::Site;
+use crate::{Order, PolicyFunction};
 
 pub struct Choice {
     pub hook: &'static Hook,
     pub settings: SettingsFile,
     pub reviewer: Arc<Reviewer>,
+    pub stamp: Stamp,
     /// `None` if this release cannot read them, and so they may have meant anything.
-    deployed: Option<SettingsFile>,
+    pub deployed: Option<SettingsFile>,
 }
 
 impl Choice {
@@ -29,16 +31,14 @@ impl Choice {
     ) -> Result<Option<Self>> {
         let function = hook.function();
         if hook.takes_policies {
-            let chosen = |(settings, reviewer): &(SettingsFile, Arc<Reviewer>)| Self {
+            let chosen = |it: &PolicyFunction| Self {
                 hook,
-                settings: settings.clone(),
-                reviewer: reviewer.clone(),
+                settings: it.settings.clone(),
+                reviewer: it.reviewer.clone(),
+                stamp: it.stamp.clone(),
                 deployed: None,
             };
-            let mut needed = order.policies.iter();
-            return Ok(needed
-                .find(|(_, it)| it.registration().function == function)
-                .map(chosen));
+            return Ok(order.policies.iter().find(|it| it.hook == hook).map(chosen));
         }
         let deployed = match site.settings_of(hook, &parameters.before).await {
             Err(_) if order.has_settings_file => None,
@@ -52,6 +52,7 @@ impl Choice {
         let Some(objection) = settings.objection_to(hook) else {
             return Ok(Some(Self {
                 reviewer: settings.reviewer(hook)?.into(),
+                stamp: Stamp::of(&settings, hook),
                 hook,
                 settings,
                 deployed,

@@ -2,19 +2,19 @@
 //! moves between the API server and the function is never unenforced on the way.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::sync::Arc;
 
 use admission::Reviewer;
 use admission::internal::Right;
 use admission_catalog::settings::SettingsFile;
+use admission_catalog::stamp::Stamp;
 use admission_catalog::webhooks::{self, Hook, Phase};
 use admission_placement::Placement;
 use admission_registration::cluster::Cluster;
 use admission_registration::configuration::Configuration;
 use admission_registration::native::{self, Natives, describe, record};
 use admission_registration::rights;
-use admission_stack::{Ending, Order, remove, settle};
+use admission_stack::{Ending, Order, PolicyFunction, remove, settle};
 use anyhow::{Result, bail, ensure};
 
 use super::Aws;
@@ -24,12 +24,16 @@ pub struct Policies<'a> {
     cluster: &'a Cluster,
     pub phase: Phase,
     pub settings: SettingsFile,
-    placement: Placement,
+    pub(super) placement: Placement,
     function: Option<Arc<Reviewer>>,
-    before: Natives,
-    after: Natives,
+    pub(super) deployed: Option<SettingsFile>,
+    /// The users' names of those that the API server runs now.
+    pub(super) native_now: BTreeSet<String>,
+    pub(super) granted: BTreeSet<Right>,
+    pub(super) before: Natives,
+    pub(super) after: Natives,
     /// Whether there is a function that is no longer needed.
-    drops_function: bool,
+    pub(super) drops_function: bool,
     /// Those that will deny or patch, and those of them that do not yet.
     pub enforced: BTreeSet<String>,
     pub newly_enforced: BTreeSet<String>,
@@ -114,10 +118,14 @@ impl<'a> Policies<'a> {
             wanted.push(record::of(phase, &settings.bundle(hook)?)?);
         }
         let mut denied_before = installed.denying();
-        if let Some(deployed) = deployed.filter(|_| is_registered) {
-            denied_before.extend(enforced(&deployed, phase));
+        if let Some(deployed) = deployed.as_ref().filter(|_| is_registered) {
+            denied_before.extend(enforced(deployed, phase));
         }
         let enforced = enforced(&settings, phase);
+        let native_now = installed
+            .policies()
+            .map(|it| native::source_of(it).to_owned())
+            .collect();
         let (before, after) = if order.no_register {
             Default::default()
         } else {
@@ -132,6 +140,9 @@ impl<'a> Policies<'a> {
             enforced,
             settings,
             placement,
+            deployed,
+            native_now,
+            granted: rights::granted(cluster, phase).await?,
             before,
             after,
         }))
@@ -141,11 +152,16 @@ impl<'a> Policies<'a> {
         webhooks::for_policies(self.phase)
     }
 
-    pub fn for_the_function(&self) -> Option<(SettingsFile, Arc<Reviewer>)> {
-        Some((self.settings.clone(), self.function.clone()?))
+    pub fn for_the_function(&self) -> Option<PolicyFunction> {
+        Some(PolicyFunction {
+            hook: self.hook(),
+            settings: self.settings.clone(),
+            reviewer: self.function.clone()?,
+            stamp: Stamp::of_function(&self.settings, self.hook(), &self.placement),
+        })
     }
 
-    fn rights(&self) -> BTreeSet<Right> {
+    pub(super) fn rights(&self) -> BTreeSet<Right> {
         self.function
             .iter()
             .flat_map(|it| it.description().rights)
@@ -160,14 +176,9 @@ impl<'a> Policies<'a> {
         order: &Order,
     ) -> Result<Ending> {
         let (cluster, phase) = (self.cluster, self.phase);
-        let granted = rights::granted(cluster, phase).await?;
         // A new validation may ask for what a mutation in the function is about to bring.
-        let mutator = webhooks::for_policies(Phase::Mutate).function();
-        let waits = phase == Phase::Validate
-            && order
-                .policies
-                .iter()
-                .any(|(_, it)| it.registration().function == mutator);
+        let mutator = webhooks::for_policies(Phase::Mutate);
+        let waits = phase == Phase::Validate && order.policies.iter().any(|it| it.hook == mutator);
         let early = if waits {
             self.after.except(&self.newly_enforced)
         } else {
@@ -178,7 +189,7 @@ impl<'a> Policies<'a> {
                 cluster.announce("install policies in");
                 early.install(cluster).await?;
             }
-            rights::grant(cluster, phase, &(&granted | &self.rights())).await?;
+            rights::grant(cluster, phase, &(&self.granted | &self.rights())).await?;
             let ending = functions.await?;
             if ending == Ending::Done && early.0.len() < self.after.0.len() {
                 self.after.install(cluster).await?;
@@ -187,7 +198,7 @@ impl<'a> Policies<'a> {
         };
         let ending = advance.await;
         if !matches!(ending, Ok(Ending::Done)) {
-            if let Err(error) = self.go_back(&granted).await {
+            if let Err(error) = self.go_back().await {
                 terminal::error(format_args!(
                     "cannot put the policies back: {error:#}\nIf writes fail, run `admitctl disable`"
                 ));
@@ -231,14 +242,14 @@ impl<'a> Policies<'a> {
         ending
     }
 
-    async fn go_back(&self, granted: &BTreeSet<Right>) -> Result<()> {
+    async fn go_back(&self) -> Result<()> {
         if !self.before.0.is_empty() {
             self.before.install(self.cluster).await?;
         }
         let mut added = self.after.clone();
         added.0.sort_by_key(admission_placement::rank);
         added.without(&self.before).remove(self.cluster).await?;
-        rights::grant(self.cluster, self.phase, granted).await
+        rights::grant(self.cluster, self.phase, &self.granted).await
     }
 }
 
@@ -311,48 +322,4 @@ pub async fn remove_with_the_stack(cluster: &Cluster, aws: &Aws, order: &Order) 
         rights::grant(cluster, phase, &BTreeSet::new()).await?;
     }
     Ok(Ending::Done)
-}
-
-impl fmt::Display for Policies<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let function = self.hook().function();
-        let mut step = |text: String| writeln!(f, "{}", printable(&text));
-        for place in &self.placement.places {
-            let name = if place.is_native() {
-                "the API server"
-            } else {
-                function
-            };
-            step(format!("run {} in {name}: {}", place.policy, place.reason))?;
-        }
-        for policy in &self.placement.function.policies {
-            let [named, _] = policy.sensitive_resources();
-            if !named.is_empty() {
-                step(format!(
-                    "send {} to {function}, since the policy {} names them",
-                    named.join(" and "),
-                    policy.name
-                ))?;
-            }
-        }
-        self.rights().iter().try_for_each(|right| {
-            step(format!(
-                "let {function} {right}, by the ClusterRole {}",
-                rights::name(self.phase)
-            ))
-        })?;
-        self.after
-            .0
-            .iter()
-            .try_for_each(|it| step(format!("apply {}", describe(it))))?;
-        self.before
-            .without(&self.after)
-            .0
-            .iter()
-            .try_for_each(|it| step(format!("delete {}", describe(it))))?;
-        if self.drops_function {
-            step(format!("remove {function}, which no policy needs"))?;
-        }
-        Ok(())
-    }
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use admission::{Request, Reviewer};
+use admission_catalog::event;
 use admission_catalog::review;
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::{self, Lookups};
 use admission_registration::cluster::Cluster;
 use admission_registration::configuration::url_of;
 use admission_registration::endpoint::Endpoints;
-use admission_server::event;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 

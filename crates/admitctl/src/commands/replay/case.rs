@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use admission::{Role, Route};
+use admission_catalog::event;
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks;
 use admission_catalog::webhooks::{Hook, Phase};
 use admission_manifest as input;
 use admission_manifest::{Dialect, Source};
-use admission_server::event;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 

@@ -1,0 +1,62 @@
+//! Several settings files as one: a base for a fleet, and then what one cluster changes.
+
+use std::path::{Path, PathBuf};
+
+use admission_manifest::{self as input, Dialect, Source};
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::settings::schema;
+
+/// The keys whose lists add up. For any other, the later file wins.
+const ADDED_UP: [&str; 2] = ["exemptions", "policies"];
+
+pub fn read(path: &Path) -> Result<Value> {
+    let mut layer = Source(path.to_owned()).document(Dialect::Settings)?;
+    read_switches(&mut layer, &schema());
+    Ok(layer)
+}
+
+/// They are relative to the file that names them.
+pub fn policy_paths(layer: &Value, path: &Path) -> Vec<PathBuf> {
+    let folder = path.parent().unwrap_or(path);
+    let named = layer["policies"].as_array().into_iter().flatten();
+    named
+        .filter_map(Value::as_str)
+        .map(|it| folder.join(it))
+        .collect()
+}
+
+/// A blank key says nothing, so a template that renders nothing undoes nothing.
+pub fn add(base: &mut Value, key: &str, layer: Value) {
+    match (base, layer) {
+        (_, Value::Null) => {}
+        (Value::Object(base), Value::Object(layer)) => {
+            for (key, value) in layer {
+                add(base.entry(&key).or_insert(Value::Null), &key, value);
+            }
+        }
+        (Value::Array(base), Value::Array(mut layer)) if ADDED_UP.contains(&key) => {
+            layer.retain(|it| !base.contains(it));
+            base.append(&mut layer);
+        }
+        (base, layer) => *base = layer,
+    }
+}
+
+/// `off` is a word in `scaleDown: off` and a boolean in `claims: off`. The schema knows which.
+fn read_switches(value: &mut Value, schema: &Value) {
+    match value {
+        Value::Object(fields) => {
+            for (key, value) in fields {
+                read_switches(value, &schema["properties"][key]);
+            }
+        }
+        Value::String(word) if schema["type"] == "boolean" => {
+            if let Some(switch) = input::boolean(word) {
+                *value = switch.into();
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,100 @@
+//! The webhooks that are served, which are replaced when their files change.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::{Arc, PoisonError, RwLock};
+use std::thread;
+use std::time::Duration;
+
+use admission_catalog::webhooks;
+use admission_runtime::Endpoint;
+use anyhow::Result;
+use tokio::runtime::Handle;
+
+use crate::metrics::Metrics;
+use crate::remarks::Remarks;
+
+/// It polls, because the kubelet swaps a ConfigMap's files through links that file watchers lose.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Where the webhooks come from.
+pub trait Configuration: Send + 'static {
+    /// What it would read now.
+    fn files(&self) -> Vec<PathBuf>;
+
+    fn load(&self, is_first: bool) -> Result<Vec<Endpoint>>;
+}
+
+/// A file's inode, its length, and the time of its last change.
+type Edition = (u64, u64, i64, i64);
+
+pub struct Hosted(RwLock<Vec<Arc<Endpoint>>>);
+
+impl Hosted {
+    pub fn start(
+        configuration: impl Configuration,
+        metrics: Arc<Metrics>,
+        remarks: Remarks,
+    ) -> Result<Arc<Self>> {
+        let mut loaded = state_of(&configuration);
+        let hosted = Arc::new(Self(RwLock::new(shared(configuration.load(true)?))));
+        let (this, runtime) = (hosted.clone(), Handle::current());
+        // Not a blocking task, which the runtime would wait for at the end.
+        thread::Builder::new().spawn(move || {
+            let _runtime = runtime.enter();
+            loop {
+                let seen = state_of(&configuration);
+                thread::sleep(POLL_INTERVAL);
+                // Files that are still changing may be half written, or from two editions.
+                let is_settled = || state_of(&configuration) == seen;
+                if seen == loaded || !is_settled() {
+                    continue;
+                }
+                let endpoints = configuration.load(false);
+                if is_settled() {
+                    metrics.reload(endpoints.is_ok());
+                    this.replace(endpoints, &remarks);
+                    loaded = seen;
+                }
+            }
+        })?;
+        Ok(hosted)
+    }
+
+    /// A review that has begun keeps the one that it got.
+    pub fn at(&self, path: &str) -> Option<Arc<Endpoint>> {
+        let function = webhooks::at_path(path)?.function();
+        let endpoints = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        endpoints
+            .iter()
+            .find(|it| it.reviewer().registration().function == function)
+            .cloned()
+    }
+
+    fn replace(&self, endpoints: Result<Vec<Endpoint>>, remarks: &Remarks) {
+        match endpoints {
+            Ok(endpoints) => {
+                *self.0.write().unwrap_or_else(PoisonError::into_inner) = shared(endpoints);
+                remarks.note("Reloaded the settings and the policies");
+            }
+            Err(error) => remarks.warn(format!(
+                "keeping the previous settings and policies: {error:#}"
+            )),
+        }
+    }
+}
+
+fn shared(endpoints: Vec<Endpoint>) -> Vec<Arc<Endpoint>> {
+    endpoints.into_iter().map(Arc::new).collect()
+}
+
+fn state_of(configuration: &impl Configuration) -> Vec<(PathBuf, Option<Edition>)> {
+    let state = |file: PathBuf| {
+        let state = file
+            .metadata()
+            .ok()
+            .map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
+        (file, state)
+    };
+    configuration.files().into_iter().map(state).collect()
+}

@@ -1,0 +1,111 @@
+//! `/metrics`. Labels take only values that the code lists, so no request can add a series.
+
+use std::time::Duration;
+
+use admission::{Decision, Verdict};
+use anyhow::Result;
+use http::StatusCode;
+use prometheus::core::Collector;
+use prometheus::{
+    HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
+    exponential_buckets,
+};
+
+pub struct Metrics {
+    registry: Registry,
+    reviews: IntCounterVec,
+    would_deny: IntCounterVec,
+    lookup_failures: IntCounterVec,
+    panics: IntCounterVec,
+    refusals: IntCounterVec,
+    duration: HistogramVec,
+    is_current: IntGauge,
+}
+
+impl Metrics {
+    pub fn new() -> Result<Self> {
+        let registry = Registry::new_custom(Some("lambda_admission".to_owned()), None)?;
+        let counter = |name, help, labels| {
+            registered(
+                &registry,
+                IntCounterVec::new(Opts::new(name, help), labels)?,
+            )
+        };
+        let duration = HistogramOpts::new("review_duration_seconds", "Time spent on a review.")
+            .buckets(exponential_buckets(0.0001, 4.0, 10)?);
+        let is_current = IntGauge::new(
+            "configuration_is_current",
+            "0 while the settings or policies on disk cannot be loaded.",
+        )?;
+        is_current.set(1);
+        Ok(Self {
+            reviews: counter(
+                "reviews_total",
+                "Reviews, by their verdict.",
+                &["webhook", "verdict"],
+            )?,
+            would_deny: counter(
+                "would_deny_total",
+                "Reviews that deny mode would have denied.",
+                &["webhook"],
+            )?,
+            lookup_failures: counter(
+                "lookup_failures_total",
+                "Reviews in which a lookup failed.",
+                &["webhook"],
+            )?,
+            panics: counter(
+                "panics_total",
+                "Reviews in which a rule panicked.",
+                &["webhook"],
+            )?,
+            refusals: counter(
+                "refusals_total",
+                "Calls that got no verdict, by HTTP status.",
+                &["code"],
+            )?,
+            duration: registered(&registry, HistogramVec::new(duration, &["webhook"])?)?,
+            is_current: registered(&registry, is_current)?,
+            registry,
+        })
+    }
+
+    pub fn review(&self, webhook: &str, decision: &Decision, took: Duration) {
+        let violations = || decision.findings.iter().map(|it| &it.violation);
+        self.reviews
+            .with_label_values(&[webhook, decision.verdict().name()])
+            .inc();
+        self.duration
+            .with_label_values(&[webhook])
+            .observe(took.as_secs_f64());
+        for (counter, happened) in [
+            (&self.would_deny, decision.would_be() == Some(Verdict::Deny)),
+            (
+                &self.lookup_failures,
+                violations().any(|it| it.is_failed_lookup()),
+            ),
+            (&self.panics, violations().any(|it| it.is_panic())),
+        ] {
+            counter
+                .with_label_values(&[webhook])
+                .inc_by(happened.into());
+        }
+    }
+
+    pub fn refusal(&self, status: StatusCode) {
+        self.refusals.with_label_values(&[status.as_str()]).inc();
+    }
+
+    pub fn reload(&self, has_succeeded: bool) {
+        self.is_current.set(has_succeeded.into());
+    }
+
+    pub fn text(&self) -> Result<String> {
+        Ok(TextEncoder::new().encode_to_string(&self.registry.gather())?)
+    }
+}
+
+fn registered<M: Collector + Clone + 'static>(registry: &Registry, metric: M) -> Result<M> {
+    registry.register(Box::new(metric.clone()))?;
+    Ok(metric)
+}

@@ -1,0 +1,154 @@
+//! Tries an update out before the cluster can feel it.
+//!
+//! The new functions go into a stack of their own, with no route, and are invoked directly. The stack
+//! that the cluster calls is untouched until they have answered, so there is nothing to undo.
+
+mod template;
+
+use admission_catalog::event;
+use admission_catalog::webhooks::Hook;
+use admission_registration::probe;
+use anyhow::{Context, Result, bail, ensure};
+use aws_sdk_lambda::primitives::Blob;
+use aws_sdk_lambda::types::LogType;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use self::template::MARK;
+use crate::aws::failure;
+use crate::build::record_in;
+use crate::cloudformation::CloudFormation;
+use crate::plan::{Function, Plan};
+use crate::sam::Sam;
+use crate::secrets::CURRENT;
+use crate::site::Site;
+use crate::stack::Stack;
+use crate::verify;
+
+pub struct Candidate<'a> {
+    site: &'a Site,
+    name: String,
+    cloudformation: CloudFormation,
+}
+
+impl<'a> Candidate<'a> {
+    pub fn of(site: &'a Site) -> Self {
+        let name = format!("{}-candidate", site.stack_name);
+        Self {
+            cloudformation: CloudFormation::new(&site.aws, &name),
+            site,
+            name,
+        }
+    }
+
+    /// A function that the cluster does not call yet needs none of this: it is registered last.
+    pub async fn try_out(&self, sam: &Sam<'_>, plan: &Plan, template: &Value) -> Result<()> {
+        let (Some(live), Some(deployed)) = (&plan.previous, &plan.previous_template) else {
+            return Ok(());
+        };
+        let has_new_parameters = plan.parameters.changed().next().is_some();
+        let is_at_stake = |it: &&Function| {
+            live.has(it.hook)
+                && (has_new_parameters
+                    || record_in(deployed, it.hook) != record_in(template, it.hook))
+        };
+        let functions = Vec::from_iter(plan.functions.iter().filter(is_at_stake));
+        let tried = async {
+            if functions.is_empty() {
+                return Ok(());
+            }
+            self.discard().await?;
+            log::info!("Trying the update out in the stack {}", self.name);
+            let hooks = Vec::from_iter(functions.iter().map(|it| it.hook));
+            let (template, parameters) =
+                template::of(self, live, template, &plan.parameters.after, &hooks);
+            sam.deploy_as(&self.name, &template, &parameters).await?;
+            self.give_kubeconfig(plan, live).await?;
+            for Function { hook, settings, .. } in functions {
+                log::info!("Probing the new {}", hook.function());
+                verify::agrees(self.site, hook, settings, async |review| {
+                    self.invoke(hook, review).await
+                })
+                .await?;
+            }
+            Ok(())
+        };
+        let tried = tried.await;
+        self.tidy_up().await;
+        tried
+    }
+
+    /// What is left blocks no write, so it must not stand in the way of a repair.
+    pub async fn tidy_up(&self) {
+        if let Err(error) = self.discard().await {
+            log::warn!("{error:#}");
+        }
+    }
+
+    async fn discard(&self) -> Result<()> {
+        let Some(stack) = self.cloudformation.settled().await? else {
+            return Ok(());
+        };
+        ensure!(
+            stack.is_only_planned() || stack.parameter(MARK) == self.site.stack_name,
+            "the stack {} is someone else's, and admitctl needs its name to try updates out",
+            self.name
+        );
+        self.cloudformation.discard().await?;
+        match self.cloudformation.settled().await? {
+            Some(left) => bail!(
+                "the stack {} is {}: delete it in CloudFormation",
+                self.name,
+                left.status
+            ),
+            None => Ok(()),
+        }
+    }
+
+    async fn give_kubeconfig(&self, plan: &Plan, live: &Stack) -> Result<()> {
+        let stack = self
+            .cloudformation
+            .settled()
+            .await?
+            .with_context(|| format!("the stack {} is gone", self.name))?;
+        let Some(own) = stack.kubeconfig_arn() else {
+            return Ok(());
+        };
+        let secrets = &self.site.secrets;
+        let kubeconfig = match (&plan.lookup_kubeconfig, live.kubeconfig_arn()) {
+            (None, Some(arn)) => secrets.read(arn, None).await?.map(|it| it.text),
+            (given, _) => given.clone(),
+        };
+        if let Some(kubeconfig) = kubeconfig {
+            secrets.write(own, &kubeconfig, CURRENT).await?;
+        }
+        Ok(())
+    }
+
+    async fn invoke(&self, hook: &Hook, review: &Value) -> Result<Value> {
+        let name = template::function_name(&self.name, hook);
+        let event = event::wrap(&probe::url("", hook, None), "", &review.to_string());
+        let call = aws_sdk_lambda::Client::new(&self.site.aws)
+            .invoke()
+            .function_name(&name)
+            .log_type(LogType::Tail);
+        let reply = call.payload(Blob::new(event.to_string())).send().await;
+        let reply = reply.map_err(|error| failure("lambda:InvokeFunction", &name, error))?;
+        let payload = reply.payload.map(Blob::into_inner).unwrap_or_default();
+        let response: Value = serde_json::from_slice(&payload).unwrap_or_default();
+        match response["body"].as_str() {
+            Some(body) if response["statusCode"] == 200 => {
+                serde_json::from_str(body).context("its reply is not JSON")
+            }
+            // Its log goes with its stack.
+            _ => {
+                let log = BASE64_STANDARD.decode(reply.log_result.unwrap_or_default())?;
+                bail!(
+                    "it gave no verdict: {}\n{}",
+                    String::from_utf8_lossy(&payload),
+                    String::from_utf8_lossy(&log).trim_end()
+                )
+            }
+        }
+    }
+}

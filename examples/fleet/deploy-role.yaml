@@ -1,0 +1,100 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Description: lambda-admission - the role as which GitHub Actions deploys to one EKS cluster
+
+Parameters:
+  Repository:
+    Type: String
+    Description: OWNER/NAME of the repository that holds the policies.
+  ClusterName:
+    Type: String
+    Description: The EKS cluster. It also names the GitHub environment, and the stack admission-NAME.
+
+Resources:
+  Role:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRoleWithWebIdentity
+            Principal:
+              Federated: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:oidc-provider/token.actions.githubusercontent.com
+            Condition:
+              StringEquals:
+                token.actions.githubusercontent.com:aud: sts.amazonaws.com
+                token.actions.githubusercontent.com:sub: !Sub repo:${Repository}:environment:${ClusterName}
+      Policies:
+        - PolicyName: deploy
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              # The stack, its candidate and their nested stacks, and the SAM CLI's bucket.
+              - Effect: Allow
+                Action: cloudformation:*
+                Resource:
+                  - !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/admission-${ClusterName}*
+                  - !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/aws-sam-cli-managed-default/*
+                  - !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:aws:transform/*
+              - Effect: Allow
+                Action: s3:*
+                Resource: !Sub arn:${AWS::Partition}:s3:::aws-sam-cli-managed-default-*
+              - Effect: Allow
+                Action: lambda:*
+                Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:admission-${ClusterName}-*
+              # CloudFormation shortens the stack's name in the names that it makes up.
+              - Effect: Allow
+                Action:
+                  - iam:CreateRole
+                  - iam:DeleteRole
+                  - iam:DeleteRolePolicy
+                  - iam:GetRole
+                  - iam:GetRolePolicy
+                  - iam:ListAttachedRolePolicies
+                  - iam:ListRolePolicies
+                  - iam:PassRole
+                  - iam:PutRolePolicy
+                  - iam:TagRole
+                  - iam:UntagRole
+                  - iam:UpdateAssumeRolePolicy
+                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/admission-*
+              - Effect: Allow
+                Action: events:*
+                Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/admission-*
+              - Effect: Allow
+                Action: secretsmanager:*
+                Resource:
+                  - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:PathSecret*
+                  - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:Kubeconfig*
+              - Effect: Allow
+                Action: [eks:DescribeCluster, eks:*AccessEntry, eks:ListAssociatedAccessPolicies, eks:TagResource]
+                Resource:
+                  - !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}
+                  - !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:access-entry/${ClusterName}/*
+              # These have no name that is known beforehand, or take none.
+              - Effect: Allow
+                Action:
+                  - apigateway:*
+                  - cloudwatch:*Alarm*
+                  - cloudwatch:*Dashboard*
+                  - cloudwatch:*TagResource
+                  - cloudwatch:ListTagsForResource
+                  - lambda:GetAccountSettings
+                  - logs:*
+                  - secretsmanager:GetRandomPassword
+                Resource: "*"
+
+  # It writes webhook configurations, policies and RBAC, and audits whatever a policy matches.
+  AccessEntry:
+    Type: AWS::EKS::AccessEntry
+    Properties:
+      ClusterName: !Ref ClusterName
+      PrincipalArn: !GetAtt Role.Arn
+      AccessPolicies:
+        - PolicyArn: !Sub arn:${AWS::Partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy
+          AccessScope: {Type: cluster}
+
+Outputs:
+  RoleArn:
+    Description: For the GitHub environment's variable AWS_ROLE.
+    Value: !GetAtt Role.Arn

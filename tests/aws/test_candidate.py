@@ -1,0 +1,117 @@
+"""Under load, an update that is broken or interrupted fails no write and passes none unjudged."""
+
+import threading
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from aws.cloudformation import CANDIDATE, logical_id
+from aws.registrations import LOOKUPS, ONE, VALIDATE, always, registered, steady_writes
+from harness import POLICIES, objects, wait_for
+from policies.writing import config, vap, write
+
+VIOLATOR = objects.deployment("root", run_as_non_root=None)
+ROLE = "lambda-admission-eu-west-1-lookups"
+LOOKS_UP = vap("p", "resource.Get('v1', 'configmaps', 'default', 'absent') == null")
+
+
+@contextmanager
+def untouched(account, *loads):
+    def state():
+        return account.stack, account.template, dict(account.gateway.routes)
+
+    before = state(), registered(account.cluster)
+    with ExitStack() as running:
+        for load in loads:
+            running.enter_context(load)
+        yield
+    assert (state(), registered(account.cluster)) == before
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"), [("broken", "Runtime.ExitError"), ("lenient", "where admitctl answers")]
+)
+def test_a_function_that_cannot_start_or_has_the_wrong_verdict(account, cluster, source, cause):
+    account.run("deploy", *ONE)
+    account.commands()
+    account.source[VALIDATE] = source
+    with untouched(account, steady_writes(cluster), always(cluster, VIOLATOR, allowed=False)):
+        result = account.run("deploy", *ONE, "--wait=2", code=2)
+    assert cause in result.stderr and "never called the new version" in result.stderr
+    assert (account.commands(), account.candidate) == (
+        ["build DeploymentValidate", "try out"],
+        None,
+    )
+
+
+@pytest.mark.parametrize("function", [LOOKUPS, POLICIES])
+def test_a_function_that_has_lost_its_cluster_access(account, cluster, function):
+    cluster.kubectl.apply(objects.node("worker"))
+    flags, written = ["--webhook", function], objects.node_maintenance("m", "worker")
+    if function == POLICIES:
+        flags += ["--policies", write(account.folder / "p.yaml", LOOKS_UP)]
+        written = config("p")
+    account.run("deploy", *flags, "--lookup-kubeconfig", cluster.reader_kubeconfig)
+    secret = {"SecretId": account.outputs["KubeconfigSecretArn"]}
+    versions = account.secrets.list_secret_version_ids(**secret)["Versions"]
+
+    nobody = ("--lookup-kubeconfig", cluster.kubeconfig("nobody"))
+    with untouched(account, always(cluster, written, allowed=True)):
+        assert "could not get" in account.run("deploy", *flags, *nobody, "--wait=2", code=2).stderr
+    assert len(account.secrets.list_secret_version_ids(**secret)["Versions"]) == len(versions)
+
+    tried = []
+    account.source[function] = "second"
+    account.after_candidate = lambda: tried.append(account.candidate.stack)
+    with always(cluster, written, allowed=True):
+        account.run("deploy", *flags)
+    assert account.code(function) == "second"
+    (lent,) = tried[0].of_type("AWS::IAM::Policy").values()
+    assert lent["Roles"] == [ROLE]
+    assert tried[0].properties(logical_id(function))["Role"] == account.outputs["LookupRoleArn"]
+
+
+def test_a_first_lookup_is_tried_under_the_name_that_the_role_will_have(account, cluster):
+    def deploy(policy, *flags):
+        file = write(account.folder / "p.yaml", policy)
+        account.run("deploy", "--webhook", POLICIES, "--policies", file, *flags)
+
+    deploy(vap("p", "time.now().getHours() < 24"))
+    tried = []
+    account.after_candidate = lambda: tried.append(account.candidate.stack.role_names())
+    with always(cluster, config("p"), allowed=True):
+        deploy(LOOKS_UP, "--lookup-kubeconfig", cluster.reader_kubeconfig)
+    assert tried == [{ROLE}] == [account.stack.role_names()]
+
+
+@pytest.mark.parametrize("then", [ONE, ["--remove"]], ids=["deploy", "remove"])
+def test_an_interrupted_run_leaves_only_a_stack_that_the_next_one_deletes(account, cluster, then):
+    account.run("deploy", *ONE)
+    account.source[VALIDATE], made = "broken", threading.Event()
+    account.after_candidate = lambda: made.set() or wait_for(lambda: run.popen.poll(), "its end")
+    with untouched(account, steady_writes(cluster), always(cluster, VIOLATOR, allowed=False)):
+        run = account.start(*ONE)
+        run.wait_until(made.is_set, "the candidate")
+        run.stop()
+    assert account.candidate
+
+    account.source[VALIDATE], account.after_candidate = "mended", lambda: None
+    account.run("deploy", *then)
+    assert account.candidate is None
+
+
+def test_a_stack_that_only_has_its_name_is_left_alone(account, cluster):
+    account.run("deploy", *ONE)
+    account.source[VALIDATE] = "second"
+    account.after_candidate = lambda: account.candidate.stack.parameters.clear()
+    account.run("deploy", *ONE)
+    account.source[VALIDATE] = "third"
+    assert f"{CANDIDATE} is someone else's" in account.run("deploy", *ONE, code=2).stderr
+    assert account.candidate and account.code(VALIDATE) == "second"
+
+
+def test_nothing_is_tried_out_when_nothing_changes(account, cluster):
+    account.run("deploy", *ONE)
+    account.commands()
+    account.run("deploy", *ONE)
+    assert account.commands() == ["build DeploymentValidate", "deploy"]

@@ -1,0 +1,137 @@
+"""admitctl says what the chart must register and grant."""
+
+import itertools
+
+import pytest
+import yaml
+
+from chart.release import CHART, NAME, NAMESPACE, helm, rendered
+from harness import ROOT, admitctl
+from policies.writing import rule, vap, write
+
+SERVICE = f"--service={NAMESPACE}/{NAME}:9443"
+EXAMPLES = sorted(ROOT.glob("examples/[pm]*/*/policy.yaml"))
+EXEMPTIONS = [
+    {"reason": "r", "namespaces": ["whole", "dev-*", "qa?"]},
+    {"reason": "r", "namespaces": ["named"], "webhooks": ["neoset-validate", "deployment-mutate"]},
+    {"reason": "r", "namespaces": ["for-now"], "expires": "2999-01-01"},
+    {"reason": "r", "namespaces": ["by-name"], "names": ["a"]},
+    {"reason": "r", "namespaces": ["warned"], "mode": "warn"},
+]
+
+
+def of_kind(documents, ending):
+    return [it for it in documents if it["kind"].endswith(ending)]
+
+
+def webhooks(documents):
+    found = {it["metadata"]["name"]: it["webhooks"] for it in of_kind(documents, "Configuration")}
+    for entry in itertools.chain(*found.values()):
+        entry["clientConfig"].pop("caBundle", None)
+    return found
+
+
+def manifests(tmp_path, settings, *flags):
+    file = write(tmp_path / "s.yaml", [settings | {"placement": "function"}])
+    printed = admitctl("manifests", SERVICE, "--settings", file, *flags).stdout
+    return list(yaml.safe_load_all(printed))
+
+
+def spelled_out(rules, *keys):
+    return {it for each in rules for it in itertools.product(*(each.get(key, []) for key in keys))}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"mode": "warn"},
+        {
+            "mode": "audit",
+            "deployment-validate": {"mode": "deny"},
+            "neoset-mutate": {"mode": "warn"},
+        },
+        {"neoset-validate": {"enabled": False}, "deployment-mutate": {"failurePolicy": "Ignore"}},
+        {"nodemaintenance-validate": {"claims": True}},
+        {"exemptions": EXEMPTIONS},
+    ],
+)
+def test_the_built_in_webhooks_are_registered_as_admitctl_would(tmp_path, settings):
+    ours = webhooks(rendered(tmp_path, {"settings": settings}))
+    assert ours == webhooks(manifests(tmp_path, settings))
+
+
+@pytest.mark.parametrize("file", EXAMPLES, ids=lambda it: it.parent.name)
+def test_a_policy_is_sent_what_it_matches_and_may_look_up_what_it_needs(tmp_path, file):
+    text = "\ufeff" + file.read_text().replace("\n", "\r\n")
+    ours = rendered(tmp_path, {"policies": {"p": text}})
+    theirs = manifests(tmp_path, {}, "--policies", file)
+
+    def sent(documents):
+        entries = [(name, it) for name, each in webhooks(documents).items() for it in each]
+        keys = ("apiGroups", "apiVersions", "resources", "operations")
+        return {(name, *one) for name, it in entries for one in spelled_out(it["rules"], *keys)}
+
+    def granted(documents):
+        rules = [it for role in of_kind(documents, "Role") for it in role["rules"]]
+        return spelled_out(rules, "apiGroups", "resources", "verbs")
+
+    assert sent(ours) >= sent(theirs)
+    always = granted(rendered(tmp_path, {})) | {("", "namespaces", "get")}
+    assert granted(ours) == granted(theirs) | always
+
+
+def test_only_a_policy_that_denies_fails_closed_and_a_wildcard_spares_secrets(tmp_path):
+    def entry(*documents):
+        text = write(tmp_path / "p.yaml", documents).read_text()
+        return webhooks(rendered(tmp_path, {"policies": {"p": text}}))[f"{NAME}-policy-validate"][0]
+
+    warning = vap("w", "true", on=rule("*", "*"), bind={"validationActions": ["Warn"]})
+    alone, both = entry(*warning), entry(*warning, *vap("d", "true", on=rule("nodes")))
+    assert (alone["failurePolicy"], both["failurePolicy"]) == ("Ignore", "Fail")
+    spared = [it["matchConditions"][0]["expression"] for it in (alone, both)]
+    assert [('"/secrets"' in it, '"/nodes"' in it) for it in spared] == [
+        (True, True),
+        (True, False),
+    ]
+
+
+def test_the_certificate_may_come_from_cert_manager_or_openshift(tmp_path):
+    def parts(source, *flags):
+        documents = rendered(tmp_path, {"certificate": {"source": source}}, *flags)
+        assert of_kind(documents, "Secret") == [] and "caBundle" not in str(documents)
+        pod = of_kind(documents, "Deployment")[0]["spec"]["template"]["spec"]
+        notes = of_kind(documents, "Configuration")[0]["metadata"]["annotations"]
+        return documents, pod["volumes"][1]["secret"]["secretName"], notes
+
+    documents, secret, notes = parts("cert-manager")
+    (serving,) = (it for it in of_kind(documents, "Certificate") if "dnsNames" in it["spec"])
+    assert notes["cert-manager.io/inject-ca-from"] == f"{NAMESPACE}/{serving['metadata']['name']}"
+    assert serving["spec"]["secretName"] == secret
+    assert serving["spec"]["dnsNames"] == [f"{NAME}.{NAMESPACE}.svc"]
+
+    documents, secret, notes = parts("openshift", "--api-versions=config.openshift.io/v1")
+    assert notes["service.beta.openshift.io/inject-cabundle"] == "true"
+    assert list(of_kind(documents, "Service")[0]["metadata"]["annotations"].values()) == [secret]
+    assert "openshift-.*" in str(webhooks(documents)[f"{NAME}-deployment-validate"])
+    assert "openshift-etcd" in [it["metadata"].get("namespace") for it in documents]
+
+
+@pytest.mark.parametrize(
+    ("values", "flags", "cause"),
+    [
+        ({}, ["--set=image.repository="], "set image.repository"),
+        ({"replica": 3}, [], "replica"),
+        ({"certificate": {"source": "acme"}}, [], "cert-manager"),
+        ({"settings": {"policies": ["a"]}}, [], "under `policies`"),
+        ({"policies": {"a": "kind: ["}}, [], "policies.a cannot be read"),
+    ],
+)
+def test_a_mistake_in_the_values_is_named(tmp_path, values, flags, cause):
+    result = helm(tmp_path, tmp_path / "none", "template", *flags, values=values)
+    assert result.code != 0 and cause in result.stderr
+
+
+def test_it_has_admitctls_version():
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert chart["version"] == chart["appVersion"] == admitctl("--version").stdout.split()[1]
