@@ -58,7 +58,7 @@ GROUPS = {
             "cargo-deny==0.19.0": ["cargo-deny"],
             "kubernetes-helm==4.2.0": ["helm"],
             "kyverno-cli==1.17.1": ["kyverno"],
-            "prometheus==2.34.0": ["promtool"],
+            "prometheus==2.34.0": ["prometheus"],
             "shellcheck==0.11.0": ["shellcheck"],
         },
     ),

@@ -2,11 +2,14 @@
 
 import json
 import threading
+from contextlib import suppress
+from urllib.parse import quote
+from urllib.request import urlopen
 
 import pytest
 
 from admitctl.server import Server
-from harness import PATHS, objects, run, tool, wait_for
+from harness import PATHS, Process, free_port, objects, tool, wait_for
 from policies.writing import config, vap, write
 
 VALIDATE = PATHS["deployment-validate"]
@@ -80,16 +83,28 @@ def test_bad_files_leave_the_old_ones_in_force(server, tmp_path, file, text, cau
     assert "configuration_is_current 1\n" in server.call("GET", "/metrics")[1]
 
 
-def test_prometheus_reads_its_metrics(server):
+def test_prometheus_scrapes_it(server, tmp_path):
     allows(server)
     server.call("POST", "/nowhere")
-    status, text = server.call("GET", "/metrics")
-    run(tool("promtool"), "check", "metrics", stdin=text)
-    assert status == 200
-    assert set(text.replace("lambda_admission_", "").splitlines()) >= {
-        'reviews_total{verdict="deny",webhook="deployment-validate"} 1',
-        'reviews_total{verdict="allow",webhook="policy-validate"} 1',
-        'review_duration_seconds_count{webhook="policy-validate"} 2',
-        'lookup_failures_total{webhook="policy-validate"} 0',
-        'refusals_total{code="404"} 1',
+    job = {"job_name": "serve", "scheme": "https", "scrape_interval": "1s"}
+    job["tls_config"] = {"ca_file": str(server.ca)}
+    job["static_configs"] = [{"targets": [f"127.0.0.1:{server.port}"]}]
+    (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
+    port = free_port()
+
+    def value(query):
+        url = f"http://127.0.0.1:{port}/api/v1/query?query=lambda_admission_{quote(query)}"
+        with suppress(OSError), urlopen(url) as reply:
+            return [it["value"][1] for it in json.load(reply)["data"]["result"]]
+
+    expected = {
+        'reviews_total{verdict="deny",webhook="deployment-validate"}': ["1"],
+        'reviews_total{verdict="allow",webhook="policy-validate"}': ["1"],
+        'review_duration_seconds_count{webhook="policy-validate"}': ["2"],
+        'lookup_failures_total{webhook="policy-validate"}': ["0"],
+        'refusals_total{code="404"}': ["1"],
     }
+    command = [tool("prometheus"), f"--web.listen-address=127.0.0.1:{port}"]
+    with Process(command, tmp_path / "prometheus.log") as prometheus:
+        prometheus.wait_until(lambda: value("configuration_is_current"), "a scrape")
+        assert {query: value(query) for query in expected} == expected

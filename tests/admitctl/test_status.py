@@ -11,7 +11,13 @@ from policies.writing import kyverno, vap, write
 
 URL = "--url=https://127.0.0.1:1"
 VALIDATE = "deployment-validate"
-SOON = {"reason": "a\nvendor", "namespaces": ["a"], "rules": ["clock"], "expires": "2900-01-01"}
+SOON = {
+    "reason": "a\nvendor",
+    "namespaces": ["a"],
+    "rules": ["clock"],
+    "webhooks": [POLICIES],
+    "expires": "2900-01-01",
+}
 LATER = {"reason": "later", "users": ["ann"], "expires": "2999-01-01"}
 PAST = {"reason": "past", "users": ["bob"], "expires": "2020-01-01"}
 WARNED = {"reason": "slow", "namespaces": ["slow"], "mode": "warn"}

@@ -1,11 +1,14 @@
 """Under load, an update that is broken or interrupted fails no write and passes none unjudged."""
 
+import json
 import threading
 from contextlib import ExitStack, contextmanager
 
+import cfnlint
 import pytest
+from cfnlint.config import ManualArgs
 
-from aws.cloudformation import CANDIDATE, logical_id
+from aws.cloudformation import CANDIDATE, EVERYTHING, REGION, Refused, logical_id
 from aws.registrations import LOOKUPS, ONE, VALIDATE, always, registered, steady_writes
 from harness import POLICIES, objects, wait_for
 from policies.writing import config, vap, write
@@ -115,3 +118,28 @@ def test_nothing_is_tried_out_when_nothing_changes(account, cluster):
     account.commands()
     account.run("deploy", *ONE)
     assert account.commands() == ["build DeploymentValidate", "deploy"]
+
+
+def test_its_template_fits_the_resource_schemas_and_takes_no_traffic(account, cluster):
+    flags = ["--webhook", LOOKUPS, *ONE, "--lookup-kubeconfig", cluster.reader_kubeconfig]
+    account.run("deploy", *flags)
+    tried = []
+
+    def stop():
+        tried.append(account.candidate.stack)
+        raise Refused("it has been seen")
+
+    account.after_candidate = stop
+    more = {k: v for k, v in EVERYTHING.items() if k.startswith(("Eks", "S", "Res", "Prov", "Can"))}
+    account.run("deploy", *flags, *(f"--parameter={k}={v}" for k, v in more.items()), code=2)
+    config = ManualArgs(regions=[REGION], ignore_checks=["W"])
+    assert cfnlint.lint(json.dumps(tried[0].processed, indent=1), config=config) == []
+    assert {it["Type"].split("::", 1)[1] for it in tried[0].resources.values()} == {
+        "CloudFormation::Stack",
+        "IAM::Policy",
+        "IAM::Role",
+        "Lambda::Function",
+        "Logs::LogGroup",
+        "SecretsManager::Secret",
+    }
+    assert tried[0].properties("Reader")["Parameters"]["FunctionRoleArn"].endswith(f"role/{ROLE}")

@@ -44,10 +44,11 @@ def test_a_credential_process(account, watched):
     assert signers(account, watched) == {KEY}
 
 
-def test_a_named_profile_outweighs_the_environment_and_reaches_sam(account, watched):
+def test_a_named_profile_outweighs_the_environment_and_reaches_sam(account, watched, monkeypatch):
     configure(account, f"aws_access_key_id = {KEY}\naws_secret_access_key = s")
     account.env |= {"AWS_ACCESS_KEY_ID": "other", "AWS_SECRET_ACCESS_KEY": "other"}
     assert signers(account, watched, "--profile=team") == {KEY}
+    monkeypatch.setenv("AWS_CONFIG_FILE", account.env["AWS_CONFIG_FILE"])
     account.run("deploy", *ONE, "--profile=team")
     assert {options["profile"] for _, options in account.calls} == {"team"}
 

@@ -1,5 +1,6 @@
 """The templates against AWS's own schemas, as cfn-lint and the SAM CLI ship them."""
 
+import fnmatch
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -51,3 +52,24 @@ def test_samconfig_gives_plain_sam_deploy_what_it_needs():
     assert options["stack_name"] == options["s3_prefix"] == "lambda-admission"
     assert options["resolve_s3"]
     assert sorted(options["capabilities"]) == ["CAPABILITY_AUTO_EXPAND", "CAPABILITY_NAMED_IAM"]
+
+
+def test_the_deploy_role_is_valid_and_names_only_actions_that_exist(tmp_path):
+    file = ROOT / "examples/fleet/deploy-role.yaml"
+    assert "is a valid" in run_sam(tmp_path, "validate", "--lint", "-t", file).stdout
+    services = cfnlint.helpers.load_resource("cfnlint.data.AdditionalSpecs", "Policies.json")
+    (policy,) = cloudformation.load(file)["Resources"]["Role"]["Properties"]["Policies"]
+    for statement in policy["PolicyDocument"]["Statement"]:
+        actions = statement["Action"]
+        for action in [actions] if isinstance(actions, str) else actions:
+            service, name = action.lower().split(":")
+            assert fnmatch.filter(map(str.lower, services[service]["Actions"]), name), action
+
+
+def test_admitctl_knows_each_of_the_templates_rules():
+    """They are in crates/stack/src/declarations.rs too."""
+    assert set(cloudformation.load(TEMPLATE)["Rules"]) == {
+        "DomainHasACertificate",
+        "SubnetsHaveSecurityGroups",
+        "OnlyAdmitctlShipsBundles",
+    }

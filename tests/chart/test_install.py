@@ -76,7 +76,7 @@ def test_an_upgrade_brings_policies_to_the_same_pod_and_certificate(release, clu
     assert not is_enforcing(cluster) and "neoset-mutate" not in registered(cluster)
 
     api.create(ingress("first", "a.example"))
-    assert "a.example" in api.post(ingress("second", "a.example")).body["message"]
+    assert "has that host already" in api.post(ingress("second", "a.example")).body["message"]
     assert [api.post(config("p", it), dry_run=True).ok for it in ("default", "team-a")] == [
         True,
         False,
