@@ -62,8 +62,8 @@ class Account:
 
     `source[function]` is the text that a build of it gives; "broken" deploys as a binary that
     crashes, "broken when live" as one that does so only after its try-out, and "lenient" as one
-    that denies nothing. `calls` has each `sam` command with its options. The `before_` and `after_` hooks
-    are called inside that command, which fails if they raise Refused.
+    that denies nothing. `calls` has each `sam` command with its options. The `before_` and
+    `after_` hooks are called inside that command, which fails if they raise Refused.
     """
 
     def __init__(self, cluster: Cluster, moto_url: str, folder: Path) -> None:

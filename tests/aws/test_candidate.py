@@ -133,7 +133,9 @@ def test_its_template_fits_the_resource_schemas_and_takes_no_traffic(account, cl
     more = {k: v for k, v in EVERYTHING.items() if k.startswith(("Eks", "S", "Res", "Prov", "Can"))}
     account.run("deploy", *flags, *(f"--parameter={k}={v}" for k, v in more.items()), code=2)
     config = ManualArgs(regions=[REGION], ignore_checks=["W"])
-    assert cfnlint.lint(json.dumps(tried[0].processed, indent=1), config=config) == []
+    arn = f"arn:aws:iam::123456789012:role/{ROLE}"
+    text = json.dumps(tried[0].processed, indent=1).replace(account.outputs["LookupRoleArn"], arn)
+    assert cfnlint.lint(text, config=config) == []
     assert {it["Type"].split("::", 1)[1] for it in tried[0].resources.values()} == {
         "CloudFormation::Stack",
         "IAM::Policy",
