@@ -1,12 +1,15 @@
 CARGO ?= cargo
 PYTHON ?= python3
 PROFILE ?= release
+# Much of a test's time is spent waiting for an API server.
+WORKERS ?= 3
 DIST ?= dist
 # The functions'. arm64 needs `rustup target add aarch64-unknown-linux-gnu`.
 ARCHITECTURES ?= x86_64
 
 BIN := .tools/bin
 TARGET := $(or $(CARGO_TARGET_DIR),target)/debug
+RELEASE := $(dir $(TARGET))release
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PYTHONPATH := $(CURDIR)/tests
 
@@ -17,8 +20,8 @@ SHELL_SCRIPTS := .ci/run $(wildcard scripts/*.sh)
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo test lint test-rust test-python format build binaries generated events dist dist-stack bench fuzz \
-	soak advisories tools cluster-tools
+.PHONY: help demo test lint test-rust test-python format build binaries release-binaries generated events dist dist-stack bench fuzz \
+	differential soak advisories tools cluster-tools
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -44,7 +47,7 @@ test-rust: build ## Run the unit, table and property tests
 	$(CARGO) test --locked --workspace
 
 test-python: tools build ## Run the tests that use real programs; ARGS go to pytest
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadfile $(ARGS)
 
 format: tools ## Format the Rust and the Python
 	$(CARGO) fmt --all
@@ -74,15 +77,18 @@ dist: $(if $(STACK),,dist-stack) ## Pack a release into dist/; PROFILE=dev is qu
 dist-stack: tools $(if $(filter dev,$(PROFILE)),build)
 	$(BIN)/python scripts/dist.py stack "$(DIST)/stack" --profile $(PROFILE) --architectures $(ARCHITECTURES)
 
-bench: ## Measure the release binaries against their peers
-	@$(PYTHON) scripts/tools.py bench
+bench: release-binaries ## Measure the release binaries against their peers
+	@$(PYTHON) scripts/tools.py test bench
 	$(BIN)/python -m bench $(ARGS)
 
-fuzz: ## Fuzz the parsers
+fuzz: ## Fuzz the parsers, the evaluator and the merge
 	scripts/fuzz.sh $(ARGS)
 
-soak: cluster-tools binaries ## Send 100,000 reviews through kills, freezes and restarts
-	$(BIN)/python -m soak $(ARGS)
+differential: cluster-tools binaries ## Compare 20,000 generated cases with the API server's answers
+	$(BIN)/python -m differential $(ARGS)
+
+soak: cluster-tools release-binaries ## Send 100,000 reviews through kills, restarts and redeploys
+	ADMISSION_BINARIES=$(RELEASE) $(BIN)/python -m soak $(ARGS)
 
 advisories: tools ## Check the dependencies against the RustSec database
 	$(CARGO) deny --locked --workspace check advisories
@@ -96,3 +102,8 @@ cluster-tools:
 # Asking for the examples turns on the tests' features, so `make test` reuses this build.
 binaries:
 	$(CARGO) build --locked --workspace --bins --examples
+
+# Apart, or the functions would get the features of admitctl's dependencies too.
+release-binaries:
+	$(CARGO) build --locked --release $(addprefix --package=,floor $(notdir $(wildcard functions/*)))
+	$(CARGO) build --locked --release --package=admitctl

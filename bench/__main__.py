@@ -1,8 +1,7 @@
-"""Build the release binaries, measure them, and print the tables of docs/ as Markdown."""
+"""Measure the release binaries, and print the tables of docs/ as Markdown."""
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -19,6 +18,8 @@ from . import (
     limits,
     lists,
     lookups,
+    maintenances,
+    makers,
     report,
     serve,
     tool,
@@ -28,7 +29,6 @@ from .workloads import SIZES
 
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 BINARIES = TARGET / "release"
-LAMBDAS = [functions.FLOOR, *(it.name for it in (ROOT / "functions").iterdir())]
 
 
 def measure_functions(folder: Path, rounds: int) -> str:
@@ -65,6 +65,8 @@ def measure_lookups() -> str:
 PARTS: dict[str, Callable[[Path, int], str]] = {
     "functions": measure_functions,
     "bundles": lambda folder, rounds: bundles.measure(BINARIES, folder, rounds),
+    "makers": lambda folder, _: makers.measure(BINARIES, folder),
+    "maintenances": lambda folder, _: maintenances.measure(folder),
     "lists": lambda folder, _: lists.measure(BINARIES, folder),
     "instructions": lambda folder, _: instructions.measure(BINARIES, folder),
     "apiserver": lambda folder, rounds: apiserver.measure(BINARIES, folder, rounds * 20),
@@ -79,12 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS, help="repeatable")
     parser.add_argument("--rounds", type=int, default=31, help="turns that each program gets")
-    parser.add_argument("--no-build", action="store_true", help="use target/release as it is")
     args = parser.parse_args()
-    if not args.no_build:
-        # Apart, or the functions would get the features of admitctl's dependencies too.
-        for packages in ([f"--package={it}" for it in LAMBDAS], []):
-            subprocess.run(["cargo", "build", "--locked", "--release", *packages], check=True)
     for name in args.only or PARTS:
         print(f"bench: {name}", file=sys.stderr)
         with tempfile.TemporaryDirectory(prefix="bench-") as folder:

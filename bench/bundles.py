@@ -1,4 +1,4 @@
-"""Functions that start from a bundle: 25 policies, ten mutations, and 2,000 exemptions."""
+"""Functions that start from a bundle: policies, mutations, a lookup and exemptions."""
 
 import json
 import random
@@ -6,10 +6,11 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from harness import MUTATIONS, POLICIES, run
+from harness import MUTATIONS, POLICIES, Cluster, run
+from policies.writing import config, kyverno, rule, write
 
 from .functions import FLOOR, Series, time_batch, time_cold_start, zip_mb
-from .programs import PEERS, Lambda
+from .programs import PEERS, Lambda, Payload
 from .report import at_most, cold, cpu, ratio
 from .samples import figure, spread, table
 from .workloads import PATH_SECRET, SIZES, compact, payload, pod_review, review, verdict
@@ -17,6 +18,9 @@ from .workloads import PATH_SECRET, SIZES, compact, payload, pod_review, review,
 VALIDATE = "deployment-validate"
 SIZE = next(iter(SIZES))
 POLICY_COUNT = 25
+USUAL, MUTATING, EXEMPTING = "25 policies", "10 mutations, on a Pod", "2,000 exemptions"
+# Start and CPU against the floor's, and MiB.
+TARGETS = {USUAL: (2, 3, 9), MUTATING: (2.5, 4, 10), EXEMPTING: (3, None, None)}
 
 
 def copies(file: Path, text: str, count: int) -> list[str | Path]:
@@ -48,54 +52,56 @@ def exemptions(folder: Path) -> list[str | Path]:
     return ["--settings", folder / "settings.json"]
 
 
-def measure(binaries: Path, folder: Path, rounds: int) -> str:
-    def series(label: str, function: str, flags: list[str | Path]) -> Series:
-        bundle, program = folder / f"{label}.json", binaries / (function if flags else FLOOR)
-        bundle.write_text(
-            run(binaries / "admitctl", "bundle", "--webhook", function, *flags).stdout
+def series(
+    binaries: Path,
+    folder: Path,
+    label: str,
+    function: str,
+    flags: list[str | Path],
+    **more_env: str,
+) -> Series:
+    """With no flags, it is the floor."""
+    bundle, program = folder / f"{label}.json", binaries / (function if flags else FLOOR)
+    bundle.write_text(run(binaries / "admitctl", "bundle", "--webhook", function, *flags).stdout)
+    env = {"ADMISSION_PATH_SECRETS": PATH_SECRET, "ADMISSION_BUNDLE": str(bundle)} | more_env
+    start = partial(Lambda, [program], env, folder / "program.log")
+    return Series(label, function, SIZE, start, zip_mb(program))
+
+
+def contenders(binaries: Path, cluster: Cluster) -> list[tuple[Series, Payload]]:
+    """Each has shown first that it denies or patches what it must."""
+    folder, good = cluster.folder, review(VALIDATE, size=SIZES[SIZE])
+    lookup = "resource.Get('v1', 'configmaps', 'default', 'registries').data.denied"
+    check = f"object.spec.template.spec.containers.all(c, !c.image.startsWith({lookup}))"
+    looking = kyverno("policy-7", check, on=rule("deployments", "apps"))
+    cluster.load(config("registries", denied="denied-7"))
+    usual, found = policies(folder, "deployments"), []
+    for label, function, flags, sent in [
+        (FLOOR, VALIDATE, [], good),
+        (USUAL, POLICIES, usual, good),
+        ("250 policies", POLICIES, policies(folder, "deployments", 250), good),
+        (f"{USUAL}, on 30 KB", POLICIES, usual, review(VALIDATE, size=30_000)),
+        (f"{USUAL} for other kinds", POLICIES, policies(folder, "controllerrevisions"), good),
+        (MUTATING, MUTATIONS, mutations(folder), pod_review(SIZES[SIZE])),
+        ("A lookup", POLICIES, ["--policies", write(folder / "lookup.yaml", [looking])], good),
+        (EXEMPTING, VALIDATE, exemptions(folder), good),
+    ]:
+        each = series(
+            binaries, folder, label, function, flags, KUBECONFIG=str(cluster.admin_kubeconfig)
         )
-        env = {"ADMISSION_PATH_SECRETS": PATH_SECRET, "ADMISSION_BUNDLE": str(bundle)}
-        start = partial(Lambda, [program], env, folder / "program.log")
-        return Series(label, function, SIZE, start, zip_mb(program))
+        bad = payload(function, compact(sent).replace('"image":"', '"image":"denied-7.example/'))
+        with each.start() as program:
+            response = program.response(program.call(bad))
+        assert ("policy-7" in str(response)) == (function == POLICIES and "other" not in label)
+        assert len(verdict(response)["patched"]) == 20 * (function == MUTATIONS), response
+        found.append((each, payload(function, compact(sent))))
+    return found
 
-    floor = series(FLOOR, VALIDATE, [])
-    judging = series(f"{POLICY_COUNT} policies", POLICIES, policies(folder, "deployments"))
-    mutating = series("10 mutations, on a Pod", MUTATIONS, mutations(folder))
-    # Start, CPU and memory.
-    targets = {
-        judging.program: (2.5, 4, 10),
-        mutating.program: (2.5, 4, 10),
-        "2,000 exemptions": (3, None, None),
-    }
-    everyone = [
-        floor,
-        judging,
-        series(
-            f"{POLICY_COUNT} policies for other kinds",
-            POLICIES,
-            policies(folder, "controllerrevisions"),
-        ),
-        mutating,
-        series("2,000 exemptions", VALIDATE, exemptions(folder)),
-    ]
-    good = review(VALIDATE, size=SIZES[SIZE])
-    with judging.start() as program:
-        bad = compact(good).replace('"image":"', '"image":"denied-7.example/')
-        assert "policy-7" in str(program.response(program.call(payload(POLICIES, bad)))["status"])
-    pod = pod_review(SIZES[SIZE])
-    with mutating.start() as program:
-        patched = verdict(program.response(program.call(payload(MUTATIONS, compact(pod)))))
-        assert len(patched["patched"]) == 20, patched
 
-    with ExitStack() as running:
-        entrants = [
-            (
-                it,
-                running.enter_context(it.start()),
-                payload(it.function, compact(pod if it is mutating else good)),
-            )
-            for it in everyone
-        ]
+def measure(binaries: Path, folder: Path, rounds: int) -> str:
+    with Cluster(folder) as cluster, ExitStack() as running:
+        everyone = contenders(binaries, cluster)
+        entrants = [(it, running.enter_context(it.start()), event) for it, event in everyone]
         for _, warm, event in entrants:
             warm.call(event)
         for _ in range(rounds):
@@ -107,24 +113,11 @@ def measure(binaries: Path, folder: Path, rounds: int) -> str:
             each.peak_mib = warm.peak_mib()
 
     def row(each: Series) -> list[str]:
+        floor = everyone[0][0]
         values = ratio(each, floor, cold), ratio(each, floor, cpu), each.peak_mib
-        pairs = zip(values, targets.get(each.program, (None,) * 3), strict=True)
+        pairs = zip(values, TARGETS.get(each.program, (None,) * 3), strict=True)
         held = [figure(value) if most is None else at_most(value, most) for value, most in pairs]
-        return [
-            each.program,
-            spread(each.cold_ms),
-            spread(each.cpu_us),
-            *held,
-            f"{each.zip_mb:.2f}",
-        ]
+        return [each.program, spread(each.cold_ms), spread(each.cpu_us), *held]
 
-    header = [
-        "Bundle",
-        "Start, ms",
-        "CPU per warm call, µs",
-        "Start ÷ floor",
-        "CPU ÷ floor",
-        "Peak MiB",
-        "Zip MB",
-    ]
-    return table(header, map(row, everyone))
+    header = ["Bundle", "Start, ms", "CPU per warm call, µs", "Start ÷ floor", "CPU ÷ floor"]
+    return table([*header, "Peak MiB"], (row(it) for it, _ in everyone))

@@ -1,88 +1,122 @@
-"""The costliest shapes of review, at a tenth of 3 MB and at 3 MB, under a memory cap."""
+"""The costliest shapes of review, at the limit on a body, in each function that takes them."""
 
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 
-from .programs import Lambda
-from .samples import figure, table
+from harness import MUTATIONS, POLICIES, Json
+from mutations.writing import apply, map_
+from policies.writing import rule, vap, write
+
+from .bundles import series
+from .programs import Lambda, Program
+from .report import at_most
+from .samples import table
 from .workloads import PATH_SECRET, compact, payload, review
 
-FUNCTION = "neoset-validate"
-MEMORY_CAP_MIB = 100
-SIZES = (300_000, 3_000_000)
+BUILT_IN = ("neoset-validate", "neoset-mutate", "deployment-validate", "deployment-mutate")
+SIZE = (7 << 20) - 10_000
+LONGEST_LIST = 1 << 17
+MEMORY_CAP_MIB = 256
+# `?timeout=2s`, which leaves a function 700 ms.
+TIMEOUT = 2
 CONTAINER = '{"resources":{"requests":{"cpu":"1n","memory":"1"}},"readinessProbe":{}}'
-
-
-def repeated(item: str, size: int) -> str:
-    return ",".join([item] * (size // (len(item) + 1)))
-
-
-def with_pod(pod: str, old_pod: str | None = None) -> str:
-    """The captured review with this text as its Pod's spec: no Python value can nest so deep."""
-    found = review(FUNCTION)
-    request = found["request"]
-    request["object"]["spec"]["template"]["spec"] = "NEW"
-    if old_pod is not None:
-        old_spec = request["object"]["spec"] | {"template": {"spec": "OLD"}}
-        request |= {"operation": "UPDATE", "oldObject": request["object"] | {"spec": old_spec}}
-    return compact(found).replace('"NEW"', pod).replace('"OLD"', old_pod or "")
-
-
-def empty_containers(size: int) -> str:
-    return f'{{"containers":[{repeated("{}", size)}]}}'
-
-
-def violating_update(extra: Callable[[int], str]) -> str:
-    """An update that keeps a violation, so that the two Pod specs must be compared."""
-    new, old = (f'{{"containers":[{{}}],"extra":{extra(version)}}}' for version in (1, 2))
-    return with_pod(new, old)
-
-
-def deep(size: int) -> str:
-    depth = size // 4
-    return violating_update(lambda version: f"{'[' * depth}{version}{']' * depth}")
-
-
-def wide(size: int) -> str:
-    keys = ",".join(f'"{n:06}":0' for n in range(size // 22))
-    return violating_update(lambda version: f'{{{keys},"z":{version}}}')
-
-
-# Each with the status code that it must get, or None for an allow.
-SHAPES: dict[str, tuple[Callable[[int], str], int | None]] = {
-    "Environment variables": (lambda size: compact(review(FUNCTION, size=size)), None),
-    "Valid containers": (
-        lambda size: with_pod(f'{{"containers":[{repeated(CONTAINER, size)}]}}'),
-        None,
-    ),
-    "A violation for each byte": (lambda size: with_pod(empty_containers(size)), 422),
-    "The same, all existing": (lambda size: with_pod(*[empty_containers(size // 2)] * 2), None),
-    "Nesting, compared": (deep, 422),
-    "Keys of one object, compared": (wide, 422),
+LONG_SUM = f'{{"resources":{{"limits":{{"cpu":"0.{"7" * 1000}","memory":"1e-900"}}}}}}'
+SETTINGS: Json = {
+    "deployment-validate": {"requireTrue": True, "acceptContainerLevel": True},
+    "deployment-mutate": {"defaultRunAsNonRoot": True},
 }
 
 
-def cost(binaries: Path, folder: Path, body: str, code: int | None) -> list[str]:
-    env = {"ADMISSION_PATH_SECRETS": PATH_SECRET}
-    event = payload(FUNCTION, body)
-    with Lambda([binaries / FUNCTION], env, folder / "limits.log") as function:
-        function.settle()
-        function.cap_memory(MEMORY_CAP_MIB)
-        times = []
-        for _ in range(3):
-            started = time.perf_counter()
-            reply = function.call(event)
-            times.append((time.perf_counter() - started) * 1e3)
-            assert function.response(reply).get("status", {}).get("code") == code, reply[:500]
-        return [figure(median(times)), f"{function.peak_mib():.1f}", figure(len(reply) / 1e3)]
+def repeated(item: str, size: int, most: int = SIZE) -> str:
+    return f"[{','.join([item] * min(most, size // (len(item) + 1)))}]"
+
+
+def lists_of(item: str, most: int = SIZE) -> Callable[[int, int], str]:
+    def pod(size: int, _: int) -> str:
+        each = repeated(item, size // 2, most)
+        return f'{{"containers":{each},"initContainers":{each}}}'
+
+    return pod
+
+
+def beside_a_violation(extra: Callable[[int, int], str]) -> Callable[[int, int], str]:
+    """So that the two Pod specs of an update must be compared."""
+    return lambda size, version: f'{{"containers":[{{}}],"extra":{extra(size, version)}}}'
+
+
+def keys(size: int, version: int) -> str:
+    return "{" + "".join(f'"{n:06}":0,' for n in range(size // 11)) + f'"z":{version}}}'
+
+
+# Each makes a Pod's spec of a size, in a version. No Python value could nest so deep.
+SHAPES: dict[str, Callable[[int, int], str]] = {
+    "Valid containers": lists_of(CONTAINER),
+    "Empty containers": lists_of("{}"),
+    "The longest lists of them that are read": lists_of("{}", LONGEST_LIST),
+    "The same, of numbers": lists_of("0", LONGEST_LIST),
+    "Quantities of 1,000 digits": lists_of(LONG_SUM),
+    "Nesting": beside_a_violation(lambda size, it: f"{'[' * (size // 2)}{it}{']' * (size // 2)}"),
+    "Keys of one object": beside_a_violation(keys),
+    "Items of one list": beside_a_violation(lambda size, it: f"[{repeated('{}', size)},{it}]"),
+}
+
+
+def bodies(function: str, shape: Callable[[int, int], str]) -> list[str]:
+    """A create, and an update."""
+    found = review(function if function in BUILT_IN else "deployment-validate")
+    request = found["request"]
+    request["object"]["spec"]["template"]["spec"] = "NEW"
+    create = compact(found).replace('"NEW"', shape(SIZE, 1))
+    old_spec = request["object"]["spec"] | {"template": {"spec": "OLD"}}
+    request |= {"operation": "UPDATE", "oldObject": request["object"] | {"spec": old_spec}}
+    new, old = (shape(SIZE // 2, version) for version in (1, 2))
+    return [create, compact(found).replace('"NEW"', new).replace('"OLD"', old)]
+
+
+def cost(
+    program: Program, function: str, body: str, timeout: int = 10
+) -> tuple[float, float, float]:
+    """Seconds of CPU and of time, and MiB."""
+    event = payload(function, body, timeout)
+    with program:
+        program.settle()
+        program.cap_memory(MEMORY_CAP_MIB)
+        cpu, started = program.cpu_seconds(), time.perf_counter()
+        assert "allowed" in program.response(program.call(event))
+        return program.cpu_seconds() - cpu, time.perf_counter() - started, program.peak_mib()
 
 
 def measure(binaries: Path, folder: Path) -> str:
+    on, everything = rule("deployments", "apps", "CREATE UPDATE"), {"objectSelector": {}}
+    each = "object.spec.template.spec.containers"
+    endless = f"object == oldObject || {each}.all(a, {each}.all(b, a == b)) && size(object.spec.template.spec.extra) > 0"
+    copy = apply(
+        spec={"template": {"spec": {"initContainers": each, "volumes": "[{'name': 'v'}]"}}}
+    )
+    documents = [it for n in range(25) for it in vap(f"p{n}", endless, on=on, match=everything)]
+    documents += [it for n in range(25) for it in map_(f"p{n}", copy, on=on, label="")]
+    flags: list[str | Path] = ["--policies", write(folder / "policies.yaml", documents)]
+    with_policies = [series(binaries, folder, it, it, flags) for it in (POLICIES, MUTATIONS)]
+    env = {"ADMISSION_PATH_SECRETS": PATH_SECRET, "ADMISSION_SETTINGS": compact(SETTINGS)}
+
     rows = []
-    for name, (shape, code) in SHAPES.items():
-        small, large = (cost(binaries, folder, shape(size), code) for size in SIZES)
-        rows.append([name, *small[:2], *large])
-    header = ["The review is made of", "300 KB: ms", "Peak MiB", "3 MB: ms", "Peak MiB", "Reply KB"]
-    return table(header, rows)
+    for name, shape in SHAPES.items():
+        ours = [
+            cost(Lambda([binaries / it], env, folder / "limits.log"), it, body)
+            for it in BUILT_IN
+            for body in bodies(it, shape)
+        ]
+        theirs = [
+            cost(it.start(), it.function, body, TIMEOUT)
+            for it in with_policies
+            for body in bodies(it.function, shape)
+        ]
+        (cpu, _, memory), (_, seconds, more) = (
+            map(max, zip(*it, strict=True)) for it in (ours, theirs)
+        )
+        rows.append(
+            [name, at_most(cpu, 1), f"{memory:.0f}", at_most(seconds, TIMEOUT - 1), f"{more:.0f}"]
+        )
+    header = ["Built-in: CPU, s", "Peak MiB", "25 greedy policies: time, s", "Peak MiB"]
+    return table(["7 MiB of", *header], rows)

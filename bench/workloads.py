@@ -35,9 +35,11 @@ def compact(value: Json) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
-def payload(function: str, review: str) -> Payload:
+def payload(function: str, review: str, timeout: int | None = None) -> Payload:
     event = captured(function if function in PATHS else "deployment-validate", "create")
     event |= {"rawPath": f"{path_of(function)}/{PATH_SECRET}", "body": review}
+    if timeout:
+        event["rawQueryString"] = f"timeout={timeout}s"
     return Payload(function, review.encode(), compact(event).encode())
 
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Fuzz each parser for a while: scripts/fuzz.sh [SECONDS [TARGET...]]
+# Fuzz each target for a while: scripts/fuzz.sh [SECONDS [TARGET...]]
 # Needs a C++ compiler. With no sanitizer, which safe Rust has little use for, stable Rust will do.
 set -eu
 cd "$(dirname "$0")/.."
@@ -18,7 +18,17 @@ seed percentage seed '000525%'
 seed request_path seed 'old, new\n/validate/new'
 seed exec_stanza aws 'aws --region us-east-1 eks get-token --cluster-name=a --role arn:aws:iam::1:role/r\nAWS_PROFILE=p'
 seed exec_stanza authenticator 'aws-iam-authenticator token -i a -r arn:aws:iam::1:role/r\nAWS_REGION=eu-west-1'
-mkdir -p fuzz/corpus/review
+pod='{"metadata":{"finalizers":["a"]},"spec":{"containers":[{"name":"a","ports":[{"containerPort":1}]}]}}'
+seed merge configuration "$pod\n$pod"
+seed merge patch "$pod\n"'[{"op":"copy","from":"/spec","path":"/spec/containers/-"},{"op":"test","path":"/a","value":1}]'
+mkdir -p fuzz/corpus/review fuzz/corpus/evaluator fuzz/corpus/loader fuzz/corpus/bundle
+for suite in policies mutations; do
+	cp "tests/$suite/bundle-v1.json" "fuzz/corpus/bundle/$suite"
+done
+for policy in examples/*/*/policy.yaml; do
+	cp "$policy" "fuzz/corpus/loader/$(basename "$(dirname "$policy")")"
+done
+split -l 1 tests/policies/expressions.txt fuzz/corpus/evaluator/seed-
 python3 - <<'PYTHON'
 import json, pathlib
 for event in pathlib.Path("events").glob("*/*.json"):
@@ -26,9 +36,9 @@ for event in pathlib.Path("events").glob("*/*.json"):
         pathlib.Path("fuzz/corpus/review", f"{event.parent.name}-{event.stem}").write_text(body)
 PYTHON
 
-[ $# -gt 0 ] || set -- exec_stanza percentage quantity request_path review
+[ $# -gt 0 ] || set -- bundle evaluator exec_stanza loader merge percentage quantity request_path review
 for target in "$@"; do
 	echo "fuzz: $target" >&2
 	cargo fuzz run --sanitizer none --codegen-units 16 "$target" -- \
-		-max_total_time="$seconds" -timeout=5 -verbosity=0 -print_final_stats=1
+		-max_total_time="$seconds" -timeout=20 -verbosity=0 -print_final_stats=1
 done

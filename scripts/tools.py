@@ -50,6 +50,7 @@ GROUPS = {
             "moto[server]==5.2.7",
             "mypy==2.5.0",
             "pytest==9.2.0",
+            "pytest-xdist==3.8.0",
             "ruff==0.17.8",
             "types-PyYAML",
         ],

@@ -97,7 +97,7 @@ def test_a_service_with_cert_managers_ca(kubectl):
     flags = ("--service", "admission/admitctl:9443", "--inject-ca-from", "admission/serving")
     configuration = configurations(*flags)["deployment-validate"]
     annotations = configuration["metadata"]["annotations"]
-    assert annotations == {"cert-manager.io/inject-ca-from": "admission/serving"}
+    assert annotations["cert-manager.io/inject-ca-from"] == "admission/serving"
     service = {"namespace": "admission", "name": "admitctl", "port": 9443, "path": "/validate"}
     assert configuration["webhooks"][0]["clientConfig"] == {"service": service}
     kubectl.apply(configuration, "--dry-run=server")

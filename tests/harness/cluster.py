@@ -5,6 +5,7 @@ import http.client
 import itertools
 import json
 import secrets
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -105,6 +106,10 @@ class Cluster:
         self.stop_apiserver()
         self.start_apiserver()
 
+    def cpu_seconds(self) -> float:
+        """kube-apiserver's, from its own CPU clock."""
+        return time.clock_gettime(~self._processes["kube-apiserver"].pid << 3 | 2)
+
     def start_controllers(self, controllers: Sequence[str] = CONTROLLERS) -> None:
         """Install CRDs first: the garbage collector looks for new kinds only every 30 s."""
         self._spawn(
@@ -183,7 +188,7 @@ class Cluster:
         for marker in markers:
             self.api.create(marker)
         write = objects.manifest("v1", "ConfigMap", name, "kube-system")
-        wait_for(lambda: self.api.post(write, dry_run=True).warnings, "policies to take effect")
+        wait_for(lambda: name in str(self.api.post(write, dry_run=True).warnings), "the policies")
         for marker in markers:
             self.api.delete(marker)
 

@@ -48,7 +48,10 @@ def _refusing_socket() -> socket.socket:
     return held
 
 
-_ports: Iterator[int] = itertools.cycle(random.SystemRandom().sample(range(15000, 32000), 17000))
+# Each of pytest's workers has its own share, so that none takes a port that another is about to use.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_SHARE = range(15000 + _WORKER, 32000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+_ports: Iterator[int] = itertools.cycle(random.SystemRandom().sample(_SHARE, len(_SHARE)))
 
 
 def free_port() -> int:

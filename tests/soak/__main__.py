@@ -1,4 +1,4 @@
-"""`make soak`: mixed writes through a real API server, while things are killed and frozen.
+"""`make soak`: mixed writes through a real API server, while things are killed and redeployed.
 
 It fails on a wrong verdict, an invalid stored object, a failure that no fault explains, or memory
 that grows.
@@ -16,9 +16,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from harness import PATHS, Cluster, Stack, objects, openshift
+from harness import Cluster, Stack, objects, openshift
 from soak import workload
 from soak.faults import Faults, Pair
+from soak.policies import Deployer
 
 CLIENTS = 4
 GIVE_UP_AFTER_PROBLEMS = 50
@@ -27,11 +28,13 @@ ALLOWED_GROWTH_KIB = 1024
 
 
 class Soak:
-    def __init__(self, cluster: Cluster, pairs: dict[str, Pair], seed: int) -> None:
+    def __init__(
+        self, cluster: Cluster, pairs: dict[str, Pair], deployer: Deployer, seed: int
+    ) -> None:
         self.api = cluster.api
         self.pairs = pairs
         self.seed = seed
-        self.faults = Faults(cluster, list(pairs.values()), random.Random(seed))
+        self.faults = Faults(cluster, list(pairs.values()), deployer, random.Random(seed))
         self.outcomes: Counter[str] = Counter()
         self.problems: list[str] = []
         self.memory: list[dict[str, int]] = []
@@ -104,6 +107,7 @@ class Soak:
 def furnish(cluster: Cluster) -> None:
     cluster.install_project()
     openshift.install(cluster)
+    cluster.load(objects.manifest("v1", "ServiceAccount", workload.OWNER, "default"))
     cluster.load(openshift.budget(disruptions_allowed=0))
     for node, ready in [(workload.NEEDED_NODE, "True"), (workload.SPARE_NODE, "False")]:
         cluster.load(objects.node(node, objects.CONTROL_PLANE), openshift.guard_pod(node, ready))
@@ -120,11 +124,13 @@ def main() -> None:
         cluster = parts.enter_context(Cluster(folder / "cluster"))
         furnish(cluster)
         stack = parts.enter_context(Stack(cluster, folder / "survivors"))
-        victims = parts.enter_context(Stack(cluster, folder / "victims")).functions
-        pairs = {name: Pair(stack.functions[name], victims[name]) for name in PATHS}
-        stack.gateway.routes.update(pairs)
+        victims = parts.enter_context(Stack(cluster, folder / "victims"))
         stack.register()
-        soak = Soak(cluster, pairs, arguments.seed)
+        deployer = Deployer(stack, victims)
+        deployer.redeploy()
+        pairs = {name: Pair(it, victims.functions[name]) for name, it in stack.functions.items()}
+        stack.gateway.routes.update(pairs)
+        soak = Soak(cluster, pairs, deployer, arguments.seed)
         soak.run(arguments.reviews, steps=arguments.faults + 1)
         soak.report()
     sys.exit("\n".join(soak.problems) or None)

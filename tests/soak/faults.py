@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from harness import Cluster, Function, Json
+from soak.policies import Deployer
 
 # Calls that queued behind a fault, or reach an API server that is still warming up, may yet fail.
 AFTERMATH_SECONDS = 3.0
@@ -32,13 +33,27 @@ class Pair:
 
 
 class Faults:
-    def __init__(self, cluster: Cluster, pairs: list[Pair], rng: random.Random) -> None:
+    def __init__(
+        self, cluster: Cluster, pairs: list[Pair], deployer: Deployer, rng: random.Random
+    ) -> None:
         self.counts: Counter[str] = Counter()
         self._cluster, self._pairs, self._rng = cluster, pairs, rng
+        self._deployer = deployer
         self._excused_until = 0.0
-        kill, freeze = self._kill, self._freeze
+        kill, freeze, redeploy = self._kill, self._freeze, self._redeploy
         self._schedule: Iterator[Callable[[], None]] = itertools.cycle(
-            [kill, freeze, self._restart, kill, kill, self._long_freeze, kill, freeze, kill, kill]
+            [
+                kill,
+                redeploy,
+                freeze,
+                self._restart,
+                redeploy,
+                kill,
+                self._long_freeze,
+                redeploy,
+                kill,
+                kill,
+            ]
         )
 
     def inject_next(self) -> None:
@@ -67,6 +82,11 @@ class Faults:
         survivor = self._rng.choice(self._pairs).survivor
         with self._fault("freezes past the webhook's timeout"), survivor.frozen():
             time.sleep(16)
+
+    def _redeploy(self) -> None:
+        """It excuses no failure."""
+        self._deployer.redeploy()
+        self.counts["redeploys"] += 1
 
     def _restart(self) -> None:
         with self._fault("API server restarts"):

@@ -2,14 +2,17 @@
 
 import http.client
 import random
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness import Api, Json, Response, events, objects
 from harness.api import collection_path, object_path
+from policies.writing import config, labelled
 
 NEEDED_NODE, SPARE_NODE = "master-needed", "master-spare"
+OWNER = "owner"
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Write:
         if response.ok:
             return "wrong" if self.denial else "allowed"
         text = response.body["message"] if isinstance(response.body, dict) else response.body
-        if "denied the request" not in text or "please try again" in text:
+        if not re.search("denied (the )?request", text) or "please try again" in text:
             return "failed closed"
         return "denied" if self.denial and self.denial in text else "wrong"
 
@@ -82,7 +85,20 @@ def maintenance_story(name: str, _: random.Random) -> Iterator[Write]:
     yield Write("DELETE", object_path(node))
 
 
-STORIES = [deployment_story, neoset_story, maintenance_story]
+def policy_story(name: str, _: random.Random) -> Iterator[Write]:
+    def owned_by(owner: str, **more: str) -> Json:
+        return labelled(config(name, owner=owner, **more), "soak")
+
+    good, too_many = owned_by(OWNER), dict.fromkeys("abc", "")
+    yield create(owned_by("nobody"), "no such owner")
+    yield create(owned_by(OWNER, **too_many), "too many keys")
+    yield create(good)
+    yield Write("PATCH", object_path(good), {"data": too_many}, "too many keys")
+    yield Write("PATCH", object_path(good), {"metadata": {"annotations": None}})
+    yield Write("DELETE", object_path(good))
+
+
+STORIES = [deployment_story, neoset_story, maintenance_story, policy_story, policy_story]
 
 
 def is_valid(obj: Json) -> bool:
@@ -91,6 +107,9 @@ def is_valid(obj: Json) -> bool:
     if obj["kind"] == "Deployment":
         stamped = "deployment_timestamp" in obj["metadata"].get("annotations", {})
         return stamped and "runAsNonRoot" in spec["template"]["spec"]["securityContext"]
+    if obj["kind"] == "ConfigMap":
+        noted = obj["metadata"].get("annotations", {}).get("owner")
+        return bool(len(obj["data"]) <= 3 and obj["data"]["owner"] == noted == OWNER)
     if obj["kind"] == "NeoSet":
         return bool(
             spec["replicas"] <= 100
@@ -105,7 +124,7 @@ def invalid_leftovers(api: Api) -> tuple[int, list[Json]]:
     """How many objects the interrupted stories left behind, and the invalid ones among them."""
     workloads = [
         {"kind": sample["kind"]} | item
-        for sample in (objects.deployment("any"), objects.neoset("any"))
+        for sample in (objects.deployment("any"), objects.neoset("any"), config("any"))
         for item in api.get(collection_path(sample))["items"]
     ]
     maintenances = api.get(events.MAINTENANCES)["items"]

@@ -13,6 +13,9 @@ use crate::json::{Member, Raw};
 use crate::text::{quote, shorten};
 use crate::{IntOrPercent, Quantity};
 
+/// More than the largest review holds of valid containers.
+const MOST_ITEMS: usize = 1 << 17;
+
 /// One place in an object, which need not exist. Null reads as absent, as it does in Kubernetes.
 ///
 /// ```
@@ -101,6 +104,10 @@ impl<'a> Field<'a> {
     /// The items of a list. An absent list has none.
     pub fn items(&self) -> Result<impl ExactSizeIterator<Item = Self> + use<'a>, Unreadable> {
         let items = self.read("a list", Raw::items)?.unwrap_or_default();
+        if items.len() > MOST_ITEMS {
+            let problem = format!("expected at most {MOST_ITEMS} items");
+            return Err(Unreadable::new(self.path.to_string(), problem));
+        }
         let list = self.clone();
         let items = items.into_iter().enumerate();
         Ok(items.map(move |(index, raw)| list.child(Step::Index(index), Some(raw))))

@@ -13,6 +13,9 @@ use crate::{Field, PatchOperation, Unreadable, Violation, patch};
 /// Past this many, violations are only counted.
 pub(crate) const MOST_VIOLATIONS: usize = 200;
 
+/// Past this many, the rest of a list is not looked at.
+const MOST_VIOLATIONS_IN_A_LIST: usize = 1000;
+
 /// What a webhook's rules found. The default allows the request as it is.
 #[derive(Debug, Default)]
 pub struct Judgement {
@@ -26,17 +29,40 @@ pub struct Judgement {
     pub(crate) annotations: Vec<(String, String)>,
     pub(crate) exemption: Option<String>,
     pub(crate) memory: Memory,
+    pub(crate) violations_seen: usize,
 }
 
 impl Judgement {
     /// Records a violation.
     pub fn violate(&mut self, violation: Violation) {
+        self.violations_seen += 1;
         match &mut self.memory {
             Memory::Recording(seen) => seen.record(&violation),
             Memory::Forgiving(stored) if stored.forgives(&violation) => {
                 list(&mut self.existing, violation);
             }
             _ => list(&mut self.new, violation),
+        }
+    }
+
+    /// Runs `rules` on the items of `list`, until they have found more than a reply holds. What is
+    /// left is then a violation of its own, or an exemption from one rule would hide the others.
+    #[doc(hidden)]
+    pub fn each<'a>(&mut self, list: &Field<'a>, mut rules: impl FnMut(Field<'a>, &mut Self)) {
+        let most = self.violations_seen + MOST_VIOLATIONS_IN_A_LIST;
+        for item in self.read(list.items()).into_iter().flatten() {
+            if self.violations_seen > most {
+                let detail = format!(
+                    "it has over {MOST_VIOLATIONS_IN_A_LIST} violations, so the rest of it was not checked"
+                );
+                return self.violate(Violation::invalid(
+                    "too-many-violations",
+                    list,
+                    "[…]",
+                    &detail,
+                ));
+            }
+            rules(item, self);
         }
     }
 

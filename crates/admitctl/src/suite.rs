@@ -1,5 +1,6 @@
 //! Runs one of Kyverno's test files.
 
+mod coverage;
 mod files;
 mod patched;
 mod world;
@@ -12,6 +13,7 @@ use admission_policy_load::{Document, Purpose, load, read};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
 
+pub use self::coverage::Coverage;
 use self::files::{Expectation, Test, Verdict};
 use self::world::World;
 
@@ -39,7 +41,7 @@ pub fn find(paths: &[PathBuf]) -> Vec<Source> {
     })
 }
 
-pub fn run(source: &Source) -> Result<Vec<Outcome>> {
+pub fn run(source: &Source, coverage: &mut Coverage) -> Result<Vec<Outcome>> {
     let folder = source.0.parent().unwrap_or(Path::new(""));
     let tests = read(std::slice::from_ref(&source.0))?;
     ensure!(!tests.is_empty(), "it is empty");
@@ -57,6 +59,7 @@ pub fn run(source: &Source) -> Result<Vec<Outcome>> {
         let sets = load(&policies, Purpose::Test)
             .map_err(|refusals| anyhow!("its policies cannot be loaded:\n{refusals}"))?
             .map(|it| it.set);
+        sets.iter().for_each(|it| coverage.expect(it));
         let world = World::new(
             &documents(&test.resources)?,
             &documents(test.context.as_slice())?,
@@ -75,6 +78,7 @@ pub fn run(source: &Source) -> Result<Vec<Outcome>> {
                 &world,
                 document,
                 place,
+                coverage,
             )?);
         }
     }
@@ -88,6 +92,7 @@ fn hold(
     world: &World,
     test: &Document,
     place: usize,
+    coverage: &mut Coverage,
 ) -> Result<Vec<Outcome>> {
     let origin = test.origin(&format!("results[{place}]"));
     let (policy, kind, expected) = (expectation.policy(), expectation.kind(), expectation.result);
@@ -128,6 +133,7 @@ fn hold(
         for object in objects {
             let (mut rulings, mutated) = world.admit(sets, policy, object)?;
             rulings.retain(|it| expectation.is_of(it.policy));
+            rulings.iter().for_each(|it| coverage.note(it));
             let worst = rulings
                 .iter()
                 .map(verdict_of)

@@ -23,7 +23,7 @@ pub(crate) fn order(a: &Value<'_>, b: &Value<'_>) -> Option<Ordering> {
         (Uint(_), Int(_)) | (Int(_) | Uint(_), Double(_)) => order(b, a)?.reverse(),
         (Bool(a), Bool(b)) => a.cmp(b),
         (Bytes(a), Bytes(b)) => a.cmp(b),
-        (Timestamp(a), Timestamp(b)) => a.cmp(b),
+        (Timestamp(a, _), Timestamp(b, _)) => a.cmp(b),
         _ => return None,
     })
 }

@@ -111,9 +111,9 @@ impl<'e, 'a> Evaluation<'e, 'a> {
             Node::Pattern(it) => Ok(Value::Pattern(it)),
             Node::List(items) => self.list(items),
             Node::Map(entries) | Node::Struct(_, entries) => self.map(entries),
-            Node::Input(place) => self.inputs[*place].clone(),
+            Node::Input(place) => self.inputs.get(*place).ok_or_else(damaged)?.clone(),
             Node::Variable(place) => self.variable(*place),
-            Node::Local(place) => self.locals[*place].clone(),
+            Node::Local(place) => self.locals.get(*place).ok_or_else(damaged)?.clone(),
             Node::Field(of, name, how) => self.field(*of, name, *how),
             Node::Index(of, key, how) => self.index(*of, *key, *how),
             Node::OneOf(value, texts) => self
@@ -180,11 +180,19 @@ impl<'e, 'a> Evaluation<'e, 'a> {
     }
 
     fn variable(&mut self, place: usize) -> Result<Value<'a>> {
-        if let Some(known) = &self.values[place] {
+        if let Some(known) = self.values.get(place).ok_or_else(damaged)? {
             return known.clone();
         }
-        let (name, expression) = &self.variables[place];
-        let value = self.enter(expression).map_err(|error| match error.kind {
+        // It may read only those before it.
+        let all = self.variables;
+        let ((name, expression), earlier) = all
+            .get(..=place)
+            .and_then(<[_]>::split_last)
+            .ok_or_else(damaged)?;
+        self.variables = earlier;
+        let value = self.enter(expression);
+        self.variables = all;
+        let value = value.map_err(|error| match error.kind {
             ErrorKind::Failed => Error::failed(format!(
                 "composited variable {name:?} fails to evaluate: {error}"
             )),
@@ -262,6 +270,10 @@ impl<'e, 'a> Evaluation<'e, 'a> {
         }
         Ok(Map::of(map).into())
     }
+}
+
+fn damaged() -> Error {
+    Error::failed("the compiled expression is damaged")
 }
 
 /// The logic of `&&`, `||`, `all` and `exists`: a decisive operand outweighs the others' errors.

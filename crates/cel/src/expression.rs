@@ -9,6 +9,7 @@ use crate::pattern::Pattern;
 
 /// An expression that is ready to be evaluated.
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(try_from = "Stored")]
 pub struct Expression {
     pub(crate) text: String,
     /// Each with the byte of `text` that it stands at. Operands come before what uses them, so the
@@ -17,6 +18,17 @@ pub struct Expression {
     /// How deeply an evaluation nests, through the variables that it reads too.
     pub(crate) depth: usize,
 }
+
+/// What a bundle holds, which may be damaged.
+#[derive(Deserialize)]
+struct Stored {
+    text: String,
+    nodes: Vec<(u32, Node)>,
+    depth: usize,
+}
+
+/// Deeper than the nodes of any expression that compiles.
+const DEEPEST: usize = 1024;
 
 /// A place in [`Expression::nodes`].
 pub(crate) type Id = usize;
@@ -99,6 +111,59 @@ pub(crate) enum LoopKind {
     ToMap,
     ToEntries,
     SortBy,
+}
+
+impl TryFrom<Stored> for Expression {
+    type Error = &'static str;
+
+    /// So that no evaluation goes round in a circle, or without bound into the stack.
+    fn try_from(Stored { text, nodes, depth }: Stored) -> Result<Self, Self::Error> {
+        const DAMAGED: &str = "a compiled expression is damaged";
+        let mut depths = Vec::with_capacity(nodes.len());
+        for (_, node) in &nodes {
+            let mut deepest = 0;
+            node.for_each_operand(|id| {
+                deepest = deepest.max(depths.get(id).copied().unwrap_or(DEEPEST))
+            });
+            if deepest >= DEEPEST {
+                return Err(DAMAGED);
+            }
+            depths.push(deepest + 1);
+        }
+        (!nodes.is_empty())
+            .then_some(Self { text, nodes, depth })
+            .ok_or(DAMAGED)
+    }
+}
+
+impl Node {
+    pub(crate) fn for_each_operand(&self, mut visit: impl FnMut(Id)) {
+        let content = |&(Item::Plain(id) | Item::Optional(id)): &Item| id;
+        match self {
+            Self::List(items) => items.iter().map(content).for_each(visit),
+            Self::Map(entries) | Self::Struct(_, entries) => entries
+                .iter()
+                .flat_map(|(key, it)| [*key, content(it)])
+                .for_each(visit),
+            Self::Field(of, ..) | Self::OneOf(of, _) => visit(*of),
+            Self::Call(_, operands) | Self::External(_, operands) => {
+                operands.iter().copied().for_each(visit)
+            }
+            Self::Index(a, b, _)
+            | Self::And(a, b)
+            | Self::Or(a, b)
+            | Self::OrElse(a, b)
+            | Self::OrValue(a, b)
+            | Self::Bind(a, b)
+            | Self::BindContent(a, b) => [*a, *b].into_iter().for_each(visit),
+            Self::If(test, a, b) => [*test, *a, *b].into_iter().for_each(visit),
+            Self::Loop(it) => [it.range, it.body]
+                .into_iter()
+                .chain(it.filter)
+                .for_each(visit),
+            _ => {}
+        }
+    }
 }
 
 impl Expression {

@@ -13,6 +13,8 @@ mod compile;
 mod error;
 mod evaluation;
 mod expression;
+#[cfg(feature = "compile")]
+mod inference;
 mod library;
 mod meter;
 #[cfg(feature = "compile")]
@@ -25,4 +27,6 @@ pub use self::compile::{CompileError, Environment};
 pub use self::error::{Error, ErrorKind, Place};
 pub use self::evaluation::{Evaluation, Host};
 pub use self::expression::Expression;
+#[cfg(feature = "compile")]
+pub use self::inference::Types;
 pub use self::value::Value;

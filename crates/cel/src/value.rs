@@ -10,6 +10,7 @@ use admission::internal::Raw;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ipnet::IpNet;
 use jiff::civil::DateTime;
+use jiff::tz::Offset;
 
 use crate::collections::{List, Map};
 use crate::library::{Format, Image, Url, to_text};
@@ -30,8 +31,8 @@ pub enum Value<'a> {
     Map(Rc<Map<'a>>),
     Optional(Option<Rc<Self>>),
     Type(&'a str),
-    /// In UTC.
-    Timestamp(DateTime),
+    /// In UTC, and the offset that it is written with.
+    Timestamp(DateTime, Offset),
     /// In nanoseconds.
     Duration(i64),
     Quantity(Rc<Quantity>),
@@ -91,7 +92,7 @@ impl<'a> Value<'a> {
     pub fn as_json_string(&self) -> Option<String> {
         match self {
             Self::Bytes(bytes) => Some(BASE64_STANDARD.encode(bytes)),
-            Self::Duration(_) | Self::Timestamp(_) => to_text(self).ok(),
+            Self::Duration(_) | Self::Timestamp(..) => to_text(self).ok(),
             _ => None,
         }
     }
@@ -110,7 +111,7 @@ impl<'a> Value<'a> {
             Self::Map(_) => "map",
             Self::Optional(_) => "optional_type",
             Self::Type(_) => "type",
-            Self::Timestamp(_) => "google.protobuf.Timestamp",
+            Self::Timestamp(..) => "google.protobuf.Timestamp",
             Self::Duration(_) => "google.protobuf.Duration",
             Self::Quantity(_) => "kubernetes.Quantity",
             Self::Ip(_) => "net.IP",

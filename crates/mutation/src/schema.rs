@@ -75,7 +75,7 @@ impl Shape {
     }
 
     /// `None` for a field that is not declared.
-    pub(crate) fn member(&self, key: &str) -> Option<&Self> {
+    pub fn member(&self, key: &str) -> Option<&Self> {
         match self {
             Self::Map { fields, others, .. } => {
                 fields.get(key).or(others.as_deref()).map(Self::resolved)
@@ -84,7 +84,8 @@ impl Shape {
         }
     }
 
-    pub(crate) fn item(&self) -> &Self {
+    /// That of a list's items.
+    pub fn item(&self) -> &Self {
         match self {
             Self::List(item) | Self::Set(item) | Self::Keyed(_, item) => item.resolved(),
             _ => &Self::Any,

@@ -13,6 +13,7 @@ mod formats;
 mod kinds;
 mod lookups;
 mod matching;
+mod misspellings;
 mod mutations;
 mod parameters;
 mod policies;
@@ -28,6 +29,7 @@ pub use self::document::{Document, Refusals, Remark};
 pub use self::files::read;
 use self::kinds::Kind;
 pub use self::lookups::{is_for_secrets, reads, shares_its_route};
+use self::misspellings::Schemas;
 pub use self::shapes::without_schema;
 
 /// What the policies are loaded for.
@@ -94,9 +96,12 @@ fn load_phase(
     });
     loader.check_bindings_have_policies(&documents);
 
-    let policies = policies
-        .iter()
-        .filter_map(|it| loader.policy(it, &documents));
+    let schemas = Schemas::new(&documents.of(&[Kind::Other]));
+    let policies = policies.iter().filter_map(|it| {
+        let policy = loader.policy(it, &documents)?;
+        loader.check_fields(it, &policy, &schemas);
+        Some(policy)
+    });
     let mut set = PolicySet {
         policies: policies.collect(),
         ..PolicySet::default()

@@ -72,11 +72,11 @@ fn is_for(rule: &Rule, crd: &Document) -> bool {
     })
 }
 
-fn defined_by(crd: &Document) -> Option<(&str, &str)> {
+pub(crate) fn defined_by(crd: &Document) -> Option<(&str, &str)> {
     (crd.kind() == "CustomResourceDefinition")
         .then(|| (crd.text("/spec/group"), crd.text("/spec/names/plural")))
 }
 
-fn covers(pattern: &str, word: &str) -> bool {
+pub(crate) fn covers(pattern: &str, word: &str) -> bool {
     pattern == "*" || pattern == word
 }

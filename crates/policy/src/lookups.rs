@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use admission::internal::{Raw, Right, is_dns_label, is_label_key, is_label_value};
 use admission_cel::{Error, ErrorKind, Value};
+use jiff::tz::Offset;
 use serde_json::value::RawValue;
 
 use crate::{Labels, Scene, Selector};
@@ -107,7 +108,8 @@ impl<'a> Finder<'a> {
         let mismatch = || Error::new(ErrorKind::Failed, "no such overload");
         match (External::numbered(function), arguments) {
             (Some(External::Now), []) => Ok(Value::Timestamp(
-                jiff::tz::Offset::UTC.to_datetime(self.scene.now),
+                Offset::UTC.to_datetime(self.scene.now),
+                Offset::UTC,
             )),
             (Some(External::Get), [Text(version), Text(resource), Text(namespace), Text(name)]) => {
                 self.one(&Lookup::new(

@@ -13,11 +13,7 @@ pub fn of_pod<'a>(
 ) -> Quantity {
     let mut sidecars = Quantity::default();
     let mut largest_init_step = Quantity::default();
-    for container in judgement
-        .read(pod.get("initContainers").items())
-        .into_iter()
-        .flatten()
-    {
+    judgement.each(&pod.get("initContainers"), |container, judgement| {
         // An init container runs beside the sidecars that started before it.
         let step = &sidecars + &of_container(&container.get("resources"), resource, judgement);
         let restart_policy = judgement
@@ -26,9 +22,9 @@ pub fn of_pod<'a>(
         if restart_policy.as_deref() == Some("Always") {
             sidecars = step;
         } else {
-            largest_init_step = largest_init_step.max(step);
+            largest_init_step = std::mem::take(&mut largest_init_step).max(step);
         }
-    }
+    });
     let own = pod
         .get("resources")
         .get("requests")

@@ -7,7 +7,7 @@ use console::style;
 use serde_json::json;
 
 use crate::args::Output;
-use crate::suite::{self, Outcome};
+use crate::suite::{self, Coverage, Outcome};
 use crate::terminal::{count, printable};
 use crate::{Exit, terminal};
 
@@ -34,8 +34,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         "nothing to test: found no kyverno-test.yaml"
     );
     let (mut outcomes, mut errors) = (Vec::new(), Vec::new());
+    let mut coverage = Coverage::default();
     for source in &suites {
-        match suite::run(source).with_context(|| format!("cannot run {source}")) {
+        match suite::run(source, &mut coverage).with_context(|| format!("cannot run {source}")) {
             Ok(more) => outcomes.extend(more),
             Err(error) => {
                 terminal::error(format_args!("{error:#}"));
@@ -46,11 +47,19 @@ pub fn run(args: &Args) -> Result<Exit> {
     let failures = Vec::from_iter(outcomes.iter().filter(|outcome| !outcome.passed));
     let (passed, failed) = (outcomes.len() - failures.len(), failures.len());
     match args.output {
-        Output::Text => failures.into_iter().try_for_each(print)?,
+        Output::Text => {
+            failures.into_iter().try_for_each(print)?;
+            for it in coverage.never_failed() {
+                terminal::warn(format_args!(
+                    "{}:{}: {}: spec.validations[{}] never failed in any test",
+                    it.file, it.line, it.policy, it.index
+                ));
+            }
+        }
         Output::Json => {
             let summary = json!({"passed": passed, "failed": failed, "errors": errors.len()});
             terminal::print_json(
-                &json!({"results": outcomes, "errors": errors, "summary": summary}),
+                &json!({"results": outcomes, "errors": errors, "neverFailed": coverage.never_failed(), "summary": summary}),
             )?;
         }
     }

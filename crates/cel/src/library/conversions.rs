@@ -58,7 +58,7 @@ pub(crate) fn to_text(value: &Value<'_>) -> Result<String> {
         Value::Double(it) => double_text(*it),
         Value::Bytes(bytes) => String::from_utf8(bytes.to_vec())
             .map_err(|_| Error::failed("invalid UTF-8 in bytes, cannot convert to string"))?,
-        Value::Timestamp(it) => timestamp_text(*it),
+        Value::Timestamp(it, offset) => timestamp_text(*it, *offset)?,
         Value::Duration(it) => duration_text(*it),
         Value::Ip(it) => it.to_string(),
         Value::Cidr(it) => it.to_string(),
@@ -70,7 +70,7 @@ pub(crate) fn to_text(value: &Value<'_>) -> Result<String> {
 fn double_text(number: f64) -> String {
     match number.abs() {
         f64::INFINITY => if number > 0.0 { "+Inf" } else { "-Inf" }.to_owned(),
-        0.0 | 1e-4..1e21 => number.to_string(),
+        0.0 | 1e-4..1e6 => number.to_string(),
         _ => with_go_exponent(&format!("{number:e}")),
     }
 }

@@ -38,7 +38,10 @@ const FORMATS: &[Format] = &[
         unless(is_uuid(text), "does not match the UUID format")
     }),
     format("byte", |text| {
-        unless(BASE64_STANDARD.decode(text).is_ok(), "invalid base64")
+        unless(
+            !text.is_empty() && BASE64_STANDARD.decode(text).is_ok(),
+            "invalid base64",
+        )
     }),
     format("date", |text| {
         unless(

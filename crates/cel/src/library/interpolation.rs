@@ -110,7 +110,7 @@ fn shown(value: &Value<'_>, levels: usize, meter: &mut Meter) -> Result<String> 
         Value::String(text) if is_inner => quote(text),
         Value::Double(number) if is_inner => format!("{number:.6}"),
         Value::Bytes(_) if is_inner => format!("b{}", quote(&to_text(value)?)),
-        Value::Timestamp(_) if is_inner => format!("timestamp({})", quote(&to_text(value)?)),
+        Value::Timestamp(..) if is_inner => format!("timestamp({})", quote(&to_text(value)?)),
         Value::Duration(_) if is_inner => format!("duration({})", quote(&to_text(value)?)),
         _ => to_text(value).map_err(|_| cannot_format('s', value))?,
     };

@@ -25,7 +25,11 @@ overloads! { |meter|
     ".isGreaterThan" [Quantity(a), Quantity(b)] => a > b;
 }
 
+/// Only in JSON may one have spaces around it.
 fn parse(text: &str) -> Result<Quantity> {
+    if text.trim() != text {
+        return Err(Error::failed("a quantity has no spaces"));
+    }
     text.parse()
         .map_err(|error: admission::QuantityError| Error::failed(error.to_string()))
 }

@@ -18,23 +18,25 @@ const MINUTE: i64 = 60 * SECOND;
 const HOUR: i64 = 60 * MINUTE;
 
 overloads! { |meter|
-    "timestamp" [it @ Timestamp(_)] => it.clone();
-    "timestamp" [Int(seconds)] => after(EPOCH, SignedDuration::from_secs(*seconds))?;
+    "timestamp" [it @ Timestamp(..)] => it.clone();
+    "timestamp" [Int(seconds)] => after(EPOCH, Offset::UTC, SignedDuration::from_secs(*seconds))?;
     "timestamp" [String(text)] => {
         let (local, offset) = rfc3339(text).ok_or_else(|| unreadable("google.protobuf.Timestamp"))?;
-        after(local, offset.duration_until(Offset::UTC))?
+        after(local, offset, offset.duration_until(Offset::UTC))?
     };
     "duration" [it @ Duration(_)] => it.clone();
     "duration" [String(text)] => {
         Duration(go_duration(text).ok_or_else(|| unreadable("google.protobuf.Duration"))?)
     };
-    "int" [Timestamp(it)] => it.duration_since(EPOCH).as_nanos().div_euclid(SECOND.into()) as i64;
+    "int" [Timestamp(it, _)] => {
+        it.duration_since(EPOCH).as_nanos().div_euclid(SECOND.into()) as i64
+    };
     "int" [Duration(nanoseconds)] => *nanoseconds;
 
-    "_+_" [Timestamp(it), Duration(by)] => after(*it, SignedDuration::from_nanos(*by))?;
-    "_+_" [Duration(by), Timestamp(it)] => after(*it, SignedDuration::from_nanos(*by))?;
-    "_-_" [Timestamp(it), Duration(by)] => after(*it, -SignedDuration::from_nanos(*by))?;
-    "_-_" [Timestamp(a), Timestamp(b)] => {
+    "_+_" [Timestamp(it, at), Duration(by)] => after(*it, *at, SignedDuration::from_nanos(*by))?;
+    "_+_" [Duration(by), Timestamp(it, at)] => after(*it, *at, SignedDuration::from_nanos(*by))?;
+    "_-_" [Timestamp(it, at), Duration(by)] => after(*it, *at, -SignedDuration::from_nanos(*by))?;
+    "_-_" [Timestamp(a, _), Timestamp(b, _)] => {
         Duration(unless_overflow(a.duration_since(*b).as_nanos().try_into().ok())?)
     };
     "_+_" [Duration(a), Duration(b)] => Duration(unless_overflow(a.checked_add(*b))?);
@@ -45,33 +47,47 @@ overloads! { |meter|
     ".getSeconds" [Duration(it)] => it / SECOND;
     ".getMilliseconds" [Duration(it)] => it / MILLISECOND;
 
-    ".getFullYear" [Timestamp(it)] => i64::from(it.year());
-    ".getMonth" [Timestamp(it)] => i64::from(it.month() - 1);
-    ".getDayOfYear" [Timestamp(it)] => i64::from(it.day_of_year() - 1);
-    ".getDayOfMonth" [Timestamp(it)] => i64::from(it.day() - 1);
-    ".getDate" [Timestamp(it)] => i64::from(it.day());
-    ".getDayOfWeek" [Timestamp(it)] => i64::from(it.weekday().to_sunday_zero_offset());
-    ".getHours" [Timestamp(it)] => i64::from(it.hour());
-    ".getMinutes" [Timestamp(it)] => i64::from(it.minute());
-    ".getSeconds" [Timestamp(it)] => i64::from(it.second());
-    ".getMilliseconds" [Timestamp(it)] => i64::from(it.millisecond());
+    ".getFullYear" [Timestamp(it, _)] => i64::from(it.year());
+    ".getMonth" [Timestamp(it, _)] => i64::from(it.month() - 1);
+    ".getDayOfYear" [Timestamp(it, _)] => i64::from(it.day_of_year() - 1);
+    ".getDayOfMonth" [Timestamp(it, _)] => i64::from(it.day() - 1);
+    ".getDate" [Timestamp(it, _)] => i64::from(it.day());
+    ".getDayOfWeek" [Timestamp(it, _)] => i64::from(it.weekday().to_sunday_zero_offset());
+    ".getHours" [Timestamp(it, _)] => i64::from(it.hour());
+    ".getMinutes" [Timestamp(it, _)] => i64::from(it.minute());
+    ".getSeconds" [Timestamp(it, _)] => i64::from(it.second());
+    ".getMilliseconds" [Timestamp(it, _)] => i64::from(it.millisecond());
 
-    ".getFullYear" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.year());
-    ".getMonth" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.month() - 1);
-    ".getDayOfYear" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.day_of_year() - 1);
-    ".getDayOfMonth" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.day() - 1);
-    ".getDate" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.day());
-    ".getDayOfWeek" [Timestamp(it), String(zone)] => {
+    ".getFullYear" [Timestamp(it, _), String(zone)] => i64::from(local(*it, zone)?.year());
+    ".getMonth" [Timestamp(it, _), String(zone)] => i64::from(local(*it, zone)?.month() - 1);
+    ".getDayOfYear" [Timestamp(it, _), String(zone)] => {
+        i64::from(local(*it, zone)?.day_of_year() - 1)
+    };
+    ".getDayOfMonth" [Timestamp(it, _), String(zone)] => i64::from(local(*it, zone)?.day() - 1);
+    ".getDate" [Timestamp(it, _), String(zone)] => i64::from(local(*it, zone)?.day());
+    ".getDayOfWeek" [Timestamp(it, _), String(zone)] => {
         i64::from(local(*it, zone)?.weekday().to_sunday_zero_offset())
     };
-    ".getHours" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.hour());
-    ".getMinutes" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.minute());
-    ".getSeconds" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.second());
-    ".getMilliseconds" [Timestamp(it), String(zone)] => i64::from(local(*it, zone)?.millisecond());
+    ".getHours" [Timestamp(it, _), String(zone)] => i64::from(local(*it, zone)?.hour());
+    ".getMinutes" [Timestamp(it, _), String(zone)] => i64::from(local(*it, zone)?.minute());
+    ".getSeconds" [Timestamp(it, _), String(zone)] => i64::from(local(*it, zone)?.second());
+    ".getMilliseconds" [Timestamp(it, _), String(zone)] => {
+        i64::from(local(*it, zone)?.millisecond())
+    };
 }
 
-pub(super) fn timestamp_text(utc: DateTime) -> String {
-    format!("{utc}Z")
+pub(super) fn timestamp_text(utc: DateTime, offset: Offset) -> Result<String> {
+    let local = unless_overflow(utc.checked_add(offset.duration_since(Offset::UTC)).ok())?;
+    let minutes = offset.seconds().abs() / 60;
+    Ok(match offset.signum() {
+        0 => format!("{local}Z"),
+        sign => format!(
+            "{local}{}{:02}:{:02}",
+            if sign < 0 { '-' } else { '+' },
+            minutes / 60,
+            minutes % 60
+        ),
+    })
 }
 
 pub(super) fn duration_text(nanoseconds: i64) -> String {
@@ -93,10 +109,10 @@ pub(super) fn rfc3339(text: &str) -> Option<(DateTime, Offset)> {
     ))
 }
 
-fn after<'a>(time: DateTime, by: SignedDuration) -> Result<Value<'a>> {
+fn after<'a>(time: DateTime, offset: Offset, by: SignedDuration) -> Result<Value<'a>> {
     let later = time.checked_add(by).ok().filter(|it| it.year() >= 1);
     later
-        .map(Value::Timestamp)
+        .map(|it| Value::Timestamp(it, offset))
         .ok_or_else(|| Error::failed("timestamp overflow"))
 }
 

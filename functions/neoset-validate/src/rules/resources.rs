@@ -12,7 +12,7 @@ impl Rules<'_> {
         let mut cpu_of_pod = PodRequest::new(pod, "cpu", &self.caps.max_cpu);
         let mut memory_of_pod = PodRequest::new(pod, "memory", &self.caps.max_memory);
 
-        for container in items(&pod.get("containers"), judgement) {
+        judgement.each(&pod.get("containers"), |container, judgement| {
             let resources = container.get("resources");
             let cpu = cpu_of_pod.count(&resources, judgement);
             let memory = memory_of_pod.count(&resources, judgement);
@@ -25,7 +25,7 @@ impl Rules<'_> {
                 memory.if_negative("memory-negative", self.messages),
             ];
             report(broken, judgement);
-        }
+        });
 
         cpu_of_pod.check(
             "pod-cpu-cap",
@@ -40,7 +40,7 @@ impl Rules<'_> {
     }
 
     pub(super) fn storage(&self, claims: &Field<'_>, judgement: &mut Judgement) {
-        for claim in items(claims, judgement) {
+        judgement.each(claims, |claim, judgement| {
             let resources = claim.get("spec").get("resources");
             let storage = Request::read(&resources, "storage", &self.caps.max_storage, judgement);
             let broken = [
@@ -49,15 +49,8 @@ impl Rules<'_> {
                 storage.if_negative("storage-negative", self.messages),
             ];
             report(broken, judgement);
-        }
+        });
     }
-}
-
-fn items<'a>(
-    list: &Field<'a>,
-    judgement: &mut Judgement,
-) -> impl Iterator<Item = Field<'a>> + use<'a> {
-    judgement.read(list.items()).into_iter().flatten()
 }
 
 fn report(broken: impl IntoIterator<Item = Option<Violation>>, judgement: &mut Judgement) {

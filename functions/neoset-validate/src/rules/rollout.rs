@@ -95,11 +95,7 @@ impl Rules<'_> {
         if text_or(&readiness, "Probe", judgement).as_deref() != Some("Probe") {
             return;
         }
-        for container in judgement
-            .read(pod.get("containers").items())
-            .into_iter()
-            .flatten()
-        {
+        judgement.each(&pod.get("containers"), |container, judgement| {
             let probe = container.get("readinessProbe");
             if judgement.read(probe.has_object()) == Some(false) {
                 judgement.violate(
@@ -109,7 +105,7 @@ impl Rules<'_> {
                         ),
                 );
             }
-        }
+        });
     }
 }
 

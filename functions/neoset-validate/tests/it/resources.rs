@@ -171,12 +171,38 @@ fn a_limit_is_read_only_in_place_of_a_request() {
 }
 
 #[test]
-fn a_hundred_and_fifty_thousand_violations_make_a_small_reply() {
+fn counting_stops_once_the_reply_is_full() {
     let review = create(
         &NEOSET,
         neoset(&[(CONTAINERS, Value::from(vec![json!({}); 50_000]))]),
     );
     let decision = judge(&json!({}), &review);
-    assert_eq!(decision.findings.len() + decision.omitted, 150_000);
+    assert_eq!(decision.findings.len() + decision.omitted, 2_005);
     assert!(decision.to_review("uid").len() < 100_000);
+}
+
+#[test]
+fn a_list_that_was_not_read_to_its_end_does_not_pass() {
+    let exempt = json!({"exemptions": [
+        {"reason": "r", "users": ["*"], "rules": ["*-required", "readiness-probe"]},
+    ]});
+    let verdict = |count| {
+        let containers = Value::from(vec![json!({}); count]);
+        let decision = judge(
+            &exempt,
+            &create(&NEOSET, neoset(&[(CONTAINERS, containers)])),
+        );
+        decision.message().map(str::to_owned)
+    };
+    assert_eq!(verdict(500), None);
+    assert!(
+        verdict(502)
+            .unwrap()
+            .contains("the rest of it was not checked")
+    );
+    assert!(
+        verdict(131_073)
+            .unwrap()
+            .contains("expected at most 131072 items")
+    );
 }

@@ -1,0 +1,96 @@
+"""The same 25 policies in their makers' programs: kube-apiserver, and `kyverno apply`."""
+
+import json
+import statistics
+from pathlib import Path
+
+import yaml
+
+from harness import POLICIES, Cluster, Json, objects, run, tool
+from policies.writing import KYVERNO, write
+
+from .bundles import POLICY_COUNT, SIZE, policies, series
+from .functions import time_batch
+from .samples import figure, table
+from .tool import children_cpu
+from .workloads import SIZES, compact, payload, review
+
+ROUNDS, WRITES, OBJECTS = 15, 40, 100
+REVIEW = review("deployment-validate", size=SIZES[SIZE])
+
+
+def deployment(name: str, namespace: str, is_denied: bool = False) -> Json:
+    text = compact(REVIEW["request"]["object"])
+    found: Json = json.loads(
+        text.replace('"image":"', '"image":"denied-7.example/') if is_denied else text
+    )
+    return found | {"metadata": {"name": name, "namespace": namespace}}
+
+
+def in_the_api_server(binaries: Path, folder: Path) -> tuple[float, float]:
+    """Its CPU for a create in a namespace that the bindings select, less that in another, and ours."""
+    flags = policies(folder, "deployments")
+    documents = list(yaml.safe_load_all(Path(flags[1]).read_text()))
+    selector = {"matchLabels": {"kubernetes.io/metadata.name": "judged"}}
+    for binding in documents[1::2]:
+        binding["spec"]["matchResources"] = {"namespaceSelector": selector}
+    ours, event = (
+        series(binaries, folder, "ours", POLICIES, flags),
+        payload(POLICIES, compact(REVIEW)),
+    )
+    with Cluster(folder / "cluster") as cluster, ours.start() as program:
+        cluster.load(objects.namespace("judged"), *documents)
+        cluster.await_policies()
+        assert "policy-7" in str(
+            cluster.api.post(deployment("a", "judged", True), dry_run=True).body
+        )
+
+        def cost(namespace: str) -> float:
+            obj, before = deployment("a", namespace), cluster.cpu_seconds()
+            for _ in range(WRITES):
+                cluster.api.post(obj, dry_run=True).checked()
+            return (cluster.cpu_seconds() - before) / WRITES * 1e3
+
+        theirs = []
+        for _ in range(ROUNDS):
+            theirs.append(cost("judged") - cost("default"))
+            time_batch(ours, program, event)
+    return statistics.median(theirs), statistics.median(ours.cpu_us) / 1e3
+
+
+def in_kyverno(binaries: Path, folder: Path) -> tuple[float, float]:
+    documents = yaml.safe_load_all(Path(policies(folder, "deployments")[1]).read_text())
+    converted = [
+        it | {"apiVersion": KYVERNO, "kind": "ValidatingPolicy"} for it in list(documents)[::2]
+    ]
+    file = write(folder / "kyverno.yaml", converted)
+    manifests = (deployment(f"app-{n}", "default", n % 10 == 0) for n in range(OBJECTS))
+    sent = write(folder / "objects.yaml", manifests)
+
+    def cost(said: str, *command: str | Path) -> float:
+        before = children_cpu()
+        result = run(*command, env={"HOME": str(folder)}, check=False, timeout=600)
+        assert said in result.stdout + result.stderr, result.stdout[-500:] + result.stderr[-500:]
+        return (children_cpu() - before) * 1e3
+
+    passed = f"pass: {OBJECTS * POLICY_COUNT - 10}, fail: 10,"
+    check = (binaries / "admitctl", "check", sent, "--policies", file, "--webhook", POLICIES)
+    return (
+        statistics.median(
+            cost(passed, tool("kyverno"), "apply", file, "--resource", sent) for _ in range(3)
+        ),
+        statistics.median(cost("90 allowed, 10 denied", *check) for _ in range(ROUNDS)),
+    )
+
+
+def measure(binaries: Path, folder: Path) -> str:
+    rows = []
+    for work, (theirs, ours), target in [
+        ("One review: kube-apiserver, and the function", in_the_api_server(binaries, folder), 30),
+        (f"{OBJECTS} manifests: `kyverno apply`, and `check`", in_kyverno(binaries, folder), 100),
+    ]:
+        missed = "" if theirs / ours >= target else ", **missed**"
+        rows.append(
+            [work, figure(theirs), figure(ours), f"1/{theirs / ours:.0f} (≤ 1/{target}{missed})"]
+        )
+    return table(["CPU for", "Theirs, ms", "Ours, ms", "Ours ÷ theirs"], rows)

@@ -1,0 +1,24 @@
+//! Any object and any change, a line each, give an error or an object that has a patch.
+#![no_main]
+
+use std::time::{Duration, Instant};
+
+use admission::internal::Raw;
+use admission_cel::Value;
+use admission_mutation::{Atomics, Shape, Shapes, diff, merge, patch, to_json};
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let mut values = text.lines().flat_map(serde_json::from_str::<Raw>).map(Value::from);
+    let (Some(object), Some(change)) = (values.next(), values.next()) else { return };
+    let custom = Shapes::new();
+    for shape in ["Pod", "Unknown"].map(|kind| Shape::of("v1", kind, &custom)) {
+        let results = [
+            merge(&object, &change, shape, Atomics::Refuse),
+            merge(&object, &change, shape, Atomics::Replace),
+            patch(&object, &change, Instant::now() + Duration::from_secs(1)),
+        ];
+        for changed in results.into_iter().flatten() {
+            drop((diff(&object, &changed, shape), to_json(&changed)));
+        }
+    }
+});

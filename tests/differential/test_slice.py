@@ -1,0 +1,54 @@
+"""A seeded slice of `make differential`."""
+
+import random
+
+import pytest
+
+from differential.comparison import Tally, compare, furnish
+from differential.families import FAMILIES, Batch, Request
+from harness import Cluster, Stack
+from mutations.writing import FLAGS
+from policies.writing import config, vap
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster"), FLAGS) as cluster:
+        furnish(cluster)
+        with Stack(cluster, tmp_path_factory.mktemp("stack")) as stack:
+            yield stack
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_functions_answer_as_the_api_server_does(stack, family):
+    chance, tally = random.Random(1), Tally()
+    for _ in range(2):
+        compare(stack, FAMILIES[family](chance), tally)
+    assert tally.differences == []
+    assert len(tally.outcomes) > 1 and tally.outcomes["error"] < tally.outcomes.total() / 2
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "'%e'.format([0.1]) == '1.000000e-01'",
+        "quantity('1.5Gi').isInteger()",
+        "quantity('1').add(1) == quantity('1').add(1)",
+    ],
+)
+def test_a_known_difference_is_true_only_here(stack, expression):
+    """Each is in docs/policies.md."""
+
+    def ask(api):
+        return {"p": (str(api.post(config("p"), dry_run=True).ok), "")}
+
+    tally = Tally()
+    compare(stack, Batch({"p": vap("p", expression)}, [Request(ask, "")]), tally)
+    assert (len(tally.differences), tally.outcomes) == (1, {"False": 1})
+
+
+def test_a_difference_is_found(stack):
+    stack.settings, tally = {"mode": "audit"}, Tally()
+    compare(stack, FAMILIES["matching"](random.Random(1)), tally)
+    stack.settings = {}
+    assert len(tally.differences) == tally.outcomes["false"] > 0
