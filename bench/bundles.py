@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from harness import MUTATIONS, POLICIES, Cluster, run
+from harness import MUTATIONS, POLICIES, Cluster, Json, run
 from policies.writing import config, kyverno, rule, write
 
 from .functions import FLOOR, Series, time_batch, time_cold_start, zip_mb
@@ -76,7 +76,7 @@ def contenders(binaries: Path, cluster: Cluster) -> list[tuple[Series, Payload]]
     looking = kyverno("policy-7", check, on=rule("deployments", "apps"))
     cluster.load(config("registries", denied="denied-7"))
     usual, found = policies(folder, "deployments"), []
-    for label, function, flags, sent in [
+    rows: list[tuple[str, str, list[str | Path], Json]] = [
         (FLOOR, VALIDATE, [], good),
         (USUAL, POLICIES, usual, good),
         ("250 policies", POLICIES, policies(folder, "deployments", 250), good),
@@ -85,7 +85,8 @@ def contenders(binaries: Path, cluster: Cluster) -> list[tuple[Series, Payload]]
         (MUTATING, MUTATIONS, mutations(folder), pod_review(SIZES[SIZE])),
         ("A lookup", POLICIES, ["--policies", write(folder / "lookup.yaml", [looking])], good),
         (EXEMPTING, VALIDATE, exemptions(folder), good),
-    ]:
+    ]
+    for label, function, flags, sent in rows:
         each = series(
             binaries, folder, label, function, flags, KUBECONFIG=str(cluster.admin_kubeconfig)
         )

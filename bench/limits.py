@@ -88,13 +88,15 @@ def cost(
 
 
 def measure(binaries: Path, folder: Path) -> str:
-    on, everything = rule("deployments", "apps", "CREATE UPDATE"), {"objectSelector": {}}
+    on = rule("deployments", "apps", "CREATE UPDATE")
     each = "object.spec.template.spec.containers"
-    endless = f"object == oldObject || {each}.all(a, {each}.all(b, a == b)) && size(object.spec.template.spec.extra) > 0"
+    endless = f"object == oldObject || {each}.all(a, {each}.all(b, a == b && object != oldObject))"
     copy = apply(
         spec={"template": {"spec": {"initContainers": each, "volumes": "[{'name': 'v'}]"}}}
     )
-    documents = [it for n in range(25) for it in vap(f"p{n}", endless, on=on, match=everything)]
+    documents = [
+        it for n in range(25) for it in vap(f"p{n}", endless, on=on, match={"objectSelector": {}})
+    ]
     documents += [it for n in range(25) for it in map_(f"p{n}", copy, on=on, label="")]
     flags: list[str | Path] = ["--policies", write(folder / "policies.yaml", documents)]
     with_policies = [series(binaries, folder, it, it, flags) for it in (POLICIES, MUTATIONS)]

@@ -28,7 +28,7 @@ def deployment(name: str, namespace: str, is_denied: bool = False) -> Json:
 
 
 def in_the_api_server(binaries: Path, folder: Path) -> tuple[float, float]:
-    """Its CPU for a create in a namespace that the bindings select, less that in another, and ours."""
+    """Its CPU for a create in the bindings' namespace, less that in another. And ours."""
     flags = policies(folder, "deployments")
     documents = list(yaml.safe_load_all(Path(flags[1]).read_text()))
     selector = {"matchLabels": {"kubernetes.io/metadata.name": "judged"}}

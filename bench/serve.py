@@ -9,7 +9,7 @@ from pathlib import Path
 from admitctl.server import Server
 from harness import PATHS
 
-from .limits import FUNCTION, empty_containers, with_pod
+from .limits import BUILT_IN, SHAPES, bodies
 from .samples import figure, table
 from .workloads import compact, review
 
@@ -18,13 +18,13 @@ LARGEST = (7 << 20) - 10_000
 LARGEST_ORDINARY = 128 << 10
 # Two of the 512 connections are left for the probes.
 CLIENTS = 510
+FUNCTION = BUILT_IN[0]
 
 
 def loads() -> dict[str, list[bytes]]:
     large = compact(review(FUNCTION)).ljust(LARGEST).encode()
     ordinary = compact(review(FUNCTION)).ljust(LARGEST_ORDINARY).encode()
-    # Each of the stored object's seven million violations is remembered.
-    costliest = with_pod(empty_containers(3), empty_containers(LARGEST)).encode()
+    costliest = bodies(FUNCTION, SHAPES["Items of one list"])[1].encode()
     return {
         f"{CLIENTS} reviews of 128 KiB": [ordinary] * CLIENTS,
         f"{CLIENTS} reviews of 7 MiB": [large] * CLIENTS,

@@ -96,6 +96,7 @@ RULES = {
         "quantity(<WHOLE>).isInteger()",
         "<quantity>.«isLessThan isGreaterThan»(<quantity>)",
         "quantity(<Q>) == quantity(<Q>)",
+        "<quantity>.asApproximateFloat() > «0.75 1234.5 1e10»",
         "isIP(<IP>)",
         "ip.isCanonical(<IP>)",
         "isCIDR(<CIDR>)",
@@ -136,7 +137,6 @@ RULES = {
     "double": [
         "<double> «+ - * /» <double>",
         *(f"double(<{it}>)" for it in ("int", "uint", "string")),
-        "<quantity>.asApproximateFloat()",
     ],
     "string": [
         "<string> + <string>",

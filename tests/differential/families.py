@@ -95,11 +95,11 @@ def selector(chance: random.Random, names: bool = False) -> Json:
     if names:
         by_name = {"key": "kubernetes.io/metadata.name", "values": ["space-1", "space-3"]}
         requirements.append(by_name | {"operator": chance.choice(["In", "NotIn"])})
-    options = [
+    options: list[Json] = [
         {"matchLabels": chance.choice(LABELS)},
         {"matchExpressions": [chance.choice(requirements)]},
     ]
-    return chance.choice([{}, {}, {}, *options])
+    return chance.choice(options) if chance.random() < 0.4 else {}
 
 
 def match_rule(chance: random.Random) -> Json:

@@ -48,7 +48,7 @@ def _refusing_socket() -> socket.socket:
     return held
 
 
-# Each of pytest's workers has its own share, so that none takes a port that another is about to use.
+# Each of pytest's workers has its own share, so none takes a port that another is about to use.
 _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
 _SHARE = range(15000 + _WORKER, 32000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
 _ports: Iterator[int] = itertools.cycle(random.SystemRandom().sample(_SHARE, len(_SHARE)))

@@ -26,7 +26,7 @@ def documents(edition: int) -> list[Json]:
 
 
 class Deployer:
-    """Takes `admitctl deploy`'s steps in its order, but for AWS's, with `bundle` and `manifests`."""
+    """Takes `admitctl deploy`'s steps in its order, with `bundle` and `manifests`."""
 
     def __init__(self, survivors: Stack, victims: Stack) -> None:
         self._survivors, self._victims = survivors, victims

@@ -37,7 +37,7 @@ pub struct Settings {
     sections: BTreeMap<String, Map<String, Value>>,
     /// The policies, in a form that only their function reads.
     #[doc(hidden)]
-    pub compiled: Option<Arc<RawValue>>,
+    pub compiled: Option<Arc<Box<RawValue>>>,
 }
 
 /// A setting that is unknown or has a bad value.

@@ -44,7 +44,7 @@ pub(crate) enum Node {
     String(String),
     Bytes(Vec<u8>),
     Type(String),
-    Pattern(Pattern),
+    Pattern(Box<Pattern>),
     List(Vec<Item>),
     Map(Vec<(Id, Item)>),
     /// `Object.spec{…}` or `JSONPatch{…}`, with its name. Its value is a map.

@@ -41,6 +41,9 @@ mod time;
 mod url;
 mod user;
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub(crate) use self::conversions::to_text;
@@ -75,6 +78,17 @@ const LIBRARIES: &[&[Overload]] = &[
     user::OVERLOADS,
 ];
 
+/// A cold start looks up a name for each call in each policy.
+static BY_NAME: LazyLock<HashMap<&str, Vec<&Overload>>> = LazyLock::new(|| {
+    let mut by_name = HashMap::<_, Vec<_>>::with_capacity(256);
+    for overload in LIBRARIES.iter().copied().flatten() {
+        for name in overload.names {
+            by_name.entry(*name).or_default().push(overload);
+        }
+    }
+    by_name
+});
+
 #[derive(Debug)]
 struct Overload {
     names: &'static [&'static str],
@@ -90,23 +104,19 @@ struct Overload {
 /// All the overloads of one name. A bundle holds the name.
 #[derive(Clone, Debug)]
 pub(crate) struct Function {
-    name: Box<str>,
-    overloads: Box<[&'static Overload]>,
+    name: &'static str,
+    overloads: &'static [&'static Overload],
 }
 
 impl Function {
     pub fn named(name: &str) -> Option<Self> {
-        let all = LIBRARIES.iter().copied().flatten();
-        let overloads: Box<[_]> = all.filter(|it| it.names.contains(&name)).collect();
-        (!overloads.is_empty()).then(|| Self {
-            name: name.into(),
-            overloads,
-        })
+        let (name, overloads) = BY_NAME.get_key_value(name)?;
+        Some(Self { name, overloads })
     }
 
     #[cfg(feature = "compile")]
     pub fn name(&self) -> &str {
-        &self.name
+        self.name
     }
 
     #[cfg(feature = "compile")]
@@ -123,7 +133,7 @@ impl Function {
                 _ => {}
             }
         }
-        for overload in &self.overloads {
+        for overload in self.overloads {
             if let Some(value) = (overload.call)(arguments, meter)? {
                 if let Value::String(crate::value::Text::Made(text)) = &value {
                     meter.allocate(text.len())?;
@@ -137,7 +147,7 @@ impl Function {
 
 impl Serialize for Function {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.name)
+        serializer.serialize_str(self.name)
     }
 }
 

@@ -52,7 +52,7 @@ impl<'a> Bundle<'a> {
             webhook: webhook.function.to_owned(),
             settings: others.slice(webhook),
             exemptions: exemptions.map(|each| each.narrowed_to(webhook)).collect(),
-            compiled: sources.and(settings.compiled.as_deref()),
+            compiled: sources.and(settings.compiled.as_deref().map(Box::as_ref)),
             sources,
         }
     }

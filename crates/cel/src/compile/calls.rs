@@ -122,7 +122,7 @@ impl<'a> Compiler<'a> {
         pattern
             .compiled()
             .map_err(|error| self.error(tree, error.to_string()))?;
-        Ok(self.push(tree, Node::Pattern(pattern)))
+        Ok(self.push(tree, Node::Pattern(pattern.into())))
     }
 }
 

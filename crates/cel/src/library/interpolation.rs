@@ -105,7 +105,9 @@ fn shown(value: &Value<'_>, levels: usize, meter: &mut Meter) -> Result<String> 
             let entries = map
                 .iter()
                 .map(|(key, value)| Ok(inner(key)? + ":" + &inner(value)?));
-            format!("{{{}}}", entries.collect::<Result<Vec<_>>>()?.join(", "))
+            let mut entries = entries.collect::<Result<Vec<_>>>()?;
+            entries.sort();
+            format!("{{{}}}", entries.join(", "))
         }
         Value::String(text) if is_inner => quote(text),
         Value::Double(number) if is_inner => format!("{number:.6}"),

@@ -27,6 +27,11 @@ overloads! { |meter|
     ".substring" [String(text), Int(start), Int(end)] => substring(text, *start, *end)?;
 
     ".indexOf" [String(text), String(part)] => index_at(text, text.find(&**part));
+    // As in the API server, which is more lenient with an offset than CEL's specification.
+    ".indexOf" | ".lastIndexOf" [String(text), String(part), Int(from)] => {
+        let Some(found) = without_a_search(text, part, *from) else { return Ok(None) };
+        found
+    };
     ".indexOf" [String(text), String(part), Int(from)] => {
         let from = byte_at(text, *from)?;
         index_at(text, text[from..].find(&**part).map(|byte| from + byte))
@@ -141,4 +146,11 @@ pub(super) fn quote(text: &str) -> String {
         quoted.push(escape.unwrap_or(character));
     }
     quoted + "\""
+}
+
+fn without_a_search(text: &str, part: &str, from: i64) -> Option<i64> {
+    let is_past_the_end = usize::try_from(from).is_ok_and(|it| it >= text.chars().count());
+    part.is_empty()
+        .then_some(from)
+        .or(is_past_the_end.then_some(-1))
 }
