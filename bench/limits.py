@@ -17,7 +17,6 @@ from .workloads import PATH_SECRET, compact, payload, review
 BUILT_IN = ("neoset-validate", "neoset-mutate", "deployment-validate", "deployment-mutate")
 SIZE = (7 << 20) - 10_000
 LONGEST_LIST = 1 << 17
-MEMORY_CAP_MIB = 256
 # `?timeout=2s`, which leaves a function 700 ms.
 TIMEOUT = 2
 CONTAINER = '{"resources":{"requests":{"cpu":"1n","memory":"1"}},"readinessProbe":{}}'
@@ -81,7 +80,6 @@ def cost(
     event = payload(function, body, timeout)
     with program:
         program.settle()
-        program.cap_memory(MEMORY_CAP_MIB)
         cpu, started = program.cpu_seconds(), time.perf_counter()
         assert "allowed" in program.response(program.call(event))
         return program.cpu_seconds() - cpu, time.perf_counter() - started, program.peak_mib()

@@ -4,7 +4,6 @@ AWS's emulator adds milliseconds of its own to each call, which would drown what
 """
 
 import json
-import resource
 import select
 import socket
 import subprocess
@@ -78,9 +77,6 @@ class Program:
     def peak_mib(self) -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
-
-    def cap_memory(self, mib: int) -> None:
-        resource.prlimit(self.process.pid, resource.RLIMIT_AS, (mib << 20, mib << 20))
 
     def failure(self, what: str) -> RuntimeError:
         return RuntimeError(f"{self.process.args!r} {what}:\n{self.log.read_text()[-2000:]}")
