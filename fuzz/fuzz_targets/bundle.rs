@@ -11,9 +11,14 @@ const EVENT: &str = include_str!("../../events/deployment-validate/create.json")
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     for hook in Phase::ALL.map(webhooks::for_policies) {
-        let Ok(bundle) = Bundle::parse(text, hook.function()) else { continue };
+        let Ok(bundle) = Bundle::parse(text, hook.function()) else {
+            continue;
+        };
         drop(SettingsFile::from_bundle(text, hook));
-        if let Ok(reviewer) = bundle.into_settings().and_then(|it| (hook.build)(&it, Lookups::None)) {
+        if let Ok(reviewer) = bundle
+            .into_settings()
+            .and_then(|it| (hook.build)(&it, Lookups::None))
+        {
             let event: Value = serde_json::from_str(EVENT).unwrap();
             decide_text(&reviewer, event["body"].as_str().unwrap());
         }

@@ -7,7 +7,9 @@ use admission_placement::Server;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let files = [("p".to_owned(), text.to_owned())].into();
-    let Ok(settings) = SettingsFile::from_texts(r#"{"policies": ["p"]}"#, &files) else { return };
+    let Ok(settings) = SettingsFile::from_texts(r#"{"policies": ["p"]}"#, &files) else {
+        return;
+    };
     for phase in Phase::ALL {
         let hook = webhooks::for_policies(phase);
         drop(settings.place(phase, &Server::new(36, false)));

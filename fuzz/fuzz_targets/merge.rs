@@ -8,8 +8,13 @@ use admission_cel::Value;
 use admission_mutation::{Atomics, Shape, Shapes, diff, merge, patch, to_json};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let mut values = text.lines().flat_map(serde_json::from_str::<Raw>).map(Value::from);
-    let (Some(object), Some(change)) = (values.next(), values.next()) else { return };
+    let mut values = text
+        .lines()
+        .flat_map(serde_json::from_str::<Raw>)
+        .map(Value::from);
+    let (Some(object), Some(change)) = (values.next(), values.next()) else {
+        return;
+    };
     let custom = Shapes::new();
     for shape in ["Pod", "Unknown"].map(|kind| Shape::of("v1", kind, &custom)) {
         let results = [
