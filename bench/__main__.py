@@ -36,7 +36,7 @@ def measure_functions(folder: Path, rounds: int) -> str:
     (TARGET / "performance.svg").write_text(chart.svg(results))
     print(f"bench: the chart is {TARGET / 'performance.svg'}", file=sys.stderr)
     tables = [f"Reviews of {size}:\n\n{report.size_table(results, size)}" for size in SIZES]
-    return "\n\n".join([report.targets(results), *tables])
+    return "\n\n".join([report.ratios(results), *tables])
 
 
 def measure_lookups() -> str:

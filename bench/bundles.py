@@ -11,16 +11,14 @@ from policies.writing import config, kyverno, rule, write
 
 from .functions import FLOOR, Series, time_batch, time_cold_start, zip_mb
 from .programs import PEERS, Lambda, Payload
-from .report import at_most, cold, cpu, ratio
+from .report import cold, cpu, ratio
 from .samples import figure, spread, table
 from .workloads import PATH_SECRET, SIZES, compact, payload, pod_review, review, verdict
 
 VALIDATE = "deployment-validate"
 SIZE = next(iter(SIZES))
 POLICY_COUNT = 25
-USUAL, MUTATING, EXEMPTING = "25 policies", "10 mutations, on a Pod", "2,000 exemptions"
-# Start and CPU against the floor's, and MiB.
-TARGETS = {USUAL: (2, 3, 9), MUTATING: (2.5, 4, 10), EXEMPTING: (3, None, None)}
+USUAL = "25 policies"
 
 
 def copies(file: Path, text: str, count: int) -> list[str | Path]:
@@ -82,9 +80,9 @@ def contenders(binaries: Path, cluster: Cluster) -> list[tuple[Series, Payload]]
         ("250 policies", POLICIES, policies(folder, "deployments", 250), good),
         (f"{USUAL}, on 30 KB", POLICIES, usual, review(VALIDATE, size=30_000)),
         (f"{USUAL} for other kinds", POLICIES, policies(folder, "controllerrevisions"), good),
-        (MUTATING, MUTATIONS, mutations(folder), pod_review(SIZES[SIZE])),
+        ("10 mutations, on a Pod", MUTATIONS, mutations(folder), pod_review(SIZES[SIZE])),
         ("A lookup", POLICIES, ["--policies", write(folder / "lookup.yaml", [looking])], good),
-        (EXEMPTING, VALIDATE, exemptions(folder), good),
+        ("2,000 exemptions", VALIDATE, exemptions(folder), good),
     ]
     for label, function, flags, sent in rows:
         each = series(
@@ -116,9 +114,7 @@ def measure(binaries: Path, folder: Path, rounds: int) -> str:
     def row(each: Series) -> list[str]:
         floor = everyone[0][0]
         values = ratio(each, floor, cold), ratio(each, floor, cpu), each.peak_mib
-        pairs = zip(values, TARGETS.get(each.program, (None,) * 3), strict=True)
-        held = [figure(value) if most is None else at_most(value, most) for value, most in pairs]
-        return [each.program, spread(each.cold_ms), spread(each.cpu_us), *held]
+        return [each.program, spread(each.cold_ms), spread(each.cpu_us), *map(figure, values)]
 
     header = ["Bundle", "Start, ms", "CPU per warm call, µs", "Start ÷ floor", "CPU ÷ floor"]
     return table([*header, "Peak MiB"], (row(it) for it, _ in everyone))

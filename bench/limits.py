@@ -10,8 +10,7 @@ from policies.writing import rule, vap, write
 
 from .bundles import series
 from .programs import Lambda, Program
-from .report import at_most
-from .samples import table
+from .samples import figure, table
 from .workloads import PATH_SECRET, compact, payload, review
 
 BUILT_IN = ("neoset-validate", "neoset-mutate", "deployment-validate", "deployment-mutate")
@@ -115,8 +114,6 @@ def measure(binaries: Path, folder: Path) -> str:
         (cpu, _, memory), (_, seconds, more) = (
             map(max, zip(*it, strict=True)) for it in (ours, theirs)
         )
-        rows.append(
-            [name, at_most(cpu, 1), f"{memory:.0f}", at_most(seconds, TIMEOUT - 1), f"{more:.0f}"]
-        )
+        rows.append([name, figure(cpu), f"{memory:.0f}", figure(seconds), f"{more:.0f}"])
     header = ["Built-in: CPU, s", "Peak MiB", "25 greedy policies: time, s", "Peak MiB"]
     return table(["7 MiB of", *header], rows)

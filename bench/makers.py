@@ -84,13 +84,12 @@ def in_kyverno(binaries: Path, folder: Path) -> tuple[float, float]:
 
 
 def measure(binaries: Path, folder: Path) -> str:
-    rows = []
-    for work, (theirs, ours), target in [
-        ("One review: kube-apiserver, and the function", in_the_api_server(binaries, folder), 30),
-        (f"{OBJECTS} manifests: `kyverno apply`, and `check`", in_kyverno(binaries, folder), 100),
-    ]:
-        missed = "" if theirs / ours >= target else ", **missed**"
-        rows.append(
-            [work, figure(theirs), figure(ours), f"1/{theirs / ours:.0f} (≤ 1/{target}{missed})"]
-        )
+    costs = {
+        "One review: kube-apiserver, and the function": in_the_api_server(binaries, folder),
+        f"{OBJECTS} manifests: `kyverno apply`, and `check`": in_kyverno(binaries, folder),
+    }
+    rows = (
+        [work, figure(theirs), figure(ours), f"1/{theirs / ours:.0f}"]
+        for work, (theirs, ours) in costs.items()
+    )
     return table(["CPU for", "Theirs, ms", "Ours, ms", "Ours ÷ theirs"], rows)

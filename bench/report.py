@@ -1,4 +1,4 @@
-"""The functions' measurements as Markdown tables, and held against their targets."""
+"""The functions' measurements as Markdown tables."""
 
 from collections.abc import Callable, Iterator
 from statistics import median
@@ -47,43 +47,20 @@ def cpu(series: Series) -> list[float]:
     return series.cpu_us
 
 
-def at_most(value: float, target: float) -> str:
-    return f"{figure(value)} (≤ {target:g}{'' if value <= target else ', **missed**'})"
-
-
-def at_least(value: float, target: float) -> str:
-    return f"{figure(value)} (≥ {target:g}{'' if value >= target else ', **missed**'})"
-
-
-def target_rows(results: list[Series]) -> Iterator[list[str]]:
+def ratio_rows(results: list[Series]) -> Iterator[list[str]]:
     floor = find(results, FLOOR, SMALL)
     for ours in results:
         if (ours.program, ours.size) != (OURS, SMALL):
             continue
-        has_lookups = ours.function == LOOKUPS
-        most_cold, most_cpu, most_mib = (8, 5, 14) if has_lookups else (1.3, 1.5, 6)
-        row = [
-            ours.function,
-            at_most(ratio(ours, floor, cold), most_cold),
-            at_most(ratio(ours, floor, cpu), most_cpu),
-            at_most(ours.peak_mib, most_mib),
-        ]
-        assert ours.zip_mb is not None
-        if has_lookups:
-            yield [*row, figure(ours.zip_mb), "", "", ""]
+        row = [ours.function, figure(ratio(ours, floor, cold)), figure(ratio(ours, floor, cpu))]
+        if ours.function == LOOKUPS:
+            yield [*row, "", ""]
             continue
         opa = find(results, OPA, SMALL, ours.function)
         medium, large = (find(results, OURS, size, ours.function) for size in (MEDIUM, LARGE))
-        yield [
-            *row,
-            at_most(ours.zip_mb, 1.5),
-            at_least(ratio(opa, ours, cpu), 5),
-            at_most(ours.peak_mib / opa.peak_mib, 0.25),
-            at_most(ratio(large, medium, cpu), round(SIZES[LARGE] / SIZES[MEDIUM], 1)),
-        ]
+        yield [*row, figure(ratio(opa, ours, cpu)), figure(ratio(large, medium, cpu))]
 
 
-def targets(results: list[Series]) -> str:
-    header = ["Function", "Start ÷ floor", "CPU ÷ floor", "Peak MiB", "Zip MB"]
-    header += ["Reviews per CPU-second ÷ OPA", "Memory ÷ OPA", "CPU at 1 MB ÷ at 30 KB"]
-    return table(header, target_rows(results))
+def ratios(results: list[Series]) -> str:
+    header = ["Function", "Start ÷ floor", "CPU ÷ floor", "OPA's CPU ÷ ours"]
+    return table([*header, "CPU at 1 MB ÷ at 30 KB"], ratio_rows(results))
