@@ -46,14 +46,14 @@ def test_failure_policy_decides_on_an_object_too_large_for_an_event(stack, api, 
     assert not api.exists(deployment)
 
 
-def test_150_000_violations_make_a_short_denial_that_counts_the_rest(stack, api, name):
+def test_150_000_violations_make_a_short_denial_that_says_it_stopped_counting(stack, api, name):
     with stack.gateway.record() as exchanges:
         response = api.post(neoset_with_violations(name, 150_000))
 
     *listed, rest = response.body["details"]["causes"]
     assert response.status == 422
     assert listed[0]["message"] == "Required value: a CPU request is required"
-    assert str(150_000 - len(listed)) in rest["message"]
+    assert rest["message"] == "and at least 1805 more violations"
     assert len(exchanges[-1].body.encode()) < 1_000_000
 
 

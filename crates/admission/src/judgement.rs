@@ -15,6 +15,8 @@ pub(crate) const MOST_VIOLATIONS: usize = 200;
 
 /// Past this many, the rest of a list is not looked at.
 const MOST_VIOLATIONS_IN_A_LIST: usize = 1000;
+/// The rule that such a list breaks.
+pub(crate) const TOO_MANY: &str = "too-many-violations";
 
 /// What a webhook's rules found. The default allows the request as it is.
 #[derive(Debug, Default)]
@@ -55,12 +57,7 @@ impl Judgement {
                 let detail = format!(
                     "it has over {MOST_VIOLATIONS_IN_A_LIST} violations, so the rest of it was not checked"
                 );
-                return self.violate(Violation::invalid(
-                    "too-many-violations",
-                    list,
-                    "[…]",
-                    &detail,
-                ));
+                return self.violate(Violation::invalid(TOO_MANY, list, "[…]", &detail));
             }
             rules(item, self);
         }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::judgement::MOST_VIOLATIONS;
+use crate::judgement::{MOST_VIOLATIONS, TOO_MANY};
 use crate::text::{LONGEST_NAME, printable, shorten};
 use crate::violation::Class;
 use crate::{Registration, Request, Violation};
@@ -89,10 +89,12 @@ impl Status {
         let mut causes: Vec<_> = listed.map(Cause::from).collect();
         let omitted = violations.iter().map(|each| each.stands_for).sum::<usize>() - causes.len();
         if omitted > 0 {
+            let stopped_counting = violations.iter().any(|each| each.rule == TOO_MANY);
+            let bound = if stopped_counting { "at least " } else { "" };
             causes.push(Cause {
                 reason: "FieldValueTooMany",
                 field: "spec".to_owned(),
-                message: format!("and {omitted} more violations"),
+                message: format!("and {bound}{omitted} more violations"),
             });
         }
         let lines = causes
