@@ -5,10 +5,10 @@ import random
 import pytest
 
 from differential.comparison import Tally, compare, furnish
-from differential.families import FAMILIES, Batch, Request
+from differential.families import FAMILIES, Batch, Request, samples
 from harness import Cluster, Stack
 from mutations.writing import FLAGS
-from policies.writing import config, vap
+from policies.writing import config, rule, vap
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +46,25 @@ def test_a_known_difference_is_true_only_here(stack, expression):
     tally = Tally()
     compare(stack, Batch({"p": vap("p", expression)}, [Request(ask, "")]), tally)
     assert (len(tally.differences), tally.outcomes) == (1, {"False": 1})
+
+
+def test_a_binding_for_one_version_selects_a_write_in_another(stack):
+    scaler = next(it for it in samples("new", "default", {}) if it["apiVersion"].endswith("v2"))
+    old_version = rule("horizontalpodautoscalers", "autoscaling", apiVersions=["v1"])
+    policy = vap(
+        "p",
+        {"expression": "false", "messageExpression": "string(object.apiVersion)"},
+        on=old_version | {"apiVersions": ["*"]},
+        match={"objectSelector": {}},
+        bind={"matchResources": {"resourceRules": [old_version]}},
+    )
+
+    def ask(api):
+        return {"p": (api.post(scaler, dry_run=True).body["message"].split()[-1], "")}
+
+    tally = Tally()
+    compare(stack, Batch({"p": policy}, [Request(ask, "")]), tally)
+    assert (tally.differences, tally.outcomes) == ([], {"autoscaling/v2": 1})
 
 
 def test_a_difference_is_found(stack):

@@ -94,7 +94,7 @@ impl Scene<'_> {
         match self.namespace {
             Namespace::SelectedBy(route) if !binding.is_on(route) || is_withheld() => Fit::No,
             Namespace::LookedUp if is_withheld() => Fit::No,
-            _ => binding.resources.fit(request, self.namespace),
+            _ => binding.resources.fit_of_binding(request, self.namespace),
         }
     }
 }

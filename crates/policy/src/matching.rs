@@ -92,6 +92,14 @@ impl Match {
         fit.min(self.fit_of_namespace(request, namespace))
     }
 
+    /// A binding only selects. The object is converted to the version that its policy matched.
+    pub(crate) fn fit_of_binding(&self, request: &Attributes<'_>, namespace: Namespace<'_>) -> Fit {
+        match self.fit(request, namespace) {
+            Fit::NeedsConversion => Fit::Yes,
+            fit => fit,
+        }
+    }
+
     fn fit_of_rules(&self, rules: &[Rule], request: &Attributes<'_>) -> Fit {
         let Attributes {
             sent, requested, ..

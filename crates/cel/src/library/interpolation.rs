@@ -78,7 +78,8 @@ fn formatted(verb: char, precision: usize, value: &Value<'_>, meter: &mut Meter)
             ('d' | 'e' | 'f', _, Some(it), _) if !it.is_finite() => {
                 it.to_string().replace("inf", "Infinity")
             }
-            ('f', _, Some(it), _) => with_thousands(format!("{it:.precision$}")),
+            // The sum turns -0 into 0.
+            ('f', _, Some(it), _) => with_thousands(format!("{:.precision$}", it + 0.0)),
             ('e', _, Some(it), _) => with_go_exponent(&format!("{it:.precision$e}")),
             _ => return Err(cannot_format(verb, value)),
         },

@@ -11,7 +11,7 @@ use crate::inputs::{self, Inputs};
 use crate::lookups::{Finder, labels_in, metadata};
 use crate::matching::{Attributes, Fit};
 use crate::{
-    Binding, Cause, Failure, Input, Lookup, Match, Namespace, Occasion, Outcome, Policy, PolicySet,
+    Binding, Cause, Failure, Input, Lookup, Namespace, Occasion, Outcome, Policy, PolicySet,
     Ruling, Scene, Unmatchable,
 };
 
@@ -128,13 +128,10 @@ impl<'a> Hearing<'a> {
         let labels = metadata(&namespace, "labels")
             .and_then(labels_in)
             .unwrap_or_default();
-        let fit = |it: &Match| {
-            it.fit(
-                relabelled.unwrap_or(&self.attributes),
-                Namespace::Labelled(&labels),
-            )
-        };
-        Ok(fit(&policy.constraints).min(fit(&binding.resources)))
+        let request = relabelled.unwrap_or(&self.attributes);
+        let namespace = Namespace::Labelled(&labels);
+        let fit = policy.constraints.fit(request, namespace);
+        Ok(fit.min(binding.resources.fit_of_binding(request, namespace)))
     }
 
     /// Gives the parameters.
