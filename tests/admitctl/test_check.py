@@ -154,6 +154,14 @@ def test_a_node_maintenance_update_needs_no_cluster(save):
     assert results(new, "--old", old)[0]["messages"] == ["updating spec.NodeName isn't allowed"]
 
 
+def test_a_tag_that_panics_the_yaml_parser_is_only_an_error(save):
+    file = save("a: 1\nb: [!c, d]\n")
+    result = check(file)
+    assert result.code == 2
+    assert result.stderr.startswith(f"error: {file}:")
+    assert "what follows is not valid YAML" in result.stderr and "panicked" not in result.stderr
+
+
 def test_an_unreadable_old_file_stops_the_check(save):
     result = check(save(GOOD), "--old", save("a: [1"))
     assert (result.code, result.stdout) == (2, "")

@@ -121,8 +121,12 @@ def match_rule(chance: random.Random) -> Json:
 
 
 def criteria(chance: random.Random, rules: int) -> Json:
+    matched = [match_rule(chance) for _ in range(rules)]
+    # Names beside a rule for another version are a known difference.
+    if any(it["resourceNames"] for it in matched):
+        matched = [it | {"apiVersions": matched[0]["apiVersions"]} for it in matched]
     return {
-        "resourceRules": [match_rule(chance) for _ in range(rules)],
+        "resourceRules": matched,
         "excludeResourceRules": [match_rule(chance) for _ in range(chance.random() < 0.25)],
         "namespaceSelector": selector(chance, names=True),
         "objectSelector": selector(chance),

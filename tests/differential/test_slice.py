@@ -10,6 +10,12 @@ from harness import Cluster, Stack
 from mutations.writing import FLAGS
 from policies.writing import config, rule, vap
 
+SCALER = next(it for it in samples("new", "default", {}) if it["apiVersion"] == "autoscaling/v2")
+
+
+def scalers(version, **more):
+    return rule("horizontalpodautoscalers", "autoscaling", apiVersions=[version], **more)
+
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
@@ -49,22 +55,36 @@ def test_a_known_difference_is_true_only_here(stack, expression):
 
 
 def test_a_binding_for_one_version_selects_a_write_in_another(stack):
-    scaler = next(it for it in samples("new", "default", {}) if it["apiVersion"].endswith("v2"))
-    old_version = rule("horizontalpodautoscalers", "autoscaling", apiVersions=["v1"])
     policy = vap(
         "p",
         {"expression": "false", "messageExpression": "string(object.apiVersion)"},
-        on=old_version | {"apiVersions": ["*"]},
+        on=scalers("*"),
         match={"objectSelector": {}},
-        bind={"matchResources": {"resourceRules": [old_version]}},
+        bind={"matchResources": {"resourceRules": [scalers("v1")]}},
     )
 
     def ask(api):
-        return {"p": (api.post(scaler, dry_run=True).body["message"].split()[-1], "")}
+        return {"p": (api.post(SCALER, dry_run=True).body["message"].split()[-1], "")}
 
     tally = Tally()
     compare(stack, Batch({"p": policy}, [Request(ask, "")]), tally)
     assert (tally.differences, tally.outcomes) == ([], {"autoscaling/v2": 1})
+
+
+def test_a_write_that_a_named_rule_keeps_from_being_converted_is_warned_of(stack):
+    """This difference is in docs/policies.md too."""
+    rules = [scalers("v1"), scalers("v2", resourceNames=["other"])]
+    policy = vap("p", "false", match={"resourceRules": rules, "objectSelector": {}})
+    answers = []
+
+    def ask(api):
+        answers.append(api.post(SCALER, dry_run=True))
+        return {}
+
+    compare(stack, Batch({"p": policy}, [Request(ask, "")]), Tally())
+    theirs, ours = answers
+    assert (theirs.ok, ours.ok) == (False, True)
+    assert "it is for another API version" in ours.warnings[0]
 
 
 def test_a_difference_is_found(stack):

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader, Read};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
 
 use libyaml_safer::{EventData, Parser, ScalarStyle};
 use serde_json::Value;
@@ -38,6 +39,7 @@ pub fn load(
     // The parser panics on some input that stops in the middle of a line. After a block scalar,
     // kubectl adds the same line break.
     let ending = if text.ends_with('\n') { "" } else { "\n" };
+    hush_the_parsers_panics();
     let mut parser = Parser::new();
     parser.set_input(BufReader::new(text.as_bytes().chain(ending.as_bytes())));
     let first_line = lines_before + usize::from(is_cut) + 1;
@@ -60,6 +62,20 @@ pub fn load(
         }
     }
     documents
+}
+
+/// Each becomes a [`ParseError`], so its own text and backtrace would only alarm.
+fn hush_the_parsers_panics() {
+    static HUSHED: Once = Once::new();
+    HUSHED.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            let file = panic.location().map_or("", |it| it.file());
+            if !file.contains("libyaml-safer") {
+                report(panic);
+            }
+        }));
+    });
 }
 
 struct Builder<'a, R> {
