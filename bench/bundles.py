@@ -108,13 +108,12 @@ def measure(binaries: Path, folder: Path, rounds: int) -> str:
             for each, warm, event in entrants:
                 time_cold_start(each, event)
                 time_batch(each, warm, event)
-        for each, warm, _ in entrants:
-            each.peak_mib = warm.peak_mib()
+        memory = {it.program: (warm.peak_mib(), warm.private_mib()) for it, warm, _ in entrants}
 
     def row(each: Series) -> list[str]:
         floor = everyone[0][0]
-        values = ratio(each, floor, cold), ratio(each, floor, cpu), each.peak_mib
+        values = ratio(each, floor, cold), ratio(each, floor, cpu), *memory[each.program]
         return [each.program, spread(each.cold_ms), spread(each.cpu_us), *map(figure, values)]
 
     header = ["Bundle", "Start, ms", "CPU per warm call, µs", "Start ÷ floor", "CPU ÷ floor"]
-    return table([*header, "Peak MiB"], (row(it) for it, _ in everyone))
+    return table([*header, "Peak MiB", "Private MiB"], (row(it) for it, _ in everyone))

@@ -75,8 +75,15 @@ class Program:
         return time.clock_gettime(~self.process.pid << 3 | 2)
 
     def peak_mib(self) -> float:
+        return self._mib("VmHWM")
+
+    def private_mib(self) -> float:
+        """Without the pages of its binary, of which each kernel maps a different share."""
+        return self._mib("RssAnon")
+
+    def _mib(self, key: str) -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+        return int(status.partition(f"{key}:")[2].split()[0]) / 1024
 
     def failure(self, what: str) -> RuntimeError:
         return RuntimeError(f"{self.process.args!r} {what}:\n{self.log.read_text()[-2000:]}")
