@@ -38,6 +38,7 @@ def test_the_functions_answer_as_the_api_server_does(stack, family):
     "expression",
     [
         "'%e'.format([0.1]) == '1.000000e-01'",
+        "'%f'.format([1.0 / 0.0]) == 'Infinity'",
         "quantity('1.5Gi').isInteger()",
         "quantity('12n').asApproximateFloat() == 1.2e-8",
         "quantity('1').add(1) == quantity('1').add(1)",
