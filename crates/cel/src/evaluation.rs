@@ -250,9 +250,7 @@ impl<'e, 'a> Evaluation<'e, 'a> {
         self.meter.allocate_values(items.len())?;
         let mut list = Vec::with_capacity(items.len());
         for (place, item) in items.iter().enumerate() {
-            let rest = items[place + 1..]
-                .iter()
-                .map(|&(Item::Plain(id) | Item::Optional(id))| id);
+            let rest = items[place + 1..].iter().map(Item::id);
             list.extend(
                 self.item(*item)
                     .map_err(|error| self.look_ahead(error, rest))?,

@@ -81,6 +81,13 @@ pub(crate) enum Item {
     Optional(Id),
 }
 
+impl Item {
+    pub fn id(&self) -> Id {
+        let (Self::Plain(id) | Self::Optional(id)) = self;
+        *id
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub(crate) enum Access {
     /// `a.b`
@@ -138,12 +145,11 @@ impl TryFrom<Stored> for Expression {
 
 impl Node {
     pub(crate) fn for_each_operand(&self, mut visit: impl FnMut(Id)) {
-        let content = |&(Item::Plain(id) | Item::Optional(id)): &Item| id;
         match self {
-            Self::List(items) => items.iter().map(content).for_each(visit),
+            Self::List(items) => items.iter().map(Item::id).for_each(visit),
             Self::Map(entries) | Self::Struct(_, entries) => entries
                 .iter()
-                .flat_map(|(key, it)| [*key, content(it)])
+                .flat_map(|(key, it)| [*key, it.id()])
                 .for_each(visit),
             Self::Field(of, ..) | Self::OneOf(of, _) => visit(*of),
             Self::Call(_, operands) | Self::External(_, operands) => {

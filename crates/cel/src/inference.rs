@@ -40,7 +40,6 @@ struct Inference<'i, T: Types> {
 
 impl<T: Types> Inference<'_, T> {
     fn of(&mut self, id: Id) -> T::Type {
-        let content = |&(Item::Plain(id) | Item::Optional(id)): &Item| id;
         match self.expression.node(id) {
             Node::Input(place) => self.types.input(*place),
             Node::Variable(place) => self.types.variable(*place),
@@ -60,7 +59,7 @@ impl<T: Types> Inference<'_, T> {
                 }
             }
             Node::List(items) => {
-                let item = self.either(items.iter().map(content));
+                let item = self.either(items.iter().map(Item::id));
                 self.types.list(item)
             }
             Node::If(test, one, other) => {

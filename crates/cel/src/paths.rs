@@ -39,7 +39,8 @@ impl Expression {
         let pointers = patches
             .flatten()
             .filter(|(key, _)| matches!(self.literal(*key), Some("path" | "from")));
-        let pointer = |&(_, Item::Plain(id) | Item::Optional(id)): &(Id, Item)| {
+        let pointer = |(_, item): &(Id, Item)| {
+            let id = item.id();
             self.literal(id)
                 .unwrap_or_else(|| self.start_of(id).rsplit_once('/').unwrap_or_default().0)
         };
@@ -49,13 +50,10 @@ impl Expression {
     fn paths_below<'e>(&'e self, id: Id, path: Vec<&'e str>) -> Vec<Vec<&'e str>> {
         match self.node(id) {
             Node::Map(entries) | Node::Struct(_, entries) if !entries.is_empty() => {
-                let below =
-                    |&(key, Item::Plain(value) | Item::Optional(value)): &(Id, Item)| match self
-                        .literal(key)
-                    {
-                        Some(key) => self.paths_below(value, [&path[..], &[key]].concat()),
-                        None => vec![path.clone()],
-                    };
+                let below = |&(key, value): &(Id, Item)| match self.literal(key) {
+                    Some(key) => self.paths_below(value.id(), [&path[..], &[key]].concat()),
+                    None => vec![path.clone()],
+                };
                 entries.iter().flat_map(below).collect()
             }
             Node::Struct(..) if path.is_empty() => Vec::new(),

@@ -32,10 +32,9 @@ impl<'a> Compiler<'a> {
                 return Err(self.error(tree, message));
             }
             let key = self.push(tree, Node::String(it.field.clone()));
-            let item @ (Item::Plain(value) | Item::Optional(value)) =
-                self.item(&it.value, it.optional)?;
+            let item = self.item(&it.value, it.optional)?;
             if !is_patch {
-                self.expect_name(value, &format!("{name}.{}", it.field));
+                self.expect_name(item.id(), &format!("{name}.{}", it.field));
             }
             entries.push((key, item));
         }
@@ -53,10 +52,7 @@ impl<'a> Compiler<'a> {
                 ));
                 return;
             }
-            Node::List(items) => items
-                .iter()
-                .map(|&(Item::Plain(id) | Item::Optional(id))| id)
-                .collect(),
+            Node::List(items) => items.iter().map(Item::id).collect(),
             Node::If(_, one, other) => vec![*one, *other],
             Node::Loop(Loop {
                 kind: LoopKind::ToList,
