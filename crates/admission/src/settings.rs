@@ -35,7 +35,7 @@ pub struct Settings {
     pub(crate) general: General,
     pub(crate) exemptions: Arc<Vec<Exemption>>,
     sections: BTreeMap<String, Map<String, Value>>,
-    /// The policies, in a form that only their function reads.
+    /// The policies, in a form that only their function reads. The box saves a copy at start.
     #[doc(hidden)]
     pub compiled: Option<Arc<Box<RawValue>>>,
 }

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use admission_cel::{Expression, Types};
 use admission_manifest::apiserver::kinds::Kinds;
 use admission_mutation::{Shape, Shapes, shapes_of_crd};
-use admission_policy::{Input, Policy, Rule};
+use admission_policy::{Input, Policy, Rule, covers, split};
 
-use crate::shapes::{covers, defined_by};
+use crate::shapes::defined_by;
 use crate::{Document, Loader};
 
 /// Those whose object is their parent's. Another's is a Scale, an Eviction or the like.
@@ -117,10 +117,21 @@ impl<'d> Schemas<'d> {
         }
     }
 
+    fn knows(&self, group: &str) -> bool {
+        let mut custom = self.crds.iter().filter_map(|(crd, _)| defined_by(crd));
+        group == "*"
+            || self.built_in.iter().any(|it| it.group == group)
+            || custom.any(|it| it.0 == group)
+    }
+
     fn of(&self, rule: &Rule) -> Type<'_> {
+        // A custom kind may have the plural of one of Kubernetes' own, as Knative's Service has.
+        if !rule.api_groups.iter().all(|it| self.knows(it)) {
+            return None;
+        }
         let mut shapes = Vec::new();
         for entry in &rule.resources {
-            let (resource, subresource) = entry.split_once('/').unwrap_or((entry, ""));
+            let (resource, subresource) = split(entry);
             let is_it = |group: &str, plural: &str| {
                 plural == resource && rule.api_groups.iter().any(|it| covers(it, group))
             };
@@ -134,19 +145,7 @@ impl<'d> Schemas<'d> {
             let before = shapes.len();
             shapes.extend(built_in.filter_map(|it| Shape::built_in(&it.api_version(), &it.name)));
             shapes.extend(custom.flat_map(|(_, it)| it.values()));
-            // A custom kind may have the plural of one of Kubernetes' own, as Knative's Service has.
-            let is_known = |group: &String| {
-                group == "*"
-                    || self.built_in.iter().any(|it| it.group == *group)
-                    || self
-                        .crds
-                        .iter()
-                        .any(|(crd, _)| defined_by(crd).is_some_and(|it| it.0 == group))
-            };
-            if shapes.len() == before
-                || !WHOLE_SUBRESOURCES.contains(&subresource)
-                || !rule.api_groups.iter().all(is_known)
-            {
+            if shapes.len() == before || !WHOLE_SUBRESOURCES.contains(&subresource) {
                 return None;
             }
         }
@@ -215,14 +214,8 @@ impl<'s> Types for Checker<'s> {
     }
 
     fn one_of(&self, types: Vec<Type<'s>>) -> Type<'s> {
-        Some(
-            types
-                .into_iter()
-                .collect::<Option<Vec<_>>>()
-                .map(|it| it.concat()),
-        )
-        .filter(|it| size(it) < MOST_POSSIBILITIES)
-        .flatten()
+        let all = Some(types.into_iter().collect::<Option<Vec<_>>>()?.concat());
+        (size(&all) < MOST_POSSIBILITIES).then_some(all)?
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use admission_manifest::apiserver::kinds::Kinds;
 use admission_mutation::{Shapes, shapes_of_crd};
-use admission_policy::{Policy, Rule};
+use admission_policy::{Policy, Rule, covers, split};
 
 use crate::kinds::Kind;
 use crate::{Document, Documents, Loader};
@@ -36,7 +36,7 @@ pub fn without_schema(policy: &Policy, sources: &[Document]) -> BTreeSet<String>
             .iter()
             .flat_map(|group| rule.resources.iter().map(move |it| (group, it)))
         {
-            let resource = entry.split('/').next().unwrap_or_default();
+            let (resource, _) = split(entry);
             let is_defined = |crd: &Document| defined_by(crd) == Some((group, resource));
             let is_built_in = (group != "*" || resource != "*")
                 && built_in
@@ -66,7 +66,7 @@ fn merging_rules(policy: &Policy) -> Vec<Rule> {
 
 fn is_for(rule: &Rule, crd: &Document) -> bool {
     defined_by(crd).is_some_and(|(group, resource)| {
-        let mut resources = rule.resources.iter().filter_map(|it| it.split('/').next());
+        let mut resources = rule.resources.iter().map(|it| split(it).0);
         rule.api_groups.iter().any(|it| covers(it, group))
             && resources.any(|it| covers(it, resource))
     })
@@ -75,8 +75,4 @@ fn is_for(rule: &Rule, crd: &Document) -> bool {
 pub(crate) fn defined_by(crd: &Document) -> Option<(&str, &str)> {
     (crd.kind() == "CustomResourceDefinition")
         .then(|| (crd.text("/spec/group"), crd.text("/spec/names/plural")))
-}
-
-pub(crate) fn covers(pattern: &str, word: &str) -> bool {
-    pattern == "*" || pattern == word
 }

@@ -20,6 +20,7 @@ use admission_cel::Expression;
 pub use self::inputs::{Input, template_path};
 pub use self::judging::{Occasion, Round, Scene};
 pub use self::lookups::{Answer, Answers, External, Lookup, Target};
+pub use self::matching::rule::{covers, split};
 pub use self::matching::{
     Labels, Match, MatchPolicy, Namespace, Operator, Requirement, Rule, Scope, Selector,
     Unmatchable,

@@ -138,7 +138,7 @@ impl Rule {
 }
 
 /// The resource and the subresource of an entry such as `pods/exec`.
-pub(crate) fn split(entry: &str) -> (&str, &str) {
+pub fn split(entry: &str) -> (&str, &str) {
     entry.split_once('/').unwrap_or((entry, ""))
 }
 
@@ -146,7 +146,8 @@ pub(crate) fn lists(patterns: &[String], word: &str) -> bool {
     patterns.iter().any(|pattern| covers(pattern, word))
 }
 
-fn covers(pattern: &str, word: &str) -> bool {
+/// Whether an entry of a rule, which may be `*`, is for `word`.
+pub fn covers(pattern: &str, word: &str) -> bool {
     pattern == ANY || pattern == word
 }
 
