@@ -8,6 +8,7 @@
 use std::time::{Duration, Instant};
 
 use admission_cel::{CompileError, Environment, Error, ErrorKind, Evaluation, Expression};
+use serde_json::{Value, json};
 
 fn compile(text: &str) -> Result<Expression, CompileError> {
     Expression::compile(
@@ -172,5 +173,38 @@ fn knows_what_an_api_server_lacks() {
             lacking,
             "{text}"
         );
+    }
+}
+
+fn stored(nodes: impl IntoIterator<Item = Value>) -> serde_json::Result<Expression> {
+    let nodes = Vec::from_iter(nodes.into_iter().map(|node| json!([0, node])));
+    serde_json::from_str(&json!({"text": "x", "nodes": nodes, "depth": 1}).to_string())
+}
+
+#[test]
+fn stored_nodes_that_could_overflow_the_stack_are_refused() {
+    let chain = |length| {
+        let links = (0..length).map(|id| json!({"And": [id, id]}));
+        Vec::from_iter([json!("Null")].into_iter().chain(links))
+    };
+    assert!(stored(chain(1000)).is_ok());
+    for nodes in [vec![], vec![json!({"And": [0, 0]})], chain(2000)] {
+        assert!(stored(nodes).unwrap_err().to_string().contains("damaged"));
+    }
+}
+
+#[test]
+fn a_stored_node_that_reads_what_is_not_there_is_an_error() {
+    let circular = [("v".to_owned(), stored([json!({"Variable": 0})]).unwrap())];
+    for node in [
+        json!({"Input": 0}),
+        json!({"Local": 0}),
+        json!({"Variable": 0}),
+        json!({"Variable": 1}),
+    ] {
+        let expression = stored([node]).unwrap();
+        let deadline = Instant::now() + Duration::from_secs(600);
+        let result = Evaluation::new(&[], &circular, deadline).test(&expression);
+        assert!(result.unwrap_err().to_string().contains("damaged"));
     }
 }
