@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import Json, clean_env, free_port, tool
-from harness.process import LOOPBACK, PATIENCE
+from harness.process import LOOPBACK, PATIENCE, cpu_seconds
 
 PEERS = Path(__file__).parent / "peers"
 FUNCTION_ARN = "arn:aws:lambda:us-east-1:123456789012:function:bench"
@@ -71,8 +71,7 @@ class Program:
         return response
 
     def cpu_seconds(self) -> float:
-        """Of all threads, user and system, from the process's own CPU clock."""
-        return time.clock_gettime(~self.process.pid << 3 | 2)
+        return cpu_seconds(self.process.pid)
 
     def peak_mib(self) -> float:
         return self._mib("VmHWM")

@@ -5,7 +5,6 @@ import http.client
 import itertools
 import json
 import secrets
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from . import objects
 from .api import Api
 from .kubectl import Kubectl
 from .pki import Authority
-from .process import LOOPBACK, Process, accepts_connections, free_port, wait_for
+from .process import LOOPBACK, Process, accepts_connections, cpu_seconds, free_port, wait_for
 from .project import ROOT, Json, tool
 
 READERS = "lambda-admission:readers"
@@ -107,8 +106,8 @@ class Cluster:
         self.start_apiserver()
 
     def cpu_seconds(self) -> float:
-        """kube-apiserver's, from its own CPU clock."""
-        return time.clock_gettime(~self._processes["kube-apiserver"].pid << 3 | 2)
+        """kube-apiserver's."""
+        return cpu_seconds(self._processes["kube-apiserver"].pid)
 
     def start_controllers(self, controllers: Sequence[str] = CONTROLLERS) -> None:
         """Install CRDs first: the garbage collector looks for new kinds only every 30 s."""

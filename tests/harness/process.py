@@ -71,6 +71,11 @@ def accepts_connections(port: int) -> bool:
         return probe.connect_ex((LOOPBACK, port)) == 0
 
 
+def cpu_seconds(pid: int) -> float:
+    """Of all threads, user and system, from the process's own CPU clock."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def wait_for(condition: Callable[[], T | None], what: str, timeout: float = PATIENCE) -> T:
     """Poll until `condition` returns something true, and return that."""
     deadline = time.monotonic() + timeout
