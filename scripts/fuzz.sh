@@ -40,5 +40,5 @@ PYTHON
 for target in "$@"; do
 	echo "fuzz: $target" >&2
 	cargo fuzz run --sanitizer none --codegen-units 16 "$target" -- \
-		-max_total_time="$seconds" -timeout=20 -verbosity=0 -print_final_stats=1
+		-max_total_time="$seconds" -timeout=5 -verbosity=0 -print_final_stats=1
 done

@@ -1,5 +1,7 @@
 """`admitctl manifests`, and what a real API server makes of its output."""
 
+from unittest.mock import ANY
+
 import jsonschema
 import pytest
 import yaml
@@ -97,7 +99,8 @@ def test_a_service_with_cert_managers_ca(kubectl):
     flags = ("--service", "admission/admitctl:9443", "--inject-ca-from", "admission/serving")
     configuration = configurations(*flags)["deployment-validate"]
     annotations = configuration["metadata"]["annotations"]
-    assert annotations["cert-manager.io/inject-ca-from"] == "admission/serving"
+    stamp = {"lambda-admission/stamp": ANY}
+    assert annotations == {"cert-manager.io/inject-ca-from": "admission/serving"} | stamp
     service = {"namespace": "admission", "name": "admitctl", "port": 9443, "path": "/validate"}
     assert configuration["webhooks"][0]["clientConfig"] == {"service": service}
     kubectl.apply(configuration, "--dry-run=server")
