@@ -24,7 +24,7 @@ FUNCTION = BUILT_IN[0]
 def loads() -> dict[str, list[bytes]]:
     large = compact(review(FUNCTION)).ljust(LARGEST).encode()
     ordinary = compact(review(FUNCTION)).ljust(LARGEST_ORDINARY).encode()
-    costliest = bodies(FUNCTION, SHAPES["Items of one list"])[1].encode()
+    costliest = bodies(FUNCTION, SHAPES["Keys of one object"])[1].encode()
     return {
         f"{CLIENTS} reviews of 128 KiB": [ordinary] * CLIENTS,
         f"{CLIENTS} reviews of 7 MiB": [large] * CLIENTS,
