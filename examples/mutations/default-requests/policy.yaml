@@ -27,3 +27,21 @@ spec:
               name: c.name,
               resources: Object.spec.containers.resources{requests: {"memory": "128Mi"}}
             })}}
+    - patchType: ApplyConfiguration
+      applyConfiguration:
+        expression: >-
+          Object{spec: Object.spec{initContainers: object.spec.?initContainers.orValue([])
+            .filter(c, !c.?resources.?requests.?cpu.hasValue() && !c.?resources.?limits.?cpu.hasValue())
+            .map(c, Object.spec.initContainers{
+              name: c.name,
+              resources: Object.spec.initContainers.resources{requests: {"cpu": "100m"}}
+            })}}
+    - patchType: ApplyConfiguration
+      applyConfiguration:
+        expression: >-
+          Object{spec: Object.spec{initContainers: object.spec.?initContainers.orValue([])
+            .filter(c, !c.?resources.?requests.?memory.hasValue() && !c.?resources.?limits.?memory.hasValue())
+            .map(c, Object.spec.initContainers{
+              name: c.name,
+              resources: Object.spec.initContainers.resources{requests: {"memory": "128Mi"}}
+            })}}

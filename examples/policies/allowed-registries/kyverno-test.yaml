@@ -20,3 +20,8 @@ results:
     kind: Deployment
     resources: [foreign-init]
     result: fail
+  - policy: allowed-registries-ephemeral
+    isValidatingPolicy: true
+    kind: Pod
+    resources: [debugged]
+    result: fail

@@ -42,3 +42,15 @@ spec:
       initContainers:
         - name: setup
           image: busybox:1.37
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: debugged
+spec:
+  containers:
+    - name: web
+      image: registry.example.com/shop/web:1.4
+  ephemeralContainers:
+    - name: debugger
+      image: busybox:1.37

@@ -1,5 +1,5 @@
-# No Deployment in production changes its Pods over the holidays. A test file cannot set the clock,
-# so try it with `admitctl check --now`.
+# No Deployment, StatefulSet or DaemonSet in production changes its Pods over the holidays. A test
+# file cannot set the clock, so try it with `admitctl check --now`.
 apiVersion: policies.kyverno.io/v1
 kind: ValidatingPolicy
 metadata:
@@ -11,7 +11,7 @@ spec:
       - apiGroups: [apps]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
-        resources: [deployments]
+        resources: [deployments, statefulsets, daemonsets]
     namespaceSelector:
       matchLabels: {kubernetes.io/metadata.name: production}
   variables:

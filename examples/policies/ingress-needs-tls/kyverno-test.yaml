@@ -8,10 +8,10 @@ results:
   - policy: ingress-needs-tls
     isValidatingAdmissionPolicy: true
     kind: Ingress
-    resources: [secure]
+    resources: [secure, wildcard]
     result: pass
   - policy: ingress-needs-tls
     isValidatingAdmissionPolicy: true
     kind: Ingress
-    resources: [plain, other-host]
+    resources: [plain, other-host, default-backend]
     result: fail

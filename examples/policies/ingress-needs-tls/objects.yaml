@@ -20,3 +20,19 @@ metadata:
 spec:
   rules: [{host: shop.example.com}]
   tls: [{hosts: [blog.example.com]}]
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: wildcard
+spec:
+  rules: [{host: shop.example.com}]
+  tls: [{hosts: ["*.example.com"]}]
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: default-backend
+spec:
+  defaultBackend:
+    service: {name: web, port: {number: 80}}

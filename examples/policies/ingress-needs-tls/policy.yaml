@@ -13,8 +13,11 @@ spec:
   validations:
     - expression: >-
         object.spec.?rules.orValue([]).all(rule, has(rule.host) &&
-        object.spec.?tls.orValue([]).exists(tls, rule.host in tls.?hosts.orValue([])))
+        object.spec.?tls.orValue([]).exists(tls, tls.?hosts.orValue([]).exists(host,
+        host == rule.host || host.startsWith('*.') && host == '*' + rule.host.find('[.].*'))))
       message: each rule needs a host that is listed under spec.tls
+    - expression: "!has(object.spec.defaultBackend) || size(object.spec.?tls.orValue([])) > 0"
+      message: a default backend needs spec.tls
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -1,4 +1,5 @@
 # A Namespace's team is one of the keys of the ConfigMap default/teams, which changes with no deploy.
+# Only a team that the write sets or changes counts, so a Namespace can outlive its team.
 apiVersion: policies.kyverno.io/v1
 kind: ValidatingPolicy
 metadata:
@@ -14,6 +15,9 @@ spec:
   matchConditions:
     - name: names-a-team
       expression: object.metadata.?labels.?team.hasValue()
+    - name: changes-the-team
+      expression: >-
+        request.operation == 'CREATE' || object.metadata.?labels.?team != oldObject.metadata.?labels.?team
   variables:
     - name: teams
       expression: resource.Get('v1', 'configmaps', 'default', 'teams').?data.orValue({})

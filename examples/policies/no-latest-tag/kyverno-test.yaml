@@ -20,3 +20,8 @@ results:
     kind: Deployment
     resources: [only-a-port]
     result: fail
+  - policy: no-latest-tag-ephemeral
+    isValidatingPolicy: true
+    kind: Pod
+    resources: [debugged]
+    result: fail

@@ -39,3 +39,15 @@ spec:
       containers:
         - name: web
           image: registry.example.com:5000/web
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: debugged
+spec:
+  containers:
+    - name: web
+      image: registry.example.com/shop/web:1.4
+  ephemeralContainers:
+    - name: debugger
+      image: busybox

@@ -1,4 +1,5 @@
 # Only the platform team hands out cluster-admin. The API server itself is in system:masters.
+# Anyone may relabel a binding, or take subjects out of it.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -13,6 +14,7 @@ spec:
   validations:
     - expression: >-
         object.roleRef.name != 'cluster-admin' ||
+        oldObject != null && object.?subjects.orValue([]).all(s, s in oldObject.?subjects.orValue([])) ||
         request.userInfo.?groups.orValue([]).exists(g, g in ['platform', 'system:masters'])
       message: only the group platform may bind cluster-admin
       reason: Forbidden

@@ -15,3 +15,13 @@ results:
     kind: Pod
     resources: [privileged]
     result: fail
+  - policy: no-privileged
+    isValidatingPolicy: true
+    kind: Deployment
+    resources: [privileged-init]
+    result: fail
+  - policy: no-privileged-ephemeral
+    isValidatingPolicy: true
+    kind: Pod
+    resources: [debugged]
+    result: fail

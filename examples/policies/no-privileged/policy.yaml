@@ -1,4 +1,4 @@
-# A privileged container is root on its node. `kubectl debug` can add one to a running Pod.
+# A privileged container is root on its node. A rule for Pods covers their controllers too.
 apiVersion: policies.kyverno.io/v1
 kind: ValidatingPolicy
 metadata:
@@ -10,12 +10,35 @@ spec:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
+        resources: [pods]
+  variables:
+    - name: containers
+      expression: object.spec.containers + object.spec.?initContainers.orValue([])
+  validations:
+    - expression: variables.containers.all(c, !c.?securityContext.?privileged.orValue(false))
+      message: no container may be privileged
+---
+# `kubectl debug` adds a container through a subresource. Naming one turns autogen off, so it has a
+# policy of its own. An ephemeral container cannot be removed, so only a new one counts.
+apiVersion: policies.kyverno.io/v1
+kind: ValidatingPolicy
+metadata:
+  name: no-privileged-ephemeral
+spec:
+  validationActions: [Deny]
+  autogen:
+    podControllers: {controllers: []}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
         resources: [pods, pods/ephemeralcontainers]
   variables:
     - name: containers
       expression: >-
-        object.spec.containers + object.spec.?initContainers.orValue([]) +
-        object.spec.?ephemeralContainers.orValue([])
+        object.spec.?ephemeralContainers.orValue([]).filter(c, request.operation == 'CREATE' ||
+        !oldObject.spec.?ephemeralContainers.orValue([]).exists(old, old.name == c.name))
   validations:
     - expression: variables.containers.all(c, !c.?securityContext.?privileged.orValue(false))
       message: no container may be privileged

@@ -10,6 +10,10 @@ spec:
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
         resources: [deployments, statefulsets, daemonsets]
+      - apiGroups: [batch]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [cronjobs]
   paramKind: {apiVersion: v1, kind: ConfigMap}
   variables:
     - name: missing
