@@ -59,7 +59,10 @@ def measure(binary: Path) -> list[Case]:
         def case(name: str, source: Mapping[str, str | Path], node: str = "worker") -> Case:
             print(f"lookups: {name}", file=sys.stderr)
             env = eks.env(AWS_ENDPOINT_URL=aws, **source)
-            with Function(FUNCTION, eks.folder, env=env, program=binary.resolve()) as function:
+            settings = {FUNCTION: {"claims": False}}
+            with Function(
+                FUNCTION, eks.folder, settings, env, program=binary.resolve()
+            ) as function:
                 return _run(name, function, node, network)
 
         cases = [

@@ -54,4 +54,4 @@ neoset-validate:
   scaleDown: always # or duringRollout, or off
 
 nodemaintenance-validate:
-  claims: false # true: closes the race between concurrent creates; needs infra/rbac/claims.yaml
+  claims: true # false: writes no Leases, and two creates at the same moment can both pass

@@ -153,8 +153,11 @@ def test_a_lookup_that_only_a_real_node_leads_to(stack, cluster, ctl, mode):
 
 def test_claims_without_their_rbac(stack, cluster, ctl):
     cluster.load(objects.node("claimed"))
-    with stack.configured({"nodemaintenance-validate": {"claims": True}}):
-        result = ctl("doctor", *LOOKUPS)
+    cluster.kubectl("delete", "rolebinding", "lambda-admission-claims", "-n", "lambda-admission")
+    leases = {"group": "coordination.k8s.io", "resource": "leases"}
+    cluster.await_permission(False, verb="get", namespace="lambda-admission", **leases)
+    result = ctl("doctor", *LOOKUPS)
+    stack.register()
     assert_fails(result, "cannot read the cluster", "infra/rbac/claims.yaml")
 
 

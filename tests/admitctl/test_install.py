@@ -24,7 +24,7 @@ def assert_works(program, folder):
     assert checked.code == 1
     assert "spec.replica: unknown field" in checked.stdout
     manifests = run(program, "manifests", "--url", "https://example.com", cwd=folder)
-    assert manifests.stdout.count("kind: ") == 5
+    assert len(objects.webhook_configurations(manifests.stdout)) == 5
 
 
 def test_cargo_install_from_git(tmp_path):

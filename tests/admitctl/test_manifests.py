@@ -9,11 +9,12 @@ import yaml
 from harness import PATHS, ROOT, Authority, admitctl, free_port, objects
 
 URL = "https://admission.example.com"
+MAINTENANCE = "nodemaintenance-validate"
 SYSTEM = ["kube-node-lease", "kube-public", "kube-system"]
 
 
 def configurations(*flags):
-    found = yaml.safe_load_all(admitctl("manifests", *flags).stdout)
+    found = objects.webhook_configurations(admitctl("manifests", *flags).stdout)
     return {one["metadata"]["name"].removeprefix("lambda-admission-"): one for one in found}
 
 
@@ -35,7 +36,7 @@ def test_the_defaults():
     assert each("clientConfig") == {name: {"url": URL + path} for name, path in PATHS.items()}
     assert each("timeoutSeconds") == dict.fromkeys(PATHS, 10) | {"nodemaintenance-validate": 15}
     assert set(each("failurePolicy").values()) == {"Fail"}
-    assert set(each("sideEffects").values()) == {"None"}
+    assert each("sideEffects") == dict.fromkeys(PATHS, "None") | {MAINTENANCE: "NoneOnDryRun"}
     assert each("reinvocationPolicy")["deployment-mutate"] == "IfNeeded"
     assert each("rules")["neoset-validate"][0]["resources"] == ["neosets", "neosets/scale"]
     assert left_out() == dict.fromkeys(set(PATHS) - {"nodemaintenance-validate"}, SYSTEM)
@@ -59,9 +60,25 @@ def test_a_webhook_with_nothing_to_deny_or_patch_fails_open(save):
     assert each("failurePolicy", "--settings", settings) == expected
 
 
-def test_claims_are_a_side_effect(save):
-    effects = each("sideEffects", "--settings", save("nodemaintenance-validate: {claims: yes}"))
-    assert effects == dict.fromkeys(PATHS, "None") | {"nodemaintenance-validate": "NoneOnDryRun"}
+def other_objects(*flags):
+    printed = yaml.safe_load_all(admitctl("manifests", *flags).stdout)
+    others = [it for it in printed if "webhooks" not in it]
+    return [(it["kind"], it["metadata"].get("namespace", it["metadata"]["name"])) for it in others]
+
+
+def test_claims_come_with_their_rbac_and_only_a_namespace_of_our_own(save):
+    ours = [(kind, "lambda-admission") for kind in ("Namespace", "Role", "RoleBinding")]
+    assert other_objects("--url", URL) == ours
+    assert other_objects("--service", "lambda-admission/admitctl") == ours[1:]
+    assert other_objects("--url", URL, "--webhook", "neoset-mutate") == []
+    moved = ("--settings", save({MAINTENANCE: {"claimsNamespace": "ops"}}))
+    assert other_objects("--url", URL, *moved) == [("Role", "ops"), ("RoleBinding", "ops")]
+
+
+def test_without_claims_there_is_no_side_effect_and_no_rbac(save):
+    settings = ("--settings", save("nodemaintenance-validate: {claims: no}"))
+    assert each("sideEffects", *settings) == dict.fromkeys(PATHS, "None")
+    assert other_objects("--url", URL, *settings) == []
 
 
 def test_only_whole_and_lasting_exemptions_are_registered(save):
@@ -92,7 +109,7 @@ def test_exemptions_hold_in_an_outage_and_stay_text_in_cel(cluster, kubectl, sav
         cluster.api.create(objects.namespace(namespace))
         response = cluster.api.post(objects.deployment("web", namespace), dry_run=True)
         assert response.ok if namespace in passing else "refused" in response.body["message"]
-    kubectl("delete", "-f", "-", stdin=manifests)
+    kubectl("delete", "-f", "-", stdin=objects.as_list(objects.webhook_configurations(manifests)))
 
 
 def test_a_service_with_cert_managers_ca(kubectl):

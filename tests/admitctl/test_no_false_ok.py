@@ -5,7 +5,6 @@ from base64 import b64encode
 from dataclasses import dataclass
 
 import pytest
-import yaml
 
 from harness import PATHS, Gateway, admitctl, objects, wait_for
 
@@ -56,7 +55,7 @@ def restored(stack):
 
 def test_a_namesakes_denial_is_not_our_answer(stack, ctl, tmp_path):
     stack.unregister()
-    ours = yaml.safe_load(stack.manifests("--webhook", LOOKUPS))
+    (ours,) = objects.webhook_configurations(stack.manifests("--webhook", LOOKUPS))
     with Gateway(tmp_path, {LOOKUPS: Namesake()}) as operator:
         address = {
             "url": operator.url + PATHS[LOOKUPS],

@@ -66,7 +66,9 @@ def test_a_real_api_server_trusts_the_self_signed_certificate(cluster, kubectl, 
         cluster.await_registrations()
         refusal = kubectl.refused("apply", "-f", "-", stdin=BAD)
         doctor = ctl("doctor")
-        kubectl("delete", "-f", "-", stdin=manifests)
+        kubectl(
+            "delete", "-f", "-", stdin=objects.as_list(objects.webhook_configurations(manifests))
+        )
         cluster.await_registrations()
         lines = server.logs()
     assert DENIAL in refusal

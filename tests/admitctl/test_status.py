@@ -47,7 +47,7 @@ def status(cluster, files):
         return {it["policy"] or it["webhook"]: it for it in result.json()["clusters"][0]["entries"]}
 
     yield status
-    cluster.kubectl("delete", "--ignore-not-found", "-f-", stdin=printed)
+    cluster.kubectl.delete_all_but_namespaces(printed)
 
 
 def differences(entries):

@@ -56,7 +56,8 @@ def test_one_command_gives_five_working_webhooks(first_install, bare_cluster):
     secret = ["--path-secret-arn", account.outputs["PathSecretArn"]]
     settings = settings_flag(account.folder, CLAIMS)
     manifests = admitctl("manifests", *endpoint, *secret, *settings, env=account.env).stdout
-    stored = bare_cluster.kubectl.apply(manifests, "--dry-run=server", "-o", "json").json()
+    configurations = objects.as_list(objects.webhook_configurations(manifests))
+    stored = bare_cluster.kubectl.apply(configurations, "--dry-run=server", "-o", "json").json()
     assert [item["webhooks"][0] for item in stored["items"]] == [
         webhooks(bare_cluster)[item["metadata"]["name"].removeprefix("lambda-admission-")]
         for item in stored["items"]

@@ -13,7 +13,15 @@ import pytest
 
 from aws import cloudformation
 from aws.cloudformation import EVERYTHING, Refused, logical_id
-from aws.registrations import ONE, VALIDATE, is_enforcing, registered, steady_writes, webhooks
+from aws.registrations import (
+    LOOKUPS,
+    ONE,
+    VALIDATE,
+    is_enforcing,
+    registered,
+    steady_writes,
+    webhooks,
+)
 from harness import objects
 
 RELEASE = Path(__file__).with_name("release-5123743")
@@ -24,6 +32,14 @@ FIVE = cloudformation.functions_of(TEMPLATE)
 def deployed(**values):
     text = string.Template((RELEASE / "deployed.json").read_text()).safe_substitute(values)
     return json.loads(text)
+
+
+@pytest.fixture(scope="module")
+def cluster(bare_cluster):
+    """As that release left it, with nothing for claims."""
+    crds = ("infra/crds/neoset.yaml", "infra/crds/nodemaintenance.yaml")
+    bare_cluster.install(*crds, "infra/rbac/reader.yaml")
+    return bare_cluster
 
 
 @pytest.fixture
@@ -46,7 +62,9 @@ def released(account, cluster):
 def what_users_hold(account):
     outputs = {name: account.outputs[name] for name in TEMPLATE["Outputs"] & account.outputs.keys()}
     settings = {function: account.settings(function) for function in FIVE}
-    return outputs, settings, account.accepted_secrets(), webhooks(account.cluster)
+    # An update turns claims on, which are a side effect.
+    entries = {name: it | {"sideEffects": None} for name, it in webhooks(account.cluster).items()}
+    return outputs, settings, account.accepted_secrets(), entries
 
 
 def test_its_parameters_are_declared_as_they_were():
@@ -95,6 +113,24 @@ def test_it_is_updated_one_function_at_a_time_and_then_whole(released, cluster):
     assert is_enforcing(cluster)
     absent = cluster.api.post(objects.node_maintenance("absent", "absent"), dry_run=True)
     assert "no node with name absent found" in absent.body["message"]
+
+
+def test_an_update_brings_claims_to_a_function_that_reads_as_a_service_account(released, cluster):
+    kubectl, reader = cluster.kubectl, "--clusterrole=lambda-admission-reader"
+    kubectl("create", "serviceaccount", "lookups")
+    kubectl("create", "clusterrolebinding", "token", reader, "--serviceaccount=default:lookups")
+    kubeconfig = cluster.token_kubeconfig(kubectl("create", "token", "lookups").stdout.strip())
+    released.secrets.put_secret_value(
+        SecretId=released.outputs["KubeconfigSecretArn"], SecretString=kubeconfig.read_text()
+    )
+    cluster.load(objects.node("worker"))
+
+    released.run("deploy", "--webhook", LOOKUPS)
+
+    assert webhooks(cluster)[LOOKUPS]["sideEffects"] == "NoneOnDryRun"
+    cluster.api.create(objects.node_maintenance("upgrade", "worker"))
+    (lease,) = kubectl.get("leases", "-n", "lambda-admission")["items"]
+    assert lease["spec"]["holderIdentity"] == "upgrade"
 
 
 def test_a_failed_update_of_it_goes_back_and_can_be_tried_again(released, cluster):

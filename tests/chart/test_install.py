@@ -21,6 +21,13 @@ IN_PROD = vap(
 
 
 @pytest.fixture(scope="module")
+def cluster(bare_cluster):
+    """With no RBAC or namespace of ours: the chart must bring them."""
+    bare_cluster.install("infra/crds/neoset.yaml", "infra/crds/nodemaintenance.yaml")
+    return bare_cluster
+
+
+@pytest.fixture(scope="module")
 def release(cluster, tmp_path_factory):
     own, team = objects.namespace(NAMESPACE), objects.namespace("team-a")
     own["metadata"]["labels"] = {"pod-security.kubernetes.io/enforce": "restricted"}
@@ -42,6 +49,12 @@ def test_an_image_is_all_that_it_takes(release, cluster):
     answers = [cluster.api.post(objects.node_maintenance("m", it), True) for it in ("worker", "no")]
     assert answers[0].ok and "no node with name no found" in answers[1].body["message"]
     assert ctl(cluster, "doctor").code == 0
+
+
+def test_claims_work_with_no_further_step(release, cluster):
+    cluster.api.create(objects.node_maintenance("upgrade", "worker"))
+    (lease,) = cluster.kubectl.get("leases", "-n", NAME)["items"]
+    assert lease["spec"]["holderIdentity"] == "upgrade"
 
 
 def test_its_pods_are_restricted_probed_and_kept(release, cluster):
@@ -110,3 +123,4 @@ def test_an_uninstall_leaves_no_registration(release, cluster):
     assert cluster.api.post(objects.deployment("own", NAMESPACE), dry_run=True).ok
     release.helm("uninstall", NAME)
     assert registered(cluster) == {} and not is_enforcing(cluster)
+    assert cluster.kubectl.get("namespace", NAME)["status"]["phase"] == "Active"

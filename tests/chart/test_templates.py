@@ -52,7 +52,7 @@ def spelled_out(rules, *keys):
             "neoset-mutate": {"mode": "warn"},
         },
         {"neoset-validate": {"enabled": False}, "deployment-mutate": {"failurePolicy": "Ignore"}},
-        {"nodemaintenance-validate": {"claims": True}},
+        {"nodemaintenance-validate": {"claims": False}},
         {"exemptions": EXEMPTIONS},
     ],
 )
@@ -94,6 +94,22 @@ def test_only_a_policy_that_denies_fails_closed_and_a_wildcard_spares_secrets(tm
         (True, True),
         (True, False),
     ]
+
+
+@pytest.mark.parametrize(
+    ("section", "made", "granted_in"),
+    [
+        ({}, [NAME], [NAME]),
+        ({"claimsNamespace": NAMESPACE}, [], [NAMESPACE]),
+        ({"claimsNamespace": "ops"}, [], ["ops"]),
+        ({"claims": False}, [], []),
+        ({"enabled": False}, [], []),
+    ],
+)
+def test_claims_bring_their_role_and_our_own_namespace(tmp_path, section, made, granted_in):
+    documents = rendered(tmp_path, {"settings": {"nodemaintenance-validate": section}})
+    assert [it["metadata"]["name"] for it in of_kind(documents, "Namespace")] == made
+    assert [it["metadata"]["namespace"] for it in documents if it["kind"] == "Role"] == granted_in
 
 
 def test_the_certificate_may_come_from_cert_manager_or_openshift(tmp_path):

@@ -2,7 +2,7 @@ import pytest
 
 from cluster.eks import Eks, ca_data, role_user
 from cluster.reviews import FUNCTION
-from harness import objects, openshift
+from harness import events, objects, openshift
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +23,7 @@ def eks_cluster(tmp_path_factory):
 
 @pytest.fixture
 def eks(eks_cluster):
+    eks_cluster.cluster.api.delete(events.LEASES)
     eks_cluster.aws.calls.clear()
     eks_cluster.api.calls.clear()
     eks_cluster.authenticator.outcomes.clear()

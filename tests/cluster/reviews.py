@@ -56,5 +56,6 @@ def registered(
         try:
             yield gateway
         finally:
-            cluster.kubectl("delete", "-f", "-", stdin=manifests.stdout)
+            configurations = objects.webhook_configurations(manifests.stdout)
+            cluster.kubectl("delete", "-f", "-", stdin=objects.as_list(configurations))
             cluster.await_registrations()

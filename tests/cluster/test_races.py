@@ -19,7 +19,7 @@ from cluster.reviews import (
 )
 from harness import Function, objects, openshift, wait_for
 
-CLAIMS = {FUNCTION: {"claims": True}}
+NO_CLAIMS = {FUNCTION: {"claims": False}}
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/lambda-admission/leases"
 MASTERS = ["master-0", "master-1", "master-2"]
 NODE_CLAIMED = LIST_STEP + "another NodeMaintenance has just claimed this node"
@@ -71,9 +71,6 @@ def deployed(cluster, folder, size, settings):
 @pytest.fixture(scope="module", autouse=True)
 def openshift_cluster(cluster):
     openshift.install(cluster)
-    cluster.install("infra/rbac/claims.yaml")
-    leases = {"group": "coordination.k8s.io", "resource": "leases"}
-    cluster.await_permission(verb="update", namespace="lambda-admission", **leases)
     cluster.load(objects.node("worker"), openshift.budget(1))
     for name in MASTERS:
         cluster.load(objects.node(name, objects.CONTROL_PLANE), openshift.guard_pod(name))
@@ -123,17 +120,17 @@ def let_claims_lapse(cluster):
 
 @pytest.mark.parametrize("nodes", [["worker"] * 2, MASTERS[:2]], ids=["duplicate", "quorum"])
 def test_without_claims_both_are_stored(cluster, clients, tmp_path, nodes):
-    with deployed(cluster, tmp_path, 2, {}) as fleet, fleet.in_step(2):
+    with deployed(cluster, tmp_path, 2, NO_CLAIMS) as fleet, fleet.in_step(2):
         assert create_at_once(cluster, clients, nodes) == [None, None]
     assert stored(cluster) == nodes
     assert leases(cluster) == []
 
 
-class TestWithClaims:
+class TestByDefault:
     @pytest.fixture(scope="class", autouse=True)
     @staticmethod
     def fleet(cluster, openshift_cluster, tmp_path_factory):
-        with deployed(cluster, tmp_path_factory.mktemp("fleet"), CREATES, CLAIMS) as fleet:
+        with deployed(cluster, tmp_path_factory.mktemp("fleet"), CREATES, {}) as fleet:
             yield fleet
 
     @pytest.mark.parametrize("nodes", [["worker"], MASTERS], ids=["duplicate", "quorum"])
@@ -144,7 +141,7 @@ class TestWithClaims:
             with fleet.in_step(CREATES if round_number % 2 else 1):
                 denials = create_at_once(cluster, clients, wanted)
             assert len(stored(cluster)) == denials.count(None) == 1, (round_number, denials)
-            assert set(denials) <= {None, NODE_CLAIMED, PLANE_CLAIMED}
+            assert set(denials) <= {None, NODE_CLAIMED, PLANE_CLAIMED, *map(duplicate, nodes)}
             cluster.api.delete(MAINTENANCES)
             let_claims_lapse(cluster)
         assert len(leases(cluster)) <= len(nodes) + 1

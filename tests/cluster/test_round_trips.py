@@ -4,7 +4,7 @@ import pytest
 
 from cluster.eks import role_user
 from cluster.latency import SlowNetwork
-from cluster.reviews import ALLOWED, MAINTENANCES, no_node, verdict
+from cluster.reviews import ALLOWED, FUNCTION, MAINTENANCES, no_node, verdict
 from harness import objects
 
 
@@ -13,12 +13,18 @@ def paths(eks):
     return sorted(call.path.replace("?&", "?") for call in calls)
 
 
-@pytest.mark.parametrize(("node", "cold", "warm"), [("worker", 4, 1), ("master", 6, 2)])
-def test_round_trips_by_assumed_role(eks, start, node, cold, warm):
+@pytest.mark.parametrize(
+    ("claims", "node", "cold", "warm"),
+    [(False, "worker", 4, 1), (False, "master", 6, 2), (True, "worker", 7, 4)],
+)
+def test_round_trips_by_assumed_role(eks, start, claims, node, cold, warm):
     """Cold: TCP, TLS and AssumeRole, while the cluster's two handshakes run beside them."""
     with SlowNetwork(delay=0.1) as network:
         kubeconfig = eks.kubeconfig(role_user(), network.route_to(eks.cluster.port))
-        function = start(KUBECONFIG=kubeconfig, AWS_ENDPOINT_URL=network.route_to(eks.aws.port))
+        aws = network.route_to(eks.aws.port)
+        function = start(
+            {FUNCTION: {"claims": claims}}, KUBECONFIG=kubeconfig, AWS_ENDPOINT_URL=aws
+        )
 
         def count():
             before = network.round_trips
@@ -35,7 +41,8 @@ def test_round_trips_by_assumed_role(eks, start, node, cold, warm):
         assert any(is_as_expected() for _ in range(8)), counts
 
 
-def test_only_what_is_needed_is_asked_for(eks, function):
+def test_only_what_is_needed_is_asked_for(eks, start):
+    function = start({FUNCTION: {"claims": False}}, KUBECONFIG=eks.kubeconfig(role_user()))
     maintenances = f"{MAINTENANCES}?limit=500"
     assert verdict(function, "worker") == ALLOWED
     (node,) = [call for call in eks.api.calls if "/nodes/" in call.path]

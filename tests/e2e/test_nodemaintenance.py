@@ -69,6 +69,7 @@ def test_rejects_a_duplicate_even_of_one_that_is_terminating(kubectl, api, furni
     api.delete(first)
     assert_denied(kubectl, "worker-1", message)
     api.patch(first, {"metadata": {"finalizers": None}})
+    api.delete(events.LEASES)  # As if its claim had lapsed.
     assert_created(kubectl, "worker-1")
 
 

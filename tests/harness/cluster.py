@@ -139,7 +139,9 @@ class Cluster:
     def install_project(self) -> None:
         """The shipped CRDs, and the RBAC that every cluster needs."""
         self.install("infra/crds/neoset.yaml", "infra/crds/nodemaintenance.yaml")
-        self.install("infra/rbac/reader.yaml")
+        self.install("infra/rbac/reader.yaml", "infra/rbac/claims.yaml")
+        leases = {"group": "coordination.k8s.io", "resource": "leases"}
+        self.await_permission(True, verb="update", namespace="lambda-admission", **leases)
         self.await_permission(
             verb="list", group="nodemaintenance.medik8s.io", resource="nodemaintenances"
         )

@@ -15,6 +15,7 @@ from .project import ROOT, Json
 
 FOLDER = ROOT / "events"
 NODES = "/api/v1/nodes"
+LEASES = "/apis/coordination.k8s.io/v1/namespaces/lambda-admission/leases"
 MAINTENANCES = "/apis/nodemaintenance.medik8s.io/v1beta1/nodemaintenances"
 TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
 
@@ -92,6 +93,6 @@ def restore(cluster: Cluster, items: list[Json]) -> None:
         wait_for(lambda: not any(map(cluster.api.exists, gone)), "OpenShift's API to go")
     elif not cluster.api.exists(crd):
         openshift.install(cluster)
-    for collection in (NODES, MAINTENANCES, openshift.BUDGETS, openshift.PODS):
+    for collection in (NODES, MAINTENANCES, LEASES, openshift.BUDGETS, openshift.PODS):
         cluster.api.delete(collection)
     cluster.load(*(item for item in items if item != crd))

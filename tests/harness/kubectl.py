@@ -4,6 +4,9 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
+
+from .objects import as_list
 from .process import Result, run
 from .project import ROOT, Json, tool
 
@@ -21,6 +24,11 @@ class Kubectl:
 
     def apply(self, manifest: str | Json, *flags: str, check: bool = True) -> Result:
         return self("apply", *flags, "-f", "-", stdin=manifest, check=check)
+
+    def delete_all_but_namespaces(self, manifests: str) -> None:
+        """With no controller to empty it, a deleted namespace would stay Terminating."""
+        items = [it for it in yaml.safe_load_all(manifests) if it["kind"] != "Namespace"]
+        self("delete", "--ignore-not-found", "-f", "-", stdin=as_list(items))
 
     def get(self, *args: str) -> Json:
         found: Json = self("get", *args, "-o", "json").json()

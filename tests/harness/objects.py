@@ -4,6 +4,8 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
+import yaml
+
 from .project import Json
 
 CONTROL_PLANE = {"node-role.kubernetes.io/control-plane": ""}
@@ -77,3 +79,12 @@ def review(obj: Json, old: Json | None = None, dry_run: bool = False) -> Json:
         "dryRun": dry_run,
     }
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
+
+
+def webhook_configurations(manifests: str) -> list[Json]:
+    """Those in what `admitctl manifests` printed."""
+    return [it for it in yaml.safe_load_all(manifests) if "webhooks" in it]
+
+
+def as_list(items: list[Json]) -> Json:
+    return {"apiVersion": "v1", "kind": "List", "items": items}

@@ -85,7 +85,6 @@ def capture_recording(folder: Path) -> None:
 
 
 def capture_claim(cluster: Cluster, folder: Path) -> None:
-    cluster.install("infra/rbac/claims.yaml")
     cluster.load(objects.node("worker"))
     env = {"KUBECONFIG": cluster.admin_kubeconfig}
     with Function("nodemaintenance-validate", folder, observe.CLAIMS, env) as function:

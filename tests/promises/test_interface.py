@@ -45,7 +45,7 @@ def test_the_webhooks_names_and_paths():
         return {
             json.dumps([each["kind"], each["metadata"]["name"], hook["name"], hook["clientConfig"]])
             for each in configurations
-            for hook in each["webhooks"]
+            for hook in each.get("webhooks", [])
         }
 
     printed = yaml.safe_load_all(admitctl("manifests", "--url", observe.URL).stdout)

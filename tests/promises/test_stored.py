@@ -99,7 +99,6 @@ def test_disabled_registrations_are_known_as_such_and_can_be_enabled(cluster, en
 
 
 def test_a_claim_keeps_others_out_and_lets_its_holder_in(cluster, start_function):
-    cluster.install("infra/rbac/claims.yaml")
     node = cluster.api.create(objects.node("worker"))
     text = json.dumps(claim := stored("claim.json"))
     claim = json.loads(

@@ -113,6 +113,7 @@ def node_maintenances(r: Recorder) -> None:
     def create(name: str, node: str, expected: str, command: str = APPLY) -> None:
         r.case(name, command, objects.node_maintenance(name, node), validate=expected)
         r.api.delete(f"{events.MAINTENANCES}/{name}")
+        r.api.delete(events.LEASES)
 
     cluster = r.stack.cluster
     cluster.load(objects.node("worker-1"), objects.node("master-1", objects.CONTROL_PLANE))

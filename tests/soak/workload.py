@@ -34,6 +34,9 @@ class Write:
         if response.ok:
             return "wrong" if self.denial else "allowed"
         text = response.body["message"] if isinstance(response.body, dict) else response.body
+        # Stories run side by side, and the control plane has one claim for them all.
+        if "has just claimed the control plane" in text:
+            return "denied"
         if not re.search("denied (the )?request", text) or "please try again" in text:
             return "failed closed"
         return "denied" if self.denial and self.denial in text else "wrong"

@@ -1,17 +1,18 @@
 //! What the functions need in the cluster: their CRDs, and the RBAC for the lookups.
 
-use admission::internal::Grant;
+use admission::internal::{Grant, Need};
 use admission_catalog::difference;
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::{self, Hook};
 use admission_manifest as input;
 use anyhow::{Context, Result};
+use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, Subject};
 use kube::api::{
     Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch,
     PatchParams, PostParams,
 };
 use kube::{Resource, ResourceExt};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, cause};
 
@@ -27,8 +28,78 @@ pub(crate) fn grants(hook: &Hook) -> impl Iterator<Item = &Grant> {
 /// The roles and bindings that a function needs with these settings.
 pub fn rbac(hook: &Hook, settings: &SettingsFile, openshift: bool) -> Result<Vec<DynamicObject>> {
     let has_side_effects = settings.reviewer(hook)?.has_side_effects();
+    objects_for(hook, settings, |need| {
+        need.is_met(openshift, has_side_effects)
+    })
+}
+
+/// The part of [`rbac`] that lets a function write, with the namespace in which it does.
+///
+/// A namespace that the settings name is left out. It is the user's: `kubectl apply` would replace
+/// its labels, and `kubectl delete` would delete all that is in it.
+pub fn rbac_for_side_effects(hook: &Hook, settings: &SettingsFile) -> Result<Vec<Value>> {
+    if !settings.reviewer(hook)?.has_side_effects() {
+        return Ok(Vec::new());
+    }
+    let shipped = shipped(hook, |_| true)?;
+    let mut objects = objects_for(hook, settings, |need| need == Need::ForSideEffects)?;
+    objects.retain(|object| kind(object) != "Namespace" || shipped.contains(object));
+    Ok(objects.iter().map(|object| json!(object)).collect())
+}
+
+/// Adds to the bindings for side effects whoever else is bound to the function's ClusterRole.
+///
+/// A service account belongs to no group of ours, so its user binds it by hand. Without this, an
+/// update that turns claims on would leave it unable to take them.
+pub async fn include_other_readers(
+    cluster: &Cluster,
+    hook: &Hook,
+    objects: &mut [DynamicObject],
+) -> Result<()> {
+    let names = |need, of_kind| -> Result<Vec<String>> {
+        let shipped = shipped(hook, |it| it == need)?;
+        let of_kind = shipped.iter().filter(|object| kind(object) == of_kind);
+        Ok(of_kind.map(ResourceExt::name_any).collect())
+    };
+    let reader_roles = names(Need::Always, "ClusterRole")?;
+    let writer_bindings = names(Need::ForSideEffects, "RoleBinding")?;
+    for binding in objects {
+        if kind(binding) != "RoleBinding" || !writer_bindings.contains(&binding.name_any()) {
+            continue;
+        }
+        let mut subjects: Vec<Subject> = serde_json::from_value(binding.data["subjects"].take())?;
+        let live = Api::<ClusterRoleBinding>::all(cluster.client.clone())
+            .list(&ListParams::default())
+            .await
+            .map_err(cause)
+            .context("cannot list the ClusterRoleBindings")?;
+        let readers = live
+            .into_iter()
+            .filter(|it| reader_roles.contains(&it.role_ref.name))
+            .flat_map(|it| it.subjects.unwrap_or_default());
+        for reader in readers {
+            if !subjects.contains(&reader) {
+                subjects.push(reader);
+            }
+        }
+        binding.data["subjects"] = json!(subjects);
+    }
+    Ok(())
+}
+
+/// The objects of `infra/rbac/` as they are, whatever the settings say.
+fn shipped(hook: &Hook, is_wanted: impl Fn(Need) -> bool) -> Result<Vec<DynamicObject>> {
+    let wanted = grants(hook).filter(|grant| is_wanted(grant.need));
+    parse(&Vec::from_iter(wanted.map(|grant| grant.manifests)).join("\n---\n"))
+}
+
+fn objects_for(
+    hook: &Hook,
+    settings: &SettingsFile,
+    is_wanted: impl Fn(Need) -> bool,
+) -> Result<Vec<DynamicObject>> {
     let mut objects = Vec::new();
-    for grant in grants(hook).filter(|grant| grant.need.is_met(openshift, has_side_effects)) {
+    for grant in grants(hook).filter(|grant| is_wanted(grant.need)) {
         let namespace = grant
             .namespace_setting
             .and_then(|key| settings.document()[hook.function()][key].as_str());
@@ -49,9 +120,8 @@ pub fn rbac(hook: &Hook, settings: &SettingsFile, openshift: bool) -> Result<Vec
 /// What [`rbac`] has given a function, in whichever namespaces its settings have ever named.
 /// The namespaces themselves are left out: someone may have put other things in them.
 pub async fn granted_rbac(cluster: &Cluster, hook: &Hook) -> Result<Vec<DynamicObject>> {
-    let manifests = Vec::from_iter(grants(hook).map(|grant| grant.manifests));
     let mut found = Vec::new();
-    for mut shipped in parse(&manifests.join("\n---\n"))? {
+    for mut shipped in shipped(hook, |_| true)? {
         if kind(&shipped) == "Namespace" {
             continue;
         }

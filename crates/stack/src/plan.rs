@@ -179,7 +179,9 @@ impl Plan {
             parameters::EKS_CLUSTER,
         );
 
-        for object in objects::rbac(hook, settings, site.openshift)? {
+        let mut rbac = objects::rbac(hook, settings, site.openshift)?;
+        objects::include_other_readers(&site.cluster, hook, &mut rbac).await?;
+        for object in rbac {
             let changes = objects::changes(&site.cluster, &object).await?;
             self.rbac.extend(changes.map(|it| (object, it)));
         }

@@ -19,32 +19,45 @@ pub(crate) enum Subject<'a> {
     ControlPlane,
 }
 
+/// What a review does with the Leases.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LeaseAccess {
+    Write,
+    /// The API server's dry run gets the verdict that the write would.
+    Read,
+    /// `admitctl check` asks about a later write, and its user need not have the function's RBAC.
+    Skip,
+}
+
 /// One review's claims.
 pub(crate) struct Claims<'a> {
     holder: &'a str,
     now: Timestamp,
-    dry_run: bool,
+    access: LeaseAccess,
     /// For each claim taken, the write that undoes it.
     undo: Vec<Lease>,
 }
 
 impl<'a> Claims<'a> {
     /// `holder` is the object's name, so that a retry of the same request passes.
-    pub(crate) fn new(holder: &'a str, now: Timestamp, dry_run: bool) -> Self {
+    pub(crate) fn new(holder: &'a str, now: Timestamp, access: LeaseAccess) -> Self {
         Self {
             holder,
             now,
-            dry_run,
+            access,
             undo: Vec::new(),
         }
     }
 
-    /// Returns false if someone else's claim is live. A dry run only looks.
+    /// Returns false if someone else's claim is live.
     pub(crate) async fn take(
         &mut self,
         cluster: &impl Cluster,
         subject: Subject<'_>,
     ) -> Result<bool, Error> {
+        if self.access == LeaseAccess::Skip {
+            return Ok(true);
+        }
         let name = subject.lease_name();
         for _ in 0..MAX_SWAPS {
             let found = cluster.lease(&name).await?;
@@ -56,7 +69,7 @@ impl<'a> Claims<'a> {
             {
                 return Ok(false);
             }
-            if self.dry_run {
+            if self.access == LeaseAccess::Read {
                 return Ok(true);
             }
             lease.spec = Some(LeaseSpec {

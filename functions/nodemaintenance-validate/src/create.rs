@@ -53,6 +53,10 @@ async fn claim_and_check(
 ) -> Result<(), Refusal> {
     let node = exists(cluster.node(name).await)?;
     let taken = claims.take(cluster, Subject::Node(&node)).await;
+    if taken == Ok(false) {
+        // A claim outlasts its create. If that was stored, trying again will not help.
+        is_first(name, cluster.in_maintenance(&[name.as_str()]).await)?;
+    }
     is_ours(taken, Step::Duplicates)?;
 
     // The pods come before the budget. An eviction lowers the budget first, and deletes the pod

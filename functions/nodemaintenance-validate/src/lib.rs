@@ -24,7 +24,7 @@ use admission::{
 use admission_cluster::ApiServer;
 use jiff::Timestamp;
 
-use crate::claims::Claims;
+use crate::claims::{Claims, LeaseAccess};
 use crate::cluster::{Cluster, NodeName};
 pub use crate::hook::HOOK;
 use crate::live::Live;
@@ -138,7 +138,12 @@ impl NodeMaintenanceValidate {
         } else {
             &name
         };
-        let claims = Claims::new(holder, now, request.is_dry_run());
+        let access = match (request.is_dry_run(), request.circumstances.route) {
+            (false, _) => LeaseAccess::Write,
+            (true, Some(_)) => LeaseAccess::Read,
+            (true, None) => LeaseAccess::Skip,
+        };
+        let claims = Claims::new(holder, now, access);
         Box::pin(create::check_with_claims(cluster, node, claims)).await
     }
 }

@@ -10,8 +10,8 @@ use crate::cluster::is_label;
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Settings {
-    /// Take a short-lived Lease for each CREATE, so that two at once cannot both pass. It needs
-    /// `infra/rbac/claims.yaml`.
+    /// Take a short-lived Lease for each CREATE, so that two at once cannot both pass. It is on
+    /// by default. `deploy`, `manifests` and the chart bring the namespace and the RBAC for it.
     pub(crate) claims: bool,
     /// The namespace of those Leases. The default is `lambda-admission`.
     #[serde(deserialize_with = "namespace")]
@@ -22,7 +22,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            claims: false,
+            claims: true,
             claims_namespace: "lambda-admission".to_owned(),
         }
     }

@@ -10,7 +10,7 @@ entry to the release and its settings, as `admitctl manifests` would.
   {{- $_ = set $entry.clientConfig.service "name" (include "admission.name" .root) }}
   {{- $_ = set $entry.clientConfig.service "port" (int .root.Values.port) }}
   {{- with .caBundle }}{{ $_ = set $entry.clientConfig "caBundle" . }}{{ end }}
-  {{- if .section.claims }}{{ $_ = set $entry "sideEffects" "NoneOnDryRun" }}{{ end }}
+  {{- if eq (toString .section.claims) "false" }}{{ $_ = set $entry "sideEffects" "None" }}{{ end }}
 
   {{- $mode := .section.mode | default (ternary "deny" ($settings.mode | default "deny") .hook.isGuarded) }}
   {{- $_ = set $entry "failurePolicy" (.section.failurePolicy | default (ternary "Fail" "Ignore" (and .enforces (eq $mode "deny")))) }}

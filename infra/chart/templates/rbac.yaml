@@ -1,6 +1,7 @@
 {{- $shipped := (.Files.Get "files/webhooks.json" | fromJson).rbac }}
 {{- $maintenance := get .Values.settings "nodemaintenance-validate" | default dict }}
 {{- $roles := list }}
+{{- $namespaceToMake := "" }}
 {{- $rules := .Values.rbac.extraRules }}
 {{- if .Values.policies }}
   {{- $forSelectors := dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "get") }}
@@ -12,14 +13,31 @@
   {{- if and (include "admission.isOpenShift" .) (or (lookup "v1" "Namespace" "" "openshift-etcd") (not (lookup "v1" "Namespace" "" "kube-system"))) }}
     {{- $roles = append $roles (dict "suffix" "-etcd" "namespace" "openshift-etcd" "rules" (get $shipped "openshift-etcd.yaml")) }}
   {{- end }}
-  {{- if $maintenance.claims }}
+  {{- if ne (toString $maintenance.claims) "false" }}
     {{- $namespace := $maintenance.claimsNamespace | default "lambda-admission" }}
     {{- $roles = append $roles (dict "suffix" "-claims" "namespace" $namespace "rules" (get $shipped "claims.yaml")) }}
+    {{- /* Helm refuses a namespace that someone else made. With no cluster to ask, only the default one is taken to be ours. */}}
+    {{- $live := lookup "v1" "Namespace" "" $namespace }}
+    {{- $isMissing := and (not $live) (or (eq $namespace "lambda-admission") (lookup "v1" "Namespace" "" "kube-system")) }}
+    {{- $owner := list (dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" $live) (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $live) }}
+    {{- if and (ne $namespace .Release.Namespace) (or $isMissing (deepEqual $owner (list .Release.Namespace .Release.Name))) }}
+      {{- $namespaceToMake = $namespace }}
+    {{- end }}
   {{- end }}
 {{- end }}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "admission.metadata" . | nindent 2 }}
+{{- with $namespaceToMake }}
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{ quote . }}
+  labels: {{- include "admission.labels" $ | nindent 4 }}
+  # It may hold more than this release's Leases.
+  annotations: {helm.sh/resource-policy: keep}
+{{- end }}
 {{- range append $roles (dict "suffix" "" "rules" (uniq $rules)) }}
 {{- $kind := ternary "Role" "ClusterRole" (hasKey . "namespace") }}
 {{- $name := printf "%s-serve%s" (include "admission.name" $) .suffix }}

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use admission_catalog::stamp::Stamp;
 use admission_catalog::webhooks;
 use admission_registration::configuration::{Configuration, Options, Target};
+use admission_registration::objects::rbac_for_side_effects;
 use admission_registration::{endpoint, rights};
 use anyhow::{Result, bail, ensure};
 use clap::ArgGroup;
@@ -69,6 +70,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let (mut reviewers, mut objects, mut has_natives) = (Vec::new(), Vec::new(), false);
     for hook in settings.installed(&args.webhooks.named())? {
         let Some(phase) = webhooks::phase_of(hook) else {
+            objects.extend(rbac_for_side_effects(hook, &settings)?);
             reviewers.push((settings.reviewer(hook)?, Stamp::of(&settings, hook)));
             continue;
         };
@@ -96,6 +98,10 @@ pub async fn run(args: Args) -> Result<Exit> {
         terminal::note(
             "Only an API server knows what its type checker refuses, and none was asked: apply this with --dry-run=server first",
         );
+    }
+    if let Some((namespace, ..)) = &args.service {
+        // That one exists, and `kubectl delete` of this output must not take the Service with it.
+        objects.retain(|it| it["kind"] != "Namespace" || it["metadata"]["name"] != **namespace);
     }
     let options = Options {
         target: match (args.url, args.service) {

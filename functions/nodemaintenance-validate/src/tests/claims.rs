@@ -9,7 +9,7 @@ use serde_json::json;
 use super::fake::Fake;
 use super::{budget, guard, healthy, maintenance, master, openshift, snapshot};
 use crate::refusal::{Refusal, Step};
-use crate::{NodeMaintenanceValidate, Snapshot};
+use crate::{NodeMaintenanceValidate, Settings, Snapshot};
 
 #[tokio::test]
 async fn of_many_at_once_one_passes() {
@@ -48,6 +48,15 @@ async fn someone_elses_claim_is_a_try_again() {
     );
     assert_eq!(cluster.held(), ["control-plane=a", "node-uid-m1=a"]);
     assert_eq!(cluster.claim("b", "w").await, Ok(()));
+}
+
+#[tokio::test]
+async fn a_duplicate_of_a_stored_object_is_named_while_its_claim_is_live() {
+    let before = Fake::new(healthy(1, &[]));
+    assert_eq!(before.claim("a", "w").await, Ok(()));
+    let after = Fake::new(healthy(1, &[maintenance("w")]));
+    after.leases.swap(&before.leases);
+    assert_eq!(after.claim("b", "w").await, Err(Refusal::Duplicate));
 }
 
 #[tokio::test]
@@ -208,5 +217,20 @@ async fn only_the_setting_takes_claims() {
             Ok(())
         );
         assert_eq!(cluster.held().len(), usize::from(claims));
+    }
+}
+
+#[tokio::test]
+async fn only_a_dry_run_from_the_api_server_needs_to_read_leases() {
+    let mut review = create(&NodeMaintenanceValidate::REGISTRATION, json!({}));
+    review["request"]["dryRun"] = true.into();
+    let body = review.to_string();
+    let webhook = NodeMaintenanceValidate::from_snapshot(Settings::default(), Snapshot::default());
+    for (route, passes) in [(Some(""), false), (None, true)] {
+        let mut request = Request::parse(&body).unwrap();
+        request.circumstances.route = route;
+        let cluster = Fake::new(healthy(1, &[])).failing(&["lease"]);
+        let verdict = webhook.check_create(&cluster, "w", &request, Timestamp::UNIX_EPOCH);
+        assert_eq!(verdict.await.is_ok(), passes);
     }
 }

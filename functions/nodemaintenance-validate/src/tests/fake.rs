@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
 
-use crate::claims::Claims;
+use crate::claims::{Claims, LeaseAccess};
 use crate::cluster::{Budget, Cluster, Error, Node, NodeName, Pod};
 use crate::refusal::Refusal;
 use crate::{Snapshot, create};
@@ -42,7 +42,12 @@ impl Fake {
     /// A CREATE of the object `holder`, with the setting `claims`.
     pub(super) async fn claim(&self, holder: &str, node: &str) -> Result<(), Refusal> {
         let now = Timestamp::UNIX_EPOCH + SignedDuration::from_secs(self.seconds.get());
-        let claims = Claims::new(holder, now, self.dry_run.get());
+        let access = if self.dry_run.get() {
+            LeaseAccess::Read
+        } else {
+            LeaseAccess::Write
+        };
+        let claims = Claims::new(holder, now, access);
         create::check_with_claims(self, NodeName::new(node).unwrap(), claims).await
     }
 

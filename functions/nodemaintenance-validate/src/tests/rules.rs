@@ -223,10 +223,10 @@ fn only_a_mode_that_names_the_webhook_relaxes_it() {
 }
 
 #[test]
-fn only_claims_have_side_effects() {
-    assert!(!reviewer(json!({}), &[]).has_side_effects());
-    let claims = json!({"nodemaintenance-validate": {"claims": true}});
-    assert!(reviewer(claims, &[]).has_side_effects());
+fn claims_are_on_by_default_and_are_the_only_side_effect() {
+    assert!(reviewer(json!({}), &[]).has_side_effects());
+    let without = json!({"nodemaintenance-validate": {"claims": false}});
+    assert!(!reviewer(without, &[]).has_side_effects());
 }
 
 #[test]
