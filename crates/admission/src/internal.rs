@@ -17,3 +17,8 @@ pub use crate::webhook::ModeOf;
 
 /// No webhook is called for these, so that a cluster can repair itself while the webhooks are down.
 pub const SYSTEM_NAMESPACES: [&str; 3] = ["kube-node-lease", "kube-public", "kube-system"];
+
+/// Kubernetes' own workloads and their controllers.
+pub mod workloads {
+    pub use crate::workloads::*;
+}

@@ -87,6 +87,7 @@ mod text;
 mod violation;
 mod warnings;
 mod webhook;
+mod workloads;
 
 pub use decision::{Decision, Finding, Outcome, Verdict};
 pub use description::{Description, MatchRule, Route};

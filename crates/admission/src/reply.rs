@@ -71,7 +71,10 @@ impl Decision {
             note("would-be", verdict.name());
             if let Some(status) = &self.status {
                 note("rules", &self.rules().join(","));
-                note("message", &status.message);
+                let mut statements = self.findings.iter().flat_map(|it| it.violation.statement());
+                if !statements.any(|it| it.may_quote_a_secret) {
+                    note("message", &status.message);
+                }
             } else if self.mutators.is_empty() {
                 note("patch", &to_json(&self.withheld_patch));
             } else {

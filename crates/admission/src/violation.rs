@@ -56,6 +56,10 @@ pub struct Statement {
     pub origin: Option<(String, usize)>,
     /// Whether the policy could not be judged, because a lookup failed.
     pub is_failed_lookup: bool,
+    /// Whether its words may quote a Secret, and so are for the request's author alone.
+    pub may_quote_a_secret: bool,
+    /// Why the policy's `messageExpression` gave no message.
+    pub message_error: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -217,6 +217,7 @@ impl SettingsFile {
             sources: self.policies.documents(phase),
             exemptions: &Option::<Vec<_>>::deserialize(&slice["exemptions"])?.unwrap_or_default(),
             ceiling: self.mode(hook),
+            failure_policy: self.failure_policy(hook),
             is_all_for_the_function: slice["placement"] == "function",
         };
         let mut placement = admission_placement::place(&brief, server)?;

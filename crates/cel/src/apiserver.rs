@@ -80,21 +80,45 @@ impl Expression {
 
     /// Whether it reads a variable.
     pub fn reads_variables(&self) -> bool {
-        self.nodes
-            .iter()
-            .any(|(_, node)| matches!(node, Node::Variable(_)))
+        self.variables_read().next().is_some()
+    }
+
+    /// The places of the variables that it reads itself, and not through another.
+    pub fn variables_read(&self) -> impl Iterator<Item = usize> {
+        self.nodes.iter().filter_map(|(_, node)| match node {
+            Node::Variable(place) => Some(*place),
+            _ => None,
+        })
     }
 
     /// Whether a type checker may take its result for `dyn`, where it wants a bool or a string.
     pub fn may_be_untyped(&self) -> bool {
-        matches!(
-            self.node(self.nodes.len() - 1),
+        match self.node(self.nodes.len() - 1) {
             Node::Field(_, _, Access::Plain)
-                | Node::Index(..)
-                | Node::Variable(_)
-                | Node::OrValue(..)
-                | Node::If(..)
-        )
+            | Node::Index(..)
+            | Node::Variable(_)
+            | Node::OrValue(..)
+            | Node::If(..) => true,
+            Node::Call(function, _) => ["dyn", ".value", "_+_"].contains(&function.name()),
+            _ => false,
+        }
+    }
+
+    /// The same expression, with `prefix` before the name of each variable that it reads.
+    pub fn with_variable_prefix(&self, prefix: &str) -> Self {
+        let mut names = Vec::from_iter(self.nodes.iter().filter_map(|(offset, node)| {
+            matches!(node, Node::Variable(_)).then(|| self.field_name_after(*offset as usize))?
+        }));
+        names.sort_unstable();
+        let mut renamed = self.clone();
+        for start in names.into_iter().rev() {
+            renamed.text.insert_str(start, prefix);
+            let later = renamed.nodes.iter_mut().map(|(offset, _)| offset);
+            for offset in later.filter(|offset| **offset as usize >= start) {
+                *offset += prefix.len() as u32;
+            }
+        }
+        renamed
     }
 
     /// Its text, with the name of each input that `spelling` knows replaced. And with no `orValue`
@@ -130,7 +154,7 @@ impl Expression {
     }
 
     /// Whether it is sure to be no optional.
-    fn is_plain(&self, id: Id, variables: &[(String, Self)]) -> bool {
+    pub(crate) fn is_plain(&self, id: Id, variables: &[(String, Self)]) -> bool {
         match self.node(id) {
             Node::Input(_) | Node::External(..) => true,
             Node::Field(of, _, Access::Plain) | Node::Index(of, _, Access::Plain) => {
@@ -161,6 +185,13 @@ impl Expression {
             .trim_start_matches('.')
             .trim_start_matches(char::is_alphanumeric);
         start..self.text.len() - after.len()
+    }
+
+    /// Where the name starts in the first `.name` or `.?name` from `offset` on.
+    fn field_name_after(&self, offset: usize) -> Option<usize> {
+        let (_, after) = self.text[offset..].split_once('.')?;
+        let name = after.trim_start_matches(|it: char| it == '?' || it.is_whitespace());
+        Some(self.text.len() - name.len())
     }
 
     /// The `Object` that begins the name before the brace at `open`.

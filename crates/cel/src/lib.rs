@@ -21,6 +21,8 @@ mod meter;
 mod paths;
 mod pattern;
 mod value;
+#[cfg(feature = "compile")]
+mod well_typed;
 
 #[cfg(feature = "compile")]
 pub use self::compile::{CompileError, Environment};

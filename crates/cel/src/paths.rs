@@ -14,6 +14,18 @@ impl Expression {
                     paths[id] = Some(Vec::new());
                     continue;
                 }
+                // Whether there is an object at all says nothing about its fields.
+                Node::Call(function, operands) if ["_==_", "_!=_"].contains(&function.name()) => {
+                    if let [input, null] = operands[..]
+                        && matches!(
+                            (self.node(input), self.node(null)),
+                            (Node::Input(_), Node::Null)
+                        )
+                    {
+                        paths[input] = None;
+                    }
+                    continue;
+                }
                 Node::Field(of, name, _) => (of, name.as_str()),
                 Node::Index(of, key, _) if let Some(key) = self.literal(*key) => (of, key),
                 _ => continue,

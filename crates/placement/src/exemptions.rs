@@ -2,6 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use admission::internal::workloads::{
+    CONTROLLER_MANAGER, MADE_BY_CONTROLLERS, POD_TEMPLATE_HASH, SCHEDULED_MINUTE_DIGITS, WORKLOADS,
+};
 use admission::internal::{SYSTEM_NAMESPACES, is_dns_label};
 use admission_policy::Policy;
 use jiff::Timestamp;
@@ -10,13 +13,18 @@ use serde_json::json;
 use wildmatch::WildMatch;
 
 use crate::Server;
+use crate::conditions::always_left_out;
 use crate::spelling::joined;
 
 /// The API server takes 64 conditions of 100,000 characters, and etcd 1.5 MiB of an object.
 const MOST_CONDITIONS: usize = 64;
-const LONGEST_CONDITION: usize = 99_000;
+pub const LONGEST_CONDITION: usize = 99_000;
+/// That leaves room for what [`for_each_subject`] puts around them.
+const LONGEST_ALTERNATIVES: usize = 96_000;
 const MOST_BYTES: usize = 600_000;
 const NAMESPACE: &str = "request.?namespace.orValue('')";
+const USER: &str = "request.userInfo.?username.orValue('')";
+const OWN_KIND_AND_NAME: &str = "[request.kind.kind, request.?name.orValue('')]";
 
 /// One of the settings', as a function's slice holds it. An empty list is no criterion.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -66,13 +74,13 @@ impl Relief {
                 (None, None) => lifted.push(it),
             }
         }
-        let expiring = (!expiring.is_empty()).then(|| joined(&conditions(&expiring), "||"));
+        let expiring = (!expiring.is_empty()).then(|| joined(&conditions(&expiring, policy), "||"));
         Self {
             namespaces,
-            lifted: conditions(&lifted),
-            warned: conditions(&warned),
+            lifted: conditions(&lifted, policy),
+            warned: conditions(&warned, policy),
             expiring,
-            own_conditions: policy.conditions.len(),
+            own_conditions: policy.conditions.len() + always_left_out(policy).len(),
         }
     }
 
@@ -94,7 +102,7 @@ impl Relief {
 }
 
 /// As few as will hold them.
-fn conditions(exemptions: &[&Exemption]) -> Vec<String> {
+fn conditions(exemptions: &[&Exemption], policy: &Policy) -> Vec<String> {
     // Those that differ only in their names become one list.
     let mut merged = BTreeMap::<_, Vec<String>>::new();
     for it in exemptions {
@@ -115,13 +123,57 @@ fn conditions(exemptions: &[&Exemption]) -> Vec<String> {
         let term = format!("({})", Exemption { names, ..rest }.expression());
         match conditions
             .last_mut()
-            .filter(|last| last.len() + term.len() + 4 <= LONGEST_CONDITION)
+            .filter(|last| last.len() + term.len() + 4 <= LONGEST_ALTERNATIVES)
         {
             Some(last) => last.extend([" || ", &term]),
             None => conditions.push(term),
         }
     }
+    let names_objects = |it: &&Exemption| !it.names.is_empty() || !it.kinds.is_empty();
+    if exemptions.iter().any(names_objects) {
+        conditions
+            .iter_mut()
+            .for_each(|it| *it = for_each_subject(it, policy));
+    }
     conditions
+}
+
+/// Tests `alternatives` with `it` as a kind and a name: the object's own, and those of the
+/// workloads whose controller makes the request.
+fn for_each_subject(alternatives: &str, policy: &Policy) -> String {
+    let mut made_by_controllers = MADE_BY_CONTROLLERS.into_iter();
+    if !made_by_controllers.any(|(group, resource)| policy.may_match(group, resource)) {
+        return format!("[{OWN_KIND_AND_NAME}].exists(it, {alternatives})");
+    }
+    let controllers: BTreeMap<_, _> = WORKLOADS
+        .iter()
+        .map(|it| (format!("{} {}", it.api_version, it.kind), it.controller))
+        .collect();
+    let metadata = "(object != null ? object : oldObject).metadata";
+    let owners = format!(
+        "!(request.resource.group + '/' + request.resource.resource in {}) \
+         || request.operation == 'CONNECT' ? [] : {metadata}.?ownerReferences.orValue([]).filter(o, \
+         o.?controller.orValue(false) && {}[?(o.apiVersion + ' ' + o.kind)]\
+         .optMap(user, {USER} in [user, '{CONTROLLER_MANAGER}']).orValue(false))",
+        json!(MADE_BY_CONTROLLERS.map(|(group, resource)| format!("{group}/{resource}"))),
+        json!(controllers)
+    );
+    let hash = format!("'-' + {metadata}.?labels[?'{POD_TEMPLATE_HASH}'].orValue('/')");
+    let minute = SCHEDULED_MINUTE_DIGITS;
+    format!(
+        "[{owners}].exists(owners, ([{OWN_KIND_AND_NAME}] \
+         + owners.map(o, [string(o.kind), string(o.name)]) \
+         + owners.map(o, o.kind == 'ReplicaSet' && o.name.endsWith({hash}), \
+         ['Deployment', o.name.substring(0, o.name.lastIndexOf('-'))]) \
+         + owners.map(o, o.kind == 'Job' && o.name.matches('-[0-9]{{{minute}}}$'), \
+         ['CronJob', o.name.substring(0, o.name.lastIndexOf('-'))])\
+         ).exists(it, {alternatives}))"
+    )
+}
+
+/// The test for a request in one of these namespaces, or for one of them.
+pub fn in_namespaces(names: &BTreeSet<String>) -> String {
+    format!("{NAMESPACE} in {}", json!(names))
 }
 
 impl Exemption {
@@ -147,7 +199,6 @@ impl Exemption {
     }
 
     fn expression(&self) -> String {
-        const USER: &str = "request.userInfo.?username.orValue('')";
         let accounts = self
             .service_accounts
             .iter()
@@ -167,8 +218,8 @@ impl Exemption {
             .then(|| format!("{NAMESPACE} == '' || request.resource.group == '' && request.resource.resource == 'namespaces'"));
         let criteria = [
             matching(NAMESPACE, &self.namespaces),
-            matching("request.?name.orValue('')", &self.names),
-            matching("request.kind.kind", &self.kinds),
+            matching("it[1]", &self.names),
+            matching("it[0]", &self.kinds),
             is_cluster_scoped,
             (!subjects.is_empty()).then(|| joined(&subjects, "||")),
         ];

@@ -3,6 +3,7 @@
 //! This crate is internal to lambda-admission: its items may change in any release.
 #![allow(missing_docs)]
 
+mod conditions;
 mod exemptions;
 mod footprint;
 mod native;
@@ -12,8 +13,8 @@ mod spelling;
 
 use std::collections::BTreeMap;
 
-use admission::Mode;
-use admission_policy::{Filter, Phase, Policy, PolicySet};
+use admission::{FailurePolicy, Mode};
+use admission_policy::{Binding, Filter, Phase, Policy, PolicySet};
 use admission_policy_load::{Document, shares_its_route};
 use anyhow::{Result, bail};
 use jiff::Timestamp;
@@ -46,6 +47,8 @@ pub struct Brief<'a> {
     pub sources: &'a [Document],
     pub exemptions: &'a [Exemption],
     pub ceiling: Mode,
+    /// The one that the settings give the function's entries, in place of each policy's own.
+    pub failure_policy: Option<FailurePolicy>,
     pub is_all_for_the_function: bool,
 }
 
@@ -149,7 +152,7 @@ pub fn place(brief: &Brief<'_>, server: &Server) -> Result<Placement> {
                     placement
                         .function
                         .policies
-                        .extend(standby.map(|it| for_function(policy, server, Some(it))));
+                        .extend(standby.map(|it| for_function(policy, true, |_| Some(it.clone()))));
                     let reason = match standby {
                         Some(_) => {
                             "it needs only the request. The function takes the requests whose exemption expires"
@@ -175,7 +178,9 @@ pub fn place(brief: &Brief<'_>, server: &Server) -> Result<Placement> {
                         .push(if brief.is_all_for_the_function {
                             policy.clone()
                         } else {
-                            for_function(policy, server, None)
+                            for_function(policy, false, |it| {
+                                conditions::before_the_call(policy, it, brief, relief, server)
+                            })
                         });
                     (reason, Vec::new())
                 }
@@ -191,16 +196,12 @@ pub fn place(brief: &Brief<'_>, server: &Server) -> Result<Placement> {
 }
 
 /// On the routes that leave the other policies of the bundle out.
-fn for_function(policy: &Policy, server: &Server, standby: Option<&String>) -> Policy {
+fn for_function(
+    policy: &Policy,
+    is_standby: bool,
+    condition: impl Fn(&Binding) -> Option<String>,
+) -> Policy {
     let mut placed = policy.clone();
-    // What the API server has refused may be among them.
-    let own = policy.conditions.iter().filter(|it| {
-        needs::is_judged_anywhere(it, server) && !server.refused.contains_key(&policy.name)
-    });
-    let conditions = Vec::from_iter(
-        own.map(|it| spelling::of(it, policy))
-            .chain(standby.cloned()),
-    );
     for binding in &mut placed.bindings {
         let selectors = [
             &policy.constraints.object_selector,
@@ -208,13 +209,13 @@ fn for_function(policy: &Policy, server: &Server, standby: Option<&String>) -> P
         ];
         binding.filter = (policy.phase() == Phase::Mutate || !shares_its_route(policy, binding))
             .then(|| Filter {
-                condition: (!conditions.is_empty()).then(|| spelling::joined(&conditions, "&&")),
+                condition: condition(binding),
                 object_selector: selectors
                     .into_iter()
                     .find(|it| !it.is_empty())
                     .cloned()
                     .unwrap_or_default(),
-                is_standby: standby.is_some(),
+                is_standby,
             });
         binding.route.clone_from(&binding.route_apart);
     }

@@ -1,14 +1,18 @@
 //! Writes a policy as a Validating- or MutatingAdmissionPolicy, with its bindings and its parameters.
 
-use admission::{FailurePolicy, Mode};
+mod validations;
+mod variants;
+
+use admission::Mode;
 use admission_policy::{
-    Binding, Format, Match, Mutation, NEVER_SENT_GROUP, Operator, Phase, Policy, Requirement, Rule,
+    Binding, Match, Mutation, NEVER_SENT_GROUP, Operator, Phase, Policy, Requirement, Rule,
 };
 use serde_json::{Value, json};
 
+use self::validations::Validations;
+use self::variants::{Bound, Variant};
 use crate::exemptions::Relief;
-use crate::spelling::{self, enclosed, joined};
-use crate::{Brief, Server};
+use crate::{Brief, Server, conditions, spelling};
 
 pub const VERSION: &str = "admissionregistration.k8s.io/v1";
 /// What marks an object as ours to change.
@@ -29,25 +33,15 @@ pub fn objects(policy: &Policy, brief: &Brief<'_>, relief: &Relief, server: &Ser
         brief,
         relief,
     };
-    let unless =
-        |conditions: &[String]| Vec::from_iter(conditions.iter().map(|it| format!("!({it})")));
-    let in_force = unless(&[&relief.lifted[..], relief.expiring.as_slice()].concat());
+    let variants = variants::of(
+        policy,
+        relief,
+        brief.ceiling,
+        !writer.param_kind().is_null(),
+        |it| writer.has_audit_action(it),
+    );
     let mut objects = writer.parameters();
-    if relief.warned.is_empty() || brief.ceiling != Mode::Deny || !policy.denies() {
-        objects.extend(writer.copy("", brief.ceiling, &in_force));
-    } else {
-        // Only a policy can have conditions, and only a binding an action.
-        objects.extend(writer.copy(
-            "",
-            Mode::Deny,
-            &[in_force.clone(), unless(&relief.warned)].concat(),
-        ));
-        objects.extend(writer.copy(
-            ".warn",
-            Mode::Warn,
-            &[&in_force[..], &relief.warned].concat(),
-        ));
-    }
+    objects.extend(variants.iter().flat_map(|it| writer.with_bindings(it)));
     objects
 }
 
@@ -59,57 +53,59 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// The policy and its bindings, with `suffix` after their names.
-    fn copy(&self, suffix: &str, ceiling: Mode, more_conditions: &[String]) -> Vec<Value> {
+    fn with_bindings(&self, variant: &Variant<'_>) -> Vec<Value> {
         let policy = self.policy;
-        let name = format!("{}{suffix}", policy.name);
-        let own = policy
-            .conditions
-            .iter()
-            .map(|it| spelling::of(it, policy))
-            .zip(1..)
-            .map(|(it, n)| (format!("condition-{n}"), it));
-        let conditions = own.chain(
-            more_conditions
-                .iter()
-                .zip(1..)
-                .map(|(it, n)| (format!("exemptions-{n}"), it.clone())),
-        );
+        let name = format!("{}{}", policy.name, variant.policy_suffix);
+        let own = policy.conditions.iter().zip(1..);
+        let own = own.map(|(it, n)| (format!("condition-{n}"), spelling::as_bool(it, policy)));
+        let left_out = conditions::always_left_out(policy).into_iter();
+        let exemptions = variant.conditions.iter().zip(1..);
+        let conditions = own
+            .chain(left_out.map(|(name, it)| (name.to_owned(), it)))
+            .chain(exemptions.map(|(it, n)| (format!("exemptions-{n}"), it.clone())));
         let variables = policy
             .variables
             .iter()
             .map(|(name, it)| (name.clone(), spelling::of(it, policy)));
-        let reports_each = policy
-            .bindings
-            .iter()
-            .any(|it| it.mode.at_most(ceiling) != Mode::Deny);
-        let (validations, more_variables) = self.validations(reports_each);
-        let annotations = policy
-            .annotations
-            .iter()
-            .map(|(key, it)| json!({"key": key, "valueExpression": self.annotation(it)}));
-        let param_kind = &self.source(self.policy.phase().policy_kind(), &policy.name)["paramKind"];
-        // A missing parameter denies whatever the action, and `mode: warn` must deny nothing.
-        let is_lenient = ceiling != Mode::Deny && !param_kind.is_null();
+        let validating = match policy.phase() {
+            Phase::Validate => Validations::of(policy, variant),
+            Phase::Mutate => Validations::default(),
+        };
+        let reinvocation = if policy.reinvokes {
+            "IfNeeded"
+        } else {
+            "Never"
+        };
         let spec = json!({
-            "failurePolicy": if is_lenient { FailurePolicy::Ignore } else { policy.failure_policy },
-            "paramKind": param_kind,
+            "failurePolicy": variant.failure_policy,
+            "paramKind": self.param_kind(),
             "matchConstraints": self.constraints(),
             "matchConditions": named(conditions),
-            "variables": named(variables.chain(more_variables)),
-            "validations": validations,
-            "auditAnnotations": Vec::from_iter(annotations),
+            "variables": named(variables.chain(validating.variables)),
+            "validations": validating.validations,
+            "auditAnnotations": validating.annotations,
             "mutations": Vec::from_iter(policy.mutations.iter().map(|it| self.mutation(it))),
-            "reinvocationPolicy": (policy.phase() == Phase::Mutate).then_some(if policy.reinvokes { "IfNeeded" } else { "Never" }),
+            "reinvocationPolicy": (policy.phase() == Phase::Mutate).then_some(reinvocation),
         });
-        let bindings = policy
-            .bindings
-            .iter()
-            .map(|it| self.binding(it, &name, suffix, ceiling));
+        let bindings = variant.bindings.iter();
         [self.object(self.policy.phase().policy_kind(), &name, spec)]
             .into_iter()
-            .chain(bindings)
+            .chain(bindings.map(|it| self.binding(it, &name, &variant.binding_suffix)))
             .collect()
+    }
+
+    fn param_kind(&self) -> &Value {
+        &self.source(self.policy.phase().policy_kind(), &self.policy.name)["paramKind"]
+    }
+
+    /// Whether its author listed `Audit`, perhaps beside another action.
+    fn has_audit_action(&self, binding: &Binding) -> bool {
+        let written = match binding.name.as_str() {
+            "" => self.source(self.policy.kind(), &self.policy.name),
+            name => self.source(self.policy.phase().binding_kind(), name),
+        };
+        let actions = written["validationActions"].as_array();
+        actions.is_some_and(|it| it.contains(&"Audit".into()))
     }
 
     fn mutation(&self, mutation: &Mutation) -> Value {
@@ -150,77 +146,12 @@ impl Writer<'_> {
         constraints
     }
 
-    /// Kyverno stops at the first that fails. Where the API server `reports_each`, variables do that.
-    fn validations(&self, reports_each: bool) -> (Vec<Value>, Vec<(String, String)>) {
-        let (policy, mut variables) = (self.policy, Vec::<(String, String)>::new());
-        let is_kyverno = policy.format == Format::Kyverno;
-        let validations = policy.validations.iter().enumerate().map(|(index, it)| {
-            let mut test = spelling::of(&it.expression, policy);
-            let mut computed = it.message_expression.as_ref().map(|it| spelling::of(it, policy));
-            let mut message = it.message.trim().to_owned();
-            if is_kyverno {
-                if it.expression.may_be_untyped() {
-                    test = format!("{} ? true : false", enclosed(&test));
-                }
-                if it.message_expression.as_ref().is_some_and(|it| it.may_be_untyped()) {
-                    computed = computed.map(|it| format!("string{}", enclosed(&it)));
-                }
-                if message.is_empty() {
-                    message = format!("CEL expression validation failed at index {index}");
-                }
-                test = self.unless_excepted(test);
-            }
-            if is_kyverno && reports_each && policy.validations.len() > 1 {
-                variables.push((format!("lambdaAdmissionValidation{index}"), test));
-                let terms = variables.iter().enumerate().map(|(place, (name, _))| format!("{}variables.{name}", if place < index { "!" } else { "" }));
-                test = Vec::from_iter(terms).join(" || ");
-            }
-            pruned(json!({"expression": test, "message": message, "messageExpression": computed, "reason": it.reason}))
-        });
-        (validations.collect(), variables)
-    }
-
-    /// Not a match condition, whose error would deny even an object that complies.
-    fn unless_excepted(&self, test: String) -> String {
-        let lasting = self
-            .policy
-            .exceptions
-            .iter()
-            .filter(|it| it.expires_at.is_none());
-        let texts = |it: &admission_policy::Exception| {
-            Vec::from_iter(it.conditions.iter().map(|it| it.text().to_owned()))
-        };
-        let exceptions = Vec::from_iter(lasting.map(|it| joined(&texts(it), "&&")));
-        if exceptions.is_empty() {
-            test
-        } else {
-            joined(&[vec![test], exceptions].concat(), "||")
-        }
-    }
-
-    /// Kyverno evaluates one only for a violation, and takes no error in it for a denial.
-    fn annotation(&self, expression: &admission_cel::Expression) -> String {
-        let text = spelling::of(expression, self.policy);
-        if self.policy.format == Format::Kubernetes {
-            return text;
-        }
-        let tests = Vec::from_iter(
-            self.policy
-                .validations
-                .iter()
-                .map(|it| self.unless_excepted(spelling::of(&it.expression, self.policy))),
-        );
-        format!("{} ? '' : string{}", joined(&tests, "&&"), enclosed(&text))
-    }
-
-    fn binding(&self, binding: &Binding, policy_name: &str, suffix: &str, ceiling: Mode) -> Value {
+    fn binding(&self, bound: &Bound<'_>, policy_name: &str, suffix: &str) -> Value {
+        let Bound { binding, mode, .. } = *bound;
         let written = self.source(self.policy.phase().binding_kind(), &binding.name);
-        let mut actions = vec![json!(format!("{:?}", binding.mode.at_most(ceiling)))];
-        let mut others = written["validationActions"]
-            .as_array()
-            .into_iter()
-            .flatten();
-        if actions[0] != "Audit" && others.any(|it| it == "Audit") {
+        let mut actions = vec![format!("{mode:?}")];
+        // The action logs the text of a message or an error, which may quote a Secret.
+        if mode != Mode::Audit && bound.is_audited && !self.policy.may_see_secrets() {
             actions.push("Audit".into());
         }
         actions.retain(|_| self.policy.phase() == Phase::Validate);
@@ -249,7 +180,7 @@ impl Writer<'_> {
 
     /// Those that are among the files, and their CRD.
     fn parameters(&self) -> Vec<Value> {
-        let kind = &self.source(self.policy.phase().policy_kind(), &self.policy.name)["paramKind"];
+        let kind = self.param_kind();
         let group = kind["apiVersion"]
             .as_str()
             .and_then(|it| it.split_once('/'))
@@ -277,7 +208,7 @@ impl Writer<'_> {
         crds.chain(objects).map(labelled).collect()
     }
 
-    /// The `spec` that was written. A Kyverno policy has no such source.
+    /// The `spec` that was written, or null.
     fn source(&self, kind: &str, name: &str) -> &Value {
         let found = self
             .brief

@@ -1,5 +1,7 @@
 //! Why a policy cannot run in one place or the other.
 
+use std::collections::BTreeSet;
+
 use admission::{FailurePolicy, Mode};
 use admission_cel::Expression;
 use admission_policy::{External, Format, Input, Phase, Policy};
@@ -81,6 +83,8 @@ pub fn function(
         .any(|it| it.in_cluster.is_none() && (it.is_per_namespace || it.is_by_label))
     {
         "its parameters are among the files, and the API server would find others too".to_owned()
+    } else if let Some(reason) = for_matching(policy) {
+        reason.to_owned()
     } else if let Some(reason) = mutates
         .then(|| for_mutation(policy, brief, relief))
         .flatten()
@@ -88,10 +92,8 @@ pub fn function(
         reason.to_owned()
     } else if mutates && exceptions.clone().next().is_some() {
         "it has a PolicyException, whose error would deny a write there".to_owned()
-    } else if exceptions.clone().any(|it| it.expires_at.is_some()) {
+    } else if exceptions.any(|it| it.expires_at.is_some()) {
         "it has a PolicyException that expires".to_owned()
-    } else if policy.failure_policy == FailurePolicy::Ignore && exceptions.next().is_some() {
-        "under failurePolicy Ignore, an error in its PolicyException would excuse anyone".to_owned()
     } else {
         server
             .refused
@@ -99,6 +101,28 @@ pub fn function(
             .cloned()
             .or_else(|| relief.misfit())?
     })
+}
+
+fn for_matching(policy: &Policy) -> Option<&'static str> {
+    let mut read_by_conditions = policy.conditions.iter().flat_map(Expression::inputs);
+    let ignores_only_some_errors = (policy.format, policy.phase(), policy.failure_policy)
+        == (Format::Kyverno, Phase::Validate, FailurePolicy::Ignore);
+    let [named, _] = policy.sensitive_resources();
+    let wildcards = policy.bindings.iter();
+    let wildcards = BTreeSet::from_iter(wildcards.map(|it| policy.wildcard_condition(it)));
+    Some(
+        if read_by_conditions.any(|it| it == Input::NamespaceObject as usize) {
+            "a match condition reads namespaceObject, which the API server does not give it"
+        } else if ignores_only_some_errors && !policy.conditions.is_empty() {
+            "its failurePolicy ignores errors in match conditions alone, and the API server ignores all or none"
+        } else if named.iter().any(|it| it.ends_with("reviews")) {
+            "the API server runs no policy of its own on token and access reviews"
+        } else if wildcards.len() > 1 {
+            "its bindings differ in which resources a wildcard leaves out"
+        } else {
+            return None;
+        },
+    )
 }
 
 fn for_mutation(policy: &Policy, brief: &Brief<'_>, relief: &Relief) -> Option<&'static str> {
@@ -127,17 +151,4 @@ fn for_mutation(policy: &Policy, brief: &Brief<'_>, relief: &Relief) -> Option<&
     } else {
         return None;
     })
-}
-
-/// Whether a webhook's match condition can hold it.
-pub fn is_judged_anywhere(condition: &Expression, server: &Server) -> bool {
-    let is_beyond = |input| {
-        [Input::Params, Input::NamespaceObject]
-            .iter()
-            .any(|it| *it as usize == input)
-    };
-    condition.externals().next().is_none()
-        && condition.unknown_to(server.minor, false).is_none()
-        && !condition.reads_variables()
-        && !condition.inputs().any(is_beyond)
 }

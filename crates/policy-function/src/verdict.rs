@@ -52,6 +52,8 @@ pub(crate) fn of_rehearsal(failure: String) -> Judgement {
         warning: failure.clone(),
         origin: None,
         is_failed_lookup: true,
+        may_quote_a_secret: false,
+        message_error: None,
     };
     Violation::stated("lookup-failed", failure, statement).into()
 }
@@ -65,6 +67,8 @@ fn violation(ruling: &Ruling<'_>, failure: &Failure<'_>) -> Violation {
         mode: ruling.mode(failure).unwrap_or(Mode::Audit),
         code,
         reason,
+        may_quote_a_secret: failure.may_quote_a_secret,
+        message_error: failure.message_error.clone(),
         denial: ruling.denial(failure),
         warning: ruling.warning(failure),
         origin: (!origin.is_unknown()).then(|| (origin.file.clone(), origin.line)),

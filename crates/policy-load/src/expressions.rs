@@ -11,6 +11,8 @@ pub(crate) struct Names<'a> {
     pub has_params: bool,
     pub mutates: bool,
     pub is_autogen: bool,
+    /// As in the match conditions of Kubernetes' own policies.
+    pub lacks_namespace_object: bool,
     pub variables: Option<&'a [(String, Expression)]>,
 }
 
@@ -84,6 +86,10 @@ fn input(path: &[&str], names: Names<'_>) -> Option<Input> {
 fn objection(path: &[&str], names: Names<'_>) -> Option<&'static str> {
     Some(match path {
         ["params", ..] if !names.has_params => "is undeclared: give the policy a paramKind",
+        ["namespaceObject", ..] if names.lacks_namespace_object => {
+            "is always null in a match condition, since the API server reads the Namespace only \
+             afterwards: use a namespaceSelector, or test it in the validations or mutations"
+        }
         ["variables"] => "must be followed by a variable's name, as in variables.x",
         ["variables", ..] => {
             "is undeclared: match conditions come before the variables, so repeat its expression"

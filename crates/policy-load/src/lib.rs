@@ -17,6 +17,7 @@ mod misspellings;
 mod mutations;
 mod parameters;
 mod policies;
+mod reads;
 mod shapes;
 
 use std::collections::BTreeSet;

@@ -9,6 +9,7 @@ use serde::de::value::{Error, StrDeserializer};
 
 use crate::expressions::Names;
 use crate::formats::{self, Named, PatchType, Reinvocation};
+use crate::reads::ignores_finalizers_and_owners;
 use crate::{Document, Documents, Loader};
 
 impl Loader {
@@ -58,6 +59,7 @@ impl Loader {
         // Only a MutatingPolicy's conditions see its variables.
         let for_conditions = Names {
             variables: names.variables.filter(|_| is_kyverno && mutates),
+            lacks_namespace_object: !is_kyverno,
             ..names
         };
         let mut conditions = self.conditions(document, &spec.match_conditions, for_conditions);
@@ -75,7 +77,7 @@ impl Loader {
         let validations = spec.validations.iter().enumerate();
         let validations = validations
             .filter_map(|(index, it)| self.validation(document, index, it, format, names));
-        Some(Policy {
+        let mut policy = Policy {
             name: document.name().to_owned(),
             format,
             origin: document.origin("metadata.name"),
@@ -88,6 +90,7 @@ impl Loader {
             failure_policy: spec.failure_policy.unwrap_or(FailurePolicy::Fail),
             exceptions: Vec::new(),
             reads_namespace: false,
+            ignores_finalizers_and_owners: false,
             lookups: Default::default(),
             judges_writes,
             // An audit shows what the next write would change.
@@ -98,9 +101,24 @@ impl Loader {
             },
             constraints,
             conditions,
-            variables: variables?,
+            variables: variables.clone()?,
             bindings,
-        })
+        };
+        policy.ignores_finalizers_and_owners = ignores_finalizers_and_owners(&policy);
+        self.guard_secret_values(document, &mut policy, names);
+        self.warn_of_replica_sets_alone(document, &policy);
+        Some(policy)
+    }
+
+    fn warn_of_replica_sets_alone(&mut self, document: &Document, policy: &Policy) {
+        if self.phase == Phase::Validate
+            && policy.may_match("apps", "replicasets")
+            && !policy.may_match("apps", "deployments")
+        {
+            let problem = "it does not see the ReplicaSets that Deployments make, since denying \
+                           those would keep rollouts from finishing: match deployments too";
+            self.warn(document, "spec.matchConstraints", problem);
+        }
     }
 
     fn check_keys(&mut self, document: &Document, spec: &formats::Policy, format: Format) {
@@ -207,6 +225,7 @@ impl Loader {
         Some(Validation {
             origin: document.origin(&path("expression")),
             message: written.message.clone(),
+            message_quotes_no_secret: false,
             message_expression: message_expression
                 .and_then(|text| self.compile(document, &path("messageExpression"), text, names)),
             expression: self.compile(document, &path("expression"), &written.expression, names)?,

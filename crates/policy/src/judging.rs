@@ -12,9 +12,10 @@ use admission::internal::KnownObjects;
 use jiff::Timestamp;
 
 use self::hearing::Hearing;
+use crate::lifecycle::is_rollout;
 use crate::matching::{Attributes, Fit};
 use crate::withheld::is_withheld;
-use crate::{Answers, Binding, Lookup, Namespace, Policy, PolicySet, Ruling, Unmatchable};
+use crate::{Answers, Binding, Lookup, Namespace, Phase, Policy, PolicySet, Ruling, Unmatchable};
 
 /// What there is to know beside the request.
 #[derive(Clone, Copy, Debug)]
@@ -89,11 +90,22 @@ impl Scene<'_> {
         }
     }
 
+    /// Whether the reply goes to the request's author, and not into a report.
+    fn is_called_by_an_api_server(&self) -> bool {
+        matches!(
+            self.namespace,
+            Namespace::SelectedBy(_) | Namespace::LookedUp
+        )
+    }
+
     fn fit(&self, policy: &Policy, binding: &Binding, request: &Attributes<'_>) -> Fit {
-        let is_withheld = || is_withheld(request, || policy.reach(binding));
+        let is_left_out = || {
+            is_withheld(request, || policy.reach(binding))
+                || policy.phase() == Phase::Validate && is_rollout(request)
+        };
         match self.namespace {
-            Namespace::SelectedBy(route) if !binding.is_on(route) || is_withheld() => Fit::No,
-            Namespace::LookedUp if is_withheld() => Fit::No,
+            Namespace::SelectedBy(route) if !binding.is_on(route) => Fit::No,
+            _ if self.occasion != Occasion::Test && is_left_out() => Fit::No,
             _ => binding.resources.fit_of_binding(request, self.namespace),
         }
     }

@@ -5,6 +5,7 @@
 
 mod inputs;
 mod judging;
+mod lifecycle;
 mod lookups;
 mod matching;
 mod model;
@@ -13,12 +14,16 @@ mod mutating;
 mod parameters;
 mod route;
 mod ruling;
+mod secrets;
 mod withheld;
 
 use admission_cel::Expression;
 
 pub use self::inputs::{Input, template_path};
 pub use self::judging::{Occasion, Round, Scene};
+pub use self::lifecycle::{
+    FINALIZERS_AND_OWNERS, finalizer_or_owner_update_expression, rollout_expression,
+};
 pub use self::lookups::{Answer, Answers, External, Lookup, Target};
 pub use self::matching::rule::{covers, split};
 pub use self::matching::{
@@ -34,4 +39,5 @@ pub use self::mutating::Mutated;
 pub use self::parameters::{Parameter, Parameters, Reference};
 pub use self::route::{ROUTE_FOR_ALL, Route};
 pub use self::ruling::{Cause, Failure, Outcome, Ruling};
+pub use self::secrets::HIDDEN;
 pub use self::withheld::{NEVER_SENT_GROUP, WITHHELD};

@@ -88,6 +88,9 @@ pub struct Policy {
     /// Whether it reads `namespaceObject`.
     #[serde(default)]
     pub reads_namespace: bool,
+    /// Whether its result cannot depend on the object's finalizers and owners.
+    #[serde(default)]
+    pub ignores_finalizers_and_owners: bool,
     /// What it reads by `resource.Get` and `resource.List`.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub lookups: BTreeSet<Right>,
@@ -124,6 +127,9 @@ pub struct Validation {
     pub message: String,
     /// What to say instead.
     pub message_expression: Option<Expression>,
+    /// Whether `message_expression` is known to read none of a Secret's values.
+    #[serde(default)]
+    pub message_quotes_no_secret: bool,
     /// The reason of the denial's status.
     pub reason: Reason,
 }
@@ -302,6 +308,30 @@ impl Policy {
             .collect()
     }
 
+    /// Whether a rule of one of its bindings is for this resource, with any subresource.
+    pub fn may_match(&self, group: &str, resource: &str) -> bool {
+        let mut rules = self.bindings.iter().flat_map(|it| self.reach(it));
+        rules.any(|it| it.is_for(group, resource))
+    }
+
+    /// Whether its `params` is a Secret.
+    pub fn has_secret_parameter(&self) -> bool {
+        let parameters = self.bindings.iter().flat_map(|it| &it.parameters);
+        let mut references = parameters.flat_map(|it| &it.in_cluster);
+        references.any(|it| it.api_version == "v1" && it.resource == "secrets")
+    }
+
+    /// Whether it can be evaluated with a Secret, as its object or as its parameter.
+    pub fn may_see_secrets(&self) -> bool {
+        let [named, _] = self.sensitive_resources();
+        named.contains(&"secrets") || self.has_secret_parameter()
+    }
+
+    /// The match condition that keeps from `binding` the resources that no wildcard covers.
+    pub fn wildcard_condition(&self, binding: &Binding) -> Option<String> {
+        withheld::condition(&self.reach(binding))
+    }
+
     /// Whether one request can match both, as far as their rules show.
     pub fn meets(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other]
@@ -310,11 +340,27 @@ impl Policy {
             .any(|rule| theirs.iter().any(|by| rule.narrowed_to(by).is_some()))
     }
 
-    /// Of Secrets, Leases, Events, Nodes, and token and access reviews: those that it names, which
-    /// a function is therefore sent, and those that only a wildcard covers, which it is not.
+    /// Of Secrets, Leases, Events, Nodes, and token and access reviews: those that it names, and
+    /// those that it would match if a wildcard covered them.
     pub fn sensitive_resources(&self) -> [Vec<&'static str>; 2] {
         let rules: Vec<_> = self.bindings.iter().flat_map(|it| self.reach(it)).collect();
         withheld::named_and_left_out(&rules).map(Vec::from_iter)
+    }
+}
+
+impl Validation {
+    /// What its violation says where no `messageExpression` does. It is the `index`th of its policy.
+    pub fn plain_message(&self, format: Format, index: usize) -> String {
+        match format {
+            Format::Kyverno if self.message.is_empty() => {
+                format!("CEL expression validation failed at index {index}")
+            }
+            Format::Kyverno => self.message.clone(),
+            Format::Kubernetes if self.message.trim().is_empty() => {
+                format!("failed expression: {}", self.expression.text().trim())
+            }
+            Format::Kubernetes => self.message.trim().to_owned(),
+        }
     }
 }
 

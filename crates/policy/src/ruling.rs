@@ -40,6 +40,26 @@ pub struct Failure<'s> {
     pub origin: &'s Origin,
     /// Where in its expression an error arose.
     pub place: Option<Place>,
+    /// Whether `failurePolicy: Ignore` lets it pass.
+    pub can_be_ignored: bool,
+    /// Whether `message` may hold one of a Secret's values.
+    pub may_quote_a_secret: bool,
+    /// Why the validation's `messageExpression` gave no message.
+    pub message_error: Option<String>,
+}
+
+impl<'s> Failure<'s> {
+    pub(crate) fn new(message: String, cause: Cause, origin: &'s Origin) -> Self {
+        Self {
+            message,
+            cause,
+            origin,
+            place: None,
+            can_be_ignored: matches!(cause, Cause::Error | Cause::FailedLookup),
+            may_quote_a_secret: false,
+            message_error: None,
+        }
+    }
 }
 
 /// Why a policy failed.
@@ -47,13 +67,10 @@ pub struct Failure<'s> {
 pub enum Cause {
     /// A validation is false.
     Violation(Reason),
-    /// An expression could not be evaluated.
+    /// An expression could not be evaluated, or a parameter is missing.
     Error,
     /// The cluster could not be read.
     FailedLookup,
-    /// A parameter is missing, or an audit annotation failed. The API server then denies whatever
-    /// the binding's actions are.
-    Misconfiguration,
     /// A JSONPatch made what the kind cannot hold. The API server then denies whatever the
     /// `failurePolicy` is.
     Unstorable,
@@ -71,17 +88,9 @@ impl<'s> Ruling<'s> {
 
     /// What `failure` leads to. It is nothing for an error under `failurePolicy: Ignore`.
     pub fn mode(&self, failure: &Failure<'_>) -> Option<Mode> {
-        match (failure.cause, self.policy.failure_policy) {
-            (Cause::Misconfiguration, FailurePolicy::Fail)
-                if self.policy.phase() == Phase::Validate =>
-            {
-                Some(Mode::Deny)
-            }
-            (Cause::Violation(_) | Cause::Unstorable, _) | (_, FailurePolicy::Fail) => {
-                Some(self.binding.mode)
-            }
-            (_, FailurePolicy::Ignore) => None,
-        }
+        let is_ignored =
+            failure.can_be_ignored && self.policy.failure_policy == FailurePolicy::Ignore;
+        (!is_ignored).then_some(self.binding.mode)
     }
 
     /// The message of a denial for `failure`.

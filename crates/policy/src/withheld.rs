@@ -1,5 +1,5 @@
-//! What a wildcard does not send to a function: it would export secrets, or let an outage of the
-//! function stop the control plane.
+//! The resources that no wildcard covers, wherever a policy runs. In a function it would export
+//! secrets or let an outage stop the control plane, and a policy has one verdict in every place.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use crate::Rule;
 use crate::matching::Attributes;
 use crate::matching::rule::{lists, split};
 
-/// What only a policy that names it is sent. Each is a group and a resource.
+/// What only a policy that names it matches. Each is a group and a resource.
 pub const WITHHELD: [(&str, &str); 11] = [
     ("", "events"),
     ("", "nodes"),
@@ -27,7 +27,7 @@ pub const WITHHELD: [(&str, &str); 11] = [
 /// The API server calls no webhook for this group, so that a broken one can always be removed.
 pub const NEVER_SENT_GROUP: &str = "admissionregistration.k8s.io";
 
-/// Whether a function is kept from judging `request` by the rules that `rules` gives.
+/// Whether `request` is for such a resource, and none of the rules that `rules` gives names it.
 pub(crate) fn is_withheld(request: &Attributes<'_>, rules: impl FnOnce() -> Vec<Rule>) -> bool {
     let resource = &request.sent;
     let names_it = |mut rule: Rule| {
@@ -57,7 +57,7 @@ pub(crate) fn named_and_left_out(rules: &[Rule]) -> [BTreeSet<&'static str>; 2] 
     [named, left_out]
 }
 
-/// The CEL that keeps from a webhook with `rules` what only their wildcards cover, if they do.
+/// The CEL that keeps from a webhook or a native policy with `rules` what only their wildcards cover, if they do.
 pub(crate) fn condition(rules: &[Rule]) -> Option<String> {
     const KEY: &str = "request.resource.group + '/' + request.resource.resource";
     let is_covered = |(group, _): &(&str, &str)| entries(rules, group, "*").next().is_some();
@@ -65,21 +65,16 @@ pub(crate) fn condition(rules: &[Rule]) -> Option<String> {
         return None;
     }
     let keys = WITHHELD.map(|(group, resource)| format!("{group}/{resource}"));
-    // JSON's strings and lists are CEL's too, so users' text stays text.
     let mut named = BTreeSet::new();
-    for ((group, resource), key) in WITHHELD.iter().zip(&keys) {
+    for (group, resource) in WITHHELD {
         for (rule, subresource) in entries(rules, group, resource) {
-            let mut clause = format!(" || {KEY} == {}", json!(key));
-            if subresource != "*" {
-                clause += &format!(
-                    " && request.?subResource.orValue('') == {}",
-                    json!(subresource)
-                );
-            }
-            if !lists(&rule.operations, "*") {
-                clause += &format!(" && request.operation in {}", json!(rule.operations));
-            }
-            named.insert(clause);
+            let only_it = Rule {
+                api_groups: vec![group.to_owned()],
+                api_versions: vec!["*".to_owned()],
+                resources: vec![format!("{resource}/{subresource}")],
+                ..rule.clone()
+            };
+            named.insert(format!(" || {}", only_it.expression()));
         }
     }
     Some(format!(

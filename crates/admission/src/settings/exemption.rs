@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::globs::{EMPTY_LIST, Globs};
 use crate::text::quote;
-use crate::{Guard, Registration, Request};
+use crate::{Guard, Registration, Request, workloads};
 
 /// Exempts the requests that match `namespaces`, `names` and one of the subjects (`users`,
 /// `groups`, `serviceAccounts`), as far as those are given. All take the wildcards `*` and `?`.
@@ -28,7 +28,8 @@ pub(crate) struct Exemption {
     )]
     #[schemars(with = "Globs")]
     namespaces: Option<Globs>,
-    /// The object's name. For a namespaced kind, this needs `namespaces`.
+    /// The object's name, or that of the workload whose controller makes it. For a namespaced
+    /// kind, this needs `namespaces`.
     #[serde(
         default,
         deserialize_with = "not_blank",
@@ -114,6 +115,8 @@ pub(crate) struct Subject<'a> {
     namespace: Cow<'a, str>,
     name: Cow<'a, str>,
     kind: Cow<'a, str>,
+    /// The kind and name of each workload whose controller makes the request.
+    owners: Vec<(&'static str, String)>,
     user: Cow<'a, str>,
     groups: Vec<Cow<'a, str>>,
     /// As `namespace/name`. It is empty for any other user.
@@ -130,6 +133,7 @@ impl<'a> Subject<'a> {
             service_account: account.unwrap_or_default().replace(':', "/"),
             name: request.name(),
             kind: request.kind(),
+            owners: workloads::owners(request),
             groups: request.groups().collect(),
             namespace,
             user,
@@ -228,9 +232,11 @@ impl Exemption {
 
     pub(crate) fn matches(&self, subject: &Subject<'_>, now: Timestamp) -> bool {
         let is_anyones_name = self.names.is_some() && self.namespaces.is_none();
-        allows(&self.names, &subject.name)
+        let is_for =
+            |kind: &str, name: &str| allows(&self.names, name) && allows(&self.kinds, kind);
+        let mut owners = subject.owners.iter();
+        (is_for(&subject.kind, &subject.name) || owners.any(|(kind, name)| is_for(kind, name)))
             && allows(&self.namespaces, &subject.namespace)
-            && allows(&self.kinds, &subject.kind)
             && !(is_anyones_name && subject.is_namespaced)
             && self.expires.is_none_or(|Expiry(expiry)| now < expiry)
             && (!self.has_subjects() || self.matches_user(subject))

@@ -6,8 +6,9 @@ use admission::Request;
 use admission::internal::SYSTEM_NAMESPACES;
 use admission_cel::{Error, ErrorKind, Value};
 
-use super::trial::Trial;
+use super::trial::{Traits, Trial};
 use crate::inputs::{self, Inputs};
+use crate::lifecycle::is_finalizer_or_owner_update;
 use crate::lookups::{Finder, labels_in, metadata};
 use crate::matching::{Attributes, Fit};
 use crate::{
@@ -24,6 +25,7 @@ pub(crate) struct Hearing<'a> {
     pub attributes: Attributes<'a>,
     inputs: Inputs<'a>,
     finder: Finder<'a>,
+    is_finalizer_or_owner_update: bool,
 }
 
 /// A trial's ruling, unless a condition was false, and the object, if it was mutated.
@@ -39,12 +41,20 @@ impl<'a> Hearing<'a> {
         let attributes = Attributes::of(request)?;
         let is_heard = scene.occasion == Occasion::Test
             || !SYSTEM_NAMESPACES.contains(&&*attributes.namespace);
-        Ok(is_heard.then(|| Self {
-            set,
-            scene: *scene,
-            inputs: inputs::of(request, &attributes),
-            attributes,
-            finder: Finder::new(*scene),
+        Ok(is_heard.then(|| {
+            let inputs = inputs::of(request, &attributes);
+            let is_finalizer_or_owner_update = matches!(
+                &inputs,
+                [Ok(new), Ok(old), ..] if is_finalizer_or_owner_update(&attributes, new, old)
+            );
+            Self {
+                set,
+                scene: *scene,
+                inputs,
+                attributes,
+                finder: Finder::new(*scene),
+                is_finalizer_or_owner_update,
+            }
         }))
     }
 
@@ -77,9 +87,19 @@ impl<'a> Hearing<'a> {
         let fit = policy
             .constraints
             .fit(relabelled.unwrap_or(&self.attributes), scene.namespace);
-        if fit == Fit::No || !scene.is_for(policy) {
+        // Such a policy has the same result for the old object, so the update brings nothing new.
+        let is_unaffected =
+            self.is_finalizer_or_owner_update && policy.ignores_finalizers_and_owners;
+        if fit == Fit::No || !scene.is_for(policy) || is_unaffected {
             return;
         }
+        let sent = &self.attributes.sent;
+        let traits = Traits {
+            has_a_secret: sent.group.is_empty() && sent.name == "secrets"
+                || policy.has_secret_parameter(),
+            may_quote_a_secret: scene.is_called_by_an_api_server(),
+            is_finalizer_or_owner_update: self.is_finalizer_or_owner_update,
+        };
         for binding in &policy.bindings {
             let unchecked = |why: &str| Err(Error::new(ErrorKind::Unknown, why));
             let parameters =
@@ -108,8 +128,10 @@ impl<'a> Hearing<'a> {
                 self.inputs[Input::Params as usize] = Ok(parameter);
                 let host =
                     |function, arguments: &[Value<'a>]| self.finder.call(function, arguments);
-                let (ruling, object) =
-                    try_it(Trial::new(policy, &self.inputs, &host, &scene), binding);
+                let (ruling, object) = try_it(
+                    Trial::new(policy, &self.inputs, &host, &scene, traits),
+                    binding,
+                );
                 rulings.extend(ruling);
                 if let Some(object) = object {
                     self.set_object(object);
@@ -152,14 +174,9 @@ fn untried<'s>(policy: &'s Policy, error: &Error) -> Outcome<'s> {
         ErrorKind::Unknown => return Outcome::NotChecked(error.to_string()),
         ErrorKind::Unavailable => (Cause::FailedLookup, error.to_string()),
         _ => (
-            Cause::Misconfiguration,
+            Cause::Error,
             format!("failed to configure binding: {error}"),
         ),
     };
-    Outcome::Judged(vec![Failure {
-        message,
-        cause,
-        origin: &policy.origin,
-        place: None,
-    }])
+    Outcome::Judged(vec![Failure::new(message, cause, &policy.origin)])
 }

@@ -5,14 +5,26 @@ use admission_cel::{Error, ErrorKind, Evaluation, Expression, Host};
 use jiff::Timestamp;
 
 use crate::inputs::Inputs;
+use crate::secrets::without_values;
 use crate::{Binding, Cause, Failure, Origin, Outcome, Policy, Ruling, Scene};
 
 /// The API server's limit.
 pub(super) const LONGEST_MESSAGE: usize = 5 << 10;
 
+/// What sets some requests apart, for one policy.
+#[derive(Clone, Copy)]
+pub(crate) struct Traits {
+    /// Whether the object or the parameter is a Secret.
+    pub has_a_secret: bool,
+    /// Whether the policy's own message goes to the request's author alone.
+    pub may_quote_a_secret: bool,
+    pub is_finalizer_or_owner_update: bool,
+}
+
 pub(crate) struct Trial<'s, 'e, 'a> {
     pub policy: &'s Policy,
     pub evaluation: Evaluation<'e, 'a>,
+    pub traits: Traits,
     now: Timestamp,
     pub failures: Vec<Failure<'s>>,
     /// What an expression needed, and was not known.
@@ -25,11 +37,13 @@ impl<'s: 'a, 'e, 'a> Trial<'s, 'e, 'a> {
         inputs: &'e Inputs<'a>,
         host: Host<'e, 'a>,
         scene: &Scene<'_>,
+        traits: Traits,
     ) -> Self {
         let evaluation = Evaluation::new(inputs, &policy.variables, scene.deadline).hosted_by(host);
         Self {
             policy,
             evaluation,
+            traits,
             now: scene.now,
             failures: Vec::new(),
             unknown: None,
@@ -73,7 +87,7 @@ impl<'s: 'a, 'e, 'a> Trial<'s, 'e, 'a> {
                 }
                 body(&mut self);
             }
-            Err((expression, error)) => self.fail(Cause::Error, expression, &error, &policy.origin),
+            Err((expression, error)) => self.fail(expression, &error, &policy.origin),
         }
         let outcome = match self.unknown {
             Some(why) if self.failures.is_empty() => Outcome::NotChecked(why),
@@ -83,7 +97,10 @@ impl<'s: 'a, 'e, 'a> Trial<'s, 'e, 'a> {
     }
 
     /// A false condition outweighs another's error.
-    fn all_hold(&mut self, conditions: &'s [Expression]) -> Result<bool, (&'s Expression, Error)> {
+    pub fn all_hold(
+        &mut self,
+        conditions: &'s [Expression],
+    ) -> Result<bool, (&'s Expression, Error)> {
         let mut first_error = None;
         for condition in conditions {
             match self.evaluation.test(condition) {
@@ -95,35 +112,32 @@ impl<'s: 'a, 'e, 'a> Trial<'s, 'e, 'a> {
         first_error.map_or(Ok(true), Err)
     }
 
-    pub fn fail(
-        &mut self,
-        cause: Cause,
-        expression: &Expression,
-        error: &Error,
-        origin: &'s Origin,
-    ) {
-        if error.kind == ErrorKind::Unknown {
-            self.unknown = Some(error.to_string());
-            return;
+    /// Records an expression's error, unless it only lacks what is not known yet.
+    pub fn fail(&mut self, expression: &Expression, error: &Error, origin: &'s Origin) {
+        let (text, cause) = (expression.text(), self.describe(error));
+        match error.kind {
+            ErrorKind::Unknown => self.unknown = Some(cause),
+            ErrorKind::Unavailable => {
+                self.failures
+                    .push(Failure::new(cause, Cause::FailedLookup, origin));
+            }
+            _ => {
+                let shown = shorten(text, LONGEST_MESSAGE);
+                let message = format!("expression '{shown}' resulted in error: {cause}");
+                self.failures.push(Failure {
+                    place: error.place(text),
+                    ..Failure::new(message, Cause::Error, origin)
+                });
+            }
         }
-        if error.kind == ErrorKind::Unavailable {
-            return self.failures.push(Failure {
-                message: error.to_string(),
-                cause: Cause::FailedLookup,
-                origin,
-                place: None,
-            });
+    }
+
+    /// An error's text, with none of a Secret's values.
+    pub fn describe(&self, error: &Error) -> String {
+        if self.traits.has_a_secret {
+            without_values(error, self.policy)
+        } else {
+            error.to_string()
         }
-        let text = expression.text();
-        let message = format!(
-            "expression '{}' resulted in error: {error}",
-            shorten(text, LONGEST_MESSAGE)
-        );
-        self.failures.push(Failure {
-            message,
-            cause,
-            origin,
-            place: error.place(text),
-        });
     }
 }

@@ -4,7 +4,7 @@ use admission::shorten;
 use admission_cel::{Error, ErrorKind, Value};
 
 use super::trial::{LONGEST_MESSAGE, Trial};
-use crate::{Binding, Cause, Failure, Format, Ruling, Validation};
+use crate::{Binding, Cause, Failure, Format, HIDDEN, Input, Ruling, Validation};
 
 /// The API server's limit.
 const LONGEST_ANNOTATION: usize = 10 << 10;
@@ -23,56 +23,103 @@ impl<'s: 'a, 'a> Trial<'s, '_, 'a> {
     }
 
     fn test_each(&mut self) {
+        let is_kyverno = self.policy.format == Format::Kyverno;
         for (index, validation) in self.policy.validations.iter().enumerate() {
-            let Validation {
-                origin, expression, ..
-            } = validation;
-            match self.evaluation.test(expression) {
-                Ok(true) => continue,
-                Ok(false) => {
-                    let message = self.message(validation, index);
-                    let cause = Cause::Violation(validation.reason);
-                    self.failures.push(Failure {
-                        message,
-                        cause,
-                        origin,
-                        place: None,
-                    });
-                }
-                Err(error) => self.fail(Cause::Error, expression, &error, origin),
+            let result = self.evaluation.test(&validation.expression);
+            if matches!(result, Ok(true)) || self.is_existing_violation(validation) {
+                continue;
             }
-            if self.policy.format == Format::Kyverno && !self.failures.is_empty() {
+            match result {
+                Ok(_) => {
+                    let violation = self.violation(validation, index);
+                    self.failures.push(violation);
+                }
+                Err(error) => {
+                    self.fail(&validation.expression, &error, &validation.origin);
+                    // Kyverno's `Ignore` is for match conditions, and for a webhook with no answer.
+                    if let Some(failure) = self.failures.last_mut().filter(|_| is_kyverno) {
+                        failure.can_be_ignored = error.kind == ErrorKind::OutOfTime;
+                    }
+                }
+            }
+            if is_kyverno && !self.failures.is_empty() {
                 return;
             }
         }
     }
 
-    fn message(&mut self, validation: &'s Validation, index: usize) -> String {
-        let computed = validation
-            .message_expression
-            .as_ref()
-            .map(|it| self.evaluation.evaluate(it));
-        let computed = match &computed {
-            Some(Ok(Value::String(text))) => &**text,
-            _ => "",
-        };
-        let first = |candidates: [&str; 2]| {
-            candidates
-                .into_iter()
-                .find(|it| !it.is_empty())
-                .map(str::to_owned)
-        };
-        match self.policy.format {
-            Format::Kyverno => first([&shorten(computed, LONGEST_MESSAGE), &validation.message])
-                .unwrap_or_else(|| format!("CEL expression validation failed at index {index}")),
-            Format::Kubernetes => {
-                let is_usable = |it: &&str| it.len() <= LONGEST_MESSAGE && !it.contains('\n');
-                let computed = Some(computed.trim()).filter(is_usable).unwrap_or_default();
-                first([computed, validation.message.trim()]).unwrap_or_else(|| {
-                    format!("failed expression: {}", validation.expression.text().trim())
-                })
-            }
+    /// Whether the update changes only finalizers or owners, and the old object breaks `validation` too.
+    fn is_existing_violation(&mut self, validation: &'s Validation) -> bool {
+        if !self.traits.is_finalizer_or_owner_update {
+            return false;
         }
+        let inputs = [
+            (Input::Object, Input::OldObject),
+            (Input::Pod, Input::OldPod),
+        ];
+        let own = inputs.map(|(new, old)| {
+            let own = self.evaluation.input(new as usize);
+            let old = self.evaluation.input(old as usize);
+            self.evaluation.set_input(new as usize, old);
+            (new, own)
+        });
+        let is_broken = matches!(self.all_hold(&self.policy.conditions), Ok(true))
+            && matches!(self.evaluation.test(&validation.expression), Ok(false));
+        for (input, value) in own {
+            self.evaluation.set_input(input as usize, value);
+        }
+        is_broken
+    }
+
+    fn violation(&mut self, validation: &'s Validation, index: usize) -> Failure<'s> {
+        let may_quote_a_secret = self.traits.has_a_secret
+            && validation.message_expression.is_some()
+            && !validation.message_quotes_no_secret;
+        let (computed, message_error) = match self.computed_message(validation) {
+            Ok(Some(_)) if may_quote_a_secret && !self.traits.may_quote_a_secret => {
+                let written = Some(validation.message.as_str()).filter(|it| !it.is_empty());
+                (Some(written.unwrap_or(HIDDEN).to_owned()), None)
+            }
+            Ok(computed) => (computed, None),
+            Err(cause) => (None, Some(cause)),
+        };
+        let message =
+            computed.unwrap_or_else(|| validation.plain_message(self.policy.format, index));
+        Failure {
+            may_quote_a_secret,
+            message_error,
+            ..Failure::new(
+                message,
+                Cause::Violation(validation.reason),
+                &validation.origin,
+            )
+        }
+    }
+
+    /// The result of its `messageExpression` if it has one, or why that cannot be used.
+    fn computed_message(&mut self, validation: &'s Validation) -> Result<Option<String>, String> {
+        let Some(expression) = &validation.message_expression else {
+            return Ok(None);
+        };
+        let value = self.evaluation.evaluate(expression);
+        let value = value.map_err(|error| self.describe(&error))?;
+        let Some(text) = value.as_str() else {
+            return Err(format!("it must give a string, not {}", value.type_name()));
+        };
+        let text = match self.policy.format {
+            Format::Kyverno => shorten(text, LONGEST_MESSAGE),
+            Format::Kubernetes if text.trim().len() > LONGEST_MESSAGE => {
+                return Err(format!("its result is over {LONGEST_MESSAGE} bytes"));
+            }
+            Format::Kubernetes if text.trim().contains('\n') => {
+                return Err("its result has a line break".to_owned());
+            }
+            Format::Kubernetes => text.trim().into(),
+        };
+        if text.is_empty() {
+            return Err("its result is empty".to_owned());
+        }
+        Ok(Some(text.into_owned()))
     }
 
     /// Kyverno evaluates them only for a violation.
@@ -95,7 +142,7 @@ impl<'s: 'a, 'a> Trial<'s, '_, 'a> {
                 Err(error) => error,
             };
             if policy.format == Format::Kubernetes {
-                self.fail(Cause::Misconfiguration, expression, &error, &policy.origin);
+                self.fail(expression, &error, &policy.origin);
             }
         }
         annotations

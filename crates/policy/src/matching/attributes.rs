@@ -23,6 +23,7 @@ pub(crate) struct Attributes<'a> {
     pub subresource: Cow<'a, str>,
     pub name: Cow<'a, str>,
     pub namespace: Cow<'a, str>,
+    pub user: Cow<'a, str>,
     objects: [Option<Raw<'a>>; 2],
     labels: OnceCell<[Option<Labels>; 2]>,
 }
@@ -45,6 +46,7 @@ impl<'a> Attributes<'a> {
             subresource: (request.member("subResource").and_then(Raw::string)).unwrap_or_default(),
             name: request.name(),
             namespace: request.namespace(),
+            user: request.user(),
             objects: ["object", "oldObject"].map(|key| request.member(key)),
             labels: OnceCell::new(),
         })

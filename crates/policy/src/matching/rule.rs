@@ -39,6 +39,12 @@ pub enum Scope {
 }
 
 impl Rule {
+    /// Whether it is for this resource, with any subresource.
+    pub fn is_for(&self, group: &str, resource: &str) -> bool {
+        let mut resources = self.resources.iter().map(|entry| split(entry).0);
+        lists(&self.api_groups, group) && resources.any(|it| covers(it, resource))
+    }
+
     /// Whether it matches a request for `resource`, in whichever version.
     pub(crate) fn matches_but_for_version(
         &self,
@@ -100,7 +106,7 @@ impl Rule {
         }
     }
 
-    /// A [registrable](Self::registrable) rule as a match condition.
+    /// As a match condition, which converts between no versions.
     pub(crate) fn expression(&self) -> String {
         const IS_NAMESPACED: &str = "(request.?namespace.orValue('') != '' && !(request.resource.group == '' && request.resource.resource == 'namespaces'))";
         // JSON's lists of strings are CEL's too, so users' text stays text.
@@ -133,7 +139,14 @@ impl Rule {
                 Scope::Namespaced => IS_NAMESPACED.to_owned(),
             },
         ];
-        tests.join(" && ")
+        let names = (!self.resource_names.is_empty()).then(|| {
+            format!(
+                "request.?name.orValue('') in {}",
+                serde_json::json!(self.resource_names)
+            )
+        });
+        let tests = tests.into_iter().chain(names).filter(|it| it != "true");
+        Vec::from_iter(tests).join(" && ")
     }
 }
 

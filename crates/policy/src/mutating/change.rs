@@ -8,7 +8,7 @@ use admission_mutation::{Atomics, Shape, ensure_storable, merge, patch};
 use crate::inputs::value_at;
 use crate::judging::hearing::Tried;
 use crate::judging::trial::Trial;
-use crate::{Binding, Cause, Failure, Format, Input, Mutation};
+use crate::{Binding, Cause, Failure, Format, HIDDEN, Input, Mutation};
 
 /// What is known of the object's kind.
 pub(crate) struct Target<'t> {
@@ -70,20 +70,18 @@ impl<'s: 'a, 'a> Trial<'s, '_, 'a> {
         } = mutation;
         let value = self.evaluation.evaluate(expression);
         let value = value
-            .map_err(|error| self.fail(Cause::Error, expression, &error, origin))
+            .map_err(|error| self.fail(expression, &error, origin))
             .ok()?;
         let applied = match is_patch {
             true => self.patched(object, &value, target),
             false => self.merged(object, value, template, target),
         };
         applied
-            .map_err(|(cause, message)| {
-                self.failures.push(Failure {
-                    message,
-                    cause,
-                    origin,
-                    place: None,
-                })
+            .map_err(|(cause, mut message)| {
+                if self.traits.has_a_secret {
+                    message = format!("its patch does not apply: {HIDDEN}");
+                }
+                self.failures.push(Failure::new(message, cause, origin))
             })
             .ok()
     }
