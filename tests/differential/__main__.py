@@ -1,6 +1,7 @@
 """`make differential`: generated policies get the same answers in the API server and in ours.
 
-Each difference is a line of JSON on standard output, and makes it fail.
+Each difference is a line of JSON on standard output, and makes it fail. So does a family of which
+too many cases are skipped.
 """
 
 import argparse
@@ -9,41 +10,39 @@ import sys
 import tempfile
 from pathlib import Path
 
-from differential.comparison import Tally, compare, furnish
-from differential.families import FAMILIES
+from differential.comparison import compare_next, furnish
+from differential.tally import MOST_SKIPPED, Tally
 from harness import Cluster, Stack
 from mutations.writing import FLAGS
 
-SHARES = {"expressions": 0.7, "matching": 0.2, "mutations": 0.1}
+SHARES = {"expressions": 0.5, "matching": 0.2, "mutations": 0.1, "policies": 0.2}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make differential ARGS=", description=__doc__)
     parser.add_argument("--cases", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--only", action="append", choices=FAMILIES, help="repeatable")
+    parser.add_argument("--only", action="append", choices=SHARES, help="repeatable")
     args = parser.parse_args()
-    differences = 0
+    has_failed = False
     with (
         tempfile.TemporaryDirectory(prefix="differential-") as folder,
         Cluster(Path(folder, "cluster"), FLAGS) as cluster,
         Stack(cluster, Path(folder, "stack")) as stack,
     ):
         furnish(cluster)
-        for family in args.only or FAMILIES:
+        for family in args.only or SHARES:
             chance, tally = random.Random(args.seed), Tally()
-            while tally.outcomes.total() < args.cases * SHARES[family]:
+            while tally.cases < args.cases * SHARES[family]:
                 before = len(tally.differences)
-                compare(stack, FAMILIES[family](chance), tally)
+                compare_next(stack, family, chance, tally)
                 for difference in tally.differences[before:]:
                     print(difference, flush=True)
-            differences += len(tally.differences)
-            print(
-                f"{family}: {tally.outcomes.total()} cases {dict(tally.outcomes)}, "
-                f"{len(tally.differences)} differ. {len(tally.refused)} policies were refused",
-                file=sys.stderr,
-            )
-    sys.exit(differences > 0)
+            print(f"{family}: {tally}", file=sys.stderr)
+            if tally.skips_too_many(family):
+                print(f"{family}: over {MOST_SKIPPED[family]:.0%} were skipped", file=sys.stderr)
+            has_failed |= bool(tally.differences) or tally.skips_too_many(family)
+    sys.exit(has_failed)
 
 
 if __name__ == "__main__":

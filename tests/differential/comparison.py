@@ -1,23 +1,16 @@
 """Puts a batch in force in the API server and then in the functions, and compares the answers."""
 
 import json
-from collections import Counter
-from dataclasses import dataclass, field
+import random
 
 from harness import MUTATIONS, POLICIES, Cluster, Stack, objects, wait_for
 from mutations.cases import GADGETS
 from mutations.running import await_natives, delete_natives
 from policies.writing import write
 
-from .families import GADGET_VERSION, NAMESPACES, STORED, Batch
-
-
-@dataclass
-class Tally:
-    outcomes: Counter[str] = field(default_factory=Counter)
-    refused: list[str] = field(default_factory=list)
-    """Policies that the API server does not take, and so has no answer for."""
-    differences: list[str] = field(default_factory=list)
+from .families import FAMILIES, GADGET_VERSION, NAMESPACES, STORED, Batch
+from .tally import Tally
+from .three_ways import compare_whole_policies, store_objects
 
 
 def furnish(cluster: Cluster) -> None:
@@ -25,19 +18,25 @@ def furnish(cluster: Cluster) -> None:
     for name, labels in NAMESPACES.items():
         cluster.load(objects.namespace(name) | {"metadata": {"name": name, "labels": labels}})
     cluster.load(*STORED)
+    store_objects(cluster)
     gadget = objects.manifest(GADGET_VERSION, "Gadget", "g", "default")
     wait_for(lambda: cluster.api.post(gadget, dry_run=True).ok, "the CRD")
+
+
+def compare_next(stack: Stack, family: str, chance: random.Random, tally: Tally) -> None:
+    if family == "policies":
+        compare_whole_policies(stack, chance, tally)
+    else:
+        compare(stack, FAMILIES[family](chance), tally)
 
 
 def compare(stack: Stack, batch: Batch, tally: Tally) -> None:
     cluster, taken = stack.cluster, {}
     mutates = "Mutating" in next(iter(batch.policies.values()))[0]["kind"]
     for name, (policy, binding) in batch.policies.items():
-        if (answer := cluster.api.post(policy)).ok:
+        if cluster.api.post(policy).ok:
             cluster.api.create(binding)
             taken[name] = [policy, binding]
-        else:
-            tally.refused.append(answer.body["message"])
     if mutates:
         await_natives(cluster)
     else:
@@ -55,6 +54,8 @@ def compare(stack: Stack, batch: Batch, tally: Tally) -> None:
     stack.unregister()
 
     for request, expected, found in zip(batch.requests, theirs, ours, strict=True):
+        tally.cases += len(expected)
+        tally.skipped += len(expected.keys() - taken.keys())
         for name in expected.keys() & taken.keys():
             tally.outcomes[expected[name][0]] += 1
             if found[name] != expected[name]:

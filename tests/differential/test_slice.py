@@ -4,8 +4,9 @@ import random
 
 import pytest
 
-from differential.comparison import Tally, compare, furnish
+from differential.comparison import compare, compare_next, furnish
 from differential.families import FAMILIES, Batch, Request, samples
+from differential.tally import MOST_SKIPPED, Tally
 from harness import Cluster, Stack
 from mutations.writing import FLAGS
 from policies.writing import config, rule, vap
@@ -25,12 +26,13 @@ def stack(tmp_path_factory):
             yield stack
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", MOST_SKIPPED)
 def test_the_functions_answer_as_the_api_server_does(stack, family):
     chance, tally = random.Random(1), Tally()
     for _ in range(2):
-        compare(stack, FAMILIES[family](chance), tally)
+        compare_next(stack, family, chance, tally)
     assert tally.differences == []
+    assert not tally.skips_too_many(family), tally
     assert len(tally.outcomes) > 1 and tally.outcomes["error"] < tally.outcomes.total() / 2
 
 
@@ -93,3 +95,14 @@ def test_a_difference_is_found(stack):
     compare(stack, FAMILIES["matching"](random.Random(1)), tally)
     stack.settings = {}
     assert len(tally.differences) == tally.outcomes["false"] > 0
+
+
+def test_a_policy_that_the_api_server_refuses_counts_as_skipped(stack):
+    def ask(api):
+        return {"p": (str(api.post(config("p"), dry_run=True).ok), "")}
+
+    tally = Tally()
+    compare(
+        stack, Batch({"p": vap("p", "1 == 1.0"), "q": vap("q", "true")}, [Request(ask, "")]), tally
+    )
+    assert (tally.cases, tally.skipped, tally.skips_too_many("expressions")) == (1, 1, True)

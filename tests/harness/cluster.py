@@ -109,11 +109,18 @@ class Cluster:
         """kube-apiserver's."""
         return cpu_seconds(self._processes["kube-apiserver"].pid)
 
-    def start_controllers(self, controllers: Sequence[str] = CONTROLLERS) -> None:
-        """Install CRDs first: the garbage collector looks for new kinds only every 30 s."""
+    def start_controllers(
+        self, controllers: Sequence[str] = CONTROLLERS, with_service_accounts: bool = False
+    ) -> None:
+        """Install CRDs first: the garbage collector looks for new kinds only every 30 s.
+
+        Each controller is its own service account, or else all are kube-controller-manager's user.
+        """
+        kubeconfig = self.kubeconfig("system:kube-controller-manager", ["system:masters"])
         self._spawn(
             "kube-controller-manager",
-            f"--kubeconfig={self.kubeconfig('controller-manager', ['system:masters'])}",
+            f"--kubeconfig={kubeconfig}",
+            f"--use-service-account-credentials={with_service_accounts}",
             f"--controllers={','.join(controllers)}",
             f"--service-account-private-key-file={self._service_accounts.key}",
             "--leader-elect=false",

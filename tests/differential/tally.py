@@ -1,0 +1,25 @@
+"""What came of one family of generated cases."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+# The share of each family's cases that the API server's own policies may have no answer for: it
+# refuses the policy, or placement keeps that in the function. More would hide differences.
+MOST_SKIPPED = {"expressions": 0.05, "matching": 0.05, "mutations": 0.05, "policies": 0.3}
+
+
+@dataclass
+class Tally:
+    outcomes: Counter[str] = field(default_factory=Counter)
+    skipped: int = 0
+    cases: int = 0
+    differences: list[str] = field(default_factory=list)
+
+    def skips_too_many(self, family: str) -> bool:
+        return self.skipped > MOST_SKIPPED[family] * self.cases
+
+    def __str__(self) -> str:
+        return (
+            f"{self.cases} cases {dict(self.outcomes)}, {len(self.differences)} differ, "
+            f"{self.skipped} skipped"
+        )
