@@ -1083,7 +1083,7 @@ Resources:
         Enabled: !Ref Canary
         Type: !Sub ${CanaryType}
         PassthroughCondition: true
-        Alarms: [!Ref PolicyMutateErrorsAlarm]
+        Alarms: !If [PolicyMutateReadsCluster, [!Ref PolicyMutateErrorsAlarm, !Ref PolicyMutateLookupFailuresAlarm], [!Ref PolicyMutateErrorsAlarm]]
       Environment:
         Variables:
           ADMISSION_METRICS_NAMESPACE: !Sub lambda-admission/${AWS::StackName}
@@ -1115,7 +1115,7 @@ Resources:
             ApiId: !Ref Api
             Method: POST
             PayloadFormatVersion: "2.0"
-            Path: /mutate-policies/{secret+}
+            Path: /mutate-policies/{proxy+}
         Bare:
           Type: HttpApi
           Properties:
@@ -1232,7 +1232,7 @@ Resources:
         Enabled: !Ref Canary
         Type: !Sub ${CanaryType}
         PassthroughCondition: true
-        Alarms: [!Ref PolicyValidateErrorsAlarm]
+        Alarms: !If [PolicyValidateReadsCluster, [!Ref PolicyValidateErrorsAlarm, !Ref PolicyValidateLookupFailuresAlarm], [!Ref PolicyValidateErrorsAlarm]]
       Environment:
         Variables:
           ADMISSION_METRICS_NAMESPACE: !Sub lambda-admission/${AWS::StackName}
@@ -1264,7 +1264,7 @@ Resources:
             ApiId: !Ref Api
             Method: POST
             PayloadFormatVersion: "2.0"
-            Path: /validate-policies/{secret+}
+            Path: /validate-policies/{proxy+}
         Bare:
           Type: HttpApi
           Properties:

@@ -81,6 +81,9 @@ class Account:
         self.before_delete: Callable[[], object] = lambda: None
         self.after_candidate: Callable[[], object] = lambda: None
         self.candidate: Candidate | None = None
+        # With this, a deleted candidate stays among `deleting`, as one in a VPC does.
+        self.deletes_slowly = False
+        self.deleting: dict[str, Candidate] = {}
         self.stack: Stack | None = None
         self.template: Json = {}
         self.outputs: dict[str, str] = {}
@@ -153,7 +156,7 @@ class Account:
         calls, self.calls = self.calls, []
         return [
             "try out"
-            if options.get("stack_name") == CANDIDATE
+            if options.get("stack_name", "").startswith(CANDIDATE)
             else f"{name} {options.get('resource_logical_id', '')}".strip()
             for name, options in calls
         ]
@@ -210,8 +213,8 @@ class Account:
         return (["--ca-bundle", ca], self.env) if trust else ([], self.env | {"SSL_CERT_FILE": ca})
 
     def _query(self, form: dict[str, str]) -> Json:
-        if form["StackName"] == CANDIDATE:
-            return self._query_candidate(form["Action"])
+        if form["StackName"].startswith(CANDIDATE):
+            return self._query_candidate(form["StackName"], form["Action"])
         status = self.statuses.pop(0) if len(self.statuses) > 1 else self.statuses[0]
         if isinstance(status, ApiError):
             raise status
@@ -233,13 +236,19 @@ class Account:
         }
         return {"Stacks": [description]}
 
-    def _query_candidate(self, action: str) -> Json:
-        if self.candidate is None:
-            raise ApiError("ValidationError", f"Stack with id {CANDIDATE} does not exist")
+    def _query_candidate(self, name: str, action: str) -> Json:
+        if going := self.deleting.get(name):
+            assert action == "DescribeStacks"
+            return going.describe()
+        if self.candidate is None or self.candidate.name != name:
+            raise ApiError("ValidationError", f"Stack with id {name} does not exist")
         if action == "DescribeStacks":
             return self.candidate.describe()
         assert action == "DeleteStack"
         self.candidate.stop()
+        if self.deletes_slowly:
+            self.candidate.status = "DELETE_IN_PROGRESS"
+            self.deleting[name] = self.candidate
         self.candidate = None
         return {}
 
@@ -297,7 +306,7 @@ class Account:
         return template
 
     def _deploy(self, options: Json) -> None:
-        assert options["stack_name"] in (STACK, CANDIDATE)
+        assert options["stack_name"] == STACK or options["stack_name"].startswith(CANDIDATE)
         assert not options["confirm_changeset"] and not options["fail_on_empty_changeset"]
         assert {"CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"} <= set(options["capabilities"])
         assert bool(options["resolve_s3"]) != bool(options["s3_bucket"])
@@ -305,8 +314,8 @@ class Account:
             raise Refused("the stack is in ROLLBACK_COMPLETE state and can not be updated")
         folder = f"{options['s3_bucket'] or 'managed'}/{options['s3_prefix']}"
         template = self._package(Path(options["template_file"]), folder)
-        if options["stack_name"] == CANDIDATE:
-            self._create_candidate(template, options["parameter_overrides"])
+        if options["stack_name"] != STACK:
+            self._create_candidate(template, options["parameter_overrides"], options["stack_name"])
             return
         self.tags = dict(options["tags"] or {})
         self._update(template, options["parameter_overrides"])
@@ -327,9 +336,11 @@ class Account:
             (task_root / "bundle.json").write_text(bundle)
         return self._parts.enter_context(Function(name, task_root, env=env, program=program))
 
-    def _create_candidate(self, template: Json, parameters: dict[str, str]) -> None:
-        assert self.stack and self.candidate is None
-        stack = cloudformation.create(template, CANDIDATE, **parameters)
+    def _create_candidate(
+        self, template: Json, parameters: dict[str, str], stack_name: str = CANDIDATE
+    ) -> None:
+        assert self.stack and self.candidate is None and stack_name not in self.deleting
+        stack = cloudformation.create(template, stack_name, **parameters)
         if stack.role_names() & self.stack.role_names():
             raise Refused("the role already exists")
         for policy in stack.of_type("AWS::IAM::Policy").values():
@@ -341,7 +352,7 @@ class Account:
             for it in stack.installed()
         }
         outputs = {name: self._resolve(value, arns) for name, value in stack.outputs.items()}
-        self.candidate = Candidate(stack, outputs, functions)
+        self.candidate = Candidate(stack_name, stack, outputs, functions)
         self.after_candidate()
 
     def _update(self, template: Json, parameters: dict[str, str]) -> None:
@@ -351,7 +362,8 @@ class Account:
         kept = self.stack.parameters.items() if self.stack else {}.items()
         previous = {name: value for name, value in kept if name in template["Parameters"]}
         stack = cloudformation.create(template, **previous | parameters)
-        if self.candidate and self.candidate.stack.role_names() & stack.role_names():
+        candidates = filter(None, [self.candidate, *self.deleting.values()])
+        if any(it.stack.role_names() & stack.role_names() for it in candidates):
             raise Refused("the role already exists")
         self.services.update(self.stack, stack)
         if self.stack is None:

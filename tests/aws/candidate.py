@@ -3,23 +3,25 @@
 import base64
 from dataclasses import dataclass
 
-from aws.cloudformation import CANDIDATE, Json, Stack
+from aws.cloudformation import Json, Stack
 from aws.stack_api import ApiError, Reply
 from harness import Function, FunctionError
 
 
 @dataclass
 class Candidate:
+    name: str
     stack: Stack
     outputs: dict[str, str]
     functions: dict[str, Function]
     """By their names in Lambda."""
+    status: str = "CREATE_COMPLETE"
 
     def describe(self) -> Json:
         parameters = self.stack.parameters.items()
         description = {
-            "StackName": CANDIDATE,
-            "StackStatus": "CREATE_COMPLETE",
+            "StackName": self.name,
+            "StackStatus": self.status,
             "Parameters": [{"ParameterKey": k, "ParameterValue": v} for k, v in parameters],
             "Outputs": [{"OutputKey": k, "OutputValue": v} for k, v in self.outputs.items()],
         }

@@ -66,7 +66,8 @@ def always(cluster: Cluster, obj: Json, allowed: bool) -> Iterator[list[Response
         stop.set()
         for thread in threads:
             thread.join()
-    assert [response.body for response in responses if response.ok != allowed] == []
+    wrong = [response.body for response in responses if response.ok != allowed]
+    assert wrong == [], wrong[0]
 
 
 def steady_writes(cluster: Cluster) -> AbstractContextManager[list[Response]]:

@@ -3,6 +3,7 @@
 import json
 import threading
 from contextlib import ExitStack, contextmanager
+from unittest.mock import ANY
 
 import cfnlint
 import pytest
@@ -101,6 +102,50 @@ def test_an_interrupted_run_leaves_only_a_stack_that_the_next_one_deletes(accoun
     account.source[VALIDATE], account.after_candidate = "mended", lambda: None
     account.run("deploy", *then)
     assert account.candidate is None
+
+
+def test_a_candidate_that_is_slow_to_go_delays_neither_this_update_nor_the_next(account, cluster):
+    flags = ("--webhook", LOOKUPS, "--lookup-kubeconfig", cluster.reader_kubeconfig)
+    account.run("deploy", *flags)
+    account.deletes_slowly = True
+    for source in ("second", "third"):
+        account.source[LOOKUPS] = source
+        account.run("deploy", *flags)
+        assert account.code(LOOKUPS) == source
+    assert list(account.deleting) == [CANDIDATE, f"{CANDIDATE}-2"]
+    lent = [it.stack.of_type("AWS::IAM::Policy") for it in account.deleting.values()]
+    assert len({policy["PolicyName"] for each in lent for policy in each.values()}) == 2
+
+
+def test_an_update_waits_for_a_candidate_that_holds_the_name_of_its_new_role(account, cluster):
+    def flags(policy):
+        return ["--webhook", POLICIES, "--policies", write(account.folder / "p.yaml", policy)]
+
+    account.run("deploy", *flags(vap("p", "time.now().getHours() < 24")))
+    account.deletes_slowly = True
+    run = account.start(*flags(LOOKS_UP), "--lookup-kubeconfig", cluster.reader_kubeconfig)
+    run.wait_until(lambda: "which is DELETE_IN_PROGRESS" in run.output(), "the wait")
+    account.deleting.clear()
+    assert run.popen.wait(timeout=60) == 0, run.output()
+    assert account.stack.role_names() == {ROLE}
+
+
+def test_a_renamed_route_is_permitted_before_the_api_has_it(account, cluster):
+    flags = ["--webhook", POLICIES, "--policies", write(account.folder / "p.yaml", LOOKS_UP)]
+    account.run("deploy", *flags, "--lookup-kubeconfig", cluster.reader_kubeconfig)
+    released = json.loads(json.dumps(account.template).replace("{proxy+}", "{secret+}"))
+    account.begin_with(released, account.stack.parameters, "first")
+    versions, steps = account.stack.versions(), []
+
+    def note():
+        permissions = account.stack.of_type("AWS::Lambda::Permission").values()
+        paths = [it["SourceArn"].partition("/validate-policies/")[2] for it in permissions]
+        (route,) = (it.rpartition("/")[2] for it in account.stack.routes() if "{" in it)
+        steps.append((route, sorted(filter(None, paths)), account.stack.versions()))
+
+    account.after_deploy = note
+    account.run("deploy", *flags)
+    assert steps == [("{secret+}", ["*", "{secret+}"], versions), ("{proxy+}", ["*"], ANY)]
 
 
 def test_a_stack_that_only_has_its_name_is_left_alone(account, cluster):

@@ -88,12 +88,19 @@ def test_routes_and_timeouts_equal_the_registrations():
             path = url.removeprefix("https://endpoint.test").partition("/route-")[0]
             assert made.properties(name)["Timeout"] == webhook["timeoutSeconds"]
             assert made.outputs[f"{name}Url"] == made.outputs["Endpoint"] + path
-            for key in (f"POST {path}", f"POST {path}/{{secret{'+' * (function not in PATHS)}}}"):
+            variable = "{secret}" if function in PATHS else "{proxy+}"
+            for key in (f"POST {path}", f"POST {path}/{variable}"):
                 assert routes[key]["uri"].endswith(f"/<{name}Aliaslive>/invocations")
                 assert routes[key]["payloadFormatVersion"] == "2.0"
     assert sorted(registered) == FUNCTIONS == made.installed()
     assert len(routes) == 2 * len(FUNCTIONS)
     assert made.properties("ApiApiGatewayDefaultStage")["StageName"] == "$default"
+
+
+def test_no_invoke_permission_has_a_path_variable_left_in_it():
+    permissions = stack().of_type("AWS::Lambda::Permission").values()
+    assert len(permissions) >= 2 * len(FUNCTIONS)
+    assert [it["SourceArn"] for it in permissions if "{" in it["SourceArn"]] == []
 
 
 def test_each_function_is_built_from_its_own_folder():
@@ -215,6 +222,20 @@ def test_a_canary_rolls_back_on_the_functions_own_alarms():
             group["DeploymentConfigName"] == "CodeDeployDefault.LambdaLinear10PercentEvery1Minute"
         )
         assert "CodeDeployLambdaAliasUpdate" in made.resources[f"{name}Aliaslive"]["UpdatePolicy"]
+
+
+def test_the_canary_of_each_function_that_reads_the_cluster_watches_its_failed_lookups():
+    made = stack(**EVERYTHING)
+    readers = [it for it in FUNCTIONS if "EKS_CLUSTER_NAME" in made.environment(it)]
+    assert len(readers) == 3
+    for function in readers:
+        group = made.properties(f"{logical_id(function)}DeploymentGroup")
+        watched = [
+            (metric["MetricName"], metric["Dimensions"][0]["Value"])
+            for alarm in group["AlarmConfiguration"]["Alarms"]
+            for metric in watched_metrics(made.properties(alarm["Name"].strip("<>")))
+        ]
+        assert ("LookupFailures", function) in watched
 
 
 @pytest.mark.parametrize(

@@ -162,7 +162,7 @@ class Gateway:
 
 
 def _has_route(function: str, path: str) -> bool:
-    """As in the template: `{secret}` is one segment, and the policies' `{secret+}` is more."""
+    """As in the template: `{secret}` is one segment, and the policies' `{proxy+}` is more."""
     _, first, *rest = path.split("/")
     return f"/{first}" == path_of(function) and (len(rest) <= 1 or function in POLICY_PATHS)
 

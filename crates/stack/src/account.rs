@@ -7,7 +7,7 @@ use aws_sdk_eks::types::AuthenticationMode;
 use crate::aws::failure;
 use crate::changes::Changes;
 use crate::parameters::{
-    EKS_CLUSTER, EKS_ROLE, PROVISIONED, Parameters, RESERVED, installed, value,
+    EKS_CLUSTER, EKS_ROLE, PROVISIONED, Parameters, RESERVED, has_lookup_role, installed, value,
 };
 use crate::site::Site;
 
@@ -29,10 +29,7 @@ pub async fn ensure_able(site: &Site, changes: &Changes) -> Result<()> {
 
 /// The EKS cluster in which the stack makes an access entry.
 fn cluster_to_enter(parameters: &Parameters) -> Option<&str> {
-    let looks_up = installed(parameters)
-        .iter()
-        .any(|one| crate::parameters::reads_cluster(one, parameters));
-    let makes_role = looks_up && value(parameters, EKS_ROLE).is_empty();
+    let makes_role = has_lookup_role(parameters) && value(parameters, EKS_ROLE).is_empty();
     Some(value(parameters, EKS_CLUSTER)).filter(|name| makes_role && !name.is_empty())
 }
 

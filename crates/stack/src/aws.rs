@@ -1,12 +1,14 @@
 //! What all calls to AWS share.
 
 use std::error::Error;
+use std::time::Duration;
 
 use admission_cluster::http_client;
 use anyhow::anyhow;
 use aws_config::profile::ProfileFileCredentialsProvider;
 use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_credential_types::provider::error::CredentialsError;
@@ -14,11 +16,15 @@ use aws_sdk_cloudformation::error::{ProvideErrorMetadata, SdkError};
 
 /// A read that fails after a deploy costs a rollback, so one is worth some patience.
 const ATTEMPTS: u32 = 5;
+/// By default the SDK waits for an answer for ever. The slowest call is that of a cold function.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// As with the AWS CLI, a `profile` that is named outweighs keys in the environment.
 pub async fn configure(region: Option<&str>, profile: Option<&str>) -> SdkConfig {
+    let timeouts = TimeoutConfig::builder().operation_attempt_timeout(ATTEMPT_TIMEOUT);
     let mut loader = aws_config::defaults(BehaviorVersion::latest())
         .http_client(http_client())
+        .timeout_config(timeouts.build())
         .retry_config(RetryConfig::standard().with_max_attempts(ATTEMPTS));
     if let Some(region) = region {
         loader = loader.region(Region::new(region.to_owned()));

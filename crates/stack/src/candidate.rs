@@ -18,6 +18,7 @@ use self::template::MARK;
 use crate::aws::failure;
 use crate::build::record_in;
 use crate::cloudformation::CloudFormation;
+use crate::parameters::{Parameters, has_lookup_role};
 use crate::plan::{Function, Plan};
 use crate::sam::Sam;
 use crate::secrets::CURRENT;
@@ -25,20 +26,30 @@ use crate::site::Site;
 use crate::stack::Stack;
 use crate::verify;
 
-pub struct Candidate<'a> {
+/// Deleting a function in a VPC can take 45 minutes, during which its stack's name stays taken.
+const NAMES: usize = 9;
+
+/// The names that a site's candidates can have, and whatever earlier runs have left under them.
+pub struct Candidates<'a>(Vec<Candidate<'a>>);
+
+struct Candidate<'a> {
     site: &'a Site,
-    name: String,
     cloudformation: CloudFormation,
 }
 
-impl<'a> Candidate<'a> {
+impl<'a> Candidates<'a> {
     pub fn of(site: &'a Site) -> Self {
-        let name = format!("{}-candidate", site.stack_name);
-        Self {
-            cloudformation: CloudFormation::new(&site.aws, &name),
-            site,
-            name,
-        }
+        let candidate = |number| {
+            let name = match number {
+                1 => format!("{}-candidate", site.stack_name),
+                _ => format!("{}-candidate-{number}", site.stack_name),
+            };
+            Candidate {
+                site,
+                cloudformation: CloudFormation::new(&site.aws, &name),
+            }
+        };
+        Self((1..=NAMES).map(candidate).collect())
     }
 
     /// A function that the cluster does not call yet needs none of this: it is registered last.
@@ -53,56 +64,115 @@ impl<'a> Candidate<'a> {
                     || record_in(deployed, it.hook) != record_in(template, it.hook))
         };
         let functions = Vec::from_iter(plan.functions.iter().filter(is_at_stake));
-        let tried = async {
-            if functions.is_empty() {
-                return Ok(());
-            }
-            self.discard().await?;
-            log::info!("Trying the update out in the stack {}", self.name);
-            let hooks = Vec::from_iter(functions.iter().map(|it| it.hook));
-            let (template, parameters) =
-                template::of(self, live, template, &plan.parameters.after, &hooks);
-            sam.deploy_as(&self.name, &template, &parameters).await?;
-            self.give_kubeconfig(plan, live).await?;
-            for Function { hook, settings, .. } in functions {
-                log::info!("Probing the new {}", hook.function());
-                verify::agrees(self.site, hook, settings, async |review| {
-                    self.invoke(hook, review).await
-                })
-                .await?;
-            }
-            Ok(())
-        };
-        let tried = tried.await;
         self.tidy_up().await;
-        tried
+        self.release_lookup_role(&live.parameters, &plan.parameters.after)
+            .await?;
+        if functions.is_empty() {
+            return Ok(());
+        }
+        let candidate = self.with_free_name().await?;
+        let tried = candidate
+            .try_out(sam, plan, live, template, &functions)
+            .await;
+        candidate.tidy_up().await;
+        tried?;
+        self.release_lookup_role(&live.parameters, &plan.parameters.after)
+            .await
+    }
+
+    /// Begins to delete them all, and does not wait.
+    pub async fn tidy_up(&self) {
+        for candidate in &self.0 {
+            candidate.tidy_up().await;
+        }
+    }
+
+    /// Waits for the candidates to go, but only if the stack is about to make or delete the
+    /// lookups' role: a candidate may hold that role's name, or a policy in it.
+    pub async fn release_lookup_role(&self, before: &Parameters, after: &Parameters) -> Result<()> {
+        if has_lookup_role(before) == has_lookup_role(after) {
+            return Ok(());
+        }
+        for Candidate { cloudformation, .. } in &self.0 {
+            if (cloudformation.describe().await?).is_some_and(|stack| stack.is_being_deleted()) {
+                cloudformation.settled().await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn with_free_name(&self) -> Result<&Candidate<'a>> {
+        for candidate in &self.0 {
+            let Some(stack) = candidate.cloudformation.describe().await? else {
+                return Ok(candidate);
+            };
+            ensure!(
+                candidate.is_ours(&stack),
+                "the stack {} is someone else's, and admitctl needs its name to try updates out",
+                candidate.name()
+            );
+        }
+        bail!(
+            "{NAMES} stacks from earlier updates, {} and on, are not deleted yet: \
+             see their events in CloudFormation, or try again later",
+            self.0[0].name()
+        )
+    }
+}
+
+impl Candidate<'_> {
+    fn name(&self) -> &str {
+        self.cloudformation.stack_name()
+    }
+
+    fn is_ours(&self, stack: &Stack) -> bool {
+        stack.is_only_planned() || stack.parameter(MARK) == self.site.stack_name
+    }
+
+    async fn try_out(
+        &self,
+        sam: &Sam<'_>,
+        plan: &Plan,
+        live: &Stack,
+        template: &Value,
+        functions: &[&Function],
+    ) -> Result<()> {
+        log::info!("Trying the update out in the stack {}", self.name());
+        let hooks = Vec::from_iter(functions.iter().map(|it| it.hook));
+        let (template, parameters) =
+            template::of(self, live, template, &plan.parameters.after, &hooks);
+        sam.deploy_as(self.name(), &template, &parameters).await?;
+        self.give_kubeconfig(plan, live).await?;
+        for Function { hook, settings, .. } in functions {
+            log::info!("Probing the new {}", hook.function());
+            verify::agrees(self.site, hook, settings, async |review| {
+                self.invoke(hook, review).await
+            })
+            .await?;
+        }
+        Ok(())
     }
 
     /// What is left blocks no write, so it must not stand in the way of a repair.
-    pub async fn tidy_up(&self) {
-        if let Err(error) = self.discard().await {
+    async fn tidy_up(&self) {
+        if let Err(error) = self.begin_to_delete().await {
             log::warn!("{error:#}");
         }
     }
 
-    async fn discard(&self) -> Result<()> {
-        let Some(stack) = self.cloudformation.settled().await? else {
+    async fn begin_to_delete(&self) -> Result<()> {
+        let stack = self.cloudformation.describe().await?;
+        let Some(stack) = stack.filter(|it| self.is_ours(it) && !it.is_being_deleted()) else {
             return Ok(());
         };
-        ensure!(
-            stack.is_only_planned() || stack.parameter(MARK) == self.site.stack_name,
-            "the stack {} is someone else's, and admitctl needs its name to try updates out",
-            self.name
-        );
-        self.cloudformation.discard().await?;
-        match self.cloudformation.settled().await? {
-            Some(left) => bail!(
-                "the stack {} is {}: delete it in CloudFormation",
-                self.name,
-                left.status
-            ),
-            None => Ok(()),
+        if stack.is_half_deleted() {
+            log::warn!(
+                "the stack {} is {}: trying again. If that fails, delete it in CloudFormation",
+                self.name(),
+                stack.status
+            );
         }
+        self.cloudformation.discard().await
     }
 
     async fn give_kubeconfig(&self, plan: &Plan, live: &Stack) -> Result<()> {
@@ -110,7 +180,7 @@ impl<'a> Candidate<'a> {
             .cloudformation
             .settled()
             .await?
-            .with_context(|| format!("the stack {} is gone", self.name))?;
+            .with_context(|| format!("the stack {} is gone", self.name()))?;
         let Some(own) = stack.kubeconfig_arn() else {
             return Ok(());
         };
@@ -126,7 +196,7 @@ impl<'a> Candidate<'a> {
     }
 
     async fn invoke(&self, hook: &Hook, review: &Value) -> Result<Value> {
-        let name = template::function_name(&self.name, hook);
+        let name = template::function_name(self.name(), hook);
         let event = event::wrap(&probe::url("", hook, None), "", &review.to_string());
         let call = aws_sdk_lambda::Client::new(&self.site.aws)
             .invoke()

@@ -1,8 +1,8 @@
 //! What the SAM CLI has no command for: reading a stack, and deleting one but not its code.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use aws_config::SdkConfig;
 use aws_sdk_cloudformation::Client;
 use aws_sdk_cloudformation::error::ProvideErrorMetadata;
@@ -14,6 +14,8 @@ use crate::sam::parse_template;
 use crate::stack::Stack;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
+/// The slowest canary takes 100 minutes, and deleting a function in a VPC can take 45.
+const LONGEST_WAIT: Duration = Duration::from_secs(150 * 60);
 
 pub struct CloudFormation {
     client: Client,
@@ -26,6 +28,10 @@ impl CloudFormation {
             client: Client::new(aws),
             stack_name: stack_name.to_owned(),
         }
+    }
+
+    pub fn stack_name(&self) -> &str {
+        &self.stack_name
     }
 
     pub async fn describe(&self) -> Result<Option<Stack>> {
@@ -53,7 +59,15 @@ impl CloudFormation {
                 busy.status
             );
         }
-        while stack.as_ref().is_some_and(Stack::is_busy) {
+        let started = Instant::now();
+        while let Some(busy) = stack.as_ref().filter(|stack| stack.is_busy()) {
+            ensure!(
+                started.elapsed() < LONGEST_WAIT,
+                "the stack {} is still {} after {} minutes: see its events in CloudFormation",
+                self.stack_name,
+                busy.status,
+                LONGEST_WAIT.as_secs() / 60
+            );
             tokio::time::sleep(POLL_INTERVAL).await;
             stack = self.describe().await?;
         }

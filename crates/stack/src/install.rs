@@ -4,7 +4,7 @@ use admission_registration::objects;
 use anyhow::{Result, ensure};
 use kube::ResourceExt;
 
-use crate::candidate::Candidate;
+use crate::candidate::Candidates;
 use crate::plan::Plan;
 use crate::rollout::Rollout;
 use crate::sam::Sam;
@@ -29,7 +29,7 @@ pub async fn run(site: &Site, sam: &Sam<'_>, order: &Order, plan: &Plan) -> Resu
 
     site.cluster.announce(&format!("deploy {site} for"));
     prepare_cluster(site, plan).await?;
-    if let Err(failure) = Candidate::of(site).try_out(sam, plan, &template).await {
+    if let Err(failure) = Candidates::of(site).try_out(sam, plan, &template).await {
         log::error!("{failure:#}");
         log::info!(
             "The cluster never called the new version. The code, settings and registrations are as they were"

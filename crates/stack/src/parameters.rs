@@ -66,6 +66,12 @@ pub fn reads_cluster(hook: &Hook, parameters: &Parameters) -> bool {
     hook.needs_cluster() || value(parameters, &looks_up(hook)) == "true"
 }
 
+/// Whether the stack has the role that the functions share for their lookups.
+pub fn has_lookup_role(parameters: &Parameters) -> bool {
+    let functions = installed(parameters);
+    functions.iter().any(|hook| reads_cluster(hook, parameters))
+}
+
 pub fn installed(parameters: &Parameters) -> Vec<&'static Hook> {
     let is_enabled = |hook: &&Hook| value(parameters, &enabled(hook)) == "true";
     webhooks::ALL.iter().filter(is_enabled).collect()

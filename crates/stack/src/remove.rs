@@ -5,7 +5,7 @@ use admission_registration::configuration::Configuration;
 use admission_registration::objects;
 use anyhow::{Result, ensure};
 
-use crate::candidate::Candidate;
+use crate::candidate::Candidates;
 use crate::parameters::{BUNDLED, CLUSTER_ID};
 use crate::sam::Sam;
 use crate::site::Site;
@@ -85,7 +85,11 @@ pub async fn run(site: &Site, sam: &Sam<'_>, order: &Order) -> Result<Ending> {
     for object in &rbac {
         objects::delete(&site.cluster, object).await?;
     }
-    Candidate::of(site).tidy_up().await;
+    let candidates = Candidates::of(site);
+    candidates.tidy_up().await;
+    candidates
+        .release_lookup_role(&stack.parameters, &remaining)
+        .await?;
     if kept.is_empty() {
         sam.delete().await?;
     } else if !removed.is_empty() {

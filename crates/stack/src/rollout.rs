@@ -4,13 +4,13 @@ use admission_registration::configuration::{Configuration, Options, Target};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::parameters::{CANARY, KUBECONFIG_SECRET, value};
+use crate::parameters::{CANARY, KUBECONFIG_SECRET, has_lookup_role, reads_cluster, value};
 use crate::plan::Plan;
 use crate::sam::Sam;
 use crate::secrets::CURRENT;
 use crate::site::Site;
 use crate::stack::Stack;
-use crate::template::restorable;
+use crate::template::{ready_for_renamed_routes, restorable};
 use crate::{Ending, register, verify};
 
 pub struct Rollout<'a> {
@@ -82,6 +82,7 @@ impl<'a> Rollout<'a> {
                 .await?
                 .map(|stored| stored.text);
         }
+        self.prepare_stack(template).await?;
         register::unregister(site, &plan.paused).await?;
         // Before the new version can read it, unless this deploy is what makes the secret.
         if let Some(previous) = &plan.previous {
@@ -135,6 +136,30 @@ impl<'a> Rollout<'a> {
         };
         register::register(site, &plan.functions, &options).await?;
         log::info!("Deployed and registered, at {endpoint}");
+        Ok(())
+    }
+
+    /// A deploy that changes no function, and adds what must exist before the update takes effect.
+    async fn prepare_stack(&self, template: &Value) -> Result<()> {
+        let Self { site, plan, .. } = *self;
+        let (Some(previous), Some(deployed)) = (&plan.previous, &plan.previous_template) else {
+            return Ok(());
+        };
+        let (installed, mut parameters) = (previous.installed(), previous.parameters.clone());
+        // Made in the update itself, the secret would be empty when the new version first read it.
+        let starts_looking_up = !has_lookup_role(&parameters)
+            && (installed.iter()).any(|hook| reads_cluster(hook, &plan.parameters.after));
+        if starts_looking_up && plan.lookup_kubeconfig.is_some() {
+            parameters.insert(KUBECONFIG_SECRET.into(), "create".into());
+        }
+        let prepared = ready_for_renamed_routes(deployed, template, &installed);
+        if prepared != *deployed || parameters != previous.parameters {
+            log::info!("Preparing the stack for the update");
+            self.sam.deploy(&prepared, &parameters).await?;
+            let kubeconfig = plan.lookup_kubeconfig.as_deref();
+            self.store_kubeconfig(&site.working_stack().await?, kubeconfig)
+                .await?;
+        }
         Ok(())
     }
 

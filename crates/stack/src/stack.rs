@@ -28,6 +28,10 @@ impl Stack {
         self.status == StackStatus::ReviewInProgress
     }
 
+    pub fn is_being_deleted(&self) -> bool {
+        self.status == StackStatus::DeleteInProgress
+    }
+
     pub fn is_half_deleted(&self) -> bool {
         self.status == StackStatus::DeleteFailed
     }

@@ -29,7 +29,7 @@ pub fn function_name(stack_name: &str, hook: &Hook) -> String {
     )
 }
 
-pub fn of(
+pub(super) fn of(
     candidate: &Candidate<'_>,
     live: &Stack,
     whole: &Value,
@@ -42,7 +42,8 @@ pub fn of(
         Map::from_iter(["FunctionLog", "Kubeconfig", "Reader", LOOKUP_ROLE].map(resource));
 
     // Other accounts' roles and keys trust the lookups' role by its name, so the candidate has the
-    // live one's. Where that role exists, the candidate lends it the new rights.
+    // live one's. Where that role exists, the candidate lends it the new rights, in a policy of its
+    // own name, since an earlier candidate may be deleting its policy meanwhile.
     let role_name = format!("{}-{}-lookups", site.stack_name, site.region);
     let reader = &mut resources["Reader"]["Properties"]["Parameters"];
     reader["FunctionRoleArn"] = json!({"Fn::Sub": format!("arn:${{AWS::Partition}}:iam::${{AWS::AccountId}}:role/{role_name}")});
@@ -50,8 +51,7 @@ pub fn of(
     let role_arn = if let Ok(arn) = live.output("LookupRoleArn") {
         let document = role["Properties"]["Policies"][0]["PolicyDocument"].take();
         role["Type"] = "AWS::IAM::Policy".into();
-        role["Properties"] =
-            json!({"PolicyName": "candidate", "Roles": [role_name], "PolicyDocument": document});
+        role["Properties"] = json!({"PolicyName": candidate.name(), "Roles": [role_name], "PolicyDocument": document});
         arn.into()
     } else {
         role["Properties"]["RoleName"] = role_name.into();
@@ -69,7 +69,7 @@ pub fn of(
             resources.extend([resource(&own_role)]);
         }
         let properties = &mut function["Properties"];
-        properties["FunctionName"] = function_name(&candidate.name, hook).into();
+        properties["FunctionName"] = function_name(candidate.name(), hook).into();
         remove(
             &mut properties["Environment"]["Variables"],
             &["ADMISSION_PATH_SECRETS"],
