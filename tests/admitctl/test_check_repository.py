@@ -76,7 +76,7 @@ def test_links_and_exclusions(check, save, tmp_path):
         (objects.manifest("v1", "ConfigMap", "c"), 0),
         (objects.manifest("serving.knative.dev/v1", "Service", "s"), 0),
         ("# nothing", 2),
-        (GOOD | {"kind": "Deploymnet"}, 2),
+        (GOOD | {"kind": "Unheard"}, 2),
         (GOOD | {"apiVersion": "extensions/v1beta1"}, 2),
         (objects.manifest("batch/v1beta1", "CronJob", "c"), 2),
         (objects.node_maintenance("m", "n"), 2),

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from harness import POLICIES, ROOT, Stack, admitctl, objects
-from policies.writing import ingress, write
+from policies.writing import ingress, kyverno, rule, write
 
 EXAMPLES = ROOT / "examples/policies"
 GOOD = {"name": "good", "image": "registry.example.com/web:1"}
@@ -113,3 +113,25 @@ def test_default_requests_reach_init_containers(tmp_path):
     mutated = yaml.safe_load(admitctl("check", file, "--webhook=policy-mutate", *flags).stdout)
     (setup,) = mutated["spec"]["template"]["spec"]["initContainers"]
     assert setup["resources"] == {"requests": {"cpu": "100m", "memory": "128Mi"}}
+
+
+@pytest.mark.parametrize(
+    ("resources", "spec", "warns"),
+    [
+        (["pods pods/ephemeralcontainers"], {}, True),
+        (["pods", "pods/resize"], {}, True),
+        (["pods pods/resize"], {"autogen": {"podControllers": {"controllers": []}}}, False),
+        (["pods/exec"], {}, False),
+        (["pods"], {}, False),
+    ],
+)
+def test_a_subresource_that_turns_autogen_off_gets_a_warning(tmp_path, resources, spec, warns):
+    rules = [rule(it, apiVersions=["v1"]) for it in resources]
+    file = write(
+        tmp_path / "p.yaml", [kyverno("p", "true", match={"resourceRules": rules}, **spec)]
+    )
+    assert ("turns autogen off" in admitctl("policies", "--policies", file).stderr) is warns
+
+
+def test_the_examples_load_with_no_warning():
+    assert "warning" not in admitctl("policies", "--policies", EXAMPLES).stderr

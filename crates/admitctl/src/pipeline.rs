@@ -1,5 +1,6 @@
 //! Passes an object through the webhooks that are for it, as an API server would.
 
+mod defaulting;
 mod patching;
 mod reach;
 mod record;
@@ -9,12 +10,13 @@ use admission::{Decision, Description, Request, Reviewer, Role};
 use admission_catalog::review::{self, Subject, User};
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::{Hook, Lookups};
-use admission_manifest::apiserver::defaults;
+use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::Kind;
 use admission_registration::configuration::is_left_out;
 use anyhow::Result;
 use jiff::Timestamp;
 
+use self::defaulting::Defaulting;
 pub use self::reach::Reach;
 use crate::report::Entry;
 
@@ -25,6 +27,8 @@ pub struct Pipeline {
     openshift: bool,
     /// The time of each request, if it is not the present.
     pub now: Option<Timestamp>,
+    /// The CRDs that are known, for their defaults. Of two for one kind, the later counts.
+    pub definitions: Vec<Definition>,
 }
 
 struct Stage {
@@ -67,6 +71,7 @@ impl Pipeline {
             user,
             openshift,
             now: None,
+            definitions: Vec::new(),
         })
     }
 
@@ -81,6 +86,10 @@ impl Pipeline {
 
     pub fn has_policies(&self) -> bool {
         self.stages.iter().any(|stage| stage.hook.takes_policies)
+    }
+
+    pub fn definition_of(&self, kind: &Kind) -> Option<&Definition> {
+        self.definitions.iter().rfind(|it| it.kind == *kind)
     }
 
     /// What objects of this kind are about, if a webhook looks that up.
@@ -130,8 +139,14 @@ impl Pipeline {
                 _ => reviewer,
             };
             // The built-in rules know the API server's defaults. A policy expects to find them.
+            let defaulting = Defaulting {
+                role: hook.registration.role,
+                definition: self.definition_of(subject.kind),
+                user: &self.user,
+                now: self.now.unwrap_or_else(Timestamp::now),
+            };
             let defaulted =
-                (hook.takes_policies && !known.is_audit).then(|| with_defaults(subject));
+                (hook.takes_policies && !known.is_audit).then(|| defaulting.apply(subject));
             let sent = defaulted.as_ref().unwrap_or(subject);
             let mut decision = self.ask(reviewer, description, sent, known).await?;
             let mut changes = decision.patch.clone();
@@ -149,11 +164,12 @@ impl Pipeline {
                     decision = next;
                 }
             }
-            patching::apply(
-                &decision.patch,
-                &mut subject.object,
-                defaulted.map(|it| it.object),
-            )?;
+            match defaulted {
+                Some(sent) => {
+                    patching::apply_to_written(&decision.patch, subject, sent, &defaulting)?
+                }
+                None => patching::apply(&decision.patch, &mut subject.object)?,
+            }
             if known.is_audit {
                 record::changes(&changes, hook.function(), entry);
             }
@@ -174,14 +190,5 @@ impl Pipeline {
         let mut request = Request::parse(&body)?;
         request.circumstances = known;
         Ok(review::decide(reviewer, &request, self.now.unwrap_or_else(Timestamp::now)).await)
-    }
-}
-
-fn with_defaults<'a>(subject: &Subject<'a>) -> Subject<'a> {
-    let fill = |object| defaults::as_admitted(subject.kind, subject.namespace, object);
-    Subject {
-        object: fill(&subject.object),
-        old: subject.old.as_ref().map(fill),
-        ..*subject
     }
 }

@@ -5,17 +5,19 @@ mod files;
 mod patched;
 mod world;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use admission_manifest::{Source, walk};
+use admission_manifest::Source;
 use admission_policy::{Cause, Outcome as Ruled, PolicySet, Ruling};
-use admission_policy_load::{Document, Purpose, load, read};
+use admission_policy_load::{Document, Purpose, Refusals, load, read};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
 
 pub use self::coverage::Coverage;
 use self::files::{Expectation, Test, Verdict};
-use self::world::World;
+use self::world::{Object, World, documents};
+
+const NO_RESULTS: &str = "it has no results, so it tests nothing";
 
 /// One object, held to one expectation.
 #[derive(Serialize)]
@@ -34,42 +36,33 @@ pub struct Outcome {
     pub diff: Option<String>,
 }
 
-pub fn find(paths: &[PathBuf]) -> Vec<Source> {
-    walk(paths, |path, is_folder| match is_folder {
-        true => !path.ends_with(".git"),
-        false => path.ends_with("kyverno-test.yaml") || path.ends_with("kyverno-test.yml"),
-    })
-}
-
 pub fn run(source: &Source, coverage: &mut Coverage) -> Result<Vec<Outcome>> {
     let folder = source.0.parent().unwrap_or(Path::new(""));
     let tests = read(std::slice::from_ref(&source.0))?;
     ensure!(!tests.is_empty(), "it is empty");
     let mut outcomes = Vec::new();
     for document in &tests {
-        let test: Test = files::loosely(document)?;
-        ensure!(
-            !test.results.is_empty(),
-            "it has no results, so it tests nothing"
-        );
-        let documents =
-            |paths: &[PathBuf]| read(&Vec::from_iter(paths.iter().map(|path| folder.join(path))));
-        let policies =
-            documents(&[&test.policies[..], &test.exceptions, &test.paramresources].concat())?;
+        let mut keys = document.value().as_object().into_iter().flatten();
+        let has_results = keys.any(|(key, _)| key.eq_ignore_ascii_case("results"));
+        let mut test: Test = match files::parse(document) {
+            Err(error) if !has_results => return Err(error.context(NO_RESULTS)),
+            parsed => parsed?,
+        };
+        ensure!(!test.results.is_empty(), NO_RESULTS);
+        let paths = [&test.policies[..], &test.exceptions, &test.paramresources].concat();
+        let policies = documents(folder, &paths)?;
+        let misspelt = Document::misspelt_among(&policies);
+        ensure!(misspelt.is_empty(), Refusals(misspelt));
         let sets = load(&policies, Purpose::Test)
             .map_err(|refusals| anyhow!("its policies cannot be loaded:\n{refusals}"))?
             .map(|it| it.set);
         sets.iter().for_each(|it| coverage.expect(it));
-        let world = World::new(
-            &documents(&test.resources)?,
-            &documents(test.context.as_slice())?,
-            &documents(test.variables.as_slice())?,
-            &documents(test.userinfo.as_slice())?,
-        )?;
+        let world = World::new(&mut test, folder, &policies, &sets)?;
         for (place, expectation) in test.results.iter().enumerate() {
             let patched = expectation
-                .patched()
-                .map(|it| documents(std::slice::from_ref(it)))
+                .patchedresources
+                .as_ref()
+                .map(|it| documents(folder, std::slice::from_ref(it)))
                 .transpose()?;
             outcomes.extend(hold(
                 expectation,
@@ -95,8 +88,8 @@ fn hold(
     coverage: &mut Coverage,
 ) -> Result<Vec<Outcome>> {
     let origin = test.origin(&format!("results[{place}]"));
-    let (policy, kind, expected) = (expectation.policy(), expectation.kind(), expectation.result);
-    let outcome = |resource: &str, (actual, message), passed| Outcome {
+    let (policy, expected) = (expectation.policy(), expectation.result);
+    let outcome = |kind: &str, resource: &str, (actual, message), passed| Outcome {
         file: origin.file.clone(),
         line: origin.line,
         policy: policy.to_owned(),
@@ -109,8 +102,8 @@ fn hold(
         diff: None,
     };
     let mut outcomes = Vec::new();
-    for name in expectation.names() {
-        let objects = world.objects(kind, &name);
+    for selection in expectation.selections() {
+        let objects = world.objects(&selection);
         // A misspelt name must not pass for an object that was skipped.
         let absent = match sets
             .iter()
@@ -124,24 +117,27 @@ fn hold(
         };
         if let Some(why) = absent {
             outcomes.push(outcome(
-                &name,
+                &selection.kind,
+                &selection.name,
                 (Verdict::Error, Some(why.to_owned())),
                 false,
             ));
             continue;
         }
         for object in objects {
-            let (mut rulings, mutated) = world.admit(sets, policy, object)?;
+            let operation = match expectation.operation {
+                Some(own) => own,
+                None => world.operation(policy, object)?,
+            };
+            let (mut rulings, mutated) =
+                world.admit(sets, object, operation, &selection.subresource)?;
             rulings.retain(|it| expectation.is_of(it.policy));
             rulings.iter().for_each(|it| coverage.note(it));
             let worst = rulings
                 .iter()
                 .map(verdict_of)
                 .max_by_key(|(verdict, _)| *verdict);
-            let mut actual = worst.unwrap_or((
-                Verdict::Skip,
-                Some("the policy does not match it".to_owned()),
-            ));
+            let mut actual = worst.unwrap_or_else(|| (Verdict::Skip, Some(why_unmatched(object))));
             let mut diff = None;
             if let Some(patched) = patched.filter(|_| actual.0 == Verdict::Pass) {
                 diff = patched::diff(patched, &mutated).with_context(|| format!("{origin}"))?;
@@ -155,13 +151,12 @@ fn hold(
             let passed = actual.0 == expected;
             let outcome = Outcome {
                 diff,
-                ..outcome(&object.full_name(), actual, passed)
+                ..outcome(&selection.kind, &object.full_name(), actual, passed)
             };
             // An object that is written twice counts once, and must pass both times.
-            match outcomes
-                .iter_mut()
-                .find(|it: &&mut Outcome| it.resource == outcome.resource)
-            {
+            match outcomes.iter_mut().find(|it: &&mut Outcome| {
+                (&it.kind, &it.resource) == (&outcome.kind, &outcome.resource)
+            }) {
                 Some(same) if !passed => *same = outcome,
                 Some(_) => {}
                 None => outcomes.push(outcome),
@@ -169,6 +164,15 @@ fn hold(
         }
     }
     Ok(outcomes)
+}
+
+fn why_unmatched(object: &Object) -> String {
+    let mut why = "the policy does not match it".to_owned();
+    if object.has_doubtful_resource {
+        let guess = &object.kind.resource;
+        why += &format!(", if its resource is {guess}: add its CRD to the test's resources");
+    }
+    why
 }
 
 fn verdict_of(ruling: &Ruling<'_>) -> (Verdict, Option<String>) {

@@ -1,27 +1,43 @@
 //! The user's policies, on their way from files or from a bundle.
 
+mod files;
+mod fixtures;
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use admission_policy::{Phase, Policy, PolicySet};
-use admission_policy_load::{Document, Loaded, Purpose, load, read};
+use admission_manifest::apiserver::custom::Definition;
+use admission_policy::{Format, Phase, Policy, PolicySet};
+use admission_policy_load::{Document, Loaded, Purpose, load};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
+use self::files::PolicyFiles;
+pub use self::fixtures::LeftOut;
+
 /// The default has none.
 #[derive(Clone, Default)]
-pub struct Policies(Arc<[Loaded; 2]>);
+pub struct Policies {
+    loaded: Arc<[Loaded; 2]>,
+    /// It is empty for policies from a bundle.
+    files: Arc<PolicyFiles>,
+}
 
 impl Policies {
     pub fn read(paths: &[PathBuf]) -> Result<Self> {
-        let loaded = read(paths).and_then(|documents| load(&documents, Purpose::Enforce));
-        let loaded = loaded
-            .map_err(|refusals| anyhow::anyhow!("the policies cannot be loaded:\n{refusals}"))?;
-        BTreeSet::from_iter(loaded.iter().flat_map(|it| &it.warnings))
-            .iter()
-            .for_each(|warning| log::warn!("{warning}"));
+        let refused = |refusals| anyhow::anyhow!("the policies cannot be loaded:\n{refusals}");
+        let files = PolicyFiles::read(paths).map_err(refused)?;
+        let loaded = load(&files.documents, Purpose::Enforce).map_err(refused)?;
+        BTreeSet::from_iter(
+            loaded
+                .iter()
+                .flat_map(|it| &it.warnings)
+                .chain(&files.warnings),
+        )
+        .iter()
+        .for_each(|warning| log::warn!("{warning}"));
         // A wrong folder must not look like one whose policies all pass.
         let named = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
         ensure!(
@@ -29,7 +45,10 @@ impl Policies {
             "found no validating or mutating policy in {}",
             named.join(", ")
         );
-        Ok(Self(loaded.into()))
+        Ok(Self {
+            loaded: loaded.into(),
+            files: files.into(),
+        })
     }
 
     /// Compiles a bundle's [`Self::sources`] again.
@@ -45,15 +64,39 @@ impl Policies {
                 .into_iter()
                 .map(|it| Document::new(origin, it, |_| 0)),
         );
-        Ok(Self(load(&documents, Purpose::Enforce)?.into()))
+        Ok(Self {
+            loaded: load(&documents, Purpose::Enforce)?.into(),
+            files: Arc::default(),
+        })
     }
 
     pub fn set(&self, phase: Phase) -> &PolicySet {
-        &self.0[phase as usize].set
+        &self.loaded[phase as usize].set
     }
 
     pub fn documents(&self, phase: Phase) -> &[Document] {
-        &self.0[phase as usize].sources
+        &self.loaded[phase as usize].sources
+    }
+
+    /// The exceptions and the parameters, which change what the policies let through.
+    pub fn exceptions_and_parameters(&self, phase: Phase) -> impl Iterator<Item = &Document> {
+        let others = [
+            phase.policy_kind(),
+            phase.binding_kind(),
+            Format::Kyverno.kind(phase),
+            "CustomResourceDefinition",
+        ];
+        (self.documents(phase).iter()).filter(move |it| !others.contains(&it.kind()))
+    }
+
+    /// The CRDs among the policy files, whether or not a policy needs them.
+    pub fn definitions(&self) -> impl Iterator<Item = Definition> {
+        (self.files.documents.iter()).flat_map(|it| Definition::all_in(it.value()))
+    }
+
+    /// The files that were not loaded, because they are only for tests.
+    pub fn left_out(&self) -> &[LeftOut] {
+        &self.files.left_out
     }
 
     /// The documents that make one policy what it is, by kind and name.
@@ -90,11 +133,11 @@ impl Policies {
 
     /// These, but for `phase`, whose policies are `other`'s.
     pub fn with_phase_of(&self, other: &Self, phase: Phase) -> Self {
-        Self(
-            Phase::ALL
-                .map(|it| if it == phase { other } else { self }.0[it as usize].clone())
-                .into(),
-        )
+        let of = |it: Phase| if it == phase { other } else { self }.loaded[it as usize].clone();
+        Self {
+            loaded: Phase::ALL.map(of).into(),
+            files: self.files.clone(),
+        }
     }
 
     pub fn has(&self, phase: Phase) -> bool {
@@ -109,5 +152,39 @@ impl Policies {
         to_raw_value(&Vec::from_iter(
             self.documents(phase).iter().map(Document::value),
         ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_bundle_that_holds_a_secret_still_opens() {
+        let object = |kind: &str, spec: Value| {
+            let version = "admissionregistration.k8s.io/v1";
+            json!({"apiVersion": version, "kind": kind, "metadata": {"name": "p"}, "spec": spec})
+        };
+        let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
+        let policy = json!({
+            "matchConstraints": {"resourceRules": [rule]},
+            "paramKind": {"apiVersion": "v1", "kind": "Secret"},
+            "validations": [{"expression": "has(params.data)"}],
+        });
+        let binding = json!({
+            "policyName": "p",
+            "paramRef": {"name": "keys", "namespace": "default"},
+            "validationActions": ["Deny"],
+        });
+        let sources = json!([
+            object("ValidatingAdmissionPolicy", policy),
+            object("ValidatingAdmissionPolicyBinding", binding),
+            {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}},
+        ]);
+        let policies = Policies::from_sources(&to_raw_value(&sources).unwrap()).unwrap();
+        let parameters = policies.exceptions_and_parameters(Phase::Validate);
+        assert_eq!(Vec::from_iter(parameters.map(Document::kind)), ["Secret"]);
     }
 }

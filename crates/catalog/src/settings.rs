@@ -5,7 +5,7 @@ use std::path::{self, PathBuf};
 
 use admission::internal::Bundle;
 use admission::{FailurePolicy, Mode, Reviewer, Settings};
-use admission_manifest::sources;
+use admission_manifest::{kyverno_tests, sources};
 use admission_placement::{Brief, Placement, Server};
 use admission_policy::{Modes, Phase, PolicySet};
 use anyhow::{Context, Result, ensure};
@@ -73,11 +73,13 @@ impl SettingsFile {
         let named = paths
             .iter()
             .flat_map(|it| layers::policy_paths(&layers::read(it).unwrap_or_default(), it));
-        let policies = sources(&Vec::from_iter(named.chain(more_policies.iter().cloned())));
+        let roots = Vec::from_iter(named.chain(more_policies.iter().cloned()));
+        // A test in a hidden folder says which of the others are left out.
+        let policies = sources(&roots).into_iter().chain(kyverno_tests(&roots));
         paths
             .iter()
             .cloned()
-            .chain(policies.into_iter().map(|it| it.0))
+            .chain(policies.map(|it| it.0))
             .collect()
     }
 

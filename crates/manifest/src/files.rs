@@ -48,6 +48,10 @@ impl Source {
         self.0 == Path::new("-")
     }
 
+    pub fn is_kyverno_test(&self) -> bool {
+        is_kyverno_test(&self.0)
+    }
+
     /// The file's only document, or null when it has none.
     pub fn document(&self, dialect: Dialect) -> Result<Value> {
         let read = || {
@@ -77,6 +81,18 @@ impl fmt::Display for Source {
 /// Each path itself or, for a folder, the YAML and JSON files below it that are not hidden.
 pub fn sources(paths: &[PathBuf]) -> Vec<Source> {
     walk(paths, is_manifest)
+}
+
+/// Each path itself or, for a folder, the `kyverno-test.yaml` files below it, in hidden folders too.
+pub fn kyverno_tests(paths: &[PathBuf]) -> Vec<Source> {
+    walk(paths, |path, is_folder| match is_folder {
+        true => !path.ends_with(".git"),
+        false => is_kyverno_test(path),
+    })
+}
+
+fn is_kyverno_test(path: &Path) -> bool {
+    path.ends_with("kyverno-test.yaml") || path.ends_with("kyverno-test.yml")
 }
 
 /// Each path itself or, for a folder, the files below it that `is_wanted`, which is also asked

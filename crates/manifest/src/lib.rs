@@ -18,7 +18,7 @@ use anyhow::Result;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-pub use self::files::{Source, is_manifest, sources, walk};
+pub use self::files::{Source, is_manifest, kyverno_tests, sources, walk};
 use self::limits::Budget;
 pub use self::node::Node;
 pub use self::scalar::boolean;

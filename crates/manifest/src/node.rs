@@ -69,6 +69,14 @@ impl Node {
             .find_map(|(name, node)| (name == key).then_some(node))
     }
 
+    /// The keys, if this is a mapping.
+    pub fn keys(&self) -> Vec<&str> {
+        match &self.content {
+            Content::Mapping(entries) => entries.iter().map(|(key, _)| key.as_str()).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// The items, if this is a sequence.
     pub fn items(&self) -> Option<&[Node]> {
         match &self.content {

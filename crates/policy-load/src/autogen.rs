@@ -1,6 +1,6 @@
 //! Kyverno's autogen: a policy for Pods is also for the templates of their controllers.
 
-use admission_policy::{CONTROLLERS, Match, Rule};
+use admission_policy::{CONTROLLERS, Match, Rule, split};
 
 use crate::{Document, Loader};
 
@@ -27,6 +27,14 @@ impl Loader {
                 let problem = "it has no effect: autogen needs one rule, for v1 pods alone, and \
                                no objectSelector, excludeResourceRules or resourceNames";
                 self.warn(document, PATH, problem);
+            } else if let Some(subresource) =
+                subresource_beside_pods(constraints).filter(|_| chosen.is_none())
+            {
+                let problem = format!(
+                    "{subresource} turns autogen off, so Deployments and the other controllers are \
+                     not matched: move it to a policy of its own, or set {PATH} to []"
+                );
+                self.warn(document, "spec.matchConstraints.resourceRules", problem);
             }
             return Vec::new();
         };
@@ -48,6 +56,18 @@ impl Loader {
         };
         groups.map(rule).collect()
     }
+}
+
+/// The first subresource, if the rules are for Pods and their subresources, and for nothing else.
+fn subresource_beside_pods(constraints: &Match) -> Option<&str> {
+    let entries = constraints
+        .resource_rules
+        .iter()
+        .flat_map(|it| &it.resources);
+    let entries = Vec::from_iter(entries.map(String::as_str));
+    let is_for_pods = entries.iter().all(|it| split(it).0 == "pods")
+        && entries.iter().any(|it| matches!(*it, "pods" | "pods/*"));
+    entries.into_iter().find(|it| is_for_pods && *it != "pods")
 }
 
 fn only_rule_for_pods(constraints: &Match) -> Option<&Rule> {

@@ -67,7 +67,13 @@ impl Document {
         let item = |(index, value): (usize, &Value)| {
             let line_of = Arc::clone(&self.line_of);
             let line_of = move |path: &str| line_of(&format!("items[{index}].{path}"));
-            Self::new(&self.file, value.clone(), line_of).flattened()
+            let mut value = value.clone();
+            // The items of a list from the API have no types of their own.
+            if value.is_object() && value["kind"].is_null() && value["apiVersion"].is_null() {
+                value["apiVersion"] = self.value["apiVersion"].clone();
+                value["kind"] = self.kind().strip_suffix("List").into();
+            }
+            Self::new(&self.file, value, line_of).flattened()
         };
         items.iter().enumerate().flat_map(item).collect()
     }
@@ -106,7 +112,8 @@ impl Document {
         (self.value.pointer(pointer).and_then(Value::as_str)).unwrap_or_default()
     }
 
-    pub(crate) fn remark(&self, path: &str, problem: impl fmt::Display) -> Remark {
+    /// Says what is wrong at `path`, after its kind and its name.
+    pub fn remark(&self, path: &str, problem: impl fmt::Display) -> Remark {
         let (kind, name) = (self.kind(), self.name());
         Remark {
             origin: self.origin(path),

@@ -31,6 +31,14 @@ impl Loader {
             let problem = "it is not supported: say which requests are excepted in matchConditions";
             self.refuse(document, &format!("spec.{key}"), problem);
         }
+        if spec
+            .evaluation_mode
+            .as_ref()
+            .is_some_and(|it| !["", "Kubernetes"].contains(&it.as_str()))
+        {
+            let problem = "only Kubernetes is supported: move it out of the policy files";
+            self.refuse(document, "spec.evaluationMode", problem);
+        }
         if spec.policy_refs.is_empty() {
             self.refuse(
                 document,

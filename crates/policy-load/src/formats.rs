@@ -1,5 +1,7 @@
 //! The documents as their authors write them. An unknown key is an error.
 
+use std::collections::BTreeMap;
+
 use admission::FailurePolicy;
 use admission_policy::{Format, Match, Phase, Selector};
 use jiff::Timestamp;
@@ -32,6 +34,7 @@ pub(crate) struct Policy {
     pub reinvocation_policy: Reinvocation,
     /// It chooses what `mutateExisting` changes, which is refused.
     pub target_match_constraints: Option<IgnoredAny>,
+    pub target_match_conditions: Option<IgnoredAny>,
     pub audit_annotations: Vec<Annotation>,
     pub failure_policy: Option<FailurePolicy>,
     pub param_kind: Option<ParamKind>,
@@ -45,20 +48,24 @@ pub(crate) struct Policy {
 pub(crate) fn lacks(format: Format, phase: Phase) -> impl Iterator<Item = &'static str> {
     let by_format = match format {
         Format::Kubernetes => {
-            "autogen evaluation targetMatchConstraints validationActions webhookConfiguration"
+            "autogen evaluation targetMatchConditions targetMatchConstraints validationActions \
+             webhookConfiguration"
         }
         Format::Kyverno => "paramKind",
     };
     let by_phase = match phase {
-        Phase::Mutate => {
-            "auditAnnotations autogen.validatingAdmissionPolicy validationActions validations"
-        }
+        Phase::Mutate => "autogen.validatingAdmissionPolicy validationActions validations",
         Phase::Validate => {
             "autogen.mutatingAdmissionPolicy evaluation.mutateExisting evaluation.useServerSideApply \
-             mutations reinvocationPolicy targetMatchConstraints"
+             mutations reinvocationPolicy targetMatchConditions targetMatchConstraints"
         }
     };
-    by_format.split(' ').chain(by_phase.split(' '))
+    let by_both =
+        (format == Format::Kubernetes && phase == Phase::Mutate).then_some("auditAnnotations");
+    by_format
+        .split(' ')
+        .chain(by_phase.split(' '))
+        .chain(by_both)
 }
 
 #[derive(Deserialize)]
@@ -205,6 +212,10 @@ pub(crate) struct Exception {
     pub match_conditions: Vec<Named>,
     pub expires_at: Option<Timestamp>,
     pub report_result: ReportResult,
+    pub evaluation_mode: Option<String>,
+    /// Notes for people, such as a reason or a ticket.
+    #[serde(rename = "properties")]
+    _properties: BTreeMap<String, String>,
     #[serde(rename = "images")]
     _images: IgnoredAny,
     #[serde(rename = "allowedValues")]

@@ -1,5 +1,7 @@
 //! Which documents are policies, which are refused, and which are none of our business.
 
+use admission_manifest::apiserver::custom::Definition;
+use admission_manifest::apiserver::kinds::{self, Kinds};
 use admission_policy::{Format, Phase};
 
 use crate::{Document, Remark};
@@ -51,6 +53,57 @@ impl Kind {
             _ if kind == phase.binding_kind() => (Self::Binding, KUBERNETES),
             _ => return None,
         })
+    }
+}
+
+impl Document {
+    /// Whether its author expects it to be enforced, even if it is misspelt or not supported.
+    pub fn is_meant_as_policy(&self) -> bool {
+        let name = self.kind().trim();
+        let is_a_policys_name = |phase: Phase| {
+            let names = [phase.policy_kind(), Format::Kyverno.kind(phase)];
+            names.iter().any(|it| it.eq_ignore_ascii_case(name))
+        };
+        let is_refused = |phase| Kind::of(self, phase).is_err() && name != "PolicyException";
+        self.value["spec"]["matchConstraints"].is_object()
+            || Phase::ALL
+                .into_iter()
+                .any(|it| is_a_policys_name(it) || is_refused(it))
+    }
+
+    /// A document whose `apiVersion` or `kind` is misspelt would pass for one that is none of our
+    /// business, and its policy, exception or parameter would be lost.
+    pub fn misspelt_among(documents: &[Self]) -> Vec<Remark> {
+        let mut known = Kinds::built_in([]);
+        for phase in Phase::ALL {
+            let of_kubernetes =
+                [phase.policy_kind(), phase.binding_kind()].map(|it| (KUBERNETES, it));
+            let of_kyverno =
+                [Format::Kyverno.kind(phase), "PolicyException"].map(|it| (KYVERNO, it));
+            for (group, name) in of_kubernetes.into_iter().chain(of_kyverno) {
+                known.learn(kinds::Kind::guess(&format!("{group}/v1"), name));
+            }
+        }
+        let definitions = documents
+            .iter()
+            .flat_map(|it| Definition::all_in(&it.value));
+        definitions.for_each(|it| known.learn(it.kind));
+        // The loader itself says what is wrong with one that it does not pass over.
+        let is_passed_over = |document: &&Document| {
+            (Phase::ALL.iter()).all(|it| Kind::of(document, *it) == Ok(Kind::Other))
+        };
+        let misspelling = |document: &Document| {
+            let keys = Vec::from_iter(document.value.as_object()?.keys().map(String::as_str));
+            let message =
+                known.misspelling(document.text("/apiVersion"), document.kind(), &keys)?;
+            let origin = document.origin("kind");
+            Some(Remark { origin, message })
+        };
+        documents
+            .iter()
+            .filter(is_passed_over)
+            .filter_map(misspelling)
+            .collect()
     }
 }
 

@@ -28,6 +28,10 @@ impl Loader {
                 "spec.targetMatchConstraints",
                 spec.target_match_constraints.is_some(),
             ),
+            (
+                "spec.targetMatchConditions",
+                spec.target_match_conditions.is_some(),
+            ),
         ];
         if let Some((path, _)) = of_others.iter().find(|(_, is_set)| *is_set) {
             let problem = "it is not supported, since only the object of a write is mutated: leave this policy to Kyverno";

@@ -1,9 +1,9 @@
 //! Finds a binding's parameter objects among the files, or else says where to look them up.
 
+use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_policy::{Labels, Parameter, Parameters, Reference};
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::formats::{NotFoundAction, ParamKind, ParamRef};
 use crate::{Document, Loader, Purpose};
@@ -106,10 +106,11 @@ impl Loader {
                 (!namespace.is_empty()).then(|| ("namespace".into(), namespace.as_str().into())),
             );
         }
-        let versions = definition.and_then(|it| it.value["spec"]["versions"].as_array());
-        let is_its_version = |it: &&Value| it["name"] == source.group_and_version().1;
-        if let Some(version) = versions.into_iter().flatten().find(is_its_version) {
-            fill_in_defaults(&mut object, &version["schema"]["openAPIV3Schema"]);
+        let mut versions = definition
+            .into_iter()
+            .flat_map(|it| Definition::all_in(&it.value));
+        if let Some(version) = versions.find(|it| it.kind.version == source.group_and_version().1) {
+            version.fill_in_defaults(&mut object);
         }
         let object = serde_json::value::to_raw_value(&object).expect("a Value is always JSON");
         let known = self
@@ -139,27 +140,4 @@ fn is_named(document: &Document, kind: &ParamKind, reference: &ParamRef) -> bool
             Some(selector) => selector.selects(&labels()),
             None => document.name() == reference.name,
         }
-}
-
-fn fill_in_defaults(value: &mut Value, schema: &Value) {
-    match value {
-        Value::Object(members) => {
-            let schema_of = |key: &str| {
-                (schema["properties"].get(key)).unwrap_or(&schema["additionalProperties"])
-            };
-            members.retain(|key, value| !value.is_null() || schema_of(key)["nullable"] == true);
-            for (key, property) in schema["properties"].as_object().into_iter().flatten() {
-                if let Some(default) = property.get("default") {
-                    members.entry(key).or_insert_with(|| default.clone());
-                }
-            }
-            for (key, value) in members {
-                fill_in_defaults(value, schema_of(key));
-            }
-        }
-        Value::Array(items) => {
-            (items.iter_mut()).for_each(|it| fill_in_defaults(it, &schema["items"]))
-        }
-        _ => {}
-    }
 }

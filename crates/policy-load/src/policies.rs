@@ -74,6 +74,13 @@ impl Loader {
         }
         names.variables?;
         let judges_writes = spec.evaluation.admission.enabled != Some(false);
+        let mut annotations = self.annotations(document, &spec.audit_annotations, names);
+        if mutates && !annotations.is_empty() {
+            let problem = "they have no effect: Kyverno puts them in its reports of mutations, \
+                           and no such reports are written";
+            self.warn(document, "spec.auditAnnotations", problem);
+            annotations.clear();
+        }
         let validations = spec.validations.iter().enumerate();
         let validations = validations
             .filter_map(|(index, it)| self.validation(document, index, it, format, names));
@@ -86,7 +93,7 @@ impl Loader {
             reinvokes: spec.reinvocation_policy == Reinvocation::IfNeeded,
             mutates_templates,
             replaces_atomics: spec.evaluation.use_server_side_apply,
-            annotations: self.annotations(document, &spec.audit_annotations, names),
+            annotations,
             failure_policy: spec.failure_policy.unwrap_or(FailurePolicy::Fail),
             exceptions: Vec::new(),
             reads_namespace: false,

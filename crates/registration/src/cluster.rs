@@ -88,11 +88,30 @@ impl Cluster {
 
     /// One object of a cluster-scoped kind.
     pub async fn get(&self, kind: &Kind, name: &str) -> kube::Result<Option<Value>> {
-        if !is_object_name(name) {
+        self.get_in(kind, None, name).await
+    }
+
+    /// One object. There is none either if the cluster does not serve its kind.
+    pub async fn get_in(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> kube::Result<Option<Value>> {
+        let is_path_segment = !["", ".", ".."].contains(&name) && !name.contains(['/', '%']);
+        if !is_path_segment || !namespace.is_none_or(is_object_name) {
             return Ok(None);
         }
-        let api = Api::<DynamicObject>::all_with(self.client.clone(), &resource_of(kind));
-        Ok(api.get_opt(name).await?.map(|object| json!(object)))
+        let (client, resource) = (self.client.clone(), resource_of(kind));
+        let api = match namespace {
+            Some(namespace) => Api::<DynamicObject>::namespaced_with(client, namespace, &resource),
+            None => Api::all_with(client, &resource),
+        };
+        match api.get(name).await {
+            // 405 is for a kind that is never stored, such as a SubjectAccessReview.
+            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 405) => Ok(None),
+            found => Ok(Some(json!(found?))),
+        }
     }
 
     async fn has_kind(&self, api_version: &str, kind: &str) -> Result<bool> {
@@ -130,6 +149,10 @@ pub fn is_object_name(text: &str) -> bool {
         && text
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
+}
+
+pub fn is_forbidden(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 403)
 }
 
 /// The part of a client error that helps a reader: kube's own text repeats itself.

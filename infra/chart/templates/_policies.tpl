@@ -10,10 +10,26 @@ the Pods match each request again.
     {{- range regexSplit "(?m)^---" (trimPrefix "\ufeff" $text) -1 }}
       {{- $document := fromYaml . }}
       {{- with $document.Error }}{{ fail (printf "policies.%s cannot be read: %s" $file .) }}{{ end }}
+      {{- include "admission.refuseSecretsAndTests" (dict "file" $file "document" $document) }}
       {{- $documents = concat $documents ($document.items | default (list $document)) }}
     {{- end }}
   {{- end }}
   {{- toJson (dict "documents" $documents) }}
+{{- end }}
+
+{{/* Takes a `document` and its `file`. Helm writes the ConfigMap before a Pod could refuse it. */}}
+{{- define "admission.refuseSecretsAndTests" }}
+  {{- $kind := .document.kind | toString | trim | lower | trimSuffix "list" }}
+  {{- $version := toString .document.apiVersion }}
+  {{- if and (eq $kind "secret") (not (contains "." $version)) }}
+    {{- fail (printf "policies.%s holds a Secret, which would be copied into a ConfigMap: take it out" .file) }}
+  {{- end }}
+  {{- if and (eq $kind "test") (contains ".kyverno.io/" $version) }}
+    {{- fail (printf "policies.%s is a test: take it out, with each file that `admitctl policies` leaves out" .file) }}
+  {{- end }}
+  {{- range .document.items }}
+    {{- if kindIs "map" . }}{{ include "admission.refuseSecretsAndTests" (dict "file" $.file "document" .) }}{{ end }}
+  {{- end }}
 {{- end }}
 
 {{/* Takes `documents`, a `function` and its `section`. Gives its rules, and whether any enforces. */}}

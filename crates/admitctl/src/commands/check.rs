@@ -4,7 +4,7 @@ mod checker;
 mod input;
 mod objects;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use admission::internal::KnownObjects;
@@ -34,7 +34,8 @@ Examples:
   admitctl check k8s/ --output sarif > admitctl.sarif
   admitctl check maintenance.yaml --context production
 
-A NodeMaintenance is checked only against a cluster, given by --kubeconfig or --context.")]
+With a cluster, given by --kubeconfig or --context, an object that exists there is checked as an
+update. A NodeMaintenance is checked only against a cluster.")]
 pub struct Args {
     /// YAML or JSON files, folders of them, or - for standard input
     #[arg(value_name = "FILE", required = true)]
@@ -114,6 +115,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         settings.installed(&args.webhooks.named())?,
         args.cluster.lookups(),
     );
+    let mut definitions = Vec::from_iter(settings.policies().definitions());
     let user = args.user.authenticated();
     let mut pipeline = Pipeline::new(
         &hooks,
@@ -149,8 +151,13 @@ pub async fn run(args: Args) -> Result<Exit> {
         &args.stdin_name,
     );
     if pipeline.has_policies() {
-        stand_ins.learn(&mut kinds, &mut namespaces, &mut known);
-        input.learn(&mut kinds, &mut namespaces, &mut known);
+        stand_ins.learn(&mut definitions, &mut namespaces, &mut known);
+        input.learn(&mut definitions, &mut namespaces, &mut known);
+        definitions
+            .iter()
+            .for_each(|it| kinds.learn(it.kind.clone()));
+        definitions.retain(|it| reach.covers(&it.kind) || reach.looks_up(&it.kind));
+        pipeline.definitions = definitions;
         if let Some(cluster) = &cluster {
             // What it fails to tell is guessed, with a warning.
             cluster
@@ -171,7 +178,8 @@ pub async fn run(args: Args) -> Result<Exit> {
         .filter_map(|it| readable(it, "--lookup-from"))
     {
         let manifest = manifest?;
-        manifest.add_to(&mut known, &manifest.object());
+        manifest.doubt.iter().for_each(terminal::warn);
+        manifest.add_to(&mut known, &manifest.object(), &pipeline);
     }
     let old = Input::new(admission_manifest::sources(&args.old), &args.stdin_name);
     let crds = Vec::from_iter(webhooks::ALL.iter().filter_map(|hook| hook.crd));
@@ -185,6 +193,7 @@ pub async fn run(args: Args) -> Result<Exit> {
             .transpose()?,
         print_mutated: args.print_mutated,
         rivals: Rivals::default(),
+        asked_for_crds: HashSet::new(),
         known,
         reach: sorter.reach.clone(),
     };
@@ -206,7 +215,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         match found {
             Found::Manifest(manifest) => checker.check(&manifest, &mut report).await?,
             Found::Bystander(manifest) => {
-                manifest.add_to(&mut checker.known, &manifest.object());
+                manifest.add_to(&mut checker.known, &manifest.object(), &checker.pipeline);
                 report.totals.skipped += 1;
             }
             Found::Problem(problem) => report.problem(problem),

@@ -68,12 +68,18 @@ pub fn run(args: &Args) -> Result<Exit> {
                 .map(|(policy, place)| Listing::of(policy, place, sources)),
         );
     }
+    let left_out = settings.policies().left_out();
     match args.output {
-        Output::Json => terminal::print_json(&json!({"policies": listings}))?,
-        Output::Text => terminal::print_table(
-            ["NAME", "MATCHES", "ACTION", "RUNS IN", "BECAUSE"],
-            listings.iter().map(Listing::row),
-        )?,
+        Output::Json => terminal::print_json(&json!({"policies": listings, "leftOut": left_out}))?,
+        Output::Text => {
+            terminal::print_table(
+                ["NAME", "MATCHES", "ACTION", "RUNS IN", "BECAUSE"],
+                listings.iter().map(Listing::row),
+            )?;
+            for it in left_out {
+                terminal::note(format_args!("left out {}: {}", it.file, it.reason));
+            }
+        }
     }
     terminal::note(format_args!("{} loaded", count(listings.len(), "policy")));
     Ok(Exit::Clean)

@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let suites = suite::find(&args.paths);
+    let suites = admission_manifest::kyverno_tests(&args.paths);
     ensure!(
         !suites.is_empty(),
         "nothing to test: found no kyverno-test.yaml"

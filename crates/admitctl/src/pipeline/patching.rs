@@ -2,38 +2,60 @@
 
 use admission::PatchOperation;
 use admission::internal::Verb;
+use admission_catalog::review::Subject;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-/// The patch may be for `defaulted`, the same object with the API server's defaults. Of those, the
-/// `written` one gets only what an operation needs, so that it still shows what the webhook did.
-pub fn apply(
+use super::defaulting::Defaulting;
+
+pub fn apply(patch: &[PatchOperation], object: &mut Value) -> Result<()> {
+    patch.iter().try_for_each(|it| perform(object, json!(it)))
+}
+
+/// The patch is for `sent`, which is `subject` with the API server's defaults. If it can, `subject`
+/// stays as its author wrote it, so that it still shows what the webhook did.
+pub fn apply_to_written<'a>(
+    patch: &[PatchOperation],
+    subject: &mut Subject<'a>,
+    mut sent: Subject<'a>,
+    defaulting: &Defaulting<'_>,
+) -> Result<()> {
+    if patch.is_empty() {
+        return Ok(());
+    }
+    let outcome = apply_with_needed_defaults(patch, &mut subject.object, sent.object.clone());
+    apply(patch, &mut sent.object)?;
+    // It cannot where the two differ in form: in a Secret's `stringData`, or a Pod's tolerations.
+    if outcome.is_err() || defaulting.apply(subject).object != defaulting.apply(&sent).object {
+        subject.object = sent.object;
+    }
+    Ok(())
+}
+
+/// Of the defaults, `written` gets only what an operation needs.
+fn apply_with_needed_defaults(
     patch: &[PatchOperation],
     written: &mut Value,
-    mut defaulted: Option<Value>,
+    mut defaulted: Value,
 ) -> Result<()> {
     for operation in patch {
-        if let Some(defaulted) = &mut defaulted {
-            let parents = operation
-                .path
-                .match_indices('/')
-                .map(|(end, _)| &operation.path[..end]);
-            let mut needed =
-                parents.chain((operation.verb != Verb::Add).then_some(&*operation.path));
-            if let Some(missing) = needed.find(|it| written.pointer(it).is_none_or(Value::is_null))
-            {
-                let verb = if written.pointer(missing).is_some() {
-                    "replace"
-                } else {
-                    "add"
-                };
-                perform(
-                    written,
-                    json!({"op": verb, "path": missing, "value": defaulted.pointer(missing)}),
-                )?;
-            }
-            perform(defaulted, json!(operation))?;
+        let parents = operation
+            .path
+            .match_indices('/')
+            .map(|(end, _)| &operation.path[..end]);
+        let mut needed = parents.chain((operation.verb != Verb::Add).then_some(&*operation.path));
+        if let Some(missing) = needed.find(|it| written.pointer(it).is_none_or(Value::is_null)) {
+            let verb = if written.pointer(missing).is_some() {
+                "replace"
+            } else {
+                "add"
+            };
+            perform(
+                written,
+                json!({"op": verb, "path": missing, "value": defaulted.pointer(missing)}),
+            )?;
         }
+        perform(&mut defaulted, json!(operation))?;
         perform(written, json!(operation))?;
     }
     Ok(())

@@ -29,6 +29,16 @@ impl Reach {
         self.0.iter().flat_map(|description| &description.reach)
     }
 
+    /// Each `[group, resource]` that a webhook is for, or looks up.
+    pub fn named_resources(&self) -> impl Iterator<Item = [&str; 2]> {
+        let matched = self.rules().flat_map(|rule| {
+            let groups = rule.api_groups.iter();
+            groups.flat_map(|group| rule.resources.iter().map(move |it| [group.as_str(), it]))
+        });
+        let rights = self.0.iter().flat_map(|it| &it.rights);
+        matched.chain(rights.map(|it| [it.group.as_str(), &it.resource]))
+    }
+
     pub fn has_group(&self, group: &str) -> bool {
         self.rules()
             .any(|rule| rule.api_groups.iter().any(|it| it == "*" || it == group))

@@ -1,18 +1,22 @@
 //! A test's objects, and the request that each arrives in.
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use admission::Request;
 use admission::internal::KnownObjects;
 use admission_catalog::review::{Subject, User};
+use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_policy::{Answers, Namespace, Occasion, PolicySet, Ruling, Scene};
-use admission_policy_load::Document;
-use anyhow::{Result, bail};
+use admission_policy_load::{Document, read};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::files::{UserFile, Values, loosely};
+use super::files::{ClusterFile, Operation, Selection, Test, UserFile, UserInfo, Values, parse};
 use crate::namespaces::labels_of;
 
 /// What the function has.
@@ -20,14 +24,19 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct World {
     objects: Vec<Object>,
-    values: Values,
-    user: User,
+    /// The test's own `values`, and then those of its `variables` file. The first to say wins.
+    values: Vec<Values>,
+    user: UserInfo,
     /// What lookups find.
     known: KnownObjects,
+    /// The Namespaces among those.
+    namespaces: Vec<Value>,
 }
 
 pub struct Object {
-    kind: Kind,
+    pub kind: Kind,
+    /// Whether the kind is unknown, and a policy may name its resource by another plural.
+    pub has_doubtful_resource: bool,
     name: String,
     namespace: Option<String>,
     value: Value,
@@ -35,13 +44,14 @@ pub struct Object {
 
 impl Object {
     /// No default is filled in but the namespace, as in Kyverno's tests.
-    fn new(document: &Document, kinds: &Kinds) -> Self {
+    fn new(document: &Document, kinds: &Kinds, named: &[[String; 2]]) -> Self {
         let mut value = document.value().clone();
         let version = value["apiVersion"].as_str().unwrap_or_default();
-        let kind = kinds
-            .find(version, document.kind())
-            .cloned()
-            .unwrap_or_else(|| Kind::guess(version, document.kind()));
+        let named = named.iter().map(|it| it.each_ref().map(String::as_str));
+        let (kind, other_plurals) = match kinds.find(version, document.kind()) {
+            Some(kind) => (kind.clone(), Default::default()),
+            None => kinds.guess(version, document.kind(), named),
+        };
         let written = Some(document.namespace()).filter(|it| !it.is_empty());
         let namespace = kind
             .is_namespaced
@@ -53,6 +63,7 @@ impl Object {
         }
         Self {
             kind,
+            has_doubtful_resource: !other_plurals.is_empty(),
             name: document.name().to_owned(),
             namespace,
             value,
@@ -66,78 +77,121 @@ impl Object {
     }
 }
 
+/// The documents in files that a test in `folder` names, with each List's items in its place.
+pub fn documents(folder: &Path, paths: &[PathBuf]) -> Result<Vec<Document>> {
+    let documents = read(&Vec::from_iter(paths.iter().map(|it| folder.join(it))))?;
+    Ok(documents.iter().flat_map(Document::flattened).collect())
+}
+
+fn parse_all<T: DeserializeOwned>(folder: &Path, paths: &[PathBuf]) -> Result<Vec<T>> {
+    documents(folder, paths)?.iter().map(parse).collect()
+}
+
+/// Each `[group, resource]` that a policy is for.
+fn named_resources(sets: &[PolicySet; 2]) -> Vec<[String; 2]> {
+    let policies = sets.iter().flat_map(|it| &it.policies);
+    let mut named = Vec::new();
+    for rule in policies.flat_map(|it| &it.constraints.resource_rules) {
+        for group in &rule.api_groups {
+            named.extend(rule.resources.iter().map(|it| [group.clone(), it.clone()]));
+        }
+    }
+    named
+}
+
 impl World {
+    /// `sets` were loaded from `policy_files`, which may hold CRDs too.
     pub fn new(
-        resources: &[Document],
-        context: &[Document],
-        values: &[Document],
-        user: &[Document],
+        test: &mut Test,
+        folder: &Path,
+        policy_files: &[Document],
+        sets: &[PolicySet; 2],
     ) -> Result<Self> {
-        let kinds = Kinds::built_in([]);
-        let UserFile { userinfo } = user.first().map(loosely).transpose()?.unwrap_or_default();
-        let mut world = Self {
-            known: KnownObjects::default(),
-            objects: resources
-                .iter()
-                .flat_map(Document::flattened)
-                .map(|it| Object::new(&it, &kinds))
-                .collect(),
-            values: values.first().map(loosely).transpose()?.unwrap_or_default(),
-            user: User {
-                username: userinfo.username,
-                groups: userinfo.groups,
-            },
+        let resources = documents(folder, &test.resources)?;
+        let mut in_cluster = Vec::new();
+        // As in Kyverno, a test that describes a cluster has its own objects in it too.
+        if !test.clusterresources.is_empty() {
+            in_cluster.extend(resources.iter().cloned());
+            in_cluster.extend(documents(folder, &test.paramresources)?);
+        }
+        let cluster_files = [test.context.as_slice(), &test.clusterresources].concat();
+        for ClusterFile { spec } in parse_all(folder, &cluster_files)? {
+            in_cluster.extend(documents(folder, &spec.crds)?);
+            let objects = spec.resources.into_iter();
+            in_cluster.extend(objects.map(|it| Document::new("", it, |_| 0)));
+        }
+
+        let mut kinds = Kinds::built_in([]);
+        let all = policy_files.iter().chain(&resources).chain(&in_cluster);
+        all.flat_map(|it| Definition::all_in(it.value()))
+            .for_each(|it| kinds.learn(it.kind));
+        let named = named_resources(sets);
+        let objects = |documents: &[Document]| {
+            Vec::from_iter(documents.iter().map(|it| Object::new(it, &kinds, &named)))
         };
-        world.known.is_complete = true;
-        let names = world
-            .objects
-            .iter()
-            .filter_map(|it| it.namespace.as_deref())
-            .chain(
-                world
-                    .values
-                    .namespaces
-                    .iter()
-                    .filter_map(|it| it["metadata"]["name"].as_str()),
-            );
-        for namespace in Vec::from_iter(names.map(|name| world.namespace(name))) {
-            world.known.insert("", "namespaces", &namespace);
-        }
-        for value in context
-            .iter()
-            .filter_map(|it| it.value()["spec"]["resources"].as_array())
-            .flatten()
-        {
-            let Object { kind, value, .. } =
-                Object::new(&Document::new("", value.clone(), |_| 0), &kinds);
-            world.known.insert(&kind.group, &kind.resource, &value);
-        }
+        let in_cluster = objects(&in_cluster);
+        let mut values = Vec::from_iter(test.values.take());
+        values.extend(parse_all(folder, test.variables.as_slice())?);
+        let users: Vec<UserFile> = parse_all(folder, test.userinfo.as_slice())?;
+        let mut world = Self {
+            objects: objects(&resources),
+            values,
+            user: users.into_iter().next().unwrap_or_default().userinfo,
+            known: KnownObjects::default(),
+            namespaces: Vec::new(),
+        };
+        world.fill_cluster(&in_cluster);
         Ok(world)
     }
 
-    /// An empty `kind` or `name` is any.
-    pub fn objects(&self, kind: &str, name: &str) -> Vec<&Object> {
-        let is_named = |it: &&Object| ["", &it.name, &it.full_name()].contains(&name);
-        self.objects
-            .iter()
-            .filter(|it| ["", &it.kind.name].contains(&kind))
-            .filter(is_named)
-            .collect()
+    fn fill_cluster(&mut self, in_cluster: &[Object]) {
+        let is_namespace = |it: &&Object| it.kind.group.is_empty() && it.kind.name == "Namespace";
+        let among_objects = self.objects.iter().chain(in_cluster).filter(is_namespace);
+        self.namespaces = (self.values.iter().flat_map(|it| &it.namespaces))
+            .chain(among_objects.map(|it| &it.value))
+            .cloned()
+            .collect();
+        let described = self.values.iter().flat_map(|it| &it.namespaces);
+        let names = (self.objects.iter().filter_map(|it| it.namespace.as_deref()))
+            .chain(described.filter_map(|it| it["metadata"]["name"].as_str()));
+        for namespace in Vec::from_iter(names.map(|name| self.namespace(name))) {
+            self.known.insert("", "namespaces", &namespace);
+        }
+        for Object { kind, value, .. } in in_cluster {
+            self.known.insert(&kind.group, &kind.resource, value);
+        }
+        self.known.is_complete = true;
+    }
+
+    pub fn objects(&self, selection: &Selection) -> Vec<&Object> {
+        let is_selected = |it: &&Object| {
+            let pairs = [
+                (&selection.group, it.kind.group.as_str()),
+                (&selection.version, &it.kind.version),
+                (&selection.kind, &it.kind.name),
+                (&selection.namespace, it.namespace.as_deref().unwrap_or("")),
+            ];
+            pairs
+                .iter()
+                .all(|(wanted, own)| wanted.is_empty() || wanted == own)
+                && ["", &it.name, &it.full_name()].contains(&selection.name.as_str())
+        };
+        self.objects.iter().filter(is_selected).collect()
     }
 
     /// Every policy's rulings, and the object as the mutating ones leave it to the others.
     pub fn admit<'s>(
         &self,
         [mutating, validating]: &'s [PolicySet; 2],
-        policy: &str,
         object: &Object,
+        operation: Operation,
+        subresource: &str,
     ) -> Result<(Vec<Ruling<'s>>, Value)> {
         let value = || object.value.clone();
-        let (new, old) = match self.operation(policy, &object.name) {
-            "CREATE" => (value(), None),
-            "UPDATE" => (value(), Some(value())),
-            "DELETE" => (Value::Null, Some(value())),
-            other => bail!("request.operation is {other:?}, and not CREATE, UPDATE or DELETE"),
+        let (new, old) = match operation {
+            Operation::Create | Operation::Connect => (value(), None),
+            Operation::Update => (value(), Some(value())),
+            Operation::Delete => (Value::Null, Some(value())),
         };
         let mut subject = Subject {
             kind: &object.kind,
@@ -145,7 +199,7 @@ impl World {
             old,
             namespace: object.namespace.as_deref(),
         };
-        let body = serde_json::to_string(&subject.review(&self.user, false))?;
+        let body = self.review(&subject, operation, subresource);
         let namespace = subject
             .namespace
             .map(|name| self.namespace(name))
@@ -161,49 +215,62 @@ impl World {
         };
         let mutated = mutating.mutate(&Request::parse(&body)?, &scene, |_, _| true)?;
         subject.object = mutated.to_json()?;
-        let body = serde_json::to_string(&subject.review(&self.user, false))?;
+        let body = self.review(&subject, operation, subresource);
         let mut rulings = validating.judge(&Request::parse(&body)?, &scene)?.rulings;
         rulings.extend(mutated.round.rulings);
         Ok((rulings, subject.object))
     }
 
-    fn operation(&self, policy: &str, object: &str) -> &str {
-        let of_policy = self
-            .values
-            .policies
-            .iter()
+    /// The AdmissionReview. The values may send the object's kind to a subresource too.
+    fn review(&self, subject: &Subject<'_>, operation: Operation, subresource: &str) -> String {
+        let mut review = json!(subject.review(&User::default(), false));
+        let request = &mut review["request"];
+        request["operation"] = json!(operation);
+        request["userInfo"] = json!(self.user);
+        let mut subresource = subresource;
+        let mut mappings = self.values.iter().flat_map(|it| &it.subresources);
+        if let Some(mapping) = mappings.find(|it| it.subresource.kind == subject.kind.name) {
+            let parent = &mapping.parentresource;
+            let resource =
+                json!({"group": parent.group, "version": parent.version, "resource": parent.name});
+            request["resource"] = resource.clone();
+            request["requestResource"] = resource;
+            subresource = admission_policy::split(&mapping.subresource.name).1;
+        }
+        if !subresource.is_empty() {
+            request["subResource"] = subresource.into();
+            request["requestSubResource"] = subresource.into();
+        }
+        review.to_string()
+    }
+
+    /// The one that the values give, for a result that has none of its own.
+    pub fn operation(&self, policy: &str, object: &Object) -> Result<Operation> {
+        let policies = self.values.iter().flat_map(|it| &it.policies);
+        let of_policy = policies
             .filter(|it| it.name == policy)
             .flat_map(|it| &it.resources);
-        let mut values = of_policy
-            .filter(|it| it.name == object)
+        let written = of_policy
+            .filter(|it| it.name == object.name)
             .map(|it| &it.values)
-            .chain([&self.values.globalvalues]);
-        values
-            .find_map(|it| it.get("request.operation")?.as_str())
-            .unwrap_or("CREATE")
+            .chain(self.values.iter().map(|it| &it.globalvalues))
+            .find_map(|it| it.get("request.operation"));
+        written
+            .map_or(Ok(Operation::Create), Operation::deserialize)
+            .context("request.operation")
     }
 
     /// One that the test does not describe has a name and no more.
     fn namespace(&self, name: &str) -> Value {
-        let among_resources = self
-            .objects("Namespace", name)
-            .into_iter()
-            .map(|it| &it.value);
         let whole = self
-            .values
             .namespaces
             .iter()
-            .chain(among_resources)
             .find(|it| it["metadata"]["name"] == name);
         let mut namespace = whole.cloned().unwrap_or_else(
             || json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
         );
-        if let Some(labelled) = self
-            .values
-            .namespaceselector
-            .iter()
-            .find(|it| it.name == name)
-        {
+        let mut labelled = self.values.iter().flat_map(|it| &it.namespaceselector);
+        if let Some(labelled) = labelled.find(|it| it.name == name) {
             namespace["metadata"]["labels"] = json!(labelled.labels);
         }
         namespace

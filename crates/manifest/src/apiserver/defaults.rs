@@ -1,155 +1,147 @@
-//! An object as the API server holds it: with defaults filled in, zero values dropped and
+//! An object as the API server decodes it: with defaults filled in, zero values dropped and
 //! quantities respelled.
 //!
 //! A policy is given that form. And since an old violation passes while the pod spec is unchanged,
 //! a file has to compare equal to its stored self.
 
-mod specs;
+mod conditional;
 
 use admission::Quantity;
-use admission::internal::go_types;
-use serde_json::{Map, Value, json};
+use jiff::Timestamp;
+use serde_json::{Map, Value};
 
+use super::custom::Definition;
+use super::go_types::{self, Field, METADATA};
 use super::kinds::Kind;
-use super::{metadata, without_nulls};
+use super::without_nulls;
 
-const POD: &str = "pod";
-const CLAIM: &str = "a claim's spec";
+const QUANTITY: &str = "api.resource.Quantity";
 
 /// Changes only the pod spec of a Deployment.
 pub fn fill(deployment: &mut Value) {
     if let Some(pod) = deployment.pointer_mut("/spec/template/spec") {
-        normalize(POD, pod);
+        decode("core.v1.PodSpec", pod);
     }
 }
 
-/// `object` as a validating webhook is sent it. Only Pods, their controllers and Services have
-/// their defaults here, and no admission plugin has run.
-pub fn as_admitted(kind: &Kind, namespace: Option<&str>, object: &Value) -> Value {
-    let mut object = without_nulls(object);
-    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
-        let generated = metadata
-            .get("generateName")
-            .and_then(Value::as_str)
-            .map(metadata::generated_name);
-        metadata.retain(|key, value| key != "namespace" && value != "" && *value != json!({}));
-        metadata.extend(namespace.map(|it| ("namespace".to_owned(), it.into())));
-        if let Some(name) = generated {
-            metadata.entry("name").or_insert(name.into());
+/// `object` as admission control first sees it. A custom kind's defaults are in its `definition`.
+pub fn decoded(
+    kind: &Kind,
+    definition: Option<&Definition>,
+    namespace: Option<&str>,
+    object: &Value,
+) -> Value {
+    let (name, mut object) = (go_types::name_of(kind), object.clone());
+    if kind.is_built_in() {
+        decode(&name, &mut object);
+    } else {
+        let metadata = object.get_mut("metadata").map(Value::take);
+        match definition {
+            Some(definition) => definition.fill_in_defaults(&mut object),
+            None => object = without_nulls(&object),
+        }
+        if let Some(mut metadata) = metadata {
+            decode(METADATA, &mut metadata);
+            object["metadata"] = metadata;
         }
     }
-    specs::fill(kind, &mut object);
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.remove("namespace");
+        metadata.extend(namespace.map(|it| ("namespace".to_owned(), it.into())));
+    }
     object
 }
 
-/// `field` is the key that `value`, or the list that it is in, stands under.
-fn normalize(field: &str, value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| normalize(field, item)),
-        Value::Object(fields) => {
-            for (key, value) in fields.iter_mut() {
-                match key.as_str() {
-                    key if go_types::is_quantity(field, key) => respell(value),
-                    "spec" if field == "template" => normalize(POD, value),
-                    "spec" if field.starts_with("volumeClaimTemplate") => normalize(CLAIM, value),
-                    key => normalize(key, value),
-                }
-            }
-            fields.retain(|key, value| !is_omitted(field, key, value));
-            let defaults = defaults(field, fields);
-            add_missing(value, &defaults);
-        }
-        _ => {}
+/// Does to `value` what reading it into the Go type of that name, and writing it again, would.
+pub(super) fn decode(type_name: &str, value: &mut Value) {
+    match (type_name, &mut *value) {
+        (_, Value::Array(items)) => items.iter_mut().for_each(|it| decode(type_name, it)),
+        (QUANTITY, _) => respell(value),
+        ("meta.v1.Time", Value::String(time)) => in_utc(time, "%FT%TZ"),
+        ("meta.v1.MicroTime", Value::String(time)) => in_utc(time, "%FT%T%.6fZ"),
+        ("string" | "bytes", Value::Null) => *value = "".into(),
+        ("bytes", Value::String(base64)) => base64.retain(|it| !matches!(it, '\r' | '\n')),
+        _ => decode_struct(type_name, value),
     }
 }
 
-/// At every level.
-fn add_missing(value: &mut Value, defaults: &Value) {
-    if let (Value::Object(fields), Value::Object(defaults)) = (value, defaults) {
-        for (key, default) in defaults {
-            add_missing(
-                fields.entry(key).or_insert_with(|| default.clone()),
-                default,
-            );
+fn decode_struct(type_name: &str, value: &mut Value) {
+    let Some(fields) = go_types::fields_of(type_name) else {
+        return;
+    };
+    if value.is_null() {
+        *value = Map::new().into();
+    }
+    let Value::Object(members) = value else {
+        return;
+    };
+    members.retain(|key, member| {
+        let field = fields.get(key);
+        if member.is_null() || is_zero(member) && field.is_some_and(|it| it.omits_zero) {
+            return false;
         }
+        field.into_iter().for_each(|it| decode_field(it, member));
+        true
+    });
+    conditional::fill(type_name, value);
+    for (key, field) in fields {
+        if let Some(default) = field.default.as_ref().filter(|_| value.get(key).is_none()) {
+            value[key] = default.clone();
+            if default.is_object() {
+                decode_field(field, &mut value[key]);
+            }
+        }
+    }
+}
+
+fn decode_field(field: &Field, value: &mut Value) {
+    match value {
+        Value::Object(map) if field.is_map => {
+            map.values_mut().for_each(|it| decode(&field.r#type, it));
+            if field.r#type == QUANTITY {
+                map.values_mut().for_each(round_up_to_thousandths);
+            }
+        }
+        _ => decode(&field.r#type, value),
+    }
+}
+
+fn is_zero(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.is_empty(),
+        Value::Object(members) => members.is_empty(),
+        scalar => *scalar == "" || *scalar == 0 || *scalar == false,
     }
 }
 
 fn respell(value: &mut Value) {
-    let text = value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned);
+    let text = match &*value {
+        Value::Null => "0".to_owned(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
     if let Ok(quantity) = text.parse::<Quantity>() {
         *value = quantity.to_string().into();
     }
 }
 
-fn is_omitted(parent: &str, key: &str, value: &Value) -> bool {
-    match value {
-        Value::Null => !go_types::is_map(parent),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty() && go_types::is_map(key),
-        Value::String(text) if text.len() > 1 => false,
-        scalar => go_types::is_omitted(parent, key, &scalar.to_string()),
+/// A list of resources holds nothing finer. `value` has been respelled.
+fn round_up_to_thousandths(value: &mut Value) {
+    let in_thousandths = |(suffix, per_thousandth): (char, u128)| {
+        let count: u128 = value.as_str()?.strip_suffix(suffix)?.parse().ok()?;
+        Some(count.div_ceil(per_thousandth))
+    };
+    if let Some(count) = [('u', 1000), ('n', 1_000_000)]
+        .into_iter()
+        .find_map(in_thousandths)
+    {
+        *value = format!("{count}m").into();
+        respell(value);
     }
 }
 
-fn pod_defaults(pod: &Map<String, Value>) -> Value {
-    let mut defaults = json!({
-        "dnsPolicy": "ClusterFirst",
-        "restartPolicy": "Always",
-        "schedulerName": "default-scheduler",
-        "securityContext": {},
-        "terminationGracePeriodSeconds": 30,
-    });
-    if let Some(account) = pod.get("serviceAccountName").or(pod.get("serviceAccount")) {
-        defaults["serviceAccountName"] = account.clone();
-        defaults["serviceAccount"] = account.clone();
-    }
-    defaults
-}
-
-fn defaults(field: &str, fields: &Map<String, Value>) -> Value {
-    match field {
-        POD => pod_defaults(fields),
-        "containers" | "ephemeralContainers" | "initContainers" => json!({
-            "imagePullPolicy": pull_policy(fields.get("image").and_then(Value::as_str)),
-            "resources": {},
-            "terminationMessagePath": "/dev/termination-log",
-            "terminationMessagePolicy": "File",
-        }),
-        "livenessProbe" | "readinessProbe" | "startupProbe" => {
-            json!({
-                "failureThreshold": 3,
-                "periodSeconds": 10,
-                "successThreshold": 1,
-                "timeoutSeconds": 1,
-            })
-        }
-        "httpGet" => json!({"path": "/", "scheme": "HTTP"}),
-        "ports" => json!({"protocol": "TCP"}),
-        "hostPath" => json!({"type": ""}),
-        "grpc" => json!({"service": ""}),
-        "fieldRef" => json!({"apiVersion": "v1"}),
-        "resourceFieldRef" => json!({"divisor": "0"}),
-        "volumes" if fields.len() == 1 => json!({"emptyDir": {}}),
-        "configMap" | "downwardAPI" | "projected" | "secret" => json!({"defaultMode": 0o644}),
-        "serviceAccountToken" => json!({"expirationSeconds": 3600}),
-        CLAIM => json!({"volumeMode": "Filesystem"}),
-        _ => Value::Null,
-    }
-}
-
-fn pull_policy(image: Option<&str>) -> &'static str {
-    let image = image.unwrap_or_default();
-    let (name, digest) = image.split_once('@').unwrap_or((image, ""));
-    let tag = name
-        .rsplit('/')
-        .next()
-        .and_then(|last| last.split_once(':'))
-        .map(|(_, tag)| tag);
-    match (tag, digest) {
-        (Some("latest"), _) | (None, "") => "Always",
-        _ => "IfNotPresent",
+fn in_utc(time: &mut String, format: &str) {
+    if let Ok(parsed) = time.parse::<Timestamp>() {
+        *time = parsed.strftime(format).to_string();
     }
 }

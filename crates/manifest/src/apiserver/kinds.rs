@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use admission::Registration;
 
-use crate::Node;
+use super::go_types;
 
 /// A kind in one version.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,6 +48,11 @@ impl Kind {
             None => format!("{singular}s"),
         };
         Self::new(api_version, name, &plural, true)
+    }
+
+    /// Whether it is one of Kubernetes' own that policies can be for.
+    pub fn is_built_in(&self) -> bool {
+        go_types::fields_of(&go_types::name_of(self)).is_some()
     }
 
     pub fn api_version(&self) -> String {
@@ -96,33 +101,34 @@ impl Kinds {
         }
     }
 
-    /// Any other document teaches nothing.
-    pub fn learn_from_crd(&mut self, crd: &Node) {
-        let spec = |keys: &[&str]| crd.get("spec")?.text_at(keys);
-        let names = (
-            spec(&["group"]),
-            spec(&["names", "kind"]),
-            spec(&["names", "plural"]),
-        );
-        let (Some("CustomResourceDefinition"), (Some(group), Some(name), Some(resource))) =
-            (crd.text_at(&["kind"]), names)
-        else {
-            return;
+    /// Guesses a kind that is not known, with the help of the `[group, resource]` pairs that
+    /// policies name. Also gives those of the resources that may be this kind's after all.
+    pub fn guess<'a>(
+        &self,
+        api_version: &str,
+        name: &str,
+        named: impl IntoIterator<Item = [&'a str; 2]>,
+    ) -> (Kind, BTreeSet<&'a str>) {
+        let mut kind = Kind::guess(api_version, name);
+        let is_accounted_for = |[group, resource]: &[&str; 2]| {
+            let mut known = self.known.iter();
+            known.any(|it| it.resource == *resource && ["*", &it.group].contains(group))
         };
-        let versions = crd
-            .get("spec")
-            .and_then(|spec| spec.get("versions")?.items());
-        for version in versions
-            .into_iter()
-            .flatten()
-            .filter_map(|it| it.text_at(&["name"]))
-        {
-            self.learn(Kind::new(
-                &format!("{group}/{version}"),
-                name,
-                resource,
-                spec(&["scope"]) != Some("Cluster"),
-            ));
+        let candidates = BTreeSet::from_iter(
+            (named.into_iter())
+                .map(|[group, entry]| [group, entry.split('/').next().unwrap_or(entry)])
+                .filter(|[group, resource]| ["*", &kind.group].contains(group) && *resource != "*")
+                .filter(|it| !is_accounted_for(it))
+                .map(|[_, resource]| resource),
+        );
+        let plurals = ["", "s", "es"].map(|ending| name.to_lowercase() + ending);
+        let mut plurals = std::iter::once(kind.resource.clone()).chain(plurals);
+        match plurals.find(|it| candidates.contains(it.as_str())) {
+            Some(plural) => {
+                kind.resource = plural;
+                (kind, BTreeSet::new())
+            }
+            None => (kind, candidates),
         }
     }
 

@@ -1,13 +1,15 @@
 //! Takes one manifest through the API server's steps.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use admission::internal::{Circumstances, KnownObjects};
 use admission_catalog::review::Subject;
 use admission_catalog::rivals::Rivals;
+use admission_manifest::apiserver::custom::Definition;
+use admission_manifest::apiserver::kinds::Kind;
 use admission_manifest::apiserver::schema::Schemas;
 use admission_manifest::apiserver::update;
-use admission_registration::cluster::{Cluster, cause};
+use admission_registration::cluster::{Cluster, cause, is_forbidden};
 use anyhow::Result;
 use serde_json::Value;
 
@@ -25,26 +27,44 @@ pub struct Checker {
     pub cluster: Option<Cluster>,
     pub namespaces: Namespaces,
     pub rivals: Rivals,
+    /// The names of the CRDs that the cluster has been asked for.
+    pub asked_for_crds: HashSet<String>,
     pub known: KnownObjects,
     pub reach: Reach,
     pub print_mutated: bool,
+}
+
+/// What a manifest would replace.
+enum Old {
+    Absent,
+    Given(Value),
+    InCluster(Value),
+    /// The cluster's reason for not showing it.
+    Forbidden(anyhow::Error),
+}
+
+/// The object that the API server would store, and that object as it is to be printed.
+struct Stored {
+    object: Value,
+    /// Without what it only has from the cluster, if it has anything from there.
+    own_part: Option<Value>,
 }
 
 impl Checker {
     pub async fn check(&mut self, manifest: &Manifest, report: &mut Report) -> Result<()> {
         let mut entry = manifest.entry();
         match self.judge(manifest, &mut entry).await {
-            Ok(object) => {
+            Ok(Stored { object, own_part }) => {
                 if let (Some(referent), Some(true)) =
                     (self.pipeline.referent(&manifest.kind), entry.allowed)
                 {
                     self.rivals.add(&object, referent);
                 }
                 if entry.allowed != Some(false) && self.reach.looks_up(&manifest.kind) {
-                    manifest.add_to(&mut self.known, &object);
+                    manifest.add_to(&mut self.known, &object, &self.pipeline);
                 }
                 if self.print_mutated {
-                    terminal::print_yaml(&object)?;
+                    terminal::print_yaml(&own_part.unwrap_or(object))?;
                 }
             }
             Err(error) => {
@@ -64,18 +84,30 @@ impl Checker {
         report.add(&entry)
     }
 
-    /// Returns the object that the API server would store.
-    async fn judge(&mut self, manifest: &Manifest, entry: &mut Entry) -> Result<Value> {
+    async fn judge(&mut self, manifest: &Manifest, entry: &mut Entry) -> Result<Stored> {
+        self.learn_crd(&manifest.kind, entry).await?;
         let (kind, schemas) = (&manifest.kind, self.schemas.as_ref());
         let prune = |object: &mut Value| schemas.map(|schemas| schemas.prune(kind, object));
+        let mut doubts = Vec::from_iter(manifest.doubt.clone());
+        let (old, is_in_cluster) = match self.old_object(manifest).await? {
+            Old::Absent => (None, false),
+            Old::Given(old) => (Some(old), false),
+            Old::InCluster(old) => (Some(old), true),
+            Old::Forbidden(why) => {
+                doubts.push(format!(
+                    "it was taken for a new object, but may exist: {why}"
+                ));
+                (None, false)
+            }
+        };
         let mut subject = Subject {
             kind,
             object: manifest.object(),
-            old: self.old_object(manifest).await?,
+            old,
             namespace: manifest.namespace.as_deref(),
         };
         if let Some(old) = &mut subject.old {
-            update::prepare(old, &mut subject.object);
+            update::prepare(kind, old, &mut subject.object);
             prune(old);
         } else if self.old.is_some() {
             entry
@@ -83,6 +115,7 @@ impl Checker {
                 .push("it is not in --old, so it is checked as a new object".to_owned());
         }
         let mut faults = prune(&mut subject.object).unwrap_or_default();
+        let merged = (is_in_cluster && self.print_mutated).then(|| subject.object.clone());
 
         let view = self.view_for(&subject);
         let cluster = self
@@ -98,6 +131,9 @@ impl Checker {
         self.pipeline
             .admit(&mut subject, known, &view, entry)
             .await?;
+        if entry.exemption.is_none() {
+            doubts.into_iter().for_each(|it| entry.leave_unchecked(it));
+        }
 
         faults.extend(
             schemas
@@ -125,7 +161,11 @@ impl Checker {
                 });
             }
         }
-        Ok(subject.object)
+        Ok(Stored {
+            own_part: merged
+                .map(|it| update::without_inherited(&manifest.object(), &it, &subject.object)),
+            object: subject.object,
+        })
     }
 
     /// An earlier object of the input is not in the cluster yet, but will be.
@@ -143,17 +183,49 @@ impl Checker {
         }
     }
 
-    /// Applying an object that exists updates it: a lookup must not find it a rival of itself.
-    async fn old_object(&self, manifest: &Manifest) -> Result<Option<Value>> {
-        let given = self.old.as_ref().and_then(|old| old.get(&manifest.key()));
-        match (given, &self.cluster, manifest.name()) {
-            (Some(json), ..) => Ok(Some(serde_json::from_str(json)?)),
-            (None, Some(cluster), Some(name))
-                if self.pipeline.referent(&manifest.kind).is_some() =>
-            {
-                cluster.get(&manifest.kind, name).await.map_err(cause)
-            }
-            _ => Ok(None),
+    /// Applying an object that exists updates it.
+    async fn old_object(&self, manifest: &Manifest) -> Result<Old> {
+        if let Some(json) = self.old.as_ref().and_then(|old| old.get(&manifest.key())) {
+            return Ok(Old::Given(serde_json::from_str(json)?));
         }
+        let (Some(cluster), Some(name)) = (&self.cluster, manifest.name()) else {
+            return Ok(Old::Absent);
+        };
+        let namespace = manifest.namespace.as_deref();
+        match cluster.get_in(&manifest.kind, namespace, name).await {
+            Ok(found) => Ok(found.map_or(Old::Absent, Old::InCluster)),
+            Err(error) if is_forbidden(&error) => Ok(Old::Forbidden(cause(error))),
+            Err(error) => Err(cause(error)),
+        }
+    }
+
+    /// Asks the cluster, once, for the CRD of a kind that the files do not define.
+    async fn learn_crd(&mut self, kind: &Kind, entry: &mut Entry) -> Result<()> {
+        let name = format!("{}.{}", kind.resource, kind.group);
+        let is_needed = self.pipeline.has_policies()
+            && !kind.is_built_in()
+            && self.pipeline.definition_of(kind).is_none();
+        let Some(cluster) = self
+            .cluster
+            .as_ref()
+            .filter(|_| is_needed && !self.asked_for_crds.contains(&name))
+        else {
+            return Ok(());
+        };
+        let crds = Kind::guess("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+        match cluster.get_in(&crds, None, &name).await {
+            Ok(crd) => self
+                .pipeline
+                .definitions
+                .extend(crd.iter().flat_map(Definition::all_in)),
+            Err(error) if is_forbidden(&error) => entry.warnings.push(format!(
+                "policies see each {} without its CRD's defaults: {}",
+                kind.name,
+                cause(error)
+            )),
+            Err(error) => return Err(cause(error)),
+        }
+        self.asked_for_crds.insert(name);
+        Ok(())
     }
 }

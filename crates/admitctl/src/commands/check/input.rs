@@ -4,7 +4,7 @@ use std::sync::{Arc, mpsc};
 use std::{iter, panic, thread};
 
 use admission::internal::KnownObjects;
-use admission_manifest::apiserver::kinds::Kinds;
+use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::{Dialect, Node, Source, parse};
 use anyhow::Result;
 
@@ -15,6 +15,9 @@ use crate::report::Problem;
 /// Documents are handed over in batches, so that the two threads seldom wake each other.
 const VALUES_PER_BATCH: usize = 2000;
 const BATCHES_AHEAD: usize = 2;
+
+/// More than fit in the largest request that the API server takes.
+const MOST_CRD_VALUES: usize = 500_000;
 
 pub struct Input(Vec<File>);
 
@@ -49,7 +52,7 @@ impl Input {
     /// Looks for CRDs and Namespaces first, so that the order of the files does not matter.
     pub fn learn(
         &mut self,
-        kinds: &mut Kinds,
+        definitions: &mut Vec<Definition>,
         namespaces: &mut Namespaces,
         known: &mut KnownObjects,
     ) {
@@ -66,7 +69,11 @@ impl Input {
                 .unwrap_or_default();
             *kept = Some(text).filter(|_| source.is_stdin() || !source.0.is_file());
             for (node, _) in parse(copy, Dialect::Kubectl).flatten().flat_map(unlisted) {
-                kinds.learn_from_crd(&node);
+                if node.text_at(&["kind"]) == Some("CustomResourceDefinition")
+                    && node.size() <= MOST_CRD_VALUES
+                {
+                    definitions.extend(Definition::all_in(&node.to_value()));
+                }
                 if is_namespace(&node) {
                     let namespace = node.to_value();
                     namespaces.learn(&namespace);

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use admission::internal::KnownObjects;
 use admission_manifest::Node;
-use admission_manifest::apiserver::defaults::as_admitted;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
+use admission_manifest::apiserver::{creation, defaults};
+use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::pipeline::Reach;
+use crate::pipeline::{Pipeline, Reach};
 use crate::report::{Entry, Problem};
 
 /// With this, judging one object stays well within the memory that `check` promises.
@@ -30,6 +31,8 @@ pub struct Manifest {
     pub namespace: Option<String>,
     file: Arc<str>,
     is_guess: bool,
+    /// Why a policy may be for it although none seems to be.
+    pub doubt: Option<String>,
 }
 
 /// Group, kind, namespace and name.
@@ -70,12 +73,14 @@ impl Manifest {
     }
 
     /// Makes `object`, which is this one as it would be stored, known to later lookups.
-    pub fn add_to(&self, known: &mut KnownObjects, object: &Value) {
-        known.insert(
-            &self.kind.group,
-            &self.kind.resource,
-            &as_admitted(&self.kind, self.namespace.as_deref(), object),
-        );
+    pub fn add_to(&self, known: &mut KnownObjects, object: &Value, pipeline: &Pipeline) {
+        let (kind, namespace) = (&self.kind, self.namespace.as_deref());
+        let mut object = defaults::decoded(kind, pipeline.definition_of(kind), namespace, object);
+        if !creation::is_stored(&object) {
+            let now = pipeline.now.unwrap_or_else(Timestamp::now);
+            creation::add_system_fields(kind, &mut object, now);
+        }
+        known.insert(&kind.group, &kind.resource, &object);
     }
 
     pub fn entry(&self) -> Entry {
@@ -92,7 +97,7 @@ impl Manifest {
             kind: self.kind.name.clone(),
             namespace: self.namespace.clone(),
             name: any_name(&self.node).unwrap_or_default().to_owned(),
-            warnings: Vec::from_iter(self.is_guess.then(guess)),
+            warnings: Vec::from_iter((self.is_guess && self.doubt.is_none()).then(guess)),
             ..Entry::default()
         }
     }
@@ -158,14 +163,21 @@ impl Sorter {
         };
         let known = self.kinds.find(version, name).cloned();
         let is_guess = known.is_none();
-        let kind = known.map_or_else(|| self.guess(&node, version, name), Ok);
-        match kind.and_then(|kind| self.vet(&kind, &node).map(|()| kind)) {
-            Ok(kind) => {
+        let kind = known.map_or_else(|| self.guess(&node, version, name), |it| Ok((it, None)));
+        let vetted = kind.and_then(|(kind, doubt)| {
+            let is_wanted = doubt.is_some() || self.reach.covers(&kind);
+            if !is_wanted && !self.reach.looks_up(&kind) {
+                return Err(Objection::NotOurs);
+            }
+            vet(&kind, &node).map(|()| (kind, doubt, is_wanted))
+        });
+        match vetted {
+            Ok((kind, doubt, is_wanted)) => {
                 let namespace = node
                     .text_at(&["metadata", "namespace"])
                     .unwrap_or(&self.namespace);
                 let namespace = kind.is_namespaced.then(|| namespace.to_owned());
-                let found = if self.reach.covers(&kind) {
+                let found = if is_wanted {
                     Found::Manifest
                 } else {
                     Found::Bystander
@@ -176,6 +188,7 @@ impl Sorter {
                     namespace,
                     file: file.clone(),
                     is_guess,
+                    doubt,
                 })
             }
             Err(Objection::NotOurs) => Found::Skipped(None),
@@ -184,8 +197,14 @@ impl Sorter {
         }
     }
 
-    /// Its kind is not known. If that may be a typo, it must not pass in silence.
-    fn guess(&self, node: &Node, version: &str, name: &str) -> Result<Kind, Objection> {
+    /// Its kind is not known. If that may be a typo, it must not pass in silence. Nor may a wrong
+    /// guess at its plural, so that comes with a doubt where it matters.
+    fn guess(
+        &self,
+        node: &Node,
+        version: &str,
+        name: &str,
+    ) -> Result<(Kind, Option<String>), Objection> {
         let error = |message: &str| Err(Objection::Error(node.line, message.to_owned()));
         let warning = |message: &str| Err(Objection::Warning(message.to_owned()));
         let namesake = self.kinds.namesake(name);
@@ -199,6 +218,9 @@ impl Sorter {
         {
             return error("kubectl takes no bare array of objects: make it the items of a List");
         }
+        if let Some(misspelling) = self.kinds.misspelling(version, name, &node.keys()) {
+            return error(&misspelling);
+        }
         match (version, name) {
             (_, "") if is_in_our_group() => error(&format!("this {version} object has no kind")),
             (_, "") => warning("skipped a document that has no kind"),
@@ -206,15 +228,6 @@ impl Sorter {
                 error(&format!("this {name} has no apiVersion"))
             }
             ("", _) => warning("skipped a document that has no apiVersion"),
-            _ if !name
-                .chars()
-                .all(|it| it.is_ascii_alphanumeric() || it == '-') =>
-            {
-                error(&format!(
-                    "{} is not the name of a kind",
-                    admission::quote(name)
-                ))
-            }
             ("v1" | "template.openshift.io/v1", "Template") => {
                 warning("skipped an OpenShift Template: pipe `oc process` into `admitctl check -`")
             }
@@ -229,7 +242,18 @@ impl Sorter {
                     any_name(node).unwrap_or_default()
                 ))
             }
-            _ => Ok(Kind::guess(version, name)),
+            _ => {
+                let (kind, others) = self
+                    .kinds
+                    .guess(version, name, self.reach.named_resources());
+                let doubt = (!others.is_empty()).then(|| {
+                    format!(
+                        "the resource of a {name} may be {}, which a policy names: add its CRD to the input, or pass --context",
+                        Vec::from_iter(others).join(" or ")
+                    )
+                });
+                Ok((kind, doubt))
+            }
         }
     }
 
@@ -240,31 +264,28 @@ impl Sorter {
         !written.group.contains('.')
             || is_custom && self.reach.covers(namesake) && !self.reach.covers(&written)
     }
+}
 
-    fn vet(&self, kind: &Kind, node: &Node) -> Result<(), Objection> {
-        if !self.reach.covers(kind) && !self.reach.looks_up(kind) {
-            return Err(Objection::NotOurs);
-        }
-        let error = |problem: String| {
-            Err(Objection::Error(
-                node.line,
-                format!("this {} {problem}", kind.name),
-            ))
-        };
-        if node.size() > MOST_VALUES {
-            return error(format!("has more than the limit of {MOST_VALUES} values"));
-        }
-        // `name: 1` and `namespace: no` are not text in YAML, and kubectl refuses them.
-        for key in ["name", "namespace"] {
-            if let Some(field) = node.get("metadata").and_then(|metadata| metadata.get(key))
-                && !matches!(field.to_value(), Value::String(_) | Value::Null)
-            {
-                return Err(Objection::Error(
-                    field.line,
-                    format!("metadata.{key} must be text: put it in quotes"),
-                ));
-            }
-        }
-        any_name(node).map_or_else(|| error("has no metadata.name".to_owned()), |_| Ok(()))
+fn vet(kind: &Kind, node: &Node) -> Result<(), Objection> {
+    let error = |problem: String| {
+        Err(Objection::Error(
+            node.line,
+            format!("this {} {problem}", kind.name),
+        ))
+    };
+    if node.size() > MOST_VALUES {
+        return error(format!("has more than the limit of {MOST_VALUES} values"));
     }
+    // `name: 1` and `namespace: no` are not text in YAML, and kubectl refuses them.
+    for key in ["name", "namespace"] {
+        if let Some(field) = node.get("metadata").and_then(|metadata| metadata.get(key))
+            && !matches!(field.to_value(), Value::String(_) | Value::Null)
+        {
+            return Err(Objection::Error(
+                field.line,
+                format!("metadata.{key} must be text: put it in quotes"),
+            ));
+        }
+    }
+    any_name(node).map_or_else(|| error("has no metadata.name".to_owned()), |_| Ok(()))
 }
