@@ -1,5 +1,6 @@
 //! Writes a policy as a Validating- or MutatingAdmissionPolicy, with its bindings and its parameters.
 
+mod constants;
 mod validations;
 mod variants;
 
@@ -24,30 +25,43 @@ pub const LABELS: [(&str, &str); 2] = [
 pub const POLICY_ANNOTATION: &str = "lambda-admission/policy";
 
 pub fn objects(policy: &Policy, brief: &Brief<'_>, relief: &Relief, server: &Server) -> Vec<Value> {
-    let writer = Writer {
-        version: server
-            .mutating_version
-            .filter(|_| policy.phase() == Phase::Mutate)
-            .unwrap_or(VERSION),
-        policy,
-        brief,
-        relief,
-    };
-    let variants = variants::of(
-        policy,
-        relief,
-        brief.ceiling,
-        !writer.param_kind().is_null(),
-        |it| writer.has_audit_action(it),
-    );
-    let mut objects = writer.parameters();
-    objects.extend(variants.iter().flat_map(|it| writer.with_bindings(it)));
+    let mut objects = Vec::new();
+    for ((policy, constant), number) in constants::split(policy, brief.set).iter().zip(1..) {
+        let writer = Writer {
+            version: server
+                .mutating_version
+                .filter(|_| policy.phase() == Phase::Mutate)
+                .unwrap_or(VERSION),
+            policy,
+            constant: constant.as_deref(),
+            brief,
+            relief,
+        };
+        let mut variants = variants::of(
+            policy,
+            relief,
+            brief.ceiling,
+            !writer.param_kind().is_null(),
+            |it| writer.has_audit_action(it),
+        );
+        for variant in variants.iter_mut().filter(|_| number > 1) {
+            variant
+                .policy_suffix
+                .insert_str(0, &format!(".parameter-{number}"));
+        }
+        if constant.is_none() {
+            objects.extend(writer.parameters());
+        }
+        objects.extend(variants.iter().flat_map(|it| writer.with_bindings(it)));
+    }
     objects
 }
 
 struct Writer<'a> {
     version: &'static str,
     policy: &'a Policy,
+    /// The parameter of all of its bindings, if that is written into the policy.
+    constant: Option<&'a str>,
     brief: &'a Brief<'a>,
     relief: &'a Relief,
 }
@@ -76,7 +90,7 @@ impl Writer<'_> {
         } else {
             "Never"
         };
-        let spec = json!({
+        let mut spec = json!({
             "failurePolicy": variant.failure_policy,
             "paramKind": self.param_kind(),
             "matchConstraints": self.constraints(),
@@ -87,6 +101,9 @@ impl Writer<'_> {
             "mutations": Vec::from_iter(policy.mutations.iter().map(|it| self.mutation(it))),
             "reinvocationPolicy": (policy.phase() == Phase::Mutate).then_some(reinvocation),
         });
+        if let Some(constant) = self.constant {
+            constants::write_into(&mut spec, constant);
+        }
         let bindings = variant.bindings.iter();
         [self.object(self.policy.phase().policy_kind(), &name, spec)]
             .into_iter()
@@ -95,7 +112,10 @@ impl Writer<'_> {
     }
 
     fn param_kind(&self) -> &Value {
-        &self.source(self.policy.phase().policy_kind(), &self.policy.name)["paramKind"]
+        match self.constant {
+            Some(_) => &Value::Null,
+            None => &self.source(self.policy.phase().policy_kind(), &self.policy.name)["paramKind"],
+        }
     }
 
     /// Whether its author listed `Audit`, perhaps beside another action.
@@ -155,16 +175,20 @@ impl Writer<'_> {
             actions.push("Audit".into());
         }
         actions.retain(|_| self.policy.phase() == Phase::Validate);
-        let reference = binding.parameters.as_ref().map(|parameters| {
-            let mut reference = written["paramRef"].clone();
-            reference["parameterNotFoundAction"] = if parameters.is_required {
-                "Deny"
-            } else {
-                "Allow"
-            }
-            .into();
-            reference
-        });
+        let reference = binding
+            .parameters
+            .as_ref()
+            .filter(|_| self.constant.is_none())
+            .map(|parameters| {
+                let mut reference = written["paramRef"].clone();
+                reference["parameterNotFoundAction"] = if parameters.is_required {
+                    "Deny"
+                } else {
+                    "Allow"
+                }
+                .into();
+                reference
+            });
         let spec = json!({"policyName": policy_name, "validationActions": actions, "paramRef": reference, "matchResources": binding.resources});
         let name = if binding.name.is_empty() {
             &self.policy.name
@@ -178,7 +202,7 @@ impl Writer<'_> {
         )
     }
 
-    /// Those that are among the files, and their CRD.
+    /// Their CRD, if it is among the files, and those of them that are too large for a constant.
     fn parameters(&self) -> Vec<Value> {
         let kind = self.param_kind();
         let group = kind["apiVersion"]
