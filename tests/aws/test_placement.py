@@ -35,7 +35,7 @@ WITH_LIMIT = vap(
 def cluster(bare_cluster):
     yield bare_cluster
     bare_cluster.delete_policies()
-    bare_cluster.api.delete("/api/v1/namespaces/kube-system/configmaps/lambda-admission-policies")
+    bare_cluster.api.delete("/api/v1/namespaces/lambda-admission/configmaps")
 
 
 @pytest.fixture
@@ -117,7 +117,8 @@ def test_it_audits_first_and_leaves_alone_what_is_not_ours(cluster, ctl, files):
 
 
 def test_a_lost_parameter_is_named_and_disable_ends_the_lock_out(cluster, ctl, files):
-    good, given = config("limited"), files(CRD, LIMIT, *WITH_LIMIT, *vap("other", "false"))
+    good, given = config("limited"), files(CRD, *WITH_LIMIT, *vap("other", "false"))
+    cluster.load(CRD, LIMIT)
     with always(cluster, good, allowed=True):
         ctl("deploy", *given)
     assert not is_allowed(cluster, config("limited", a="", b=""))
@@ -134,12 +135,47 @@ def test_a_lost_parameter_is_named_and_disable_ends_the_lock_out(cluster, ctl, f
     assert not is_allowed(cluster, config("other"))
     assert "stays disabled, because the CRD" in ctl("enable", code=1)
 
+    cluster.load(CRD, LIMIT)
     ctl("deploy", *given)
     assert is_allowed(cluster, config("limited", a="", b="")), "a deploy enables nothing"
     ctl("enable")
     wait_for(lambda: not is_allowed(cluster, config("limited", a="", b="")), "the switch")
     with always(cluster, good, allowed=True):
         ctl("deploy", "--remove", *ONLY)
+    assert cluster.api.exists(LIMIT), "it is not ours"
+    cluster.api.delete(CRD)
+    wait_for(lambda: not cluster.api.exists(CRD), "the CRD to go")
+
+
+@pytest.mark.parametrize("has_others_objects", [False, True])
+@pytest.mark.parametrize("command", ["deploy", "remove"])
+def test_the_plan_is_what_the_run_does(cluster, ctl, files, command, has_others_objects):
+    def stored():
+        kinds = "crds,configmaps,validatingadmissionpolicies,validatingadmissionpolicybindings"
+        found = cluster.kubectl.get(kinds, "-A")["items"]
+        found += [LIMIT] * cluster.api.exists(LIMIT)
+        return set(map(described, found))
+
+    def described(obj):
+        name = [obj["metadata"].get("namespace"), obj["metadata"]["name"]]
+        return f"{obj['kind']} {'/'.join(filter(None, name))}"
+
+    # What version 0.1.0 leaves, once its policies have been deleted by hand.
+    labels = {"app.kubernetes.io/name": "lambda-admission", "app.kubernetes.io/component": "policy"}
+    ctl("deploy", *files(*vap("gone", "true"), *vap("kept", "true")))
+    cluster.load(*(it | {"metadata": it["metadata"] | {"labels": labels}} for it in (CRD, LIMIT)))
+    cluster.load(*[objects.manifest("example.com/v1", "Limit", "theirs")] * has_others_objects)
+    cluster.delete_policies()
+
+    args = files(*vap("kept", "true")) if command == "deploy" else ("--remove", *ONLY)
+    before, plan = stored(), ctl("deploy", *args, "--dry-run").splitlines()
+    ctl("deploy", *args)
+    if not has_others_objects:
+        wait_for(lambda: not cluster.api.exists(CRD), "the CRD to go")
+    for verb, done in (("delete ", before - stored()), ("apply ", stored() - before)):
+        assert {it.removeprefix(verb) for it in plan if it.startswith(verb)} == done
+    assert "delete Limit most" in plan and not any("place:" in it for it in plan)
+    cluster.api.delete(CRD)
     wait_for(lambda: not cluster.api.exists(CRD), "the CRD to go")
 
 
@@ -153,6 +189,7 @@ def test_it_installs_no_policy_whose_parameter_the_api_server_has_stopped_watchi
     ctl("deploy", *files(*policy))
     ctl("disable", "--watch=0")
     ctl("enable")
+    ctl("doctor")
     ctl("deploy", *files(*policy))
     assert is_allowed(cluster, config("p"))
 
@@ -160,6 +197,25 @@ def test_it_installs_no_policy_whose_parameter_the_api_server_has_stopped_watchi
     assert "It stops watching them" in ctl("deploy", *files(*policy), code=2)
     assert natives(cluster) == []
     assert "marker" not in cluster.kubectl("get", "configmaps", "-A").stdout
+
+    cluster.kubectl.apply(admitctl("manifests", *files(*policy)).stdout)
+    assert "its parameter will go stale" in ctl("doctor", code=1)
+    cluster.api.patch(config("limit"), {"data": {"ok": "no"}})
+    assert "has an old version of ConfigMap default/limit" in ctl("doctor", code=1)
+    cluster.load(config("newer", ok="yes"))
+    reference["name"] = "newer"
+    cluster.kubectl.apply(admitctl("manifests", *files(*policy)).stdout)
+    assert "does not see ConfigMap default/newer" in ctl("doctor", code=1)
+    ctl("disable", "--watch=0")
+    assert "stays disabled, because its parameter is missing" in ctl("enable", code=1)
+    assert natives(cluster) == ["p"]
+
+    from_files = files(*policy, config("newer", ok="yes"))
+    cluster.kubectl.apply(admitctl("manifests", *from_files).stdout)
+    ctl("enable")
+    ctl("doctor")
+    cluster.await_policies()
+    assert is_allowed(cluster, config("p"))
 
 
 def test_a_policy_that_moves_is_never_unenforced_and_rights_narrow(account, cluster, files):
@@ -189,6 +245,26 @@ def test_a_policy_that_moves_is_never_unenforced_and_rights_narrow(account, clus
         None,
         False,
     )
+
+
+def test_a_disabled_policy_stays_so_wherever_a_deploy_moves_it(account, cluster, ctl, files):
+    never = "time.now().getFullYear() < 2000"
+    native, in_function, other = vap("p", "false"), vap("p", never), vap("q", never)
+    account.run("deploy", *files(*native))
+    ctl("disable", "--policy=p", "--watch=0")
+    cluster.await_policies()
+    with always(cluster, config("p"), allowed=True):
+        account.run("deploy", *files(*in_function, *other))
+        assert natives(cluster) == [] and not is_allowed(cluster, config("q"))
+        account.run("deploy", *files(*in_function, *other))
+        account.run("deploy", "--rotate-secret")
+        assert "1 failure," in ctl("doctor", code=1)
+        assert "stays disabled" in account.run("deploy", *files(*native, *other)).stdout
+        assert natives(cluster) == ["p"] and "1 failure," in ctl("doctor", code=1)
+    ctl("enable", "--policy=p")
+    wait_for(lambda: not is_allowed(cluster, config("p")), "the switch")
+    ctl("doctor")
+    account.run("deploy", "--remove")
 
 
 def test_what_the_server_refuses_goes_to_the_function_and_a_failure_undoes_both(

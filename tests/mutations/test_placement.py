@@ -35,7 +35,9 @@ def ctl(bare_cluster, tmp_path):
 
     yield ctl
     delete_natives(bare_cluster)
-    bare_cluster.api.delete("/api/v1/namespaces/kube-system/configmaps/lambda-admission-mutations")
+    bare_cluster.api.delete(
+        "/api/v1/namespaces/lambda-admission/configmaps/lambda-admission-mutations"
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Registration;
+use crate::names::is_subdomain;
 
 /// Lets finalizers be removed without a call, so that deletions finish during an outage.
 const UNLESS_TERMINATING: (&str, &str) = (
@@ -83,6 +84,9 @@ pub struct Route {
     pub is_remainder: bool,
     /// Whether it is called again after a later mutator's change, even if its role does not ask for it.
     pub reinvokes: bool,
+    /// The names of its policies, each under the CEL for the resources that it matches, and with
+    /// the CEL for what else it asks of a request. `admitctl disable --policy` goes by them.
+    pub policies: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 /// Operations on resources, as a webhook configuration lists them.
@@ -153,12 +157,73 @@ impl Description {
 impl Route {
     /// What stands before its id in its URL, after the webhook's path.
     pub const PREFIX: &str = "/route-";
+    /// What stands before the name of each disabled policy, after the id.
+    const WITHOUT: &str = "/without/";
 
     /// What a route's URL has after the webhook's path, and before the secret.
     pub fn path_of(id: &str) -> String {
         match id {
             "" => String::new(),
             id => format!("{}{id}", Self::PREFIX),
+        }
+    }
+
+    /// What follows [`Self::path_of`] in a URL that leaves these policies out.
+    ///
+    /// Each name is a segment, since the API server takes only DNS names in a Service's path.
+    pub fn path_without(policies: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+        let segments = policies
+            .into_iter()
+            .map(|name| format!("{}{}", Self::WITHOUT, name.as_ref()));
+        segments.collect()
+    }
+
+    /// Splits what follows a webhook's path into a route's id, the names of the policies to leave
+    /// out, and the rest, which is for the secret.
+    pub fn split_path(path: &str) -> (&str, Vec<&str>, &str) {
+        let is_id = |id: &str| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let (id, mut rest) = segment_after(path, Self::PREFIX, is_id).unwrap_or(("", path));
+        let mut disabled = Vec::new();
+        while let Some((name, after)) = segment_after(rest, Self::WITHOUT, is_subdomain) {
+            disabled.push(name);
+            rest = after;
+        }
+        (id, disabled, rest)
+    }
+}
+
+/// What stands between `prefix` and the next slash, if it is valid, and what follows it.
+fn segment_after<'a>(
+    path: &'a str,
+    prefix: &str,
+    is_valid: impl Fn(&str) -> bool,
+) -> Option<(&'a str, &'a str)> {
+    let rest = path.strip_prefix(prefix)?;
+    let (segment, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    is_valid(segment).then_some((segment, rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_gives_back_its_route_and_its_disabled_policies() {
+        let names = ["without", "route-1", "a.b"];
+        for (id, secret) in [("", ""), ("a11", "/without"), ("0", "/s3cret")] {
+            let path = format!(
+                "{}{}{secret}",
+                Route::path_of(id),
+                Route::path_without(names)
+            );
+            assert_eq!(Route::split_path(&path), (id, names.to_vec(), secret));
+        }
+    }
+
+    #[test]
+    fn what_is_no_id_and_no_name_is_left_for_the_secret_to_refuse() {
+        for path in ["/route-/s", "/route-xyz", "/without//s", "/without/*/s"] {
+            assert_eq!(Route::split_path(path), ("", Vec::new(), path));
         }
     }
 }

@@ -41,6 +41,8 @@ pub struct Request<'a> {
 pub struct Circumstances<'a> {
     /// The [id](crate::Route::id) of the route that an API server called.
     pub route: Option<&'a str>,
+    /// The policies that the URL leaves out, after `admitctl disable --policy`.
+    pub disabled_policies: &'a [&'a str],
     /// The labels of the object's Namespace.
     pub namespace_labels: Option<&'a BTreeMap<String, String>>,
     /// Whether this is an audit of an object that is stored already.

@@ -12,6 +12,7 @@ use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::Hook;
 use admission_manifest::apiserver::kinds::Kind;
 use admission_registration::cluster::{Cluster, cause, kind_of};
+use admission_registration::own;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
@@ -123,6 +124,16 @@ impl Audit<'_> {
             uid: metadata("uid"),
             ..Entry::default()
         };
+        if own::is_stored_by_us(
+            &kind.group,
+            &kind.resource,
+            namespace.as_deref(),
+            &entry.name,
+        ) {
+            entry.allowed = Some(true);
+            entry.exemption = Some("it is one of lambda-admission's own objects".to_owned());
+            return Ok(entry);
+        }
         // The items of a list have neither.
         object["apiVersion"] = kind.api_version().into();
         object["kind"] = kind.name.as_str().into();

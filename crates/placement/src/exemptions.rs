@@ -17,7 +17,8 @@ use crate::conditions::always_left_out;
 use crate::spelling::joined;
 
 /// The API server takes 64 conditions of 100,000 characters, and etcd 1.5 MiB of an object.
-const MOST_CONDITIONS: usize = 64;
+/// Two conditions are kept free: for `disable`, and to exempt admitctl's own objects.
+const MOST_CONDITIONS: usize = 62;
 pub const LONGEST_CONDITION: usize = 99_000;
 /// That leaves room for what [`for_each_subject`] puts around them.
 const LONGEST_ALTERNATIVES: usize = 96_000;

@@ -48,6 +48,7 @@ fn route(of_policies: admission_policy::Route) -> Route {
         .cloned()
         .unwrap_or_default();
     route.reinvokes = of_policies.reinvokes;
+    route.policies = of_policies.policies;
     route.is_remainder = of_policies.remainder.is_some();
     route
         .conditions
@@ -60,8 +61,11 @@ fn for_probes(registration: Registration, fails_closed: bool) -> Route {
     let mut route = Description::from(probed(registration))
         .routes
         .swap_remove(0);
-    let is_probe =
-        format!("request.dryRun && object.metadata.?labels[?'{PROBE_LABEL}'].hasValue()");
+    // Only its own, or its outage would block the probe of the other policy function.
+    let is_probe = format!(
+        "request.dryRun && object.metadata.?labels[?'{PROBE_LABEL}'].orValue('') == '{}'",
+        registration.function
+    );
     route.id = PROBE_ROUTE.to_owned();
     route.conditions = [("is-a-probe", is_probe)].into();
     route.fails_closed = fails_closed;

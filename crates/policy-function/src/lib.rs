@@ -7,6 +7,7 @@ mod description;
 mod fetcher;
 mod verdict;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::marker::PhantomData;
 
@@ -169,10 +170,11 @@ impl<F: Function> Host<F> {
         if route == Some(PROBE_ROUTE) {
             return self.rehearse(context).await;
         }
+        let set = self.without(request.circumstances.disabled_policies);
         // Each round answers more, and the fetcher answers only so many.
         let mut judgement = loop {
             let (judgement, wanted) = match F::round(
-                &self.set,
+                &set,
                 request,
                 &scene(request, context, &told.answers),
                 mode_of,
@@ -210,6 +212,17 @@ impl<F: Function> Host<F> {
             ));
         }
         judgement
+    }
+
+    /// The policies but for those that `admitctl disable` has put in the URL.
+    fn without(&self, disabled: &[&str]) -> Cow<'_, PolicySet> {
+        let mut set = Cow::Borrowed(&self.set);
+        if !disabled.is_empty() {
+            set.to_mut()
+                .policies
+                .retain(|it| !disabled.contains(&it.name.as_str()));
+        }
+        set
     }
 
     /// A probe shows whether the lookups would work, before a write depends on them.

@@ -6,6 +6,8 @@
 //! The API server calls a mutator's routes one after the other. So each is a run of policies that
 //! are neighbours by name, and agree on the selector, on being reinvoked and on failing closed.
 
+mod selection;
+
 use std::collections::BTreeMap;
 
 use admission::{FailurePolicy, Mode};
@@ -39,6 +41,8 @@ pub struct Route {
     pub filter: Filter,
     /// Whether its policies are to run again after a later mutator's change.
     pub reinvokes: bool,
+    /// Its policies' names, each under the CEL for its resources, and with the CEL for the rest.
+    pub policies: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 impl PolicySet {
@@ -175,6 +179,7 @@ impl Route {
                 },
             },
             reinvokes: policy.reinvokes,
+            policies: selection::of_each(bound),
         }
     }
 

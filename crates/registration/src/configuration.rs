@@ -1,5 +1,6 @@
 //! The webhook configurations that tell an API server to call us.
 
+mod disabled_policies;
 mod entry;
 mod live;
 mod scope;
@@ -7,14 +8,16 @@ mod scope;
 use std::collections::BTreeSet;
 
 use admission::internal::Right;
-use admission::{Description, PROBE_LABEL, Registration, Reviewer, Role};
+use admission::{Description, PROBE_LABEL, Registration, Reviewer, Role, Route};
 use admission_catalog::difference::essence;
 use admission_catalog::stamp::{self, Stamp};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use serde_json::{Value, json};
 
+pub use self::disabled_policies::PolicyIndex;
 pub use self::entry::{route_of, url_of};
 pub use self::scope::is_left_out;
+use crate::{conditions, own};
 
 const NAME_PREFIX: &str = "lambda-admission-";
 const PRODUCT_LABEL: (&str, &str) = ("app.kubernetes.io/name", "lambda-admission");
@@ -23,8 +26,6 @@ const ASKED_ANNOTATION: &str = "lambda-admission/failure-policy";
 /// What the function's policies look up, for `doctor`.
 const RIGHTS_ANNOTATION: &str = "lambda-admission/lookups";
 const CHART_ANNOTATION: &str = "lambda-admission/configured-in";
-/// The match condition that `disable` adds.
-const DISABLED_CONDITION: &str = "lambda-admission-disabled";
 
 pub enum Target {
     Url {
@@ -89,7 +90,17 @@ impl Configuration {
                 .then(|| json!(rights).to_string())
                 .as_deref(),
         );
+        new.annotate_policies(routes);
+        new.exempt_own_objects();
         new
+    }
+
+    /// Keeps what admitctl writes for itself from the entries that run users' policies.
+    pub(crate) fn exempt_own_objects(&mut self) {
+        for entry in self.webhooks_mut().filter(|it| entry::runs_policies(it)) {
+            let rules = entry["rules"].clone();
+            own::exempt_from(entry, &rules);
+        }
     }
 
     /// To be called last, since it seals the webhooks.
@@ -115,7 +126,9 @@ impl Configuration {
     pub fn terms(&self) -> Value {
         let mut enabled = self.clone();
         enabled.set_disabled(false);
+        enabled.enable_all_policies();
         let terms = |webhook: &mut Value| {
+            conditions::set(webhook, own::CONDITION, None);
             webhook["clientConfig"].take();
             webhook["admissionReviewVersions"].take();
             (
@@ -132,24 +145,17 @@ impl Configuration {
 
     /// The namespace and the name of the ConfigMap that the Helm chart's Pods read.
     pub fn configured_in(&self) -> Option<(&str, &str)> {
-        self.object
-            .metadata
-            .annotations
-            .as_ref()?
-            .get(CHART_ANNOTATION)?
-            .split_once('/')
+        self.annotation(CHART_ANNOTATION)?.split_once('/')
     }
 
     pub fn rights(&self) -> BTreeSet<Right> {
-        let written = self
-            .object
-            .metadata
-            .annotations
-            .as_ref()
-            .and_then(|it| it.get(RIGHTS_ANNOTATION));
-        written
+        self.annotation(RIGHTS_ANNOTATION)
             .and_then(|json| serde_json::from_str(json).ok())
             .unwrap_or_default()
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        Some(self.object.metadata.annotations.as_ref()?.get(key)?)
     }
 
     fn annotate(&mut self, key: &str, value: Option<&str>) {
@@ -166,13 +172,17 @@ impl Configuration {
     /// so that a failed call comes back with its cause.
     pub fn trial(&self) -> Self {
         let mut webhook = self.webhook().clone();
+        conditions::set(&mut webhook, disabled_policies::CONDITION, None);
         webhook["objectSelector"] =
             json!({"matchLabels": {PROBE_LABEL: self.name().trim_start_matches(NAME_PREFIX)}});
         webhook["namespaceSelector"] = json!({});
         webhook["failurePolicy"] = "Fail".into();
         let is_its_own =
-            |it: &&Value| it["name"] != DISABLED_CONDITION && !scope::is_about_namespaces(it);
-        webhook["matchConditions"] = conditions(&webhook).filter(is_its_own).cloned().collect();
+            |it: &&Value| it["name"] != conditions::DISABLED && !scope::is_about_namespaces(it);
+        webhook["matchConditions"] = conditions::of(&webhook)
+            .filter(is_its_own)
+            .cloned()
+            .collect();
         Self {
             object: self.object.clone().data(json!({"webhooks": [webhook]})),
         }
@@ -230,29 +240,26 @@ impl Configuration {
     }
 
     pub fn set_urls(&mut self, base: &str, registration: &Registration, secret: &str) {
+        let without = Route::path_without(self.disabled_policies());
         for webhook in self.webhooks_mut() {
-            let route = route_of(webhook["name"].as_str().unwrap_or_default(), registration);
-            webhook["clientConfig"]["url"] =
-                url_of(base, registration, route.unwrap_or_default(), Some(secret)).into();
+            let route = route_of(entry::name_of(webhook), registration);
+            let mut url = url_of(base, registration, route.unwrap_or_default(), None);
+            if entry::is_copy(webhook) {
+                url += &without;
+            }
+            webhook["clientConfig"]["url"] = format!("{url}/{secret}").into();
         }
     }
 
     pub fn asked_failure_policy(&self) -> Option<&str> {
-        self.object
-            .metadata
-            .annotations
-            .as_ref()?
-            .get(ASKED_ANNOTATION)
-            .map(String::as_str)
+        self.annotation(ASKED_ANNOTATION)
     }
 
     /// Whether no write is refused when the function cannot be called.
     pub fn fails_open(&self) -> bool {
         // Among several, the last is for probes alone.
-        let mut judging = self
-            .webhooks()
-            .iter()
-            .take(self.webhooks().len().max(2) - 1);
+        let entries = Vec::from_iter(self.webhooks().iter().filter(|it| !entry::is_copy(it)));
+        let mut judging = entries.iter().take(entries.len().max(2) - 1);
         judging.all(|webhook| webhook["failurePolicy"] == "Ignore")
     }
 
@@ -277,7 +284,7 @@ impl Configuration {
 
     /// Whether its `namespaceSelector` excludes a namespace by name.
     pub fn leaves_out(&self, namespace: &str) -> bool {
-        if conditions(self.webhook()).any(|one| scope::condition_leaves_out(one, namespace)) {
+        if conditions::of(self.webhook()).any(|one| scope::condition_leaves_out(one, namespace)) {
             return true;
         }
         let expressions = self.webhook()["namespaceSelector"]["matchExpressions"].as_array();
@@ -291,9 +298,12 @@ impl Configuration {
     }
 
     pub fn is_disabled(&self) -> bool {
-        self.webhooks()
-            .iter()
-            .all(|webhook| gate_of(webhook).is_some())
+        self.webhooks().iter().all(has_gate)
+    }
+
+    /// Disabled, but perhaps not for an entry that newer manifests have added since.
+    pub fn was_disabled(&self) -> bool {
+        self.webhooks().iter().any(has_gate)
     }
 
     /// Adds or removes one condition, and so needs no record of what was there before.
@@ -310,25 +320,14 @@ impl Configuration {
     }
 
     fn set_gate(&mut self, expression: Option<&str>) {
-        for webhook in self
-            .webhooks_mut()
-            .filter(|webhook| gate_of(webhook) != expression)
-        {
-            let others = conditions(webhook)
-                .filter(|it| it["name"] != DISABLED_CONDITION)
-                .cloned();
-            let gate = expression.map(|it| scope::condition(DISABLED_CONDITION, it));
-            webhook["matchConditions"] = others.chain(gate).collect();
+        for webhook in self.webhooks_mut() {
+            conditions::set(webhook, conditions::DISABLED, expression);
         }
     }
 }
 
-fn conditions(webhook: &Value) -> impl Iterator<Item = &Value> {
-    webhook["matchConditions"].as_array().into_iter().flatten()
-}
-
-fn gate_of(webhook: &Value) -> Option<&str> {
-    conditions(webhook).find(|it| it["name"] == DISABLED_CONDITION)?["expression"].as_str()
+fn has_gate(webhook: &Value) -> bool {
+    conditions::expression(webhook, conditions::DISABLED).is_some()
 }
 
 fn name_of(registration: &Registration) -> String {

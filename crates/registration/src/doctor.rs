@@ -1,7 +1,8 @@
-//! Finds out why a write fails, and changes nothing.
+//! Finds out why a write fails, and leaves the cluster as it was.
 
 mod access;
 mod certificate;
+mod disabled;
 mod dry_run;
 mod policies;
 mod registration;
@@ -139,6 +140,7 @@ impl Doctor<'_> {
         match natives {
             Ok(natives) => {
                 checks.extend(policies::natives(self.cluster, natives).await?);
+                checks.extend(disabled::examine(self.cluster, phase, natives, found).await);
                 if !self.settings.policies().is_empty() {
                     checks.extend(
                         policies::against_files(

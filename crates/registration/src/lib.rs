@@ -4,12 +4,14 @@
 #![allow(missing_docs)]
 
 pub mod cluster;
+mod conditions;
 pub mod configuration;
 mod discovery;
 pub mod doctor;
 pub mod endpoint;
 pub mod native;
 pub mod objects;
+pub mod own;
 pub mod path_secret;
 pub mod probe;
 mod proxy;

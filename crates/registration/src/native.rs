@@ -1,9 +1,11 @@
 //! The policies that the API server runs by itself, with their bindings and parameters.
 
-mod arrival;
 mod health;
+mod markers;
 pub mod record;
+mod removal;
 mod store;
+mod switch;
 
 use std::collections::BTreeSet;
 
@@ -14,9 +16,13 @@ use admission_policy::Phase;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-pub use self::health::parameter_fault;
+pub use self::health::{Unseen, parameter_fault, unseen_parameters};
+use self::markers::Markers;
+pub use self::removal::removals;
 use self::store::Store;
+pub use self::switch::{for_kubectl_apply, is_disabled, set_disabled, switch};
 use crate::cluster::Cluster;
+use crate::{conditions, own};
 
 const CRD: &str = "CustomResourceDefinition";
 
@@ -55,13 +61,22 @@ impl Natives {
             .policies()
             .map(|it| &it["spec"]["paramKind"])
             .filter(|it| it.is_object());
+        let crds = store.ours("apiextensions.k8s.io/v1", CRD).await?;
+        // A parameter is still ours to remove after its policy has been deleted by hand.
         let kinds = param_kinds
-            .map(|it| [text(&it["apiVersion"]), text(&it["kind"])])
-            .chain([["v1", "ConfigMap"], ["apiextensions.k8s.io/v1", CRD]]);
+            .map(|it| [text(&it["apiVersion"]), text(&it["kind"])].map(str::to_owned))
+            .chain(crds.iter().map(kind_defined_by))
+            .chain([["v1", "ConfigMap"].map(str::to_owned)]);
         let mut found = bound.clone();
         for [version, kind] in BTreeSet::from_iter(kinds) {
-            found.0.extend(store.ours(version, kind).await?);
+            for object in store.ours(&version, &kind).await? {
+                // A kind may be served in two versions.
+                if found.find(&object).is_none() {
+                    found.0.push(object);
+                }
+            }
         }
+        found.0.extend(crds);
         found
             .0
             .retain(|it| !record::is_of(it, phase.other()) && (bound.need(it) || !others.need(it)));
@@ -110,19 +125,40 @@ impl Natives {
 
     /// Of what was made from the user's `policy`, disabled or not.
     pub fn seal(&self, policy: &str) -> String {
-        stamp::seal_of_natives(&Vec::from_iter(self.0.iter().map(enabled)), policy)
+        stamp::seal_of_natives(&Vec::from_iter(self.0.iter().map(as_placed)), policy)
     }
 
     /// Whether writing `object` would change what it does.
     pub fn lacks(&self, object: &Value) -> bool {
         let content = |it: &Value| {
-            let mut content = enabled(it);
+            let mut content = as_placed(it);
             content["metadata"].take();
             content["status"].take();
+            if it["kind"] == CRD {
+                // The API server fills in much of the rest.
+                content = content["spec"]["versions"].take();
+            }
             essence(&content)
         };
         self.find(object)
-            .is_none_or(|it| it["kind"] != CRD && content(it) != content(object))
+            .is_none_or(|it| content(it) != content(object))
+    }
+
+    /// The users' names of those that are disabled.
+    pub fn disabled(&self) -> BTreeSet<String> {
+        let disabled = self.policies().filter(|it| is_disabled(it));
+        disabled.map(|it| source_of(it).to_owned()).collect()
+    }
+
+    /// Without the CRDs that are someone else's, which serve as well and are never written.
+    pub async fn without_others_crds(self, cluster: &Cluster) -> Result<Self> {
+        let (store, mut kept) = (Store::new(cluster), Vec::new());
+        for object in self.0 {
+            if object["kind"] != CRD || !store.is_someone_elses(&object).await? {
+                kept.push(object);
+            }
+        }
+        Ok(Self(kept))
     }
 
     /// The users' names of those that deny or patch.
@@ -153,22 +189,28 @@ impl Natives {
         Ok(None)
     }
 
-    /// Writes them, and waits until they are in force. A disabled policy stays so.
+    /// Writes all but the record, and waits until they are in force. A disabled policy stays so.
     pub async fn install(&self, cluster: &Cluster) -> Result<()> {
         let store = Store::new(cluster);
         let (prerequisites, policies): (Vec<_>, Vec<_>) = self
             .0
             .iter()
+            .filter(|it| !Phase::ALL.iter().any(|&phase| record::is_of(it, phase)))
             .partition(|it| rank(it) < rank(&json!({"kind": Phase::Validate.policy_kind()})));
-        let markers = arrival::Markers::of(self, self.policies().next().unwrap_or(&Value::Null));
+        store.write_all(prerequisites).await?;
+        let Some(model) = self.policies().next() else {
+            return Ok(());
+        };
+        // The markers stay until the policies are in, or the API server would stop watching their
+        // parameters in between.
+        let mut markers = Markers::new(cluster, model).await?;
         let installed = async {
-            store.write_all(prerequisites).await?;
-            markers.await_parameters(&store).await?;
+            health::await_parameters(cluster, self, &mut markers).await?;
             store.write_all(policies).await?;
-            markers.await_the_rest(&store).await
+            markers.await_earlier_writes().await
         };
         let installed = installed.await;
-        installed.and(markers.remove(&store).await)
+        installed.and(markers.remove().await)
     }
 
     /// Those that `wanted` lacks, in the order in which they are to go.
@@ -182,35 +224,6 @@ impl Natives {
                 .collect(),
         )
     }
-
-    /// For the result of [`Self::without`].
-    pub async fn remove(&self, cluster: &Cluster) -> Result<()> {
-        let store = Store::new(cluster);
-        for step in self.0.chunk_by(|one, other| rank(one) == rank(other)) {
-            let mut remaining = Self::default();
-            for phase in Phase::ALL
-                .into_iter()
-                .filter(|_| phase_of(&step[0]).is_none() && !is_binding(&step[0]))
-            {
-                remaining
-                    .0
-                    .extend(Self::fetch_bound(cluster, phase).await?.0);
-            }
-            // Policies of both phases may share a parameter.
-            for object in step.iter().filter(|it| !remaining.need(it)) {
-                store.delete(object).await?;
-            }
-            // Or a policy would outlive its parameter, and deny all that it matches.
-            if phase_of(&step[0]).is_some() {
-                let markers = arrival::Markers::of(&Self::default(), &step[0]);
-                markers
-                    .await_the_rest(&store)
-                    .await
-                    .and(markers.remove(&store).await)?;
-            }
-        }
-        Ok(())
-    }
 }
 
 /// `None` for what is no policy.
@@ -220,10 +233,15 @@ pub fn phase_of(object: &Value) -> Option<Phase> {
         .find(|it| object["kind"] == it.policy_kind())
 }
 
-fn is_binding(object: &Value) -> bool {
-    Phase::ALL
-        .into_iter()
-        .any(|it| object["kind"] == it.binding_kind())
+/// The `apiVersion` and the `kind` of a CRD's objects.
+fn kind_defined_by(crd: &Value) -> [String; 2] {
+    let spec = &crd["spec"];
+    let mut versions = spec["versions"].as_array().into_iter().flatten();
+    let served = versions
+        .find(|it| it["served"] == true)
+        .unwrap_or(&Value::Null);
+    let version = format!("{}/{}", text(&spec["group"]), text(&served["name"]));
+    [version, text(&spec["names"]["kind"]).to_owned()]
 }
 
 /// The name that the user gave it.
@@ -245,47 +263,33 @@ pub fn describe(object: &Value) -> String {
     )
 }
 
-/// It is on the policy, because one on a binding does not help when the parameter's CRD is missing.
-fn exclusion_of_everything() -> Value {
-    json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*/*"], "scope": "*"})
+/// Keeps what admitctl writes for itself from a policy that was made from a user's.
+pub fn exempt_own_objects(object: &mut Value) {
+    if phase_of(object).is_some()
+        && object["metadata"]["annotations"][POLICY_ANNOTATION].is_string()
+    {
+        let rules = object["spec"]["matchConstraints"]["resourceRules"].clone();
+        own::exempt_from(&mut object["spec"], &rules);
+    }
 }
 
-pub fn is_disabled(policy: &Value) -> bool {
-    policy["spec"]["matchConstraints"]["excludeResourceRules"]
-        .as_array()
-        .is_some_and(|it| it.contains(&exclusion_of_everything()))
-}
-
-fn enabled(object: &Value) -> Value {
+/// Without what is added to a policy after its checksum is taken.
+fn as_placed(object: &Value) -> Value {
     let mut object = object.clone();
-    if is_disabled(&object) {
+    if phase_of(&object).is_some() {
         set_disabled(&mut object, false);
+        conditions::set(&mut object["spec"], own::CONDITION, None);
     }
     object
 }
 
-fn set_disabled(policy: &mut Value, disabled: bool) {
-    let rules = &mut policy["spec"]["matchConstraints"]["excludeResourceRules"];
-    let others = rules
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|it| **it != exclusion_of_everything());
-    *rules = others
-        .cloned()
-        .chain(disabled.then(exclusion_of_everything))
-        .collect();
-}
-
-/// Says whether anything changed.
-pub async fn switch(cluster: &Cluster, policy: &Value, disabled: bool) -> Result<bool> {
-    if is_disabled(policy) == disabled {
-        return Ok(false);
-    }
-    Store::new(cluster)
-        .edit(policy, |live| set_disabled(live, disabled))
-        .await
-        .map(|()| true)
+/// Edits the stored object by compare-and-swap.
+pub(crate) async fn edit(
+    cluster: &Cluster,
+    object: &Value,
+    edit: impl Fn(&mut Value),
+) -> Result<()> {
+    Store::new(cluster).edit(object, edit).await
 }
 
 fn text(value: &Value) -> &str {

@@ -15,7 +15,7 @@ use crate::cluster::{Cluster, cause, resource_of};
 use crate::configuration::{Configuration, route_of, url_of};
 use crate::path_secret::redact;
 
-const NAME: &str = "lambda-admission-probe";
+pub(crate) const NAME: &str = "lambda-admission-probe";
 
 /// What came of a server-side dry run.
 #[derive(Debug, PartialEq)]

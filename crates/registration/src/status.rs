@@ -1,6 +1,6 @@
 //! What is in force in a cluster, as its registrations and native policies say.
 
-mod chart;
+pub(crate) mod chart;
 mod comparison;
 
 use admission::Mode;
@@ -84,11 +84,12 @@ async fn of_registration(
         return Ok(vec![row]);
     };
     let policies = stamp.policies.keys().map(|it| Some(it.as_str()));
-    Ok([None]
-        .into_iter()
-        .chain(policies)
-        .map(|it| row.stamped(&stamp, it))
-        .collect())
+    let disabled = registered.disabled_policies();
+    let row_of = |policy: Option<&str>| Row {
+        disabled: row.disabled || policy.is_some_and(|it| disabled.contains(it)),
+        ..row.stamped(&stamp, policy)
+    };
+    Ok([None].into_iter().chain(policies).map(row_of).collect())
 }
 
 fn of_natives(hook: &'static Hook, natives: &Natives) -> Vec<Row> {

@@ -1,4 +1,7 @@
-//! Tries a disabled webhook, with no other request sent its way.
+//! What `disable` and `enable` need beside the edits themselves.
+
+pub mod history;
+mod policies;
 
 use std::time::{Duration, Instant};
 
@@ -7,6 +10,7 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{Api, ListParams};
 
+pub use self::policies::{policy_index, set_disabled_policies};
 use crate::cluster::Cluster;
 use crate::configuration::Configuration;
 use crate::probe::{self, Probe};
@@ -15,23 +19,26 @@ use crate::probe::{self, Probe};
 const PROPAGATION: Duration = Duration::from_secs(3);
 const PAUSE: Duration = Duration::from_millis(100);
 
-/// Probes through `disabled`, which stays so at every moment, even if this is interrupted.
+/// Probes a webhook. One that is disabled stays so at every moment, even if this is interrupted.
 pub async fn rehearse(
     cluster: &Cluster,
     hook: &Hook,
-    disabled: &Configuration,
+    configuration: &Configuration,
     namespace: Option<&str>,
 ) -> Result<Probe> {
     let namespace = match namespace {
         Some(given) => given.to_owned(),
-        None => covered_namespace(cluster, disabled).await,
+        None => covered_namespace(cluster, configuration).await,
     };
-    disabled
+    if !configuration.was_disabled() {
+        return probe::dry_run(cluster, hook, configuration, &namespace).await;
+    }
+    configuration
         .update(cluster, |live| live.let_probes_in(hook.function()))
         .await?;
     let deadline = Instant::now() + PROPAGATION;
     let probe = loop {
-        let probe = probe::dry_run(cluster, hook, disabled, &namespace).await;
+        let probe = probe::dry_run(cluster, hook, configuration, &namespace).await;
         if !matches!(
             probe,
             Ok(Probe::NotCalled | Probe::Namesake | Probe::Refused(_))
@@ -41,7 +48,7 @@ pub async fn rehearse(
         }
         tokio::time::sleep(PAUSE).await;
     };
-    disabled
+    configuration
         .update(cluster, |live| live.set_disabled(true))
         .await?;
     probe

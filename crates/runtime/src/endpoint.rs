@@ -64,19 +64,16 @@ impl Endpoint {
         self.route(path).is_some()
     }
 
-    /// The id of the route that `path` is for, if it is this endpoint's. The plain one's is empty.
+    /// The id of the route that `path` is for, and the policies that it leaves out, if it is this
+    /// endpoint's. The plain route's id is empty.
     #[doc(hidden)]
-    pub fn route<'p>(&self, path: &'p str) -> Option<&'p str> {
+    pub fn route<'p>(&self, path: &'p str) -> Option<(&'p str, Vec<&'p str>)> {
         let registration = self.reviewer.registration();
         if self.secrets.admits(path, registration.path) {
-            return Some("");
+            return Some(("", Vec::new()));
         }
-        let rest = path
-            .strip_prefix(registration.path)?
-            .strip_prefix(Route::PREFIX)?;
-        let (id, secret) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        let is_id = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        (!registration.has_one_kind() && is_id && self.secrets.admits(secret, "")).then_some(id)
+        let (id, disabled, secret) = Route::split_path(path.strip_prefix(registration.path)?);
+        (!registration.has_one_kind() && self.secrets.admits(secret, "")).then_some((id, disabled))
     }
 
     /// Answers a call, and logs one line.
@@ -92,10 +89,15 @@ impl Endpoint {
         tell: impl FnOnce(&Decision, Duration),
     ) -> Response<String> {
         let started = Instant::now();
-        let request = match self.accept(call) {
+        let Some((route, disabled_policies)) = self.route(call.path) else {
+            return self.refuse(StatusCode::NOT_FOUND, "no webhook has this path");
+        };
+        let mut request = match Self::accept(call) {
             Ok(request) => request,
             Err(Refusal(status, cause)) => return self.refuse(status, &cause),
         };
+        request.circumstances.route = Some(route);
+        request.circumstances.disabled_policies = &disabled_policies;
         let timeout = self.reviewer.registration().timeout_seconds;
         let deadline = started + deadline::budget(call.query, timeout, call.time_left);
         let now = Timestamp::now();
@@ -107,11 +109,8 @@ impl Endpoint {
         response(StatusCode::OK, JSON, reply)
     }
 
-    fn accept<'a>(&self, call: Call<'a>) -> Result<Request<'a>, Refusal> {
+    fn accept(call: Call<'_>) -> Result<Request<'_>, Refusal> {
         let refuse = |status, cause: &str| Err(Refusal(status, cause.to_owned()));
-        let Some(route) = self.route(call.path) else {
-            return refuse(StatusCode::NOT_FOUND, "no webhook has this path");
-        };
         if call.method != "POST" {
             return refuse(StatusCode::METHOD_NOT_ALLOWED, "the method must be POST");
         }
@@ -128,10 +127,7 @@ impl Endpoint {
         let Ok(body) = str::from_utf8(call.body) else {
             return refuse(StatusCode::BAD_REQUEST, "the body is not UTF-8");
         };
-        let mut request = Request::parse(body)
-            .map_err(|error| Refusal(StatusCode::BAD_REQUEST, error.to_string()))?;
-        request.circumstances.route = Some(route);
-        Ok(request)
+        Request::parse(body).map_err(|error| Refusal(StatusCode::BAD_REQUEST, error.to_string()))
     }
 
     pub(crate) fn refuse(&self, status: StatusCode, cause: &str) -> Response<String> {

@@ -6,6 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use admission::Route;
 use admission_runtime::{Call, Endpoint};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -38,7 +39,8 @@ impl Recorder {
         );
         let folder = self.folder.join(registration.function);
         let file = folder.join(name);
-        let route = admission::Route::path_of(endpoint.route(call.path).unwrap_or_default());
+        let (id, disabled) = endpoint.route(call.path).unwrap_or_default();
+        let route = Route::path_of(id) + &Route::path_without(disabled);
         let event = event::wrap(
             &format!("{}{route}", registration.path),
             call.query,

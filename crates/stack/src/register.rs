@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use admission_catalog::webhooks::Hook;
+use admission_catalog::webhooks::{self, Hook};
 use admission_registration::configuration::{Configuration, Options};
+use admission_registration::native::Natives;
 use admission_registration::probe;
 use admission_registration::probe::Probe;
 use anyhow::{Context, Result, bail, ensure};
@@ -33,7 +34,8 @@ pub async fn register(site: &Site, functions: &[Function], options: &Options) ->
             Change::Update => now.as_ref(),
             _ => function.registered.as_ref(),
         };
-        if registered.is_some_and(Configuration::is_disabled) {
+        keep_policies_disabled(site, function.hook, registered, &mut wanted).await?;
+        if registered.is_some_and(Configuration::was_disabled) {
             wanted.set_disabled(true);
             log::warn!("{} stays disabled until `admitctl enable`", wanted.name());
         }
@@ -51,6 +53,31 @@ pub async fn register(site: &Site, functions: &[Function], options: &Options) ->
         log::info!("Registered {}", configuration.name());
     }
     Ok(())
+}
+
+/// Those that are disabled in the function, or in the API server that they are about to leave.
+async fn keep_policies_disabled(
+    site: &Site,
+    hook: &Hook,
+    registered: Option<&Configuration>,
+    wanted: &mut Configuration,
+) -> Result<()> {
+    let (Some(phase), Some(index)) = (webhooks::phase_of(hook), wanted.policy_index()) else {
+        return Ok(());
+    };
+    let mut names = Natives::fetch_policies(&site.cluster, phase)
+        .await?
+        .disabled();
+    names.extend(
+        registered
+            .into_iter()
+            .flat_map(Configuration::disabled_policies),
+    );
+    names.retain(|name| index.has(name));
+    for name in &names {
+        log::warn!("{name} stays disabled until `admitctl enable`");
+    }
+    wanted.set_disabled_policies(hook, &index, &names)
 }
 
 /// Deletes the registrations, and waits until the API server has stopped calling.
@@ -104,7 +131,13 @@ pub async fn restore(site: &Site, functions: &[Function]) -> Result<()> {
             Configuration::delete(&site.cluster, hook).await?;
         }
         if let Some(mut registered) = registered.clone() {
-            if now.as_ref().is_some_and(Configuration::is_disabled) {
+            let mut disabled = registered.disabled_policies();
+            disabled.extend(now.iter().flat_map(Configuration::disabled_policies));
+            if let Some(index) = registered.policy_index() {
+                disabled.retain(|name| index.has(name));
+                registered.set_disabled_policies(hook, &index, &disabled)?;
+            }
+            if now.as_ref().is_some_and(Configuration::was_disabled) {
                 registered.set_disabled(true);
             }
             registered.apply(&site.cluster).await?;

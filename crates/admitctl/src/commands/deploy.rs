@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use admission_catalog::webhooks::{self, Phase};
 use admission_registration::cluster::Cluster;
+use admission_registration::own::{self, Obstacles};
 use admission_stack::{
     Ending, Order, Plan, Sam, SamOptions, Site, Source, install, parse_assignment, parse_tag,
     rotate,
@@ -186,6 +187,13 @@ async fn deploy(cluster: &Cluster, aws: &Aws, mut order: Order, is_forced: bool)
     for phase in Phase::ALL {
         policies.extend(Policies::plan(cluster, aws, &order, phase, has_built_in).await?);
     }
+    Policies::plan_removals(cluster, &mut policies).await?;
+    let obstacles = match order.no_register {
+        true => Obstacles::default(),
+        false => Obstacles::find(cluster).await,
+    };
+    let creates_namespace =
+        policies.iter().any(|it| !it.after.0.is_empty()) && !own::has_namespace(cluster).await?;
     order
         .policies
         .extend(policies.iter().filter_map(Policies::for_the_function));
@@ -200,10 +208,13 @@ async fn deploy(cluster: &Cluster, aws: &Aws, mut order: Order, is_forced: bool)
         .map(|site| format!("{site} and "))
         .unwrap_or_default();
     terminal::note(format_args!("The plan for {stack}{cluster}:"));
+    let exempting = obstacles
+        .names()
+        .map(|it| format!("exempt admitctl's own objects from {it}\n"));
     let steps = String::from_iter(
-        policies
-            .iter()
-            .map(ToString::to_string)
+        exempting
+            .chain(creates_namespace.then(|| format!("create Namespace {}\n", own::NAMESPACE)))
+            .chain(policies.iter().map(ToString::to_string))
             .chain(plan.iter().map(ToString::to_string)),
     );
     terminal::print(if steps.is_empty() {
@@ -217,6 +228,10 @@ async fn deploy(cluster: &Cluster, aws: &Aws, mut order: Order, is_forced: bool)
     }
     if order.dry_run {
         return Ok(Ending::Done);
+    }
+    obstacles.clear(cluster).await?;
+    if creates_namespace {
+        own::create_namespace(cluster).await?;
     }
     let functions = async {
         match &plan {

@@ -9,7 +9,7 @@ use crate::args::{ClusterArgs, PathSecretArgs, Selection, SettingsArgs};
 use crate::terminal::{count, printable};
 use crate::{Exit, terminal};
 
-/// Find out why an apply fails. It changes nothing
+/// Find out why an apply fails. It leaves the cluster as it was
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

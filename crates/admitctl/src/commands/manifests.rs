@@ -6,7 +6,7 @@ use admission_catalog::stamp::Stamp;
 use admission_catalog::webhooks;
 use admission_registration::configuration::{Configuration, Options, Target};
 use admission_registration::objects::rbac_for_side_effects;
-use admission_registration::{endpoint, rights};
+use admission_registration::{endpoint, native, rights};
 use anyhow::{Result, bail, ensure};
 use clap::ArgGroup;
 
@@ -81,6 +81,7 @@ pub async fn run(args: Args) -> Result<Exit> {
             placement
                 .objects()
                 .into_iter()
+                .map(native::for_kubectl_apply)
                 .filter(|it| !objects.contains(it)),
         );
         objects.extend(new);

@@ -8,14 +8,15 @@ use std::time::{Duration, Instant};
 
 use admission_catalog::webhooks::{self, Phase};
 use admission_registration::cluster::{Cluster, is_object_name};
-use admission_registration::configuration::Configuration;
-use admission_registration::native::{self, Natives, describe};
+use admission_registration::native::{self, Natives, describe, source_of};
+use admission_registration::own::Obstacles;
 use admission_registration::probe::Probe;
-use admission_registration::switch::rehearse;
+use admission_registration::switch::{history, rehearse, set_disabled_policies};
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
+use serde_json::Value;
 
-use self::selected::{Choice, find, find_natives};
+use self::selected::{Choice, Chosen, find, find_natives};
 use crate::args::ClusterArgs;
 use crate::{Exit, terminal};
 
@@ -27,7 +28,8 @@ const READ_BACK_INTERVAL: Duration = Duration::from_millis(500);
 Examples:
   admitctl disable
   admitctl disable --context production --webhook deployment-validate
-  admitctl disable --policy required-labels")]
+  admitctl disable --policy required-labels
+  admitctl disable --functions")]
 pub struct DisableArgs {
     #[command(flatten)]
     cluster: ClusterArgs,
@@ -73,12 +75,13 @@ pub async fn disable(args: DisableArgs) -> Result<Exit> {
         exit = exit.max(switch_native(&cluster, policy, true).await?);
     }
     // It goes on after a failure: in an outage, four webhooks out of the way are better than none.
-    for (_, configuration) in found {
-        exit = exit.max(switch(&cluster, &configuration, true).await?);
+    for chosen in &found {
+        exit = exit.max(switch(&cluster, chosen, true).await?);
     }
     if exit == Exit::Failed {
         return Ok(exit);
     }
+    note_history(&cluster, &args.choice, &found, &policies).await;
 
     terminal::note(format_args!(
         "Watching for {} s that it stays so",
@@ -99,10 +102,18 @@ pub async fn disable(args: DisableArgs) -> Result<Exit> {
         running.retain(|policy| !native::is_disabled(policy));
         let (undone_policies, other_policies): (Vec<_>, Vec<_>) =
             running.iter().partition(|it| args.choice.covers(it));
+        let undone_in_functions = others.iter().flat_map(|(_, live)| {
+            let chosen = found
+                .iter()
+                .filter(|it| it.configuration.name() == live.name());
+            let undone = chosen.flat_map(|it| &it.policies - &live.disabled_policies());
+            undone.map(|name| format!("{name} in {}", live.name()))
+        });
         let undone = Vec::from_iter(
             undone
                 .iter()
                 .map(|(_, it)| it.name().to_owned())
+                .chain(undone_in_functions)
                 .chain(undone_policies.into_iter().map(describe)),
         );
         if !undone.is_empty() {
@@ -142,23 +153,44 @@ pub async fn enable(args: EnableArgs) -> Result<Exit> {
     let (found, policies) = args.choice.find_some(&cluster).await?;
     let mut exit = Exit::Clean;
     // Together, since in an outage each takes its webhook's whole timeout.
-    let probes = join_all(found.iter().map(async |(hook, configuration)| {
-        match configuration.is_disabled() && !args.force {
-            true => rehearse(&cluster, hook, configuration, namespace)
-                .await
-                .map(Some),
-            false => Ok(None),
-        }
-    }));
+    let probe_all = || {
+        join_all(found.iter().map(async |chosen| {
+            let configuration = &chosen.configuration;
+            let resumes_calls = match configuration.was_disabled() {
+                true => chosen.is_whole,
+                false => !chosen
+                    .policies
+                    .is_disjoint(&configuration.disabled_policies()),
+            };
+            match resumes_calls && !args.force {
+                true => rehearse(&cluster, chosen.hook, configuration, namespace)
+                    .await
+                    .map(Some),
+                false => Ok(None),
+            }
+        }))
+    };
 
-    for ((_, configuration), probe) in found.iter().zip(probes.await) {
-        let name = configuration.name();
+    let mut probes = probe_all().await;
+    if probes
+        .iter()
+        .any(|it| matches!(it, Ok(Some(Probe::Refused(_)))))
+    {
+        let obstacles = Obstacles::find(&cluster).await;
+        if obstacles.names().next().is_some() {
+            obstacles.clear(&cluster).await?;
+            probes = probe_all().await;
+        }
+    }
+
+    for (chosen, probe) in found.iter().zip(probes) {
+        let name = name_of(chosen);
         let outcome = match probe.map(|it| it.map(|probe| (probe.objection(), probe))) {
             Ok(Some((_, Probe::KindMissing))) => {
                 terminal::warn(format_args!(
                     "{name} was not probed: the cluster does not serve its kind"
                 ));
-                switch(&cluster, configuration, false).await?
+                switch(&cluster, chosen, false).await?
             }
             Ok(Some((Some(objection), _))) => {
                 terminal::error(format_args!(
@@ -166,7 +198,7 @@ pub async fn enable(args: EnableArgs) -> Result<Exit> {
                 ));
                 Exit::Findings
             }
-            Ok(_) => switch(&cluster, configuration, false).await?,
+            Ok(_) => switch(&cluster, chosen, false).await?,
             Err(error) => {
                 terminal::error(format_args!("{name} stays disabled: {error:#}"));
                 Exit::Failed
@@ -174,24 +206,49 @@ pub async fn enable(args: EnableArgs) -> Result<Exit> {
         };
         exit = exit.max(outcome);
     }
-    let mut bound = Natives::default();
-    for phase in Phase::ALL.into_iter().filter(|it| {
-        !args.force
-            && policies
-                .iter()
-                .any(|policy| native::phase_of(policy) == Some(*it))
-    }) {
+    for phase in Phase::ALL {
+        let of_phase = policies
+            .iter()
+            .filter(|it| native::phase_of(it) == Some(phase));
+        exit = exit.max(enable_natives(&cluster, phase, of_phase.collect(), args.force).await?);
+    }
+    note_history(&cluster, &args.choice, &found, &policies).await;
+    Ok(exit)
+}
+
+/// One whose parameter the API server does not have would deny all that it matches.
+async fn enable_natives(
+    cluster: &Cluster,
+    phase: Phase,
+    policies: Vec<&Value>,
+    is_forced: bool,
+) -> Result<Exit> {
+    let is_checked = |it: &Value| native::is_disabled(it) && !is_forced;
+    let (mut bound, mut unseen) = (Natives::default(), Vec::new());
+    if policies.iter().any(|it| is_checked(it)) {
+        bound = Natives::fetch_bound(cluster, phase).await?;
+        let is_chosen = |it: &Value| policies.iter().any(|one| describe(one) == describe(it));
         bound
             .0
-            .extend(Natives::fetch_bound(&cluster, phase).await?.0);
+            .retain(|it| native::phase_of(it).is_none() || is_checked(it) && is_chosen(it));
+        match native::unseen_parameters(cluster, &bound).await {
+            Ok(found) => unseen = found,
+            Err(error) => terminal::warn(format_args!(
+                "cannot tell whether the API server sees the parameters: {error:#}"
+            )),
+        }
     }
-    for policy in &policies {
-        let fault = match native::is_disabled(policy) && !args.force {
-            true => native::parameter_fault(&cluster, &bound, policy).await?,
+    let mut exit = Exit::Clean;
+    for policy in policies {
+        let unseen = unseen.iter().find(|it| it.policy == source_of(policy));
+        let fault = match is_checked(policy) {
+            true => native::parameter_fault(cluster, &bound, policy)
+                .await?
+                .or(unseen.map(|it| it.cause.clone())),
             false => None,
         };
         exit = exit.max(match fault {
-            None => switch_native(&cluster, policy, false).await?,
+            None => switch_native(cluster, policy, false).await?,
             Some(fault) => {
                 terminal::error(format_args!(
                     "{} stays disabled, because {fault}\nRepair that, or pass --force",
@@ -204,18 +261,65 @@ pub async fn enable(args: EnableArgs) -> Result<Exit> {
     Ok(exit)
 }
 
-async fn switch(cluster: &Cluster, configuration: &Configuration, disabled: bool) -> Result<Exit> {
-    let changed = configuration
-        .update(cluster, |live| live.set_disabled(disabled))
-        .await;
-    report(configuration.name(), disabled, changed)
+/// The switch has worked whatever comes of this.
+async fn note_history(cluster: &Cluster, choice: &Choice, found: &[Chosen], natives: &[Value]) {
+    let has_policies = !natives.is_empty() || found.iter().any(|it| it.hook.takes_policies);
+    let is_settled = |hook: &_, name: &str| choice.covers_policy(hook, name);
+    if has_policies && let Err(error) = history::update(cluster, is_settled).await {
+        terminal::warn(format_args!(
+            "`doctor` may not notice if manifests move a disabled policy: {error:#}"
+        ));
+    }
 }
 
-async fn switch_native(
-    cluster: &Cluster,
-    policy: &serde_json::Value,
-    disabled: bool,
-) -> Result<Exit> {
+fn name_of(chosen: &Chosen) -> String {
+    let configuration = chosen.configuration.name();
+    match chosen.is_whole {
+        true => configuration.to_owned(),
+        false => {
+            let names = Vec::from_iter(chosen.policies.iter().map(String::as_str));
+            format!("{} in {configuration}", names.join(", "))
+        }
+    }
+}
+
+async fn switch(cluster: &Cluster, chosen: &Chosen, disabled: bool) -> Result<Exit> {
+    let Chosen {
+        hook,
+        configuration,
+        is_whole,
+        policies,
+    } = chosen;
+    let change = async {
+        let before = configuration.disabled_policies();
+        let mut changed = policies.iter().any(|it| before.contains(it) != disabled);
+        // To disable a whole configuration leaves its single policies as they are.
+        if !(policies.is_empty() || disabled && *is_whole) {
+            set_disabled_policies(cluster, hook, configuration, |names| {
+                *names = if disabled {
+                    &*names | policies
+                } else {
+                    &*names - policies
+                };
+            })
+            .await?;
+        }
+        if *is_whole {
+            changed |= configuration
+                .update(cluster, |live| live.set_disabled(disabled))
+                .await?;
+        } else if !disabled && configuration.was_disabled() {
+            terminal::warn(format_args!(
+                "all of {} is still disabled: run `admitctl enable --functions`",
+                configuration.name()
+            ));
+        }
+        Ok(changed)
+    };
+    report(&name_of(chosen), disabled, change.await)
+}
+
+async fn switch_native(cluster: &Cluster, policy: &Value, disabled: bool) -> Result<Exit> {
     report(
         &describe(policy),
         disabled,

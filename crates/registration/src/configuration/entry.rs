@@ -1,6 +1,7 @@
 //! One route, as an entry of a configuration's `webhooks`.
 
 use admission::{Registration, Reviewer, Role, Route};
+use admission_catalog::webhooks;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
@@ -9,6 +10,8 @@ use super::{Options, Target};
 
 /// Two entries with one URL must still differ in name.
 const REMAINDER: &str = "-rest";
+/// What stands before an entry's name in the name of its copy that leaves disabled policies out.
+pub const COPY: &str = "without-disabled.";
 
 pub fn of(reviewer: &Reviewer, route: &Route, options: &Options) -> Value {
     let registration = reviewer.registration();
@@ -19,7 +22,7 @@ pub fn of(reviewer: &Reviewer, route: &Route, options: &Options) -> Value {
     }
     let scope = Scope::new(registration, route, &exempt, options.openshift);
     let mut webhook = json!({
-        "name": format!("{}{}.{}", route.id, if route.is_remainder { REMAINDER } else { "" }, registration.name).trim_start_matches(['-', '.']),
+        "name": name_for(route, registration),
         "admissionReviewVersions": ["v1"],
         "clientConfig": client_config(registration, route, options),
         "failurePolicy": reviewer.failure_policy_of(route),
@@ -42,8 +45,31 @@ pub fn of(reviewer: &Reviewer, route: &Route, options: &Options) -> Value {
     webhook
 }
 
+fn name_for(route: &Route, registration: &Registration) -> String {
+    let remainder = if route.is_remainder { REMAINDER } else { "" };
+    let name = format!("{}{remainder}.{}", route.id, registration.name);
+    name.trim_start_matches(['-', '.']).to_owned()
+}
+
+pub fn name_of(entry: &Value) -> &str {
+    entry["name"].as_str().unwrap_or_default()
+}
+
+pub fn is_copy(entry: &Value) -> bool {
+    name_of(entry).starts_with(COPY)
+}
+
+/// Whether it is a policy function's, and not the one for its probes.
+pub fn runs_policies(entry: &Value) -> bool {
+    let mut hooks = webhooks::ALL.iter().filter(|hook| hook.takes_policies);
+    hooks.any(|hook| {
+        route_of(name_of(entry), &hook.registration).is_some_and(|id| id != hook.probe.route)
+    })
+}
+
 /// The id of the route that an entry of this name is for, if it is `registration`'s.
 pub fn route_of<'a>(name: &'a str, registration: &Registration) -> Option<&'a str> {
+    let name = name.strip_prefix(COPY).unwrap_or(name);
     let start = name.strip_suffix(registration.name)?;
     let id = start.strip_suffix('.').or(start.is_empty().then_some(""))?;
     Some(id.trim_end_matches(&REMAINDER[1..]).trim_end_matches('-'))

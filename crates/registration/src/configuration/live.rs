@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use kube::api::{Api, DeleteParams, DynamicObject, ListParams, PostParams, TypeMeta};
 use kube::core::{ApiResource, GroupVersionKind};
 
+use super::disabled_policies::{INDEX_ANNOTATION, NAMES_ANNOTATION};
 use super::{
     ASKED_ANNOTATION, Configuration, PRODUCT_LABEL, RIGHTS_ANNOTATION, name_of, resource_for,
     route_of,
@@ -127,7 +128,14 @@ impl Configuration {
         let (ours, theirs) = (&self.object.metadata, &mut live.object.metadata);
         if let Some(annotations) = &mut theirs.annotations {
             annotations.retain(|key, _| {
-                ![ASKED_ANNOTATION, RIGHTS_ANNOTATION, stamp::ANNOTATION].contains(&key.as_str())
+                ![
+                    ASKED_ANNOTATION,
+                    RIGHTS_ANNOTATION,
+                    stamp::ANNOTATION,
+                    INDEX_ANNOTATION,
+                    NAMES_ANNOTATION,
+                ]
+                .contains(&key.as_str())
             });
         }
         for (ours, theirs) in [
@@ -139,6 +147,7 @@ impl Configuration {
             }
         }
         live.object.data = self.object.data.clone();
+        live.exempt_own_objects();
     }
 
     fn is_labelled(&self) -> bool {

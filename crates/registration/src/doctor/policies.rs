@@ -15,6 +15,16 @@ const TOPIC: &str = "policy";
 /// One check for each policy that the API server runs.
 pub async fn natives(cluster: &Cluster, natives: &Natives) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
+    let unseen = native::unseen_parameters(cluster, natives)
+        .await
+        .unwrap_or_else(|error| {
+            checks.push(Check::warn(
+                TOPIC,
+                format!("not checked whether the API server sees the parameters: {error:#}"),
+                "run this as someone who may create admission policies, and ConfigMaps",
+            ));
+            Vec::new()
+        });
     for policy in natives.policies() {
         let (name, source) = (
             policy["metadata"]["name"].as_str().unwrap_or_default(),
@@ -38,6 +48,13 @@ pub async fn natives(cluster: &Cluster, natives: &Natives) -> Result<Vec<Check>>
         faults.extend(native::parameter_fault(cluster, natives, policy).await?.map(|fault| {
             let fix = format!("create it, or deploy again. Until then, `admitctl disable --policy {source}` lets writes through");
             Check::fail(TOPIC, format!("{name} denies all that it matches, because {fault}"), fix)
+        }));
+        faults.extend(unseen.iter().filter(|it| it.policy == name).map(|it| {
+            let fix = format!(
+                "put the parameter among the policy files, or set `placement: function`, or restart the API server. \
+                 Until then, `admitctl disable --policy {source}` lets writes through"
+            );
+            Check::fail(TOPIC, format!("{name} does not work, because {}", it.cause), fix)
         }));
         if faults.is_empty() {
             faults.push(Check::ok(TOPIC, format!("{name} runs in the API server")));
@@ -84,6 +101,10 @@ pub async fn against_files(
         .iter()
         .map(|route| (Some(route.id.as_str()), json!(route.rules)));
     let id_of = |name| route_of(name, &webhooks::for_policies(phase).registration);
+    let mut registered = registered.cloned();
+    registered
+        .iter_mut()
+        .for_each(Configuration::enable_all_policies);
     let entries = registered
         .iter()
         .flat_map(|it| it.webhooks())

@@ -35,6 +35,13 @@ pub fn examine(hook: &Hook, found: &[Configuration], secret: Option<&str>) -> Ve
             "admitctl enable",
         ));
     }
+    if configuration.was_disabled() && !configuration.is_disabled() {
+        checks.push(Check::fail(
+            TOPIC,
+            format!("{name} was disabled, but has new entries that are in force"),
+            "admitctl disable, or admitctl enable",
+        ));
+    }
     if configuration.is_trial() {
         checks.push(Check::fail(
             TOPIC,

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use kube::api::{Api, DeleteParams, DynamicObject, ListParams, PostParams};
 use serde_json::{Value, json};
 
-use super::{CRD, describe, is_disabled, set_disabled, text};
+use super::switch::forget_failure_policy;
+use super::{CRD, describe, exempt_own_objects, is_disabled, kind_defined_by, set_disabled, text};
 use crate::cluster::{Cluster, cause, resource_of};
 
 /// The policies' controller writes their status at any moment.
@@ -82,6 +83,22 @@ impl<'a> Store<'a> {
             .collect())
     }
 
+    /// The stored object of the same kind and name.
+    pub async fn get(&self, object: &Value) -> Result<Option<Value>> {
+        let Some(api) = self.api_for(object).await? else {
+            return Ok(None);
+        };
+        let live = api.get_opt(text(&object["metadata"]["name"])).await;
+        let live = live
+            .map_err(cause)
+            .with_context(|| format!("cannot read {}", describe(object)))?;
+        Ok(live.map(|it| json!(it)))
+    }
+
+    pub async fn is_someone_elses(&self, object: &Value) -> Result<bool> {
+        Ok(self.get(object).await?.is_some_and(|live| !is_ours(&live)))
+    }
+
     pub async fn write_all(&self, objects: Vec<&Value>) -> Result<()> {
         for object in objects {
             let deadline = Instant::now() + PATIENCE;
@@ -151,8 +168,9 @@ impl<'a> Store<'a> {
         let api = self.api_for(object).await?.with_context(cannot)?;
         let mut attempts = 0;
         loop {
-            let mut live = api.get(name).await.map_err(cause).with_context(cannot)?;
-            edit(&mut live.data);
+            let mut live = json!(api.get(name).await.map_err(cause).with_context(cannot)?);
+            edit(&mut live);
+            let live = serde_json::from_value(live)?;
             attempts += 1;
             match api.replace(name, &PostParams::default(), &live).await {
                 Err(kube::Error::Api(status)) if status.code == 409 && attempts < ATTEMPTS => {}
@@ -162,13 +180,6 @@ impl<'a> Store<'a> {
     }
 
     pub async fn delete(&self, object: &Value) -> Result<()> {
-        if object["kind"] == CRD && self.has_objects(object).await? {
-            log::info!(
-                "{} stays, since deleting it would delete objects that are not ours",
-                describe(object)
-            );
-            return Ok(());
-        }
         let Some(api) = self.api_for(object).await? else {
             return Ok(());
         };
@@ -184,27 +195,24 @@ impl<'a> Store<'a> {
         }
     }
 
-    async fn has_objects(&self, crd: &Value) -> Result<bool> {
-        let spec = &crd["spec"];
-        let version = format!(
-            "{}/{}",
-            text(&spec["group"]),
-            text(&spec["versions"][0]["name"])
-        );
-        Ok(
-            match self
-                .api(&version, text(&spec["names"]["kind"]), None)
-                .await?
-            {
-                Some(api) => !api
-                    .list_metadata(&ListParams::default().limit(1))
-                    .await
-                    .map_err(cause)?
-                    .items
-                    .is_empty(),
-                None => true,
-            },
-        )
+    /// Whether a CRD has objects, apart from those that `is_excepted`.
+    pub async fn has_objects(
+        &self,
+        crd: &Value,
+        is_excepted: impl Fn(&Value) -> bool,
+    ) -> Result<bool> {
+        let [version, kind] = kind_defined_by(crd);
+        let Some(api) = self.api(&version, &kind, None).await? else {
+            return Ok(true);
+        };
+        let listed = api.list_metadata(&ListParams::default()).await;
+        let listed = listed
+            .map_err(cause)
+            .with_context(|| format!("cannot list each {kind}"))?;
+        let mut objects = listed
+            .iter()
+            .map(|it| json!({"kind": kind, "metadata": it.metadata}));
+        Ok(objects.any(|it| !is_excepted(&it)))
     }
 }
 
@@ -219,11 +227,13 @@ fn replacing(live: Option<&Value>, object: &Value) -> Value {
         || json!({"name": ours["name"], "namespace": ours["namespace"]}),
         |it| it["metadata"].clone(),
     );
+    forget_failure_policy(&mut new);
     for part in ["labels", "annotations"] {
         for (key, value) in ours[part].as_object().into_iter().flatten() {
             new["metadata"][part][key] = value.clone();
         }
     }
+    exempt_own_objects(&mut new);
     if live.is_some_and(is_disabled) {
         set_disabled(&mut new, true);
     }

@@ -9,11 +9,16 @@ use kube::{Api, ResourceExt};
 
 use crate::cluster::{Cluster, cause, is_object_name};
 
-pub async fn stamp(
+pub async fn stamp(cluster: &Cluster, hook: &Hook, place: (&str, &str)) -> Result<Stamp> {
+    let (settings, version) = settings(cluster, place).await?;
+    Ok(Stamp::of(&settings, hook).by_version(version))
+}
+
+/// What the chart's ConfigMap holds, and the chart's version.
+pub async fn settings(
     cluster: &Cluster,
-    hook: &Hook,
     (namespace, name): (&str, &str),
-) -> Result<Stamp> {
+) -> Result<(SettingsFile, String)> {
     let read = async {
         ensure!(
             is_object_name(namespace) && is_object_name(name),
@@ -35,7 +40,7 @@ pub async fn stamp(
                 .context("it has no settings.json")?,
             &files,
         )?;
-        Ok(Stamp::of(&settings, hook).by_version(version))
+        Ok((settings, version))
     };
     read.await
         .with_context(|| format!("cannot read the chart's ConfigMap {namespace}/{name}"))

@@ -7,7 +7,7 @@ use admission_catalog::difference;
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::stamp::Stamp;
 use admission_placement::Place;
-use admission_registration::native::{describe, record};
+use admission_registration::native::{describe, is_disabled, record};
 use admission_registration::rights;
 use admission_stack::write_step;
 use serde_json::Value;
@@ -62,16 +62,20 @@ impl fmt::Display for Policies<'_> {
                 .difference(&after)
                 .map(|it| format!("no longer let {function} {it}")),
         );
-        // The record changes with everything else.
+        // The record changes with everything else, so it is named only when it is new.
+        let is_known_record =
+            |it: &Value| record::is_of(it, self.phase) && self.before.find(it).is_some();
         let written = self
             .after
             .0
             .iter()
-            .filter(|it| self.before.lacks(it) && !record::is_of(it, self.phase));
-        steps.extend(written.map(|it| format!("apply {}", describe(it))));
+            .filter(|it| self.before.lacks(it) && !is_known_record(it));
+        steps.extend(written.map(|it| match is_disabled(it) {
+            true => format!("apply {}, which stays disabled", describe(it)),
+            false => format!("apply {}", describe(it)),
+        }));
         steps.extend(
-            self.before
-                .without(&self.after)
+            self.stale
                 .0
                 .iter()
                 .map(|it| format!("delete {}", describe(it))),
@@ -112,7 +116,9 @@ impl Policies<'_> {
         };
         let was_native = self.native_now.contains(name);
         let mut details = Vec::new();
-        if was_native != place.is_native() {
+        if place.is_native() && !was_native && !self.in_function_now.contains(name) {
+            details.push("it is missing from the cluster".to_owned());
+        } else if was_native != place.is_native() {
             details.push(format!(
                 "place: {} -> {}",
                 place_name(was_native),

@@ -13,9 +13,12 @@ use admission_placement::Placement;
 use admission_registration::cluster::Cluster;
 use admission_registration::configuration::Configuration;
 use admission_registration::native::{self, Natives, describe, record};
+use admission_registration::own::Obstacles;
 use admission_registration::rights;
+use admission_registration::switch::history;
 use admission_stack::{Ending, Order, PolicyFunction, remove, settle};
 use anyhow::{Result, bail, ensure};
+use serde_json::json;
 
 use super::Aws;
 use crate::terminal::{self, printable};
@@ -29,9 +32,13 @@ pub struct Policies<'a> {
     pub(super) deployed: Option<SettingsFile>,
     /// The users' names of those that the API server runs now.
     pub(super) native_now: BTreeSet<String>,
+    /// And of those that the function does.
+    pub(super) in_function_now: BTreeSet<String>,
     pub(super) granted: BTreeSet<Right>,
     pub(super) before: Natives,
     pub(super) after: Natives,
+    /// What the run deletes, in order. [`Self::plan_removals`] fills it in.
+    pub(super) stale: Natives,
     /// Whether there is a function that is no longer needed.
     pub(super) drops_function: bool,
     /// Those that will deny or patch, and those of them that do not yet.
@@ -61,7 +68,8 @@ impl<'a> Policies<'a> {
             return Ok(None);
         }
         let installed = Natives::fetch(cluster, phase).await?;
-        let is_registered = Configuration::fetch(cluster, hook).await?.is_some();
+        let registered = Configuration::fetch(cluster, hook).await?;
+        let is_registered = registered.is_some();
         let gives_policies = !given.policies().is_empty();
         let needs_function = given.policies().has(phase)
             && given
@@ -122,14 +130,38 @@ impl<'a> Policies<'a> {
             denied_before.extend(enforced(deployed, phase));
         }
         let enforced = enforced(&settings, phase);
-        let native_now = installed
+        let native_now: BTreeSet<_> = installed
             .policies()
             .map(|it| native::source_of(it).to_owned())
             .collect();
+        let stamp = registered
+            .as_ref()
+            .and_then(|it| Stamp::read(&json!(it.object.metadata)));
+        let in_function_now = BTreeSet::from_iter(stamp.unwrap_or_default().policies.into_keys());
+        // A disabled policy that moves here from the function stays disabled.
+        let mut disabled = installed.disabled();
+        if let Some(registered) = &registered {
+            disabled.extend(&registered.disabled_policies() - &native_now);
+            if registered.was_disabled() {
+                disabled.extend(&in_function_now - &native_now);
+            }
+        }
+        for policy in wanted
+            .iter_mut()
+            .filter(|it| native::phase_of(it).is_some())
+        {
+            // For one that is there already, what counts is how it is when it is written.
+            if installed.find(policy).is_none() && disabled.contains(native::source_of(policy)) {
+                native::set_disabled(policy, true);
+            }
+        }
         let (before, after) = if order.no_register {
             Default::default()
         } else {
-            (installed, Natives(wanted))
+            (
+                installed,
+                Natives(wanted).without_others_crds(cluster).await?,
+            )
         };
         Ok(Some(Self {
             cluster,
@@ -142,10 +174,26 @@ impl<'a> Policies<'a> {
             placement,
             deployed,
             native_now,
+            in_function_now,
+            stale: Natives::default(),
             granted: rights::granted(cluster, phase).await?,
             before,
             after,
         }))
+    }
+
+    /// Settles what each phase deletes, which depends on what the other keeps.
+    pub async fn plan_removals(cluster: &Cluster, phases: &mut [Self]) -> Result<()> {
+        // The first phase is the last to finish.
+        let changes = phases
+            .iter()
+            .rev()
+            .map(|it| (it.phase, &it.before, &it.after));
+        let removals = removals(cluster, &Vec::from_iter(changes)).await?;
+        for (phase, stale) in phases.iter_mut().rev().zip(removals) {
+            phase.stale = stale;
+        }
+        Ok(())
     }
 
     pub fn hook(&self) -> &'static Hook {
@@ -184,9 +232,11 @@ impl<'a> Policies<'a> {
         } else {
             self.after.clone()
         };
+        let mut is_recorded = true;
         let advance = async {
             if !self.after.0.is_empty() {
                 cluster.announce("install policies in");
+                is_recorded = record::write(cluster, &self.after, phase).await?;
                 early.install(cluster).await?;
             }
             rights::grant(cluster, phase, &(&self.granted | &self.rights())).await?;
@@ -206,12 +256,23 @@ impl<'a> Policies<'a> {
             return ending;
         }
 
-        let stale = self.before.without(&self.after);
         // What is new has been seen in force, but on only one of the API servers.
-        if self.drops_function || self.function.is_some() && !stale.0.is_empty() {
+        if self.drops_function || self.function.is_some() && !self.stale.0.is_empty() {
             settle().await;
         }
-        stale.remove(cluster).await?;
+        // The old record goes only once the new one is written.
+        let (records, others) = self
+            .stale
+            .0
+            .iter()
+            .cloned()
+            .partition(|it| record::is_of(it, phase));
+        Natives(others).remove(cluster).await?;
+        ensure!(
+            is_recorded || record::write(cluster, &self.after, phase).await?,
+            "a policy that has lost its parameter denies the ConfigMap that keeps the bundle: see `admitctl doctor`, and deploy again"
+        );
+        Natives(records).remove(cluster).await?;
         if self.drops_function {
             let order = Order {
                 named: vec![self.hook()],
@@ -243,14 +304,41 @@ impl<'a> Policies<'a> {
     }
 
     async fn go_back(&self) -> Result<()> {
-        if !self.before.0.is_empty() {
-            self.before.install(self.cluster).await?;
-        }
+        let (cluster, phase) = (self.cluster, self.phase);
+        self.before.install(cluster).await?;
+        record::write(cluster, &self.before, phase).await?;
         let mut added = self.after.clone();
         added.0.sort_by_key(admission_placement::rank);
-        added.without(&self.before).remove(self.cluster).await?;
+        for stale in removals(cluster, &[(phase, &added, &self.before)]).await? {
+            stale.remove(cluster).await?;
+        }
         rights::grant(self.cluster, self.phase, &self.granted).await
     }
+}
+
+/// What goes, for each phase that changes from one set of objects to another, in that order.
+async fn removals(
+    cluster: &Cluster,
+    changes: &[(Phase, &Natives, &Natives)],
+) -> Result<Vec<Natives>> {
+    let unwanted = Vec::from_iter(
+        changes
+            .iter()
+            .map(|(_, before, after)| before.without(after)),
+    );
+    if unwanted.iter().all(|it| it.0.is_empty()) {
+        return Ok(unwanted);
+    }
+    let mut remaining = Natives::default();
+    for phase in Phase::ALL {
+        remaining
+            .0
+            .extend(match changes.iter().find(|it| it.0 == phase) {
+                Some((_, _, after)) => after.0.clone(),
+                None => Natives::fetch_bound(cluster, phase).await?.0,
+            });
+    }
+    native::removals(cluster, &unwanted, &remaining).await
 }
 
 /// Has the API server judge each native policy. One that it refuses goes to the function.
@@ -291,16 +379,17 @@ fn enforced(settings: &SettingsFile, phase: Phase) -> BTreeSet<String> {
 pub async fn remove_with_the_stack(cluster: &Cluster, aws: &Aws, order: &Order) -> Result<Ending> {
     let hooks = webhooks::chosen(&order.named);
     let phases = Vec::from_iter(hooks.iter().rev().filter_map(|it| webhooks::phase_of(it)));
-    let mut natives = Vec::new();
+    let (mut installed, none) = (Vec::new(), Natives::default());
     for &phase in phases.iter().filter(|_| !order.no_register) {
-        natives.push(
-            Natives::fetch(cluster, phase)
-                .await?
-                .without(&Natives::default()),
-        );
+        installed.push((phase, Natives::fetch(cluster, phase).await?));
+    }
+    let changes = installed.iter().map(|(phase, it)| (*phase, it, &none));
+    let natives = removals(cluster, &Vec::from_iter(changes)).await?;
+    if !order.dry_run && !order.no_register {
+        Obstacles::find(cluster).await.clear(cluster).await?;
     }
     let mut uses_aws = natives.iter().all(|it| it.0.is_empty());
-    for hook in hooks {
+    for &hook in &hooks {
         uses_aws |= Configuration::fetch(cluster, hook).await?.is_some();
     }
     if uses_aws {
@@ -320,6 +409,9 @@ pub async fn remove_with_the_stack(cluster: &Cluster, aws: &Aws, order: &Order) 
     }
     for phase in phases.into_iter().filter(|_| !order.dry_run) {
         rights::grant(cluster, phase, &BTreeSet::new()).await?;
+    }
+    if !order.dry_run && !installed.is_empty() {
+        history::update(cluster, |hook, _| hooks.contains(&hook)).await?;
     }
     Ok(Ending::Done)
 }

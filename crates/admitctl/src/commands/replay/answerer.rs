@@ -121,7 +121,11 @@ impl Local {
         };
         let body = review.to_string();
         let mut request = Request::parse(&body)?;
-        request.circumstances.route = case.route.as_deref();
+        let route = case.route.as_deref().map(admission::Route::split_path);
+        if let Some((id, disabled_policies, _)) = &route {
+            request.circumstances.route = Some(id);
+            request.circumstances.disabled_policies = disabled_policies;
+        }
         request.circumstances.namespace_labels = self
             .namespaces
             .labels(asked["namespace"].as_str(), self.cluster.as_ref())

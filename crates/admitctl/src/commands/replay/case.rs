@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use admission::{Role, Route};
+use admission::Role;
 use admission_catalog::event;
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks;
@@ -17,7 +17,7 @@ pub struct Case {
     pub review: Value,
     pub expected: Option<Value>,
     pub snapshot: Option<String>,
-    /// The route that was called, where that is to choose the policies.
+    /// What the URL had after the webhook's path, where that is to choose the policies.
     pub route: Option<String>,
 }
 
@@ -127,8 +127,5 @@ fn addressees(review: &Value, path: Option<&str>, file: &Path) -> Vec<&'static H
 
 fn route_in(path: &str) -> Option<&str> {
     let hook = webhooks::at_path(path).filter(|hook| hook.takes_policies)?;
-    let id = path
-        .strip_prefix(hook.registration.path)?
-        .strip_prefix(Route::PREFIX);
-    id.unwrap_or_default().split('/').next()
+    path.strip_prefix(hook.registration.path)
 }

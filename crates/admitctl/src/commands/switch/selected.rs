@@ -1,9 +1,12 @@
-//! The webhooks and the native policies that the switch is for.
+//! The webhooks and the policies that the switch is for.
+
+use std::collections::BTreeSet;
 
 use admission_catalog::webhooks::{self, Hook, Phase};
 use admission_registration::cluster::Cluster;
 use admission_registration::configuration::Configuration;
 use admission_registration::native::{Natives, phase_of, source_of};
+use admission_registration::switch::policy_index;
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 use serde_json::Value;
@@ -11,19 +14,31 @@ use serde_json::Value;
 use crate::args::Selection;
 use crate::terminal;
 
-type Registered = Vec<(&'static Hook, Configuration)>;
-
 #[derive(clap::Args)]
 pub struct Choice {
     #[command(flatten)]
     webhooks: Selection,
 
-    /// Only this policy, which must run in the API server. Repeatable
+    /// Only this policy, wherever it runs. Repeatable
     #[arg(long = "policy", value_name = "NAME", conflicts_with = "Selection")]
     policies: Vec<String>,
+
+    /// Only what needs the endpoint: the webhooks, and not the native policies
+    #[arg(long, conflicts_with = "policies")]
+    functions: bool,
+}
+
+/// A webhook configuration, and what of it is chosen.
+pub struct Chosen {
+    pub hook: &'static Hook,
+    pub configuration: Configuration,
+    pub is_whole: bool,
+    /// Those of its policies that are named, or that are disabled in a configuration that is.
+    pub policies: BTreeSet<String>,
 }
 
 impl Choice {
+    /// Those that are chosen as a whole.
     pub fn hooks(&self) -> Vec<&'static Hook> {
         if self.policies.is_empty() {
             self.webhooks.hooks()
@@ -32,18 +47,23 @@ impl Choice {
         }
     }
 
-    pub fn covers(&self, policy: &Value) -> bool {
-        phase_of(policy).is_some_and(|it| self.covers_all_of(it))
-            || self.policies.iter().any(|name| name == source_of(policy))
+    /// Whether the policy of this name is chosen, wherever it runs.
+    pub fn covers_policy(&self, hook: &Hook, name: &str) -> bool {
+        self.covers_all_of(hook) || self.policies.iter().any(|it| it == name)
     }
 
-    fn covers_all_of(&self, phase: Phase) -> bool {
-        self.hooks().contains(&webhooks::for_policies(phase))
+    pub fn covers(&self, native: &Value) -> bool {
+        phase_of(native)
+            .is_some_and(|it| self.covers_policy(webhooks::for_policies(it), source_of(native)))
+    }
+
+    fn covers_all_of(&self, hook: &Hook) -> bool {
+        !self.functions && self.hooks().contains(&hook)
     }
 
     /// Someone who may not list the policies can still get the webhooks out of the way.
-    pub async fn find_some(&self, cluster: &Cluster) -> Result<(Registered, Vec<Value>)> {
-        let found = find(cluster, &self.hooks()).await?;
+    pub async fn find_some(&self, cluster: &Cluster) -> Result<(Vec<Chosen>, Vec<Value>)> {
+        let found = self.find_configurations(cluster).await?;
         let (mut policies, mut failures) = (Vec::new(), Vec::new());
         for (phase, natives) in Phase::ALL.into_iter().zip(find_natives(cluster).await) {
             match natives {
@@ -55,7 +75,7 @@ impl Choice {
             if found.is_empty() && policies.is_empty() {
                 return Err(error);
             }
-            if self.covers_all_of(phase) {
+            if self.covers_all_of(webhooks::for_policies(phase)) {
                 terminal::warn(format_args!(
                     "any native policies stay as they are: {error:#}"
                 ));
@@ -64,8 +84,9 @@ impl Choice {
         policies.retain(|policy| self.covers(policy));
         for name in &self.policies {
             ensure!(
-                policies.iter().any(|policy| source_of(policy) == name),
-                "no policy {name:?} runs in the API server of {cluster}. For those in the function, pass --webhook policy-validate or policy-mutate"
+                policies.iter().any(|policy| source_of(policy) == name)
+                    || found.iter().any(|it| it.policies.contains(name)),
+                "no policy {name:?} runs in {cluster}. `admitctl status` lists those that do"
             );
         }
         ensure!(
@@ -74,17 +95,49 @@ impl Choice {
         );
         Ok((found, policies))
     }
+
+    async fn find_configurations(&self, cluster: &Cluster) -> Result<Vec<Chosen>> {
+        let is_whole = self.policies.is_empty();
+        let hooks = match is_whole {
+            true => self.hooks(),
+            false => Phase::ALL.map(webhooks::for_policies).to_vec(),
+        };
+        let mut chosen = Vec::new();
+        for (hook, configuration) in find(cluster, &hooks).await? {
+            let mut policies = configuration.disabled_policies();
+            policies.retain(|name| self.covers_policy(hook, name));
+            if !is_whole {
+                match policy_index(cluster, hook, &configuration).await {
+                    Ok(index) => {
+                        policies.extend(self.policies.iter().filter(|it| index.has(it)).cloned())
+                    }
+                    Err(error) => terminal::warn(format_args!(
+                        "cannot tell which policies {} runs: {error:#}",
+                        configuration.name()
+                    )),
+                }
+            }
+            if is_whole || !policies.is_empty() {
+                chosen.push(Chosen {
+                    hook,
+                    configuration,
+                    is_whole,
+                    policies,
+                });
+            }
+        }
+        Ok(chosen)
+    }
 }
 
-pub async fn find(cluster: &Cluster, hooks: &[&'static Hook]) -> Result<Registered> {
+pub async fn find(
+    cluster: &Cluster,
+    hooks: &[&'static Hook],
+) -> Result<Vec<(&'static Hook, Configuration)>> {
     let mut found = Vec::new();
     for &hook in hooks {
-        found.extend(
-            Configuration::fetch_all(cluster, hook)
-                .await?
-                .into_iter()
-                .map(|it| (hook, it)),
-        );
+        let configurations = Configuration::fetch_all(cluster, hook).await?;
+        found.extend(configurations.into_iter().map(|it| (hook, it)));
     }
     Ok(found)
 }
