@@ -1,0 +1,3 @@
+exemptions:
+  - reason: It is being retired
+    namespaces: [legacy]
