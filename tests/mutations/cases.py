@@ -47,7 +47,6 @@ WIDGET = {
     "ratio": {"type": "number"},
 }
 WIDGETS = crd("Widget", {"type": "object", "properties": WIDGET})
-# The policies are not given this one.
 GADGETS = crd("Gadget", ANY)
 
 

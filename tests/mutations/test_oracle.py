@@ -40,7 +40,7 @@ def answers(stack):
         for name in ("custom-set", "schemaless-set", "parameter-defaults"):
             wait_for(lambda name=name: cluster.api.post(sent[name], dry_run=True).ok, "a schema")
         theirs = {name: stored(cluster.api, obj) for name, obj in sent.items()}
-    with in_function(stack, *documents, WIDGETS, settings={"placement": "function"}):
+    with in_function(stack, *documents, WIDGETS, GADGETS, settings={"placement": "function"}):
         cluster.await_permission(verb="get", resource="configmaps")
         return {name: (theirs[name], stored(cluster.api, obj)) for name, obj in sent.items()}
 
@@ -97,7 +97,7 @@ def test_check_prints_what_the_api_server_would_store(answers, stack, tmp_path):
     mutated = {name: it for name, it in CASES.items() if isinstance(answers[name][0], dict)}
     del mutated["namespace-object"]
     documents = [it for case in mutated.values() for it in case.documents]
-    policies = write(tmp_path / "policies.yaml", [*documents, WIDGETS, PARAMETER])
+    policies = write(tmp_path / "policies.yaml", [*documents, WIDGETS, GADGETS, PARAMETER])
     sent = write(tmp_path / "objects.yaml", [it.obj for it in mutated.values()])
     flags = ("--policies", policies, "--webhook", MUTATIONS, "--print-mutated")
     printed = yaml.safe_load_all(admitctl("check", sent, *flags).stdout)

@@ -118,6 +118,7 @@ fn compile(text: &str, environment: &Environment<'_>) -> Lowered<Expression> {
             text: text.to_owned(),
             nodes: Vec::new(),
             depth: 0,
+            prices: Default::default(),
         },
         locals: Vec::new(),
         depth: 0,

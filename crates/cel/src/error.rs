@@ -62,6 +62,10 @@ impl Error {
         self
     }
 
+    pub(crate) fn has_place(&self) -> bool {
+        self.offset.is_some()
+    }
+
     /// Where it arose in `text`, which is that of the expression that was evaluated.
     pub fn place(&self, text: &str) -> Option<Place> {
         self.offset.map(|offset| Place::of(offset, text))

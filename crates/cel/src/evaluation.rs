@@ -1,10 +1,12 @@
 //! Walks an expression's nodes.
 
 mod access;
+mod costs;
 mod loops;
 
 use std::borrow::Cow;
 
+use self::costs::Costs;
 use crate::collections::{Map, as_key};
 use crate::error::Result;
 use crate::expression::{Id, Item, Node};
@@ -24,6 +26,8 @@ pub struct Evaluation<'e, 'a> {
     locals: Vec<Result<Value<'a>>>,
     nodes: &'a [(u32, Node)],
     meter: Meter,
+    /// `None` where the API server's cost limits do not apply.
+    costs: Option<Costs<'a>>,
     host: Option<Host<'e, 'a>>,
 }
 
@@ -41,6 +45,7 @@ impl<'e, 'a> Evaluation<'e, 'a> {
             locals: Vec::new(),
             nodes: &[],
             meter: Meter::new(deadline),
+            costs: None,
             host: None,
         }
     }
@@ -84,14 +89,20 @@ impl<'e, 'a> Evaluation<'e, 'a> {
     fn enter(&mut self, expression: &'a Expression) -> Result<Value<'a>> {
         let nodes = std::mem::replace(&mut self.nodes, &expression.nodes);
         let locals = std::mem::take(&mut self.locals);
-        let value = self.value(expression.nodes.len() - 1);
+        let value = match self.costs {
+            None => self.value(expression.nodes.len() - 1),
+            Some(_) => self.enter_with_costs(expression),
+        };
         (self.nodes, self.locals) = (nodes, locals);
         value
     }
 
     fn value(&mut self, id: Id) -> Result<Value<'a>> {
         let (offset, node) = &self.nodes[id];
-        let value = self.meter.spend(1).and_then(|()| self.value_of(node));
+        let value = self.meter.spend(1).and_then(|()| match self.costs {
+            None => self.value_of(node),
+            Some(_) => self.value_with_costs(id, node),
+        });
         value.map_err(|error| error.at(*offset))
     }
 
@@ -190,7 +201,9 @@ impl<'e, 'a> Evaluation<'e, 'a> {
             .and_then(<[_]>::split_last)
             .ok_or_else(damaged)?;
         self.variables = earlier;
+        let bytes_before = self.meter.temporary_bytes();
         let value = self.enter(expression);
+        self.meter.keep_since(bytes_before);
         self.variables = all;
         let value = value.map_err(|error| match error.kind {
             ErrorKind::Failed => Error::failed(format!(

@@ -1,9 +1,11 @@
 //! A compiled expression, as a bundle holds it.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cost::Prices;
 use crate::library::Function;
 use crate::pattern::Pattern;
 
@@ -17,6 +19,9 @@ pub struct Expression {
     pub(crate) nodes: Vec<(u32, Node)>,
     /// How deeply an evaluation nests, through the variables that it reads too.
     pub(crate) depth: usize,
+    /// Worked out when a cost is first asked for.
+    #[serde(skip)]
+    pub(crate) prices: OnceLock<Prices>,
 }
 
 /// What a bundle holds, which may be damaged.
@@ -138,7 +143,12 @@ impl TryFrom<Stored> for Expression {
             depths.push(deepest + 1);
         }
         (!nodes.is_empty())
-            .then_some(Self { text, nodes, depth })
+            .then_some(Self {
+                text,
+                nodes,
+                depth,
+                prices: OnceLock::new(),
+            })
             .ok_or(DAMAGED)
     }
 }

@@ -10,6 +10,7 @@ mod collections;
 mod comparison;
 #[cfg(feature = "compile")]
 mod compile;
+pub mod cost;
 mod error;
 mod evaluation;
 mod expression;
@@ -20,6 +21,7 @@ mod meter;
 #[cfg(feature = "compile")]
 mod paths;
 mod pattern;
+mod types;
 mod value;
 #[cfg(feature = "compile")]
 mod well_typed;
@@ -30,5 +32,7 @@ pub use self::error::{Error, ErrorKind, Place};
 pub use self::evaluation::{Evaluation, Host};
 pub use self::expression::Expression;
 #[cfg(feature = "compile")]
-pub use self::inference::Types;
+pub use self::inference::{Comparison, Types};
+#[cfg(feature = "compile")]
+pub use self::types::Scalar;
 pub use self::value::Value;

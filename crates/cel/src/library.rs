@@ -50,6 +50,7 @@ pub(crate) use self::conversions::to_text;
 pub use self::format::Format;
 pub use self::image::Image;
 pub(crate) use self::lists::sorted_by;
+pub(crate) use self::regex::Searches;
 pub use self::url::Url;
 use crate::error::Result;
 use crate::meter::Meter;
@@ -114,7 +115,6 @@ impl Function {
         Some(Self { name, overloads })
     }
 
-    #[cfg(feature = "compile")]
     pub fn name(&self) -> &str {
         self.name
     }

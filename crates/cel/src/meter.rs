@@ -1,24 +1,27 @@
 //! What an evaluation may spend.
 //!
-//! The API server stops an expression at a cost of 1,000,000 and a binding at ten times that. Its
-//! unit is coarser than our step, and it counts no constants, so these leave room for whatever it
-//! would finish.
+//! These limits keep a function answering, whatever the policy. They leave room for what the API
+//! server's [cost](crate::cost) limits would let finish, and for Kyverno's policies on large objects.
 
 use std::time::Instant;
 
 use crate::error::Result;
+use crate::library::Searches;
 use crate::{Error, ErrorKind, Value};
 
 const STEPS_PER_EXPRESSION: usize = 20_000_000;
 const STEPS_PER_EVALUATION: usize = 100_000_000;
-/// All that is ever made counts, whether or not it is still held.
+/// All that is made counts as held, until the loop's condition that made it has its answer.
 const BYTES_PER_EVALUATION: usize = 64 << 20;
-const BYTES_PER_STEP: usize = 16;
+const BYTES_PER_STEP: usize = 64;
 const STEPS_PER_LOOK_AT_THE_CLOCK: usize = 4096;
 
 pub(crate) struct Meter {
     steps: usize,
     bytes: usize,
+    /// Those of `bytes` that are held until the evaluation ends.
+    kept: usize,
+    pub searches: Searches,
     /// The step at which the current expression is stopped.
     limit: usize,
     next_check: usize,
@@ -30,6 +33,8 @@ impl Meter {
         Self {
             steps: 0,
             bytes: 0,
+            kept: 0,
+            searches: Searches::default(),
             limit: 0,
             next_check: 0,
             deadline,
@@ -68,6 +73,26 @@ impl Meter {
         self.scan(bytes)
     }
 
+    /// Pays for bytes that are held until the evaluation ends.
+    pub fn keep(&mut self, bytes: usize) -> Result<()> {
+        self.allocate(bytes).inspect(|()| self.kept += bytes)
+    }
+
+    /// The bytes that are held for now, and not to the end.
+    pub fn temporary_bytes(&self) -> usize {
+        self.bytes - self.kept
+    }
+
+    /// Notes that what was made since there were `temporary_bytes` has been dropped.
+    pub fn release_to(&mut self, temporary_bytes: usize) {
+        self.bytes = self.kept + temporary_bytes;
+    }
+
+    /// Notes that what was made since there were `temporary_bytes` is held to the end.
+    pub fn keep_since(&mut self, temporary_bytes: usize) {
+        self.kept = self.bytes - temporary_bytes;
+    }
+
     /// Pays for this many items of a list or a map, before they are made.
     pub fn allocate_values(&mut self, count: usize) -> Result<()> {
         self.allocate(count.saturating_mul(size_of::<Value<'_>>()))
@@ -87,7 +112,7 @@ impl Meter {
     }
 }
 
-fn over_budget() -> Error {
+pub(crate) fn over_budget() -> Error {
     Error::new(
         ErrorKind::OverBudget,
         "operation cancelled: actual cost limit exceeded",

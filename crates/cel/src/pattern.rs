@@ -1,34 +1,44 @@
-//! Go's regular expressions, run by `regex-lite`.
+//! Go's regular expressions.
 //!
-//! `regex` would take tens of milliseconds and of megabytes to compile `[\w.-]{0,127}`, and its
-//! Unicode `\w` and `\d` change verdicts.
+//! They are run by `regex-lite`, which compiles in microseconds where `regex` can take tens of
+//! milliseconds. An evaluation that searches much text builds a lazy DFA as well.
 
-use std::iter::Peekable;
-use std::str::Chars;
-use std::sync::OnceLock;
+mod classes;
+mod syntax;
 
-use regex_lite::Regex;
+use std::sync::{Arc, OnceLock};
+
+use regex_automata::hybrid::dfa::DFA;
+use regex_automata::nfa::thompson::{self, WhichCaptures};
+use regex_lite::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
+use self::syntax::{INVALID_COUNT, Translation};
 use crate::Error;
 use crate::error::Result;
 
-const MOST_REPEATS: usize = 1000;
+const DEEPEST_NESTING: u32 = 250;
+const LARGEST_REGEX_BYTES: usize = 32 << 20;
+const LARGEST_DFA_BYTES: usize = 2 << 20;
 
-/// A regex in Go's syntax. It is compiled when it is first used.
+/// A literal regex in Go's syntax. It is compiled when it is first used.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(transparent)]
 pub struct Pattern {
     text: String,
     #[serde(skip)]
-    compiled: OnceLock<Result<Compiled>>,
+    compiled: OnceLock<Result<Arc<Compiled>>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Compiled {
     pub regex: Regex,
     /// About how many states a search may have to follow for each byte.
-    pub weight: usize,
+    pub states: usize,
+    /// About how much memory `regex` takes.
+    pub bytes: usize,
+    /// `None` for syntax that Go lacks, or if it would be too large.
+    dfa: OnceLock<Option<DFA>>,
 }
 
 impl Pattern {
@@ -39,129 +49,83 @@ impl Pattern {
         }
     }
 
-    pub(crate) fn compiled(&self) -> Result<&Compiled> {
-        let compiled = self.compiled.get_or_init(|| {
-            compile(&self.text).map_err(|why| Error::failed(format!("error parsing regexp: {why}")))
-        });
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Deployed policies may have syntax that only Rust knows, such as `(?x)`. It keeps its meaning.
+    pub(crate) fn compiled(&self) -> Result<&Arc<Compiled>> {
+        let compile = || match syntax::translate(&self.text) {
+            Ok(translation) => Compiled::of(&translation),
+            Err(why) if why == INVALID_COUNT => Err(invalid(why)),
+            Err(why) => Compiled::in_rusts_syntax(&self.text).ok_or_else(|| invalid(why)),
+        };
+        let compiled = self.compiled.get_or_init(|| compile().map(Arc::new));
         compiled.as_ref().map_err(Error::clone)
     }
 }
 
-type Rest<'a> = Peekable<Chars<'a>>;
-
-/// Spells out what Go takes literally, and `regex-lite` would not.
-fn compile(go: &str) -> std::result::Result<Compiled, String> {
-    let (mut rest, mut ours, mut weight) = (go.chars().peekable(), String::new(), go.len());
-    while let Some(character) = rest.next() {
-        match character {
-            '\\' if rest.next_if_eq(&'Q').is_some() => {
-                while let Some(quoted) = rest.next() {
-                    if quoted == '\\' && rest.next_if_eq(&'E').is_some() {
-                        break;
-                    }
-                    ours += &literal(quoted);
-                }
+#[cfg(feature = "compile")]
+impl crate::Expression {
+    /// Each literal regex that compiles here and not in Go, with the reason.
+    pub fn regexes_that_go_refuses(&self) -> impl Iterator<Item = (&str, &'static str)> {
+        self.nodes.iter().filter_map(|(_, node)| match node {
+            crate::expression::Node::Pattern(it) => {
+                Some((it.text.as_str(), syntax::translate(&it.text).err()?))
             }
-            '\\' => ours += &escape(&mut rest)?,
-            '[' => ours += &class(&mut rest)?,
-            '{' => match repeats(rest.clone()) {
-                Some(count) if count > MOST_REPEATS => return Err("invalid repeat count".into()),
-                Some(count) => {
-                    weight += count;
-                    ours.push('{');
-                }
-                None => ours += &literal('{'),
-            },
-            _ => ours.push(character),
-        }
-    }
-    let regex = Regex::new(&ours).map_err(|error| error.to_string())?;
-    Ok(Compiled { regex, weight })
-}
-
-fn literal(character: char) -> String {
-    format!("\\x{{{:x}}}", u32::from(character))
-}
-
-/// The highest count of `{2}`, `{2,}` or `{2,5}`, if that is what follows a brace.
-fn repeats(mut rest: Rest<'_>) -> Option<usize> {
-    let counts: String =
-        std::iter::from_fn(|| rest.next_if(|it| matches!(it, '0'..='9' | ','))).collect();
-    rest.next_if_eq(&'}')?;
-    let (least, most) = counts.split_once(',').unwrap_or((&counts, ""));
-    let least = least.parse().ok()?;
-    if most.is_empty() {
-        Some(least)
-    } else {
-        most.parse().ok()
+            _ => None,
+        })
     }
 }
 
-/// What follows a backslash.
-fn escape(rest: &mut Rest<'_>) -> std::result::Result<String, String> {
-    Ok(
-        match rest
-            .next()
-            .ok_or("trailing backslash at end of expression")?
-        {
-            'p' | 'P' => {
-                return Err("Unicode classes are not supported; list the characters".into());
-            }
-            first @ '0'..='7' if first == '0' || rest.peek().is_some_and(|it| it.is_digit(8)) => {
-                let more = std::iter::from_fn(|| rest.next_if(|it| it.is_digit(8))).take(2);
-                let digits = [first]
-                    .into_iter()
-                    .chain(more)
-                    .filter_map(|it| it.to_digit(8));
-                format!(
-                    "\\x{{{:x}}}",
-                    digits.fold(0, |code, digit| code * 8 + digit)
-                )
-            }
-            'x' if rest.peek() == Some(&'{') => {
-                format!(
-                    "\\x{}}}",
-                    String::from_iter(rest.take_while(|it| *it != '}'))
-                )
-            }
-            'x' => format!("\\x{}", String::from_iter(rest.take(2))),
-            // Go's spaces do not include the vertical tab.
-            's' => "[\\t\\n\\f\\r ]".to_owned(),
-            other if other.is_alphanumeric() => format!("\\{other}"),
-            other => literal(other),
-        },
-    )
+impl Compiled {
+    /// Compiles a regex in Go's syntax.
+    pub fn new(text: &str) -> Result<Self> {
+        Self::of(&syntax::translate(text).map_err(invalid)?)
+    }
+
+    fn of(translation: &Translation) -> Result<Self> {
+        if translation.size.bytes() > LARGEST_REGEX_BYTES {
+            return Err(invalid(syntax::TOO_LARGE));
+        }
+        let regex = RegexBuilder::new(&translation.text)
+            .nest_limit(DEEPEST_NESTING)
+            .size_limit(2 * LARGEST_REGEX_BYTES)
+            .build();
+        Ok(Self {
+            regex: regex.map_err(|error| invalid(&error.to_string()))?,
+            states: translation.size.states,
+            bytes: translation.size.bytes(),
+            dfa: OnceLock::new(),
+        })
+    }
+
+    fn in_rusts_syntax(text: &str) -> Option<Self> {
+        Some(Self {
+            regex: Regex::new(text).ok()?,
+            states: text.len(),
+            bytes: text.len(),
+            dfa: OnceLock::from(None),
+        })
+    }
+
+    /// It reads each byte once, however many states the regex has. A search that fills its cache fails.
+    pub fn dfa(&self) -> Option<&DFA> {
+        let build = || {
+            let nfa = thompson::Config::new()
+                .which_captures(WhichCaptures::None)
+                .nfa_size_limit(Some(LARGEST_DFA_BYTES));
+            let dfa = DFA::config()
+                .cache_capacity(LARGEST_DFA_BYTES)
+                .minimum_cache_clear_count(Some(0));
+            let mut builder = DFA::builder();
+            let built = builder.thompson(nfa).configure(dfa);
+            built.build(self.regex.as_str()).ok()
+        };
+        self.dfa.get_or_init(build).as_ref()
+    }
 }
 
-/// What follows an opening bracket. Go has no nested classes, and no operators on them.
-fn class(rest: &mut Rest<'_>) -> std::result::Result<String, String> {
-    const UNCLOSED: &str = "missing closing ]";
-    let mut ours = String::from("[");
-    ours.extend(rest.next_if_eq(&'^'));
-    let member = |character, rest: &mut Rest<'_>| match character {
-        '\\' => escape(rest).map(|it| it.trim_matches(['[', ']']).to_owned()),
-        _ => Ok(literal(character)),
-    };
-    let start = ours.len();
-    loop {
-        let character = rest.next().ok_or(UNCLOSED)?;
-        if character == ']' && ours.len() > start {
-            return Ok(ours + "]");
-        }
-        if character == '[' && rest.peek() == Some(&':') {
-            let name: String = rest.clone().take(10).take_while(|it| *it != ']').collect();
-            if name.len() > 2 && name.ends_with(':') {
-                ours += &format!("[{name}]");
-                rest.nth(name.chars().count());
-                continue;
-            }
-        }
-        let is_set = character == '\\' && rest.peek().is_some_and(|it| "dDsSwW".contains(*it));
-        ours += &member(character, rest)?;
-        let mut ahead = rest.clone();
-        if !is_set && ahead.next() == Some('-') && ahead.next().is_some_and(|it| it != ']') {
-            let end = rest.nth(1).ok_or(UNCLOSED)?;
-            ours += &format!("-{}", member(end, rest)?);
-        }
-    }
+fn invalid(why: &str) -> Error {
+    Error::failed(format!("error parsing regexp: {why}"))
 }

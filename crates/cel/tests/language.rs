@@ -104,6 +104,52 @@ fn doubling_a_string_runs_out_of_memory_first() {
 }
 
 #[test]
+fn what_a_turn_of_a_loop_made_does_not_count_against_the_next() {
+    let megabyte = "cel.bind(s, s + s, ".repeat(20) + "BODY" + &")".repeat(20);
+    let with = |body| {
+        test(&format!(
+            "cel.bind(s, 'x', {})",
+            megabyte.replace("BODY", body)
+        ))
+    };
+    assert_eq!(
+        with("lists.range(80).all(i, s + 'y' != '')").ok(),
+        Some(true)
+    );
+    let kept = with("lists.range(80).map(i, s + 'y') != []");
+    assert_eq!(kept.unwrap_err().kind, ErrorKind::OverBudget);
+}
+
+#[test]
+fn a_long_text_gets_the_answers_of_a_short_one() {
+    for (pattern, end, is_match) in [
+        (r"(?i)\bпароль=\pL{3}$", "aПАРОЛЬ=éèê", true),
+        (r"(?i)\bпароль=\pL{3}$", " ПАРОЛЬ=éèê", false),
+        (r"(?m)^ghp_[[:alnum:]]{4}$", r"\nghp_a1b2\n", true),
+        (r"^ghp_[[:alnum:]]{4}", r"\nghp_a1b2", false),
+        // Its DFA would need two million states.
+        (r"[01]*1[01]{20}x", "100000000000000000000x", true),
+    ] {
+        for count in [1, 30_000] {
+            let digits = "string(i * 7919 % 2) + string(i * i / 7 % 2) + string(i * i / 1009 % 2)";
+            let text = format!("(lists.range({count}).map(i, {digits}).join() + '{end}')");
+            let matches = test(&format!("{text}.matches(r'{pattern}')"));
+            let finds = test(&format!("{text}.find(r'{pattern}') != ''"));
+            let answers = [matches.ok(), finds.ok()];
+            assert_eq!(answers, [Some(is_match); 2], "{pattern} after {count}");
+        }
+    }
+}
+
+#[test]
+fn a_literal_regex_that_only_rust_knows_keeps_working_and_is_pointed_out() {
+    let text = r"'ab'.matches(r'(?x) a b')";
+    assert_eq!(test(text).ok(), Some(true));
+    assert_eq!(compile(text).unwrap().regexes_that_go_refuses().count(), 1);
+    assert!(test(r"'ab'.matches(r'(?x) a' + 'b')").is_err());
+}
+
+#[test]
 fn many_terms_are_evaluated_and_deep_ones_refused() {
     assert_eq!(test(&vec!["1>2"; 20_000].join("||")).ok(), Some(false));
     let nested = |open: &str, close: &str, depth| open.repeat(depth) + "1" + &close.repeat(depth);

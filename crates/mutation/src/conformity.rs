@@ -12,7 +12,7 @@ pub(crate) const UNDECLARED: &str = "field not declared in schema";
 pub(crate) fn ensure_type(value: &Value<'_>, shape: &Shape, path: &Path<'_>) -> Result<()> {
     use Value::{Bool, Double, Int, List, Map, Null, String};
     let (fits, expected) = match shape {
-        Shape::Any | Shape::Named(_) => (!matches!(value, Null), "a value"),
+        Shape::Any | Shape::Unknown | Shape::Named(_) => (!matches!(value, Null), "a value"),
         Shape::String => (matches!(value, String(_)), "string"),
         Shape::Integer => (matches!(value, Int(_)), "int"),
         Shape::Number => (matches!(value, Int(_) | Double(_)), "a number"),
@@ -30,7 +30,7 @@ pub(crate) fn ensure_type(value: &Value<'_>, shape: &Shape, path: &Path<'_>) -> 
 
 /// The value and all its parts, as Go decodes them: a null is the field's zero.
 pub(crate) fn ensure_decodes(value: &Value<'_>, shape: &Shape, path: &Path<'_>) -> Result<()> {
-    if matches!(value, Value::Null) || matches!(shape, Shape::Any) {
+    if matches!(value, Value::Null) || matches!(shape, Shape::Any | Shape::Unknown) {
         return Ok(());
     }
     ensure_type(value, shape, path)?;

@@ -5,9 +5,13 @@ use std::collections::BTreeMap;
 use admission_cel::Value;
 
 use crate::conformity::{UNDECLARED, ensure_decodes, ensure_type};
+use crate::diff::differs;
 use crate::error::{Path, Result};
 use crate::json::Budget;
 use crate::schema::Shape;
+
+const NO_SCHEMA: &str = "with no schema for this list, its items would be lost: add the kind's CRD to \
+    the policy files, run `admitctl deploy` again once the CRD is in the cluster, or use a JSONPatch";
 
 /// What to do about an atomic list, map or struct, which can only be set as a whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +38,10 @@ pub fn merge<'a>(
         rest.with_member(&key.into(), None)
     });
     atomics.merge(Some(object), &configuration, shape, &Path::Root)
+}
+
+fn has_items(value: &Value<'_>) -> bool {
+    matches!(value, Value::List(items) if !items.is_empty())
 }
 
 impl Atomics {
@@ -63,6 +71,9 @@ impl Atomics {
                 Some(Value::List(old)) => self.merge_lists(old, new, shape, path),
                 _ => self.merge_lists(&[], new, shape, path),
             },
+            (_, Shape::Unknown) if old.is_some_and(|old| has_items(old) && differs(old, new)) => {
+                Err(path.error(NO_SCHEMA))
+            }
             (Value::Map(new), _) => self.merge_maps(old, new, shape, path),
             _ => Ok(new.clone()),
         }
@@ -85,7 +96,7 @@ impl Atomics {
             // A field that the object has already is one of a Kubernetes newer than our table.
             let shape = shape
                 .member(name)
-                .or(stored.map(|_| &Shape::Any))
+                .or(stored.map(|_| &Shape::Unknown))
                 .ok_or_else(|| path.error(UNDECLARED))?;
             let merged = self.merge(stored, value, shape, &path)?;
             // Go leaves out an empty list, so to add one would be a change on every write.

@@ -21,10 +21,10 @@ static BUILT_IN: LazyLock<Vec<(&str, &str, OnceLock<Shape>)>> = LazyLock::new(||
         .collect()
 });
 
-/// An object whose CRD says nothing of its fields.
+/// An object of a kind whose CRD has not been seen.
 static SCHEMALESS: LazyLock<Shape> = LazyLock::new(|| Shape::Map {
     fields: [("metadata".to_owned(), Shape::Named(METADATA.to_owned()))].into(),
-    others: Some(Shape::Any.into()),
+    others: Some(Shape::Unknown.into()),
     is_atomic: false,
 });
 
@@ -35,6 +35,8 @@ static SCHEMALESS: LazyLock<Shape> = LazyLock::new(|| Shape::Map {
 pub enum Shape {
     /// A map is merged, and anything else is replaced.
     Any,
+    /// No schema has been seen. A map is merged, and a list may be keyed, so it is never replaced.
+    Unknown,
     String,
     Integer,
     Number,
@@ -80,6 +82,7 @@ impl Shape {
             Self::Map { fields, others, .. } => {
                 fields.get(key).or(others.as_deref()).map(Self::resolved)
             }
+            Self::Unknown => Some(self),
             _ => Some(&Self::Any),
         }
     }
@@ -90,6 +93,11 @@ impl Shape {
             Self::List(item) | Self::Set(item) | Self::Keyed(_, item) => item.resolved(),
             _ => &Self::Any,
         }
+    }
+
+    /// Whether it is a quantity, which may be written as a number, but is always a string in a review.
+    pub fn is_quantity(&self) -> bool {
+        named("api.resource.Quantity").is_some_and(|it| std::ptr::eq(it, self))
     }
 
     /// What tells an item of this list from the others.

@@ -9,7 +9,7 @@ use admission_policy::{
 
 use crate::exemptions::{LONGEST_CONDITION, Relief, in_namespaces};
 use crate::spelling::{self, joined};
-use crate::{Brief, Server};
+use crate::{Brief, Server, cost};
 
 /// The requests that no policy is evaluated on, as far as this one could match them. Each has a
 /// name, and a condition that is false for them.
@@ -59,7 +59,7 @@ pub fn before_the_call(
         .iter()
         .filter(|it| can_be_sent(it, server));
     let own = Vec::from_iter(own.map(|it| spelling::for_a_webhook(it, policy)));
-    if own.is_empty() {
+    if own.is_empty() || !cost::conditions_fit_a_webhook(policy) {
         return None;
     }
     let denies = binding.mode.at_most(brief.ceiling) == Mode::Deny;

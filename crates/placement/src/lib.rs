@@ -4,6 +4,7 @@
 #![allow(missing_docs)]
 
 mod conditions;
+mod cost;
 mod exemptions;
 mod footprint;
 mod native;

@@ -8,7 +8,7 @@ use admission_policy::{External, Format, Input, Phase, Policy};
 use admission_policy_load::{is_for_secrets, reads, without_schema};
 
 use crate::exemptions::Relief;
-use crate::{Brief, OLDEST_MINOR, Server};
+use crate::{Brief, OLDEST_MINOR, Server, cost};
 
 /// Why it judges no write at all.
 pub fn idleness(policy: &Policy) -> Option<&'static str> {
@@ -94,6 +94,11 @@ pub fn function(
         "it has a PolicyException, whose error would deny a write there".to_owned()
     } else if exceptions.any(|it| it.expires_at.is_some()) {
         "it has a PolicyException that expires".to_owned()
+    } else if policy.format == Format::Kyverno
+        && api_server(policy).is_none()
+        && let Some(reason) = cost::excess(policy)
+    {
+        reason
     } else {
         server
             .refused

@@ -1,9 +1,12 @@
-//! Warns of a field that no matched kind has. `has()` of one is always false, so its policy passes
-//! everything. Wherever a type is not known for sure, nothing is said.
+//! Warns of a field that no matched kind has, and of a comparison of types that cannot be compared.
+//! Either gives the same answer for every object. Wherever a type is not known for sure, nothing is said.
+
+mod comparisons;
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
-use admission_cel::{Expression, Types};
+use admission_cel::{Comparison, Expression, Scalar, Types};
 use admission_manifest::apiserver::kinds::Kinds;
 use admission_mutation::{Shape, Shapes, shapes_of_crd};
 use admission_policy::{Input, Policy, Rule, covers, split};
@@ -17,6 +20,21 @@ const WHOLE_SUBRESOURCES: [&str; 4] = ["", "ephemeralcontainers", "resize", "sta
 /// Variables that add each other up would double a type each time.
 const MOST_POSSIBILITIES: usize = 256;
 
+/// The fields of `request` that policies compare.
+static REQUEST: LazyLock<Shape> = LazyLock::new(|| {
+    let strings = ["name", "namespace", "operation", "subResource"].map(|it| (it, Shape::String));
+    let others = [
+        ("dryRun", Shape::Boolean),
+        ("kind", open_object([])),
+        ("resource", open_object([])),
+        (
+            "userInfo",
+            Shape::Named("authentication.v1.UserInfo".to_owned()),
+        ),
+    ];
+    open_object(strings.into_iter().chain(others))
+});
+
 /// What a value may be. It is `None` if that is not known.
 type Type<'s> = Option<Vec<Possibility<'s>>>;
 
@@ -24,10 +42,12 @@ type Type<'s> = Option<Vec<Possibility<'s>>>;
 enum Possibility<'s> {
     Shaped(&'s Shape),
     ListOf(Type<'s>),
+    Scalar(Scalar),
 }
 
 struct Checker<'s> {
     object: Type<'s>,
+    params: Type<'s>,
     variables: Vec<Type<'s>>,
     problems: BTreeSet<String>,
 }
@@ -53,6 +73,7 @@ impl Loader {
         let object = each.collect::<Option<Vec<_>>>().map(|it| it.concat());
         let mut checker = Checker {
             object,
+            params: schemas.of_kind(&document.value()["spec"]["paramKind"]),
             variables: Vec::new(),
             problems: BTreeSet::new(),
         };
@@ -101,6 +122,10 @@ impl Loader {
         checker: &mut Checker<'s>,
     ) -> Type<'s> {
         let found = expression.infer(checker);
+        for (regex, why) in expression.regexes_that_go_refuses() {
+            let problem = format!("the API server and Kyverno refuse the regex {regex:?}: {why}");
+            self.warn(document, path, problem);
+        }
         for problem in std::mem::take(&mut checker.problems) {
             self.warn(document, path, problem);
         }
@@ -122,6 +147,14 @@ impl<'d> Schemas<'d> {
         group == "*"
             || self.built_in.iter().any(|it| it.group == group)
             || custom.any(|it| it.0 == group)
+    }
+
+    /// `named` has an `apiVersion` and a `kind`.
+    fn of_kind(&self, named: &serde_json::Value) -> Type<'_> {
+        let (version, kind) = (named["apiVersion"].as_str()?, named["kind"].as_str()?);
+        let key = format!("{version} {kind}");
+        let custom = || self.crds.iter().find_map(|(_, shapes)| shapes.get(&key));
+        shaped([Shape::built_in(version, kind).or_else(custom)?])
     }
 
     fn of(&self, rule: &Rule) -> Type<'_> {
@@ -162,6 +195,8 @@ impl<'s> Types for Checker<'s> {
             () if is(&[Input::Object, Input::OldObject]) => self.object.clone(),
             () if is(&[Input::Pod, Input::OldPod]) => shaped([Shape::built_in("v1", "Pod")?]),
             () if is(&[Input::NamespaceObject]) => shaped([Shape::built_in("v1", "Namespace")?]),
+            () if is(&[Input::Params]) => self.params.clone(),
+            () if is(&[Input::Request]) => shaped([&*REQUEST]),
             () => None,
         }
     }
@@ -198,7 +233,11 @@ impl<'s> Types for Checker<'s> {
     fn item(&self, of: &Type<'s>) -> Type<'s> {
         let item = |it: &Possibility<'s>| match it {
             Possibility::ListOf(item) => item.clone(),
+            Possibility::Shaped(shape @ Shape::Map { fields, .. }) => {
+                shaped([shape.member("").filter(|_| fields.is_empty())?])
+            }
             Possibility::Shaped(shape) => shaped([shape.item()]),
+            Possibility::Scalar(_) => None,
         };
         self.one_of(of.as_ref()?.iter().map(item).collect())
     }
@@ -214,8 +253,42 @@ impl<'s> Types for Checker<'s> {
     }
 
     fn one_of(&self, types: Vec<Type<'s>>) -> Type<'s> {
-        let all = Some(types.into_iter().collect::<Option<Vec<_>>>()?.concat());
+        let mut all = types.into_iter().collect::<Option<Vec<_>>>()?.concat();
+        // A long list of literals must not use up the possibilities.
+        all.dedup_by(
+            |a, b| matches!((a, b), (Possibility::Scalar(a), Possibility::Scalar(b)) if a == b),
+        );
+        let all = Some(all);
         (size(&all) < MOST_POSSIBILITIES).then_some(all)?
+    }
+
+    fn scalar(&self, scalar: Scalar) -> Type<'s> {
+        Some(vec![Possibility::Scalar(scalar)])
+    }
+
+    fn key(&self, of: &Type<'s>) -> Type<'s> {
+        let is_map = |it: &Possibility<'s>| matches!(it, Possibility::Shaped(Shape::Map { .. }));
+        let of = of.as_ref().filter(|it| !it.is_empty())?;
+        match of.iter().filter(|it| is_map(it)).count() {
+            0 => self.scalar(Scalar::Number),
+            maps if maps == of.len() => self.scalar(Scalar::String),
+            _ => None,
+        }
+    }
+
+    fn compare(&mut self, how: Comparison, left: &Type<'s>, right: &Type<'s>) {
+        let problem = comparisons::problem(self, how, left, right);
+        self.problems.extend(problem);
+    }
+}
+
+/// It may have other fields too.
+fn open_object<'f>(fields: impl IntoIterator<Item = (&'f str, Shape)>) -> Shape {
+    let fields = fields.into_iter().map(|(name, it)| (name.to_owned(), it));
+    Shape::Map {
+        fields: fields.collect(),
+        others: Some(Shape::Any.into()),
+        is_atomic: false,
     }
 }
 
@@ -228,7 +301,7 @@ fn shaped<'s>(shapes: impl IntoIterator<Item = &'s Shape>) -> Type<'s> {
 
 fn size(of: &Type<'_>) -> usize {
     let own = |it: &Possibility<'_>| match it {
-        Possibility::Shaped(_) => 1,
+        Possibility::Shaped(_) | Possibility::Scalar(_) => 1,
         Possibility::ListOf(item) => 1 + size(item),
     };
     of.iter().flatten().map(own).sum()

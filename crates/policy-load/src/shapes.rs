@@ -7,7 +7,7 @@ use admission_mutation::{Shapes, shapes_of_crd};
 use admission_policy::{Policy, Rule, covers, split};
 
 use crate::kinds::Kind;
-use crate::{Document, Documents, Loader};
+use crate::{Document, Documents, Loaded, Loader};
 
 impl Loader {
     pub(crate) fn shapes(&mut self, policies: &[Policy], documents: &Documents<'_>) -> Shapes {
@@ -25,6 +25,31 @@ impl Loader {
             .flat_map(|crd| shapes_of_crd(&crd.value))
             .collect()
     }
+}
+
+impl Loaded {
+    /// The resources whose CRDs a cluster should be asked for, as `plural.group`. Either part may be `*`.
+    pub fn missing_crds(&self) -> BTreeSet<String> {
+        let policies = self.set.policies.iter();
+        let merging = policies.filter(|it| merges_beyond_metadata(it));
+        merging
+            .flat_map(|it| without_schema(it, &self.sources))
+            .collect()
+    }
+
+    /// Adds the schemas of a cluster's CRD. Those from the policy files are kept.
+    pub fn add_crd(&mut self, crd: &serde_json::Value) {
+        for (kind, shape) in shapes_of_crd(crd) {
+            self.set.shapes.entry(kind).or_insert(shape);
+        }
+    }
+}
+
+/// Every kind's `metadata` has the same schema.
+fn merges_beyond_metadata(policy: &Policy) -> bool {
+    let merges = policy.mutations.iter().filter(|it| !it.is_patch);
+    let mut paths = merges.flat_map(|it| it.expression.paths_made());
+    paths.any(|path| path.first() != Some(&"metadata"))
 }
 
 /// The resources that `policy` merges into with no schema, given the `sources` of its set.

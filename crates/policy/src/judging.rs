@@ -1,5 +1,6 @@
 //! Judges a request by every policy that it matches.
 
+mod budgets;
 pub(crate) mod hearing;
 pub(crate) mod trial;
 mod validation;

@@ -27,9 +27,21 @@ impl<'a> Evaluation<'_, 'a> {
         range: &Value<'a>,
     ) -> Result<Value<'a>> {
         let mut vote = Vote::decided_by(decisive);
+        let (bytes_before, mut turns) = (self.meter.temporary_bytes(), 0);
         self.for_each(comprehension, range, |this, _| {
-            Ok(vote.count(this.truth(comprehension.body)))
+            let is_settled = vote.count(this.truth(comprehension.body));
+            this.meter.release_to(bytes_before);
+            turns += 1;
+            Ok(is_settled)
         })?;
+        let has_stopped_early = match range {
+            Value::List(list) => turns < list.len(),
+            Value::Map(map) => turns < map.len(),
+            _ => false,
+        };
+        if has_stopped_early {
+            self.charge_for_stopping(comprehension.kind)?;
+        }
         vote.result()
     }
 
@@ -39,7 +51,10 @@ impl<'a> Evaluation<'_, 'a> {
         } = *comprehension;
         let (mut items, mut entries) = (Vec::new(), Vec::new());
         self.for_each(comprehension, range, |this, first_local| {
-            if !filter.map_or(Ok(true), |filter| this.truth(filter))? {
+            let bytes_before = this.meter.temporary_bytes();
+            let is_kept = filter.map_or(Ok(true), |filter| this.truth(filter))?;
+            this.meter.release_to(bytes_before);
+            if !is_kept {
                 return Ok(false);
             }
             this.meter.allocate_values(1)?;

@@ -58,7 +58,10 @@ impl<'s: 'a, 'e, 'a> Trial<'s, 'e, 'a> {
     ) -> Option<Ruling<'s>> {
         let (policy, now) = (self.policy, self.now);
 
-        match self.all_hold(&policy.conditions) {
+        self.start_conditions_budget();
+        let matches = self.all_hold(&policy.conditions);
+        match matches {
+            _ if !self.is_within_budget(0) => {}
             Ok(false) => return None,
             Ok(true) => {
                 for exception in policy
@@ -101,15 +104,18 @@ impl<'s: 'a, 'e, 'a> Trial<'s, 'e, 'a> {
         &mut self,
         conditions: &'s [Expression],
     ) -> Result<bool, (&'s Expression, Error)> {
-        let mut first_error = None;
+        let (mut first_error, mut is_one_false) = (None, false);
         for condition in conditions {
             match self.evaluation.test(condition) {
                 Ok(true) => {}
+                Ok(false) if self.evaluates_every_condition() => is_one_false = true,
                 Ok(false) => return Ok(false),
                 Err(error) => drop(first_error.get_or_insert((condition, error))),
             }
         }
-        first_error.map_or(Ok(true), Err)
+        first_error
+            .filter(|_| !is_one_false)
+            .map_or(Ok(!is_one_false), Err)
     }
 
     /// Records an expression's error, unless it only lacks what is not known yet.

@@ -13,8 +13,15 @@ impl<'s: 'a, 'a> Trial<'s, '_, 'a> {
     pub fn validate(self, binding: &'s Binding) -> Option<Ruling<'s>> {
         let mut annotations = Vec::new();
         let ruling = self.rule(binding, |trial| {
+            trial.start_budget();
             trial.test_each();
-            annotations = trial.annotations();
+            if trial.is_within_budget(0) && trial.can_pay_for_messages() {
+                trial.start_budget();
+                annotations = trial.annotations();
+                if !trial.is_within_budget(0) {
+                    annotations.clear();
+                }
+            }
         })?;
         Some(Ruling {
             annotations,

@@ -68,7 +68,9 @@ impl<'s: 'a, 'a> Trial<'s, '_, 'a> {
             expression,
             is_patch,
         } = mutation;
+        self.start_budget();
         let value = self.evaluation.evaluate(expression);
+        self.is_within_budget(self.failures.len()).then_some(())?;
         let value = value
             .map_err(|error| self.fail(expression, &error, origin))
             .ok()?;
