@@ -24,7 +24,8 @@ PATTERNS = r"""
 . (?s).+ .+ (?m)^. (?m).$ end$ end\n\z \AП (?U)a+ (?U)a+? a{2} a{2,} a{1,2}? a* (?:) a(?i)*
 a{,2} a{01} a{1001} a{2,1} (a{100}){11} a** a+* a{2}{3} *a a|* (*) ^* \b+ (?) (?i-) (?-) (?x)a
 (?u)a (?P<n>a) (?<n>a) (?P<>a) (?=a) (?<!a)b (a a) [a []a] [^]a]+ [a\]] [z-a] [\w-.]+ [$-]
-[[a]] [:a:] [a- [~-~] (?i)[@-\[]+ [a&&b] [a~~b] [\b] \<x\> \_ \é \e \Z \1 \8 \0 \11 \x41 \x4 \x{1F600} \x{110000} \u00e9
+[[a]] [:a:] [a- [~-~] (?i)[@-\[]+
+[a&&b] [a~~b] [\b] \<x\> \_ \é \e \Z \1 \8 \0 \11 \x41 \x4 \x{1F600} \x{110000} \u00e9
 [\x{d000}-\x{dfff}] \x{d800} [^\x00-\x{10ffff}] \Q[a]\ \Qa\E+ \C \v
 """.split()  # noqa: RUF001, SIM905
 # A message cannot have a line break, and the function's has other control characters escaped.

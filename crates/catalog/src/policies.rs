@@ -70,6 +70,20 @@ impl Policies {
         })
     }
 
+    /// The names of the CRDs that mutations merge by and the files lack. They may have wildcards.
+    pub fn missing_crds(&self) -> BTreeSet<String> {
+        self.loaded[Phase::Mutate as usize].missing_crds()
+    }
+
+    /// With the schemas of a cluster's CRDs. They go into a bundle, but are not among its sources.
+    pub fn with_crds(&self, crds: &[Value]) -> Self {
+        let mut policies = self.clone();
+        for crd in crds {
+            Arc::make_mut(&mut policies.loaded)[Phase::Mutate as usize].add_crd(crd);
+        }
+        policies
+    }
+
     pub fn set(&self, phase: Phase) -> &PolicySet {
         &self.loaded[phase as usize].set
     }

@@ -1,5 +1,7 @@
 //! The cluster that a command works on.
 
+pub mod crds;
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 

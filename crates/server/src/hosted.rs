@@ -23,6 +23,9 @@ pub trait Configuration: Send + 'static {
     fn files(&self) -> Vec<PathBuf>;
 
     fn load(&self, is_first: bool) -> Result<Vec<Endpoint>>;
+
+    /// Whether something that it took from the cluster has changed since. It may block.
+    fn is_outdated(&self) -> bool;
 }
 
 /// A file's inode, its length, and the time of its last change.
@@ -42,19 +45,21 @@ impl Hosted {
         // Not a blocking task, which the runtime would wait for at the end.
         thread::Builder::new().spawn(move || {
             let _runtime = runtime.enter();
+            let mut is_due = false;
             loop {
                 let seen = state_of(&configuration);
                 thread::sleep(POLL_INTERVAL);
                 // Files that are still changing may be half written, or from two editions.
                 let is_settled = || state_of(&configuration) == seen;
-                if seen == loaded || !is_settled() {
+                is_due |= seen != loaded || configuration.is_outdated();
+                if !is_due || !is_settled() {
                     continue;
                 }
                 let endpoints = configuration.load(false);
                 if is_settled() {
                     metrics.reload(endpoints.is_ok());
                     this.replace(endpoints, &remarks);
-                    loaded = seen;
+                    (loaded, is_due) = (seen, false);
                 }
             }
         })?;

@@ -6,6 +6,13 @@
 {{- if .Values.policies }}
   {{- $forSelectors := dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "get") }}
   {{- $rules = concat $rules (list $forSelectors) (include "admission.lookups" . | fromJson).rules }}
+  {{- /* A custom kind is merged by its CRD. Its group has a dot. */}}
+  {{- range (include "admission.documents" . | fromJson).documents }}
+    {{- $spec := toJson .spec }}
+    {{- if and (contains `"patchType":"ApplyConfiguration"` $spec) (regexMatch `"apiGroups":\[[^\]]*[.*]` $spec) }}
+      {{- $rules = append $rules (dict "apiGroups" (list "apiextensions.k8s.io") "resources" (list "customresourcedefinitions") "verbs" (list "get" "list")) }}
+    {{- end }}
+  {{- end }}
 {{- end }}
 {{- if ne (toString $maintenance.enabled) "false" }}
   {{- $rules = concat $rules (get $shipped "reader.yaml") }}

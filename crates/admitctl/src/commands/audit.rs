@@ -1,5 +1,6 @@
 //! `admitctl audit`
 
+use admission_registration::cluster::crds;
 use anyhow::Result;
 
 use crate::args::{ClusterArgs, Selection, SettingsArgs};
@@ -41,6 +42,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<Exit> {
     let settings = args.settings.load()?;
     let cluster = args.cluster.connect().await?;
+    let settings = crds::complete(settings, cluster.lookups()).await;
     let report = if args.suggest_exemptions {
         Report::silent()
     } else {

@@ -13,6 +13,7 @@ use admission_catalog::webhooks::{self, Lookups};
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_manifest::apiserver::schema::Schemas;
 use admission_manifest::repository::{Glob, Repository};
+use admission_registration::cluster::crds;
 use anyhow::{Result, anyhow, ensure};
 
 use self::checker::Checker;
@@ -115,6 +116,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         settings.installed(&args.webhooks.named())?,
         args.cluster.lookups(),
     );
+    let settings = crds::complete(settings, lookups.unwrap_or(Lookups::None)).await;
     let mut definitions = Vec::from_iter(settings.policies().definitions());
     let user = args.user.authenticated();
     let mut pipeline = Pipeline::new(

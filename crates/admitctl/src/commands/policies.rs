@@ -159,7 +159,7 @@ fn reason(policy: &Policy, place: &Place, sources: &[Document]) -> String {
     let unknown = Vec::from_iter(without_schema(policy, sources));
     if !unknown.is_empty() {
         reason += &format!(
-            ". With no schema for {}, it merges maps and replaces lists whole: add the CRD to the policy files",
+            ". The files have no schema for {}, so a merge into a list needs the cluster's CRD",
             unknown.join(", ")
         );
     }

@@ -1,5 +1,6 @@
 //! `admitctl serve`
 
+use std::cell::RefCell;
 use std::env;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -7,6 +8,7 @@ use std::time::Duration;
 
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::Lookups;
+use admission_registration::cluster::crds::Crds;
 use admission_runtime::{Endpoint, PathSecrets};
 use admission_server::{CertificateOptions, Configuration, Options};
 use anyhow::{Context, Result, bail};
@@ -118,6 +120,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         webhooks: args.webhooks,
         cluster: args.cluster,
         in_pod,
+        crds: RefCell::default(),
     };
     admission_server::serve(files, options).await?;
     Ok(Exit::Clean)
@@ -128,6 +131,25 @@ struct Files {
     webhooks: Selection,
     cluster: ClusterArgs,
     in_pod: bool,
+    crds: RefCell<Crds>,
+}
+
+impl Files {
+    fn lookups(&self) -> Lookups<'_> {
+        let has_functions_access = ["KUBECONFIG_SECRET_ARN", "EKS_CLUSTER_NAME"]
+            .into_iter()
+            .any(is_set);
+        match self.cluster.lookups() {
+            Some(given) => given,
+            None if self.in_pod && !has_functions_access => Lookups::Kubeconfig(None, None),
+            None => Lookups::Environment,
+        }
+    }
+}
+
+/// The first load is on the runtime, and the later ones are on a thread of their own.
+fn wait_for<T>(future: impl Future<Output = T>) -> T {
+    tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(future))
 }
 
 impl Configuration for Files {
@@ -143,14 +165,8 @@ impl Configuration for Files {
         if !self.settings.has_file() {
             settings = settings_from_environment()?.with_policies(settings.policies().clone());
         }
-        let has_functions_access = ["KUBECONFIG_SECRET_ARN", "EKS_CLUSTER_NAME"]
-            .into_iter()
-            .any(is_set);
-        let lookups = match self.cluster.lookups() {
-            Some(given) => given,
-            None if self.in_pod && !has_functions_access => Lookups::Kubeconfig(None, None),
-            None => Lookups::Environment,
-        };
+        let lookups = self.lookups();
+        let settings = wait_for(self.crds.borrow_mut().complete(settings, lookups));
         // Refuses a named webhook that has nothing to do. The first policies may be registered before
         // their files have arrived, so their functions are there in any case.
         settings.installed(&self.webhooks.named())?;
@@ -166,6 +182,10 @@ impl Configuration for Files {
             ))
         };
         hooks.map(endpoint).collect()
+    }
+
+    fn is_outdated(&self) -> bool {
+        wait_for(self.crds.borrow_mut().have_changed(self.lookups()))
     }
 }
 
