@@ -104,6 +104,20 @@ def test_an_exception_beside_its_policy_or_named_outright_is_loaded(tmp_path):
     assert is_allowed(tmp_path, lay_out(tmp_path / "beside", files))
 
 
+def test_the_plan_names_each_exception_and_parameter_with_its_file(bare_cluster, tmp_path):
+    reference = {"name": "c", "namespace": "default", "parameterNotFoundAction": "Deny"}
+    kind = {"apiVersion": "v1", "kind": "ConfigMap"}
+    files = {
+        "policy.yaml": [POLICY, *vap("v", "true", paramKind=kind, bind={"paramRef": reference})],
+        "e.yaml": exception(),
+        "c.yaml": config("c"),
+    }
+    flags = ("--kubeconfig", bare_cluster.admin_kubeconfig, "--webhook=policy-validate")
+    plan = admitctl("deploy", *flags, "--dry-run", "--policies", lay_out(tmp_path, files)).stdout
+    assert f"use PolicyException e, from {tmp_path}/e.yaml\n" in plan
+    assert f"use the parameter ConfigMap default/c, from {tmp_path}/c.yaml\n" in plan
+
+
 def test_a_tests_exception_in_a_third_folder_is_loaded_with_a_warning(tmp_path):
     test = suite(exceptions=["../b/e.yaml"])
     files = {"a/policy.yaml": POLICY, "a/kyverno-test.yaml": test, "b/e.yaml": exception()}

@@ -1,8 +1,7 @@
 //! What the Go types of Kubernetes' workloads and Services make of a field, going by its key.
 //!
 //! The API server stores a custom resource as it was sent. When a controller reads one into Go types
-//! and writes it back, zero values come and go, and none of that is a change. It stores a built-in
-//! kind through those types, so `admitctl check` reads this table too.
+//! and writes it back, zero values come and go, and none of that is a change.
 
 /// Structs and maps that are no pointers, so that `{}` and absent are the same.
 pub fn is_held_by_value(key: &str) -> bool {

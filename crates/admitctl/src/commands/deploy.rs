@@ -208,6 +208,12 @@ async fn deploy(cluster: &Cluster, aws: &Aws, mut order: Order, is_forced: bool)
         .map(|site| format!("{site} and "))
         .unwrap_or_default();
     terminal::note(format_args!("The plan for {stack}{cluster}:"));
+    for line in policies
+        .iter()
+        .flat_map(Policies::exceptions_and_parameters)
+    {
+        terminal::print(terminal::printable(&line))?;
+    }
     let exempting = obstacles
         .names()
         .map(|it| format!("exempt admitctl's own objects from {it}\n"));

@@ -88,6 +88,23 @@ impl fmt::Display for Policies<'_> {
 }
 
 impl Policies<'_> {
+    /// A line for each, whether or not it changes, so that one meant for a test is noticed.
+    pub fn exceptions_and_parameters(&self) -> impl Iterator<Item = String> {
+        let documents = self
+            .settings
+            .policies()
+            .exceptions_and_parameters(self.phase);
+        documents.map(|it| {
+            let role = match it.kind() {
+                "PolicyException" => "",
+                _ => "the parameter ",
+            };
+            let name = [it.namespace(), it.name()].join("/");
+            let (name, file) = (name.trim_start_matches('/'), it.origin("").file);
+            format!("use {role}{} {name}, from {file}", it.kind())
+        })
+    }
+
     /// Nothing, if it stays as it is.
     fn write_policy(
         &self,
@@ -143,7 +160,7 @@ impl Policies<'_> {
         }
     }
 
-    /// A parameter may be a Secret, and a plan ends up in CI's log.
+    /// A parameter that an earlier release deployed may be a Secret, and a plan ends up in CI's log.
     fn documents(&self, settings: &SettingsFile, name: &str) -> Value {
         let policy = settings
             .policies()
