@@ -242,3 +242,19 @@ def test_the_audit_log_keeps_each_policy_that_a_write_breaks(install, stack):
     logged = wait_for(annotations, "the audit log")
     assert [it for it in names if f"{it} says no" in logged] == names
     assert "passes" not in logged
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [("'by ' + object.metadata.labels.owner", "no such key: owner"), ("object.data", "not map")],
+)
+def test_admitctl_says_why_a_message_expression_failed(tmp_path, message, cause):
+    check = {"expression": "false", "messageExpression": message}
+    policies = write(tmp_path / "p.yaml", [kyverno("p", check, on=CONFIG_MAPS)])
+    manifest = write(tmp_path / "c.yaml", [config("c", a="b")])
+    results = [{"policy": "p", "kind": "ConfigMap", "result": "fail"}]
+    suite = {"policies": ["p.yaml"], "resources": ["c.yaml"], "results": results}
+    write(tmp_path / "kyverno-test.yaml", [suite])
+    checked = admitctl("check", manifest, f"--policies={policies}", check=False)
+    for said in (checked.stdout, admitctl("test", tmp_path).stderr):
+        assert "the messageExpression of p failed" in said and cause in said

@@ -20,6 +20,8 @@ pub struct Hook {
     pub crd: Option<&'static str>,
     /// What it reads in the cluster, if anything.
     pub reader: Option<Reader>,
+    /// The names of its rules, as an exemption's `rules` gives them.
+    pub rules: &'static [&'static str],
     /// Whether it runs the user's policies, and so is installed only with some.
     pub takes_policies: bool,
 }
@@ -109,6 +111,7 @@ impl Hook {
             },
             crd: None,
             reader: None,
+            rules: &[],
             takes_policies: false,
         }
     }

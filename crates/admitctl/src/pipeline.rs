@@ -23,7 +23,8 @@ use crate::report::Entry;
 pub struct Pipeline {
     stages: Vec<Stage>,
     settings: SettingsFile,
-    user: User,
+    /// Who makes each request.
+    pub user: User,
     openshift: bool,
     /// The time of each request, if it is not the present.
     pub now: Option<Timestamp>,

@@ -133,6 +133,7 @@ fn hold(
                 world.admit(sets, object, operation, &selection.subresource)?;
             rulings.retain(|it| expectation.is_of(it.policy));
             rulings.iter().for_each(|it| coverage.note(it));
+            rulings.iter().for_each(warn_of_failed_messages);
             let worst = rulings
                 .iter()
                 .map(verdict_of)
@@ -173,6 +174,20 @@ fn why_unmatched(object: &Object) -> String {
         why += &format!(", if its resource is {guess}: add its CRD to the test's resources");
     }
     why
+}
+
+fn warn_of_failed_messages(ruling: &Ruling<'_>) {
+    let Ruled::Judged(failures) = &ruling.outcome else {
+        return;
+    };
+    for failure in failures {
+        if let Some(cause) = &failure.message_error {
+            let (origin, policy) = (failure.origin, &ruling.policy.name);
+            crate::terminal::warn(format_args!(
+                "{origin}: the messageExpression of {policy} failed: {cause}"
+            ));
+        }
+    }
 }
 
 fn verdict_of(ruling: &Ruling<'_>) -> (Verdict, Option<String>) {

@@ -4,12 +4,16 @@ mod kinds;
 mod pages;
 pub mod suggest;
 mod summary;
+mod workloads;
 
 use admission::internal::Circumstances;
+use admission::internal::workloads::Workload;
 use admission_catalog::review::{Subject, User};
 use admission_catalog::rivals::{Rivals, referent_of};
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::Hook;
+use admission_manifest::apiserver::creation::run_default_plugins;
+use admission_manifest::apiserver::defaults::decoded;
 use admission_manifest::apiserver::kinds::Kind;
 use admission_registration::cluster::{Cluster, cause, kind_of};
 use admission_registration::own;
@@ -18,8 +22,9 @@ use serde_json::Value;
 
 use self::pages::Pages;
 use self::summary::Summary;
+use self::workloads::{Owner, Workloads, merge, next_pod};
 use crate::namespaces::Namespaces;
-use crate::pipeline::{Pipeline, View};
+use crate::pipeline::{Pipeline, Reach, View};
 use crate::report::{Entry, Problem, Report, Totals};
 use crate::terminal;
 
@@ -50,19 +55,31 @@ pub async fn audit(
         User::default(),
         openshift,
     )?;
-    let kinds = kinds::to_audit(cluster, &pipeline.reach(), hooks, settings).await?;
+    let reach = pipeline.reach();
+    let kinds = kinds::to_audit(cluster, &reach, hooks, settings).await?;
     let mut audit = Audit {
         cluster,
         namespace,
         pipeline,
+        reach,
         report,
         summary: Summary::default(),
         namespaces: Namespaces::default(),
         rivals: Rivals::default(),
+        workloads: Workloads::default(),
     };
     for kind in kinds {
         let result = match kind {
             Ok(kind) if namespace.is_some() && !kind.is_namespaced => Ok(()),
+            Ok(kind) if !audit.reach.covers(&kind) => {
+                if let Err(error) = audit.kind(&kind).await {
+                    terminal::warn(format_args!(
+                        "cannot list {}, so what they own is reported in their place: {error:#}",
+                        kind.resource
+                    ));
+                }
+                Ok(())
+            }
             Ok(kind) => audit
                 .kind(&kind)
                 .await
@@ -78,6 +95,11 @@ pub async fn audit(
         }
     }
 
+    for entry in audit.workloads.rest() {
+        audit.summary.add(&entry);
+        audit.report.add(&entry)?;
+    }
+
     let totals = audit.report.finish()?;
     audit.summary.print();
     terminal::note(&totals);
@@ -88,10 +110,12 @@ struct Audit<'a> {
     cluster: &'a Cluster,
     namespace: Option<&'a str>,
     pipeline: Pipeline,
+    reach: Reach,
     report: Report,
     summary: Summary,
     namespaces: Namespaces,
     rivals: Rivals,
+    workloads: Workloads,
 }
 
 impl Audit<'_> {
@@ -101,10 +125,9 @@ impl Audit<'_> {
         while let Some(page) = pages.next().await? {
             let mut entries = Vec::new();
             for item in &page.items {
-                let entry = self.judge(kind, serde_json::from_str(item.get())?).await?;
-                self.summary.add(&entry);
-                entries.push(entry);
+                entries.extend(self.entry(kind, serde_json::from_str(item.get())?).await?);
             }
+            entries.iter().for_each(|entry| self.summary.add(entry));
             progress.inc(page.items.len() as u64);
             progress.set_length(progress.position() + page.remaining());
             progress.suspend(|| entries.iter().try_for_each(|entry| self.report.add(entry)))?;
@@ -113,7 +136,48 @@ impl Audit<'_> {
         Ok(())
     }
 
-    async fn judge(&mut self, kind: &Kind, mut object: Value) -> Result<Entry> {
+    /// Nothing for an object that is reported as part of its workload, or that no webhook is for.
+    async fn entry(&mut self, kind: &Kind, object: Value) -> Result<Option<Entry>> {
+        let owner = Owner::of(kind, &object);
+        let workload = Workload::named(&kind.api_version(), &kind.name)
+            .filter(|_| owner.is_none() && self.reach.covers(&kinds::pods()));
+        let pod = workload.and_then(|it| Some((it, next_pod(it, &object)?)));
+        let author = owner.as_ref().map(|it| it.workload);
+        let mut entry = self.judge(kind, object, author).await?;
+        let mut has_results = self.workloads.complete(&mut entry) || self.reach.covers(kind);
+        if let Some((workload, pod)) = pod.filter(|_| !self.workloads.has_pods(&entry)) {
+            let mut pod = decoded(&kinds::pods(), None, entry.namespace.as_deref(), &pod);
+            run_default_plugins(&kinds::pods(), &mut pod);
+            let of_pod = self.judge(&kinds::pods(), pod, Some(workload)).await?;
+            if of_pod.allowed == Some(false) {
+                merge(&mut entry, of_pod);
+                has_results = true;
+            }
+        }
+        Ok(match owner {
+            Some(owner) if has_results => {
+                self.workloads.add(entry, owner);
+                None
+            }
+            _ => has_results.then_some(entry),
+        })
+    }
+
+    /// As if the controller of `owner` made it, so that the owner's exemptions apply.
+    async fn judge(
+        &mut self,
+        kind: &Kind,
+        mut object: Value,
+        owner: Option<Workload>,
+    ) -> Result<Entry> {
+        let controller = |it: Workload| User {
+            username: it.controller.to_owned(),
+            groups: Vec::new(),
+        };
+        self.pipeline.user = owner
+            .map(controller)
+            .map(User::authenticated)
+            .unwrap_or_default();
         let metadata = |key: &str| object["metadata"][key].as_str().map(str::to_owned);
         let namespace = metadata("namespace");
         let mut entry = Entry {

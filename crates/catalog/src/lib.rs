@@ -5,6 +5,7 @@
 
 pub mod difference;
 pub mod event;
+mod idle_exemptions;
 mod layers;
 pub mod policies;
 pub mod review;

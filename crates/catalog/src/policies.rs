@@ -65,7 +65,7 @@ impl Policies {
                 .map(|it| Document::new(origin, it, |_| 0)),
         );
         Ok(Self {
-            loaded: load(&documents, Purpose::Enforce)?.into(),
+            loaded: load(&documents, Purpose::Stored)?.into(),
             files: Arc::default(),
         })
     }
@@ -176,7 +176,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_bundle_that_holds_a_secret_still_opens() {
+    fn a_bundle_still_opens_with_what_is_now_refused() {
         let object = |kind: &str, spec: Value| {
             let version = "admissionregistration.k8s.io/v1";
             json!({"apiVersion": version, "kind": kind, "metadata": {"name": "p"}, "spec": spec})
@@ -185,6 +185,7 @@ mod tests {
         let policy = json!({
             "matchConstraints": {"resourceRules": [rule]},
             "paramKind": {"apiVersion": "v1", "kind": "Secret"},
+            "matchConditions": [{"name": "c", "expression": "namespaceObject != null"}],
             "validations": [{"expression": "has(params.data)"}],
         });
         let binding = json!({

@@ -13,10 +13,9 @@ use serde::Deserialize;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
-use crate::layers;
 use crate::policies::Policies;
-use crate::stamp;
 use crate::webhooks::{self, Hook, Lookups};
+use crate::{idle_exemptions, layers, stamp};
 
 /// Settings that every webhook accepts, and the policies that go with them.
 #[derive(Clone)]
@@ -64,6 +63,9 @@ impl SettingsFile {
                     webhooks::for_policies(phase).function()
                 );
             }
+        }
+        for warning in idle_exemptions::warnings(&file.document, &file.policies) {
+            log::warn!("{warning}");
         }
         Ok(file)
     }

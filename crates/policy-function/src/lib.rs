@@ -81,6 +81,7 @@ pub const fn hook<F: Function>() -> Hook {
         },
         crd: None,
         reader: None,
+        rules: &[],
         takes_policies: true,
     }
 }

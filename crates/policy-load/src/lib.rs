@@ -38,6 +38,8 @@ pub use self::shapes::without_schema;
 pub enum Purpose {
     /// To judge writes, or to tell how writes would be judged.
     Enforce,
+    /// The same, for those that are deployed, which an earlier release may have accepted.
+    Stored,
     /// For their own tests, which bring their Namespaces and need no bindings.
     Test,
 }

@@ -10,7 +10,7 @@ use serde::de::value::{Error, StrDeserializer};
 use crate::expressions::Names;
 use crate::formats::{self, Named, PatchType, Reinvocation};
 use crate::reads::ignores_finalizers_and_owners;
-use crate::{Document, Documents, Loader};
+use crate::{Document, Documents, Loader, Purpose};
 
 impl Loader {
     pub(crate) fn policy(
@@ -59,7 +59,7 @@ impl Loader {
         // Only a MutatingPolicy's conditions see its variables.
         let for_conditions = Names {
             variables: names.variables.filter(|_| is_kyverno && mutates),
-            lacks_namespace_object: !is_kyverno,
+            lacks_namespace_object: !is_kyverno && self.purpose != Purpose::Stored,
             ..names
         };
         let mut conditions = self.conditions(document, &spec.match_conditions, for_conditions);

@@ -10,9 +10,12 @@ use serde::Deserialize;
 
 /// What admitctl knows of it.
 #[doc(hidden)]
-pub const HOOK: Hook = Hook::of::<DeploymentValidate>(Probe::WORKLOAD, |settings, _| {
-    Reviewer::new(settings, DeploymentValidate::new)
-});
+pub const HOOK: Hook = Hook {
+    rules: &["run-as-non-root", "run-as-non-root-true"],
+    ..Hook::of::<DeploymentValidate>(Probe::WORKLOAD, |settings, _| {
+        Reviewer::new(settings, DeploymentValidate::new)
+    })
+};
 
 /// The `deployment-validate` webhook.
 #[derive(Debug)]

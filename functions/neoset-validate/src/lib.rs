@@ -23,6 +23,30 @@ const DEFAULT_REPLICAS: i32 = 1;
 #[doc(hidden)]
 pub const HOOK: Hook = Hook {
     crd: Some(include_str!("../crd.yaml")),
+    rules: &[
+        "claims-immutable",
+        "cpu-cap",
+        "cpu-negative",
+        "cpu-required",
+        "max-unavailable",
+        "max-unavailable-format",
+        "max-unavailable-negative",
+        "memory-cap",
+        "memory-negative",
+        "memory-required",
+        "partition",
+        "partition-negative",
+        "pod-cpu-cap",
+        "pod-memory-cap",
+        "readiness-probe",
+        "replicas-cap",
+        "replicas-negative",
+        "scale-down",
+        "selector-immutable",
+        "storage-cap",
+        "storage-negative",
+        "storage-required",
+    ],
     ..Hook::of::<NeoSetValidate>(Probe::WORKLOAD, |settings, _| {
         Reviewer::new(settings, NeoSetValidate::new)
     })

@@ -40,6 +40,12 @@ pub const HOOK: Hook = Hook {
             spec_field: "nodeName",
         },
     }),
+    rules: &[
+        "etcd-quorum",
+        "node-exists",
+        "node-name-immutable",
+        "one-per-node",
+    ],
     ..Hook::of::<NodeMaintenanceValidate>(PROBE, build)
 };
 

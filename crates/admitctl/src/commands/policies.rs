@@ -153,9 +153,6 @@ fn describe(rule: &Rule) -> String {
 
 fn reason(policy: &Policy, place: &Place, sources: &[Document]) -> String {
     let mut reason = place.reason.clone();
-    if place.is_native() {
-        return reason;
-    }
     let unknown = Vec::from_iter(without_schema(policy, sources));
     if !unknown.is_empty() {
         reason += &format!(
@@ -164,7 +161,7 @@ fn reason(policy: &Policy, place: &Place, sources: &[Document]) -> String {
         );
     }
     let [named, left_out] = policy.sensitive_resources();
-    if !named.is_empty() {
+    if !named.is_empty() && !place.is_native() {
         reason += &format!(
             ". It names {}, which are therefore sent there",
             named.join(", ")

@@ -176,6 +176,8 @@ impl<'a> Replay<'a> {
                 None => &mut self.tally.unexpected,
             } += 1;
 
+            let shown = |answer| difference::without_secret_values(answer, &case.review);
+            let (before, after) = (before.map(shown), shown(after));
             let webhook = case.hook.function();
             match self.output {
                 Output::Json => terminal::print_json(&json!({

@@ -2,6 +2,7 @@
 
 use admission::internal::Verb;
 use admission::{Decision, Outcome, PatchOperation};
+use admission_policy::HIDDEN;
 use anyhow::{Result, bail};
 use serde_json::json;
 
@@ -23,6 +24,17 @@ pub fn verdict(decision: Decision, webhook: &'static str, entry: &mut Entry) -> 
     }
     entry.exemption = decision.exemption.or(entry.exemption.take());
     entry.warnings.extend(decision.warnings);
+    for violation in decision.findings.iter().map(|it| &it.violation) {
+        let cause = violation
+            .statement()
+            .and_then(|it| it.message_error.as_ref());
+        entry.warnings.extend(cause.map(|cause| {
+            format!(
+                "the messageExpression of {} failed: {cause}",
+                violation.rule
+            )
+        }));
+    }
     if decision.omitted > 0 {
         entry.warnings.push(format!(
             "{} more violations are not listed",
@@ -55,10 +67,15 @@ pub fn changes(patch: &[PatchOperation], webhook: &'static str, entry: &mut Entr
     let news = patch
         .iter()
         .filter(|it| !it.is_stamp && it.value != json!({}));
+    let is_secret = (entry.api_version.as_str(), entry.kind.as_str()) == ("v1", "Secret");
     entry.changes.extend(news.map(|it| Change {
         webhook,
         field: field_of(&it.path),
-        value: it.value.clone(),
+        value: if is_secret && it.verb != Verb::Remove {
+            HIDDEN.into()
+        } else {
+            it.value.clone()
+        },
         removes: it.verb == Verb::Remove,
     }));
 }

@@ -1,5 +1,6 @@
 //! Holds a mutated object to a test's `patchedResources`.
 
+use admission_policy::HIDDEN;
 use admission_policy_load::Document;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -33,8 +34,8 @@ pub fn diff(patched: &[Document], mutated: &Value) -> Result<Option<String>> {
         return Ok(None);
     }
     let (expected, mutated) = (
-        serde_saphyr::to_string(expected)?,
-        serde_saphyr::to_string(&mutated)?,
+        serde_saphyr::to_string(&without_secret_values(expected, expected))?,
+        serde_saphyr::to_string(&without_secret_values(&mutated, expected))?,
     );
     Ok(Some(
         TextDiff::from_lines(&expected, &mutated)
@@ -42,6 +43,29 @@ pub fn diff(patched: &[Document], mutated: &Value) -> Result<Option<String>> {
             .header("expected", "mutated")
             .to_string(),
     ))
+}
+
+/// It still shows which of a Secret's values differ from the `expected` one's.
+fn without_secret_values(object: &Value, expected: &Value) -> Value {
+    let mut shown = object.clone();
+    let is_secret = object["apiVersion"] == "v1" && object["kind"] == "Secret";
+    for pointer in [
+        "/data",
+        "/stringData",
+        "/metadata/annotations",
+        "/metadata/labels",
+    ] {
+        let values = shown.pointer_mut(pointer).and_then(Value::as_object_mut);
+        for (key, value) in values.filter(|_| is_secret).into_iter().flatten() {
+            let wanted = expected.pointer(pointer).and_then(|it| it.get(key));
+            *value = if wanted == Some(value) {
+                HIDDEN.into()
+            } else {
+                format!("another value {HIDDEN}").into()
+            };
+        }
+    }
+    shown
 }
 
 fn tidy(object: &Value) -> Value {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use admission::internal::workloads::{MADE_BY_CONTROLLERS, WORKLOADS};
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::Hook;
 use admission_manifest::apiserver::kinds::Kind;
@@ -11,6 +12,10 @@ use anyhow::Result;
 
 use crate::pipeline::Reach;
 use crate::terminal;
+
+pub fn pods() -> Kind {
+    Kind::guess("v1", "Pod")
+}
 
 /// Each resource once: in a version that a rule names, or else in the preferred one.
 pub async fn to_audit(
@@ -32,7 +37,7 @@ pub async fn to_audit(
     );
     note_absent(&kinds, reach, hooks);
 
-    // As the function is not sent them, so an audit does not read them.
+    // No wildcard covers them, so an audit need not be allowed to read them.
     let withheld = BTreeSet::from_iter(
         Phase::ALL
             .into_iter()
@@ -46,7 +51,23 @@ pub async fn to_audit(
     kinds.sort_by_key(|kind| (!reach.names(kind), reach.place_of(kind)));
     kinds.retain(|kind| reach.names(kind) || !withheld.contains(kind.resource.as_str()));
     kinds.retain(|kind| seen.insert((kind.group.clone(), kind.resource.clone())));
+    let kinds = with_owners_after_dependents(kinds);
     Ok(kinds.into_iter().map(Ok).chain(failures).collect())
+}
+
+/// Pods, ReplicaSets and Jobs are reported as part of their workloads. So those are listed too, and
+/// later.
+fn with_owners_after_dependents(mut kinds: Vec<Kind>) -> Vec<Kind> {
+    let is_dependent = |it: &Kind| MADE_BY_CONTROLLERS.contains(&(&it.group, &it.resource));
+    if !kinds.iter().any(is_dependent) {
+        return kinds;
+    }
+    let workloads = WORKLOADS.map(|it| Kind::guess(it.api_version, it.kind));
+    let is_same = |a: &Kind, b: &Kind| (&a.group, &a.resource) == (&b.group, &b.resource);
+    let mut ordered = Vec::from_iter(kinds.extract_if(.., |it| is_same(it, &pods())));
+    kinds.retain(|kind| !workloads.iter().any(|it| is_same(it, kind)));
+    ordered.extend(workloads.into_iter().chain(kinds));
+    ordered
 }
 
 fn note_absent(served: &[Kind], reach: &Reach, hooks: &[&Hook]) {

@@ -2,7 +2,30 @@
 
 use std::collections::BTreeSet;
 
+use admission_policy::HIDDEN;
 use serde_json::Value;
+
+/// An answer to `review`. If that is for a Secret, its patch and its messages may hold values.
+pub fn without_secret_values(mut answer: Value, review: &Value) -> Value {
+    let kind = &review["request"]["kind"];
+    if kind["kind"] != "Secret" || kind["group"].as_str().is_some_and(|it| !it.is_empty()) {
+        return answer;
+    }
+    let operations = answer.get_mut("patch").and_then(Value::as_array_mut);
+    for operation in operations.into_iter().flatten() {
+        if let Some(value) = operation.get_mut("value") {
+            *value = HIDDEN.into();
+        }
+    }
+    for pointer in ["/status/message", "/warnings", "/auditAnnotations/message"] {
+        match answer.pointer_mut(pointer) {
+            Some(Value::Array(texts)) => texts.fill(HIDDEN.into()),
+            Some(text) => *text = HIDDEN.into(),
+            None => {}
+        }
+    }
+    answer
+}
 
 /// A headline such as `allow -> deny`, and the fields that differ as `-` and `+` lines.
 pub fn describe(before: Option<&Value>, after: &Value) -> (String, Vec<String>) {

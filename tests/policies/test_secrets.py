@@ -1,0 +1,131 @@
+"""No value of a Secret reaches a report, an error or a log. Only its writer may be shown one."""
+
+import base64
+import json
+
+import pytest
+
+from harness import MUTATIONS, POLICIES, Cluster, Stack, admitctl, objects, wait_for
+from mutations import writing as mutating
+from policies.writing import kyverno, rule, write
+
+VALUE = "CANARY hunter2"
+ENCODED = base64.b64encode(VALUE.encode()).decode()
+SECRET = objects.manifest("v1", "Secret", "db", "default", data={"password": ENCODED})
+SECRETS = rule("secrets", operations="CREATE UPDATE")
+PLAIN = "string(base64.decode(object.data.password))"
+QUOTING = {"expression": "false", "messageExpression": "'not ' + variables.password"}
+PASSWORD = [{"name": "password", "expression": "string(object.data.password)"}]
+
+
+def mutation(name, change):
+    return mutating.kyverno(name, change, on=SECRETS)
+
+
+LEAKS = [
+    kyverno("url", f"url({PLAIN}).getScheme() == 'postgres'", on=SECRETS),
+    kyverno("key", "{'a': true}[string(object.data.password)]", on=SECRETS),
+    kyverno("quantity", f"quantity({PLAIN}).isInteger()", on=SECRETS),
+    kyverno(
+        "condition",
+        "true",
+        on=SECRETS,
+        matchConditions=[{"name": "c", "expression": f"ip({PLAIN}).family() == 4"}],
+    ),
+    kyverno("message", QUOTING, on=SECRETS, variables=PASSWORD),
+    kyverno(
+        "bad-message",
+        {"expression": "false", "messageExpression": f"string(ip({PLAIN}))"},
+        on=SECRETS,
+    ),
+    kyverno(
+        "annotation",
+        "false",
+        on=SECRETS,
+        auditAnnotations=[{"key": "k", "valueExpression": "object.data.password"}],
+    ),
+]
+CHANGES = [
+    mutation("copy", mutating.apply(data="{'copy': object.data.password}")),
+    mutation(
+        "bad-path",
+        mutating.patch(expression=f"[JSONPatch{{op: 'remove', path: '/data/' + {PLAIN}}}]"),
+    ),
+]
+
+
+def assert_no_value(text):
+    assert "CANARY" not in text and ENCODED not in text, text
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+    rules = [{"level": "Metadata", "resources": [{"resources": ["secrets"]}], "verbs": ["create"]}]
+    policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}
+    flags = [f"--audit-policy-file={write(folder / 'audit.yaml', [policy])}"]
+    with Cluster(folder, [*flags, f"--audit-log-path={folder}/audit.log"]) as cluster:
+        cluster.load(SECRET)
+        with Stack(cluster, tmp_path_factory.mktemp("stack")) as stack:
+            yield stack
+
+
+@pytest.mark.parametrize("output", ["text", "json", "junit", "sarif", "policy-report"])
+@pytest.mark.parametrize("policies", [LEAKS, CHANGES[:1], CHANGES[1:]])
+def test_no_report_has_one(stack, tmp_path, policies, output):
+    flags = (f"--policies={write(tmp_path / 'p.yaml', policies)}", f"--output={output}")
+    audit = admitctl("audit", f"--kubeconfig={stack.cluster.admin_kubeconfig}", *flags, check=False)
+    check = admitctl("check", "-", *flags, stdin=json.dumps(SECRET), check=False)
+    assert "hidden, since it may quote a Secret" in audit.stdout
+    assert_no_value(audit.stdout + audit.stderr + check.stdout + check.stderr)
+
+
+def test_what_cannot_quote_one_is_still_shown(tmp_path):
+    named = {"expression": "false", "messageExpression": "'not ' + object.metadata.name"}
+    policies = [
+        kyverno("named", named, on=SECRETS, variables=PASSWORD),
+        kyverno("missing", "object.data.user != ''", on=SECRETS),
+    ]
+    flags = f"--policies={write(tmp_path / 'p.yaml', policies)}"
+    report = admitctl("check", "-", flags, stdin=json.dumps(SECRET), check=False).stdout
+    assert "not db" in report and "no such key: user" in report
+
+
+@pytest.mark.parametrize("mode", ["warn", "audit"])
+@pytest.mark.parametrize("placement", ["auto", "function"])
+def test_no_log_has_one_and_the_writer_gets_the_policys_message(stack, placement, mode):
+    stack.placement, stack.settings = placement, {"mode": mode}
+    stack.run_policies([write(stack.folder / "p.yaml", LEAKS + CHANGES)])
+    stack.register(f"--webhook={POLICIES},{MUTATIONS}", "--kube-version=1.34")
+    name = f"{placement}-{mode}"
+    answer = stack.cluster.api.post(SECRET | {"metadata": {"name": name, "namespace": "default"}})
+    stack.unregister()
+    assert answer.ok and (f"not {ENCODED}" in str(answer.warnings)) == (mode == "warn")
+
+    log = stack.cluster.folder / "audit.log"
+    wait_for(lambda: f'"{name}"' in log.read_text(), "the audit log")
+    assert_no_value(log.read_text())
+    for function in (POLICIES, MUTATIONS):
+        stack.functions[function].log_line(name=name)
+        assert_no_value(stack.functions[function].output())
+
+
+def test_a_replay_has_none(tmp_path):
+    review = write(tmp_path / "review.json", [objects.review(SECRET)])
+    flags = f"--policies={write(tmp_path / 'p.yaml', [*LEAKS, CHANGES[0]])}"
+    for output in ("text", "json"):
+        replayed = admitctl("replay", review, flags, f"--output={output}", check=False)
+        assert "hidden" in replayed.stdout
+        assert_no_value(replayed.stdout + replayed.stderr)
+
+
+def test_a_failed_test_has_none(tmp_path):
+    expected = {"policy": "copy", "kind": "Secret", "patchedResources": "s.yaml", "result": "pass"}
+    results = [expected, {"policy": "message", "kind": "Secret", "result": "pass"}]
+    suite = {"policies": ["p.yaml"], "resources": ["s.yaml"], "results": results}
+    write(tmp_path / "p.yaml", [*LEAKS, CHANGES[0]])
+    write(tmp_path / "s.yaml", [SECRET])
+    write(tmp_path / "kyverno-test.yaml", [suite])
+    failed = admitctl("test", tmp_path, check=False)
+    assert "2 failed" in failed.stderr and "+  copy:" in failed.stdout
+    assert_no_value(failed.stdout + failed.stderr)
