@@ -223,6 +223,11 @@ for name in ("defaults", "absent"):
         bind={"paramRef": reference},
     )
 
+# The cost limit. Each search costs 10,000.
+for name, searches in {"within": 90, "beyond": 110}.items():
+    search = f"'{'a' * 1000}'.contains('{'b' * 1000}')"
+    case(f"cost-{name}", annotate("a", f"string({list(range(searches))}.exists(i, {search}))"))
+
 # Custom kinds
 for name, spec in {
     "keyed": {"parts": [{"id": "'a'", "size": 3}, {"id": "'b'"}]},

@@ -82,3 +82,15 @@ def test_serve_asks_the_cluster_also_for_a_crd_that_comes_later(bare_cluster, tm
         finally:
             bare_cluster.kubectl("delete", "mutatingwebhookconfigurations", "--all")
             bare_cluster.kubectl("delete", "crd", "widgets.example.com")
+
+
+def test_a_crd_that_may_not_be_read_is_a_warning_and_then_the_error(cluster, tmp_path):
+    flags = ("--policies", write(tmp_path / "p.yaml", policy()), "--webhook", MUTATIONS)
+    with Server(tmp_path, *flags, "--kubeconfig", cluster.reader_kubeconfig) as server:
+        assert "cannot read the CRD of widgets.example.com" in server.output()
+        endpoint = ("--url", server.url, "--ca-bundle", server.ca)
+        cluster.kubectl.apply(admitctl("manifests", *endpoint, *flags).stdout)
+        cluster.await_registrations()
+        answer = stored(cluster.api, widget("a", "b"))
+        cluster.kubectl("delete", "mutatingwebhookconfigurations", "--all")
+    assert ".spec.parts: with no schema" in answer

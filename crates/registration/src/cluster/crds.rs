@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use admission_catalog::settings::SettingsFile;
 use admission_catalog::webhooks::Lookups;
 use admission_cluster::{ApiServer, Collection, Error};
+use anyhow::Context;
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
@@ -35,19 +36,38 @@ pub async fn complete(settings: SettingsFile, lookups: Lookups<'_>) -> SettingsF
     Crds::default().complete(settings, lookups).await
 }
 
+/// The same for a deploy, which must not ship a function that has lost a schema by accident.
+pub async fn complete_or_fail(
+    settings: SettingsFile,
+    lookups: Lookups<'_>,
+) -> anyhow::Result<SettingsFile> {
+    let mut crds = Crds {
+        wanted: settings.policies().missing_crds(),
+        ..Crds::default()
+    };
+    crds.read(lookups).await.with_context(|| crds.failure())?;
+    Ok(crds.added_to(settings))
+}
+
 impl Crds {
     /// `settings`, with the schemas that the cluster has for it. If they cannot be read, it warns and
     /// takes those that it had. With none, a mutation fails wherever it could lose a list's items.
     pub async fn complete(&mut self, settings: SettingsFile, lookups: Lookups<'_>) -> SettingsFile {
         self.wanted = settings.policies().missing_crds();
         if let Err(error) = self.read(lookups).await {
-            log::warn!(
-                "cannot read the CRD of {}, without which a mutation cannot merge into its lists: {error}",
-                Vec::from_iter(self.wanted.iter().map(String::as_str)).join(", ")
-            );
+            log::warn!("{}: {error}", self.failure());
         }
+        self.added_to(settings)
+    }
+
+    fn added_to(&self, settings: SettingsFile) -> SettingsFile {
         let policies = settings.policies().with_crds(&self.found);
         settings.with_policies(policies)
+    }
+
+    fn failure(&self) -> String {
+        let names = Vec::from_iter(self.wanted.iter().map(String::as_str)).join(", ");
+        format!("cannot read the CRD of {names}, which a mutation needs to merge into its lists")
     }
 
     /// Reads them again if that is due. After a failure, which `complete` reports, they stay as they were.

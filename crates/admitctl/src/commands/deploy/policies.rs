@@ -10,7 +10,7 @@ use admission_catalog::settings::SettingsFile;
 use admission_catalog::stamp::Stamp;
 use admission_catalog::webhooks::{self, Hook, Phase};
 use admission_placement::Placement;
-use admission_registration::cluster::Cluster;
+use admission_registration::cluster::{Cluster, crds};
 use admission_registration::configuration::Configuration;
 use admission_registration::native::{self, Natives, describe, record};
 use admission_registration::own::Obstacles;
@@ -125,6 +125,11 @@ impl<'a> Policies<'a> {
         if !wanted.is_empty() {
             wanted.push(record::of(phase, &settings.bundle(hook)?)?);
         }
+        // After the record, which has no use for the schemas and little room.
+        let settings = match phase {
+            Phase::Mutate => crds::complete_or_fail(settings, cluster.lookups()).await?,
+            Phase::Validate => settings,
+        };
         let mut denied_before = installed.denying();
         if let Some(deployed) = deployed.as_ref().filter(|_| is_registered) {
             denied_before.extend(enforced(deployed, phase));
