@@ -1,0 +1,2 @@
+policy-validate:
+  modes: {"raised-*": deny, lowered-to-warn: warn}

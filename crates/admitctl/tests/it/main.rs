@@ -1,0 +1,9 @@
+//! Runs the built admitctl on files, with no cluster.
+//!
+//! The tests use only the command line, so they hold however the crates behind it are arranged.
+//! `UPDATE_EXPECT=1` writes the snapshots again.
+
+#![allow(clippy::unwrap_used, reason = "a helper that panics fails its test")]
+
+mod command;
+mod snapshots;
