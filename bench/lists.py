@@ -1,4 +1,4 @@
-"""A policy that lists every Ingress: its time and memory, up to the limit on what it may read."""
+"""A policy that lists every Ingress: its time and memory, for small objects and for large ones."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +13,7 @@ from .workloads import PATH_SECRET, compact, payload
 
 OBJECTS = 5000
 CALLS = 7
-# What each has in an annotation. The second makes the list nearly 16 MiB.
+# What each has in an annotation, which the policy does not read.
 PADDINGS = (0, 2900)
 
 

@@ -2,14 +2,17 @@
 
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
 
+from admitctl.server import Server
 from cluster.eks import role_user
 from cluster.proxy import answer, hang, reset, stall_midway
 from harness import POLICIES, admitctl, objects
+from harness.project import POLICY_PATHS
 from policies.writing import config, kyverno, rule, write
 
 LIST = "resource.List('v1', 'configmaps', 'paged').items"
@@ -76,11 +79,10 @@ def test_a_failed_list_is_never_an_empty_one(eks, start, call, fault):
     assert review()["status"]["message"] == "Policy p failed: found"
 
 
-def test_failure_policy_ignore_lets_it_pass(eks, start):
+def test_a_kyverno_validations_failed_lookup_denies_even_under_ignore(eks, start):
     review = start(policy("p", f"size({LIST}) == 0", failurePolicy="Ignore"))
     with eks.api.failing(answer(403)):
-        assert review()["allowed"]
-    assert not review()["allowed"]
+        assert "could not list configmaps" in review()["status"]["message"]
 
 
 def test_independent_lookups_are_made_together_and_each_once(eks, start):
@@ -117,13 +119,41 @@ def test_an_object_cannot_cause_any_number_of_lookups(eks, start):
     assert eks.api.count("/configmaps/") == 64
 
 
-def test_a_list_past_the_limit_is_refused(eks, start):
-    eks.cluster.load(
-        objects.namespace("heavy"),
-        *(config(f"c-{n}", "heavy", a="x" * 1_000_000) for n in range(17)),
-    )
-    review = start(policy("p", "size(resource.List('v1', 'configmaps', 'heavy').items) > 0"))
-    assert "a review may read only 16 MiB" in review()["status"]["message"]
+def test_a_policy_gets_its_fields_whatever_another_reads_of_the_same_objects(eks, start):
+    names = f"{LIST}.exists(c, c.metadata.name == 'c-500')"
+    labels = f"{LIST}.exists(c, c.metadata.labels['for'] == 'c-500')"
+    # It asks only once its first lookup is answered, and so after the others have their list.
+    uids = f"{get(repr('x'))} == null ? {LIST}.all(c, has(c.metadata.uid)) : false"
+    assert start(policy("a", names), policy("b", labels), policy("c", uids))()["allowed"]
+    assert eks.api.count("continue=") == 2
+
+
+def test_serve_shares_a_list_among_waiting_reviews_but_none_that_began_earlier(eks, tmp_path):
+    unique = policy("p", f"!{LIST}.exists(c, c.metadata.name == 'c-500')")
+    kubeconfig = eks.kubeconfig({"token": eks.cluster.admin_token})
+    flags = ("--policies", write(tmp_path / "p.yaml", [unique]), "--kubeconfig", kubeconfig)
+    has_begun, may_end = threading.Event(), threading.Event()
+
+    def from_before_the_objects(handler):
+        has_begun.set()
+        may_end.wait(timeout=30)
+        answer(200, json.dumps({"metadata": {}, "items": []}))(handler)
+
+    with Server(tmp_path, *flags) as server, ThreadPoolExecutor(21) as pool:
+
+        def is_allowed():
+            reply = server.review(POLICY_PATHS[POLICIES], objects.review(config("new")))["response"]
+            assert "try again" not in str(reply)
+            return reply["allowed"]
+
+        with eks.api.failing(from_before_the_objects, "/configmaps", times=1):
+            first = pool.submit(is_allowed)
+            assert has_begun.wait(timeout=30)
+            later = [pool.submit(is_allowed) for _ in range(20)]
+            time.sleep(1)  # Nothing shows that a review has begun to wait.
+            may_end.set()
+        assert [it.result() for it in (first, *later)] == [True] + [False] * 20
+    assert eks.api.count("continue=") < 10
 
 
 def test_with_nothing_to_look_up_it_opens_no_connection(eks, start):

@@ -7,7 +7,7 @@ pub use crate::json::{Member, Raw};
 pub use crate::known::KnownObjects;
 pub use crate::names::*;
 pub use crate::patch::{Mutation, Verb};
-pub use crate::probe::{REPORT_LABEL, Report};
+pub use crate::probe::{MEASURE_LABEL, NEAR_LIMIT_RULE, REPORT_LABEL, Report};
 pub use crate::quantity::arithmetic as quantity;
 pub use crate::request::Circumstances;
 pub use crate::settings::bundle::Bundle;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, Request, Reviewer, shorten};
+use crate::{Decision, Request, Reviewer, Violation, shorten};
 
 /// A dry run of an object with this label gets the warning `probe reached <function>`, in every
 /// mode, and no other change. It is how admitctl tells "called, and allowed" from "never called".
@@ -10,6 +10,13 @@ pub const PROBE_LABEL: &str = "lambda-admission/probe";
 
 /// A probe with this label too gets the warning `probe report <function> <JSON of a Report>`.
 pub const REPORT_LABEL: &str = "lambda-admission/probe-report";
+
+/// A probe with this label too has a policies' function make its lists, to see how near a limit
+/// they are. That loads the API server, so only `doctor` asks.
+pub const MEASURE_LABEL: &str = "lambda-admission/probe-measure";
+
+/// The rule of the finding that becomes [`Report::near_limit`].
+pub const NEAR_LIMIT_RULE: &str = "lookup-near-limit";
 
 const LONGEST_CAUSE: usize = 512;
 
@@ -23,6 +30,9 @@ pub struct Report {
     pub is_exempt: bool,
     /// Why it could not read the cluster.
     pub failed_lookup: Option<String>,
+    /// Which lookup is near which limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub near_limit: Option<String>,
 }
 
 pub(crate) fn sign(reviewer: &Reviewer, request: &Request<'_>, decision: &mut Decision) {
@@ -37,12 +47,16 @@ pub(crate) fn sign(reviewer: &Reviewer, request: &Request<'_>, decision: &mut De
     let function = reviewer.registration().function;
     let mut signature = vec![format!("probe reached {function}")];
     if has(REPORT_LABEL) {
-        let mut violations = decision.findings.iter().map(|finding| &finding.violation);
-        let failed = violations.find(|violation| violation.is_failed_lookup());
+        let message_of = |is_wanted: fn(&Violation) -> bool| {
+            let mut violations = decision.findings.iter().map(|finding| &finding.violation);
+            let found = violations.find(|violation| is_wanted(violation));
+            found.map(|violation| shorten(&violation.message, LONGEST_CAUSE).into())
+        };
         let report = Report {
             enforces: reviewer.fails_closed(),
             is_exempt: decision.exemption.is_some(),
-            failed_lookup: failed.map(|lookup| shorten(&lookup.message, LONGEST_CAUSE).into()),
+            failed_lookup: message_of(Violation::is_failed_lookup),
+            near_limit: message_of(|violation| violation.rule == NEAR_LIMIT_RULE),
         };
         signature.push(format!(
             "probe report {function} {}",

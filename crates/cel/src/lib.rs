@@ -21,6 +21,8 @@ mod meter;
 #[cfg(feature = "compile")]
 mod paths;
 mod pattern;
+mod projection;
+mod reads;
 mod types;
 mod value;
 #[cfg(feature = "compile")]
@@ -33,6 +35,8 @@ pub use self::evaluation::{Evaluation, Host};
 pub use self::expression::Expression;
 #[cfg(feature = "compile")]
 pub use self::inference::{Comparison, Types};
+pub use self::projection::Projection;
+pub use self::reads::{HostCall, host_calls};
 #[cfg(feature = "compile")]
 pub use self::types::Scalar;
 pub use self::value::Value;

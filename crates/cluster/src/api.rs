@@ -16,6 +16,9 @@ use crate::session::Opener;
 use crate::source::{self, Source};
 
 const PAGE_SIZE: u32 = 500;
+/// Each page costs a round trip, and etcd a count of the rest. So pages grow towards these sizes.
+const LARGE_PAGE_SIZE: u32 = 5000;
+const LARGE_PAGE_BYTES: usize = 4 << 20;
 /// This many objects of the largest size that etcd stores still fit in one reply.
 const SMALL_PAGE_SIZE: u32 = 10;
 /// How often a list may start over because its page token expired.
@@ -165,11 +168,18 @@ impl ApiServer {
         let mut params = params.limit(PAGE_SIZE);
         let mut kept = Kept::default();
         let mut restarts = 0;
+        let mut may_grow = true;
         loop {
             let reply = match self.send(from.requests().list(&params), deadline).await {
                 // A few huge objects must not block every lookup.
                 Err(Error::TooLarge) if params.limit > Some(SMALL_PAGE_SIZE) => {
-                    params.limit = Some(SMALL_PAGE_SIZE);
+                    let has_grown = params.limit > Some(PAGE_SIZE);
+                    params.limit = Some(if has_grown {
+                        PAGE_SIZE
+                    } else {
+                        SMALL_PAGE_SIZE
+                    });
+                    may_grow = false;
                     continue;
                 }
                 reply => reply?,
@@ -178,10 +188,15 @@ impl ApiServer {
                 // The token in the refusal would carry on, but could miss objects.
                 restarts += 1;
                 params.continue_token = None;
+                params.limit = params.limit.min(Some(PAGE_SIZE));
                 kept = Kept::default();
                 continue;
             }
             let page: Page<T> = read(&reply, "list", from)?;
+            let count = page.items.as_ref().map_or(0, Vec::len);
+            if may_grow && count >= PAGE_SIZE as usize {
+                params.limit = Some(next_page_size(count, reply.body().len()));
+            }
             page.items
                 .into_iter()
                 .flatten()
@@ -270,6 +285,12 @@ struct Discovery {
 #[derive(Deserialize)]
 struct Kind {
     kind: String,
+}
+
+/// After a page of `count` objects in `bytes`.
+fn next_page_size(count: usize, bytes: usize) -> u32 {
+    let fitting = count.saturating_mul(LARGE_PAGE_BYTES) / bytes.max(1);
+    u32::try_from(fitting).map_or(LARGE_PAGE_SIZE, |it| it.clamp(PAGE_SIZE, LARGE_PAGE_SIZE))
 }
 
 fn encode(object: &impl Serialize) -> Result<Vec<u8>, Error> {

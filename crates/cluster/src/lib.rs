@@ -21,6 +21,7 @@ mod kubeconfig;
 mod link;
 mod pool;
 mod session;
+mod sharing;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -33,3 +34,5 @@ pub use error::Error;
 #[doc(hidden)]
 pub use kubeconfig::is_loopback;
 pub use session::{Connection, connect};
+#[doc(hidden)]
+pub use sharing::SharedReads;

@@ -1,33 +1,63 @@
 //! Asks the cluster what the policies want to know.
 
-use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use admission::internal::{Lookups, Raw, Right};
-use admission_cluster::{ApiServer, Collection, Error};
-use admission_policy::{Answers, Lookup, Target};
+use admission::internal::{Lookups, Right};
+use admission_cluster::{ApiServer, Collection, Error, SharedReads};
+use admission_policy::{Answer, Answers, Lookup, Target};
 use futures_util::future::join_all;
-use serde_json::json;
 use serde_json::value::RawValue;
+
+use crate::trimming::needed_part;
 
 /// An object can make a policy ask for one thing per item, so it must not decide how much is asked.
 const MOST_LOOKUPS: usize = 64;
-const MOST_MIB: usize = 16;
+pub(crate) const MOST_BYTES: usize = 16 << 20;
 
 /// It opens no connection before the first lookup.
 pub(crate) struct Fetcher {
-    api: ApiServer,
+    pub api: ApiServer,
+    /// In `serve`, reviews run side by side.
+    lists: SharedReads<Lookup, Answer>,
     /// An audit asks the same for object after object.
     remembered: Mutex<Answers>,
 }
 
 /// What one review has been told.
-#[derive(Default)]
 pub(crate) struct Told {
     pub answers: Answers,
+    /// By the request that was made, which may have served several lookups.
+    fetched: Answers,
     bytes: AtomicUsize,
+    arrived: Instant,
+}
+
+/// For a review that has just arrived.
+impl Default for Told {
+    fn default() -> Self {
+        Self {
+            answers: Answers::new(),
+            fetched: Answers::new(),
+            bytes: AtomicUsize::new(0),
+            arrived: Instant::now(),
+        }
+    }
+}
+
+impl Told {
+    /// The answer to an earlier request that has all that `lookup` reads.
+    fn fetched_for(&self, lookup: &Lookup) -> Option<Answer> {
+        let objects = lookup.objects();
+        let of_same_objects = self.fetched.range(&objects..);
+        of_same_objects
+            .take_while(|(request, _)| request.objects() == objects)
+            .find(|(request, _)| request.reads.covers(&lookup.reads))
+            .map(|(_, answer)| answer.clone())
+    }
 }
 
 impl Fetcher {
@@ -39,11 +69,13 @@ impl Fetcher {
         };
         Some(Self {
             api,
+            lists: SharedReads::default(),
             remembered: Mutex::default(),
         })
     }
 
-    /// Answers all that is `wanted`, together.
+    /// Answers all that is `wanted`, together. Lookups of the same objects share one request, which
+    /// keeps the fields that any of them reads.
     pub async fn tell(
         &self,
         told: &mut Told,
@@ -51,37 +83,44 @@ impl Fetcher {
         may_remember: bool,
         deadline: Instant,
     ) {
-        let remembered = || {
-            self.remembered
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
+        let mut missing = BTreeMap::<Lookup, Vec<Lookup>>::new();
+        for lookup in wanted {
+            if let Some(answer) = told.fetched_for(&lookup) {
+                told.answers.insert(lookup, answer);
+            } else {
+                missing.entry(lookup.objects()).or_default().push(lookup);
+            }
+        }
+        let (room, so_far) = (MOST_LOOKUPS.saturating_sub(told.fetched.len()), &*told);
+        let answer = async move |(place, (mut request, lookups)): (_, (Lookup, Vec<Lookup>))| {
+            lookups.iter().for_each(|it| request.reads.add(&it.reads));
+            let earlier = may_remember.then(|| self.remembered().get(&request).cloned());
+            let answer = match earlier.flatten() {
+                Some(answer) => answer,
+                None if place >= room => {
+                    let cause = format!("a review may make only {MOST_LOOKUPS} lookups");
+                    return (None, lookups, Arc::new(Err(cause)));
+                }
+                None => (self.fetch_or_share(&request, so_far, deadline).await)
+                    .unwrap_or_else(|error| Arc::new(Err(error.to_string()))),
+            };
+            if may_remember && answer.is_ok() {
+                self.remembered().insert(request.clone(), answer.clone());
+            }
+            (Some(request), lookups, answer)
         };
-        let (room, bytes) = (MOST_LOOKUPS.saturating_sub(told.answers.len()), &told.bytes);
-        let answers = join_all(
-            wanted
-                .into_iter()
-                .enumerate()
-                .map(|(place, lookup)| async move {
-                    let earlier = remembered().get(&lookup).cloned();
-                    let answer = match earlier.filter(|_| may_remember) {
-                        Some(answer) => answer,
-                        None if place >= room => Arc::new(Err(format!(
-                            "a review may make only {MOST_LOOKUPS} lookups"
-                        ))),
-                        None => Arc::new(
-                            self.fetch(&lookup, bytes, deadline)
-                                .await
-                                .map_err(|error| error.to_string()),
-                        ),
-                    };
-                    if may_remember && answer.is_ok() {
-                        remembered().insert(lookup.clone(), answer.clone());
-                    }
-                    (lookup, answer)
-                }),
-        );
-        let answers = answers.await;
-        told.answers.extend(answers);
+        let answers = Vec::from_iter(missing.into_iter().enumerate().map(|it| answer(it)));
+        for (request, lookups, answer) in join_all(answers).await {
+            told.fetched.extend(request.map(|it| (it, answer.clone())));
+            told.answers
+                .extend(lookups.into_iter().map(|it| (it, answer.clone())));
+        }
+    }
+
+    fn remembered(&self) -> MutexGuard<'_, Answers> {
+        self.remembered
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Uses a right to look for nothing, and says why that failed.
@@ -110,78 +149,114 @@ impl Fetcher {
             .map(|cause| format!("could not {right}: {cause}"))
     }
 
+    async fn fetch_or_share(
+        &self,
+        lookup: &Lookup,
+        told: &Told,
+        deadline: Instant,
+    ) -> Result<Answer, Error> {
+        let charge = Charge::to(&told.bytes);
+        let fetch = async {
+            match self.fetch(lookup, &charge, deadline).await {
+                // This review's deadline, or its other lookups, are no reason for another to fail.
+                Err(error @ Error::TimedOut(_)) => Err(error),
+                Err(error) if error == over_limit() && !charge.is_all() => Err(error),
+                result => Ok(Arc::new(result.map_err(|error| error.to_string()))),
+            }
+        };
+        let answer = match lookup.target {
+            Target::Name(_) => fetch.await?,
+            Target::Labels(_) => {
+                let shared = self
+                    .lists
+                    .read(lookup.clone(), told.arrived, deadline, fetch);
+                shared.await?
+            }
+        };
+        if let Ok(objects) = &*answer {
+            charge.set(objects.iter().map(|it| it.get().len()).sum())?;
+            charge.keep();
+        }
+        Ok(answer)
+    }
+
     async fn fetch(
         &self,
         lookup: &Lookup,
-        bytes: &AtomicUsize,
+        charge: &Charge<'_>,
         deadline: Instant,
     ) -> Result<Vec<Box<RawValue>>, Error> {
         let from = collection(&lookup.right, &lookup.namespace);
-        let add = |kept: &mut Vec<_>, list_kind: &str, object: Box<RawValue>| {
-            let object = trimmed(&object, from, list_kind.trim_end_matches("List"))
-                .ok_or(Error::Unreadable)?;
-            let size = object.get().len();
-            if bytes.fetch_add(size, Ordering::Relaxed) + size > MOST_MIB << 20 {
-                return Err(Error::Config(format!(
-                    "a review may read only {MOST_MIB} MiB: give the list a namespace or labels"
-                )));
-            }
-            kept.push(object);
-            Ok(())
-        };
+        // A list that starts over does so with no objects and no bytes.
+        let add =
+            |(objects, bytes): &mut (Vec<_>, usize), list_kind: &str, object: Box<RawValue>| {
+                let object = needed_part(&object, from, list_kind, &lookup.reads)?;
+                *bytes += object.get().len();
+                objects.push(object);
+                charge.set(*bytes)
+            };
+        let mut kept = Default::default();
         match &lookup.target {
             Target::Labels(selector) => {
-                self.api
-                    .gather(from, &selector.to_string(), add, deadline)
-                    .await
+                let labels = selector.to_string();
+                kept = self.api.gather(from, &labels, add, deadline).await?;
             }
             Target::Name(name) => {
-                let mut kept = Vec::new();
-                self.api
-                    .get(from, name, deadline)
-                    .await?
-                    .map_or(Ok(()), |object| add(&mut kept, "", object))?;
-                Ok(kept)
+                if let Some(object) = self.api.get(from, name, deadline).await? {
+                    add(&mut kept, "", object)?;
+                }
             }
         }
+        Ok(kept.0)
     }
 }
 
-fn collection<'a>(right: &'a Right, namespace: &'a str) -> Collection<'a> {
+/// One lookup's part of the bytes that a review may keep. Unless it is kept, it is given back.
+struct Charge<'a> {
+    total: &'a AtomicUsize,
+    own: AtomicUsize,
+}
+
+impl<'a> Charge<'a> {
+    fn to(total: &'a AtomicUsize) -> Self {
+        let own = AtomicUsize::new(0);
+        Self { total, own }
+    }
+
+    fn set(&self, bytes: usize) -> Result<(), Error> {
+        self.total.fetch_sub(self.own.swap(bytes, Relaxed), Relaxed);
+        let total = self.total.fetch_add(bytes, Relaxed) + bytes;
+        (total <= MOST_BYTES).then_some(()).ok_or_else(over_limit)
+    }
+
+    /// Whether the review has kept nothing else.
+    fn is_all(&self) -> bool {
+        self.own.load(Relaxed) == self.total.load(Relaxed)
+    }
+
+    fn keep(self) {
+        self.own.store(0, Relaxed);
+    }
+}
+
+impl Drop for Charge<'_> {
+    fn drop(&mut self) {
+        self.total.fetch_sub(self.own.load(Relaxed), Relaxed);
+    }
+}
+
+pub(crate) fn over_limit() -> Error {
+    Error::Config(format!(
+        "a review may read only {} MiB: read fewer fields, or give the list a namespace or labels",
+        MOST_BYTES >> 20
+    ))
+}
+
+pub(crate) fn collection<'a>(right: &'a Right, namespace: &'a str) -> Collection<'a> {
     Collection {
         group: &right.group,
         version: &right.version,
         resource: &right.resource,
         namespace: Some(namespace).filter(|it| !it.is_empty()),
     }
-}
-
-/// With the types that a list's items lack, and without `managedFields`, which is most of an object.
-fn trimmed(object: &RawValue, from: Collection<'_>, kind: &str) -> Option<Box<RawValue>> {
-    let entry = |key: &str, value: &str| format!("{}:{value}", json!(key));
-    let braced = |entries: Vec<String>| format!("{{{}}}", entries.join(","));
-    let (members, mut entries) = (Raw::from(object).members()?, Vec::new());
-    if !members.iter().any(|(key, _)| key == "kind") {
-        let api_version = [from.group, from.version].join("/");
-        entries.push(entry(
-            "apiVersion",
-            &json!(api_version.trim_start_matches('/')).to_string(),
-        ));
-        entries.push(entry("kind", &json!(kind).to_string()));
-    }
-    for (key, value) in members {
-        entries.push(if key == "metadata" {
-            let kept = value
-                .members()?
-                .into_iter()
-                .filter(|(key, _)| key != "managedFields");
-            entry(
-                &key,
-                &braced(kept.map(|(key, value)| entry(&key, value.text())).collect()),
-            )
-        } else {
-            entry(&key, value.text())
-        });
-    }
-    RawValue::from_string(braced(entries)).ok()
 }

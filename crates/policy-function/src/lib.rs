@@ -3,15 +3,17 @@
 //!
 //! This crate is internal to lambda-admission: its items may change in any release.
 
+mod capacity;
 mod description;
 mod fetcher;
+mod trimming;
 mod verdict;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::marker::PhantomData;
 
-use admission::internal::{Hook, Lookups, ModeOf, Probe};
+use admission::internal::{Hook, Lookups, MEASURE_LABEL, ModeOf, Probe};
 use admission::{
     Context, Description, DynWebhook, Guard, Judgement, Mode, Registration, Request, Reviewer,
     Role, SectionSchema, SettingsError, Unreadable,
@@ -23,6 +25,7 @@ use futures_util::future::{BoxFuture, join_all};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::capacity::Finding;
 use self::fetcher::{Fetcher, Told};
 pub use self::verdict::{judgement_of, rule_name};
 
@@ -169,7 +172,7 @@ impl<F: Function> Host<F> {
     ) -> Judgement {
         let (route, mut told) = (request.circumstances.route, Told::default());
         if route == Some(PROBE_ROUTE) {
-            return self.rehearse(context).await;
+            return self.rehearse(request, context).await;
         }
         let set = self.without(request.circumstances.disabled_policies);
         // Each round answers more, and the fetcher answers only so many.
@@ -227,26 +230,32 @@ impl<F: Function> Host<F> {
     }
 
     /// A probe shows whether the lookups would work, before a write depends on them.
-    async fn rehearse(&self, context: &Context) -> Judgement {
-        let admitting = self
-            .set
-            .policies
-            .iter()
-            .filter(|policy| policy.judges_writes && !policy.bindings.is_empty());
-        let rights = BTreeSet::from_iter(admitting.flat_map(|policy| &policy.lookups));
-        let tries = self.fetcher.iter().flat_map(|fetcher| {
+    async fn rehearse(&self, request: &Request<'_>, context: &Context) -> Judgement {
+        let Some(fetcher) = &self.fetcher else {
+            return Judgement::default();
+        };
+        let policies = self.set.policies.iter();
+        let admitting =
+            Vec::from_iter(policies.filter(|it| it.judges_writes && !it.bindings.is_empty()));
+        let rights = BTreeSet::from_iter(admitting.iter().flat_map(|policy| &policy.lookups));
+        let tries = Vec::from_iter(
             rights
                 .iter()
-                .map(|right| fetcher.rehearse(right, context.deadline))
-        });
-        let tries = Vec::from_iter(tries);
-        join_all(tries)
-            .await
-            .into_iter()
-            .flatten()
-            .next()
-            .map(verdict::of_rehearsal)
-            .unwrap_or_default()
+                .map(|it| fetcher.rehearse(it, context.deadline)),
+        );
+        let failure = join_all(tries).await.into_iter().flatten().next();
+
+        let is_to_measure = {
+            let labels = request.object().get("metadata").get("labels");
+            matches!(labels.get(MEASURE_LABEL).string(), Ok(Some(_)))
+        };
+        let finding = match failure {
+            None if is_to_measure => {
+                capacity::measure(&fetcher.api, &admitting, context.deadline - TIME_TO_JUDGE).await
+            }
+            failure => failure.map(Finding::Fails),
+        };
+        finding.map(verdict::of_rehearsal).unwrap_or_default()
     }
 }
 

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
-use admission::internal::Statement;
+use admission::internal::{NEAR_LIMIT_RULE, Statement};
 use admission::{Judgement, Mode, Violation};
 use admission_policy::{Cause, Failure, Outcome, Ruling};
+
+use crate::capacity::Finding;
 
 /// The API server drops an audit annotation whose key is longer.
 const LONGEST_KEY: usize = 63;
@@ -43,7 +45,11 @@ pub fn rule_name(policy: &str) -> &'static str {
 }
 
 /// It denies nothing, and shows in the probe's report.
-pub(crate) fn of_rehearsal(failure: String) -> Judgement {
+pub(crate) fn of_rehearsal(finding: Finding) -> Judgement {
+    let (rule, is_failed_lookup, failure) = match finding {
+        Finding::Fails(cause) => ("lookup-failed", true, cause),
+        Finding::NearLimit(cause) => (NEAR_LIMIT_RULE, false, cause),
+    };
     let statement = Statement {
         mode: Mode::Audit,
         code: 500,
@@ -51,11 +57,11 @@ pub(crate) fn of_rehearsal(failure: String) -> Judgement {
         denial: failure.clone(),
         warning: failure.clone(),
         origin: None,
-        is_failed_lookup: true,
+        is_failed_lookup,
         may_quote_a_secret: false,
         message_error: None,
     };
-    Violation::stated("lookup-failed", failure, statement).into()
+    Violation::stated(rule, failure, statement).into()
 }
 
 fn violation(ruling: &Ruling<'_>, failure: &Failure<'_>) -> Violation {

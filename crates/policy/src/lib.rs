@@ -6,6 +6,7 @@
 mod inputs;
 mod judging;
 mod lifecycle;
+mod lookup_reads;
 mod lookups;
 mod matching;
 mod model;
@@ -18,12 +19,14 @@ mod secrets;
 mod withheld;
 
 use admission_cel::Expression;
+pub use admission_cel::Projection;
 
 pub use self::inputs::{Input, template_path};
 pub use self::judging::{Occasion, Round, Scene};
 pub use self::lifecycle::{
     FINALIZERS_AND_OWNERS, finalizer_or_owner_update_expression, rollout_expression,
 };
+pub use self::lookup_reads::LookupReads;
 pub use self::lookups::{Answer, Answers, External, Lookup, Target};
 pub use self::matching::rule::{covers, split};
 pub use self::matching::{

@@ -4,15 +4,16 @@
 //! The caller fetches all of that at once, and judges again.
 
 use std::cell::RefCell;
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use admission::internal::{Raw, Right, is_dns_label, is_label_key, is_label_value};
-use admission_cel::{Error, ErrorKind, Value};
+use admission_cel::{Error, ErrorKind, Projection, Value};
 use jiff::tz::Offset;
 use serde_json::value::RawValue;
 
-use crate::{Labels, Scene, Selector};
+use crate::{Labels, LookupReads, Scene, Selector};
 
 /// One question to the cluster.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +24,8 @@ pub struct Lookup {
     pub namespace: String,
     /// Which objects.
     pub target: Target,
+    /// What the answer must have of each. It may have more.
+    pub reads: Projection,
 }
 
 /// Which objects a lookup is for.
@@ -68,6 +71,24 @@ impl Lookup {
             right: Right::new(verb, api_version, resource),
             namespace: namespace.to_owned(),
             target,
+            reads: Projection::Whole,
+        }
+    }
+
+    /// The same objects, whatever is read of them.
+    pub fn objects(&self) -> Self {
+        Self {
+            right: self.right.clone(),
+            namespace: self.namespace.clone(),
+            target: self.target.clone(),
+            reads: Projection::Nothing,
+        }
+    }
+
+    fn narrowed_to(self, reads: &LookupReads) -> Self {
+        Self {
+            reads: reads.of(&self.right),
+            ..self
         }
     }
 
@@ -89,8 +110,9 @@ impl Lookup {
 /// Answers the lookups of one round of judging.
 pub(crate) struct Finder<'a> {
     scene: Scene<'a>,
-    /// Kept, so that a list is split once however often it is asked for.
-    found: RefCell<BTreeMap<Lookup, Result<Value<'a>, Error>>>,
+    /// Kept, so that a list is split once however often, and by however many policies, it is asked
+    /// for. The key is the lookup's [objects](Lookup::objects), and the address of its answer.
+    found: RefCell<BTreeMap<(Lookup, Option<usize>), Value<'a>>>,
     pub wanted: RefCell<BTreeSet<Lookup>>,
 }
 
@@ -103,7 +125,12 @@ impl<'a> Finder<'a> {
         }
     }
 
-    pub fn call(&self, function: usize, arguments: &[Value<'a>]) -> Result<Value<'a>, Error> {
+    pub fn call(
+        &self,
+        function: usize,
+        arguments: &[Value<'a>],
+        reads: &LookupReads,
+    ) -> Result<Value<'a>, Error> {
         use Value::String as Text;
         let mismatch = || Error::new(ErrorKind::Failed, "no such overload");
         match (External::numbered(function), arguments) {
@@ -112,12 +139,8 @@ impl<'a> Finder<'a> {
                 Offset::UTC,
             )),
             (Some(External::Get), [Text(version), Text(resource), Text(namespace), Text(name)]) => {
-                self.one(&Lookup::new(
-                    version,
-                    resource,
-                    namespace,
-                    Target::Name((**name).to_owned()),
-                ))
+                let target = Target::Name((**name).to_owned());
+                self.one(&Lookup::new(version, resource, namespace, target).narrowed_to(reads))
             }
             (
                 Some(External::List),
@@ -131,10 +154,8 @@ impl<'a> Finder<'a> {
                     match_labels,
                     ..Selector::default()
                 });
-                Ok(Value::object([(
-                    "items".into(),
-                    self.list(&Lookup::new(version, resource, namespace, target))?,
-                )]))
+                let lookup = Lookup::new(version, resource, namespace, target).narrowed_to(reads);
+                Ok(Value::object([("items".into(), self.list(&lookup)?)]))
             }
             _ => Err(mismatch()),
         }
@@ -160,11 +181,12 @@ impl<'a> Finder<'a> {
     }
 
     fn list(&self, lookup: &Lookup) -> Result<Value<'a>, Error> {
-        let mut found = self.found.borrow_mut();
-        found
-            .entry(lookup.clone())
-            .or_insert_with(|| self.search(lookup).map(Value::from))
-            .clone()
+        let answer = self.scene.answers.get(lookup);
+        let key = (lookup.objects(), answer.map(|it| Arc::as_ptr(it).addr()));
+        Ok(match self.found.borrow_mut().entry(key) {
+            Entry::Occupied(found) => found.get().clone(),
+            Entry::Vacant(place) => place.insert(self.search(lookup)?.into()).clone(),
+        })
     }
 
     /// A known object hides the cluster's of the same name.
@@ -176,6 +198,7 @@ impl<'a> Finder<'a> {
             .scene
             .objects
             .and_then(|it| it.of(&lookup.right.group, &lookup.right.resource));
+        let asks_cluster = !self.scene.objects.is_some_and(|it| it.is_complete);
         let value = |json: &'a RawValue| Value::from(Raw::from(json));
         let mut objects = match &lookup.target {
             Target::Name(name) => {
@@ -185,6 +208,10 @@ impl<'a> Finder<'a> {
                 }
             }
             Target::Labels(selector) => {
+                // Before the work below, for a loop may ask many times.
+                if asks_cluster {
+                    self.answer(lookup)?;
+                }
                 let within = known
                     .into_iter()
                     .flatten()
@@ -200,7 +227,7 @@ impl<'a> Finder<'a> {
                     .collect()
             }
         };
-        if !self.scene.objects.is_some_and(|it| it.is_complete) {
+        if asks_cluster {
             let stored = self.answer(lookup)?.iter().map(|json| value(json));
             objects.extend(
                 stored.filter(|it| known.is_none_or(|known| !known.contains_key(&name_of(it)))),

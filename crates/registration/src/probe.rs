@@ -208,6 +208,7 @@ impl Answer<'_> {
             enforces: denial.is_some(),
             is_exempt: remarks.is_empty(),
             failed_lookup: failed.map(|it| (*it).to_owned()),
+            near_limit: None,
         }
     }
 }
@@ -240,6 +241,7 @@ mod tests {
             enforces: true,
             is_exempt: false,
             failed_lookup: Some("no node, please try again".into()),
+            near_limit: None,
         };
         assert_eq!(
             interpret(&denial, &["probe reached nodemaintenance-validate"]),

@@ -226,3 +226,17 @@ async fn a_page_that_is_too_large_is_asked_for_in_small_ones() {
     rig.cluster.script([huge.clone(), huge]);
     assert_eq!(list(&rig).await, Err(Error::TooLarge));
 }
+
+#[tokio::test]
+async fn pages_of_small_objects_grow_until_one_is_too_large() {
+    let rig = Rig::new().await;
+    let (full, huge) = (["a"; 500], reply(200, " ".repeat((16 << 20) + 1)));
+    (rig.cluster).script([page(&full, "1"), huge, page(&full, "2"), page(&["a"], "")]);
+    assert_eq!(list(&rig).await.unwrap().len(), 1001);
+    let seen = rig.cluster.seen();
+    let limits = seen.iter().filter_map(|it| it.uri.split_once("limit="));
+    assert_eq!(
+        Vec::from_iter(limits.map(|(_, rest)| rest)),
+        ["500", "5000&continue=1", "500&continue=1", "500&continue=2"]
+    );
+}

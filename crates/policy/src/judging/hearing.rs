@@ -1,5 +1,6 @@
 //! One request before a set of policies: which bindings it comes to, and with which parameters.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use admission::Request;
@@ -100,6 +101,7 @@ impl<'a> Hearing<'a> {
             may_quote_a_secret: scene.is_called_by_an_api_server(),
             is_finalizer_or_owner_update: self.is_finalizer_or_owner_update,
         };
+        let reads = LazyCell::new(|| policy.lookup_reads());
         for binding in &policy.bindings {
             let unchecked = |why: &str| Err(Error::new(ErrorKind::Unknown, why));
             let parameters =
@@ -126,8 +128,9 @@ impl<'a> Hearing<'a> {
             });
             for parameter in parameters {
                 self.inputs[Input::Params as usize] = Ok(parameter);
-                let host =
-                    |function, arguments: &[Value<'a>]| self.finder.call(function, arguments);
+                let host = |function, arguments: &[Value<'a>]| {
+                    self.finder.call(function, arguments, &reads)
+                };
                 let (ruling, object) = try_it(
                     Trial::new(policy, &self.inputs, &host, &scene, traits),
                     binding,

@@ -1,6 +1,6 @@
 //! Does the API server itself reach the webhook?
 
-use admission::internal::{Referent, Report};
+use admission::internal::{MEASURE_LABEL, Referent, Report};
 use admission_catalog::webhooks::Hook;
 use anyhow::Result;
 use kube::api::{Api, DynamicObject, ListParams};
@@ -77,14 +77,15 @@ pub async fn examine(
     configuration: &Configuration,
     namespace: &str,
 ) -> Result<DryRun> {
-    let mut probe = probe::dry_run(cluster, hook, configuration, namespace).await?;
+    let mut object = probe::object(hook);
+    object["metadata"]["labels"][MEASURE_LABEL] = "".into();
+    let mut probe = probe::dry_run_of(&object, cluster, hook, configuration, namespace).await?;
     let has_looked_up = |probe: &Probe| matches!(probe, Probe::Reached(it) if !it.is_exempt && it.failed_lookup.is_none());
     let mut lookups_work = false;
     // An absent referent ends the review at its first lookup. Only a real one leads to the others.
     if let Some(reader) = hook.reader.as_ref().filter(|_| has_looked_up(&probe))
         && let Some(name) = any_of(cluster, &reader.referent).await
     {
-        let mut object = probe::object(hook);
         object["spec"][reader.referent.spec_field] = name.into();
         probe = probe::dry_run_of(&object, cluster, hook, configuration, namespace).await?;
         lookups_work = has_looked_up(&probe);
@@ -105,7 +106,17 @@ pub async fn examine(
         }) => Check::fail(
             TOPIC,
             format!("it answers, but cannot read the cluster: {cause}"),
-            format!("check the function's credentials and RBAC. {way_out}"),
+            format!(
+                "check the function's credentials and RBAC, and the size of its lists. {way_out}"
+            ),
+        ),
+        Probe::Reached(Report {
+            near_limit: Some(cause),
+            ..
+        }) => Check::warn(
+            TOPIC,
+            format!("the API server reaches it, but a lookup is near a limit: {cause}"),
+            "give the list a namespace or labels. For its size, read fewer fields; for its time, raise MemorySize",
         ),
         Probe::Reached(_) => Check::ok(TOPIC, "the API server reaches it"),
         Probe::Namesake => Check::fail(
