@@ -128,7 +128,7 @@ def test_audit_shows_what_the_mutators_would_change(stack, ctl, save):
 
 def test_a_webhook_that_is_not_enabled_is_left_out_of_every_command(stack, ctl, save):
     flags = ("--settings", save({VALIDATE: {"enabled": False}}))
-    violator = save(objects.deployment("root", run_as_non_root=None))
+    violator = save(objects.deployment("new", run_as_non_root=None))
     assert (ctl("check", violator).code, ctl("check", violator, *flags).code) == (1, 0)
     assert VALIDATE not in ctl("doctor", *flags).stdout
     assert VALIDATE not in admitctl("manifests", "--url=https://h", *flags).stdout
