@@ -227,3 +227,30 @@ def test_on_updates_of_a_neoset(kubectl, agreed, save):
     assert not agreed(edited(replicas=2), "--old", old)
     assert agreed(edited(volumeClaimTemplates=[objects.claim("1024Mi")]), "--old", old)
     assert not agreed(edited(volumeClaimTemplates=[objects.claim("2Gi")]), "--old", old)
+
+
+@pytest.mark.parametrize(
+    "obj", [objects.deployment("new"), objects.neoset("new")], ids=["Deployment", "NeoSet"]
+)
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {"name": "a.b-c"},
+        {"name": "Web_App"},
+        {"name": "a" * 254},
+        {"labels": {"a": 1}},
+        {"labels": {"a": None}},
+        {"labels": {"a": "two words"}},
+        {"labels": {"a/b/c": "d"}},
+        {"labels": ["a"]},
+        {"annotations": {"a": True}},
+        {"annotations": {"Example.com/A": "any text"}},
+        {"annotations": {"a b": "c"}},
+        {"annotations": {"a": "x" * 300_000}},
+    ],
+    ids=lambda it: str(it)[:40],
+)
+def test_metadata_gets_the_api_servers_verdict(cluster, save, obj, metadata):
+    obj = obj | {"metadata": obj["metadata"] | metadata}
+    checked = admitctl("check", save(obj), check=False)
+    assert checked.code == (0 if cluster.api.post(obj, dry_run=True).ok else 1)

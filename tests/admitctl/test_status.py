@@ -4,9 +4,8 @@ import json
 import socket
 
 import pytest
-import yaml
 
-from harness import POLICIES, ROOT, Cluster, admitctl, free_port
+from harness import POLICIES, Cluster, admitctl, free_port
 from policies.writing import kyverno, vap, write
 
 URL = "--url=https://127.0.0.1:1"
@@ -134,34 +133,3 @@ def test_a_cluster_that_does_not_answer_hides_no_other(cluster, files, tmp_path)
     assert table.code == 2 and "silent: no answer in 5 s" in table.stderr
     assert "nothing installed" in table.stdout and 'has no context "typo"' in table.stderr
     assert compared.code == 1 and "1 as in the files, 1 different" in compared.stderr
-
-
-def test_a_later_file_wins_and_exemptions_and_policies_add_up(tmp_path):
-    write(tmp_path / "base/p.yaml", vap("base", "true"))
-    write(tmp_path / "own/p.yaml", vap("own", "true"))
-    caps = {"maxReplicas": 5, "maxCpu": "1"}
-    layers = {
-        "base/s.yaml": {"mode": "warn", "neoset-validate": caps, "exemptions": [LATER]},
-        "own/s.yaml": {"mode": "audit", "neoset-validate": {"maxCpu": "2"}, "exemptions": [WARNED]},
-    }
-    flags = [
-        f"--settings={write(tmp_path / name, [layer | {'policies': ['p.yaml']}])}"
-        for name, layer in layers.items()
-    ]
-    neoset = admitctl("bundle", "--webhook=neoset-validate", *flags).json()["settings"]
-    assert neoset == {"mode": "audit", "neoset-validate": {"maxReplicas": 5, "maxCpu": "2"}}
-    bundle = admitctl("bundle", "--webhook", POLICIES, *flags).json()
-    assert [it["reason"] for it in bundle["exemptions"]] == ["later", "slow"]
-    assert {it["metadata"]["name"] for it in bundle["sources"]} == {"base", "own"}
-
-    bad = write(tmp_path / "bad.yaml", [{"mode": "wran"}])
-    refused = admitctl("policies", f"--settings={bad}", *flags, check=False)
-    assert refused.code == 2 and "bad.yaml" in refused.stderr
-
-
-def test_the_fleet_example_loads_for_each_cluster():
-    fleet = ROOT / "examples/fleet"
-    matrix = yaml.safe_load((fleet / "workflow.yml").read_text())["jobs"]["deploy"]["strategy"]
-    for name in matrix["matrix"]["cluster"]:
-        flags = ("--settings", fleet / "base.yaml", "--settings", fleet / f"clusters/{name}.yaml")
-        assert "2 policies loaded" in admitctl("policies", *flags).stderr

@@ -82,9 +82,3 @@ def test_a_mutation_reads_its_constant(bare_cluster, tmp_path):
     with in_api_server(bare_cluster, as_served):
         stored = bare_cluster.api.post(config("m"), dry_run=True).checked()
     assert (stored["metadata"]["annotations"], stored["data"]) == ({"a": TEXT}, {"text": TEXT})
-
-
-def test_a_parameter_that_no_expression_could_hold_stays_an_object(tmp_path):
-    policy = vap("p", "params.spec.text != ''", paramKind=KIND, bind=reference("l"))
-    natives = printed(tmp_path, [*policy, limit("l", text="x" * 100_000)])
-    assert natives[0]["kind"] == "Limit" and natives[1]["spec"]["paramKind"] == KIND

@@ -4,22 +4,15 @@ import json
 import re
 
 import pytest
-import yaml
 
 from harness import MUTATIONS, admitctl, objects, wait_for
 from mutations.running import await_natives, delete_natives, in_function, stored
-from mutations.writing import annotate, apply, kyverno, map_, op, patch, pod
+from mutations.writing import annotate, apply, kyverno, map_, pod
 from policies.workloads import workloads
 from policies.writing import labelled, rule, vap, write
 
 HOSTNAME = apply(spec={"hostname": "'h'"})
 MAPS = rule("configmaps", operations="CREATE")
-LOOKS_UP = annotate("z", "string(resource.Get('v1', 'services', 'a', 'b') == null)")
-ONE = map_("a", annotate("a", "''"), label="")
-
-
-def other(*mutations, **options):
-    return ONE + map_("b", *mutations, label="", **options)
 
 
 @pytest.fixture
@@ -38,49 +31,6 @@ def ctl(bare_cluster, tmp_path):
     bare_cluster.api.delete(
         "/api/v1/namespaces/lambda-admission/configmaps/lambda-admission-mutations"
     )
-
-
-@pytest.mark.parametrize(
-    ("documents", "settings", "reasons"),
-    [
-        (other(HOSTNAME), {}, [None, None]),
-        (other(annotate("b", "''")), {}, [None, None]),
-        (other(annotate("a", "'x'")), {}, ["the same field"] * 2),
-        (other(annotate("b", "object.metadata.annotations.a")), {}, ["the same field"] * 2),
-        (other(patch(op("add", "/metadata/annotations/b", "''"))), {}, ["the same field"] * 2),
-        (other(annotate("a", "'x'"), on=MAPS), {}, [None, None]),
-        (other(LOOKS_UP), {}, ["keep its order with b", "looks up services"]),
-        (other(LOOKS_UP, on=MAPS), {}, [None, "looks up services"]),
-        (map_("a", HOSTNAME, annotate("a", "object.spec.hostname")), {}, ["builds on"]),
-        (ONE, {"mode": "warn"}, ["no warn or audit mode"]),
-        (
-            ONE,
-            {"exemptions": [{"reason": "r", "users": ["u"], "expires": "2999-01-01"}]},
-            ["an exemption that expires"],
-        ),
-        (map_("a", annotate("a", "''"), on=rule("mice", "zoo.io")), {}, ["has not seen"]),
-        ([kyverno("a", HOSTNAME, evaluation={"useServerSideApply": True})], {}, ["atomic"]),
-        ([kyverno("a", patch(op("add", "/spec/x", "1")))], {}, ["a JSONPatch of Kyverno's"]),
-    ],
-)
-def test_says_where_and_why(tmp_path, documents, settings, reasons):
-    flags = ["--policies", write(tmp_path / "p.yaml", documents), "-ojson"]
-    flags += ["--settings", write(tmp_path / "s.yaml", [settings])]
-    listed = admitctl("policies", *flags, "--kube-version=1.36").json()["policies"]
-    for policy, reason in zip(listed, reasons, strict=True):
-        assert policy["placement"] == ("function" if reason else "apiserver"), policy
-        assert (reason or "needs only the request") in policy["reason"]
-    older = admitctl("policies", *flags, "--kube-version=1.35").json()["policies"]
-    assert {it["placement"] for it in older} == {"function"}
-
-
-def test_manifests_writes_the_stable_version_for_1_36(tmp_path):
-    flags = ("--policies", write(tmp_path / "p.yaml", ONE), "--kube-version=1.36")
-    printed = yaml.safe_load_all(admitctl("manifests", "--webhook", MUTATIONS, *flags).stdout)
-    assert [(it["apiVersion"], it["kind"]) for it in printed] == [
-        ("admissionregistration.k8s.io/v1", f"MutatingAdmissionPolicy{it}")
-        for it in ("", "Binding")
-    ]
 
 
 def test_kyvernos_policies_store_the_same_objects_in_both_places(stack, ctl, tmp_path):

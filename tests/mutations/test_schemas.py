@@ -39,16 +39,6 @@ def cluster(bare_cluster):
     bare_cluster.kubectl("delete", "crd", "widgets.example.com")
 
 
-def test_with_no_schema_only_a_list_that_loses_nothing_is_set(tmp_path):
-    refused = check(tmp_path, widget("a", "b"))
-    assert refused.code == 1
-    assert (
-        ".spec.parts: with no schema" in refused.stderr and "add the kind's CRD" in refused.stderr
-    )
-    for harmless in (widget(), widget("new")):
-        assert ids(yaml.safe_load(check(tmp_path, harmless).stdout)) == ["new"]
-
-
 def test_a_bundle_that_was_made_with_no_cluster_refuses_the_write(cluster, stack):
     with in_function(stack, *policy()):
         assert ".spec.parts: with no schema" in stored(cluster.api, widget("a", "b"))

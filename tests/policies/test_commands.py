@@ -35,25 +35,6 @@ def ctl(cluster):
     )
 
 
-def test_check_reports_every_policy_with_both_lines(check, tmp_path):
-    policies = [
-        kyverno(name, "true", {"expression": "false", "message": f"not {name}"}) for name in "ab"
-    ]
-    result = check(policies, [config("c"), objects.deployment("web")])
-    (entry,) = result.json()["results"]
-    assert result.code == 1
-    assert [(it["webhook"], it["rule"], it["message"]) for it in entry["findings"]] == [
-        (POLICIES, "a", "not a"),
-        (POLICIES, "b", "not b"),
-    ]
-    written, objects_written = (
-        (tmp_path / it).read_text().splitlines() for it in ("p.yaml", "o.yaml")
-    )
-    for finding in entry["findings"]:
-        assert "false" in "".join(written[finding["policy"]["line"] - 1 :][:2])
-        assert "apps/v1" in objects_written[finding["line"]]
-
-
 def test_check_gives_a_policy_the_defaults_that_the_api_server_does(cluster, check):
     pod = {
         "containers": [
@@ -87,35 +68,6 @@ def test_check_gives_a_policy_the_defaults_that_the_api_server_does(cluster, che
         stored = cluster.api.post(obj, dry_run=True).checked()["spec"]
         policy = kyverno("same", f"object.spec == {json.dumps(stored)}", on=rule("*", "*"))
         assert check([policy], [obj], ONLY).code == 0, (obj["kind"], stored)
-
-
-def test_check_does_not_pass_what_needs_a_namespaces_labels(check):
-    policies, obj = vap("p", "false", match=IN_PROD), config("p", "prod")
-    unknown = check(policies, [obj])
-    assert (unknown.code, unknown.json()["results"][0]["allowed"]) == (0, None)
-    assert check(policies, [obj], "--strict").code == 2
-    assert check(policies, [obj, PROD]).code == 1
-    assert check(policies, [obj, objects.namespace("prod")], "--strict").code == 0
-    assert check([*policies, kyverno("k", "false", on=rule())], [obj]).code == 1
-
-
-def test_check_takes_a_kind_from_its_crd_or_says_that_it_guessed(check):
-    names = {"kind": "Mouse", "plural": "mice"}
-    spec = {
-        "group": "zoo.example",
-        "names": names,
-        "scope": "Cluster",
-        "versions": [{"name": "v1"}],
-    }
-    crd = objects.manifest(
-        "apiextensions.k8s.io/v1", "CustomResourceDefinition", "mice.zoo.example", spec=spec
-    )
-    animals = [objects.manifest("zoo.example/v1", kind, "a") for kind in ("Mouse", "Cat")]
-    mouse, cat = check(
-        [kyverno("p", "false", on=rule("mice cats", "zoo.example"))], [*animals, crd]
-    ).json()["results"]
-    assert (mouse["allowed"], mouse["namespace"], mouse["warnings"]) == (False, None, [])
-    assert "guessed that its resource is cats" in cat["warnings"][0]
 
 
 def test_audit_lists_each_kind_and_its_suggestions_cover_no_more(cluster, ctl, tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import POLICIES, admitctl
+from harness import POLICIES
 from harness.api import collection_path
 from harness.objects import neoset
 from policies.writing import config, labelled, rule, vap, write
@@ -42,9 +42,3 @@ def test_it_gets_a_denial_and_the_next_call_works(api, obj, said):
     message = api.request("POST", collection_path(obj), obj).body["message"]
     assert "denied request" in message and said in message
     assert api.post(config("other"), dry_run=True).ok
-
-
-def test_deep_nesting_is_refused_when_it_is_loaded(tmp_path):
-    file = write(tmp_path / "p.yaml", vap("deep", "(" * 10_000 + "true" + ")" * 10_000))
-    result = admitctl("policies", "--policies", file, check=False)
-    assert (result.code, "250 levels" in result.stderr) == (2, True)

@@ -1,6 +1,5 @@
 """Policies that read the cluster, in the Lambda binary under the generated RBAC, and in check."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -137,67 +136,3 @@ def test_five_thousand_objects_are_judged_and_audited(stack, examples):
     assert api.post(ingress("new", "free.example.com"), dry_run=True).ok
     flags = (ONLY, "--policies", LOOKING_UP[0], "--kubeconfig", stack.cluster.admin_kubeconfig)
     assert "1 allowed, 0 denied" in admitctl("audit", "--namespace=default", *flags).stderr
-
-
-def test_check_looks_in_its_input_and_in_lookup_from_and_never_guesses(tmp_path):
-    def allowed(*flags):
-        documents = [
-            ingress("a", "one"),
-            ingress("b", "one"),
-            ingress("c", "two"),
-            ingress("stored", "two"),
-        ]
-        result = admitctl(
-            "check",
-            write(tmp_path / "o.yaml", documents),
-            "--policies",
-            LOOKING_UP[0],
-            *flags,
-            "-ojson",
-            check=False,
-        )
-        return [it["allowed"] for it in result.json()["results"]]
-
-    assert allowed() == [None] * 4
-    assert allowed("--lookup-from", write(tmp_path / "c.yaml", [ingress("stored", "two")])) == [
-        True,
-        False,
-        False,
-        True,
-    ]
-
-
-def test_check_finds_an_earlier_object_that_no_policy_judges(tmp_path):
-    deployment = objects.deployment("web")
-    deployment["spec"]["template"]["spec"]["serviceAccountName"] = "web"
-    account = objects.manifest("v1", "ServiceAccount", "web")
-    flags = (
-        "--policies",
-        LOOKING_UP[1],
-        "--lookup-from",
-        write(tmp_path / "none.yaml", []),
-        "--strict",
-    )
-    codes = [
-        admitctl("check", write(tmp_path / "o.yaml", it), *flags, check=False).code
-        for it in ([account, deployment], [deployment, account])
-    ]
-    assert codes == [0, 1]
-
-
-@pytest.mark.parametrize(
-    ("now", "code"),
-    [("2030-12-19T23:59:59Z", 0), ("2030-12-20T00:00:00Z", 1), ("2031-01-01T00:00:00Z", 0)],
-)
-def test_the_change_freeze(now, code):
-    flags = ("--policies", EXAMPLES / "change-freeze", "--now", now, "--strict")
-    assert (
-        admitctl(
-            "check",
-            "-",
-            *flags,
-            stdin=json.dumps(objects.deployment("web", "production")),
-            check=False,
-        ).code
-        == code
-    )

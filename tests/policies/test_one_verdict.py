@@ -128,26 +128,6 @@ def test_a_match_condition_of_kyvernos_sees_the_namespace(install):
     assert [allows(config("c", it)) for it in ("live", "shop")] == [False, True]
 
 
-def test_a_mutation_whose_condition_reads_the_namespace_runs_in_the_function(tmp_path):
-    policy = mutating.kyverno("m", mutating.annotate("a", "'b'"), matchConditions=IN_LIVE)
-    flags = (f"--policies={write(tmp_path / 'p.yaml', [policy])}", "--kube-version=1.36")
-    (listed,) = admitctl("policies", *flags, "-ojson").json()["policies"]
-    assert (listed["placement"], "namespaceObject" in listed["reason"]) == ("function", True)
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda **it: vap("p", "true", **it),
-        lambda **it: mutating.map_("p", mutating.annotate("a", "'b'"), **it),
-    ],
-)
-def test_a_match_condition_of_kubernetes_may_not_read_the_namespace(tmp_path, make):
-    files = write(tmp_path / "p.yaml", make(matchConditions=IN_LIVE))
-    refused = admitctl("policies", f"--policies={files}", check=False)
-    assert refused.code == 2 and "is always null in a match condition" in refused.stderr
-
-
 ERRING_ANNOTATION = [{"key": "k", "valueExpression": "'by ' + object.metadata.labels.owner"}]
 MISSING_PARAMETER = {"name": "absent", "namespace": "shop", "parameterNotFoundAction": "Deny"}
 
@@ -242,19 +222,3 @@ def test_the_audit_log_keeps_each_policy_that_a_write_breaks(install, stack):
     logged = wait_for(annotations, "the audit log")
     assert [it for it in names if f"{it} says no" in logged] == names
     assert "passes" not in logged
-
-
-@pytest.mark.parametrize(
-    ("message", "cause"),
-    [("'by ' + object.metadata.labels.owner", "no such key: owner"), ("object.data", "not map")],
-)
-def test_admitctl_says_why_a_message_expression_failed(tmp_path, message, cause):
-    check = {"expression": "false", "messageExpression": message}
-    policies = write(tmp_path / "p.yaml", [kyverno("p", check, on=CONFIG_MAPS)])
-    manifest = write(tmp_path / "c.yaml", [config("c", a="b")])
-    results = [{"policy": "p", "kind": "ConfigMap", "result": "fail"}]
-    suite = {"policies": ["p.yaml"], "resources": ["c.yaml"], "results": results}
-    write(tmp_path / "kyverno-test.yaml", [suite])
-    checked = admitctl("check", manifest, f"--policies={policies}", check=False)
-    for said in (checked.stdout, admitctl("test", tmp_path).stderr):
-        assert "the messageExpression of p failed" in said and cause in said

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from harness import POLICIES, ROOT, admitctl, objects, wait_for
+from harness import POLICIES, ROOT, objects, wait_for
 from policies.workloads import EXCEPTION, KYVERNO_POLICIES, workloads
 from policies.writing import config, kyverno, rule, vap, write
 
@@ -177,51 +177,6 @@ def test_the_authorizer_and_the_namespace(stack):
         AssertionError, match="can run nowhere: only the API server has an authorizer"
     ):
         stack.manifests()
-
-
-@pytest.mark.parametrize(
-    ("documents", "settings", "version", "placement", "reason"),
-    [
-        (vap("p", "true"), {}, "1.30", "apiserver", "needs only the request"),
-        (vap("p", "true"), {}, "1.29", "function", "has no ValidatingAdmissionPolicy"),
-        (vap("p", "true"), {"placement": "function"}, "1.34", "function", "placement: function"),
-        (
-            vap("p", "isSemver('1')"),
-            {},
-            "1.33",
-            "function",
-            "isSemver, which Kubernetes 1.33 lacks",
-        ),
-        (vap("p", "isSemver('1')"), {}, "v1.34.3", "apiserver", ""),
-        (vap("p", "time.now().getHours() < 18"), {}, "1.34", "function", "the clock"),
-        (
-            vap("p", "resource.get('v1', 'pods', 'a', 'b') != null"),
-            {},
-            "1.34",
-            "function",
-            "looks up pods",
-        ),
-        (
-            vap("p", "true"),
-            {"exemptions": [{"reason": "r", "users": ["u" * 100_000]}]},
-            "1.34",
-            "function",
-            "do not fit",
-        ),
-    ],
-)
-def test_says_where_and_why(tmp_path, documents, settings, version, placement, reason):
-    files = (
-        "--policies",
-        write(tmp_path / "p.yaml", documents),
-        "--settings",
-        write(tmp_path / "s.yaml", [settings]),
-    )
-    (listed,) = admitctl("policies", *files, "--kube-version", version, "-ojson").json()["policies"]
-    assert listed["placement"] == placement and reason in listed["reason"]
-    assert admitctl("manifests", ONLY, *files, "--kube-version", version, check=False).code == (
-        0 if placement == "apiserver" else 2
-    )
 
 
 def test_with_the_endpoint_down_only_what_needs_a_lookup_fails(stack):

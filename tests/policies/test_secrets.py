@@ -80,17 +80,6 @@ def test_no_report_has_one(stack, tmp_path, policies, output):
     assert_no_value(audit.stdout + audit.stderr + check.stdout + check.stderr)
 
 
-def test_what_cannot_quote_one_is_still_shown(tmp_path):
-    named = {"expression": "false", "messageExpression": "'not ' + object.metadata.name"}
-    policies = [
-        kyverno("named", named, on=SECRETS, variables=PASSWORD),
-        kyverno("missing", "object.data.user != ''", on=SECRETS),
-    ]
-    flags = f"--policies={write(tmp_path / 'p.yaml', policies)}"
-    report = admitctl("check", "-", flags, stdin=json.dumps(SECRET), check=False).stdout
-    assert "not db" in report and "no such key: user" in report
-
-
 @pytest.mark.parametrize("mode", ["warn", "audit"])
 @pytest.mark.parametrize("placement", ["auto", "function"])
 def test_no_log_has_one_and_the_writer_gets_the_policys_message(stack, placement, mode):
@@ -108,24 +97,3 @@ def test_no_log_has_one_and_the_writer_gets_the_policys_message(stack, placement
     for function in (POLICIES, MUTATIONS):
         stack.functions[function].log_line(name=name)
         assert_no_value(stack.functions[function].output())
-
-
-def test_a_replay_has_none(tmp_path):
-    review = write(tmp_path / "review.json", [objects.review(SECRET)])
-    flags = f"--policies={write(tmp_path / 'p.yaml', [*LEAKS, CHANGES[0]])}"
-    for output in ("text", "json"):
-        replayed = admitctl("replay", review, flags, f"--output={output}", check=False)
-        assert "hidden" in replayed.stdout
-        assert_no_value(replayed.stdout + replayed.stderr)
-
-
-def test_a_failed_test_has_none(tmp_path):
-    expected = {"policy": "copy", "kind": "Secret", "patchedResources": "s.yaml", "result": "pass"}
-    results = [expected, {"policy": "message", "kind": "Secret", "result": "pass"}]
-    suite = {"policies": ["p.yaml"], "resources": ["s.yaml"], "results": results}
-    write(tmp_path / "p.yaml", [*LEAKS, CHANGES[0]])
-    write(tmp_path / "s.yaml", [SECRET])
-    write(tmp_path / "kyverno-test.yaml", [suite])
-    failed = admitctl("test", tmp_path, check=False)
-    assert "2 failed" in failed.stderr and "+  copy:" in failed.stdout
-    assert_no_value(failed.stdout + failed.stderr)

@@ -6,4 +6,18 @@
 #![allow(clippy::unwrap_used, reason = "a helper that panics fails its test")]
 
 mod command;
+mod objects;
+mod policies;
+
+mod check;
+mod examples;
+mod loading;
+mod manifests;
+mod placement;
+mod policy_files;
+mod replay;
+mod secrets;
+mod settings;
 mod snapshots;
+mod test_command;
+mod warnings;

@@ -1,0 +1,63 @@
+//! Several settings files at once.
+
+use serde_json::json;
+
+use crate::command::{Folder, admitctl, each, read, root};
+use crate::objects::yaml;
+use crate::policies::vap;
+
+#[test]
+fn a_later_file_wins_and_exemptions_and_policies_add_up() {
+    let base = "
+        mode: warn
+        neoset-validate: {maxReplicas: 5, maxCpu: '1'}
+        exemptions: [{reason: later, namespaces: [old], expires: 2999-01-01}]
+        policies: [p.yaml]";
+    let own = "
+        mode: audit
+        neoset-validate: {maxCpu: '2'}
+        exemptions: [{reason: slow, namespaces: [slow], mode: warn}]
+        policies: [p.yaml]";
+    let folder = Folder::new()
+        .with("base/s.yaml", base)
+        .with("base/p.yaml", vap("base", &["true"]))
+        .with("own/s.yaml", own)
+        .with("own/p.yaml", vap("own", &["true"]))
+        .with("bad.yaml", "mode: wran");
+    let run = |command| {
+        folder.run(&format!(
+            "{command} --settings base/s.yaml --settings own/s.yaml"
+        ))
+    };
+
+    let settings = yaml("{mode: audit, neoset-validate: {maxReplicas: 5, maxCpu: '2'}}");
+    assert_eq!(
+        run("bundle --webhook neoset-validate").exits(0).json()["settings"],
+        settings
+    );
+    let bundle = run("bundle --webhook policy-validate").exits(0).json();
+    assert_eq!(
+        each(&bundle["exemptions"], "reason"),
+        json!(["later", "slow"])
+    );
+    let names = each(&each(&bundle["sources"], "metadata"), "name");
+    let mut names: Vec<String> = serde_json::from_value(names).unwrap();
+    names.sort();
+    names.dedup();
+    assert_eq!(names, ["base", "own"]);
+    run("policies --settings bad.yaml")
+        .exits(2)
+        .stderr_has("bad.yaml");
+}
+
+#[test]
+fn the_fleet_example_loads_for_each_cluster() {
+    let mut workflow = yaml(&read("examples/fleet/workflow.yml"));
+    let clusters = workflow["jobs"]["deploy"]["strategy"]["matrix"]["cluster"].take();
+    for cluster in serde_json::from_value::<Vec<String>>(clusters).unwrap() {
+        let command = format!("policies --settings base.yaml --settings clusters/{cluster}.yaml");
+        admitctl(&root().join("examples/fleet"), &command)
+            .exits(0)
+            .stderr_has("2 policies loaded");
+    }
+}
