@@ -1,10 +1,10 @@
 //! Any bundle is refused, or its function answers a review with no panic.
 #![no_main]
 
-use admission::internal::{Bundle, Lookups};
 use admission::testing::decide_text;
-use admission_catalog::settings::SettingsFile;
-use admission_catalog::webhooks::{self, Phase};
+use admission::{Bundle, Lookups};
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks::{self, Phase};
 use serde_json::Value;
 
 const EVENT: &str = include_str!("../../events/deployment-validate/create.json");

@@ -3,8 +3,8 @@
 
 use std::time::{Duration, Instant};
 
-use admission::internal::Raw;
-use admission_cel::{Environment, Evaluation, Expression};
+use admission::Raw;
+use admission_cel_expressions::{Environment, Evaluation, Expression};
 
 const OBJECT: &str =
     r#"{"data": {"n": "3", "size": "1Gi", "text": "Ab é"}, "list": [1, 2.5, null, {}]}"#;

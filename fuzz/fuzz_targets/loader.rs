@@ -1,8 +1,8 @@
 //! Any policy file is refused, or is placed and makes a bundle that can be read back.
 #![no_main]
 
-use admission_catalog::settings::SettingsFile;
-use admission_catalog::webhooks::{self, Phase};
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks::{self, Phase};
 use admission_placement::Server;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

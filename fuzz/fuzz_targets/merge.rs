@@ -3,9 +3,9 @@
 
 use std::time::{Duration, Instant};
 
-use admission::internal::Raw;
-use admission_cel::Value;
-use admission_mutation::{Atomics, Shape, Shapes, diff, merge, patch, to_json};
+use admission::Raw;
+use admission_cel_expressions::Value;
+use admission_patch::{Atomics, Shape, Shapes, diff, merge, patch, to_json};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut values = text

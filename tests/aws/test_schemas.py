@@ -67,7 +67,7 @@ def test_the_deploy_role_is_valid_and_names_only_actions_that_exist(tmp_path):
 
 
 def test_admitctl_knows_each_of_the_templates_rules():
-    """They are in crates/stack/src/declarations.rs too."""
+    """They are in crates/aws/src/declarations.rs too."""
     assert set(cloudformation.load(TEMPLATE)["Rules"]) == {
         "DomainHasACertificate",
         "SubnetsHaveSecurityGroups",

@@ -1,8 +1,8 @@
 //! The answer to a request, with everything that a log line or a report says about it.
 
-use crate::judgement::MOST_VIOLATIONS;
+use crate::evaluation::MOST_VIOLATIONS;
 use crate::status::Status;
-use crate::{Judgement, Mode, PatchOperation, Registration, Request, Violation, warnings};
+use crate::{Evaluation, Mode, PatchOperation, Registration, Request, Violation, warnings};
 
 /// The answer to a request.
 #[derive(Debug, Default)]
@@ -17,7 +17,7 @@ pub struct Decision {
     /// The patch to apply. It is empty if there is none.
     pub patch: Vec<PatchOperation>,
     /// The patch that `warn` or `audit` mode held back.
-    pub withheld_patch: Vec<PatchOperation>,
+    pub unapplied_patch: Vec<PatchOperation>,
     /// The mode that decided: the strictest, where the violations' modes differ.
     pub mode: Mode,
     /// The reason of the exemption that was used.
@@ -69,7 +69,7 @@ impl Decision {
     /// `findings` are the new violations that no exemption lifted, and `rest` is all else.
     pub(crate) fn new(
         mut findings: Vec<Finding>,
-        rest: Judgement,
+        rest: Evaluation,
         mode: Mode,
         webhook: &Registration,
         request: &Request<'_>,
@@ -78,7 +78,7 @@ impl Decision {
             .iter()
             .filter(|finding| mode != Mode::Deny || finding.mode == mode);
         let status = Status::of(deciding.map(|finding| &finding.violation), webhook, request);
-        let (patch, withheld_patch) = match mode {
+        let (patch, unapplied_patch) = match mode {
             Mode::Deny if status.is_some() => (Vec::new(), Vec::new()),
             _ if rest.patch.is_empty() => (rest.mutation.patch, rest.mutation.withheld),
             Mode::Deny => (rest.patch, Vec::new()),
@@ -104,7 +104,7 @@ impl Decision {
                 .sum(),
             warnings: Vec::new(),
             patch,
-            withheld_patch,
+            unapplied_patch,
             mode,
             exemption: rest.exemption,
             unchecked: rest.unchecked,
@@ -139,7 +139,7 @@ impl Decision {
     pub fn would_be(&self) -> Option<Verdict> {
         match self.status {
             Some(_) if self.is_allowed() => Some(Verdict::Deny),
-            _ => (!self.withheld_patch.is_empty()).then_some(Verdict::Patch),
+            _ => (!self.unapplied_patch.is_empty()).then_some(Verdict::Patch),
         }
     }
 
@@ -166,14 +166,13 @@ impl Decision {
     }
 
     /// Where policies changed the object or would have. The values may be secrets.
-    #[doc(hidden)]
     pub fn mutated_paths(&self) -> Option<Vec<&str>> {
-        let operations = self.patch.iter().chain(&self.withheld_patch);
+        let operations = self.patch.iter().chain(&self.unapplied_patch);
         (!self.mutators.is_empty()).then(|| operations.map(|it| it.path.as_str()).collect())
     }
 
-    pub(crate) fn withheld_paths(&self) -> Vec<&str> {
-        self.withheld_patch
+    pub(crate) fn unapplied_paths(&self) -> Vec<&str> {
+        self.unapplied_patch
             .iter()
             .map(|it| it.path.as_str())
             .collect()

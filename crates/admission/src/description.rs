@@ -29,20 +29,20 @@ pub struct Description {
     /// Whether a request that is not a dry run writes anything.
     pub has_side_effects: bool,
     /// What its policies look up in the cluster.
-    pub rights: BTreeSet<Right>,
+    pub rbac: BTreeSet<RbacRule>,
 }
 
 /// One verb on one resource, in every namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[expect(missing_docs, reason = "the fields are Kubernetes' own")]
-pub struct Right {
+pub struct RbacRule {
     pub group: String,
     pub version: String,
     pub resource: String,
     pub verb: String,
 }
 
-impl Right {
+impl RbacRule {
     /// The right to `verb` a resource of `api_version`.
     pub fn new(verb: &str, api_version: &str, resource: &str) -> Self {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
@@ -57,7 +57,7 @@ impl Right {
 }
 
 /// As `kubectl auth can-i` takes it.
-impl fmt::Display for Right {
+impl fmt::Display for RbacRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let dot = if self.group.is_empty() { "" } else { "." };
         write!(f, "{} {}{dot}{}", self.verb, self.resource, self.group)
@@ -133,7 +133,7 @@ impl From<Registration> for Description {
             routes: vec![route],
             reach: vec![rule],
             has_side_effects: false,
-            rights: BTreeSet::new(),
+            rbac: BTreeSet::new(),
         }
     }
 }

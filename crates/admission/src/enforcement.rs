@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::settings::{Exemption, Overrides, Subject};
 use crate::{
-    Decision, Finding, Guard, Judgement, Mode, Outcome, Registration, Request, Settings,
+    Decision, Evaluation, Finding, Guard, Mode, Outcome, Registration, Request, Settings,
     SettingsError, Violation,
 };
 
@@ -114,40 +114,40 @@ impl<'e> Case<'e> {
         self.treatment(Some(rule), false, Mode::Deny).mode
     }
 
-    pub fn decide(&self, request: &Request<'_>, mut judgement: Judgement) -> Decision {
+    pub fn decide(&self, request: &Request<'_>, mut evaluation: Evaluation) -> Decision {
         let general = self.treatment(None, false, Mode::Deny);
         if general.mode.is_none() {
-            judgement.keep_only_violations();
+            evaluation.keep_only_violations();
         }
         let is_kept = |rule| self.mode_of(rule).is_some();
-        judgement.existing.retain(|each| is_kept(each.rule));
-        judgement.unchecked.retain(|(rule, _)| is_kept(rule));
+        evaluation.existing.retain(|each| is_kept(each.rule));
+        evaluation.unchecked.retain(|(rule, _)| is_kept(rule));
 
-        let mut judged: Vec<_> = (judgement.take_violations().into_iter())
+        let mut judged: Vec<_> = (evaluation.take_violations().into_iter())
             .map(|violation| (self.treatment_of(&violation), violation))
             .collect();
         let modes = judged.iter().filter_map(|(treatment, _)| treatment.mode);
-        let modes = modes.chain(judgement.mutation.withholding_mode());
+        let modes = modes.chain(evaluation.mutation.withholding_mode());
         let strictest = modes.max_by_key(|mode| mode.strictness());
         let is_sole = |(treatment, violation): &(Treatment<'_>, Violation)| {
             violation.is_overriding && strictest.is_some() && treatment.mode == strictest
         };
         if let Some(sole) = judged.iter().position(is_sole) {
             judged = vec![judged.swap_remove(sole)];
-            judgement = Judgement::default();
+            evaluation = Evaluation::default();
         }
 
-        let spoke_for_all = general.mode.is_none() || !judgement.patch.is_empty();
+        let spoke_for_all = general.mode.is_none() || !evaluation.patch.is_empty();
         let general_exemption = general
             .exemption
             .filter(|_| judged.is_empty() && spoke_for_all);
         let exemption = judged.iter().find_map(|(treatment, _)| treatment.exemption);
-        let mut mutators = judgement.mutation.policies.iter();
+        let mut mutators = evaluation.mutation.policies.iter();
         let for_a_mutator =
             mutators.find_map(|(name, _)| self.treatment(Some(name), false, Mode::Deny).exemption);
         let exemption = exemption.or(for_a_mutator).or(general_exemption);
         if let Some(exemption) = exemption {
-            judgement.exemption = Some(exemption.reason.clone());
+            evaluation.exemption = Some(exemption.reason.clone());
         }
         let findings = judged.into_iter().filter_map(|(treatment, violation)| {
             let mode = treatment.mode?;
@@ -167,7 +167,7 @@ impl<'e> Case<'e> {
             .enforcement
             .mode(registration.guard == Guard::Everything);
         let mode = strictest.or(general.mode).unwrap_or(own_mode);
-        Decision::new(findings.collect(), judgement, mode, registration, request)
+        Decision::new(findings.collect(), evaluation, mode, registration, request)
     }
 
     fn treatment_of(&self, violation: &Violation) -> Treatment<'e> {

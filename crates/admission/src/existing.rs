@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::hash::BuildHasher;
 
 use crate::settings::ExistingViolations;
-use crate::{Context, Field, Judgement, Request, Violation};
+use crate::{Context, Evaluation, Field, Request, Violation};
 
 /// What a judgement does with each violation as it arrives.
 #[derive(Debug, Default)]
@@ -32,15 +32,15 @@ impl Context {
     pub fn inspect<'a>(
         &self,
         request: &Request<'a>,
-        rules: impl Fn(&Field<'a>, &mut Judgement),
-    ) -> Judgement {
+        rules: impl Fn(&Field<'a>, &mut Evaluation),
+    ) -> Evaluation {
         let run = |object, memory| {
-            let mut judgement = Judgement {
+            let mut evaluation = Evaluation {
                 memory,
-                ..Judgement::default()
+                ..Evaluation::default()
             };
-            rules(object, &mut judgement);
-            judgement
+            rules(object, &mut evaluation);
+            evaluation
         };
         let object = request.object();
         let strict = run(&object, Memory::None);

@@ -56,7 +56,7 @@ pub struct Unreadable {
 }
 
 impl Unreadable {
-    #[doc(hidden)]
+    /// The `field` at this path cannot be read, because of `problem`.
     pub fn new(field: String, problem: String) -> Self {
         Self { field, problem }
     }

@@ -1,6 +1,6 @@
 //! Kubernetes admission control with no I/O.
 //!
-//! A [`Webhook`] reads a [`Request`] and returns a [`Judgement`]. A [`Reviewer`] holds one webhook
+//! A [`Webhook`] reads a [`Request`] and returns a [`Evaluation`]. A [`Reviewer`] holds one webhook
 //! and its [`Settings`], applies the mode and the exemptions, and returns a [`Decision`].
 //!
 //! # Example
@@ -63,14 +63,12 @@ mod decision;
 mod description;
 mod enforcement;
 mod equality;
+mod evaluation;
 mod existing;
 mod field;
 mod hook;
 mod int_or_percent;
-#[doc(hidden)]
-pub mod internal;
 mod json;
-mod judgement;
 mod known;
 mod names;
 mod patch;
@@ -87,20 +85,25 @@ mod text;
 mod violation;
 mod warnings;
 mod webhook;
-mod workloads;
+pub mod workloads;
 
 pub use decision::{Decision, Finding, Outcome, Verdict};
-pub use description::{Description, MatchRule, Route};
+pub use description::{Description, MatchRule, RbacRule, Route};
 pub use equality::Shape;
+pub use evaluation::Evaluation;
 pub use field::{Field, Unreadable};
+pub use hook::{Grant, Hook, Lookups, Need, Probe, Reader, Referent};
 pub use int_or_percent::IntOrPercent;
-pub use judgement::Judgement;
-pub use patch::PatchOperation;
-pub use probe::PROBE_LABEL;
-pub use quantity::{Quantity, QuantityError};
-pub use request::{NotAReview, Operation, Request};
+pub use json::{Member, Raw};
+pub use known::KnownObjects;
+pub use names::*;
+pub use patch::{Mutation, PatchOperation, Verb};
+pub use probe::{MEASURE_LABEL, NEAR_LIMIT_RULE, PROBE_LABEL, REPORT_LABEL, Report};
+pub use quantity::{Quantity, QuantityError, arithmetic};
+pub use request::{HostContext, NotAReview, Operation, Request};
 pub use reviewer::Reviewer;
+pub use settings::bundle::Bundle;
 pub use settings::{FailurePolicy, Language, Mode, SectionSchema, Settings, SettingsError};
-pub use text::{quote, shorten};
-pub use violation::Violation;
-pub use webhook::{Context, DynWebhook, Guard, Registration, Role, Webhook};
+pub use text::{printable, printable_json, quote, shorten};
+pub use violation::{Statement, Violation};
+pub use webhook::{Context, DynWebhook, Guard, ModeOf, Registration, Role, Webhook};

@@ -1,5 +1,8 @@
 //! The forms that Kubernetes allows for names, labels and their keys.
 
+/// No webhook is called for these, so that a cluster can repair itself while the webhooks are down.
+pub const SYSTEM_NAMESPACES: [&str; 3] = ["kube-node-lease", "kube-public", "kube-system"];
+
 /// How to write what [`is_label_value`] and a key's last part allow.
 pub const SHORT_NAME: &str =
     "use up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";

@@ -15,9 +15,9 @@ pub struct PatchOperation {
     pub path: String,
     /// The value to set.
     pub value: Value,
-    /// Whether it is [bookkeeping](crate::Judgement::stamp).
-    pub is_stamp: bool,
-    #[doc(hidden)]
+    /// Whether it is [bookkeeping](crate::Evaluation::stamp).
+    pub is_bookkeeping: bool,
+    /// Its `op`.
     pub verb: Verb,
 }
 
@@ -44,12 +44,12 @@ pub struct Mutation {
 }
 
 impl PatchOperation {
-    #[doc(hidden)]
+    /// One that is not bookkeeping.
     pub fn new(verb: Verb, path: String, value: Value) -> Self {
         Self {
             path,
             value,
-            is_stamp: false,
+            is_bookkeeping: false,
             verb,
         }
     }

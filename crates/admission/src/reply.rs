@@ -76,10 +76,10 @@ impl Decision {
                     note("message", &status.message);
                 }
             } else if self.mutators.is_empty() {
-                note("patch", &to_json(&self.withheld_patch));
+                note("patch", &to_json(&self.unapplied_patch));
             } else {
                 note("rules", &self.rules().join(","));
-                note("paths", &to_json(&self.withheld_paths()));
+                note("paths", &to_json(&self.unapplied_paths()));
             }
         }
         if !self.annotations.is_empty() {

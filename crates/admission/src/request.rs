@@ -32,13 +32,12 @@ pub struct Request<'a> {
     user_info: Field<'a>,
     raw: RawRequest<'a>,
     /// What the host knows of it beside the review.
-    #[doc(hidden)]
-    pub circumstances: Circumstances<'a>,
+    pub host: HostContext<'a>,
 }
 
 /// What a host knows of a request beside the review.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Circumstances<'a> {
+pub struct HostContext<'a> {
     /// The [id](crate::Route::id) of the route that an API server called.
     pub route: Option<&'a str>,
     /// The policies that the URL leaves out, after `admitctl disable --policy`.
@@ -140,7 +139,7 @@ impl<'a> Request<'a> {
             kind,
             user_info,
             raw,
-            circumstances: Circumstances::default(),
+            host: HostContext::default(),
         })
     }
 
@@ -207,7 +206,6 @@ impl<'a> Request<'a> {
     }
 
     /// A field of the request by its key in the protocol, unless it is absent or null.
-    #[doc(hidden)]
     pub fn member(&self, key: &str) -> Option<Raw<'a>> {
         let raw = &self.raw;
         match key {

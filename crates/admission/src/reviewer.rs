@@ -10,7 +10,7 @@ use crate::enforcement::Enforcement;
 use crate::screen::Screened;
 use crate::settings::ExistingViolations;
 use crate::{
-    Context, Decision, Description, DynWebhook, FailurePolicy, Guard, Judgement, Language, Mode,
+    Context, Decision, Description, DynWebhook, Evaluation, FailurePolicy, Guard, Language, Mode,
     Registration, Request, Route, Settings, SettingsError, Webhook, probe,
 };
 
@@ -62,18 +62,18 @@ impl Reviewer {
             existing_violations: self.existing_violations,
         };
         let case = self.enforcement.case(request, now);
-        let judgement = if case.is_wholly_exempt() {
-            Judgement::default()
+        let evaluation = if case.is_wholly_exempt() {
+            Evaluation::default()
         } else {
             let mode_of = |rule: &str| case.mode_of(rule);
-            Judgement::unless_it_panics(async {
+            Evaluation::unless_it_panics(async {
                 self.webhook
-                    .judge_knowing(request, &context, &mode_of)
+                    .evaluate_knowing(request, &context, &mode_of)
                     .await
             })
             .await
         };
-        let mut decision = case.decide(request, judgement);
+        let mut decision = case.decide(request, evaluation);
         probe::sign(self, request, &mut decision);
         decision
     }
@@ -100,7 +100,6 @@ impl Reviewer {
     }
 
     /// The `failurePolicy` that the settings spell out.
-    #[doc(hidden)]
     pub fn asked_failure_policy(&self) -> Option<FailurePolicy> {
         self.enforcement.overrides.failure_policy
     }

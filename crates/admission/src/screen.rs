@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 
 use crate::existing::lets_deletion_proceed;
 use crate::{
-    Context, Description, DynWebhook, Judgement, Operation, Registration, Request, Unreadable,
+    Context, Description, DynWebhook, Evaluation, Operation, Registration, Request, Unreadable,
     Webhook, quote,
 };
 
@@ -18,27 +18,27 @@ impl<W: Webhook> DynWebhook for Screened<W> {
         }
     }
 
-    fn judge<'a>(
+    fn evaluate<'a>(
         &'a self,
         request: &'a Request<'a>,
         context: &'a Context,
-    ) -> BoxFuture<'a, Judgement> {
+    ) -> BoxFuture<'a, Evaluation> {
         Box::pin(async {
-            let judgement = match screen(request, &W::REGISTRATION) {
+            let evaluation = match screen(request, &W::REGISTRATION) {
                 Some(settled) => settled,
-                None => Judgement::unless_it_panics(self.0.judge(request, context)).await,
+                None => Evaluation::unless_it_panics(self.0.evaluate(request, context)).await,
             };
             // Asked last because most requests pass, and then need not pay for the question.
-            if !judgement.is_empty() && lets_deletion_proceed(request) {
-                return Judgement::default();
+            if !evaluation.is_empty() && lets_deletion_proceed(request) {
+                return Evaluation::default();
             }
-            judgement
+            evaluation
         })
     }
 }
 
 /// Settles the requests that no rule needs to see.
-fn screen(request: &Request<'_>, webhook: &Registration) -> Option<Judgement> {
+fn screen(request: &Request<'_>, webhook: &Registration) -> Option<Evaluation> {
     let missing = |field: &str, expected: &str| {
         Some(
             Unreadable {
@@ -50,8 +50,8 @@ fn screen(request: &Request<'_>, webhook: &Registration) -> Option<Judgement> {
     };
     let (subresource, kind) = (request.subresource(), request.full_kind());
     match request.operation() {
-        Some(Operation::Delete | Operation::Connect) => return Some(Judgement::default()),
-        _ if subresource == "status" => return Some(Judgement::default()),
+        Some(Operation::Delete | Operation::Connect) => return Some(Evaluation::default()),
+        _ if subresource == "status" => return Some(Evaluation::default()),
         None => return missing("request.operation", "CREATE, UPDATE, DELETE or CONNECT"),
         Some(_) if kind.name.is_empty() => return missing("request.kind", "the object's kind"),
         Some(_) => {}
@@ -72,12 +72,12 @@ fn screen(request: &Request<'_>, webhook: &Registration) -> Option<Judgement> {
             kind.group, kind.version, kind.name
         );
         let sent = quote(sent.trim_matches([' ', '/']));
-        let mut judgement = Judgement::default();
-        judgement.warn(format!(
+        let mut evaluation = Evaluation::default();
+        evaluation.warn(format!(
             "webhook {name} is misregistered: it is for {api_version} {own_kind}, \
              and was sent {sent}, which it allowed unchecked"
         ));
-        return Some(judgement);
+        return Some(evaluation);
     }
     (!request.has_object()).then(|| request.object().mismatch("an object").into())
 }

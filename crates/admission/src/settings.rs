@@ -36,7 +36,6 @@ pub struct Settings {
     pub(crate) exemptions: Arc<Vec<Exemption>>,
     sections: BTreeMap<String, Map<String, Value>>,
     /// The policies, in a form that only their function reads. The box saves a copy at start.
-    #[doc(hidden)]
     pub compiled: Option<Arc<Box<RawValue>>>,
 }
 
@@ -189,13 +188,11 @@ impl Settings {
     }
 
     /// The paths under `policies`.
-    #[doc(hidden)]
     pub fn policy_paths(&self) -> &[String] {
         self.general.policies.as_deref().unwrap_or_default()
     }
 
     /// The `enabled` and the `failurePolicy` of a function's section, which only admitctl reads.
-    #[doc(hidden)]
     pub fn installation(&self, function: &str) -> (bool, Option<FailurePolicy>) {
         let (overrides, _) = self.section::<Value>(function).unwrap_or_default();
         (
@@ -293,7 +290,6 @@ impl Mode {
     }
 
     /// Orders the modes, from `audit` up to `deny`.
-    #[doc(hidden)]
     pub fn strictness(self) -> u8 {
         match self {
             Self::Audit => 0,
@@ -302,7 +298,7 @@ impl Mode {
         }
     }
 
-    #[doc(hidden)]
+    /// The more lenient of the two.
     #[must_use]
     pub fn at_most(self, ceiling: Self) -> Self {
         std::cmp::min_by_key(self, ceiling, |mode| mode.strictness())

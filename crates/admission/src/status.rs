@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::judgement::{MOST_VIOLATIONS, TOO_MANY};
+use crate::evaluation::{MOST_VIOLATIONS, TOO_MANY};
 use crate::text::{LONGEST_NAME, printable, shorten};
 use crate::violation::Class;
 use crate::{Registration, Request, Violation};

@@ -1,5 +1,4 @@
 //! Helpers for a webhook's own tests. They panic on misuse, and are no part of the stable API.
-#![doc(hidden)]
 #![expect(
     clippy::unwrap_used,
     reason = "a failed unwrap fails the test, as it should"

@@ -147,7 +147,6 @@ impl Violation {
     }
 
     /// A violation of a policy, which is about the object as a whole.
-    #[doc(hidden)]
     pub fn stated(policy: &'static str, message: String, statement: Statement) -> Self {
         let class = if statement.is_failed_lookup {
             Class::LookupFailed
@@ -161,7 +160,6 @@ impl Violation {
     }
 
     /// What [`Self::stated`] was given.
-    #[doc(hidden)]
     pub fn statement(&self) -> Option<&Statement> {
         self.statement.as_deref()
     }

@@ -18,7 +18,7 @@ pub(crate) fn of<'f>(
         return Vec::new();
     }
     let mut warnings: Vec<_> = decision.findings.iter().filter_map(of_finding).collect();
-    warnings.extend(of_withheld_patch(decision));
+    warnings.extend(of_unapplied_patch(decision));
     let unchecked = decision.unchecked.iter();
     warnings.extend(unchecked.map(|(rule, why)| format!("{rule} was not checked: {why}")));
     warnings.extend(advice);
@@ -42,10 +42,10 @@ pub(crate) fn of<'f>(
     )
 }
 
-fn of_withheld_patch(decision: &Decision) -> Vec<String> {
+fn of_unapplied_patch(decision: &Decision) -> Vec<String> {
     if decision.mutators.is_empty() {
-        let changes = decision.withheld_patch.iter();
-        let changes = changes.filter(|change| !change.value.is_object() && !change.is_stamp);
+        let changes = decision.unapplied_patch.iter();
+        let changes = changes.filter(|change| !change.value.is_object() && !change.is_bookkeeping);
         return changes
             .map(|each| format!("would set {} to {}", each.path, each.value))
             .collect();
@@ -56,7 +56,7 @@ fn of_withheld_patch(decision: &Decision) -> Vec<String> {
         .filter(|(_, mode)| *mode == Mode::Warn);
     let (names, paths) = (
         Vec::from_iter(warning.map(|(name, _)| *name)),
-        decision.withheld_paths(),
+        decision.unapplied_paths(),
     );
     Vec::from_iter(
         (!names.is_empty() && !paths.is_empty())

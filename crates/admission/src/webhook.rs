@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::settings::ExistingViolations;
-use crate::{Description, Judgement, Language, Mode, Request};
+use crate::{Description, Evaluation, Language, Mode, Request};
 
 /// A set of rules for one kind. It knows nothing of HTTP, Lambda, modes or exemptions.
 ///
@@ -26,11 +26,11 @@ pub trait Webhook: Send + Sync + 'static {
     }
 
     /// Judges a CREATE or an UPDATE of the registered kind, whose `object` is a JSON object.
-    fn judge(
+    fn evaluate(
         &self,
         request: &Request<'_>,
         context: &Context,
-    ) -> impl Future<Output = Judgement> + Send;
+    ) -> impl Future<Output = Evaluation> + Send;
 }
 
 /// A webhook that is a value, and sees every request that it is sent: any kind, subresource and
@@ -40,21 +40,20 @@ pub trait DynWebhook: Send + Sync + 'static {
     fn description(&self) -> Description;
 
     /// Judges a request.
-    fn judge<'a>(
+    fn evaluate<'a>(
         &'a self,
         request: &'a Request<'a>,
         context: &'a Context,
-    ) -> BoxFuture<'a, Judgement>;
+    ) -> BoxFuture<'a, Evaluation>;
 
-    /// As [`Self::judge`], for rules that build on each other, and so must know which are in force.
-    #[doc(hidden)]
-    fn judge_knowing<'a>(
+    /// As [`Self::evaluate`], for rules that build on each other, and so must know which are in force.
+    fn evaluate_knowing<'a>(
         &'a self,
         request: &'a Request<'a>,
         context: &'a Context,
         _: ModeOf<'a>,
-    ) -> BoxFuture<'a, Judgement> {
-        self.judge(request, context)
+    ) -> BoxFuture<'a, Evaluation> {
+        self.evaluate(request, context)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The commands. Each states its own options and examples, next to its code.
 
-use admission_catalog::settings;
+use admission_compiler::settings;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 

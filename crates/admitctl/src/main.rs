@@ -3,12 +3,12 @@
 mod args;
 mod cli;
 mod commands;
+mod diagnostics;
 mod namespaces;
 mod pipeline;
-mod remarks;
 mod report;
+mod scan;
 mod suite;
-mod survey;
 mod terminal;
 
 use std::process::ExitCode;
@@ -38,7 +38,7 @@ impl Exit {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    remarks::show();
+    diagnostics::show();
     let exit = cli::Cli::parse().run().await.unwrap_or_else(|error| {
         terminal::error(format_args!("{error:#}"));
         Exit::Failed

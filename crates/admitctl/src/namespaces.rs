@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
+use admission_install::cluster::Cluster;
 use admission_manifest::apiserver::kinds::Kind;
 use admission_policy::Labels;
-use admission_registration::cluster::Cluster;
 use serde_json::Value;
 
 #[derive(Default)]

@@ -5,14 +5,14 @@ mod patching;
 mod reach;
 mod record;
 
-use admission::internal::{Circumstances, Referent};
 use admission::{Decision, Description, Request, Reviewer, Role};
-use admission_catalog::review::{self, Subject, User};
-use admission_catalog::settings::SettingsFile;
-use admission_catalog::webhooks::{Hook, Lookups};
+use admission::{HostContext, Referent};
+use admission_compiler::review::{self, Subject, User};
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks::{Hook, Lookups};
+use admission_install::configuration::is_left_out;
 use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::Kind;
-use admission_registration::configuration::is_left_out;
 use anyhow::Result;
 use jiff::Timestamp;
 
@@ -109,7 +109,7 @@ impl Pipeline {
     pub async fn admit(
         &self,
         subject: &mut Subject<'_>,
-        known: Circumstances<'_>,
+        known: HostContext<'_>,
         view: &View,
         entry: &mut Entry,
     ) -> Result<()> {
@@ -184,12 +184,12 @@ impl Pipeline {
         reviewer: &Reviewer,
         description: &Description,
         subject: &Subject<'_>,
-        known: Circumstances<'_>,
+        known: HostContext<'_>,
     ) -> Result<Decision> {
         let body =
             serde_json::to_string(&subject.review(&self.user, description.has_side_effects))?;
         let mut request = Request::parse(&body)?;
-        request.circumstances = known;
+        request.host = known;
         Ok(review::decide(reviewer, &request, self.now.unwrap_or_else(Timestamp::now)).await)
     }
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use admission_manifest::Source;
 use admission_policy::{Cause, Outcome as Ruled, PolicySet, Ruling};
-use admission_policy_load::{Document, Purpose, Refusals, load, read};
+use admission_policy_load::{Diagnostics, Document, Purpose, load, read};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
 
@@ -52,7 +52,7 @@ pub fn run(source: &Source, coverage: &mut Coverage) -> Result<Vec<Outcome>> {
         let paths = [&test.policies[..], &test.exceptions, &test.paramresources].concat();
         let policies = documents(folder, &paths)?;
         let misspelt = Document::misspelt_among(&policies);
-        ensure!(misspelt.is_empty(), Refusals(misspelt));
+        ensure!(misspelt.is_empty(), Diagnostics(misspelt));
         let sets = load(&policies, Purpose::Test)
             .map_err(|refusals| anyhow!("its policies cannot be loaded:\n{refusals}"))?
             .map(|it| it.set);

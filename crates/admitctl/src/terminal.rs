@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-pub use admission::internal::printable;
-use admission::internal::printable_json;
+pub use admission::printable;
+use admission::printable_json;
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// Standard output that outlives its reader: after `| head`, the command still runs to its end,
@@ -80,18 +80,18 @@ pub fn print_yaml(document: &impl serde::Serialize) -> anyhow::Result<()> {
 
 /// Writes progress or a remark.
 pub fn note(text: impl Display) {
-    remark("", text);
+    diagnostic("", text);
 }
 
 pub fn warn(text: impl Display) {
-    remark(console::style("warning: ").yellow().for_stderr(), text);
+    diagnostic(console::style("warning: ").yellow().for_stderr(), text);
 }
 
 pub fn error(text: impl Display) {
-    remark(console::style("error: ").red().for_stderr(), text);
+    diagnostic(console::style("error: ").red().for_stderr(), text);
 }
 
-fn remark(label: impl Display, text: impl Display) {
+fn diagnostic(label: impl Display, text: impl Display) {
     let text = text.to_string();
     // Indented, so that a line break in someone's data cannot pass for a line of ours.
     let lines: Vec<_> = text.split('\n').map(printable).collect();

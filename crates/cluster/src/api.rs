@@ -137,7 +137,6 @@ impl ApiServer {
     }
 
     /// Gives `add` each object that has the labels, with the list's own kind. It may stop the list.
-    #[doc(hidden)]
     pub async fn gather<T: DeserializeOwned, Kept: Default>(
         &self,
         from: Collection<'_>,

@@ -28,11 +28,8 @@ mod tests;
 
 pub use api::{ApiServer, Collection};
 pub use aws::read_secret;
-#[doc(hidden)]
 pub use aws::{http_client, parse_exec};
 pub use error::Error;
-#[doc(hidden)]
 pub use kubeconfig::is_loopback;
 pub use session::{Connection, connect};
-#[doc(hidden)]
 pub use sharing::SharedReads;

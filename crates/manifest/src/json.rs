@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use admission::internal::Raw;
+use admission::Raw;
 
 use crate::node::{Content, Node};
 use crate::{Dialect, ParseError, count_lines, limits, scalar};

@@ -1,7 +1,7 @@
 //! The match conditions that are written for a policy: its own, and those that leave requests out.
 
 use admission::{FailurePolicy, Mode};
-use admission_cel::Expression;
+use admission_cel_expressions::Expression;
 use admission_policy::{
     Binding, Input, MatchPolicy, Phase, Policy, finalizer_or_owner_update_expression,
     rollout_expression,

@@ -1,8 +1,8 @@
 //! Whether the API server's cost limits could stop a policy on a large object that breaks no rule.
 //! Kyverno has no such limits, so its policies are not written with them in mind.
 
-use admission_cel::Expression;
-use admission_cel::cost::{
+use admission_cel_expressions::Expression;
+use admission_cel_expressions::cost::{
     EXPRESSION_LIMIT, Estimator, MATCH_CONDITIONS_BUDGET, POLICY_BUDGET, Size,
 };
 use admission_policy::{Input, Policy, covers, split};

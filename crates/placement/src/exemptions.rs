@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use admission::internal::workloads::{
+use admission::workloads::{
     CONTROLLER_MANAGER, MADE_BY_CONTROLLERS, POD_TEMPLATE_HASH, SCHEDULED_MINUTE_DIGITS, WORKLOADS,
 };
-use admission::internal::{SYSTEM_NAMESPACES, is_dns_label};
+use admission::{SYSTEM_NAMESPACES, is_dns_label};
 use admission_policy::Policy;
 use jiff::Timestamp;
 use serde::Deserialize;

@@ -1,6 +1,6 @@
 //! The fields that a mutating policy may read and write. It errs on the side of too many.
 
-use admission_cel::Expression;
+use admission_cel_expressions::Expression;
 use admission_policy::{Input, Mutation, Policy};
 
 /// Stands for all that is below it too. A controller's template counts as the Pod that it will be.

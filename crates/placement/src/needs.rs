@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use admission::{FailurePolicy, Mode};
-use admission_cel::Expression;
+use admission_cel_expressions::Expression;
 use admission_policy::{External, Format, Input, Phase, Policy};
 use admission_policy_load::{is_for_secrets, reads, without_schema};
 
@@ -28,7 +28,7 @@ pub fn api_server(policy: &Policy) -> Option<&'static str> {
         return Some("only the API server has an authorizer");
     }
     policy
-        .rights()
+        .rbac()
         .any(|it| is_for_secrets(&it))
         .then_some("a function may not look up its parameter, which is a Secret")
 }

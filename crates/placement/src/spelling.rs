@@ -1,6 +1,6 @@
 //! CEL as text, for an API server.
 
-use admission_cel::Expression;
+use admission_cel_expressions::Expression;
 use admission_policy::{Format, Input, Policy, template_path};
 
 /// What begins the name of a variable's copy for the old object.

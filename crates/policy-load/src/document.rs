@@ -19,7 +19,7 @@ pub struct Document {
 /// A refusal or a warning, with its place.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 #[error("{origin}: {message}")]
-pub struct Remark {
+pub struct Diagnostic {
     /// The file and the line.
     pub origin: Origin,
     /// What is wrong, and what to do.
@@ -28,7 +28,7 @@ pub struct Remark {
 
 /// Every reason why the policies cannot be loaded, one to a line.
 #[derive(Debug, thiserror::Error)]
-pub struct Refusals(pub Vec<Remark>);
+pub struct Diagnostics(pub Vec<Diagnostic>);
 
 impl Document {
     /// `line_of` takes a path such as `spec.validations[0]`, and gives its line or its nearest
@@ -113,23 +113,23 @@ impl Document {
     }
 
     /// Says what is wrong at `path`, after its kind and its name.
-    pub fn remark(&self, path: &str, problem: impl fmt::Display) -> Remark {
+    pub fn diagnostic(&self, path: &str, problem: impl fmt::Display) -> Diagnostic {
         let (kind, name) = (self.kind(), self.name());
-        Remark {
+        Diagnostic {
             origin: self.origin(path),
             message: format!("{kind} {name:?}: {path}: {problem}"),
         }
     }
 
-    pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<T, Remark> {
+    pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<T, Diagnostic> {
         serde_path_to_error::deserialize(without_nulls(&self.value))
-            .map_err(|error| self.remark(&error.path().to_string(), error.inner()))
+            .map_err(|error| self.diagnostic(&error.path().to_string(), error.inner()))
     }
 }
 
-impl fmt::Display for Refusals {
+impl fmt::Display for Diagnostics {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines: Vec<_> = self.0.iter().map(Remark::to_string).collect();
+        let lines: Vec<_> = self.0.iter().map(Diagnostic::to_string).collect();
         formatter.write_str(&lines.join("\n"))
     }
 }

@@ -1,6 +1,6 @@
 //! Which names an expression may use, and what to do about those that we cannot give it.
 
-use admission_cel::{Environment, Expression};
+use admission_cel_expressions::{Environment, Expression};
 use admission_policy::{External, Input};
 
 use crate::{Document, Loader, lookups};
@@ -38,9 +38,10 @@ impl Loader {
             variables: names.variables,
         };
         let expression = self.accept(
-            Expression::compile(text, &environment).map_err(|error| document.remark(path, error)),
+            Expression::compile(text, &environment)
+                .map_err(|error| document.diagnostic(path, error)),
         )?;
-        for problem in lookups::rights(&expression).filter_map(Result::err) {
+        for problem in lookups::rbac(&expression).filter_map(Result::err) {
             self.refuse(document, path, problem);
         }
         Some(expression)

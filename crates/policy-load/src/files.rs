@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use admission_manifest::{Dialect, Source, parse, sources};
 use admission_policy::Origin;
 
-use crate::{Document, Refusals, Remark};
+use crate::{Diagnostic, Diagnostics, Document};
 
 /// The documents in these files and folders. A file that cannot be read is refused, since it may
 /// hold a policy.
-pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Refusals> {
+pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Diagnostics> {
     let (mut documents, mut refusals) = (Vec::new(), Vec::new());
     for source in sources(paths) {
         let mut refuse = |source: &Source, line, cause: &str| {
@@ -17,7 +17,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Refusals> {
                 file: source.to_string(),
                 line,
             };
-            refusals.push(Remark {
+            refusals.push(Diagnostic {
                 origin,
                 message: format!("cannot be read: {cause}"),
             });
@@ -40,6 +40,6 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Refusals> {
     if refusals.is_empty() {
         Ok(documents)
     } else {
-        Err(Refusals(refusals))
+        Err(Diagnostics(refusals))
     }
 }

@@ -4,7 +4,7 @@ use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::{self, Kinds};
 use admission_policy::{Format, Phase};
 
-use crate::{Document, Remark};
+use crate::{Diagnostic, Document};
 
 const KUBERNETES: &str = "admissionregistration.k8s.io";
 const KYVERNO: &str = "policies.kyverno.io";
@@ -21,7 +21,7 @@ pub(crate) enum Kind {
 
 impl Kind {
     /// The other phase's policies and bindings are none of this one's business.
-    pub fn of(document: &Document, phase: Phase) -> Result<Self, Remark> {
+    pub fn of(document: &Document, phase: Phase) -> Result<Self, Diagnostic> {
         let (group, version) = document.group_and_version();
         let (kind, home) = match Self::named(document.kind(), phase) {
             Some(found) => found,
@@ -30,7 +30,7 @@ impl Kind {
             }
             None => {
                 let refusal =
-                    objection(group, document.kind()).map(|why| document.remark("kind", why));
+                    objection(group, document.kind()).map(|why| document.diagnostic("kind", why));
                 return refusal.map_or(Ok(Self::Other), Err);
             }
         };
@@ -41,7 +41,7 @@ impl Kind {
         }
         let found = document.text("/apiVersion");
         let problem = format!("{found:?} is not supported: write it as {home}/v1");
-        Err(document.remark("apiVersion", problem))
+        Err(document.diagnostic("apiVersion", problem))
     }
 
     /// With its API group.
@@ -73,7 +73,7 @@ impl Document {
 
     /// A document whose `apiVersion` or `kind` is misspelt would pass for one that is none of our
     /// business, and its policy, exception or parameter would be lost.
-    pub fn misspelt_among(documents: &[Self]) -> Vec<Remark> {
+    pub fn misspelt_among(documents: &[Self]) -> Vec<Diagnostic> {
         let mut known = Kinds::built_in([]);
         for phase in Phase::ALL {
             let of_kubernetes =
@@ -97,7 +97,7 @@ impl Document {
             let message =
                 known.misspelling(document.text("/apiVersion"), document.kind(), &keys)?;
             let origin = document.origin("kind");
-            Some(Remark { origin, message })
+            Some(Diagnostic { origin, message })
         };
         documents
             .iter()

@@ -26,7 +26,7 @@ use std::fmt::Display;
 use admission_policy::{Parameter, Phase, PolicySet};
 use sha2::{Digest, Sha256};
 
-pub use self::document::{Document, Refusals, Remark};
+pub use self::document::{Diagnostic, Diagnostics, Document};
 pub use self::files::read;
 use self::kinds::Kind;
 pub use self::lookups::{is_for_secrets, reads, shares_its_route};
@@ -52,17 +52,17 @@ pub struct Loaded {
     /// The documents that they were made from, in an order that does not depend on the files.
     pub sources: Vec<Document>,
     /// What is probably a mistake.
-    pub warnings: Vec<Remark>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// Makes policies of the documents, for each of [`Phase::ALL`], or gives every reason why it cannot.
-pub fn load(documents: &[Document], purpose: Purpose) -> Result<[Loaded; 2], Refusals> {
+pub fn load(documents: &[Document], purpose: Purpose) -> Result<[Loaded; 2], Diagnostics> {
     match Phase::ALL.map(|phase| load_phase(documents, purpose, phase)) {
         [Ok(mutating), Ok(validating)] => Ok([mutating, validating]),
         results => {
             let refusals =
                 BTreeSet::from_iter(results.into_iter().filter_map(Result::err).flatten());
-            Err(Refusals(Vec::from_iter(refusals)))
+            Err(Diagnostics(Vec::from_iter(refusals)))
         }
     }
 }
@@ -76,7 +76,7 @@ fn load_phase(
     documents: &[Document],
     purpose: Purpose,
     phase: Phase,
-) -> Result<Loaded, Vec<Remark>> {
+) -> Result<Loaded, Vec<Diagnostic>> {
     let mut loader = Loader {
         purpose,
         phase,
@@ -161,20 +161,20 @@ struct Loader {
     phase: Phase,
     sources: Vec<Document>,
     parameters: Vec<Parameter>,
-    refusals: Vec<Remark>,
-    warnings: Vec<Remark>,
+    refusals: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
 }
 
 impl Loader {
     fn refuse(&mut self, document: &Document, path: &str, problem: impl Display) {
-        self.refusals.push(document.remark(path, problem));
+        self.refusals.push(document.diagnostic(path, problem));
     }
 
     fn warn(&mut self, document: &Document, path: &str, problem: impl Display) {
-        self.warnings.push(document.remark(path, problem));
+        self.warnings.push(document.diagnostic(path, problem));
     }
 
-    fn accept<T>(&mut self, result: Result<T, Remark>) -> Option<T> {
+    fn accept<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
         result.map_err(|refusal| self.refusals.push(refusal)).ok()
     }
 
@@ -187,7 +187,7 @@ impl Loader {
 
     fn check_names(&mut self, documents: &[&Document], key: fn(&Document) -> (&str, &str)) {
         for (place, document) in documents.iter().enumerate() {
-            if !admission::internal::is_subdomain(document.name()) {
+            if !admission::is_subdomain(document.name()) {
                 let problem = "a name is required, of lower-case letters, digits, '-' and '.'";
                 self.refuse(document, "metadata.name", problem);
             } else if let Some(first) = documents[..place]

@@ -1,49 +1,51 @@
 //! What a policy needs beyond the request.
 
-use admission::internal::{Right, is_dns_label, is_subdomain};
-use admission_cel::Expression;
+use admission::{RbacRule, is_dns_label, is_subdomain};
+use admission_cel_expressions::Expression;
 use admission_policy::{Binding, External, Input, Policy};
 
 /// What each of an expression's lookups needs, or why it is refused.
-pub(crate) fn rights(expression: &Expression) -> impl Iterator<Item = Result<Right, &'static str>> {
+pub(crate) fn rbac(
+    expression: &Expression,
+) -> impl Iterator<Item = Result<RbacRule, &'static str>> {
     expression.externals().filter_map(|(function, arguments)| {
         Some(match (External::numbered(function)?, arguments.as_slice()) {
             (External::Now, []) => return None,
             (External::Now, _) => Err("time.now takes no arguments"),
-            (External::Get, [version, resource, _, _]) => right("get", *version, *resource),
+            (External::Get, [version, resource, _, _]) => rbac_rule("get", *version, *resource),
             (External::Get, _) => Err("resource.Get takes an apiVersion, a resource, a namespace and a name"),
-            (External::List, [version, resource, _] | [version, resource, _, _]) => right("list", *version, *resource),
+            (External::List, [version, resource, _] | [version, resource, _, _]) => rbac_rule("list", *version, *resource),
             (External::List, _) => Err("resource.List takes an apiVersion, a resource, a namespace, and perhaps labels"),
         })
     })
 }
 
-fn right(
+fn rbac_rule(
     verb: &str,
     api_version: Option<&str>,
     resource: Option<&str>,
-) -> Result<Right, &'static str> {
+) -> Result<RbacRule, &'static str> {
     let (api_version, resource) = api_version.zip(resource).ok_or("a lookup's apiVersion and resource must be literal strings, since its RBAC is made from them")?;
-    let right = Right::new(verb, api_version, resource);
+    let rbac_rule = RbacRule::new(verb, api_version, resource);
     if !(is_dns_label(resource)
-        && is_dns_label(&right.version)
-        && (right.group.is_empty() || is_subdomain(&right.group)))
+        && is_dns_label(&rbac_rule.version)
+        && (rbac_rule.group.is_empty() || is_subdomain(&rbac_rule.group)))
     {
         return Err(
             "a lookup takes an apiVersion such as 'apps/v1', and a resource such as 'deployments'",
         );
     }
-    if is_for_secrets(&right) {
+    if is_for_secrets(&rbac_rule) {
         return Err(
             "looking up Secrets is refused, since they would leave the cluster: put the data in a ConfigMap",
         );
     }
-    Ok(right)
+    Ok(rbac_rule)
 }
 
 /// Whether it would let a function read Secrets.
-pub fn is_for_secrets(right: &Right) -> bool {
-    right.group.is_empty() && right.resource == "secrets"
+pub fn is_for_secrets(rbac_rule: &RbacRule) -> bool {
+    rbac_rule.group.is_empty() && rbac_rule.resource == "secrets"
 }
 
 /// Whether any of its expressions reads `input`.
@@ -55,7 +57,7 @@ pub fn reads(policy: &Policy, input: Input) -> bool {
 }
 
 pub(crate) fn note_needs(policy: &mut Policy) {
-    policy.lookups = policy.expressions().flat_map(rights).flatten().collect();
+    policy.lookups = policy.expressions().flat_map(rbac).flatten().collect();
     policy.reads_namespace = reads(policy, Input::NamespaceObject);
 }
 

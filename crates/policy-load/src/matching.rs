@@ -1,6 +1,6 @@
 //! Checks rules and selectors. They become the registration, which the API server must accept.
 
-use admission::internal::{SHORT_NAME, is_label_key, is_label_value};
+use admission::{SHORT_NAME, is_label_key, is_label_value};
 use admission_policy::{Match, NEVER_SENT_GROUP, Operator, Rule, Selector};
 
 use crate::{Document, Loader, Purpose};

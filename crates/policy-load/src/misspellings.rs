@@ -6,9 +6,9 @@ mod comparisons;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use admission_cel::{Comparison, Expression, Scalar, Types};
+use admission_cel_expressions::{Comparison, Expression, Scalar, Types};
 use admission_manifest::apiserver::kinds::Kinds;
-use admission_mutation::{Shape, Shapes, shapes_of_crd};
+use admission_patch::{Shape, Shapes, shapes_of_crd};
 use admission_policy::{Input, Policy, Rule, covers, split};
 
 use crate::shapes::defined_by;
@@ -276,8 +276,8 @@ impl<'s> Types for Checker<'s> {
         }
     }
 
-    fn compare(&mut self, how: Comparison, left: &Type<'s>, right: &Type<'s>) {
-        let problem = comparisons::problem(self, how, left, right);
+    fn compare(&mut self, how: Comparison, left: &Type<'s>, rbac_rule: &Type<'s>) {
+        let problem = comparisons::problem(self, how, left, rbac_rule);
         self.problems.extend(problem);
     }
 }

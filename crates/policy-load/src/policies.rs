@@ -1,8 +1,8 @@
 //! A policy of any kind, as the one model.
 
 use admission::FailurePolicy;
-use admission::internal::{SHORT_NAME, is_label_key};
-use admission_cel::Expression;
+use admission::{SHORT_NAME, is_label_key};
+use admission_cel_expressions::Expression;
 use admission_policy::{Format, Phase, Policy, Reason, Validation};
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
@@ -237,7 +237,7 @@ impl Loader {
                 .and_then(|text| self.compile(document, &path("messageExpression"), text, names)),
             expression: self.compile(document, &path("expression"), &written.expression, names)?,
             reason: self
-                .accept(reason.map_err(|error| document.remark(&path("reason"), error)))?
+                .accept(reason.map_err(|error| document.diagnostic(&path("reason"), error)))?
                 .unwrap_or_default(),
         })
     }

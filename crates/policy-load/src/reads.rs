@@ -1,6 +1,6 @@
 //! Whether a policy may read certain fields of the object. It errs on the side of yes.
 
-use admission_cel::Expression;
+use admission_cel_expressions::Expression;
 use admission_policy::{FINALIZERS_AND_OWNERS, HIDDEN, Input, Phase, Policy};
 
 use crate::expressions::Names;

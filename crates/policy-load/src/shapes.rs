@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use admission_manifest::apiserver::kinds::Kinds;
-use admission_mutation::{Shapes, shapes_of_crd};
+use admission_patch::{Shapes, shapes_of_crd};
 use admission_policy::{Policy, Rule, covers, split};
 
 use crate::kinds::Kind;

@@ -1,7 +1,7 @@
 //! The names that a policy's expressions read.
 
 use admission::Request;
-use admission_cel::{Error, ErrorKind, Value};
+use admission_cel_expressions::{Error, ErrorKind, Value};
 
 use crate::CONTROLLERS;
 use crate::matching::Attributes;

@@ -8,8 +8,8 @@ mod validation;
 use std::collections::BTreeSet;
 use std::time::Instant;
 
+use admission::KnownObjects;
 use admission::Request;
-use admission::internal::KnownObjects;
 use jiff::Timestamp;
 
 use self::hearing::Hearing;
@@ -57,7 +57,7 @@ pub enum Occasion {
 
 impl PolicySet {
     /// Judges with what is known so far.
-    pub fn judge<'s>(
+    pub fn evaluate<'s>(
         &'s self,
         request: &Request<'_>,
         scene: &Scene<'_>,

@@ -18,8 +18,8 @@ mod ruling;
 mod secrets;
 mod withheld;
 
-use admission_cel::Expression;
-pub use admission_cel::Projection;
+use admission_cel_expressions::Expression;
+pub use admission_cel_expressions::Projection;
 
 pub use self::inputs::{Input, template_path};
 pub use self::judging::{Occasion, Round, Scene};
@@ -43,4 +43,4 @@ pub use self::parameters::{Parameter, Parameters, Reference};
 pub use self::route::{ROUTE_FOR_ALL, Route};
 pub use self::ruling::{Cause, Failure, Outcome, Ruling};
 pub use self::secrets::HIDDEN;
-pub use self::withheld::{NEVER_SENT_GROUP, WITHHELD};
+pub use self::withheld::{EXCLUDED_RESOURCES, NEVER_SENT_GROUP};

@@ -4,11 +4,11 @@
 //! Each is stated twice, side by side: in Rust for the function, and in CEL for the API server.
 
 use admission::Operation;
-use admission::internal::workloads::{
+use admission::workloads::{
     CONTROLLER_MANAGER, DEPLOYMENT_CONTROLLER, GARBAGE_COLLECTOR, WORKLOADS,
 };
-use admission_cel::Value;
-use admission_mutation::differs;
+use admission_cel_expressions::Value;
+use admission_patch::differs;
 use serde_json::json;
 
 use crate::lookups::metadata;

@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 use std::ptr;
 
-use admission::internal::Right;
-use admission_cel::{HostCall, Projection, host_calls};
+use admission::RbacRule;
+use admission_cel_expressions::{HostCall, Projection, host_calls};
 
 use crate::{External, Policy};
 
 /// What one policy needs of each object, by the resource and the verb of the lookup.
 #[derive(Debug, Default)]
-pub struct LookupReads(BTreeMap<Right, Projection>);
+pub struct LookupReads(BTreeMap<RbacRule, Projection>);
 
 impl LookupReads {
     /// It is the whole object for a lookup that the policy's text does not show.
-    pub fn of(&self, right: &Right) -> Projection {
-        self.0.get(right).cloned().unwrap_or(Projection::Whole)
+    pub fn of(&self, rbac_rule: &RbacRule) -> Projection {
+        self.0.get(rbac_rule).cloned().unwrap_or(Projection::Whole)
     }
 }
 
@@ -32,18 +32,21 @@ impl Policy {
             let [Some(version), Some(resource), ..] = call.arguments[..] else {
                 return LookupReads::default();
             };
-            let right = Right::new(verb, version, resource);
-            reads.entry(right).or_insert_with(identity).add(&of_object);
+            let rbac_rule = RbacRule::new(verb, version, resource);
+            reads
+                .entry(rbac_rule)
+                .or_insert_with(identity)
+                .add(&of_object);
         }
         LookupReads(reads)
     }
 
     /// Each `resource.List` that has no labels, with its namespace if that is a literal.
-    pub fn unfiltered_lists(&self) -> impl Iterator<Item = (Right, Option<&str>)> {
+    pub fn unfiltered_lists(&self) -> impl Iterator<Item = (RbacRule, Option<&str>)> {
         self.host_calls().into_iter().filter_map(|call| {
             match (External::numbered(call.function)?, &call.arguments[..]) {
                 (External::List, &[Some(version), Some(resource), namespace]) => {
-                    Some((Right::new("list", version, resource), namespace))
+                    Some((RbacRule::new("list", version, resource), namespace))
                 }
                 _ => None,
             }

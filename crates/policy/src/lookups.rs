@@ -8,8 +8,8 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use admission::internal::{Raw, Right, is_dns_label, is_label_key, is_label_value};
-use admission_cel::{Error, ErrorKind, Projection, Value};
+use admission::{Raw, RbacRule, is_dns_label, is_label_key, is_label_value};
+use admission_cel_expressions::{Error, ErrorKind, Projection, Value};
 use jiff::tz::Offset;
 use serde_json::value::RawValue;
 
@@ -19,7 +19,7 @@ use crate::{Labels, LookupReads, Scene, Selector};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lookup {
     /// The resource, and the verb.
-    pub right: Right,
+    pub rbac_rule: RbacRule,
     /// It is empty for all of them, or for a cluster-scoped resource.
     pub namespace: String,
     /// Which objects.
@@ -68,7 +68,7 @@ impl Lookup {
             "list"
         };
         Self {
-            right: Right::new(verb, api_version, resource),
+            rbac_rule: RbacRule::new(verb, api_version, resource),
             namespace: namespace.to_owned(),
             target,
             reads: Projection::Whole,
@@ -78,7 +78,7 @@ impl Lookup {
     /// The same objects, whatever is read of them.
     pub fn objects(&self) -> Self {
         Self {
-            right: self.right.clone(),
+            rbac_rule: self.rbac_rule.clone(),
             namespace: self.namespace.clone(),
             target: self.target.clone(),
             reads: Projection::Nothing,
@@ -87,7 +87,7 @@ impl Lookup {
 
     fn narrowed_to(self, reads: &LookupReads) -> Self {
         Self {
-            reads: reads.of(&self.right),
+            reads: reads.of(&self.rbac_rule),
             ..self
         }
     }
@@ -197,7 +197,7 @@ impl<'a> Finder<'a> {
         let known = self
             .scene
             .objects
-            .and_then(|it| it.of(&lookup.right.group, &lookup.right.resource));
+            .and_then(|it| it.of(&lookup.rbac_rule.group, &lookup.rbac_rule.resource));
         let asks_cluster = !self.scene.objects.is_some_and(|it| it.is_complete);
         let value = |json: &'a RawValue| Value::from(Raw::from(json));
         let mut objects = match &lookup.target {
@@ -241,7 +241,7 @@ impl<'a> Finder<'a> {
             Some(Ok(objects)) => Ok(objects),
             Some(Err(cause)) => Err(Error::new(
                 ErrorKind::Unavailable,
-                format!("could not {}, please try again: {cause}", lookup.right),
+                format!("could not {}, please try again: {cause}", lookup.rbac_rule),
             )),
             None => {
                 self.wanted.borrow_mut().insert(lookup.clone());
@@ -256,7 +256,7 @@ fn unknown(lookup: &Lookup) -> Error {
         ErrorKind::Unknown,
         format!(
             "it needs to {}, in a cluster or in --lookup-from",
-            lookup.right
+            lookup.rbac_rule
         ),
     )
 }

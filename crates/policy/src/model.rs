@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Not;
 
-use admission::internal::Right;
+use admission::RbacRule;
 use admission::{FailurePolicy, Mode, Role};
-use admission_mutation::Shapes;
+use admission_patch::Shapes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -93,7 +93,7 @@ pub struct Policy {
     pub ignores_finalizers_and_owners: bool,
     /// What it reads by `resource.Get` and `resource.List`.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub lookups: BTreeSet<Right>,
+    pub lookups: BTreeSet<RbacRule>,
 }
 
 /// Who defined a policy's format.
@@ -269,18 +269,18 @@ impl Policy {
     }
 
     /// What a function must be able to read in order to run it.
-    pub fn rights(&self) -> impl Iterator<Item = Right> {
+    pub fn rbac(&self) -> impl Iterator<Item = RbacRule> {
         let references = self
             .bindings
             .iter()
             .filter_map(|it| it.parameters.as_ref()?.in_cluster.as_ref());
         let namespace = self
             .reads_namespace
-            .then(|| Right::new("get", "v1", "namespaces"));
+            .then(|| RbacRule::new("get", "v1", "namespaces"));
         self.lookups
             .iter()
             .cloned()
-            .chain(references.map(|it| it.lookup("").right))
+            .chain(references.map(|it| it.lookup("").rbac_rule))
             .chain(namespace)
     }
 

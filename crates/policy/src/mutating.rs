@@ -3,8 +3,8 @@
 mod change;
 
 use admission::{PatchOperation, Request};
-use admission_cel::Value;
-use admission_mutation::{Error, Shape, diff, to_json};
+use admission_cel_expressions::Value;
+use admission_patch::{Error, Shape, diff, to_json};
 
 use self::change::Target;
 use crate::judging::hearing::Hearing;
@@ -147,7 +147,7 @@ impl<'s: 'a, 'a> Mutated<'s, 'a> {
         );
 
         let before = std::mem::replace(&mut self.object, hearing.object());
-        let has_changed = admission_mutation::differs(&before, &self.object);
+        let has_changed = admission_patch::differs(&before, &self.object);
         if has_changed && !self.changers.iter().any(|it| it.name == policy.name) {
             self.changers.push(policy);
         }

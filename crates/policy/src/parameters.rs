@@ -1,7 +1,7 @@
 //! A binding's parameter objects, from the policy files or from the cluster.
 
-use admission::internal::Raw;
-use admission_cel::{Error, ErrorKind, Value};
+use admission::Raw;
+use admission_cel_expressions::{Error, ErrorKind, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 

@@ -1,7 +1,7 @@
 //! What one binding made of a request, and its makers' words for that.
 
 use admission::{FailurePolicy, Mode};
-use admission_cel::Place;
+use admission_cel_expressions::Place;
 
 use crate::{Binding, Format, Origin, Phase, Policy, Reason};
 

@@ -1,6 +1,6 @@
 //! Keeps a Secret's values out of errors, which end up in logs and reports.
 
-use admission_cel::{Error, ErrorKind};
+use admission_cel_expressions::{Error, ErrorKind};
 
 use crate::Policy;
 

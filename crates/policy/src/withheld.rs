@@ -10,7 +10,7 @@ use crate::matching::Attributes;
 use crate::matching::rule::{lists, split};
 
 /// What only a policy that names it matches. Each is a group and a resource.
-pub const WITHHELD: [(&str, &str); 11] = [
+pub const EXCLUDED_RESOURCES: [(&str, &str); 11] = [
     ("", "events"),
     ("", "nodes"),
     ("", "secrets"),
@@ -35,7 +35,7 @@ pub(crate) fn is_withheld(request: &Attributes<'_>, rules: impl FnOnce() -> Vec<
         rule.matches_but_for_version(request, resource)
     };
     resource.group == NEVER_SENT_GROUP
-        || WITHHELD.contains(&(&resource.group, &resource.name))
+        || EXCLUDED_RESOURCES.contains(&(&resource.group, &resource.name))
             && !rules().into_iter().any(names_it)
 }
 
@@ -47,7 +47,7 @@ pub(crate) fn named_and_left_out(rules: &[Rule]) -> [BTreeSet<&'static str>; 2] 
                 .next()
                 .is_some()
         };
-        let reached = WITHHELD.into_iter().filter(is_reached);
+        let reached = EXCLUDED_RESOURCES.into_iter().filter(is_reached);
         reached
             .map(|(_, resource)| resource)
             .collect::<BTreeSet<_>>()
@@ -61,12 +61,12 @@ pub(crate) fn named_and_left_out(rules: &[Rule]) -> [BTreeSet<&'static str>; 2] 
 pub(crate) fn condition(rules: &[Rule]) -> Option<String> {
     const KEY: &str = "request.resource.group + '/' + request.resource.resource";
     let is_covered = |(group, _): &(&str, &str)| entries(rules, group, "*").next().is_some();
-    if !WITHHELD.iter().any(is_covered) {
+    if !EXCLUDED_RESOURCES.iter().any(is_covered) {
         return None;
     }
-    let keys = WITHHELD.map(|(group, resource)| format!("{group}/{resource}"));
+    let keys = EXCLUDED_RESOURCES.map(|(group, resource)| format!("{group}/{resource}"));
     let mut named = BTreeSet::new();
-    for (group, resource) in WITHHELD {
+    for (group, resource) in EXCLUDED_RESOURCES {
         for (rule, subresource) in entries(rules, group, resource) {
             let only_it = Rule {
                 api_groups: vec![group.to_owned()],

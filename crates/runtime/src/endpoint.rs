@@ -66,7 +66,6 @@ impl Endpoint {
 
     /// The id of the route that `path` is for, and the policies that it leaves out, if it is this
     /// endpoint's. The plain route's id is empty.
-    #[doc(hidden)]
     pub fn route<'p>(&self, path: &'p str) -> Option<(&'p str, Vec<&'p str>)> {
         let registration = self.reviewer.registration();
         if self.secrets.admits(path, registration.path) {
@@ -82,7 +81,6 @@ impl Endpoint {
     }
 
     /// The same, and tells a host that keeps metrics of the decision, and how long it took.
-    #[doc(hidden)]
     pub async fn respond_and_tell(
         &self,
         call: Call<'_>,
@@ -96,8 +94,8 @@ impl Endpoint {
             Ok(request) => request,
             Err(Refusal(status, cause)) => return self.refuse(status, &cause),
         };
-        request.circumstances.route = Some(route);
-        request.circumstances.disabled_policies = &disabled_policies;
+        request.host.route = Some(route);
+        request.host.disabled_policies = &disabled_policies;
         let timeout = self.reviewer.registration().timeout_seconds;
         let deadline = started + deadline::budget(call.query, timeout, call.time_left);
         let now = Timestamp::now();

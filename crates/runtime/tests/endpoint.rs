@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::io::{self, Write};
 
 use admission::testing::{create, reviewer};
-use admission::{Context, Guard, Judgement, Registration, Request, Role, Violation, Webhook};
+use admission::{Context, Evaluation, Guard, Registration, Request, Role, Violation, Webhook};
 use admission_runtime::{Call, Endpoint, MAX_BODY_BYTES, init_logging};
 use http::Response;
 use serde_json::{Map, Value, json};
@@ -34,9 +34,9 @@ impl Webhook for Obedient {
 
     type Settings = Map<String, Value>;
 
-    async fn judge(&self, request: &Request<'_>, _: &Context) -> Judgement {
+    async fn evaluate(&self, request: &Request<'_>, _: &Context) -> Evaluation {
         match request.object().get("do").string().unwrap().as_deref() {
-            None => Judgement::default(),
+            None => Evaluation::default(),
             Some("deny") => Violation::forbidden("no", "do", "hunter2 is refused").into(),
             Some("fail") => Violation::lookup_failed("do", "could not look: 503").into(),
             Some(other) => panic!("{other}"),

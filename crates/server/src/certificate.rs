@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
-use admission_registration::tls;
+use admission_install::tls;
 use anyhow::{Context, Result};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
@@ -16,7 +16,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 
-use crate::remarks::Remarks;
+use crate::diagnostics::Diagnostics;
 
 /// Where cert-manager's users and OLM mount a pair, less `.crt` and `.key`.
 const MOUNTED: [&str; 2] = [
@@ -49,18 +49,18 @@ impl ResolvesServerCert for Certificate {
 }
 
 impl CertificateOptions {
-    pub fn load(self, remarks: &Remarks) -> Result<Arc<Certificate>> {
+    pub fn load(self, diagnostics: &Diagnostics) -> Result<Arc<Certificate>> {
         let serving = |key| Arc::new(Certificate(RwLock::new(Arc::new(key))));
         let given = self
             .cert
             .zip(self.key)
             .map(|(cert, key)| Files { cert, key });
         let Some(files) = given.or_else(|| Files::first_of(&MOUNTED.map(Path::new))) else {
-            return self_signed(self.host, &self.ca_out, remarks).map(serving);
+            return self_signed(self.host, &self.ca_out, diagnostics).map(serving);
         };
         let certificate = serving(files.load()?);
-        remarks.note(format!("Using the certificate {}", files.cert.display()));
-        tokio::spawn(reload(files, certificate.clone(), remarks.clone()));
+        diagnostics.note(format!("Using the certificate {}", files.cert.display()));
+        tokio::spawn(reload(files, certificate.clone(), diagnostics.clone()));
         Ok(certificate)
     }
 }
@@ -96,13 +96,13 @@ impl Files {
 }
 
 /// Polls, because the kubelet swaps a Secret's files through links that file watchers lose.
-async fn reload(files: Files, certificate: Arc<Certificate>, remarks: Remarks) {
+async fn reload(files: Files, certificate: Arc<Certificate>, diagnostics: Diagnostics) {
     let mut was_broken = false;
     loop {
         tokio::time::sleep(RELOAD_INTERVAL).await;
         let loaded = files.load();
         if let (Err(error), false) = (&loaded, was_broken) {
-            remarks.warn(format!("keeping the previous certificate: {error:#}"));
+            diagnostics.warn(format!("keeping the previous certificate: {error:#}"));
         }
         was_broken = loaded.is_err();
         let mut current = certificate
@@ -111,13 +111,17 @@ async fn reload(files: Files, certificate: Arc<Certificate>, remarks: Remarks) {
             .unwrap_or_else(PoisonError::into_inner);
         if let Some(new) = loaded.ok().filter(|new| new.cert != current.cert) {
             *current = Arc::new(new);
-            remarks.note(format!("Reloaded the certificate {}", files.cert.display()));
+            diagnostics.note(format!("Reloaded the certificate {}", files.cert.display()));
         }
     }
 }
 
 /// The CA's key is never written down, so trusting the CA trusts this process alone.
-fn self_signed(mut hosts: Vec<String>, ca_out: &Path, remarks: &Remarks) -> Result<CertifiedKey> {
+fn self_signed(
+    mut hosts: Vec<String>,
+    ca_out: &Path,
+    diagnostics: &Diagnostics,
+) -> Result<CertifiedKey> {
     let mut ca = CertificateParams::default();
     ca.distinguished_name
         .push(DnType::CommonName, "admitctl serve CA");
@@ -136,7 +140,7 @@ fn self_signed(mut hosts: Vec<String>, ca_out: &Path, remarks: &Remarks) -> Resu
 
     fs::write(ca_out, ca.pem())
         .with_context(|| format!("cannot write the CA to {}", ca_out.display()))?;
-    remarks.note(format!(
+    diagnostics.note(format!(
         "Using a self-signed certificate. Its CA is in {}",
         ca_out.display()
     ));

@@ -16,7 +16,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 
-use crate::remarks::Remarks;
+use crate::diagnostics::Diagnostics;
 use crate::routes::Routes;
 
 pub const MAX_CONNECTIONS: usize = 512;
@@ -37,16 +37,16 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 pub struct Connections {
     tls: TlsAcceptor,
     routes: Routes,
-    remarks: Remarks,
+    diagnostics: Diagnostics,
     is_draining: AtomicBool,
 }
 
 impl Connections {
-    pub fn new(tls: TlsAcceptor, routes: Routes, remarks: Remarks) -> Arc<Self> {
+    pub fn new(tls: TlsAcceptor, routes: Routes, diagnostics: Diagnostics) -> Arc<Self> {
         Arc::new(Self {
             tls,
             routes,
-            remarks,
+            diagnostics,
             is_draining: false.into(),
         })
     }
@@ -65,7 +65,7 @@ impl Connections {
             () = async {
                 stop.await;
                 self.is_draining.store(true, Ordering::Relaxed);
-                self.remarks.note("Draining");
+                self.diagnostics.note("Draining");
                 sleep(delay).await;
             } => {}
         }
@@ -73,7 +73,7 @@ impl Connections {
         if timeout(DRAIN, graceful.shutdown()).await.is_err() {
             let seconds = (LAST_CALL + DRAIN).as_secs();
             let warning = format!("gave up on connections still open after {seconds} s");
-            self.remarks.warn(warning);
+            self.diagnostics.warn(warning);
         }
     }
 
@@ -93,7 +93,7 @@ impl Connections {
             let place = places.clone().try_acquire_owned();
             if place.is_err() && !was_full {
                 let warning = format!("closing new connections: {MAX_CONNECTIONS} are open");
-                self.remarks.warn(warning);
+                self.diagnostics.warn(warning);
             }
             was_full = place.is_err();
             if let Ok(place) = place {

@@ -6,13 +6,13 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::thread;
 use std::time::Duration;
 
-use admission_catalog::webhooks;
+use admission_compiler::webhooks;
 use admission_runtime::Endpoint;
 use anyhow::Result;
 use tokio::runtime::Handle;
 
+use crate::diagnostics::Diagnostics;
 use crate::metrics::Metrics;
-use crate::remarks::Remarks;
 
 /// It polls, because the kubelet swaps a ConfigMap's files through links that file watchers lose.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -37,7 +37,7 @@ impl Hosted {
     pub fn start(
         configuration: impl Configuration,
         metrics: Arc<Metrics>,
-        remarks: Remarks,
+        diagnostics: Diagnostics,
     ) -> Result<Arc<Self>> {
         let mut loaded = state_of(&configuration);
         let hosted = Arc::new(Self(RwLock::new(shared(configuration.load(true)?))));
@@ -58,7 +58,7 @@ impl Hosted {
                 let endpoints = configuration.load(false);
                 if is_settled() {
                     metrics.reload(endpoints.is_ok());
-                    this.replace(endpoints, &remarks);
+                    this.replace(endpoints, &diagnostics);
                     (loaded, is_due) = (seen, false);
                 }
             }
@@ -76,13 +76,13 @@ impl Hosted {
             .cloned()
     }
 
-    fn replace(&self, endpoints: Result<Vec<Endpoint>>, remarks: &Remarks) {
+    fn replace(&self, endpoints: Result<Vec<Endpoint>>, diagnostics: &Diagnostics) {
         match endpoints {
             Ok(endpoints) => {
                 *self.0.write().unwrap_or_else(PoisonError::into_inner) = shared(endpoints);
-                remarks.note("Reloaded the settings and the policies");
+                diagnostics.note("Reloaded the settings and the policies");
             }
-            Err(error) => remarks.warn(format!(
+            Err(error) => diagnostics.warn(format!(
                 "keeping the previous settings and policies: {error:#}"
             )),
         }

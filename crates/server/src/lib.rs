@@ -5,13 +5,13 @@
 
 mod certificate;
 mod connections;
+mod diagnostics;
 mod hosted;
 mod intake;
 mod lane;
 mod metrics;
 mod outlet;
 mod recorder;
-mod remarks;
 mod review_log;
 mod routes;
 
@@ -20,7 +20,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use admission_registration::tls;
+use admission_install::tls;
 use anyhow::{Context, Result};
 use rustls::ServerConfig;
 use tokio::net::TcpListener;
@@ -28,11 +28,11 @@ use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::certificate::CertificateOptions;
 use self::connections::Connections;
+use self::diagnostics::Diagnostics;
 pub use self::hosted::Configuration;
 use self::hosted::Hosted;
 use self::metrics::Metrics;
 use self::recorder::Recorder;
-use self::remarks::Remarks;
 use self::review_log::ReviewLog;
 use self::routes::Routes;
 
@@ -47,13 +47,13 @@ pub struct Options {
 
 /// Answers until SIGTERM or SIGINT.
 pub async fn serve(configuration: impl Configuration, options: Options) -> Result<()> {
-    let remarks = Remarks::new()?;
+    let diagnostics = Diagnostics::new()?;
     let metrics = Arc::new(Metrics::new()?);
     let routes = Routes::new(
-        Hosted::start(configuration, metrics.clone(), remarks.clone())?,
+        Hosted::start(configuration, metrics.clone(), diagnostics.clone())?,
         metrics,
         options.record.map(Recorder::new).transpose()?,
-        remarks.clone(),
+        diagnostics.clone(),
     )?;
 
     // Before the certificate, so that a second start by mistake leaves the first one's CA alone.
@@ -64,7 +64,7 @@ pub async fn serve(configuration: impl Configuration, options: Options) -> Resul
     let tls = ServerConfig::builder_with_provider(tls::provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
-        .with_cert_resolver(options.certificate.load(&remarks)?);
+        .with_cert_resolver(options.certificate.load(&diagnostics)?);
 
     let (mut terminate, mut interrupt) = (
         signal(SignalKind::terminate())?,
@@ -77,13 +77,13 @@ pub async fn serve(configuration: impl Configuration, options: Options) -> Resul
         }
     };
 
-    let log = Arc::new(ReviewLog::new(remarks.clone())?);
+    let log = Arc::new(ReviewLog::new(diagnostics.clone())?);
     admission_runtime::init_logging(log.clone());
-    remarks.note(format!("Listening on https://{}", listener.local_addr()?));
-    Connections::new(Arc::new(tls).into(), routes, remarks.clone())
+    diagnostics.note(format!("Listening on https://{}", listener.local_addr()?));
+    Connections::new(Arc::new(tls).into(), routes, diagnostics.clone())
         .serve(listener, stop, options.drain_delay)
         .await;
     log.finish().await;
-    remarks.flush().await;
+    diagnostics.flush().await;
     Ok(())
 }

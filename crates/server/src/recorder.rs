@@ -11,7 +11,7 @@ use admission_runtime::{Call, Endpoint};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use admission_catalog::event;
+use admission_compiler::event;
 
 pub struct Recorder {
     folder: PathBuf,

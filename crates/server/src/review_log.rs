@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use crate::diagnostics::Diagnostics;
 use crate::outlet::Outlet;
-use crate::remarks::Remarks;
 
 const QUEUE_BYTES: u32 = 4 << 20;
 
 pub struct ReviewLog {
     outlet: Outlet<Vec<u8>>,
     counts: Arc<Counts>,
-    remarks: Remarks,
+    diagnostics: Diagnostics,
 }
 
 #[derive(Default)]
@@ -27,19 +27,19 @@ struct Counts {
 }
 
 impl ReviewLog {
-    pub fn new(remarks: Remarks) -> io::Result<Self> {
+    pub fn new(diagnostics: Diagnostics) -> io::Result<Self> {
         let counts = Arc::<Counts>::default();
         let write = {
-            let (counts, remarks) = (counts.clone(), remarks.clone());
+            let (counts, diagnostics) = (counts.clone(), diagnostics.clone());
             move |line: Vec<u8>| match io::stdout().write_all(&line) {
                 Ok(()) => counts.written(),
-                Err(error) => counts.dropped(&remarks, &error.to_string()),
+                Err(error) => counts.dropped(&diagnostics, &error.to_string()),
             }
         };
         Ok(Self {
             outlet: Outlet::new(QUEUE_BYTES, write)?,
             counts,
-            remarks,
+            diagnostics,
         })
     }
 
@@ -48,7 +48,8 @@ impl ReviewLog {
         self.outlet.flush().await;
         let lost = self.counts.unwritten.load(Relaxed);
         if lost > 0 {
-            self.remarks.warn(format!("{lost} log lines were dropped"));
+            self.diagnostics
+                .warn(format!("{lost} log lines were dropped"));
         }
     }
 }
@@ -65,10 +66,10 @@ impl Counts {
         }
     }
 
-    fn dropped(&self, remarks: &Remarks, cause: &str) {
+    fn dropped(&self, diagnostics: &Diagnostics, cause: &str) {
         self.unmentioned.fetch_add(1, Relaxed);
         if !self.has_warned.swap(true, Relaxed) {
-            remarks.warn(format!("dropping log lines: {cause}"));
+            diagnostics.warn(format!("dropping log lines: {cause}"));
         }
     }
 }
@@ -79,7 +80,7 @@ impl Write for &ReviewLog {
         self.counts.unwritten.fetch_add(1, Relaxed);
         if !self.outlet.offer(line.to_vec(), line.len()) {
             let cause = "standard output is not read fast enough";
-            self.counts.dropped(&self.remarks, cause);
+            self.counts.dropped(&self.diagnostics, cause);
         }
         Ok(line.len())
     }

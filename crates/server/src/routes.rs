@@ -8,11 +8,11 @@ use http::request::Parts;
 use http::{Request, Response, StatusCode, header};
 use hyper::body::Incoming;
 
+use crate::diagnostics::Diagnostics;
 use crate::hosted::Hosted;
 use crate::intake::{Intake, Received, Refusal};
 use crate::metrics::Metrics;
 use crate::recorder::Recorder;
-use crate::remarks::Remarks;
 
 /// Stands in for a body over the limit, which the endpoint then refuses and logs as on Lambda.
 /// Zeroed memory costs nothing until it is read.
@@ -25,7 +25,7 @@ pub struct Routes {
     metrics: Arc<Metrics>,
     recorder: Option<Arc<Recorder>>,
     intake: Intake,
-    remarks: Remarks,
+    diagnostics: Diagnostics,
 }
 
 impl Routes {
@@ -33,14 +33,14 @@ impl Routes {
         hosted: Arc<Hosted>,
         metrics: Arc<Metrics>,
         recorder: Option<Recorder>,
-        remarks: Remarks,
+        diagnostics: Diagnostics,
     ) -> io::Result<Self> {
         Ok(Self {
             hosted,
             metrics,
             recorder: recorder.map(Arc::new),
             intake: Intake::new()?,
-            remarks,
+            diagnostics,
         })
     }
 
@@ -74,7 +74,7 @@ impl Routes {
             return Ok(endpoint.respond(call(&head, &TOO_LARGE)).await);
         };
         let (metrics, recorder) = (self.metrics.clone(), self.recorder.clone());
-        let remarks = self.remarks.clone();
+        let diagnostics = self.diagnostics.clone();
         let answered = lane.run(async move {
             let call = call(&head, &place.body);
             let function = endpoint.reviewer().registration().function;
@@ -87,7 +87,7 @@ impl Routes {
             if let (Some(recorder), StatusCode::OK) = (recorder, response.status())
                 && let Err(error) = recorder.save(&endpoint, &call, response.body())
             {
-                remarks.warn(format!("{error:#}"));
+                diagnostics.warn(format!("{error:#}"));
             }
             response
         });

@@ -2,15 +2,16 @@
 
 mod settings;
 
-use admission::internal::{Hook, Probe};
-use admission::{Context, Field, Guard, Judgement, Registration, Request, Reviewer, Role, Webhook};
+use admission::{
+    Context, Evaluation, Field, Guard, Registration, Request, Reviewer, Role, Webhook,
+};
+use admission::{Hook, Probe};
 pub use settings::Settings;
 
 /// Where `runAsNonRoot` is, below `spec`.
 const RUN_AS_NON_ROOT: [&str; 4] = ["template", "spec", "securityContext", "runAsNonRoot"];
 
 /// What admitctl knows of it.
-#[doc(hidden)]
 pub const HOOK: Hook = Hook::of::<DeploymentMutate>(Probe::WORKLOAD, |settings, _| {
     Reviewer::new(settings, DeploymentMutate::new)
 });
@@ -37,12 +38,12 @@ impl Webhook for DeploymentMutate {
 
     type Settings = Settings;
 
-    async fn judge(&self, request: &Request<'_>, context: &Context) -> Judgement {
+    async fn evaluate(&self, request: &Request<'_>, context: &Context) -> Evaluation {
         let (deployment, old) = (request.object(), request.old_object());
-        let mut judgement = Judgement::default();
+        let mut evaluation = Evaluation::default();
 
         let is_defaulted = self.0.default_run_as_non_root
-            && default_run_as_non_root(&deployment, old.as_ref(), &mut judgement);
+            && default_run_as_non_root(&deployment, old.as_ref(), &mut evaluation);
 
         // A changed annotation raises `metadata.generation`, so a no-op apply must keep the stamp.
         let kept = old
@@ -57,9 +58,9 @@ impl Webhook for DeploymentMutate {
             .string()
             .is_ok_and(|sent| sent.as_ref() != Some(&wanted))
         {
-            judgement.stamp(&stamp, wanted);
+            evaluation.stamp(&stamp, wanted);
         }
-        judgement
+        evaluation
     }
 }
 
@@ -82,13 +83,13 @@ impl DeploymentMutate {
 fn default_run_as_non_root<'a>(
     deployment: &Field<'a>,
     old: Option<&Field<'a>>,
-    judgement: &mut Judgement,
+    evaluation: &mut Evaluation,
 ) -> bool {
     let pod = pod_spec(deployment);
     let field = run_as_non_root(&pod);
     let is_due = field.is_absent() && old.is_none_or(|old| pod.differs_from(&pod_spec(old)));
     if is_due {
-        judgement.set(&field, true);
+        evaluation.set(&field, true);
     }
     is_due
 }

@@ -1,15 +1,14 @@
 //! A Deployment must say whether its pods may run as root.
 
-use admission::internal::{Hook, Probe};
 use admission::{
-    Context, Field, Guard, Judgement, Registration, Request, Reviewer, Role, Unreadable, Violation,
-    Webhook,
+    Context, Evaluation, Field, Guard, Registration, Request, Reviewer, Role, Unreadable,
+    Violation, Webhook,
 };
+use admission::{Hook, Probe};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// What admitctl knows of it.
-#[doc(hidden)]
 pub const HOOK: Hook = Hook {
     rules: &["run-as-non-root", "run-as-non-root-true"],
     ..Hook::of::<DeploymentValidate>(Probe::WORKLOAD, |settings, _| {
@@ -49,11 +48,11 @@ impl Webhook for DeploymentValidate {
 
     type Settings = Settings;
 
-    async fn judge(&self, request: &Request<'_>, context: &Context) -> Judgement {
-        context.inspect(request, |deployment, judgement| {
+    async fn evaluate(&self, request: &Request<'_>, context: &Context) -> Evaluation {
+        context.inspect(request, |deployment, evaluation| {
             let pod = deployment.get("spec").get("template").get("spec");
-            let checked = self.check(&pod, judgement);
-            judgement.read(checked);
+            let checked = self.check(&pod, evaluation);
+            evaluation.read(checked);
         })
     }
 }
@@ -64,7 +63,7 @@ impl DeploymentValidate {
         Self(settings)
     }
 
-    fn check(&self, pod: &Field<'_>, judgement: &mut Judgement) -> Result<(), Unreadable> {
+    fn check(&self, pod: &Field<'_>, evaluation: &mut Evaluation) -> Result<(), Unreadable> {
         let Settings {
             require_true,
             accept_container_level,
@@ -83,13 +82,13 @@ impl DeploymentValidate {
         if let Some(violation) = violation
             && !(accept_container_level && every_container_sets_it(pod)?)
         {
-            judgement.violate(violation);
+            evaluation.violate(violation);
         }
 
         if require_true {
             for field in container_fields(pod)? {
                 if field.boolean()? == Some(false) {
-                    judgement.violate(not_true(&field));
+                    evaluation.violate(not_true(&field));
                 }
             }
         }

@@ -23,7 +23,7 @@ fn deployment([pod, init, container]: [Option<bool>; 3]) -> Value {
     }}}})
 }
 
-fn judge(section: Value, review: &Value) -> Decision {
+fn evaluate(section: Value, review: &Value) -> Decision {
     decide(
         &reviewer(
             json!({"deployment-validate": section}),
@@ -59,7 +59,7 @@ fn each_setting_accepts_what_it_says() {
         ([no, yes, yes], [None, None, NOT_TRUE, None]),
     ] {
         for (section, message) in settings.iter().zip(messages) {
-            let decision = judge(section.clone(), &creating(deployment(values)));
+            let decision = evaluate(section.clone(), &creating(deployment(values)));
             assert_eq!(decision.message(), message, "{values:?} under {section}");
         }
     }
@@ -67,7 +67,7 @@ fn each_setting_accepts_what_it_says() {
 
 #[test]
 fn a_pod_without_containers_has_not_set_it_on_every_container() {
-    let decision = judge(json!({"acceptContainerLevel": true}), &creating(json!({})));
+    let decision = evaluate(json!({"acceptContainerLevel": true}), &creating(json!({})));
     assert_eq!(decision.message(), UNSET);
 }
 
@@ -80,7 +80,7 @@ fn the_denial_has_no_reason_and_a_warning_with_the_fix() {
         "warnings": [format!("{POD_FIELD}: set it to true, or to false if the pod must run as root")],
     });
     assert_eq!(
-        response(&judge(json!({}), &creating(deployment([None; 3])))),
+        response(&evaluate(json!({}), &creating(deployment([None; 3])))),
         expected
     );
 }
@@ -91,7 +91,7 @@ fn rejects_a_mistyped_field_by_its_path() {
         "/spec/template/spec/securityContext/runAsNonRoot",
         json!("true"),
     )];
-    let decision = judge(json!({}), &creating(with(json!({}), &mistyped)));
+    let decision = evaluate(json!({}), &creating(with(json!({}), &mistyped)));
     let expected = format!("cannot read {POD_FIELD}: expected true or false, found \"true\"");
     assert_eq!(
         (decision.code(), decision.message()),
@@ -118,7 +118,7 @@ fn an_existing_violator_passes_until_its_pod_spec_changes() {
         ),
     ] {
         let new = with(old.clone(), &[change]);
-        let decision = judge(
+        let decision = evaluate(
             json!({}),
             &update(&DeploymentValidate::REGISTRATION, old.clone(), new),
         );
@@ -130,7 +130,7 @@ fn an_existing_violator_passes_until_its_pod_spec_changes() {
 #[test]
 fn someone_who_set_it_on_each_container_is_told_of_the_pod() {
     for (values, is_told) in [([None, Some(true), Some(true)], true), ([None; 3], false)] {
-        let decision = judge(json!({}), &creating(deployment(values)));
+        let decision = evaluate(json!({}), &creating(deployment(values)));
         assert_eq!(
             decision.warnings[0].contains("acceptContainerLevel"),
             is_told

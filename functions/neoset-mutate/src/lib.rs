@@ -1,12 +1,11 @@
 //! Fills in the defaults that a NeoSet's controller relies on.
 
-use admission::internal::{Hook, Probe};
-use admission::{Context, Guard, Judgement, Registration, Request, Reviewer, Role, Webhook};
+use admission::{Context, Evaluation, Guard, Registration, Request, Reviewer, Role, Webhook};
+use admission::{Hook, Probe};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// What admitctl knows of it.
-#[doc(hidden)]
 pub const HOOK: Hook = Hook::of::<NeoSetMutate>(Probe::WORKLOAD, |settings, _| {
     Reviewer::new(settings, NeoSetMutate::new)
 });
@@ -40,12 +39,12 @@ impl Webhook for NeoSetMutate {
 
     type Settings = Settings;
 
-    async fn judge(&self, request: &Request<'_>, _: &Context) -> Judgement {
+    async fn evaluate(&self, request: &Request<'_>, _: &Context) -> Evaluation {
         let spec = request.object().get("spec");
         let strategy = spec.get("updateStrategy");
         let in_place = strategy.get("inPlaceUpdateStrategy");
 
-        let mut judgement = Judgement::default();
+        let mut evaluation = Evaluation::default();
         for (field, default) in [
             (spec.get("replicas"), Fill::Number(1)),
             (strategy.get("type"), Fill::Text("InPlace")),
@@ -56,19 +55,19 @@ impl Webhook for NeoSetMutate {
             (spec.get("revisionHistoryLimit"), Fill::Number(10)),
         ] {
             match default {
-                Fill::Number(number) if field.is_absent() => judgement.set(&field, number),
+                Fill::Number(number) if field.is_absent() => evaluation.set(&field, number),
                 Fill::Text(text)
                     if field
                         .string()
                         .is_ok_and(|set| set.unwrap_or_default().is_empty()) =>
                 {
-                    judgement.set(&field, text);
+                    evaluation.set(&field, text);
                 }
                 // It is set, or mistyped, which the schema reports better than we could.
                 _ => {}
             }
         }
-        judgement
+        evaluation
     }
 }
 

@@ -1,6 +1,6 @@
 //! How much of a resource the scheduler sets aside for a Pod.
 
-use admission::{Field, Judgement, Quantity};
+use admission::{Evaluation, Field, Quantity};
 
 /// The containers and sidecars summed, against the largest init step and the Pod's own request.
 ///
@@ -9,14 +9,14 @@ pub fn of_pod<'a>(
     pod: &Field<'a>,
     resource: &'a str,
     containers: &Quantity,
-    judgement: &mut Judgement,
+    evaluation: &mut Evaluation,
 ) -> Quantity {
     let mut sidecars = Quantity::default();
     let mut largest_init_step = Quantity::default();
-    judgement.each(&pod.get("initContainers"), |container, judgement| {
+    evaluation.each(&pod.get("initContainers"), |container, evaluation| {
         // An init container runs beside the sidecars that started before it.
-        let step = &sidecars + &of_container(&container.get("resources"), resource, judgement);
-        let restart_policy = judgement
+        let step = &sidecars + &of_container(&container.get("resources"), resource, evaluation);
+        let restart_policy = evaluation
             .read(container.get("restartPolicy").string())
             .flatten();
         if restart_policy.as_deref() == Some("Always") {
@@ -30,7 +30,7 @@ pub fn of_pod<'a>(
         .get("requests")
         .get(resource)
         .quantity();
-    let own = judgement.read(own).flatten().unwrap_or_default();
+    let own = evaluation.read(own).flatten().unwrap_or_default();
     (containers + &sidecars).max(largest_init_step).max(own)
 }
 
@@ -39,13 +39,13 @@ pub fn of_pod<'a>(
 pub fn of_container<'a>(
     resources: &Field<'a>,
     resource: &'a str,
-    judgement: &mut Judgement,
+    evaluation: &mut Evaluation,
 ) -> Quantity {
     let mut field = resources.get("requests").get(resource);
     if field.is_absent() {
         field = resources.get("limits").get(resource);
     }
-    let amount = judgement.read(field.quantity()).flatten();
+    let amount = evaluation.read(field.quantity()).flatten();
     amount
         .filter(|amount| !amount.is_negative())
         .unwrap_or_default()

@@ -9,8 +9,8 @@ mod settings;
 mod shapes;
 mod updates;
 
-use admission::internal::{Hook, Probe};
-use admission::{Context, Guard, Judgement, Registration, Request, Reviewer, Role, Webhook};
+use admission::{Context, Evaluation, Guard, Registration, Request, Reviewer, Role, Webhook};
+use admission::{Hook, Probe};
 
 use crate::messages::Messages;
 use crate::rules::Rules;
@@ -20,7 +20,6 @@ pub use crate::settings::Settings;
 const DEFAULT_REPLICAS: i32 = 1;
 
 /// What admitctl knows of it.
-#[doc(hidden)]
 pub const HOOK: Hook = Hook {
     crd: Some(include_str!("../crd.yaml")),
     rules: &[
@@ -74,7 +73,7 @@ impl Webhook for NeoSetValidate {
 
     type Settings = Settings;
 
-    async fn judge(&self, request: &Request<'_>, context: &Context) -> Judgement {
+    async fn evaluate(&self, request: &Request<'_>, context: &Context) -> Evaluation {
         let messages = Messages(context.language);
         let old = request.old_object();
         let old_spec = old.as_ref().map(|old| old.get("spec"));
@@ -86,23 +85,24 @@ impl Webhook for NeoSetValidate {
                 .and_then(|spec| spec.get("replicas").int32().ok()?),
         };
         if request.is_scale() {
-            return context.inspect(request, |scale, judgement| {
-                rules.check_scale(scale, judgement)
+            return context.inspect(request, |scale, evaluation| {
+                rules.check_scale(scale, evaluation)
             });
         }
 
-        let mut judgement =
-            context.inspect(request, |neoset, judgement| rules.check(neoset, judgement));
+        let mut evaluation = context.inspect(request, |neoset, evaluation| {
+            rules.check(neoset, evaluation)
+        });
         if let (Some(old), Some(old_spec)) = (&old, &old_spec) {
             let (spec, old_status) = (request.object().get("spec"), old.get("status"));
             let scale_down =
                 updates::scale_down(&spec, old_spec, &old_status, self.0.scale_down, messages);
             for violation in updates::immutable_fields(&spec, old_spec, messages).chain(scale_down)
             {
-                judgement.violate(violation.overriding());
+                evaluation.violate(violation.overriding());
             }
         }
-        judgement
+        evaluation
     }
 }
 

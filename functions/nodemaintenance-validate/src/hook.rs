@@ -1,6 +1,6 @@
 //! What admitctl knows of this function.
 
-use admission::internal::{Grant, Hook, Lookups, Need, Reader, Referent};
+use admission::{Grant, Hook, Lookups, Need, Reader, Referent};
 use admission::{Reviewer, Settings, SettingsError};
 
 use crate::{NodeMaintenanceValidate, Snapshot};
@@ -29,7 +29,6 @@ const GRANTS: &[Grant] = &[
 ];
 
 /// What admitctl knows of it.
-#[doc(hidden)]
 pub const HOOK: Hook = Hook {
     crd: Some(include_str!("../crd.yaml")),
     reader: Some(Reader {

@@ -18,7 +18,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use admission::{
-    Context, Field, Guard, Judgement, Operation, Registration, Request, Role, Unreadable,
+    Context, Evaluation, Field, Guard, Operation, Registration, Request, Role, Unreadable,
     Violation, Webhook,
 };
 use admission_cluster::ApiServer;
@@ -65,9 +65,9 @@ impl Webhook for NodeMaintenanceValidate {
         self.settings.claims
     }
 
-    async fn judge(&self, request: &Request<'_>, context: &Context) -> Judgement {
+    async fn evaluate(&self, request: &Request<'_>, context: &Context) -> Evaluation {
         if request.operation() == Some(Operation::Update) {
-            return judge_update(request, context);
+            return evaluate_update(request, context);
         }
         let node = match node_name(&request.object()) {
             Ok(node) => node,
@@ -86,14 +86,12 @@ impl Webhook for NodeMaintenanceValidate {
         };
         verdict.map_or_else(
             |refusal| {
-                let fix = refusal
-                    .fix_once_stored()
-                    .filter(|_| request.circumstances.is_audit);
+                let fix = refusal.fix_once_stored().filter(|_| request.host.is_audit);
                 fix.into_iter()
                     .fold(refusal.violation(&node), Violation::fix)
                     .into()
             },
-            |()| Judgement::default(),
+            |()| Evaluation::default(),
         )
     }
 }
@@ -138,7 +136,7 @@ impl NodeMaintenanceValidate {
         } else {
             &name
         };
-        let access = match (request.is_dry_run(), request.circumstances.route) {
+        let access = match (request.is_dry_run(), request.host.route) {
             (false, _) => LeaseAccess::Write,
             (true, Some(_)) => LeaseAccess::Read,
             (true, None) => LeaseAccess::Skip,
@@ -149,18 +147,18 @@ impl NodeMaintenanceValidate {
 }
 
 /// The one rule for an UPDATE, which makes no lookup.
-fn judge_update(request: &Request<'_>, context: &Context) -> Judgement {
-    let mut judgement = context.inspect(request, |object, judgement| {
-        judgement.read(node_name(object));
+fn evaluate_update(request: &Request<'_>, context: &Context) -> Evaluation {
+    let mut evaluation = context.inspect(request, |object, evaluation| {
+        evaluation.read(node_name(object));
     });
     // A name that cannot be read in the stored object may be under repair.
     if let Some(Ok(old)) = request.old_object().as_ref().map(node_name)
         && let Ok(new) = node_name(&request.object())
         && new != old
     {
-        judgement.violate(Refusal::NodeChanged.violation(&new));
+        evaluation.violate(Refusal::NodeChanged.violation(&new));
     }
-    judgement
+    evaluation
 }
 
 fn node_name<'a>(object: &Field<'a>) -> Result<Cow<'a, str>, Unreadable> {

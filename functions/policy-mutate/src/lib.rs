@@ -5,10 +5,10 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use admission::internal::{Hook, ModeOf, Mutation};
-use admission::{Judgement, Mode, Registration, Request, Role, Unreadable};
+use admission::{Evaluation, Mode, Registration, Request, Role, Unreadable};
+use admission::{Hook, ModeOf, Mutation};
+use admission_engine::{Function, hook, judgement_of, registration, rule_name};
 use admission_policy::{Binding, Lookup, Policy, PolicySet, Scene, Unmatchable};
-use admission_policy_function::{Function, hook, judgement_of, registration, rule_name};
 
 /// What admitctl knows of it.
 pub const HOOK: Hook = hook::<PolicyMutate>();
@@ -31,7 +31,7 @@ impl Function for PolicyMutate {
         request: &Request<'_>,
         scene: &Scene<'_>,
         ceiling_of: ModeOf<'_>,
-    ) -> Result<(Judgement, BTreeSet<Lookup>), Unmatchable> {
+    ) -> Result<(Evaluation, BTreeSet<Lookup>), Unmatchable> {
         let mode = |policy: &Policy, binding: &Binding| {
             Some(ceiling_of(&policy.name)?.at_most(binding.mode))
         };
@@ -74,12 +74,12 @@ impl Function for PolicyMutate {
             );
             round.wanted.extend(all.round.wanted);
         }
-        let mut judgement = judgement_of(round.rulings);
+        let mut evaluation = judgement_of(round.rulings);
         let patch = real
             .patch()
             .map_err(|error| Unreadable::new("object".to_owned(), error.to_string()));
-        let patch = judgement.read(patch).unwrap_or_default();
-        judgement.mutate(Mutation {
+        let patch = evaluation.read(patch).unwrap_or_default();
+        evaluation.mutate(Mutation {
             patch,
             withheld,
             policies: policies
@@ -87,6 +87,6 @@ impl Function for PolicyMutate {
                 .map(|(name, mode)| (rule_name(name), mode))
                 .collect(),
         });
-        Ok((judgement, round.wanted))
+        Ok((evaluation, round.wanted))
     }
 }

@@ -4,10 +4,10 @@
 
 use std::collections::BTreeSet;
 
-use admission::internal::{Hook, ModeOf};
-use admission::{Judgement, Registration, Request, Role};
+use admission::{Evaluation, Registration, Request, Role};
+use admission::{Hook, ModeOf};
+use admission_engine::{Function, hook, judgement_of, registration};
 use admission_policy::{Lookup, PolicySet, Scene, Unmatchable};
-use admission_policy_function::{Function, hook, judgement_of, registration};
 
 /// What admitctl knows of it.
 pub const HOOK: Hook = hook::<PolicyValidate>();
@@ -27,8 +27,8 @@ impl Function for PolicyValidate {
         request: &Request<'_>,
         scene: &Scene<'_>,
         _: ModeOf<'_>,
-    ) -> Result<(Judgement, BTreeSet<Lookup>), Unmatchable> {
-        let round = set.judge(request, scene)?;
+    ) -> Result<(Evaluation, BTreeSet<Lookup>), Unmatchable> {
+        let round = set.evaluate(request, scene)?;
         Ok((judgement_of(round.rulings), round.wanted))
     }
 }

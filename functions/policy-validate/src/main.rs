@@ -1,6 +1,6 @@
 //! The Lambda bootstrap.
 
-use admission::internal::Lookups;
+use admission::Lookups;
 use policy_validate::HOOK;
 
 fn main() -> std::process::ExitCode {

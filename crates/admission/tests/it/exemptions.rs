@@ -199,11 +199,11 @@ fn only_an_object_outside_every_namespace_is_exempt_by_its_name_alone() {
             ANY.into()
         }
 
-        fn judge<'a>(
+        fn evaluate<'a>(
             &'a self,
             _: &'a admission::Request<'a>,
             _: &'a admission::Context,
-        ) -> std::pin::Pin<Box<dyn Future<Output = admission::Judgement> + Send + 'a>> {
+        ) -> std::pin::Pin<Box<dyn Future<Output = admission::Evaluation> + Send + 'a>> {
             Box::pin(async { admission::Violation::denied("never", "spec", "no").into() })
         }
     }

@@ -86,7 +86,7 @@ fn quantities_order_by_value() {
 
 #[test]
 fn sums_are_exact_and_never_wrap() {
-    for (left, right, sum) in [
+    for (left, rbac_rule, sum) in [
         ("0", "1Gi", "1Gi"),
         ("8Gi", "9Gi", "17Gi"),
         ("4", "4001m", "8001m"),
@@ -97,9 +97,9 @@ fn sums_are_exact_and_never_wrap() {
         ("1", "1e4294967296", "10e4294967295"),
     ] {
         assert_eq!(
-            (&quantity(left) + &quantity(right)).to_string(),
+            (&quantity(left) + &quantity(rbac_rule)).to_string(),
             sum,
-            "{left} + {right}"
+            "{left} + {rbac_rule}"
         );
     }
 }
@@ -219,7 +219,7 @@ fn respelling_a_pod_spec_is_no_change() {
 
 #[test]
 fn negative_quantities_add_and_print_with_their_sign() {
-    use admission::internal::quantity::{approximate, negated};
+    use admission::arithmetic::{approximate, negated};
 
     let quantity = |text: &str| text.parse::<admission::Quantity>().unwrap();
     for (a, b, sum) in [("-3", "1", "-2"), ("-1", "3", "2"), ("-1", "1", "0")] {

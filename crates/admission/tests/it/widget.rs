@@ -2,7 +2,7 @@
 
 use admission::testing::{create, decide, reviewer};
 use admission::{
-    Context, Decision, Guard, Judgement, Registration, Request, Reviewer, Role, Violation, Webhook,
+    Context, Decision, Evaluation, Guard, Registration, Request, Reviewer, Role, Violation, Webhook,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -39,7 +39,7 @@ impl<const GUARD: usize> Webhook for Widget<GUARD> {
 
     type Settings = Own;
 
-    async fn judge(&self, request: &Request<'_>, context: &Context) -> Judgement {
+    async fn evaluate(&self, request: &Request<'_>, context: &Context) -> Evaluation {
         let spec = request.object().get("spec");
         assert!(spec.get("panic").is_absent() || spec.has_object().is_err());
         if spec.get("frozen").boolean() == Ok(Some(true)) {
@@ -47,21 +47,21 @@ impl<const GUARD: usize> Webhook for Widget<GUARD> {
                 .immutability()
                 .into();
         }
-        context.inspect(request, |object, judgement| {
+        context.inspect(request, |object, evaluation| {
             let spec = object.get("spec");
             for list in [spec.get("bad"), spec.get("template").get("bad")] {
-                for item in judgement.read(list.items()).into_iter().flatten() {
-                    if let Some(text) = judgement.read(item.string()).flatten() {
+                for item in evaluation.read(list.items()).into_iter().flatten() {
+                    if let Some(text) = evaluation.read(item.string()).flatten() {
                         let value = admission::quote(&text);
-                        judgement.violate(Violation::invalid("bad", &item, value, "is bad"));
+                        evaluation.violate(Violation::invalid("bad", &item, value, "is bad"));
                     }
                 }
             }
             if let Ok(Some(advice)) = spec.get("advice").string() {
-                judgement.warn(advice);
+                evaluation.warn(advice);
             }
             if spec.get("patch").boolean() == Ok(Some(true)) {
-                judgement.set(&object.get("metadata").get("labels").get("a/b~c"), "set");
+                evaluation.set(&object.get("metadata").get("labels").get("a/b~c"), "set");
             }
         })
     }

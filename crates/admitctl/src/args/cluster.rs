@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use admission_catalog::webhooks::Lookups;
-use admission_registration::cluster::Cluster;
+use admission_compiler::webhooks::Lookups;
+use admission_install::cluster::Cluster;
 use anyhow::Result;
 
 #[derive(clap::Args)]

@@ -1,6 +1,6 @@
 //! `--path-secret-arn`
 
-use admission_registration::path_secret::read;
+use admission_install::path_secret::read;
 use anyhow::Result;
 
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use admission_catalog::settings::SettingsFile;
+use admission_compiler::settings::SettingsFile;
 use anyhow::Result;
 
 #[derive(Clone, clap::Args)]

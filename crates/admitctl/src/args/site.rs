@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use admission_registration::cluster::Cluster;
-use admission_registration::endpoint::read_ca_bundle;
-use admission_stack::{Site, SiteOptions, parse_stack_name};
+use admission_aws::{Site, SiteOptions, parse_stack_name};
+use admission_install::cluster::Cluster;
+use admission_install::endpoint::read_ca_bundle;
 use anyhow::Result;
 
 use super::ClusterArgs;

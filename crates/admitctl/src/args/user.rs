@@ -1,6 +1,6 @@
 //! `--as` and `--as-group`
 
-use admission_catalog::review::User;
+use admission_compiler::review::User;
 
 #[derive(clap::Args)]
 pub struct UserArgs {

@@ -1,6 +1,6 @@
 //! `--webhook`
 
-use admission_catalog::webhooks::{self, Hook};
+use admission_compiler::webhooks::{self, Hook};
 use clap::builder::PossibleValuesParser;
 
 #[derive(clap::Args)]

@@ -1,11 +1,11 @@
 //! `admitctl audit`
 
-use admission_registration::cluster::crds;
+use admission_install::cluster::crds;
 use anyhow::Result;
 
 use crate::args::{ClusterArgs, Selection, SettingsArgs};
 use crate::report::{Format, Report};
-use crate::survey::{audit, suggest};
+use crate::scan::{audit, suggest};
 use crate::{Exit, terminal};
 
 /// Judge what is already in a cluster, as if it were new and every mode were `deny`

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use admission_catalog::webhooks;
+use admission_compiler::webhooks;
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 
@@ -31,11 +31,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let settings = args.settings.load()?;
     for hook in settings.installed(webhooks::named(&args.webhook).as_slice())? {
         let bundle = settings.bundle(hook)?;
-        writeln!(
-            Stdout,
-            "{}",
-            admission::internal::printable_json(bundle.trim_end())
-        )?;
+        writeln!(Stdout, "{}", admission::printable_json(bundle.trim_end()))?;
     }
     Ok(Exit::Clean)
 }

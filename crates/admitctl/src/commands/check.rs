@@ -7,13 +7,13 @@ mod objects;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use admission::internal::KnownObjects;
-use admission_catalog::rivals::Rivals;
-use admission_catalog::webhooks::{self, Lookups};
+use admission::KnownObjects;
+use admission_compiler::duplicates::Duplicates;
+use admission_compiler::webhooks::{self, Lookups};
+use admission_install::cluster::crds;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_manifest::apiserver::schema::Schemas;
 use admission_manifest::repository::{Glob, Repository};
-use admission_registration::cluster::crds;
 use anyhow::{Result, anyhow, ensure};
 
 use self::checker::Checker;
@@ -194,7 +194,7 @@ pub async fn run(args: Args) -> Result<Exit> {
             .then(|| old_objects(old.objects(sorter.clone())))
             .transpose()?,
         print_mutated: args.print_mutated,
-        rivals: Rivals::default(),
+        duplicates: Duplicates::default(),
         asked_for_crds: HashSet::new(),
         known,
         reach: sorter.reach.clone(),

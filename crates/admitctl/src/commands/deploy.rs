@@ -6,20 +6,20 @@ mod policies;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use admission_catalog::webhooks::{self, Phase};
-use admission_registration::cluster::Cluster;
-use admission_registration::own::{self, Obstacles};
-use admission_stack::{
-    Ending, Order, Plan, Sam, SamOptions, Site, Source, install, parse_assignment, parse_tag,
-    rotate,
+use admission_aws::{
+    DeployOptions, Ending, Plan, Sam, SamOptions, Site, Source, install, parse_assignment,
+    parse_tag, rotate,
 };
+use admission_compiler::webhooks::{self, Phase};
+use admission_install::cluster::Cluster;
+use admission_install::own::{self, Obstacles};
 use anyhow::Result;
 use futures_util::FutureExt;
 use tokio::sync::OnceCell;
 
 use self::policies::Policies;
 use crate::args::{Selection, SettingsArgs, SiteArgs};
-use crate::{Exit, survey, terminal};
+use crate::{Exit, scan, terminal};
 
 /// Install the native policies, deploy the functions with the SAM CLI, and register them once they answer
 #[derive(clap::Args)]
@@ -131,7 +131,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         },
         site: OnceCell::new(),
     };
-    let order = Order {
+    let order = DeployOptions {
         named: args.webhooks.named(),
         given,
         has_settings_file: args.settings.has_file(),
@@ -179,7 +179,12 @@ impl Aws {
     }
 }
 
-async fn deploy(cluster: &Cluster, aws: &Aws, mut order: Order, is_forced: bool) -> Result<Ending> {
+async fn deploy(
+    cluster: &Cluster,
+    aws: &Aws,
+    mut order: DeployOptions,
+    is_forced: bool,
+) -> Result<Ending> {
     let has_built_in = webhooks::chosen(&order.named).iter().any(|hook| {
         !hook.takes_policies && (order.given.is_enabled(hook) || !order.named.is_empty())
     });
@@ -269,8 +274,7 @@ async fn is_cleared(
             // The kind's mutator may repair what the validator would deny.
             let mut hooks = plan.map(Plan::hooks).unwrap_or_default();
             hooks.retain(|hook| hook.registration.kind == registration.kind);
-            violators +=
-                survey::summarize(cluster, &function.settings.enforcing()?, &hooks).await?;
+            violators += scan::summarize(cluster, &function.settings.enforcing()?, &hooks).await?;
         }
     }
     if let Some(last) = policies
@@ -292,7 +296,7 @@ async fn is_cleared(
                 .with_policies(all)
                 .muting_all_but(it.phase, active)?;
         }
-        violators += survey::summarize(
+        violators += scan::summarize(
             cluster,
             &settings,
             &Vec::from_iter(policies.iter().map(Policies::hook)),

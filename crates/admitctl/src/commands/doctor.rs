@@ -1,7 +1,7 @@
 //! `admitctl doctor`
 
-use admission_registration::doctor::{self, Check, Level};
-use admission_registration::path_secret::redact;
+use admission_install::doctor::{self, Check, Level};
+use admission_install::path_secret::redact;
 use anyhow::Result;
 use console::style;
 
@@ -36,7 +36,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Exit> {
     anyhow::ensure!(
-        admission_registration::cluster::is_object_name(&args.namespace),
+        admission_install::cluster::is_object_name(&args.namespace),
         "--namespace is not the name of a namespace"
     );
     let settings = args.settings.load()?;

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use admission_catalog::stamp::Stamp;
-use admission_catalog::webhooks;
-use admission_registration::configuration::{Configuration, Options, Target};
-use admission_registration::objects::rbac_for_side_effects;
-use admission_registration::{endpoint, native, rights};
+use admission_compiler::provenance::Provenance;
+use admission_compiler::webhooks;
+use admission_install::configuration::{Configuration, Options, Target};
+use admission_install::objects::rbac_for_side_effects;
+use admission_install::{endpoint, native, rbac};
 use anyhow::{Result, bail, ensure};
 use clap::ArgGroup;
 
@@ -71,7 +71,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     for hook in settings.installed(&args.webhooks.named())? {
         let Some(phase) = webhooks::phase_of(hook) else {
             objects.extend(rbac_for_side_effects(hook, &settings)?);
-            reviewers.push((settings.reviewer(hook)?, Stamp::of(&settings, hook)));
+            reviewers.push((settings.reviewer(hook)?, Provenance::of(&settings, hook)));
             continue;
         };
         let placement = settings.place(phase, &args.kube_version.server(args.openshift))?;
@@ -86,13 +86,16 @@ pub async fn run(args: Args) -> Result<Exit> {
         );
         objects.extend(new);
         if let Some(reviewer) = settings.reviewer_for(phase, &placement)? {
-            let looked_up = reviewer.description().rights;
+            let looked_up = reviewer.description().rbac;
             objects.extend(
-                rights::objects(phase, &looked_up)
+                rbac::objects(phase, &looked_up)
                     .into_iter()
                     .filter(|_| !looked_up.is_empty()),
             );
-            reviewers.push((reviewer, Stamp::of_function(&settings, hook, &placement)));
+            reviewers.push((
+                reviewer,
+                Provenance::of_function(&settings, hook, &placement),
+            ));
         }
     }
     if has_natives {
@@ -130,8 +133,12 @@ pub async fn run(args: Args) -> Result<Exit> {
             .map(|(namespace, name)| format!("{namespace}/{name}")),
     };
     print(&objects)?;
-    reviewers.into_iter().try_for_each(|(it, stamp)| {
-        terminal::print_yaml(&Configuration::new(&it, &options).stamped(stamp).object)
+    reviewers.into_iter().try_for_each(|(it, provenance)| {
+        terminal::print_yaml(
+            &Configuration::new(&it, &options)
+                .with_provenance(provenance)
+                .object,
+        )
     })?;
     Ok(Exit::Clean)
 }

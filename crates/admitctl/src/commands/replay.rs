@@ -6,10 +6,10 @@ mod difference;
 
 use std::path::PathBuf;
 
-use admission_catalog::event;
-use admission_catalog::review;
+use admission_compiler::event;
+use admission_compiler::review;
+use admission_install::endpoint::{self, Endpoints};
 use admission_manifest::{self as input, Source};
-use admission_registration::endpoint::{self, Endpoints};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 

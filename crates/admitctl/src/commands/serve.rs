@@ -6,9 +6,9 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use admission_catalog::settings::SettingsFile;
-use admission_catalog::webhooks::Lookups;
-use admission_registration::cluster::crds::Crds;
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks::Lookups;
+use admission_install::cluster::crds::Crds;
 use admission_runtime::{Endpoint, PathSecrets};
 use admission_server::{CertificateOptions, Configuration, Options};
 use anyhow::{Context, Result, bail};

@@ -20,6 +20,6 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let site = args.site.open(Duration::ZERO).await?;
-    let is_well = admission_stack::smoke::run(&site).await?;
+    let is_well = admission_aws::smoke::run(&site).await?;
     Ok(Exit::of(usize::from(!is_well), 0))
 }

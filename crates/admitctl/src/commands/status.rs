@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use admission_registration::cluster::Cluster;
-use admission_registration::status::{self, Row, Wanted};
+use admission_install::cluster::Cluster;
+use admission_install::status::{self, Row, Wanted};
 use anyhow::{Context, Result};
 use futures_util::future::join_all;
 use serde::Serialize;

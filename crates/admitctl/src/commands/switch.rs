@@ -6,12 +6,12 @@ mod selected;
 
 use std::time::{Duration, Instant};
 
-use admission_catalog::webhooks::{self, Phase};
-use admission_registration::cluster::{Cluster, is_object_name};
-use admission_registration::native::{self, Natives, describe, source_of};
-use admission_registration::own::Obstacles;
-use admission_registration::probe::Probe;
-use admission_registration::switch::{history, rehearse, set_disabled_policies};
+use admission_compiler::webhooks::{self, Phase};
+use admission_install::cluster::{Cluster, is_object_name};
+use admission_install::native::{self, Natives, describe, source_of};
+use admission_install::own::Obstacles;
+use admission_install::probe::Probe;
+use admission_install::switch::{dry_run, history, set_disabled_policies};
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 use serde_json::Value;
@@ -163,7 +163,7 @@ pub async fn enable(args: EnableArgs) -> Result<Exit> {
                     .is_disjoint(&configuration.disabled_policies()),
             };
             match resumes_calls && !args.force {
-                true => rehearse(&cluster, chosen.hook, configuration, namespace)
+                true => dry_run(&cluster, chosen.hook, configuration, namespace)
                     .await
                     .map(Some),
                 false => Ok(None),

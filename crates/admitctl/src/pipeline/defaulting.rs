@@ -1,7 +1,7 @@
 //! Gives a policy the objects that an API server would, where the author wrote much less.
 
 use admission::Role;
-use admission_catalog::review::{Subject, User};
+use admission_compiler::review::{Subject, User};
 use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::{creation, defaults, update};
 use jiff::Timestamp;

@@ -1,8 +1,8 @@
 //! Applies a webhook's patch to an object as its author wrote it.
 
 use admission::PatchOperation;
-use admission::internal::Verb;
-use admission_catalog::review::Subject;
+use admission::Verb;
+use admission_compiler::review::Subject;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 

@@ -21,7 +21,7 @@ impl Reach {
     pub fn looks_up(&self, kind: &Kind) -> bool {
         self.0
             .iter()
-            .flat_map(|it| &it.rights)
+            .flat_map(|it| &it.rbac)
             .any(|it| it.group == kind.group && it.resource == kind.resource)
     }
 
@@ -35,8 +35,8 @@ impl Reach {
             let groups = rule.api_groups.iter();
             groups.flat_map(|group| rule.resources.iter().map(move |it| [group.as_str(), it]))
         });
-        let rights = self.0.iter().flat_map(|it| &it.rights);
-        matched.chain(rights.map(|it| [it.group.as_str(), &it.resource]))
+        let rbac = self.0.iter().flat_map(|it| &it.rbac);
+        matched.chain(rbac.map(|it| [it.group.as_str(), &it.resource]))
     }
 
     pub fn has_group(&self, group: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Writes a webhook's decision into a report's entry.
 
-use admission::internal::Verb;
+use admission::Verb;
 use admission::{Decision, Outcome, PatchOperation};
 use admission_policy::HIDDEN;
 use anyhow::{Result, bail};
@@ -66,7 +66,7 @@ pub fn verdict(decision: Decision, webhook: &'static str, entry: &mut Entry) -> 
 pub fn changes(patch: &[PatchOperation], webhook: &'static str, entry: &mut Entry) {
     let news = patch
         .iter()
-        .filter(|it| !it.is_stamp && it.value != json!({}));
+        .filter(|it| !it.is_bookkeeping && it.value != json!({}));
     let is_secret = (entry.api_version.as_str(), entry.kind.as_str()) == ("v1", "Secret");
     entry.changes.extend(news.map(|it| Change {
         webhook,

@@ -53,9 +53,9 @@ impl Writer for Junit {
             None => format!(r#"<skipped message="{message}"/>"#),
         };
         let changes = (entry.changes.iter()).map(|change| format!("would change: {change}"));
-        let remarks = lines(entry.warnings.iter().cloned().chain(changes));
-        if !remarks.is_empty() {
-            body += &format!("<system-out>{remarks}</system-out>");
+        let diagnostics = lines(entry.warnings.iter().cloned().chain(changes));
+        if !diagnostics.is_empty() {
+            body += &format!("<system-out>{diagnostics}</system-out>");
         }
         let class = entry
             .file

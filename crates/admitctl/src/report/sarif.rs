@@ -21,7 +21,7 @@ pub struct Sarif {
     rules: BTreeSet<String>,
 }
 
-struct Remark<'a> {
+struct Diagnostic<'a> {
     rule: &'a str,
     level: &'a str,
     text: String,
@@ -30,13 +30,13 @@ struct Remark<'a> {
 
 impl Writer for Sarif {
     fn entry(&mut self, entry: &Entry) -> Result<()> {
-        let findings = entry.findings.iter().map(|it| Remark {
+        let findings = entry.findings.iter().map(|it| Diagnostic {
             rule: &it.rule,
             level: if it.denies { "error" } else { "warning" },
             text: it.to_string(),
             flaw: Some(it),
         });
-        let remark = |rule, level, text| Remark {
+        let diagnostic = |rule, level, text| Diagnostic {
             rule,
             level,
             text,
@@ -44,18 +44,18 @@ impl Writer for Sarif {
         };
         let warnings = entry
             .other_warnings()
-            .map(|it| remark("warning", "warning", it.clone()));
+            .map(|it| diagnostic("warning", "warning", it.clone()));
         let changes = entry
             .changes
             .iter()
-            .map(|it| remark("would-change", "note", it.to_string()));
+            .map(|it| diagnostic("would-change", "note", it.to_string()));
         let unchecked = entry
             .allowed
             .is_none()
-            .then(|| remark("not-checked", "note", entry.messages.join("; ")));
+            .then(|| diagnostic("not-checked", "note", entry.messages.join("; ")));
 
         let mut seen = HashMap::<_, usize>::new();
-        for Remark {
+        for Diagnostic {
             rule,
             level,
             text,

@@ -66,13 +66,13 @@ impl Writer for Text {
             );
         }
         let reasons = entry.messages.iter().filter(|_| entry.allowed.is_none());
-        let remarks = (entry.other_warnings().map(|warning| ("warning", warning)))
+        let diagnostics = (entry.other_warnings().map(|warning| ("warning", warning)))
             .chain(reasons.map(|reason| ("not checked", reason)));
-        for (label, remark) in remarks {
+        for (label, diagnostic) in diagnostics {
             text += &format!(
                 "{}: {}\n",
                 self.heading(entry, entry.line, label),
-                printable(remark)
+                printable(diagnostic)
             );
         }
         for change in &entry.changes {

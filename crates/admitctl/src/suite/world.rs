@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use admission::KnownObjects;
 use admission::Request;
-use admission::internal::KnownObjects;
-use admission_catalog::review::{Subject, User};
+use admission_compiler::review::{Subject, User};
 use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_policy::{Answers, Namespace, Occasion, PolicySet, Ruling, Scene};
@@ -216,7 +216,9 @@ impl World {
         let mutated = mutating.mutate(&Request::parse(&body)?, &scene, |_, _| true)?;
         subject.object = mutated.to_json()?;
         let body = self.review(&subject, operation, subresource);
-        let mut rulings = validating.judge(&Request::parse(&body)?, &scene)?.rulings;
+        let mut rulings = validating
+            .evaluate(&Request::parse(&body)?, &scene)?
+            .rulings;
         rulings.extend(mutated.round.rulings);
         Ok((rulings, subject.object))
     }

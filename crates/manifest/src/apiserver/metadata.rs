@@ -1,7 +1,7 @@
 //! The metadata that the API server refuses, on any kind.
 
-use admission::internal::{SHORT_NAME, is_dns_label, is_label_key, is_label_value, is_subdomain};
 use admission::quote;
+use admission::{SHORT_NAME, is_dns_label, is_label_key, is_label_value, is_subdomain};
 use serde_json::Value;
 
 use super::kinds::Kind;

@@ -1,7 +1,7 @@
 //! Tells a misspelt `apiVersion` or `kind`, which kubectl refuses, from a kind that is not known.
 
-use admission::internal::{is_dns_label, is_subdomain};
 use admission::quote;
+use admission::{is_dns_label, is_subdomain};
 use strsim::osa_distance;
 
 use super::kinds::{Kind, Kinds};

@@ -1,7 +1,7 @@
 //! A native policy's validations and audit annotations, with the variables that they need.
 
 use admission::Mode;
-use admission_cel::Expression;
+use admission_cel_expressions::Expression;
 use admission_policy::{
     Exception, Format, HIDDEN, Policy, Validation, finalizer_or_owner_update_expression,
 };

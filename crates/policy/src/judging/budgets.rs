@@ -1,6 +1,6 @@
 //! The API server's cost budgets, which are part of what one of Kubernetes' own policies means.
 
-use admission_cel::cost::{MATCH_CONDITIONS_BUDGET, POLICY_BUDGET};
+use admission_cel_expressions::cost::{MATCH_CONDITIONS_BUDGET, POLICY_BUDGET};
 
 use super::trial::Trial;
 use crate::{Cause, Failure, Format};

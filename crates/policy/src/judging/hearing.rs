@@ -4,8 +4,8 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use admission::Request;
-use admission::internal::SYSTEM_NAMESPACES;
-use admission_cel::{Error, ErrorKind, Value};
+use admission::SYSTEM_NAMESPACES;
+use admission_cel_expressions::{Error, ErrorKind, Value};
 
 use super::trial::{Traits, Trial};
 use crate::inputs::{self, Inputs};

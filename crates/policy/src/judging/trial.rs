@@ -1,7 +1,7 @@
 //! One policy on one request, with one parameter, as the policy's makers would run it.
 
 use admission::shorten;
-use admission_cel::{Error, ErrorKind, Evaluation, Expression, Host};
+use admission_cel_expressions::{Error, ErrorKind, Evaluation, Expression, Host};
 use jiff::Timestamp;
 
 use crate::inputs::Inputs;

@@ -1,7 +1,7 @@
 //! A policy's validations, with their messages and its audit annotations.
 
 use admission::shorten;
-use admission_cel::{Error, ErrorKind, Value};
+use admission_cel_expressions::{Error, ErrorKind, Value};
 
 use super::trial::{LONGEST_MESSAGE, Trial};
 use crate::{Binding, Cause, Failure, Format, HIDDEN, Input, Ruling, Validation};

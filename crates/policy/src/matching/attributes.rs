@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use admission::internal::Raw;
+use admission::Raw;
 use admission::{Operation, Request};
 
 use super::selector::Labels;

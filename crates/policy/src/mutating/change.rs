@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use admission_cel::Value;
-use admission_mutation::{Atomics, Shape, ensure_storable, merge, patch};
+use admission_cel_expressions::Value;
+use admission_patch::{Atomics, Shape, ensure_storable, merge, patch};
 
 use crate::inputs::value_at;
 use crate::judging::hearing::Tried;

@@ -4,7 +4,7 @@ use std::env::{self, VarError};
 use std::fs;
 use std::path::Path;
 
-use admission::internal::Bundle;
+use admission::Bundle;
 use admission::{Reviewer, Settings, SettingsError};
 
 /// The sections that a function skips. Any other key that is not its own is a mistake.

@@ -1,6 +1,6 @@
 //! The rules for CPU, memory and storage: one line each, in the order of their table in the docs.
 
-use admission::{Field, Judgement, Quantity, Violation};
+use admission::{Evaluation, Field, Quantity, Violation};
 
 use super::Rules;
 use crate::effective_request;
@@ -8,14 +8,14 @@ use crate::messages::Messages;
 use crate::settings::Cap;
 
 impl Rules<'_> {
-    pub(super) fn cpu_and_memory(&self, pod: &Field<'_>, judgement: &mut Judgement) {
+    pub(super) fn cpu_and_memory(&self, pod: &Field<'_>, evaluation: &mut Evaluation) {
         let mut cpu_of_pod = PodRequest::new(pod, "cpu", &self.caps.max_cpu);
         let mut memory_of_pod = PodRequest::new(pod, "memory", &self.caps.max_memory);
 
-        judgement.each(&pod.get("containers"), |container, judgement| {
+        evaluation.each(&pod.get("containers"), |container, evaluation| {
             let resources = container.get("resources");
-            let cpu = cpu_of_pod.count(&resources, judgement);
-            let memory = memory_of_pod.count(&resources, judgement);
+            let cpu = cpu_of_pod.count(&resources, evaluation);
+            let memory = memory_of_pod.count(&resources, evaluation);
             let broken = [
                 cpu.if_missing("cpu-required", || self.messages.cpu_required()),
                 memory.if_missing("memory-required", || self.messages.memory_required()),
@@ -24,38 +24,38 @@ impl Rules<'_> {
                 cpu.if_negative("cpu-negative", self.messages),
                 memory.if_negative("memory-negative", self.messages),
             ];
-            report(broken, judgement);
+            report(broken, evaluation);
         });
 
         cpu_of_pod.check(
             "pod-cpu-cap",
             |cap| self.messages.over_cpu_cap(cap),
-            judgement,
+            evaluation,
         );
         memory_of_pod.check(
             "pod-memory-cap",
             |cap| self.messages.over_memory_cap(cap),
-            judgement,
+            evaluation,
         );
     }
 
-    pub(super) fn storage(&self, claims: &Field<'_>, judgement: &mut Judgement) {
-        judgement.each(claims, |claim, judgement| {
+    pub(super) fn storage(&self, claims: &Field<'_>, evaluation: &mut Evaluation) {
+        evaluation.each(claims, |claim, evaluation| {
             let resources = claim.get("spec").get("resources");
-            let storage = Request::read(&resources, "storage", &self.caps.max_storage, judgement);
+            let storage = Request::read(&resources, "storage", &self.caps.max_storage, evaluation);
             let broken = [
                 storage.if_missing("storage-required", || self.messages.storage_required()),
                 storage.if_over_cap("storage-cap", |cap| self.messages.over_storage_cap(cap)),
                 storage.if_negative("storage-negative", self.messages),
             ];
-            report(broken, judgement);
+            report(broken, evaluation);
         });
     }
 }
 
-fn report(broken: impl IntoIterator<Item = Option<Violation>>, judgement: &mut Judgement) {
+fn report(broken: impl IntoIterator<Item = Option<Violation>>, evaluation: &mut Evaluation) {
     for violation in broken.into_iter().flatten() {
-        judgement.violate(violation);
+        evaluation.violate(violation);
     }
 }
 
@@ -68,9 +68,14 @@ struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    fn read(resources: &Field<'a>, name: &'a str, cap: &'a Cap, judgement: &mut Judgement) -> Self {
+    fn read(
+        resources: &Field<'a>,
+        name: &'a str,
+        cap: &'a Cap,
+        evaluation: &mut Evaluation,
+    ) -> Self {
         let field = resources.get("requests").get(name);
-        let amount = judgement
+        let amount = evaluation
             .read(field.quantity())
             .map(Option::unwrap_or_default);
         Self { field, amount, cap }
@@ -136,9 +141,9 @@ impl<'a> PodRequest<'a> {
     }
 
     /// Adds a container, and returns its own request.
-    fn count(&mut self, resources: &Field<'a>, judgement: &mut Judgement) -> Request<'a> {
-        let request = Request::read(resources, self.name, self.cap, judgement);
-        let effective = effective_request::of_container(resources, self.name, judgement);
+    fn count(&mut self, resources: &Field<'a>, evaluation: &mut Evaluation) -> Request<'a> {
+        let request = Request::read(resources, self.name, self.cap, evaluation);
+        let effective = effective_request::of_container(resources, self.name, evaluation);
         self.of_containers = &self.of_containers + &effective;
         self.has_container_over_cap |= request.amount_over_cap().is_some();
         request
@@ -148,16 +153,16 @@ impl<'a> PodRequest<'a> {
         &self,
         rule: &'static str,
         message: impl Fn(&Cap) -> String,
-        judgement: &mut Judgement,
+        evaluation: &mut Evaluation,
     ) {
         let Self { pod, name, cap, .. } = *self;
-        let total = effective_request::of_pod(pod, name, &self.of_containers, judgement);
+        let total = effective_request::of_pod(pod, name, &self.of_containers, evaluation);
         if total > cap.quantity && !self.has_container_over_cap {
             let fix = format!(
                 "request at most {cap} of {name} in all, counting sidecars, init containers and \
                  limits that stand in for requests"
             );
-            judgement
+            evaluation
                 .violate(Violation::invalid_quantity(rule, pod, &total, &message(cap)).fix(fix));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use admission::{Field, IntOrPercent, Judgement, Violation, quote};
+use admission::{Evaluation, Field, IntOrPercent, Violation, quote};
 
 use super::Rules;
 
@@ -11,15 +11,15 @@ impl Rules<'_> {
         &self,
         field: &Field<'_>,
         replicas: Option<i32>,
-        judgement: &mut Judgement,
+        evaluation: &mut Evaluation,
     ) {
-        let Some(partition) = judgement.read(field.int32()).flatten() else {
+        let Some(partition) = evaluation.read(field.int32()).flatten() else {
             return;
         };
         if partition < 0 {
-            judgement.violate(self.negative("partition-negative", field, partition));
+            evaluation.violate(self.negative("partition-negative", field, partition));
         } else if replicas.is_some_and(|replicas| partition > replicas) {
-            judgement.violate(
+            evaluation.violate(
                 Violation::invalid(
                     "partition",
                     field,
@@ -29,7 +29,7 @@ impl Rules<'_> {
                 .fix("lower it to replicas or less"),
             );
         } else if partition > 0 && replicas == Some(partition) {
-            judgement.warn(format!("{field} equals replicas, so nothing will roll out"));
+            evaluation.warn(format!("{field} equals replicas, so nothing will roll out"));
         }
     }
 
@@ -37,34 +37,34 @@ impl Rules<'_> {
         &self,
         field: &Field<'_>,
         replicas: Option<i32>,
-        judgement: &mut Judgement,
+        evaluation: &mut Evaluation,
     ) {
-        let Some(value) = judgement.read(field.int_or_percent()) else {
+        let Some(value) = evaluation.read(field.int_or_percent()) else {
             return;
         };
         let value = value.unwrap_or(IntOrPercent::Int(1));
         let invalid = |rule, message: String| Violation::invalid(rule, field, &value, &message);
         match value.number() {
-            None => judgement.violate(
+            None => evaluation.violate(
                 invalid("max-unavailable-format", self.messages.not_a_percentage())
                     .fix("write a bare integer such as 1, or a whole percentage such as \"25%\""),
             ),
             Some(..0) => {
-                judgement.violate(self.negative("max-unavailable-negative", field, &value))
+                evaluation.violate(self.negative("max-unavailable-negative", field, &value))
             }
-            Some(0) => judgement.warn(format!("{field} comes to 0, so an update cannot progress")),
+            Some(0) => evaluation.warn(format!("{field} comes to 0, so an update cannot progress")),
             Some(1..) => {
                 let Some(replicas @ 1..) = replicas else {
                     return;
                 };
                 let (count, all) = (value.of(replicas), Some(replicas.into()));
                 if count > all {
-                    judgement.violate(
+                    evaluation.violate(
                         invalid("max-unavailable", self.messages.over_replicas())
                             .fix("lower it to replicas or less"),
                     );
                 } else if count == all && replicas >= 2 {
-                    judgement.warn(format!(
+                    evaluation.warn(format!(
                         "{field} comes to all {replicas} replicas, so an update may take them all down at once"
                     ));
                 }
@@ -76,15 +76,15 @@ impl Rules<'_> {
         &self,
         strategy: &Field<'_>,
         pod: &Field<'_>,
-        judgement: &mut Judgement,
+        evaluation: &mut Evaluation,
     ) {
         let type_field = strategy.get("type");
-        let Some(update_type) = text_or(&type_field, "InPlace", judgement) else {
+        let Some(update_type) = text_or(&type_field, "InPlace", evaluation) else {
             return;
         };
         if update_type != "InPlace" {
             if update_type.eq_ignore_ascii_case("InPlace") {
-                judgement.warn(format!(
+                evaluation.warn(format!(
                     "{type_field} is {}, which differs from \"InPlace\" only in letter case, and is another type",
                     quote(&update_type)
                 ));
@@ -92,13 +92,13 @@ impl Rules<'_> {
             return;
         }
         let readiness = strategy.get("inPlaceUpdateStrategy").get("readiness");
-        if text_or(&readiness, "Probe", judgement).as_deref() != Some("Probe") {
+        if text_or(&readiness, "Probe", evaluation).as_deref() != Some("Probe") {
             return;
         }
-        judgement.each(&pod.get("containers"), |container, judgement| {
+        evaluation.each(&pod.get("containers"), |container, evaluation| {
             let probe = container.get("readinessProbe");
-            if judgement.read(probe.has_object()) == Some(false) {
-                judgement.violate(
+            if evaluation.read(probe.has_object()) == Some(false) {
+                evaluation.violate(
                     Violation::required("readiness-probe", &probe, &self.messages.probe_required())
                         .fix(
                             "add a readinessProbe, or set inPlaceUpdateStrategy.readiness to Ready",
@@ -113,9 +113,9 @@ impl Rules<'_> {
 fn text_or<'a>(
     field: &Field<'a>,
     default: &'a str,
-    judgement: &mut Judgement,
+    evaluation: &mut Evaluation,
 ) -> Option<Cow<'a, str>> {
-    let text = judgement.read(field.string())?;
+    let text = evaluation.read(field.string())?;
     Some(
         text.filter(|text| !text.is_empty())
             .unwrap_or(default.into()),

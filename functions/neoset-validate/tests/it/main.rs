@@ -41,7 +41,7 @@ fn neoset(changes: Changes<'_>) -> Value {
     with(valid, changes)
 }
 
-fn judge(settings: &Value, review: &Value) -> Decision {
+fn evaluate(settings: &Value, review: &Value) -> Decision {
     decide(
         &reviewer(settings.clone(), NeoSetValidate::new).unwrap(),
         review,
@@ -49,7 +49,7 @@ fn judge(settings: &Value, review: &Value) -> Decision {
 }
 
 fn creating(changes: Changes<'_>) -> Decision {
-    judge(&json!({}), &create(&NEOSET, neoset(changes)))
+    evaluate(&json!({}), &create(&NEOSET, neoset(changes)))
 }
 
 /// Each denied violation as `field: message`, with the long prefixes taken off.

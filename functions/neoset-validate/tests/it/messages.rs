@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     CONTAINERS, CPU, MAX_UNAVAILABLE, MEMORY, NEOSET, PARTITION, PROBE, REPLICAS, STORAGE,
-    container, creating, denials, judge, neoset,
+    container, creating, denials, evaluate, neoset,
 };
 
 #[test]
@@ -70,7 +70,7 @@ fn every_message_has_its_chinese_text_and_its_place_in_the_order() {
         "containers[0].readinessProbe: Required value: InPlace + Probe 模式必须配置 readinessProbe",
     ];
     assert_eq!(
-        denials(&judge(&chinese, &create(&NEOSET, object))),
+        denials(&evaluate(&chinese, &create(&NEOSET, object))),
         expected
     );
 
@@ -81,7 +81,7 @@ fn every_message_has_its_chinese_text_and_its_place_in_the_order() {
     ] {
         let old = neoset(&[("/status/updatedReplicas", json!(2))]);
         assert_eq!(
-            judge(&chinese, &update(&NEOSET, old, neoset(&[change]))).message(),
+            evaluate(&chinese, &update(&NEOSET, old, neoset(&[change]))).message(),
             Some(message)
         );
     }
@@ -99,7 +99,7 @@ fn messages_show_the_caps_as_configured() {
         "spec.volumeClaimTemplates[0].storage: Invalid value: \"1Gi\": exceeds the per-PVC limit of 1G",
     ];
     let review = create(&NEOSET, neoset(&[(MEMORY, json!("2Gi"))]));
-    assert_eq!(denials(&judge(&settings, &review)), expected);
+    assert_eq!(denials(&evaluate(&settings, &review)), expected);
 }
 
 #[test]

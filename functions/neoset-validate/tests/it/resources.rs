@@ -3,7 +3,7 @@
 use admission::testing::{create, with};
 use serde_json::{Value, json};
 
-use crate::{CONTAINERS, CPU, MEMORY, NEOSET, STORAGE, check, container, judge, neoset};
+use crate::{CONTAINERS, CPU, MEMORY, NEOSET, STORAGE, check, container, evaluate, neoset};
 
 const INIT: &str = "/spec/template/spec/initContainers";
 const OVER_CPU: &str = "exceeds the per-Pod limit of 8 cores";
@@ -176,7 +176,7 @@ fn counting_stops_once_the_reply_is_full() {
         &NEOSET,
         neoset(&[(CONTAINERS, Value::from(vec![json!({}); 50_000]))]),
     );
-    let decision = judge(&json!({}), &review);
+    let decision = evaluate(&json!({}), &review);
     assert_eq!(decision.findings.len() + decision.omitted, 2_005);
     assert!(decision.to_review("uid").len() < 100_000);
 }
@@ -188,7 +188,7 @@ fn a_list_that_was_not_read_to_its_end_does_not_pass() {
     ]});
     let verdict = |count| {
         let containers = Value::from(vec![json!({}); count]);
-        let decision = judge(
+        let decision = evaluate(
             &exempt,
             &create(&NEOSET, neoset(&[(CONTAINERS, containers)])),
         );

@@ -4,14 +4,14 @@ use admission::Decision;
 use admission::testing::{response, update, with};
 use serde_json::{Value, json};
 
-use crate::{CPU, Changes, NEOSET, PROBE, REPLICAS, STORAGE, denials, judge, neoset};
+use crate::{CPU, Changes, NEOSET, PROBE, REPLICAS, STORAGE, denials, evaluate, neoset};
 
 const SELECTOR: &str = "/spec/selector";
 const CLAIMS: &str = "/spec/volumeClaimTemplates";
 const UPDATED: &str = "/status/updatedReplicas";
 
 fn updating(settings: &Value, old: Changes<'_>, new: Changes<'_>) -> Decision {
-    judge(settings, &update(&NEOSET, neoset(old), neoset(new)))
+    evaluate(settings, &update(&NEOSET, neoset(old), neoset(new)))
 }
 
 fn by_default(old: Changes<'_>, new: Changes<'_>) -> Decision {
@@ -216,7 +216,7 @@ fn a_scale_request_meets_only_the_replica_rule() {
     ] {
         let old = json!({"spec": {"replicas": from}, "status": {"updatedReplicas": from}});
         let review = with(update(&NEOSET, old, json!({"spec": spec})), &scale);
-        assert_eq!(judge(&json!({}), &review).message(), expected.as_deref());
+        assert_eq!(evaluate(&json!({}), &review).message(), expected.as_deref());
     }
 }
 

@@ -228,7 +228,7 @@ async fn only_a_dry_run_from_the_api_server_needs_to_read_leases() {
     let webhook = NodeMaintenanceValidate::from_snapshot(Settings::default(), Snapshot::default());
     for (route, passes) in [(Some(""), false), (None, true)] {
         let mut request = Request::parse(&body).unwrap();
-        request.circumstances.route = route;
+        request.host.route = route;
         let cluster = Fake::new(healthy(1, &[])).failing(&["lease"]);
         let verdict = webhook.check_create(&cluster, "w", &request, Timestamp::UNIX_EPOCH);
         assert_eq!(verdict.await.is_ok(), passes);

@@ -2,14 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use admission::internal::{Circumstances, KnownObjects};
-use admission_catalog::review::Subject;
-use admission_catalog::rivals::Rivals;
+use admission::{HostContext, KnownObjects};
+use admission_compiler::duplicates::Duplicates;
+use admission_compiler::review::Subject;
+use admission_install::cluster::{Cluster, cause, is_forbidden};
 use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::Kind;
 use admission_manifest::apiserver::schema::Schemas;
 use admission_manifest::apiserver::update;
-use admission_registration::cluster::{Cluster, cause, is_forbidden};
 use anyhow::Result;
 use serde_json::Value;
 
@@ -26,7 +26,7 @@ pub struct Checker {
     pub old: Option<HashMap<Key, String>>,
     pub cluster: Option<Cluster>,
     pub namespaces: Namespaces,
-    pub rivals: Rivals,
+    pub duplicates: Duplicates,
     /// The names of the CRDs that the cluster has been asked for.
     pub asked_for_crds: HashSet<String>,
     pub known: KnownObjects,
@@ -53,12 +53,12 @@ struct Stored {
 impl Checker {
     pub async fn check(&mut self, manifest: &Manifest, report: &mut Report) -> Result<()> {
         let mut entry = manifest.entry();
-        match self.judge(manifest, &mut entry).await {
+        match self.evaluate(manifest, &mut entry).await {
             Ok(Stored { object, own_part }) => {
                 if let (Some(referent), Some(true)) =
                     (self.pipeline.referent(&manifest.kind), entry.allowed)
                 {
-                    self.rivals.add(&object, referent);
+                    self.duplicates.add(&object, referent);
                 }
                 if entry.allowed != Some(false) && self.reach.looks_up(&manifest.kind) {
                     manifest.add_to(&mut self.known, &object, &self.pipeline);
@@ -84,7 +84,7 @@ impl Checker {
         report.add(&entry)
     }
 
-    async fn judge(&mut self, manifest: &Manifest, entry: &mut Entry) -> Result<Stored> {
+    async fn evaluate(&mut self, manifest: &Manifest, entry: &mut Entry) -> Result<Stored> {
         self.learn_crd(&manifest.kind, entry).await?;
         let (kind, schemas) = (&manifest.kind, self.schemas.as_ref());
         let prune = |object: &mut Value| schemas.map(|schemas| schemas.prune(kind, object));
@@ -123,10 +123,10 @@ impl Checker {
             .as_ref()
             .filter(|_| self.pipeline.has_policies());
         let namespace_labels = self.namespaces.labels(subject.namespace, cluster).await;
-        let known = Circumstances {
+        let known = HostContext {
             namespace_labels,
             objects: Some(&self.known),
-            ..Circumstances::default()
+            ..HostContext::default()
         };
         self.pipeline
             .admit(&mut subject, known, &view, entry)
@@ -176,8 +176,8 @@ impl Checker {
             .filter(|_| subject.old.is_none())
         {
             Some(_) if self.cluster.is_none() => View::Missing,
-            Some(referent) if self.rivals.of(&subject.object, referent).is_some() => {
-                View::Snapshot(self.rivals.snapshot(&subject.object, referent))
+            Some(referent) if self.duplicates.of(&subject.object, referent).is_some() => {
+                View::Snapshot(self.duplicates.snapshot(&subject.object, referent))
             }
             _ => View::Usual,
         }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, mpsc};
 use std::{iter, panic, thread};
 
-use admission::internal::KnownObjects;
+use admission::KnownObjects;
 use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::{Dialect, Node, Source, parse};
 use anyhow::Result;

@@ -3,7 +3,7 @@
 use std::iter;
 use std::sync::Arc;
 
-use admission::internal::KnownObjects;
+use admission::KnownObjects;
 use admission_manifest::Node;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_manifest::apiserver::{creation, defaults};
@@ -156,7 +156,7 @@ enum Objection {
 
 impl Sorter {
     pub fn sort(&self, file: &Arc<str>, node: Node, [version, name]: &Types) -> Found {
-        let remark = |line, message| Problem {
+        let diagnostic = |line, message| Problem {
             file: Some(file.to_string()),
             line: Some(line),
             message,
@@ -192,8 +192,10 @@ impl Sorter {
                 })
             }
             Err(Objection::NotOurs) => Found::Skipped(None),
-            Err(Objection::Warning(message)) => Found::Skipped(Some(remark(node.line, message))),
-            Err(Objection::Error(line, message)) => Found::Problem(remark(line, message)),
+            Err(Objection::Warning(message)) => {
+                Found::Skipped(Some(diagnostic(node.line, message)))
+            }
+            Err(Objection::Error(line, message)) => Found::Problem(diagnostic(line, message)),
         }
     }
 

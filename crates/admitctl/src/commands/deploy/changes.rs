@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use admission_catalog::difference;
-use admission_catalog::settings::SettingsFile;
-use admission_catalog::stamp::Stamp;
+use admission_aws::write_step;
+use admission_compiler::difference;
+use admission_compiler::provenance::Provenance;
+use admission_compiler::settings::SettingsFile;
+use admission_install::native::{describe, is_disabled, record};
+use admission_install::rbac;
 use admission_placement::Place;
-use admission_registration::native::{describe, is_disabled, record};
-use admission_registration::rights;
-use admission_stack::write_step;
 use serde_json::Value;
 
 use super::policies::Policies;
@@ -25,19 +25,21 @@ impl fmt::Display for Policies<'_> {
         if !settings.is_empty() {
             write_step(f, &format!("change the settings of {function}"), &settings)?;
         }
-        let stamps = [
-            deployed.map(|it| Stamp::of(it, hook)).unwrap_or_default(),
-            Stamp::of(&self.settings, hook),
+        let provenances = [
+            deployed
+                .map(|it| Provenance::of(it, hook))
+                .unwrap_or_default(),
+            Provenance::of(&self.settings, hook),
         ];
         for place in &self.placement.places {
-            self.write_policy(f, place, &stamps)?;
+            self.write_policy(f, place, &provenances)?;
         }
 
         let mut steps = Vec::new();
-        let gone = stamps[0]
+        let gone = provenances[0]
             .policies
             .keys()
-            .filter(|it| !stamps[1].policies.contains_key(*it));
+            .filter(|it| !provenances[1].policies.contains_key(*it));
         steps.extend(gone.map(|name| format!("stop running {name}")));
         for policy in &self.placement.function.policies {
             let [named, _] = policy.sensitive_resources();
@@ -49,9 +51,9 @@ impl fmt::Display for Policies<'_> {
                 ));
             }
         }
-        let [before, after] = [&self.granted, &self.rights()]
+        let [before, after] = [&self.granted, &self.rbac()]
             .map(|it| BTreeSet::from_iter(it.iter().map(ToString::to_string)));
-        let role = rights::name(self.phase);
+        let role = rbac::name(self.phase);
         steps.extend(
             after
                 .difference(&before)
@@ -110,7 +112,7 @@ impl Policies<'_> {
         &self,
         f: &mut fmt::Formatter<'_>,
         place: &Place,
-        stamps: &[Stamp; 2],
+        provenances: &[Provenance; 2],
     ) -> fmt::Result {
         let name = &place.policy;
         let place_name = |is_native| {
@@ -126,7 +128,7 @@ impl Policies<'_> {
             place.reason
         );
         let ([Some(before), Some(after)], Some(deployed)) = (
-            stamps.each_ref().map(|it| it.policies.get(name)),
+            provenances.each_ref().map(|it| it.policies.get(name)),
             &self.deployed,
         ) else {
             return write_step(f, &step, &[]);

@@ -4,19 +4,19 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use admission::RbacRule;
 use admission::Reviewer;
-use admission::internal::Right;
-use admission_catalog::settings::SettingsFile;
-use admission_catalog::stamp::Stamp;
-use admission_catalog::webhooks::{self, Hook, Phase};
+use admission_aws::{DeployOptions, Ending, PolicyFunction, remove, settle};
+use admission_compiler::provenance::Provenance;
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks::{self, Hook, Phase};
+use admission_install::cluster::{Cluster, crds};
+use admission_install::configuration::Configuration;
+use admission_install::native::{self, Natives, describe, record};
+use admission_install::own::Obstacles;
+use admission_install::rbac;
+use admission_install::switch::history;
 use admission_placement::Placement;
-use admission_registration::cluster::{Cluster, crds};
-use admission_registration::configuration::Configuration;
-use admission_registration::native::{self, Natives, describe, record};
-use admission_registration::own::Obstacles;
-use admission_registration::rights;
-use admission_registration::switch::history;
-use admission_stack::{Ending, Order, PolicyFunction, remove, settle};
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
@@ -34,7 +34,7 @@ pub struct Policies<'a> {
     pub(super) native_now: BTreeSet<String>,
     /// And of those that the function does.
     pub(super) in_function_now: BTreeSet<String>,
-    pub(super) granted: BTreeSet<Right>,
+    pub(super) granted: BTreeSet<RbacRule>,
     pub(super) before: Natives,
     pub(super) after: Natives,
     /// What the run deletes, in order. [`Self::plan_removals`] fills it in.
@@ -51,7 +51,7 @@ impl<'a> Policies<'a> {
     pub async fn plan(
         cluster: &'a Cluster,
         aws: &Aws,
-        order: &Order,
+        order: &DeployOptions,
         phase: Phase,
         uses_aws: bool,
     ) -> Result<Option<Self>> {
@@ -139,10 +139,11 @@ impl<'a> Policies<'a> {
             .policies()
             .map(|it| native::source_of(it).to_owned())
             .collect();
-        let stamp = registered
+        let provenance = registered
             .as_ref()
-            .and_then(|it| Stamp::read(&json!(it.object.metadata)));
-        let in_function_now = BTreeSet::from_iter(stamp.unwrap_or_default().policies.into_keys());
+            .and_then(|it| Provenance::read(&json!(it.object.metadata)));
+        let in_function_now =
+            BTreeSet::from_iter(provenance.unwrap_or_default().policies.into_keys());
         // A disabled policy that moves here from the function stays disabled.
         let mut disabled = installed.disabled();
         if let Some(registered) = &registered {
@@ -181,7 +182,7 @@ impl<'a> Policies<'a> {
             native_now,
             in_function_now,
             stale: Natives::default(),
-            granted: rights::granted(cluster, phase).await?,
+            granted: rbac::granted(cluster, phase).await?,
             before,
             after,
         }))
@@ -210,14 +211,14 @@ impl<'a> Policies<'a> {
             hook: self.hook(),
             settings: self.settings.clone(),
             reviewer: self.function.clone()?,
-            stamp: Stamp::of_function(&self.settings, self.hook(), &self.placement),
+            provenance: Provenance::of_function(&self.settings, self.hook(), &self.placement),
         })
     }
 
-    pub(super) fn rights(&self) -> BTreeSet<Right> {
+    pub(super) fn rbac(&self) -> BTreeSet<RbacRule> {
         self.function
             .iter()
-            .flat_map(|it| it.description().rights)
+            .flat_map(|it| it.description().rbac)
             .collect()
     }
 
@@ -226,7 +227,7 @@ impl<'a> Policies<'a> {
         &self,
         functions: impl Future<Output = Result<Ending>>,
         aws: &Aws,
-        order: &Order,
+        order: &DeployOptions,
     ) -> Result<Ending> {
         let (cluster, phase) = (self.cluster, self.phase);
         // A new validation may ask for what a mutation in the function is about to bring.
@@ -244,7 +245,7 @@ impl<'a> Policies<'a> {
                 is_recorded = record::write(cluster, &self.after, phase).await?;
                 early.install(cluster).await?;
             }
-            rights::grant(cluster, phase, &(&self.granted | &self.rights())).await?;
+            rbac::grant(cluster, phase, &(&self.granted | &self.rbac())).await?;
             let ending = functions.await?;
             if ending == Ending::Done && early.0.len() < self.after.0.len() {
                 self.after.install(cluster).await?;
@@ -279,13 +280,13 @@ impl<'a> Policies<'a> {
         );
         Natives(records).remove(cluster).await?;
         if self.drops_function {
-            let order = Order {
+            let order = DeployOptions {
                 named: vec![self.hook()],
                 ..order.clone()
             };
             remove::run(aws.site().await?, &aws.sam().await?, &order).await?;
         }
-        rights::grant(cluster, phase, &self.rights()).await?;
+        rbac::grant(cluster, phase, &self.rbac()).await?;
         let native = self
             .placement
             .places
@@ -317,7 +318,7 @@ impl<'a> Policies<'a> {
         for stale in removals(cluster, &[(phase, &added, &self.before)]).await? {
             stale.remove(cluster).await?;
         }
-        rights::grant(self.cluster, self.phase, &self.granted).await
+        rbac::grant(self.cluster, self.phase, &self.granted).await
     }
 }
 
@@ -351,7 +352,7 @@ async fn place(cluster: &Cluster, phase: Phase, settings: &SettingsFile) -> Resu
     let mut server = cluster.server().await?;
     for place in settings.place(phase, &server)?.places {
         let natives = Natives(place.objects);
-        if let Some(refusal) = natives.rehearse(cluster).await? {
+        if let Some(refusal) = natives.dry_run(cluster).await? {
             server.refused.insert(
                 place.policy,
                 format!("the API server refuses it: {refusal}"),
@@ -381,7 +382,11 @@ fn enforced(settings: &SettingsFile, phase: Phase) -> BTreeSet<String> {
 }
 
 /// `deploy --remove`
-pub async fn remove_with_the_stack(cluster: &Cluster, aws: &Aws, order: &Order) -> Result<Ending> {
+pub async fn remove_with_the_stack(
+    cluster: &Cluster,
+    aws: &Aws,
+    order: &DeployOptions,
+) -> Result<Ending> {
     let hooks = webhooks::chosen(&order.named);
     let phases = Vec::from_iter(hooks.iter().rev().filter_map(|it| webhooks::phase_of(it)));
     let (mut installed, none) = (Vec::new(), Natives::default());
@@ -413,7 +418,7 @@ pub async fn remove_with_the_stack(cluster: &Cluster, aws: &Aws, order: &Order) 
         }
     }
     for phase in phases.into_iter().filter(|_| !order.dry_run) {
-        rights::grant(cluster, phase, &BTreeSet::new()).await?;
+        rbac::grant(cluster, phase, &BTreeSet::new()).await?;
     }
     if !order.dry_run && !installed.is_empty() {
         history::update(cluster, |hook, _| hooks.contains(&hook)).await?;

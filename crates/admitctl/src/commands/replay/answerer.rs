@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use admission::{Request, Reviewer};
-use admission_catalog::event;
-use admission_catalog::review;
-use admission_catalog::settings::SettingsFile;
-use admission_catalog::webhooks::{self, Lookups};
-use admission_registration::cluster::Cluster;
-use admission_registration::configuration::url_of;
-use admission_registration::endpoint::Endpoints;
+use admission_compiler::event;
+use admission_compiler::review;
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks::{self, Lookups};
+use admission_install::cluster::Cluster;
+use admission_install::configuration::url_of;
+use admission_install::endpoint::Endpoints;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
@@ -123,10 +123,10 @@ impl Local {
         let mut request = Request::parse(&body)?;
         let route = case.route.as_deref().map(admission::Route::split_path);
         if let Some((id, disabled_policies, _)) = &route {
-            request.circumstances.route = Some(id);
-            request.circumstances.disabled_policies = disabled_policies;
+            request.host.route = Some(id);
+            request.host.disabled_policies = disabled_policies;
         }
-        request.circumstances.namespace_labels = self
+        request.host.namespace_labels = self
             .namespaces
             .labels(asked["namespace"].as_str(), self.cluster.as_ref())
             .await;

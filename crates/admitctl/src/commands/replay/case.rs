@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use admission::Role;
-use admission_catalog::event;
-use admission_catalog::settings::SettingsFile;
-use admission_catalog::webhooks;
-use admission_catalog::webhooks::{Hook, Phase};
+use admission_compiler::event;
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks;
+use admission_compiler::webhooks::{Hook, Phase};
 use admission_manifest as input;
 use admission_manifest::{Dialect, Source};
 use anyhow::{Result, ensure};

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use admission_catalog::webhooks::{self, Hook, Phase};
-use admission_registration::cluster::Cluster;
-use admission_registration::configuration::Configuration;
-use admission_registration::native::{Natives, phase_of, source_of};
-use admission_registration::switch::policy_index;
+use admission_compiler::webhooks::{self, Hook, Phase};
+use admission_install::cluster::Cluster;
+use admission_install::configuration::Configuration;
+use admission_install::native::{Natives, phase_of, source_of};
+use admission_install::switch::policy_index;
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 use serde_json::Value;

@@ -1,0 +1,81 @@
+//! Reads back what a deployed function was given, from its parameter or from its code.
+
+use std::io::{self, Cursor};
+
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks::Hook;
+use admission_install::endpoint::Endpoints;
+use anyhow::{Context, Result, ensure};
+use http::Request;
+use serde_json::Value;
+use zip::ZipArchive;
+
+use crate::aws::failure;
+use crate::parameters::{self, BUNDLED, Parameters};
+use crate::site::Site;
+
+/// Beside `bootstrap`, where the template's `ADMISSION_BUNDLE` looks for it.
+pub const FILE: &str = "bundle.json";
+
+impl Site {
+    /// `None` if the stack does not have that function.
+    pub async fn deployed_settings(&self, hook: &Hook) -> Option<Result<SettingsFile>> {
+        match self.settled_stack().await {
+            Ok(stack) => Some(
+                self.settings_of(
+                    hook,
+                    &stack
+                        .filter(|it| it.has(hook) && !it.failed_to_create())?
+                        .parameters,
+                )
+                .await,
+            ),
+            Err(error) => Some(Err(error)),
+        }
+    }
+
+    /// The settings and the policies of a function in a stack that has these parameters.
+    pub async fn settings_of(&self, hook: &Hook, parameters: &Parameters) -> Result<SettingsFile> {
+        let name = parameters::settings(hook);
+        let read = async || match parameters::value(parameters, &name).trim() {
+            "" => SettingsFile::from_value(Value::Null),
+            BUNDLED => SettingsFile::from_bundle(&self.bundle_of(hook).await?, hook),
+            json => SettingsFile::from_value(serde_json::from_str(json)?),
+        };
+        read()
+            .await
+            .with_context(|| format!("cannot read what the stack's parameter {name} stands for"))
+    }
+
+    async fn bundle_of(&self, hook: &Hook) -> Result<String> {
+        let name = format!("{}-{}", self.stack_name, hook.function());
+        let lambda = aws_sdk_lambda::Client::new(&self.aws);
+        let reply = lambda
+            .get_function()
+            .function_name(&name)
+            .qualifier("live")
+            .send()
+            .await;
+        let code = reply
+            .map_err(|error| failure("lambda:GetFunction", &name, error))?
+            .code;
+        let location = code
+            .and_then(|code| code.location)
+            .context("Lambda did not say where the code is")?;
+        // The site's own client may trust nothing but the endpoint's CA.
+        let download = Endpoints::new(None)?
+            .send(Request::get(location).body(String::new())?)
+            .await;
+        let (status, zip) =
+            download.with_context(|| format!("cannot download the code of {name}"))?;
+        ensure!(
+            status.is_success(),
+            "cannot download the code of {name}: HTTP {status}"
+        );
+        let mut archive = ZipArchive::new(Cursor::new(zip))?;
+        let file = archive
+            .by_name(FILE)
+            .with_context(|| format!("the code of {name} has no {FILE}"))?;
+        Ok(io::read_to_string(file)?)
+    }
+}

@@ -1,0 +1,116 @@
+//! What a run does to the stack's parameters.
+
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks;
+use admission_compiler::webhooks::Hook;
+use anyhow::{Result, bail, ensure};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use sha2::{Digest, Sha256};
+
+use crate::declarations::Declarations;
+use crate::parameters;
+use crate::parameters::{
+    BUNDLED, CLUSTER_ID, FOR_LOOKUPS, IN_EVERY_FUNCTION, IN_EVERY_URL, KUBECONFIG_DIGEST,
+    KUBECONFIG_SECRET, Parameters, value,
+};
+use crate::site::Site;
+use crate::stack::Stack;
+
+/// Both sides have every parameter that the template declares.
+pub struct Changes {
+    pub before: Parameters,
+    pub after: Parameters,
+}
+
+impl Changes {
+    /// What is deployed, and the template's defaults for the rest, but with no function added.
+    pub fn none(declared: &Declarations, deployed: Option<&Stack>) -> Self {
+        let mut before = declared.defaults();
+        for hook in webhooks::ALL {
+            before.insert(parameters::enabled(hook), "false".into());
+        }
+        for (name, value) in &mut before {
+            if let Some(deployed) = deployed.and_then(|stack| stack.parameters.get(name)) {
+                value.clone_from(deployed);
+            }
+        }
+        Self {
+            after: before.clone(),
+            before,
+        }
+    }
+
+    pub fn tie_to_cluster(&mut self, site: &Site) -> Result<()> {
+        site.ensure_same_cluster(value(&self.after, CLUSTER_ID))?;
+        self.after
+            .insert(CLUSTER_ID.into(), site.cluster_id.clone());
+        Ok(())
+    }
+
+    /// Settings stay in their parameter for as long as they fit, so that plain `sam deploy` keeps
+    /// them. Otherwise this gives the bundle to ship.
+    pub fn install(
+        &mut self,
+        hook: &Hook,
+        settings: &SettingsFile,
+        are_new: bool,
+    ) -> Result<Option<String>> {
+        let name = parameters::settings(hook);
+        self.after.insert(parameters::enabled(hook), "true".into());
+        if are_new || value(&self.after, &name) == BUNDLED {
+            self.after.insert(
+                name.clone(),
+                parameters::inert_json(&settings.slice(hook).to_string()),
+            );
+        }
+        if !hook.takes_policies && parameters::fits_environment(hook, &self.after) {
+            return Ok(None);
+        }
+        self.after.insert(name, BUNDLED.into());
+        settings.bundle(hook).map(Some)
+    }
+
+    pub fn use_own_kubeconfig(&mut self, kubeconfig: &str) -> Result<()> {
+        ensure!(
+            matches!(value(&self.after, KUBECONFIG_SECRET), "" | "create"),
+            "--lookup-kubeconfig fills the stack's own secret, and {KUBECONFIG_SECRET} names another"
+        );
+        self.after.insert(KUBECONFIG_SECRET.into(), "create".into());
+        // A new version, or the probe could be answered by an instance that holds the old one.
+        let digest = BASE64_URL_SAFE_NO_PAD.encode(&Sha256::digest(kubeconfig)[..9]);
+        self.after.insert(KUBECONFIG_DIGEST.into(), digest);
+        Ok(())
+    }
+
+    /// New code for one architecture beside old code for another would be an outage.
+    pub fn ensure_only_changing(&self, chosen: &[&Hook]) -> Result<()> {
+        let is_chosen = |hook: &Hook| chosen.contains(&hook);
+        let is_other = |hook: &&Hook| self.was_installed(hook) && !is_chosen(hook);
+        for other in webhooks::ALL.iter().filter(is_other) {
+            let reaches = |name: &str| {
+                IN_EVERY_URL.contains(&name)
+                    || IN_EVERY_FUNCTION.contains(&name)
+                    || parameters::reads_cluster(other, &self.before) && FOR_LOOKUPS.contains(&name)
+            };
+            if let Some((name, _)) = self.changed().find(|(name, _)| reaches(name)) {
+                let function = other.function();
+                bail!("a new {name} changes {function} too: add --webhook {function}");
+            }
+        }
+        Ok(())
+    }
+
+    pub fn changed(&self) -> impl Iterator<Item = (&str, &str)> {
+        (self.after.iter())
+            .map(|(name, after)| (name.as_str(), after.as_str()))
+            .filter(|(name, after)| value(&self.before, name) != *after)
+    }
+
+    pub fn move_every_url(&self) -> bool {
+        self.changed().any(|(name, _)| IN_EVERY_URL.contains(&name))
+    }
+
+    pub fn was_installed(&self, hook: &Hook) -> bool {
+        value(&self.before, &parameters::enabled(hook)) == "true"
+    }
+}

@@ -1,0 +1,258 @@
+//! Works out what a deploy will do, and refuses what cannot go well, before anything changes.
+
+mod choice;
+mod display;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use admission::Reviewer;
+use admission_compiler::provenance::Provenance;
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks::Hook;
+use admission_install::configuration::{Configuration, Options};
+use admission_install::objects;
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use kube::api::DynamicObject;
+use serde_json::Value;
+
+use self::choice::Choice;
+pub use self::display::write_step;
+use crate::changes::Changes;
+use crate::declarations::Declarations;
+use crate::parameters::value;
+use crate::site::Site;
+use crate::stack::Stack;
+use crate::{DeployOptions, Source, parameters};
+
+pub struct Plan {
+    pub source: Source,
+    /// The source's.
+    pub template: String,
+    pub previous: Option<Stack>,
+    pub previous_template: Option<Value>,
+    pub parameters: Changes,
+    pub functions: Vec<Function>,
+    pub crds: Vec<DynamicObject>,
+    /// Those that change, and how.
+    pub rbac: Vec<(DynamicObject, Vec<String>)>,
+    pub lookup_kubeconfig: Option<String>,
+    /// The webhooks whose address goes away in this deploy.
+    pub paused: Vec<&'static Hook>,
+    /// Those whose kind the cluster lacks.
+    left_out: Vec<&'static Hook>,
+    openshift: bool,
+}
+
+pub struct Function {
+    pub hook: &'static Hook,
+    pub settings: SettingsFile,
+    /// `None` for a new function, for one whose settings cannot be read, and for a policies' one.
+    deployed_settings: Option<SettingsFile>,
+    provenance: Provenance,
+    /// `None` if it has yet to be built.
+    pub program: Option<Vec<u8>>,
+    pub bundle: Option<String>,
+    pub reviewer: Arc<Reviewer>,
+    pub registered: Option<Configuration>,
+    pub change: Change,
+    /// `failurePolicy` is the one setting that the stack does not hold, so a run with no settings
+    /// file takes it from the registration.
+    keeps_failure_policy: bool,
+    /// Whether it is about to deny what it has let through so far.
+    pub starts_enforcing: bool,
+}
+
+/// What happens to a function's registration.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Change {
+    /// The control plane has not yet called this address, with this CA.
+    Trial,
+    Update,
+    Nothing,
+}
+
+impl Plan {
+    pub async fn new(site: &Site, order: &DeployOptions, previous: Option<Stack>) -> Result<Self> {
+        let read = |path: &PathBuf| {
+            std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+        };
+        let lookup_kubeconfig = order.lookup_kubeconfig.as_ref().map(read).transpose()?;
+        let template = order.source.template()?;
+        let declared = Declarations::read(&template)?;
+        let mut parameters = Changes::none(&declared, previous.as_ref());
+        declared.assign(&mut parameters.after, &order.parameters)?;
+        parameters.tie_to_cluster(site)?;
+        if let Some(kubeconfig) = &lookup_kubeconfig {
+            parameters.use_own_kubeconfig(kubeconfig)?;
+        }
+
+        let mut plan = Self {
+            source: order.source.clone(),
+            template,
+            previous_template: site.template_of(previous.as_ref()).await?,
+            previous,
+            parameters,
+            functions: Vec::new(),
+            crds: Vec::new(),
+            rbac: Vec::new(),
+            lookup_kubeconfig,
+            paused: Vec::new(),
+            left_out: Vec::new(),
+            openshift: site.openshift,
+        };
+        let mut chosen = Vec::new();
+        for hook in order.hooks() {
+            let Some(choice) = Choice::new(site, order, hook, &plan.parameters).await? else {
+                continue;
+            };
+            // A GitOps tool may bring the CRD together with the registration.
+            let is_optional = order.named.is_empty() && !order.install_crds && !order.no_register;
+            if is_optional && !site.cluster.serves(hook).await? {
+                plan.left_out.push(hook);
+            } else {
+                chosen.push(choice);
+            }
+        }
+        ensure!(
+            !chosen.is_empty(),
+            "the settings leave no webhook to deploy whose kind the cluster serves"
+        );
+        plan.parameters
+            .ensure_only_changing(&Vec::from_iter(chosen.iter().map(|it| it.hook)))?;
+        for choice in chosen {
+            plan.add_crd(site, order, choice.hook).await?;
+            plan.add_function(site, order, choice).await?;
+        }
+        Ok(plan)
+    }
+
+    pub fn hooks(&self) -> Vec<&'static Hook> {
+        self.functions
+            .iter()
+            .map(|function| function.hook)
+            .collect()
+    }
+
+    async fn add_crd(&mut self, site: &Site, order: &DeployOptions, hook: &Hook) -> Result<()> {
+        if site.cluster.serves(hook).await? {
+            return Ok(());
+        }
+        let missing = format!("{} does not serve {}", site.cluster, hook.registration.kind);
+        let crd = objects::crd(hook)?.context(missing.clone())?;
+        ensure!(
+            !objects::exists(&site.cluster, &crd).await?,
+            "{missing} {}, and its CRD is not ours to overwrite: upgrade its operator",
+            hook.registration.version
+        );
+        if order.install_crds && !self.crds.contains(&crd) {
+            self.crds.push(crd);
+        }
+        ensure!(
+            order.install_crds || order.no_register,
+            "{missing}: install its operator, pass --install-crds, or choose others with --webhook"
+        );
+        Ok(())
+    }
+
+    async fn add_function(
+        &mut self,
+        site: &Site,
+        order: &DeployOptions,
+        choice: Choice,
+    ) -> Result<()> {
+        let (hook, settings) = (choice.hook, &choice.settings);
+        if hook.takes_policies {
+            let looks_up = !choice.reviewer.description().rbac.is_empty();
+            self.parameters
+                .after
+                .insert(parameters::looks_up(hook), looks_up.to_string());
+        }
+        let bundle = self
+            .parameters
+            .install(hook, settings, order.has_settings_file)?;
+        let sources = [parameters::EKS_CLUSTER, parameters::KUBECONFIG_SECRET];
+        ensure!(
+            !parameters::reads_cluster(hook, &self.parameters.after)
+                || sources
+                    .iter()
+                    .any(|name| !value(&self.parameters.after, name).is_empty()),
+            "{} must read the cluster: pass --parameter {}=NAME or --lookup-kubeconfig FILE, \
+             or choose others with --webhook",
+            hook.function(),
+            parameters::EKS_CLUSTER,
+        );
+
+        let mut rbac = objects::rbac(hook, settings, site.openshift)?;
+        objects::include_other_readers(&site.cluster, hook, &mut rbac).await?;
+        for object in rbac {
+            let changes = objects::changes(&site.cluster, &object).await?;
+            self.rbac.extend(changes.map(|it| (object, it)));
+        }
+
+        let registered = Configuration::fetch(&site.cluster, hook).await?;
+        let caller = (registered.as_ref().zip(self.previous.as_ref()))
+            .filter(|(registered, stack)| stack.has(hook) && stack.is_called_by(hook, registered))
+            .map(|(registered, _)| registered);
+        let moves = self.parameters.move_every_url();
+        if moves && caller.is_some() {
+            ensure!(
+                !order.no_register,
+                "the address of {} changes, which would lock the cluster out: unregister it first",
+                hook.function()
+            );
+            self.paused.push(hook);
+        }
+        let is_in_force = caller.is_some_and(|registered| !registered.is_trial());
+        let change = if order.no_register {
+            Change::Nothing
+        } else if is_in_force && !moves && caller.is_some_and(|one| trusts_same_ca(site, one)) {
+            Change::Update
+        } else {
+            Change::Trial
+        };
+        self.functions.push(Function {
+            hook,
+            change,
+            starts_enforcing: choice.starts_enforcing(is_in_force),
+            keeps_failure_policy: is_in_force && !order.has_settings_file,
+            program: self.source.program(
+                hook,
+                value(&self.parameters.after, parameters::ARCHITECTURE),
+            )?,
+            deployed_settings: choice
+                .deployed
+                .filter(|_| self.parameters.was_installed(hook)),
+            provenance: choice.provenance,
+            reviewer: choice.reviewer,
+            settings: choice.settings,
+            bundle,
+            registered,
+        });
+        Ok(())
+    }
+}
+
+impl Function {
+    /// The registration that it is to have.
+    pub fn registration(&self, options: &Options) -> Configuration {
+        let mut wanted = Configuration::new(&self.reviewer, options);
+        if let Some(registered) = self
+            .registered
+            .as_ref()
+            .filter(|_| self.keeps_failure_policy)
+        {
+            wanted.keep_failure_policy_of(registered);
+        }
+        wanted.with_provenance(self.provenance.clone())
+    }
+}
+
+fn trusts_same_ca(site: &Site, registered: &Configuration) -> bool {
+    let wanted = site
+        .ca_bundle
+        .as_ref()
+        .map(|pem| BASE64_STANDARD.encode(pem));
+    registered.webhook()["clientConfig"]["caBundle"].as_str() == wanted.as_deref()
+}

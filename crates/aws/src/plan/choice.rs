@@ -1,0 +1,80 @@
+//! What one function is to run with. What a run does not give stays as it is deployed.
+
+use std::sync::Arc;
+
+use admission::Reviewer;
+use admission_compiler::provenance::Provenance;
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks::Hook;
+use anyhow::{Result, ensure};
+
+use crate::changes::Changes;
+use crate::site::Site;
+use crate::{DeployOptions, PolicyFunction};
+
+pub struct Choice {
+    pub hook: &'static Hook,
+    pub settings: SettingsFile,
+    pub reviewer: Arc<Reviewer>,
+    pub provenance: Provenance,
+    /// `None` if this release cannot read them, and so they may have meant anything.
+    pub deployed: Option<SettingsFile>,
+}
+
+impl Choice {
+    /// `None` for a webhook that is not to be installed.
+    pub async fn new(
+        site: &Site,
+        order: &DeployOptions,
+        hook: &'static Hook,
+        parameters: &Changes,
+    ) -> Result<Option<Self>> {
+        let function = hook.function();
+        if hook.takes_policies {
+            let chosen = |it: &PolicyFunction| Self {
+                hook,
+                settings: it.settings.clone(),
+                reviewer: it.reviewer.clone(),
+                provenance: it.provenance.clone(),
+                deployed: None,
+            };
+            return Ok(order.policies.iter().find(|it| it.hook == hook).map(chosen));
+        }
+        let deployed = match site.settings_of(hook, &parameters.before).await {
+            Err(_) if order.has_settings_file => None,
+            read => Some(read?),
+        };
+        let settings = deployed
+            .as_ref()
+            .filter(|_| !order.has_settings_file)
+            .unwrap_or(&order.given)
+            .clone();
+        let Some(objection) = settings.objection_to(hook) else {
+            return Ok(Some(Self {
+                reviewer: settings.reviewer(hook)?.into(),
+                provenance: Provenance::of(&settings, hook),
+                hook,
+                settings,
+                deployed,
+            }));
+        };
+        ensure!(order.named.is_empty(), "{function} {objection}");
+        if parameters.was_installed(hook) {
+            log::warn!(
+                "{function} {objection}, but stays deployed until `admitctl deploy --remove --webhook {function}`"
+            );
+        }
+        Ok(None)
+    }
+
+    /// Whether its rules are about to deny for the first time. Policies do so one by one.
+    pub fn starts_enforcing(&self, is_in_force: bool) -> bool {
+        let before = self
+            .deployed
+            .as_ref()
+            .and_then(|it| it.reviewer(self.hook).ok());
+        !self.hook.takes_policies
+            && self.reviewer.enforces()
+            && !(is_in_force && before.is_some_and(|it| it.enforces()))
+    }
+}

@@ -1,0 +1,171 @@
+//! Changes the registrations, in ways that cannot lock anyone out.
+
+use std::time::Duration;
+
+use admission_compiler::webhooks::{self, Hook};
+use admission_install::configuration::{Configuration, Options};
+use admission_install::native::Natives;
+use admission_install::probe;
+use admission_install::probe::Probe;
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::plan::{Change, Function};
+use crate::site::Site;
+use crate::stack::Stack;
+use crate::verify;
+
+/// A probe speaks for one API server. This is for the others, and for calls under way.
+const SETTLING_TIME: Duration = Duration::from_secs(2);
+
+/// New webhooks go on trial, and none of them is put in force before all have passed.
+pub async fn register(site: &Site, functions: &[Function], options: &Options) -> Result<()> {
+    let replaced = functions
+        .iter()
+        .filter(|one| one.change == Change::Trial && one.registered.is_some());
+    // Or the old registration could answer for the trial.
+    unregister(site, &replaced.map(|one| one.hook).collect::<Vec<_>>()).await?;
+
+    let mut on_trial = Vec::new();
+    for function in functions {
+        let mut wanted = function.registration(options);
+        // Read again, since `admitctl disable` is the way out of an update that goes wrong.
+        let now = Configuration::fetch(&site.cluster, function.hook).await?;
+        let registered = match function.change {
+            Change::Update => now.as_ref(),
+            _ => function.registered.as_ref(),
+        };
+        keep_policies_disabled(site, function.hook, registered, &mut wanted).await?;
+        if registered.is_some_and(Configuration::was_disabled) {
+            wanted.set_disabled(true);
+            log::warn!("{} stays disabled until `admitctl enable`", wanted.name());
+        }
+        if let (Change::Update, Some(registered)) = (function.change, registered) {
+            wanted.object.metadata.name = Some(registered.name().to_owned());
+        } else {
+            let trial = wanted.trial();
+            on_trial.push(std::mem::replace(&mut wanted, trial));
+        }
+        wanted.apply(&site.cluster).await?;
+        verify::control_plane(site, function.hook, &wanted).await?;
+    }
+    for configuration in on_trial {
+        configuration.apply(&site.cluster).await?;
+        log::info!("Registered {}", configuration.name());
+    }
+    Ok(())
+}
+
+/// Those that are disabled in the function, or in the API server that they are about to leave.
+async fn keep_policies_disabled(
+    site: &Site,
+    hook: &Hook,
+    registered: Option<&Configuration>,
+    wanted: &mut Configuration,
+) -> Result<()> {
+    let (Some(phase), Some(index)) = (webhooks::phase_of(hook), wanted.policy_index()) else {
+        return Ok(());
+    };
+    let mut names = Natives::fetch_policies(&site.cluster, phase)
+        .await?
+        .disabled();
+    names.extend(
+        registered
+            .into_iter()
+            .flat_map(Configuration::disabled_policies),
+    );
+    names.retain(|name| index.has(name));
+    for name in &names {
+        log::warn!("{name} stays disabled until `admitctl enable`");
+    }
+    wanted.set_disabled_policies(hook, &index, &names)
+}
+
+/// Deletes the registrations, and waits until the API server has stopped calling.
+pub async fn unregister(site: &Site, hooks: &[&Hook]) -> Result<()> {
+    let mut deleted = Vec::new();
+    for &hook in hooks {
+        let gone = Configuration::delete(&site.cluster, hook).await?;
+        deleted.extend(
+            gone.into_iter()
+                .next()
+                .map(|configuration| (hook, configuration)),
+        );
+    }
+    if !deleted.is_empty() {
+        settle().await;
+    }
+    for (hook, configuration) in deleted {
+        let function = hook.function();
+        ensure!(
+            Configuration::fetch(&site.cluster, hook).await?.is_none(),
+            "{function} is registered again, most likely by a GitOps controller: remove it there first"
+        );
+        let has_stopped = async || match probe::dry_run(
+            &site.cluster,
+            hook,
+            &configuration,
+            &site.probe_namespace,
+        )
+        .await?
+        {
+            Probe::Reached(_) | Probe::CallFailed(_) => {
+                bail!("the API server still calls it")
+            }
+            Probe::NotCalled | Probe::Namesake | Probe::Refused(_) | Probe::KindMissing => Ok(()),
+        };
+        let stopped = verify::patiently(site, has_stopped).await;
+        stopped.with_context(|| format!("cannot unregister {function}"))?;
+        log::info!("Unregistered {function}");
+    }
+    Ok(())
+}
+
+/// Puts back what was registered when the plan was made, but enables nothing.
+pub async fn restore(site: &Site, functions: &[Function]) -> Result<()> {
+    for Function {
+        hook, registered, ..
+    } in functions
+    {
+        let now = Configuration::fetch(&site.cluster, hook).await?;
+        if now.as_ref().map(Configuration::name) != registered.as_ref().map(Configuration::name) {
+            Configuration::delete(&site.cluster, hook).await?;
+        }
+        if let Some(mut registered) = registered.clone() {
+            let mut disabled = registered.disabled_policies();
+            disabled.extend(now.iter().flat_map(Configuration::disabled_policies));
+            if let Some(index) = registered.policy_index() {
+                disabled.retain(|name| index.has(name));
+                registered.set_disabled_policies(hook, &index, &disabled)?;
+            }
+            if now.as_ref().is_some_and(Configuration::was_disabled) {
+                registered.set_disabled(true);
+            }
+            registered.apply(&site.cluster).await?;
+        }
+    }
+    Ok(())
+}
+
+/// The registrations of these webhooks that point at the stack.
+pub async fn callers(
+    site: &Site,
+    stack: &Stack,
+    hooks: &[&'static Hook],
+) -> Result<Vec<(&'static Hook, Configuration)>> {
+    let mut callers = Vec::new();
+    for &hook in hooks {
+        let found = Configuration::fetch_all(&site.cluster, hook)
+            .await?
+            .into_iter();
+        callers.extend(
+            found
+                .filter(|one| stack.is_called_by(hook, one))
+                .map(|one| (hook, one)),
+        );
+    }
+    Ok(callers)
+}
+
+pub async fn settle() {
+    tokio::time::sleep(SETTLING_TIME).await;
+}

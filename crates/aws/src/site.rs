@@ -1,0 +1,174 @@
+//! A stack's place in AWS, and the cluster that it serves.
+
+use std::time::Duration;
+use std::{fmt, io};
+
+use admission_install::cluster::{Cluster, cause};
+use admission_install::endpoint::Endpoints;
+use anyhow::{Context, Result, ensure};
+use aws_config::SdkConfig;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::Api;
+
+use crate::aws;
+use crate::cloudformation::CloudFormation;
+use crate::parameters::CLUSTER_ID;
+use crate::secrets::Secrets;
+use crate::stack::Stack;
+
+/// With a function's name after it, it must fit Lambda's 64 characters.
+const MAX_STACK_NAME: usize = 39;
+
+pub struct SiteOptions {
+    pub stack_name: String,
+    pub region: Option<String>,
+    pub profile: Option<String>,
+    pub ca_bundle: Option<Vec<u8>>,
+    pub probe_namespace: String,
+    pub patience: Duration,
+    /// Shows a line of a plan or of a result.
+    pub show: fn(String) -> io::Result<()>,
+}
+
+pub struct Site {
+    pub stack_name: String,
+    pub region: String,
+    pub profile: Option<String>,
+    pub aws: SdkConfig,
+    pub cloudformation: CloudFormation,
+    pub secrets: Secrets,
+    pub cluster: Cluster,
+    /// The UID of `kube-system`, which is as near as a cluster comes to an identity.
+    pub cluster_id: String,
+    pub openshift: bool,
+    pub ca_bundle: Option<Vec<u8>>,
+    pub endpoints: Endpoints,
+    pub probe_namespace: String,
+    /// How long a probe may keep failing.
+    pub patience: Duration,
+    show: fn(String) -> io::Result<()>,
+}
+
+impl Site {
+    pub async fn open(
+        options: SiteOptions,
+        cluster: impl Future<Output = Result<Cluster>>,
+    ) -> Result<Self> {
+        let SiteOptions {
+            stack_name,
+            region,
+            profile,
+            ca_bundle,
+            probe_namespace,
+            patience,
+            show,
+        } = options;
+        let aws = aws::configure(region.as_deref(), profile.as_deref()).await;
+        let region = aws
+            .region()
+            .context("no AWS region is set: pass --region")?
+            .to_string();
+        ensure!(
+            is_name(&region),
+            "{region:?} is not the name of an AWS region"
+        );
+
+        let cluster = cluster.await?;
+        let system = Api::<Namespace>::all(cluster.client.clone())
+            .get("kube-system")
+            .await;
+        let system = system
+            .map_err(cause)
+            .with_context(|| format!("cannot read kube-system in {cluster}"))?;
+        Ok(Self {
+            cloudformation: CloudFormation::new(&aws, &stack_name),
+            stack_name,
+            region,
+            profile,
+            secrets: Secrets::new(&aws),
+            aws,
+            openshift: cluster.is_openshift().await?,
+            cluster,
+            cluster_id: system.metadata.uid.unwrap_or_default(),
+            endpoints: Endpoints::new(ca_bundle.as_deref())?,
+            ca_bundle,
+            probe_namespace,
+            patience,
+            show,
+        })
+    }
+
+    pub fn show(&self, line: impl fmt::Display) -> io::Result<()> {
+        (self.show)(line.to_string())
+    }
+
+    /// The stack, once CloudFormation has finished whatever an earlier run began.
+    pub async fn settled_stack(&self) -> Result<Option<Stack>> {
+        let mut stack = self.cloudformation.settled().await?;
+        stack.take_if(|stack| stack.is_only_planned());
+        ensure!(
+            stack.as_ref().is_none_or(Stack::is_ours),
+            "{self} was not made from this project's template: pass another --stack-name"
+        );
+        Ok(stack)
+    }
+
+    /// The stack, which must be in working order and serve this cluster.
+    pub async fn working_stack(&self) -> Result<Stack> {
+        let stack = self.settled_stack().await?;
+        let stack = stack.with_context(|| format!("{self} does not exist"))?;
+        self.ensure_working(&stack)?;
+        self.ensure_same_cluster(stack.parameter(CLUSTER_ID))?;
+        Ok(stack)
+    }
+
+    pub async fn template_of(&self, stack: Option<&Stack>) -> Result<Option<serde_json::Value>> {
+        match stack {
+            Some(_) => self.cloudformation.template().await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    pub fn ensure_working(&self, stack: &Stack) -> Result<()> {
+        ensure!(
+            stack.is_working(),
+            "{self} is {}: see its events in CloudFormation, and repair it or pass --remove",
+            stack.status
+        );
+        Ok(())
+    }
+
+    /// With the wrong context, a removal or a rotation would find nothing to unregister, and then
+    /// cut off the cluster that does call the stack.
+    pub fn ensure_same_cluster(&self, recorded: &str) -> Result<()> {
+        ensure!(
+            recorded.is_empty() || recorded == self.cluster_id,
+            "{self} serves another cluster than {}. Check --context and --stack-name. \
+             To move the stack here, deploy with --parameter {CLUSTER_ID}={}",
+            self.cluster,
+            self.cluster_id,
+        );
+        Ok(())
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the stack {} in {}", self.stack_name, self.region)
+    }
+}
+
+pub fn parse_stack_name(text: &str) -> Result<String> {
+    ensure!(
+        is_name(text) && text.len() <= MAX_STACK_NAME,
+        "expected a letter, then letters, digits and hyphens, {MAX_STACK_NAME} in all at most"
+    );
+    Ok(text.to_owned())
+}
+
+fn is_name(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphabetic())
+        && text
+            .chars()
+            .all(|character| character.is_ascii_alphanumeric() || character == '-')
+}

@@ -1,0 +1,79 @@
+//! Which of the documents behind `--policies` are loaded.
+
+use std::path::PathBuf;
+
+use admission_manifest::{Source, kyverno_tests, sources};
+use admission_policy_load::{Diagnostic, Diagnostics, Document, read};
+
+use super::fixtures::{self, LeftOut};
+
+/// What `--policies` names.
+#[derive(Clone, Default)]
+pub struct PolicyFiles {
+    /// The documents to load, with each List's items in its place.
+    pub documents: Vec<Document>,
+    /// The files that are only for tests.
+    pub left_out: Vec<LeftOut>,
+    /// What is probably a mistake.
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// One file's documents, or why it cannot be read.
+pub(super) struct File {
+    pub source: Source,
+    pub documents: Vec<Document>,
+    pub refusals: Vec<Diagnostic>,
+}
+
+impl PolicyFiles {
+    /// Leaves out what belongs to tests, and refuses Secrets and what kubectl would refuse.
+    pub fn read(paths: &[PathBuf]) -> Result<Self, Diagnostics> {
+        let mut files = Vec::from_iter(sources(paths).into_iter().map(File::read));
+        let mut hidden_tests = kyverno_tests(paths);
+        hidden_tests
+            .retain(|it| it.is_kyverno_test() && files.iter().all(|file| file.source.0 != it.0));
+        let hidden_tests = Vec::from_iter(hidden_tests.into_iter().map(File::read));
+        let (left_out, warnings) = fixtures::leave_out(&mut files, &hidden_tests, paths);
+
+        // What a broken test names is not known, so its files cannot be told from the real ones.
+        let mut refusals = Vec::from_iter(hidden_tests.into_iter().flat_map(|it| it.refusals));
+        let mut documents = Vec::new();
+        for file in files {
+            refusals.extend(file.refusals);
+            documents.extend(file.documents);
+        }
+        refusals.extend(documents.iter().filter_map(refuse_secret));
+        refusals.extend(Document::misspelt_among(&documents));
+        if !refusals.is_empty() {
+            return Err(Diagnostics(refusals));
+        }
+        Ok(Self {
+            documents,
+            left_out,
+            warnings,
+        })
+    }
+}
+
+/// A parameter from the files is copied into bundles and ConfigMaps, which keep nothing secret.
+fn refuse_secret(document: &Document) -> Option<Diagnostic> {
+    let is_secret = document.kind().trim().eq_ignore_ascii_case("Secret")
+        && !document.group_and_version().0.contains('.');
+    let problem = "a Secret may not be among the policy files, which are copied into bundles and \
+                   ConfigMaps: apply it with kubectl, and a paramRef finds it in the cluster";
+    is_secret.then(|| document.diagnostic("kind", problem))
+}
+
+impl File {
+    fn read(source: Source) -> Self {
+        let (documents, refusals) = match read(std::slice::from_ref(&source.0)) {
+            Ok(documents) => (documents, Vec::new()),
+            Err(Diagnostics(refusals)) => (Vec::new(), refusals),
+        };
+        Self {
+            source,
+            documents: documents.iter().flat_map(Document::flattened).collect(),
+            refusals,
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! What a registration or a native policy says of itself, so that a kubeconfig is enough to tell
+//! what is in force. It is an annotation, which later releases must go on reading.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use admission::{Mode, shorten};
+use admission_placement::{POLICY_ANNOTATION, Placement};
+use admission_policy::{Phase, Policy};
+use admission_policy_load::digest;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use wildmatch::WildMatch;
+
+use crate::difference::essence;
+use crate::settings::SettingsFile;
+use crate::webhooks::{self, Hook};
+
+pub const ANNOTATION: &str = "lambda-admission/stamp";
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// An object's annotations hold 256 KiB in all.
+const MOST_EXPIRIES: usize = 100;
+const LONGEST_REASON: usize = 80;
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Provenance {
+    pub version: String,
+    pub mode: Mode,
+    /// A digest of the function's part of them.
+    pub settings: String,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    expiries: BTreeSet<Expiry>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub policies: BTreeMap<String, PolicyProvenance>,
+    /// A digest of the object itself, which an edit by other means breaks.
+    pub checksum: String,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct PolicyProvenance {
+    pub mode: Mode,
+    /// Of its documents, which unlike its compiled form are the same for every release.
+    pub digest: String,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+pub struct Expiry {
+    pub expires: Timestamp,
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    rules: Vec<String>,
+}
+
+impl Provenance {
+    /// With each of its policies that judges writes.
+    pub fn of(settings: &SettingsFile, hook: &Hook) -> Self {
+        let (slice, ceiling) = (settings.slice(hook), settings.mode(hook));
+        let mut policies = webhooks::phase_of(hook)
+            .map(|it| settings.policies_in_effect(it).policies)
+            .unwrap_or_default();
+        policies.retain(|it| it.judges_writes && !it.bindings.is_empty());
+        let provenance_of = |policy: &Policy| {
+            let modes = policy.bindings.iter().map(|it| it.mode.at_most(ceiling));
+            let strictest = modes.reduce(|one, other| {
+                if one.at_most(other) == one {
+                    other
+                } else {
+                    one
+                }
+            });
+            let digest = digest(&settings.policies().documents_of(policy).to_string());
+            (
+                policy.name.clone(),
+                PolicyProvenance {
+                    mode: strictest.unwrap_or(ceiling),
+                    digest,
+                },
+            )
+        };
+        let exemptions = slice["exemptions"].as_array().into_iter().flatten();
+        let expiries = exemptions
+            .filter_map(|it| Expiry::deserialize(it).ok())
+            .chain(policies.iter().flat_map(Expiry::of_exceptions));
+        Self {
+            version: VERSION.to_owned(),
+            mode: ceiling,
+            settings: digest(&slice.to_string()),
+            expiries: Expiry::nearest(expiries.collect()),
+            policies: policies.iter().map(provenance_of).collect(),
+            checksum: String::new(),
+        }
+    }
+
+    /// With the policies that the API server does not run.
+    pub fn of_function(settings: &SettingsFile, hook: &Hook, placement: &Placement) -> Self {
+        Self::of(settings, hook).keeping(|name| {
+            placement
+                .places
+                .iter()
+                .any(|it| it.policy == name && !it.is_native())
+        })
+    }
+
+    pub fn by_version(self, version: String) -> Self {
+        Self { version, ..self }
+    }
+
+    /// `None` for what release 5123743 wrote.
+    pub fn read(metadata: &Value) -> Option<Self> {
+        serde_json::from_str(metadata["annotations"][ANNOTATION].as_str()?).ok()
+    }
+
+    /// Of any exemption, or of one that covers `policy`.
+    pub fn next_expiry(&self, policy: Option<&str>) -> Option<&Expiry> {
+        let now = Timestamp::now();
+        self.expiries
+            .iter()
+            .find(|it| now < it.expires && policy.is_none_or(|name| it.covers(name)))
+    }
+
+    /// The annotation's text.
+    pub fn with_checksum(self, checksum: String) -> String {
+        json!(Self { checksum, ..self }).to_string()
+    }
+
+    fn keeping(&self, is_kept: impl Fn(&str) -> bool) -> Self {
+        let mut kept = self.clone();
+        kept.policies.retain(|name, _| is_kept(name));
+        kept.expiries
+            .retain(|it| kept.policies.keys().any(|name| it.covers(name)));
+        kept
+    }
+}
+
+impl Expiry {
+    fn of_exceptions(policy: &Policy) -> impl Iterator<Item = Self> {
+        policy.exceptions.iter().filter_map(|it| {
+            Some(Self {
+                expires: it.expires_at?,
+                reason: format!("PolicyException {}", it.name),
+                rules: vec![policy.name.clone()],
+            })
+        })
+    }
+
+    fn nearest(mut all: Vec<Self>) -> BTreeSet<Self> {
+        let now = Timestamp::now();
+        all.sort();
+        all.dedup_by(|one, other| (one.expires, &one.rules) == (other.expires, &other.rules));
+        let coming = all
+            .into_iter()
+            .filter(|it| now < it.expires)
+            .take(MOST_EXPIRIES);
+        coming
+            .map(|it| Self {
+                reason: shorten(&it.reason, LONGEST_REASON).into_owned(),
+                ..it
+            })
+            .collect()
+    }
+
+    fn covers(&self, policy: &str) -> bool {
+        self.rules.is_empty()
+            || self
+                .rules
+                .iter()
+                .any(|it| WildMatch::new(it).matches(policy))
+    }
+}
+
+/// Of these parts of an object, as they were sent or as they are stored.
+pub fn checksum(parts: &Value) -> String {
+    digest(&essence(parts).to_string())
+}
+
+/// Of the native policies and bindings among `objects` that were made from the user's `policy`.
+pub fn checksum_of_natives(objects: &[Value], policy: &str) -> String {
+    let is_its = |it: &&Value| {
+        let mut kinds = Phase::ALL
+            .into_iter()
+            .flat_map(|it| [it.policy_kind(), it.binding_kind()]);
+        it["metadata"]["annotations"][POLICY_ANNOTATION] == policy
+            && kinds.any(|kind| it["kind"] == kind)
+    };
+    let spec = |it: &Value| {
+        (
+            format!("{} {}", it["kind"], it["metadata"]["name"]),
+            it["spec"].clone(),
+        )
+    };
+    checksum(&objects.iter().filter(is_its).map(spec).collect())
+}
+
+pub(crate) fn put_on_natives(placement: &mut Placement, settings: &SettingsFile, hook: &Hook) {
+    let whole = Provenance::of(settings, hook);
+    let kind = webhooks::phase_of(hook).map(Phase::policy_kind);
+    for place in &mut placement.places {
+        let checksum = checksum_of_natives(&place.objects, &place.policy);
+        let is_it =
+            |it: &&mut Value| it["kind"].as_str() == kind && it["metadata"]["name"] == place.policy;
+        if let Some(policy) = place.objects.iter_mut().find(is_it) {
+            policy["metadata"]["annotations"][ANNOTATION] = whole
+                .keeping(|name| name == place.policy)
+                .with_checksum(checksum)
+                .into();
+        }
+    }
+}

@@ -1,0 +1,394 @@
+//! The settings and the policies, checked as a whole: what is installed, and with what.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{self, PathBuf};
+
+use admission::Bundle;
+use admission::{FailurePolicy, Mode, Reviewer, Settings};
+use admission_manifest::{kyverno_tests, sources};
+use admission_placement::{Brief, Placement, Server};
+use admission_policy::{Modes, Phase, PolicySet};
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::value::to_raw_value;
+use serde_json::{Value, json};
+
+use crate::policies::Policies;
+use crate::webhooks::{self, Hook, Lookups};
+use crate::{idle_exemptions, layers, provenance};
+
+/// Settings that every webhook accepts, and the policies that go with them.
+#[derive(Clone)]
+pub struct SettingsFile {
+    document: Value,
+    parsed: Settings,
+    policies: Policies,
+}
+
+impl SettingsFile {
+    /// The files' own `policies` and `more_policies` add up. With no file, the defaults apply.
+    pub fn read(paths: &[PathBuf], more_policies: &[PathBuf]) -> Result<Self> {
+        let (mut document, mut named) = (Value::Null, Vec::new());
+        for path in paths {
+            let layer = layers::read(path)?;
+            if layer.is_null() {
+                // A failed export, or a shell's `>` onto the same file, leaves one like this.
+                let effect = if paths.len() == 1 {
+                    "the defaults apply"
+                } else {
+                    "it changes nothing"
+                };
+                log::warn!("{} is empty, so {effect}", path.display());
+            }
+            Self::from_value(layer.clone())
+                .with_context(|| format!("bad settings in {}", path.display()))?;
+            named.extend(layers::policy_paths(&layer, path));
+            layers::add(&mut document, "", layer);
+        }
+        if paths.len() > 1 && !named.is_empty() {
+            // They no longer have one folder to be relative to.
+            document["policies"] = json!(
+                named
+                    .iter()
+                    .map(path::absolute)
+                    .collect::<Result<Vec<_>, _>>()?
+            );
+        }
+        let policies = Policies::read(&[&named, more_policies].concat())?;
+        let file = Self::from_value(document)?.with_policies(policies);
+        for phase in Phase::ALL.into_iter().filter(|_| !file.policies.is_empty()) {
+            for glob in file.policies.set(phase).idle_globs(&file.modes(phase)) {
+                log::warn!(
+                    "{}: modes: {glob:?} matches no policy",
+                    webhooks::for_policies(phase).function()
+                );
+            }
+        }
+        for warning in idle_exemptions::warnings(&file.document, &file.policies) {
+            log::warn!("{warning}");
+        }
+        Ok(file)
+    }
+
+    /// The files that [`Self::read`] would read now, as far as that can be told.
+    pub fn files(paths: &[PathBuf], more_policies: &[PathBuf]) -> Vec<PathBuf> {
+        let named = paths
+            .iter()
+            .flat_map(|it| layers::policy_paths(&layers::read(it).unwrap_or_default(), it));
+        let roots = Vec::from_iter(named.chain(more_policies.iter().cloned()));
+        // A test in a hidden folder says which of the others are left out.
+        let policies = sources(&roots).into_iter().chain(kyverno_tests(&roots));
+        paths
+            .iter()
+            .cloned()
+            .chain(policies.map(|it| it.0))
+            .collect()
+    }
+
+    /// With no policies, whatever the document names.
+    pub fn from_value(document: Value) -> Result<Self> {
+        let document = if document.is_null() {
+            json!({})
+        } else {
+            document
+        };
+        let parsed = Settings::from_value(document.clone(), &webhooks::functions())?;
+        let file = Self {
+            document,
+            parsed,
+            policies: Policies::default(),
+        };
+        for hook in webhooks::ALL {
+            file.reviewer(hook)?;
+        }
+        Ok(file)
+    }
+
+    /// What [`Self::bundle`] made, in this release or an earlier one.
+    pub fn from_bundle(text: &str, hook: &Hook) -> Result<Self> {
+        let sources = Bundle::parse(text, hook.function())?.sources;
+        let policies = sources
+            .map(Policies::from_sources)
+            .transpose()?
+            .unwrap_or_default();
+        #[derive(Deserialize)]
+        struct Parts {
+            settings: serde_json::Map<String, Value>,
+            exemptions: Value,
+        }
+        let Parts {
+            mut settings,
+            exemptions,
+        } = serde_json::from_str(text)?;
+        settings.insert("exemptions".to_owned(), exemptions);
+        Ok(Self::from_value(settings.into())?.with_policies(policies))
+    }
+
+    /// Settings in JSON, whose `policies` are names among `files`. It reads nothing from disk.
+    pub fn from_texts(json: &str, files: &BTreeMap<String, String>) -> Result<Self> {
+        let settings = Self::from_value(serde_json::from_str(json)?)?;
+        let mut documents = Vec::new();
+        for name in settings.parsed.policy_paths() {
+            let text = files
+                .get(name)
+                .with_context(|| format!("{name} is missing"))?;
+            let read = admission_manifest::documents(text.trim_start_matches('\u{feff}'));
+            documents.extend(read.with_context(|| format!("cannot read {name}"))?);
+        }
+        Ok(settings.with_policies(Policies::from_values(documents, "its policies")?))
+    }
+
+    pub fn with_policies(self, policies: Policies) -> Self {
+        Self { policies, ..self }
+    }
+
+    pub fn document(&self) -> &Value {
+        &self.document
+    }
+
+    pub fn policies(&self) -> &Policies {
+        &self.policies
+    }
+
+    /// The policies, with the actions that `modes` gives them.
+    pub fn policies_in_effect(&self, phase: Phase) -> PolicySet {
+        let mut set = self.policies.set(phase).clone();
+        set.set_modes(&self.modes(phase));
+        if phase == Phase::Mutate {
+            set.assign_runs(admission_policy_load::digest);
+        }
+        set
+    }
+
+    /// The names of the policies whose action is to deny, or to patch.
+    pub fn denying_policies(&self, phase: Phase) -> BTreeSet<String> {
+        let policies = self.policies_in_effect(phase).policies.into_iter();
+        policies
+            .filter(|it| it.denies())
+            .map(|it| it.name)
+            .collect()
+    }
+
+    fn modes(&self, phase: Phase) -> Modes {
+        Modes::deserialize(&self.document[webhooks::for_policies(phase).function()]["modes"])
+            .unwrap_or_default()
+    }
+
+    pub fn is_enabled(&self, hook: &Hook) -> bool {
+        self.parsed.installation(hook.function()).0
+    }
+
+    /// The `failurePolicy` in its section.
+    pub fn failure_policy(&self, hook: &Hook) -> Option<FailurePolicy> {
+        self.parsed.installation(hook.function()).1
+    }
+
+    /// Why a webhook is not installed, if it is not.
+    pub fn objection_to(&self, hook: &Hook) -> Option<&'static str> {
+        match (
+            self.is_enabled(hook),
+            webhooks::phase_of(hook).is_some_and(|it| !self.policies.has(it)),
+        ) {
+            (false, _) => Some("has `enabled: false` in the settings"),
+            (true, true) => Some("has no policies: pass --policies"),
+            (true, false) => None,
+        }
+    }
+
+    /// The installed webhooks, or else those that are `named`, which must be among them.
+    pub fn installed(&self, named: &[&'static Hook]) -> Result<Vec<&'static Hook>> {
+        for hook in named {
+            let objection = self.objection_to(hook);
+            ensure!(
+                objection.is_none(),
+                "{} {}",
+                hook.function(),
+                objection.unwrap_or_default()
+            );
+        }
+        let chosen = webhooks::chosen(named).into_iter();
+        Ok(chosen
+            .filter(|hook| self.objection_to(hook).is_none())
+            .collect())
+    }
+
+    /// Where each policy would run.
+    pub fn place(&self, phase: Phase, server: &Server) -> Result<Placement> {
+        let hook = webhooks::for_policies(phase);
+        let slice = self.slice(hook);
+        let brief = Brief {
+            set: &self.policies_in_effect(phase),
+            sources: self.policies.documents(phase),
+            exemptions: &Option::<Vec<_>>::deserialize(&slice["exemptions"])?.unwrap_or_default(),
+            ceiling: self.mode(hook),
+            failure_policy: self.failure_policy(hook),
+            is_all_for_the_function: slice["placement"] == "function",
+        };
+        let mut placement = admission_placement::place(&brief, server)?;
+        provenance::put_on_natives(&mut placement, self, hook);
+        Ok(placement)
+    }
+
+    /// The function as it is to be registered, if there is anything left for it.
+    pub fn reviewer_for(&self, phase: Phase, placement: &Placement) -> Result<Option<Reviewer>> {
+        let build = || {
+            Ok((webhooks::for_policies(phase).build)(
+                &self.compiling(&placement.function)?,
+                Lookups::None,
+            )?)
+        };
+        placement.needs_function().then(build).transpose()
+    }
+
+    fn compiling(&self, set: &PolicySet) -> Result<Settings> {
+        let mut settings = self.parsed.clone();
+        settings.compiled = Some(to_raw_value(set)?.into());
+        Ok(settings)
+    }
+
+    pub fn reviewer(&self, hook: &Hook) -> Result<Reviewer> {
+        self.reviewer_with(hook, Lookups::None)
+    }
+
+    pub fn reviewer_with(&self, hook: &Hook, lookups: Lookups<'_>) -> Result<Reviewer> {
+        let compiled = webhooks::phase_of(hook)
+            .map(|it| self.compiling(&self.policies_in_effect(it)))
+            .transpose()?;
+        Ok((hook.build)(
+            compiled.as_ref().unwrap_or(&self.parsed),
+            lookups,
+        )?)
+    }
+
+    /// One function's `ADMISSION_SETTINGS`.
+    pub fn slice(&self, hook: &Hook) -> Value {
+        self.parsed.slice(&hook.registration)
+    }
+
+    /// Its own, or else the general one.
+    pub fn mode(&self, hook: &Hook) -> Mode {
+        let slice = self.slice(hook);
+        let written = slice[hook.function()].get("mode").or(slice.get("mode"));
+        written
+            .and_then(|it| Mode::deserialize(it).ok())
+            .unwrap_or_default()
+    }
+
+    /// One function's bundle. It depends on neither the files' names nor their order.
+    pub fn bundle(&self, hook: &Hook) -> Result<String> {
+        let phase = webhooks::phase_of(hook);
+        let mut set = phase
+            .map(|it| self.policies_in_effect(it))
+            .unwrap_or_default();
+        set.forget_origins();
+        let (settings, sources) = (
+            self.compiling(&set)?,
+            phase.map(|it| self.policies.sources(it)).transpose()?,
+        );
+        Ok(serde_json::to_string(&Bundle::new(
+            &settings,
+            &hook.registration,
+            sources.as_deref(),
+        ))? + "\n")
+    }
+
+    /// The same settings with every mode at `deny`.
+    pub fn enforcing(&self) -> Result<Self> {
+        self.edited(|document| {
+            for function in webhooks::functions() {
+                if let Some(section) = document.get_mut(function).and_then(Value::as_object_mut) {
+                    section.remove("mode");
+                }
+            }
+            policy_functions()
+                .for_each(|function| document[function]["modes"] = json!({"*": "deny"}));
+            if let Some(exemptions) = document.get_mut("exemptions").and_then(Value::as_array_mut) {
+                exemptions.retain(|exemption| exemption["mode"] != "warn");
+            }
+            document["mode"] = "deny".into();
+        })
+    }
+
+    /// The same settings, with only `these` of a phase's policies denying or patching.
+    pub fn muting_all_but(&self, phase: Phase, these: &BTreeSet<String>) -> Result<Self> {
+        let others = self
+            .policies
+            .set(phase)
+            .policies
+            .iter()
+            .filter(|it| !these.contains(&it.name));
+        let function = webhooks::for_policies(phase).function();
+        self.edited(|document| {
+            others.for_each(|it| document[function]["modes"][&it.name] = "audit".into())
+        })
+    }
+
+    fn edited(&self, edit: impl FnOnce(&mut Value)) -> Result<Self> {
+        let mut document = self.document.clone();
+        edit(&mut document);
+        Ok(Self::from_value(document)?.with_policies(self.policies.clone()))
+    }
+}
+
+fn policy_functions() -> impl Iterator<Item = &'static str> {
+    webhooks::ALL
+        .iter()
+        .filter(|hook| hook.takes_policies)
+        .map(Hook::function)
+}
+
+pub fn schema() -> Value {
+    Settings::schema(webhooks::ALL.iter().map(|hook| (hook.schema)()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Value> {
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, text)?;
+        Ok(SettingsFile::read(&[file.path().into()], &[])?.document)
+    }
+
+    #[test]
+    fn the_committed_schema_is_current() {
+        let committed = std::fs::read_to_string("../../settings.schema.json").unwrap();
+        assert!(
+            committed == format!("{:#}\n", schema()),
+            "run: cargo run -- schema > settings.schema.json"
+        );
+    }
+
+    #[test]
+    fn reads_off_as_what_its_key_takes() {
+        let text = "neoset-validate: {scaleDown: off}\nnodemaintenance-validate: {claims: off}";
+        assert_eq!(
+            read(text).unwrap(),
+            json!({
+                "neoset-validate": {"scaleDown": "off"},
+                "nodemaintenance-validate": {"claims": false},
+            })
+        );
+    }
+
+    #[test]
+    fn rejects_a_key_that_would_hide_an_earlier_one() {
+        let error = read("exemptions: []\nmode: warn\nexemptions: []").unwrap_err();
+        assert_eq!(
+            error.root_cause().to_string(),
+            "line 3: the key \"exemptions\" is given twice"
+        );
+    }
+
+    #[test]
+    fn rejects_a_mistake_in_any_section() {
+        let error = read("neoset-validate: {maxReplica: 1}").unwrap_err();
+        assert!(
+            error
+                .root_cause()
+                .to_string()
+                .starts_with("neoset-validate.maxReplica: unknown field")
+        );
+    }
+}

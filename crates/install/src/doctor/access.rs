@@ -1,0 +1,111 @@
+//! May the function's group read what it needs? The shipped RBAC says what that is.
+
+use admission::Need;
+use admission_compiler::webhooks::Hook;
+use admission_manifest as input;
+use anyhow::{Context, Result};
+use k8s_openapi::api::authorization::v1::SubjectAccessReview;
+use kube::api::{Api, PostParams};
+use serde_json::{Value, json};
+
+use super::Check;
+use crate::cluster::{Cluster, cause};
+use crate::configuration::Configuration;
+use crate::objects::grants;
+use crate::rbac::{self, READERS as GROUP};
+
+const TOPIC: &str = "RBAC";
+
+/// `lookups_work`: the function has just read the cluster, perhaps as someone else.
+pub async fn examine(
+    cluster: &Cluster,
+    hook: &Hook,
+    configuration: &Configuration,
+    lookups_work: bool,
+) -> Result<Vec<Check>> {
+    let (openshift, has_side_effects) = (
+        cluster.is_openshift().await?,
+        configuration.webhook()["sideEffects"] == "NoneOnDryRun",
+    );
+    let mut checks = Vec::new();
+    for grant in grants(hook).filter(|grant| grant.need.is_met(openshift, has_side_effects)) {
+        let roles = input::documents(grant.manifests)?;
+        let fix = format!("kubectl apply -f infra/rbac/{}", grant.file);
+        let check = granted(cluster, &roles, grant.file, &fix).await?;
+        // A setting may have moved it, which a registration does not tell. The dry run fails if
+        // the function cannot read there, but it never tries to write.
+        let may_be_elsewhere = grant.namespace_setting.is_some() && check.text.contains("get ");
+        checks
+            .push(check.excused_if(may_be_elsewhere || grant.need == Need::Always && lookups_work));
+    }
+    let looked_up = configuration.rbac();
+    if !looked_up.is_empty() {
+        checks.push(
+            granted(
+                cluster,
+                &rbac::objects(hook.registration.role.into(), &looked_up),
+                rbac::name(hook.registration.role.into()),
+                super::REGISTER,
+            )
+            .await?,
+        );
+    }
+    Ok(checks)
+}
+
+async fn granted(cluster: &Cluster, roles: &[Value], name: &str, fix: &str) -> Result<Check> {
+    let reviews = Api::<SubjectAccessReview>::all(cluster.client.clone());
+    let mut missing = Vec::new();
+    for attributes in roles.iter().flat_map(attributes_of) {
+        let review =
+            json!({"metadata": {}, "spec": {"groups": [GROUP], "resourceAttributes": attributes}});
+        let review =
+            serde_json::from_value(review).context("cannot build a SubjectAccessReview")?;
+        match reviews.create(&PostParams::default(), &review).await {
+            Ok(answer) if answer.status.as_ref().is_some_and(|status| status.allowed) => {}
+            Ok(_) => missing.push(
+                ["verb", "resource"]
+                    .map(|key| attributes[key].as_str().unwrap_or_default())
+                    .join(" "),
+            ),
+            Err(error) => {
+                return Ok(Check::warn(
+                    TOPIC,
+                    format!("not checked: {}", cause(error)),
+                    "run this as someone who may create SubjectAccessReviews",
+                ));
+            }
+        }
+    }
+    Ok(if missing.is_empty() {
+        Check::ok(TOPIC, format!("{GROUP} has the rights of {name}"))
+    } else {
+        Check::fail(
+            TOPIC,
+            format!("{GROUP} may not {}", missing.join(", ")),
+            fix,
+        )
+    })
+}
+
+/// Each verb on each resource that a Role or ClusterRole grants.
+fn attributes_of(role: &Value) -> Vec<Value> {
+    fn items(list: &Value) -> &[Value] {
+        list.as_array().map_or(&[], Vec::as_slice)
+    }
+    let namespace = &role["metadata"]["namespace"];
+    let mut rbac = Vec::new();
+    for rule in items(&role["rules"]) {
+        for resource in items(&rule["resources"]) {
+            rbac.extend(items(&rule["verbs"]).iter().map(|verb| {
+                json!({
+                    "group": rule["apiGroups"][0],
+                    "resource": resource,
+                    "verb": verb,
+                    "namespace": namespace,
+                })
+            }));
+        }
+    }
+    rbac
+}

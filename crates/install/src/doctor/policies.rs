@@ -1,0 +1,132 @@
+//! Are the policies in force, in the API server and in the function?
+
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks::{self, Phase};
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Check, REGISTER};
+use crate::cluster::Cluster;
+use crate::configuration::{Configuration, route_of};
+use crate::native::{self, Natives, source_of};
+
+const TOPIC: &str = "policy";
+
+/// One check for each policy that the API server runs.
+pub async fn natives(cluster: &Cluster, natives: &Natives) -> Result<Vec<Check>> {
+    let mut checks = Vec::new();
+    let unseen = native::unseen_parameters(cluster, natives)
+        .await
+        .unwrap_or_else(|error| {
+            checks.push(Check::warn(
+                TOPIC,
+                format!("not checked whether the API server sees the parameters: {error:#}"),
+                "run this as someone who may create admission policies, and ConfigMaps",
+            ));
+            Vec::new()
+        });
+    for policy in natives.policies() {
+        let (name, source) = (
+            policy["metadata"]["name"].as_str().unwrap_or_default(),
+            source_of(policy),
+        );
+        let mut faults = Vec::new();
+        if native::is_disabled(policy) {
+            faults.push(Check::fail(
+                TOPIC,
+                format!("{name} is disabled, so it checks nothing"),
+                "admitctl enable",
+            ));
+        }
+        if natives.bindings_of(policy).next().is_none() {
+            faults.push(Check::fail(
+                TOPIC,
+                format!("{name} has no binding, so it checks nothing"),
+                REGISTER,
+            ));
+        }
+        faults.extend(native::parameter_fault(cluster, natives, policy).await?.map(|fault| {
+            let fix = format!("create it, or deploy again. Until then, `admitctl disable --policy {source}` lets writes through");
+            Check::fail(TOPIC, format!("{name} denies all that it matches, because {fault}"), fix)
+        }));
+        faults.extend(unseen.iter().filter(|it| it.policy == name).map(|it| {
+            let fix = format!(
+                "put the parameter among the policy files, or set `placement: function`, or restart the API server. \
+                 Until then, `admitctl disable --policy {source}` lets writes through"
+            );
+            Check::fail(TOPIC, format!("{name} does not work, because {}", it.cause), fix)
+        }));
+        if faults.is_empty() {
+            faults.push(Check::ok(TOPIC, format!("{name} runs in the API server")));
+        }
+        checks.extend(faults);
+    }
+    Ok(checks)
+}
+
+/// Whether each of the given policies is in one place or the other, and no other is.
+pub async fn against_files(
+    cluster: &Cluster,
+    phase: Phase,
+    natives: &Natives,
+    registered: Option<&Configuration>,
+    settings: &SettingsFile,
+) -> Result<Vec<Check>> {
+    if registered.is_some_and(|it| it.configured_in().is_some()) {
+        let fix = "`admitctl status --policies PATH` compares them with the chart's";
+        return Ok(vec![Check::warn(
+            TOPIC,
+            "not compared with these files, since the Helm chart registers them",
+            fix,
+        )]);
+    }
+    let (given, mut server) = (
+        &settings.policies().set(phase).policies,
+        cluster.server().await?,
+    );
+    let absent = given
+        .iter()
+        .filter(|policy| !natives.policies().any(|it| source_of(it) == policy.name));
+    server.refused.extend(absent.map(|policy| {
+        (
+            policy.name.clone(),
+            "it is not in the API server".to_owned(),
+        )
+    }));
+    let wanted = settings
+        .reviewer_for(phase, &settings.place(phase, &server)?)?
+        .map(|it| it.description().routes)
+        .unwrap_or_default();
+    let wanted = wanted
+        .iter()
+        .map(|route| (Some(route.id.as_str()), json!(route.rules)));
+    let id_of = |name| route_of(name, &webhooks::for_policies(phase).registration);
+    let mut registered = registered.cloned();
+    registered
+        .iter_mut()
+        .for_each(Configuration::enable_all_policies);
+    let entries = registered
+        .iter()
+        .flat_map(|it| it.webhooks())
+        .map(|it| (it["name"].as_str().and_then(id_of), it["rules"].clone()));
+
+    let strays = natives
+        .policies()
+        .map(source_of)
+        .filter(|name| !given.iter().any(|it| it.name == *name));
+    let mut checks = Vec::from_iter(strays.map(|name| {
+        Check::warn(
+            TOPIC,
+            format!("{name} is installed, and is not among these policies"),
+            REGISTER,
+        )
+    }));
+    if !wanted.eq(entries) {
+        checks.push(Check::fail(
+            TOPIC,
+            "the cluster is not registered for what these policies match",
+            REGISTER,
+        ));
+    }
+    Ok(checks)
+}

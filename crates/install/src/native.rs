@@ -1,0 +1,297 @@
+//! The policies that the API server runs by itself, with their bindings and parameters.
+
+mod health;
+mod markers;
+pub mod record;
+mod removal;
+mod store;
+mod switch;
+
+use std::collections::BTreeSet;
+
+use admission_compiler::difference::essence;
+use admission_compiler::provenance;
+use admission_placement::{POLICY_ANNOTATION, rank};
+use admission_policy::Phase;
+use anyhow::Result;
+use serde_json::{Value, json};
+
+pub use self::health::{Unseen, parameter_fault, unseen_parameters};
+use self::markers::Markers;
+pub use self::removal::removals;
+use self::store::Store;
+pub use self::switch::{for_kubectl_apply, is_disabled, set_disabled, switch};
+use crate::cluster::Cluster;
+use crate::{conditions, own};
+
+const CRD: &str = "CustomResourceDefinition";
+
+/// Objects that have our labels, in the order in which they are installed.
+#[derive(Clone, Default)]
+pub struct Natives(pub Vec<Value>);
+
+impl Natives {
+    /// Only the policies, which is all that the off switch needs the right to read.
+    pub async fn fetch_policies(cluster: &Cluster, phase: Phase) -> Result<Self> {
+        Self::fetch_kind(cluster, phase, phase.policy_kind()).await
+    }
+
+    /// The policies and their bindings.
+    pub async fn fetch_bound(cluster: &Cluster, phase: Phase) -> Result<Self> {
+        let policies = Self::fetch_policies(cluster, phase).await?.0;
+        Ok(Self(
+            [
+                policies,
+                Self::fetch_kind(cluster, phase, phase.binding_kind())
+                    .await?
+                    .0,
+            ]
+            .concat(),
+        ))
+    }
+
+    /// With their parameters and their record, and with what no policy needs any more.
+    pub async fn fetch(cluster: &Cluster, phase: Phase) -> Result<Self> {
+        let (store, bound) = (
+            Store::new(cluster),
+            Self::fetch_bound(cluster, phase).await?,
+        );
+        let others = Self::fetch_bound(cluster, phase.other()).await?;
+        let param_kinds = bound
+            .policies()
+            .map(|it| &it["spec"]["paramKind"])
+            .filter(|it| it.is_object());
+        let crds = store.ours("apiextensions.k8s.io/v1", CRD).await?;
+        // A parameter is still ours to remove after its policy has been deleted by hand.
+        let kinds = param_kinds
+            .map(|it| [text(&it["apiVersion"]), text(&it["kind"])].map(str::to_owned))
+            .chain(crds.iter().map(kind_defined_by))
+            .chain([["v1", "ConfigMap"].map(str::to_owned)]);
+        let mut found = bound.clone();
+        for [version, kind] in BTreeSet::from_iter(kinds) {
+            for object in store.ours(&version, &kind).await? {
+                // A kind may be served in two versions.
+                if found.find(&object).is_none() {
+                    found.0.push(object);
+                }
+            }
+        }
+        found.0.extend(crds);
+        found
+            .0
+            .retain(|it| !record::is_of(it, phase.other()) && (bound.need(it) || !others.need(it)));
+        found.0.sort_by_key(rank);
+        Ok(found)
+    }
+
+    async fn fetch_kind(cluster: &Cluster, phase: Phase, kind: &str) -> Result<Self> {
+        Ok(Self(match cluster.policy_version(phase).await? {
+            Some(version) => Store::new(cluster).ours(version, kind).await?,
+            None => Vec::new(),
+        }))
+    }
+
+    pub fn policies(&self) -> impl Iterator<Item = &Value> {
+        self.0.iter().filter(|it| phase_of(it).is_some())
+    }
+
+    pub fn bindings_of<'a>(&'a self, policy: &'a Value) -> impl Iterator<Item = &'a Value> {
+        let kind = phase_of(policy).map(Phase::binding_kind);
+        self.0.iter().filter(move |it| {
+            it["kind"].as_str() == kind && it["spec"]["policyName"] == policy["metadata"]["name"]
+        })
+    }
+
+    /// Whether `object` is a parameter of one of these policies, or the CRD of one.
+    fn need(&self, object: &Value) -> bool {
+        self.policies().any(|policy| {
+            let kind = &policy["spec"]["paramKind"]["kind"];
+            let names_it =
+                |binding: &Value| binding["spec"]["paramRef"]["name"] == object["metadata"]["name"];
+            object["kind"] == CRD && object["spec"]["names"]["kind"] == *kind
+                || object["kind"] == *kind && self.bindings_of(policy).any(names_it)
+        })
+    }
+
+    /// Without the policies of these users' names, and without their bindings.
+    pub fn except(&self, names: &BTreeSet<String>) -> Self {
+        let is_named = |it: &Value| {
+            it["metadata"]["annotations"][POLICY_ANNOTATION]
+                .as_str()
+                .is_some_and(|it| names.contains(it))
+        };
+        Self(self.0.iter().filter(|it| !is_named(it)).cloned().collect())
+    }
+
+    /// Of what was made from the user's `policy`, disabled or not.
+    pub fn checksum(&self, policy: &str) -> String {
+        provenance::checksum_of_natives(&Vec::from_iter(self.0.iter().map(as_placed)), policy)
+    }
+
+    /// Whether writing `object` would change what it does.
+    pub fn lacks(&self, object: &Value) -> bool {
+        let content = |it: &Value| {
+            let mut content = as_placed(it);
+            content["metadata"].take();
+            content["status"].take();
+            if it["kind"] == CRD {
+                // The API server fills in much of the rest.
+                content = content["spec"]["versions"].take();
+            }
+            essence(&content)
+        };
+        self.find(object)
+            .is_none_or(|it| content(it) != content(object))
+    }
+
+    /// The users' names of those that are disabled.
+    pub fn disabled(&self) -> BTreeSet<String> {
+        let disabled = self.policies().filter(|it| is_disabled(it));
+        disabled.map(|it| source_of(it).to_owned()).collect()
+    }
+
+    /// Without the CRDs that are someone else's, which serve as well and are never written.
+    pub async fn without_others_crds(self, cluster: &Cluster) -> Result<Self> {
+        let (store, mut kept) = (Store::new(cluster), Vec::new());
+        for object in self.0 {
+            if object["kind"] != CRD || !store.is_someone_elses(&object).await? {
+                kept.push(object);
+            }
+        }
+        Ok(Self(kept))
+    }
+
+    /// The users' names of those that deny or patch.
+    pub fn denying(&self) -> BTreeSet<String> {
+        let denies = |binding: &Value| {
+            binding["spec"]["validationActions"]
+                .as_array()
+                .is_none_or(|it| it.contains(&"Deny".into()))
+        };
+        self.policies()
+            .filter(|it| self.bindings_of(it).any(denies))
+            .map(|it| source_of(it).to_owned())
+            .collect()
+    }
+
+    pub fn find(&self, object: &Value) -> Option<&Value> {
+        self.0.iter().find(|it| describe(it) == describe(object))
+    }
+
+    /// The API server's objection, in a dry run. An object that is someone else's is an error.
+    pub async fn dry_run(&self, cluster: &Cluster) -> Result<Option<String>> {
+        let store = Store::new(cluster);
+        for object in &self.0 {
+            if let Some(refusal) = store.write(object, true).await? {
+                return Ok(Some(refusal));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Writes all but the record, and waits until they are in force. A disabled policy stays so.
+    pub async fn install(&self, cluster: &Cluster) -> Result<()> {
+        let store = Store::new(cluster);
+        let (prerequisites, policies): (Vec<_>, Vec<_>) = self
+            .0
+            .iter()
+            .filter(|it| !Phase::ALL.iter().any(|&phase| record::is_of(it, phase)))
+            .partition(|it| rank(it) < rank(&json!({"kind": Phase::Validate.policy_kind()})));
+        store.write_all(prerequisites).await?;
+        let Some(model) = self.policies().next() else {
+            return Ok(());
+        };
+        // The markers stay until the policies are in, or the API server would stop watching their
+        // parameters in between.
+        let mut markers = Markers::new(cluster, model).await?;
+        let installed = async {
+            health::await_parameters(cluster, self, &mut markers).await?;
+            store.write_all(policies).await?;
+            markers.await_earlier_writes().await
+        };
+        let installed = installed.await;
+        installed.and(markers.remove().await)
+    }
+
+    /// Those that `wanted` lacks, in the order in which they are to go.
+    pub fn without(&self, wanted: &Self) -> Self {
+        Self(
+            self.0
+                .iter()
+                .rev()
+                .filter(|it| wanted.find(it).is_none())
+                .cloned()
+                .collect(),
+        )
+    }
+}
+
+/// `None` for what is no policy.
+pub fn phase_of(object: &Value) -> Option<Phase> {
+    Phase::ALL
+        .into_iter()
+        .find(|it| object["kind"] == it.policy_kind())
+}
+
+/// The `apiVersion` and the `kind` of a CRD's objects.
+fn kind_defined_by(crd: &Value) -> [String; 2] {
+    let spec = &crd["spec"];
+    let mut versions = spec["versions"].as_array().into_iter().flatten();
+    let served = versions
+        .find(|it| it["served"] == true)
+        .unwrap_or(&Value::Null);
+    let version = format!("{}/{}", text(&spec["group"]), text(&served["name"]));
+    [version, text(&spec["names"]["kind"]).to_owned()]
+}
+
+/// The name that the user gave it.
+pub fn source_of(policy: &Value) -> &str {
+    policy["metadata"]["annotations"][POLICY_ANNOTATION]
+        .as_str()
+        .unwrap_or(text(&policy["metadata"]["name"]))
+}
+
+pub fn describe(object: &Value) -> String {
+    let namespace = object["metadata"]["namespace"]
+        .as_str()
+        .map(|it| format!("{it}/"))
+        .unwrap_or_default();
+    format!(
+        "{} {namespace}{}",
+        text(&object["kind"]),
+        text(&object["metadata"]["name"])
+    )
+}
+
+/// Keeps what admitctl writes for itself from a policy that was made from a user's.
+pub fn exempt_own_objects(object: &mut Value) {
+    if phase_of(object).is_some()
+        && object["metadata"]["annotations"][POLICY_ANNOTATION].is_string()
+    {
+        let rules = object["spec"]["matchConstraints"]["resourceRules"].clone();
+        own::exempt_from(&mut object["spec"], &rules);
+    }
+}
+
+/// Without what is added to a policy after its checksum is taken.
+fn as_placed(object: &Value) -> Value {
+    let mut object = object.clone();
+    if phase_of(&object).is_some() {
+        set_disabled(&mut object, false);
+        conditions::set(&mut object["spec"], own::CONDITION, None);
+    }
+    object
+}
+
+/// Edits the stored object by compare-and-swap.
+pub(crate) async fn edit(
+    cluster: &Cluster,
+    object: &Value,
+    edit: impl Fn(&mut Value),
+) -> Result<()> {
+    Store::new(cluster).edit(object, edit).await
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

@@ -1,0 +1,229 @@
+//! Our namespace, and the objects that admitctl and the functions write for themselves.
+//!
+//! Users' policies must not stop these writes, or a policy could block the deploy that repairs it.
+//! So each native policy and webhook entry that could match one gets a match condition. That goes
+//! by the object's exact name and by who writes it, since anyone can copy a name or a label.
+
+use std::time::Duration;
+
+use admission_compiler::webhooks::{self, Phase};
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::cluster::Cluster;
+use crate::configuration::Configuration;
+use crate::native::{self, Natives, describe};
+use crate::{conditions, objects, probe};
+
+pub const NAMESPACE: &str = "lambda-admission";
+/// The match condition that exempts them.
+pub(crate) const CONDITION: &str = "not-lambda-admissions-own";
+/// The name of the ConfigMap whose dry runs show that a native policy is in force.
+pub(crate) const MARKER: &str = "lambda-admission-marker";
+
+/// The bundles, the parameters of the markers, and the list of the disabled policies.
+const CONFIG_MAPS: [&str; 5] = [
+    "lambda-admission-disabled",
+    "lambda-admission-mutations",
+    "lambda-admission-mutations-marker",
+    "lambda-admission-policies",
+    "lambda-admission-policies-marker",
+];
+const RBAC: &str = "rbac.authorization.k8s.io";
+const CLUSTER_ROLES: [&str; 3] = [
+    "lambda-admission-mutations",
+    "lambda-admission-policies",
+    "lambda-admission-reader",
+];
+const ROLES: [&str; 2] = ["lambda-admission-claims", "lambda-admission-etcd-reader"];
+/// The group, the resource, the namespace if it must be ours, and the names.
+const STORED: [(&str, &str, Option<&str>, &[&str]); 6] = [
+    ("", "configmaps", Some(NAMESPACE), &CONFIG_MAPS),
+    ("", "namespaces", None, &[NAMESPACE]),
+    (RBAC, "clusterrolebindings", None, &CLUSTER_ROLES),
+    (RBAC, "clusterroles", None, &CLUSTER_ROLES),
+    (RBAC, "rolebindings", None, &ROLES),
+    (RBAC, "roles", None, &ROLES),
+];
+const LEASES: (&str, &str) = ("coordination.k8s.io", "leases");
+/// Whoever may do this can switch the policies off anyway.
+const IS_ADMINISTRATOR: &str = "['validatingadmissionpolicies', 'validatingwebhookconfigurations']\
+    .exists(it, authorizer.group('admissionregistration.k8s.io').resource(it).check('update').allowed())";
+/// An API server compiles changed policies once a second.
+const PROPAGATION: Duration = Duration::from_secs(2);
+
+/// Whether a stored object is one of ours, as far as its name tells. It is for audits.
+pub fn is_stored_by_us(group: &str, resource: &str, namespace: Option<&str>, name: &str) -> bool {
+    let is_claim = (group, resource) == LEASES && namespace == Some(NAMESPACE);
+    is_claim
+        || STORED
+            .iter()
+            .any(|&(its_group, its_resource, place, names)| {
+                (its_group, its_resource) == (group, resource)
+                    && (place.is_none() || place == namespace)
+                    && names.contains(&name)
+            })
+}
+
+/// The CEL for all requests but ours, unless these `rules` match none of ours anyway.
+fn exemption(rules: &Value) -> Option<String> {
+    let is = |group: &str, resource: &str| {
+        could_match(rules, group, resource).then(|| {
+            format!(
+                "request.resource.group == '{group}' && request.resource.resource == '{resource}'"
+            )
+        })
+    };
+    let named = |names: &[&str]| format!("request.?name.orValue('') in {}", json!(names));
+    let in_ours = format!("request.?namespace.orValue('') == '{NAMESPACE}'");
+    let mut by_admitctl = Vec::new();
+    for (group, resource, namespace, names) in STORED {
+        let only = match namespace {
+            Some(_) => format!(" && {in_ours}"),
+            // admitctl never deletes it, and a policy may well guard against that.
+            None if resource == "namespaces" => " && request.operation != 'DELETE'".to_owned(),
+            None => String::new(),
+        };
+        by_admitctl.extend(is(group, resource).map(|it| format!("{it}{only} && {}", named(names))));
+    }
+    let mut probed = webhooks::ALL.iter().map(|hook| &hook.probe.registration);
+    if probed.any(|it| could_match(rules, it.group, it.resource)) {
+        by_admitctl.push(format!(
+            "request.dryRun && {}",
+            named(&[MARKER, probe::NAME])
+        ));
+    }
+    let by_admitctl = (!by_admitctl.is_empty())
+        .then(|| format!("({}) && {IS_ADMINISTRATOR}", by_admitctl.join(" || ")));
+    let by_functions = is(LEASES.0, LEASES.1).map(|it| {
+        let readers = crate::rbac::READERS;
+        format!("{it} && {in_ours} && '{readers}' in request.userInfo.?groups.orValue([])")
+    });
+    let ours = Vec::from_iter(by_admitctl.into_iter().chain(by_functions));
+    (!ours.is_empty()).then(|| format!("!({})", ours.join(" || ")))
+}
+
+fn could_match(rules: &Value, group: &str, resource: &str) -> bool {
+    let lists = |entries: &Value, word: &str| {
+        let entries = entries.as_array().into_iter().flatten();
+        let mut entries = entries.filter_map(Value::as_str);
+        entries.any(|it| ["*", word].contains(&it.trim_end_matches("/*")))
+    };
+    let mut rules = rules.as_array().into_iter().flatten();
+    rules.any(|rule| lists(&rule["apiGroups"], group) && lists(&rule["resources"], resource))
+}
+
+/// Adds the match condition to a webhook entry or a policy's `spec` that has these `rules`.
+pub(crate) fn exempt_from(holder: &mut Value, rules: &Value) {
+    conditions::set(holder, CONDITION, exemption(rules).as_deref());
+}
+
+fn namespace() -> Result<kube::api::DynamicObject> {
+    let labels = json!({"app.kubernetes.io/name": "lambda-admission"});
+    let metadata = json!({"name": NAMESPACE, "labels": labels});
+    let object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
+    Ok(serde_json::from_value(object)?)
+}
+
+pub async fn has_namespace(cluster: &Cluster) -> Result<bool> {
+    objects::exists(cluster, &namespace()?).await
+}
+
+/// One that exists is left as it is.
+pub async fn create_namespace(cluster: &Cluster) -> Result<()> {
+    if !has_namespace(cluster).await? {
+        objects::apply(cluster, &namespace()?).await?;
+    }
+    Ok(())
+}
+
+/// What would stop our own writes, because the chart or version 0.1.0 installed it.
+#[derive(Default)]
+pub struct Obstacles {
+    policies: Vec<Value>,
+    configurations: Vec<Configuration>,
+}
+
+impl Obstacles {
+    /// Someone who may not list them can still deploy, as long as none is in the way.
+    pub async fn find(cluster: &Cluster) -> Self {
+        Self::try_find(cluster).await.unwrap_or_else(|error| {
+            log::warn!("the installed policies may deny admitctl's own objects: {error:#}");
+            Self::default()
+        })
+    }
+
+    async fn try_find(cluster: &Cluster) -> Result<Self> {
+        let mut found = Self::default();
+        for phase in Phase::ALL {
+            let policies = Natives::fetch_policies(cluster, phase).await?.0;
+            found.policies.extend(policies.into_iter().filter(|live| {
+                let mut exempting = live.clone();
+                native::exempt_own_objects(&mut exempting);
+                exempting != *live
+            }));
+            let hook = webhooks::for_policies(phase);
+            let configurations = Configuration::fetch_all(cluster, hook).await?;
+            found
+                .configurations
+                .extend(configurations.into_iter().filter(|live| {
+                    let mut exempting = live.clone();
+                    exempting.exempt_own_objects();
+                    exempting != *live
+                }));
+        }
+        Ok(found)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        let configurations = self.configurations.iter().map(|it| it.name().to_owned());
+        self.policies.iter().map(describe).chain(configurations)
+    }
+
+    /// Adds the match condition to each. No policy and no webhook can deny that.
+    pub async fn clear(&self, cluster: &Cluster) -> Result<()> {
+        for policy in &self.policies {
+            native::edit(cluster, policy, native::exempt_own_objects).await?;
+        }
+        for configuration in &self.configurations {
+            configuration
+                .update(cluster, Configuration::exempt_own_objects)
+                .await?;
+        }
+        if self.names().next().is_some() {
+            tokio::time::sleep(PROPAGATION).await;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_rules_that_could_match_our_objects_get_a_condition() {
+        let has_one = |group: &str, resource: &str| {
+            exemption(&json!([{"apiGroups": [group], "resources": [resource]}])).is_some()
+        };
+        assert!(has_one("", "configmaps") && has_one("*", "*/*") && has_one("apps", "deployments"));
+        assert!(!has_one("", "pods") && !has_one("apps", "configmaps"));
+        assert!(!has_one("", "namespaces/status"));
+    }
+
+    #[test]
+    fn every_object_that_we_ship_is_known_as_ours() {
+        let grants = webhooks::ALL.iter().flat_map(objects::grants);
+        let shipped = grants.flat_map(|it| admission_manifest::documents(it.manifests).unwrap());
+        let for_lookups = Phase::ALL.map(|it| crate::rbac::objects(it, &Default::default()));
+        for object in shipped.chain(for_lookups.concat()).filter(Value::is_object) {
+            let group = object["apiVersion"].as_str().unwrap().split_once('/');
+            let resource = format!("{}s", object["kind"].as_str().unwrap().to_lowercase());
+            let name = object["metadata"]["name"].as_str().unwrap();
+            assert!(
+                is_stored_by_us(group.unwrap_or_default().0, &resource, None, name),
+                "{object}"
+            );
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! Harmless requests that show whether a webhook is reached.
+
+use admission::{PROBE_LABEL, Role};
+use admission::{REPORT_LABEL, Report};
+use admission_compiler::review::{Subject, User};
+use admission_compiler::webhooks::{self, Hook};
+use admission_manifest::apiserver::kinds::Kind;
+use anyhow::{Context, Result};
+use http::{Request, StatusCode, header};
+use kube::Resource;
+use kube::api::DynamicObject;
+use serde_json::{Value, json};
+
+use crate::cluster::{Cluster, cause, resource_of};
+use crate::configuration::{Configuration, route_of, url_of};
+use crate::path_secret::redact;
+
+pub(crate) const NAME: &str = "lambda-admission-probe";
+
+/// What came of a server-side dry run.
+#[derive(Debug, PartialEq)]
+pub enum Probe {
+    /// The function signed its answer.
+    Reached(Report),
+    /// No answer and no error: the registration does not match, or a failed call was ignored.
+    NotCalled,
+    /// No answer, and a denial from another webhook that has the same name.
+    Namesake,
+    /// The API server could not call this webhook, for this reason.
+    CallFailed(String),
+    /// Something else stopped the request first: RBAC, or another webhook.
+    Refused(String),
+    KindMissing,
+}
+
+impl Probe {
+    /// Why this is no proof that the function is reached.
+    pub fn objection(&self) -> Option<String> {
+        Some(match self {
+            Self::Reached(_) => return None,
+            Self::NotCalled => {
+                "it let a dry run through with no answer from the webhook".to_owned()
+            }
+            Self::Namesake => {
+                "another webhook of the same name answered, and this one did not".to_owned()
+            }
+            Self::CallFailed(reason) => reason.clone(),
+            Self::Refused(reason) => format!("something else refused the dry run: {reason}"),
+            Self::KindMissing => "it does not serve the webhook's kind".to_owned(),
+        })
+    }
+}
+
+/// An object that passes its schema, and asks for a [`Report`].
+pub fn object(hook: &Hook) -> Value {
+    let kind = &hook.probe.registration;
+    let labels = json!({PROBE_LABEL: hook.function(), REPORT_LABEL: ""});
+    let mut object = json!({"apiVersion": kind.api_version(), "kind": kind.kind, "metadata": {"name": NAME, "labels": labels}});
+    if !hook.probe.spec.is_empty() {
+        object["spec"] =
+            serde_json::from_str(hook.probe.spec).expect("a probe's spec is constant JSON");
+    }
+    object
+}
+
+/// The review that [`dry_run`] leads to, for calling [`url`] directly.
+pub fn review(hook: &Hook) -> Value {
+    let kind = &Kind::from(&hook.probe.registration);
+    let mut object = object(hook);
+    // Release 5123743 makes no report. But only a report shows that policies have been loaded.
+    if !hook.takes_policies {
+        object["metadata"]["labels"] = json!({PROBE_LABEL: hook.function()});
+    }
+    let subject = Subject {
+        kind,
+        object,
+        old: None,
+        namespace: kind.is_namespaced.then_some("default"),
+    };
+    json!(subject.review(&User::default(), true))
+}
+
+pub fn url(base: &str, hook: &Hook, secret: Option<&str>) -> String {
+    url_of(base, &hook.registration, hook.probe.route, secret)
+}
+
+/// Has the API server pretend to create a probe object. A function signs its answer with a warning.
+pub async fn dry_run(
+    cluster: &Cluster,
+    hook: &Hook,
+    registered: &Configuration,
+    namespace: &str,
+) -> Result<Probe> {
+    dry_run_of(&object(hook), cluster, hook, registered, namespace).await
+}
+
+pub async fn dry_run_of(
+    object: &Value,
+    cluster: &Cluster,
+    hook: &Hook,
+    registered: &Configuration,
+    namespace: &str,
+) -> Result<Probe> {
+    if !cluster.serves(hook).await? {
+        return Ok(Probe::KindMissing);
+    }
+    let kind = Kind::from(&hook.probe.registration);
+    let path =
+        DynamicObject::url_path(&resource_of(&kind), kind.is_namespaced.then_some(namespace));
+    let request = Request::post(format!("{path}?dryRun=All"))
+        .header(header::CONTENT_TYPE, "application/json")
+        .body(object.to_string().into_bytes().into())?;
+    let exchange = async {
+        let (head, body) = cluster.client.send(request).await?.into_parts();
+        Ok((head, body.collect_bytes().await?))
+    };
+    let (head, body) = exchange
+        .await
+        .map_err(cause)
+        .with_context(|| format!("cannot send a dry run to {cluster}"))?;
+
+    let status: Value = serde_json::from_slice(&body).unwrap_or_default();
+    // A warning is `299 - "text"`, with no escapes that JSON does not have.
+    let quoted = head
+        .headers
+        .get_all(header::WARNING)
+        .iter()
+        .filter_map(|it| it.as_bytes().strip_prefix(b"299 - "));
+    let answer = Answer {
+        warnings: quoted.flat_map(serde_json::from_slice).collect(),
+        refusal: (head.status != StatusCode::CREATED)
+            .then(|| status["message"].as_str().unwrap_or(head.status.as_str())),
+    };
+    Ok(answer.interpret(hook, &registered.address()))
+}
+
+/// The API server's answer to a dry run.
+struct Answer<'a> {
+    warnings: Vec<String>,
+    refusal: Option<&'a str>,
+}
+
+impl Answer<'_> {
+    /// A name proves nothing: medik8s's operator gives its webhook ours, and our messages too.
+    fn interpret(&self, hook: &Hook, address: &str) -> Probe {
+        let denial = self.after("admission webhook ", hook);
+        if self
+            .warnings
+            .contains(&format!("probe reached {}", hook.function()))
+        {
+            let prefix = format!("probe report {} ", hook.function());
+            let report = self
+                .warnings
+                .iter()
+                .find_map(|it| serde_json::from_str(it.strip_prefix(&prefix)?).ok());
+            return Probe::Reached(report.unwrap_or_else(|| self.infer_report(denial)));
+        }
+        let origin = address
+            .split_once(&format!("{}/", hook.registration.path))
+            .map_or(address, |(start, _)| start);
+        let is_our_call = |reason: &&str| !reason.contains("Post \"") || reason.contains(origin);
+        match (
+            self.refusal,
+            self.after("failed calling webhook ", hook)
+                .filter(is_our_call),
+        ) {
+            (_, Some(reason)) => Probe::CallFailed(redact(
+                reason
+                    .trim_start_matches(": ")
+                    .trim_start_matches("failed to call webhook: "),
+            )),
+            _ if denial.is_some() => Probe::Namesake,
+            (Some(refusal), _) if !self.went_past(hook) => Probe::Refused(redact(refusal)),
+            _ => Probe::NotCalled,
+        }
+    }
+
+    /// What the refusal says after `phrase` and the quoted name of one of `hook`'s routes.
+    fn after(&self, phrase: &str, hook: &Hook) -> Option<&str> {
+        let (_, rest) = self.refusal?.split_once(phrase)?;
+        let (name, rest) = rest.strip_prefix('"')?.split_once('"')?;
+        route_of(name, &hook.registration).map(|_| rest)
+    }
+
+    /// A request that one of our validators stopped has been past every mutator.
+    fn went_past(&self, hook: &Hook) -> bool {
+        let is_validator = |hook: &Hook| hook.registration.role == Role::Validate;
+        !is_validator(hook)
+            && webhooks::ALL
+                .iter()
+                .any(|other| is_validator(other) && self.after("webhook ", other).is_some())
+    }
+
+    /// Release 5123743 makes no report, so its words must do.
+    fn infer_report(&self, denial: Option<&str>) -> Report {
+        let denial = denial.map(|it| it.trim_start_matches(" denied the request: "));
+        let warnings = self
+            .warnings
+            .iter()
+            .map(String::as_str)
+            .filter(|it| !it.starts_with("probe "));
+        let diagnostics = Vec::from_iter(denial.into_iter().chain(warnings));
+        // Someone else's claim asks for another try too, and is no fault.
+        let failed = diagnostics
+            .iter()
+            .find(|it| it.contains("please try again") && !it.contains("has just claimed"));
+        Report {
+            enforces: denial.is_some(),
+            is_exempt: diagnostics.is_empty(),
+            failed_lookup: failed.map(|it| (*it).to_owned()),
+            near_limit: None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NAME: &str = "\"vnodemaintenance.kb.io\"";
+
+    fn interpret(refusal: &str, warnings: &[&str]) -> Probe {
+        let hook = webhooks::named("nodemaintenance-validate").unwrap();
+        let answer = Answer {
+            warnings: warnings.iter().map(|&it| it.to_owned()).collect(),
+            refusal: Some(refusal),
+        };
+        answer.interpret(hook, &url("https://ours", hook, Some("secret")))
+    }
+
+    #[test]
+    fn only_the_signature_counts_as_an_answer() {
+        let denial =
+            format!("admission webhook {NAME} denied the request: no node, please try again");
+        assert_eq!(interpret(&denial, &[]), Probe::Namesake);
+        assert_eq!(
+            interpret(&denial, &["probe reached neoset-validate"]),
+            Probe::Namesake
+        );
+        let inferred = Report {
+            enforces: true,
+            is_exempt: false,
+            failed_lookup: Some("no node, please try again".into()),
+            near_limit: None,
+        };
+        assert_eq!(
+            interpret(&denial, &["probe reached nodemaintenance-validate"]),
+            Probe::Reached(inferred)
+        );
+    }
+
+    #[test]
+    fn a_namesakes_failure_is_not_ours() {
+        let failure = |host| {
+            interpret(
+                &format!("failed calling webhook {NAME}: Post \"https://{host}/x\": EOF"),
+                &[],
+            )
+        };
+        assert!(matches!(failure("ours"), Probe::CallFailed(_)));
+        assert!(matches!(failure("theirs"), Probe::Refused(_)));
+    }
+
+    #[test]
+    fn every_webhook_has_a_probe() {
+        for hook in webhooks::ALL {
+            assert_eq!(
+                review(hook)["request"]["object"]["metadata"]["labels"][PROBE_LABEL],
+                hook.function()
+            );
+        }
+    }
+}

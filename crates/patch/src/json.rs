@@ -1,0 +1,106 @@
+//! Keeps what expressions make to what JSON can hold, at a size that an API server would take.
+
+use admission_cel_expressions::Value;
+use serde_json::Value as Json;
+
+use crate::error::{Error, Result};
+
+/// The limit of a request's body. A value that shares its parts can be far larger than its memory.
+const MOST_BYTES: usize = 3 << 20;
+/// This bounds the stack of every walk.
+pub(crate) const DEEPEST: usize = 100;
+
+/// What one mutation may still add.
+pub(crate) struct Budget(usize);
+
+impl Budget {
+    pub fn new() -> Self {
+        Self(MOST_BYTES)
+    }
+
+    /// `value` with JSON's types alone, for a place `depth` levels down.
+    pub fn admit<'a>(&mut self, value: &Value<'a>, depth: usize) -> Result<Value<'a>> {
+        let depth = descend(depth)?;
+        let size = 2 + value.as_str().map_or(0, str::len);
+        self.0 = self
+            .0
+            .checked_sub(size)
+            .ok_or_else(|| Error(format!("it adds more than {} MiB", MOST_BYTES >> 20)))?;
+        Ok(match value {
+            Value::Null | Value::Bool(_) | Value::Int(_) | Value::String(_) => value.clone(),
+            // Go writes a whole number with no point, and reads that as an integer.
+            Value::Double(it) if it.fract() == 0.0 && it.abs() < i64::MAX as f64 => {
+                Value::Int(*it as i64)
+            }
+            Value::Double(it) if it.is_finite() => value.clone(),
+            Value::Uint(it) if let Ok(it) = i64::try_from(*it) => Value::Int(it),
+            Value::List(items) => items
+                .iter()
+                .map(|it| self.admit(it, depth))
+                .collect::<Result<Vec<_>>>()?
+                .into(),
+            Value::Map(entries) => {
+                let entry = |(key, value): &(Value<'a>, Value<'a>)| match key {
+                    Value::String(_) => Ok((self.admit(key, 0)?, self.admit(value, depth)?)),
+                    _ => Err(Error(format!(
+                        "a key must be a string, not {}",
+                        key.type_name()
+                    ))),
+                };
+                Value::map(entries.iter().map(entry).collect::<Result<_>>()?)
+            }
+            _ => match value.as_json_string() {
+                Some(text) => self.admit(&text.into(), 0)?,
+                None => {
+                    return Err(Error(format!(
+                        "JSON cannot hold this {}",
+                        value.type_name()
+                    )));
+                }
+            },
+        })
+    }
+}
+
+/// A value that came from JSON, or that a mutation has placed.
+pub fn to_json(value: &Value<'_>) -> Result<Json> {
+    json_at(value, 0)
+}
+
+fn json_at(value: &Value<'_>, depth: usize) -> Result<Json> {
+    let depth = descend(depth)?;
+    Ok(match value {
+        Value::Bool(it) => (*it).into(),
+        Value::Int(it) => (*it).into(),
+        Value::Double(it) => (*it).into(),
+        Value::String(it) => (&**it).into(),
+        Value::List(items) => items
+            .iter()
+            .map(|it| json_at(it, depth))
+            .collect::<Result<_>>()?,
+        Value::Map(_) => members(value)
+            .map(|(key, it)| Ok((key, json_at(it, depth)?)))
+            .collect::<Result<_>>()?,
+        _ => Json::Null,
+    })
+}
+
+/// None, if it is no map.
+pub(crate) fn members<'v, 'a>(
+    value: &'v Value<'a>,
+) -> impl Iterator<Item = (&'v str, &'v Value<'a>)> {
+    let entries: &[_] = if let Value::Map(entries) = value {
+        entries
+    } else {
+        &[]
+    };
+    entries
+        .iter()
+        .filter_map(|(key, value)| Some((key.as_str()?, value)))
+}
+
+pub(crate) fn descend(depth: usize) -> Result<usize> {
+    (depth < DEEPEST)
+        .then_some(depth + 1)
+        .ok_or_else(|| Error(format!("a value is nested more than {DEEPEST} levels deep")))
+}

@@ -1,0 +1,167 @@
+//! An ApplyConfiguration, merged as server-side apply does it.
+
+use std::collections::BTreeMap;
+
+use admission_cel_expressions::Value;
+
+use crate::conformity::{UNDECLARED, ensure_decodes, ensure_type};
+use crate::diff::differs;
+use crate::error::{Path, Result};
+use crate::json::Budget;
+use crate::schema::Shape;
+
+const NO_SCHEMA: &str = "with no schema for this list, its items would be lost: add the kind's CRD to \
+    the policy files, run `admitctl deploy` again once the CRD is in the cluster, or use a JSONPatch";
+
+/// What to do about an atomic list, map or struct, which can only be set as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Atomics {
+    /// As the API server does, so that no author drops the rest of it by mistake.
+    Refuse,
+    /// As Kyverno's `useServerSideApply` does.
+    Replace,
+}
+
+/// `object` with all that `configuration` has. Nothing is removed, and no kind is changed.
+pub fn merge<'a>(
+    object: &Value<'a>,
+    configuration: &Value<'a>,
+    shape: &Shape,
+    atomics: Atomics,
+) -> Result<Value<'a>> {
+    let configuration = Budget::new().admit(configuration, 0)?;
+    ensure_type(&configuration, shape, &Path::Root)?;
+    let identity = ["apiVersion", "kind"]
+        .into_iter()
+        .filter(|key| configuration.member(key).is_some());
+    let configuration = identity.fold(configuration.clone(), |rest, key| {
+        rest.with_member(&key.into(), None)
+    });
+    atomics.merge(Some(object), &configuration, shape, &Path::Root)
+}
+
+fn has_items(value: &Value<'_>) -> bool {
+    matches!(value, Value::List(items) if !items.is_empty())
+}
+
+impl Atomics {
+    fn merge<'a>(
+        self,
+        old: Option<&Value<'a>>,
+        new: &Value<'a>,
+        shape: &Shape,
+        path: &Path<'_>,
+    ) -> Result<Value<'a>> {
+        ensure_type(new, shape, path)?;
+        match (new, shape) {
+            (
+                _,
+                Shape::List(_)
+                | Shape::Map {
+                    is_atomic: true, ..
+                },
+            ) => {
+                match self {
+                    Self::Refuse => Err(path
+                        .error("may not mutate atomic arrays, maps or structs: use a JSONPatch")),
+                    Self::Replace => ensure_decodes(new, shape, path).map(|()| new.clone()),
+                }
+            }
+            (Value::List(new), Shape::Set(_) | Shape::Keyed(..)) => match old {
+                Some(Value::List(old)) => self.merge_lists(old, new, shape, path),
+                _ => self.merge_lists(&[], new, shape, path),
+            },
+            (_, Shape::Unknown) if old.is_some_and(|old| has_items(old) && differs(old, new)) => {
+                Err(path.error(NO_SCHEMA))
+            }
+            (Value::Map(new), _) => self.merge_maps(old, new, shape, path),
+            _ => Ok(new.clone()),
+        }
+    }
+
+    fn merge_maps<'a>(
+        self,
+        old: Option<&Value<'a>>,
+        new: &[(Value<'a>, Value<'a>)],
+        shape: &Shape,
+        path: &Path<'_>,
+    ) -> Result<Value<'a>> {
+        let mut entries = match old {
+            Some(Value::Map(old)) => old.to_vec(),
+            _ => Vec::new(),
+        };
+        for (key, value) in new {
+            let name = key.as_str().unwrap_or_default();
+            let (path, stored) = (Path::Member(path, name), old.and_then(|it| it.member(name)));
+            // A field that the object has already is one of a Kubernetes newer than our table.
+            let shape = shape
+                .member(name)
+                .or(stored.map(|_| &Shape::Unknown))
+                .ok_or_else(|| path.error(UNDECLARED))?;
+            let merged = self.merge(stored, value, shape, &path)?;
+            // Go leaves out an empty list, so to add one would be a change on every write.
+            if stored.is_some()
+                || !matches!((&merged, shape), (Value::List(it), Shape::Set(_) | Shape::Keyed(..)) if it.is_empty())
+            {
+                entries.push((key.clone(), merged));
+            }
+        }
+        Ok(Value::map(entries))
+    }
+
+    /// The items that `new` names take its order. Each goes as late as it can among the others.
+    fn merge_lists<'a>(
+        self,
+        old: &[Value<'a>],
+        new: &[Value<'a>],
+        shape: &Shape,
+        path: &Path<'_>,
+    ) -> Result<Value<'a>> {
+        let mut places = BTreeMap::new();
+        for (place, item) in new.iter().enumerate() {
+            if let Some(first) = places.insert(shape.identity_of(item)?, place) {
+                return Err(Path::Item(path, place)
+                    .error(format!("duplicate entries: item {first} has the same key")));
+            }
+        }
+        let place_of = |item| Ok(places.get(&shape.identity_of(item)?).copied());
+        let named = old.iter().map(place_of).collect::<Result<Vec<_>>>()?;
+        let mut partners = vec![Vec::new(); new.len()];
+        for (item, place) in old.iter().zip(&named) {
+            place.inspect(|&place| partners[place].push(item));
+        }
+        let merged = |place: usize| {
+            // Of an item that the object has twice, neither counts.
+            let partner = partners[place]
+                .first()
+                .copied()
+                .filter(|_| partners[place].len() == 1);
+            match shape {
+                Shape::Set(_) => {
+                    ensure_decodes(&new[place], shape.item(), path).map(|()| new[place].clone())
+                }
+                _ => self.merge(partner, &new[place], shape.item(), &Path::Item(path, place)),
+            }
+        };
+
+        let mut shared = (0..new.len())
+            .filter(|&place| !partners[place].is_empty())
+            .peekable();
+        let (mut items, mut done) = (Vec::new(), 0);
+        for (item, place) in old.iter().zip(named) {
+            match place {
+                None => items.push(Ok(item.clone())),
+                Some(place) if shared.next_if_eq(&place).is_some() => {
+                    items.extend((done..=place).map(merged));
+                    done = place + 1;
+                }
+                Some(_) => {}
+            }
+        }
+        items.extend((done..new.len()).map(merged));
+        items
+            .into_iter()
+            .collect::<Result<Vec<_>>>()
+            .map(Value::from)
+    }
+}

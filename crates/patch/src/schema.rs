@@ -1,0 +1,130 @@
+//! What merging must know of a kind: its fields, its lists' keys, and what is atomic.
+
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, OnceLock};
+
+use admission_cel_expressions::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::error::Result;
+use crate::json::to_json;
+
+pub(crate) const METADATA: &str = "meta.v1.ObjectMeta";
+
+/// Kubernetes' own types, by name. A review parses only the few that it meets.
+static BUILT_IN: LazyLock<Vec<(&str, &str, OnceLock<Shape>)>> = LazyLock::new(|| {
+    let rows = include_str!("shapes.tsv")
+        .lines()
+        .filter_map(|row| row.split_once('\t'));
+    rows.map(|(name, json)| (name, json, OnceLock::new()))
+        .collect()
+});
+
+/// An object of a kind whose CRD has not been seen.
+static SCHEMALESS: LazyLock<Shape> = LazyLock::new(|| Shape::Map {
+    fields: [("metadata".to_owned(), Shape::Named(METADATA.to_owned()))].into(),
+    others: Some(Shape::Unknown.into()),
+    is_atomic: false,
+});
+
+/// The type of a field. A bundle holds those of custom kinds.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[expect(missing_docs, reason = "most are OpenAPI's own words")]
+pub enum Shape {
+    /// A map is merged, and anything else is replaced.
+    Any,
+    /// No schema has been seen. A map is merged, and a list may be keyed, so it is never replaced.
+    Unknown,
+    String,
+    Integer,
+    Number,
+    Boolean,
+    /// A string or a number.
+    Scalar,
+    /// One of Kubernetes' own.
+    Named(String),
+    /// An atomic list.
+    List(Box<Self>),
+    Set(Box<Self>),
+    /// The fields that tell its items apart, with their defaults, and the items' shape.
+    Keyed(BTreeMap<String, Json>, Box<Self>),
+    Map {
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        fields: BTreeMap<String, Self>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        others: Option<Box<Self>>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_atomic: bool,
+    },
+}
+
+/// The shapes of custom kinds, by `apiVersion` and kind with a space between.
+pub type Shapes = BTreeMap<String, Shape>;
+
+impl Shape {
+    /// That of one of Kubernetes' own kinds.
+    pub fn built_in(api_version: &str, kind: &str) -> Option<&'static Self> {
+        named(&format!("{api_version} {kind}")).map(Self::resolved)
+    }
+
+    /// That of any kind.
+    pub fn of<'s>(api_version: &str, kind: &str, custom: &'s Shapes) -> &'s Self {
+        let known = Self::built_in(api_version, kind)
+            .or_else(|| custom.get(&format!("{api_version} {kind}")));
+        known.unwrap_or_else(|| &SCHEMALESS)
+    }
+
+    /// `None` for a field that is not declared.
+    pub fn member(&self, key: &str) -> Option<&Self> {
+        match self {
+            Self::Map { fields, others, .. } => {
+                fields.get(key).or(others.as_deref()).map(Self::resolved)
+            }
+            Self::Unknown => Some(self),
+            _ => Some(&Self::Any),
+        }
+    }
+
+    /// That of a list's items.
+    pub fn item(&self) -> &Self {
+        match self {
+            Self::List(item) | Self::Set(item) | Self::Keyed(_, item) => item.resolved(),
+            _ => &Self::Any,
+        }
+    }
+
+    /// Whether it is a quantity, which may be written as a number, but is always a string in a review.
+    pub fn is_quantity(&self) -> bool {
+        named("api.resource.Quantity").is_some_and(|it| std::ptr::eq(it, self))
+    }
+
+    /// What tells an item of this list from the others.
+    pub(crate) fn identity_of(&self, item: &Value<'_>) -> Result<String> {
+        let Self::Keyed(keys, _) = self else {
+            return Ok(to_json(item)?.to_string());
+        };
+        let key = |(name, default): (&String, &Json)| {
+            item.member(name)
+                .map_or_else(|| Ok(default.clone()), to_json)
+        };
+        Ok(keys.iter().map(key).collect::<Result<Json>>()?.to_string())
+    }
+
+    fn resolved(&self) -> &Self {
+        match self {
+            Self::Named(name) => named(name).unwrap_or(&Self::Any),
+            _ => self,
+        }
+    }
+}
+
+fn named(name: &str) -> Option<&'static Shape> {
+    let (_, json, shape) = &BUILT_IN[BUILT_IN.binary_search_by_key(&name, |row| row.0).ok()?];
+    Some(
+        shape.get_or_init(|| {
+            serde_json::from_str(json).expect("the table is generated from shapes")
+        }),
+    )
+}
