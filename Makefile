@@ -62,7 +62,7 @@ generated: cluster-tools binaries ## Write the generated files again
 	$(TARGET)/examples/template
 	$(TARGET)/examples/chart
 	$(TARGET)/admitctl schema > settings.schema.json
-	$(TARGET)/admitctl reference > docs/cli.md
+	$(TARGET)/admitctl reference > docs/reference/cli.md
 	$(BIN)/python -m oracle.kinds > crates/manifest/src/apiserver/kinds.tsv
 	$(BIN)/python -m oracle.go_types > crates/manifest/src/apiserver/go_types.tsv
 	$(BIN)/python -m oracle.schemas | $(TARGET)/examples/shapes > crates/patch/src/shapes.tsv

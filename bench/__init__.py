@@ -1,1 +1,1 @@
-"""The benchmarks behind docs/performance.md and docs/limits.md. Run them with `make bench`."""
+"""The benchmarks behind the pages on performance and limits. Run them with `make bench`."""

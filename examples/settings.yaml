@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../settings.schema.json
 #
-# Settings for all five webhooks. Every key is optional, and docs/settings.md explains each.
+# Settings for all five webhooks. Every key is optional, and docs/reference/settings.md explains each.
 # Apart from the exemptions, the values here are the defaults.
 
 # deny:  refuse violations, and apply patches.

@@ -154,7 +154,9 @@ def test_proxy_url_and_tls_server_name_are_honoured(eks, start):
 
 def test_the_documented_service_account_recipe_works(eks, start, tmp_path):
     eks.cluster.start_controllers(["serviceaccount-token"])
-    section = (ROOT / "docs/cluster-access.md").read_text().partition("## OpenShift, GKE")[2]
+    section = (
+        (ROOT / "docs/deploying/cluster-access.md").read_text().partition("## OpenShift, GKE")[2]
+    )
     script = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
     (tmp_path / "infra").symlink_to(ROOT / "infra")
     path = f"{tool('kubectl').parent}:{os.environ['PATH']}"

@@ -1,4 +1,4 @@
-"""The two denials that docs/rollout.md warns of, and the way out that it gives for each."""
+"""The two denials that the rollout page warns of, and the way out that it gives for each."""
 
 import pytest
 

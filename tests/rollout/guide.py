@@ -1,4 +1,4 @@
-"""docs/rollout.md as steps that a test can take, so that the page cannot drift from the product."""
+"""The rollout page as steps that a test can take, so that it cannot drift from the product."""
 
 import re
 import shlex
@@ -15,7 +15,7 @@ class Guide:
     def __init__(self, folder: Path, kubeconfig: Path) -> None:
         self.folder = folder
         self._kubeconfig = kubeconfig
-        self._steps = re.split(r"\n## \d\. ", (ROOT / "docs/rollout.md").read_text())
+        self._steps = re.split(r"\n## \d\. ", (ROOT / "docs/operating/rollout.md").read_text())
         self.settings: Json = yaml.safe_load((ROOT / "examples/settings.yaml").read_text())
 
     def first_block(self, step: int, language: str) -> str:

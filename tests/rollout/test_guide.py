@@ -1,4 +1,4 @@
-"""docs/rollout.md, from audit to deny, on a cluster whose workloads already break the policy."""
+"""The rollout page, from audit to deny, on a cluster whose workloads already break the policy."""
 
 import json
 

@@ -61,7 +61,7 @@ Examples:
         /// The shell to write it for
         shell: clap_complete::Shell,
     },
-    /// Print docs/cli.md
+    /// Print docs/reference/cli.md
     #[command(hide = true)]
     Reference,
 }

@@ -93,8 +93,8 @@ mod tests {
 
     #[test]
     fn knows_each_rule_in_the_manual() {
-        let pages = ["rules", "nodemaintenance"]
-            .map(|it| std::fs::read_to_string(format!("../../docs/{it}.md")).unwrap());
+        let pages = ["built-in-webhooks", "nodemaintenance"]
+            .map(|it| std::fs::read_to_string(format!("../../docs/reference/{it}.md")).unwrap());
         let text = pages.concat();
         let tables = text.split("\n\n").filter(|it| it.starts_with("| Rule"));
         let cells = tables

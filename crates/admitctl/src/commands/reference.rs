@@ -5,7 +5,7 @@ use clap::Command;
 pub fn markdown(mut root: Command) -> String {
     let mut page = "# admitctl reference\n\n\
         The `--help` of every command. [admitctl.md](admitctl.md) explains them.\n\n\
-        <!-- Generated: cargo run -- reference > docs/cli.md -->\n"
+        <!-- Generated: cargo run -- reference > docs/reference/cli.md -->\n"
         .to_owned();
     root = root.disable_help_subcommand(true);
     root.build();
@@ -35,10 +35,10 @@ mod tests {
 
     #[test]
     fn the_committed_reference_is_current() {
-        let committed = std::fs::read_to_string("../../docs/cli.md").unwrap();
+        let committed = std::fs::read_to_string("../../docs/reference/cli.md").unwrap();
         assert!(
             committed == markdown(Cli::command()),
-            "run: cargo run -- reference > docs/cli.md"
+            "run: cargo run -- reference > docs/reference/cli.md"
         );
     }
 
