@@ -96,7 +96,7 @@ impl Add for &Quantity {
 
     fn add(self, other: Self) -> Quantity {
         let terms = self.in_units(NANO).zip(other.in_units(NANO));
-        let Some(sum) = terms.and_then(|(left, rbac_rule)| left.checked_add(rbac_rule)) else {
+        let Some(sum) = terms.and_then(|(left, right)| left.checked_add(right)) else {
             return std::cmp::max_by_key(self, other, |term| term.magnitude()).clone();
         };
         let notation = if self.is_zero() { other } else { self }.notation;

@@ -34,6 +34,7 @@ pub struct Provenance {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub policies: BTreeMap<String, PolicyProvenance>,
     /// A digest of the object itself, which an edit by other means breaks.
+    #[serde(rename = "seal")]
     pub checksum: String,
 }
 

@@ -86,7 +86,7 @@ fn quantities_order_by_value() {
 
 #[test]
 fn sums_are_exact_and_never_wrap() {
-    for (left, rbac_rule, sum) in [
+    for (left, right, sum) in [
         ("0", "1Gi", "1Gi"),
         ("8Gi", "9Gi", "17Gi"),
         ("4", "4001m", "8001m"),
@@ -97,9 +97,9 @@ fn sums_are_exact_and_never_wrap() {
         ("1", "1e4294967296", "10e4294967295"),
     ] {
         assert_eq!(
-            (&quantity(left) + &quantity(rbac_rule)).to_string(),
+            (&quantity(left) + &quantity(right)).to_string(),
             sum,
-            "{left} + {rbac_rule}"
+            "{left} + {right}"
         );
     }
 }
