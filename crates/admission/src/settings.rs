@@ -58,6 +58,10 @@ pub(crate) struct General {
     exemptions: Option<Vec<Exemption>>,
     /// Files and folders of your own policies, relative to this file.
     policies: Option<Vec<String>>,
+    /// With `false`, admitctl leaves out each built-in webhook whose own section does not say
+    /// `enabled: true`. Your own policies are not affected.
+    #[schemars(with = "bool", default = "is_on_by_default")]
+    builtins: Option<bool>,
     /// The language of NeoSet's messages.
     pub language: Language,
     /// What to do when an update keeps a violation that the stored object already has.
@@ -80,7 +84,8 @@ enum Placement {
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Overrides {
-    /// With `false`, admitctl leaves this webhook out of every command.
+    /// With `false`, admitctl leaves this webhook out of every command. The default is `true`,
+    /// or for a built-in webhook the value of `builtins`.
     #[schemars(with = "bool", default = "is_on_by_default")]
     pub enabled: Option<bool>,
     /// This webhook's mode, for all of its rules.
@@ -192,13 +197,15 @@ impl Settings {
         self.general.policies.as_deref().unwrap_or_default()
     }
 
+    /// Whether the built-in webhooks are installed, where their own sections do not say.
+    pub fn builtins(&self) -> bool {
+        self.general.builtins.unwrap_or_else(is_on_by_default)
+    }
+
     /// The `enabled` and the `failurePolicy` of a function's section, which only admitctl reads.
-    pub fn installation(&self, function: &str) -> (bool, Option<FailurePolicy>) {
+    pub fn installation(&self, function: &str) -> (Option<bool>, Option<FailurePolicy>) {
         let (overrides, _) = self.section::<Value>(function).unwrap_or_default();
-        (
-            overrides.enabled.unwrap_or_else(is_on_by_default),
-            overrides.failure_policy,
-        )
+        (overrides.enabled, overrides.failure_policy)
     }
 
     /// The part of the document that one function reads, without its defaults. It changes only

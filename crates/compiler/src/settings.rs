@@ -175,7 +175,8 @@ impl SettingsFile {
     }
 
     pub fn is_enabled(&self, hook: &Hook) -> bool {
-        self.parsed.installation(hook.function()).0
+        let in_its_section = self.parsed.installation(hook.function()).0;
+        in_its_section.unwrap_or(hook.takes_policies || self.parsed.builtins())
     }
 
     /// The `failurePolicy` in its section.
@@ -189,6 +190,9 @@ impl SettingsFile {
             self.is_enabled(hook),
             webhooks::phase_of(hook).is_some_and(|it| !self.policies.has(it)),
         ) {
+            (false, _) if self.parsed.installation(hook.function()).0.is_none() => {
+                Some("is left out by `builtins: false` in the settings")
+            }
             (false, _) => Some("has `enabled: false` in the settings"),
             (true, true) => Some("has no policies: pass --policies"),
             (true, false) => None,

@@ -20,7 +20,7 @@ fn an_unknown_key_or_a_bad_value_is_named() {
         (json!([]), "settings: expected an object"),
         (
             json!({"mdoe": "warn"}),
-            "mdoe: unknown field `mdoe`, expected one of `mode`, `exemptions`, `policies`, `language`, `existingViolations`, `placement`, or a function's name: widget, other",
+            "mdoe: unknown field `mdoe`, expected one of `mode`, `exemptions`, `policies`, `builtins`, `language`, `existingViolations`, `placement`, or a function's name: widget, other",
         ),
         (
             json!({"mode": "dryrun"}),
@@ -228,8 +228,8 @@ fn what_only_admitctl_needs_is_kept_for_it() {
     let written = json!({"widget": {"enabled": false, "failurePolicy": "Ignore"}});
     let settings = Settings::from_value(written.clone(), &["widget", "other"]).unwrap();
     let ignore = Some(admission::FailurePolicy::Ignore);
-    assert_eq!(settings.installation("widget"), (false, ignore));
-    assert_eq!(settings.installation("other"), (true, None));
+    assert_eq!(settings.installation("widget"), (Some(false), ignore));
+    assert_eq!(settings.installation("other"), (None, None));
     assert_eq!(
         crate::widget::widget::<0>(written).asked_failure_policy(),
         ignore

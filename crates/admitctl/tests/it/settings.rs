@@ -1,4 +1,4 @@
-//! Several settings files at once.
+//! Settings files: several at once, and which webhooks they install.
 
 use serde_json::json;
 
@@ -60,4 +60,26 @@ fn the_fleet_example_loads_for_each_cluster() {
             .exits(0)
             .stderr_has("2 policies loaded");
     }
+}
+
+#[test]
+fn builtins_false_leaves_out_each_built_in_webhook_that_is_not_enabled_by_name() {
+    let settings = "{builtins: off, placement: function, neoset-mutate: {enabled: true}}";
+    let folder = Folder::new()
+        .with("s.yaml", settings)
+        .with("p.yaml", vap("own", &["true"]));
+    let command = "manifests --url https://example.com --settings s.yaml --policies p.yaml";
+
+    let printed = json!(folder.run(command).exits(0).yaml());
+    assert_eq!(
+        each(&each(&printed, "metadata"), "name"),
+        json!([
+            "lambda-admission-neoset-mutate",
+            "lambda-admission-policy-validate"
+        ])
+    );
+    folder
+        .run(&format!("{command} --webhook deployment-validate"))
+        .exits(2)
+        .stderr_has("deployment-validate is left out by `builtins: false`");
 }

@@ -1,5 +1,1 @@
-deployment-mutate: {enabled: false}
-deployment-validate: {enabled: false}
-neoset-mutate: {enabled: false}
-neoset-validate: {enabled: false}
-nodemaintenance-validate: {enabled: false}
+builtins: false
