@@ -73,7 +73,7 @@ def test_the_plan_says_what_changes_from_what_to_what(account):
     flags = [*settings_flag(account.folder, settings), "--parameter", "MemorySize=512"]
     assert account.run("deploy", *ONE, *flags, "--dry-run").stdout.splitlines() == [
         'set MemorySize = 512 (was "256")',
-        f"update {VALIDATE}, probe it, and bring its registration up to date",
+        f"update {VALIDATE}, probe it, and bring its webhook configuration up to date",
         "    code: built from .",
         '    registration.vdeployment.kb.io.failurePolicy: "Fail" -> "Ignore"',
         '    registration.vdeployment.kb.io.namespaceSelector.matchExpressions[0].values: + "shop"',

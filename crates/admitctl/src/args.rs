@@ -5,7 +5,7 @@ mod kube_version;
 mod output;
 mod path_secret;
 mod settings;
-mod site;
+mod target;
 mod user;
 mod webhooks;
 
@@ -14,6 +14,6 @@ pub use self::kube_version::KubeVersion;
 pub use self::output::Output;
 pub use self::path_secret::PathSecretArgs;
 pub use self::settings::SettingsArgs;
-pub use self::site::SiteArgs;
+pub use self::target::TargetArgs;
 pub use self::user::UserArgs;
 pub use self::webhooks::Selection;

@@ -9,20 +9,20 @@ use crate::changes::Changes;
 use crate::parameters::{
     EKS_CLUSTER, EKS_ROLE, PROVISIONED, Parameters, RESERVED, has_lookup_role, installed, value,
 };
-use crate::site::Site;
+use crate::target::DeployTarget;
 
 /// Lambda keeps this much of an account's concurrency from being set aside.
 const ALWAYS_UNRESERVED: i64 = 100;
 
-pub async fn ensure_able(site: &Site, changes: &Changes) -> Result<()> {
+pub async fn ensure_able(target: &DeployTarget, changes: &Changes) -> Result<()> {
     if let Some(cluster) = cluster_to_enter(&changes.after)
         && cluster_to_enter(&changes.before) != Some(cluster)
     {
-        ensure_takes_access_entries(site, cluster).await?;
+        ensure_takes_access_entries(target, cluster).await?;
     }
     let more = set_aside(&changes.after)? - set_aside(&changes.before)?;
     if more > 0 {
-        ensure_can_set_aside(site, more).await?;
+        ensure_can_set_aside(target, more).await?;
     }
     Ok(())
 }
@@ -33,15 +33,15 @@ fn cluster_to_enter(parameters: &Parameters) -> Option<&str> {
     Some(value(parameters, EKS_CLUSTER)).filter(|name| makes_role && !name.is_empty())
 }
 
-async fn ensure_takes_access_entries(site: &Site, name: &str) -> Result<()> {
-    let eks = aws_sdk_eks::Client::new(&site.aws);
+async fn ensure_takes_access_entries(target: &DeployTarget, name: &str) -> Result<()> {
+    let eks = aws_sdk_eks::Client::new(&target.aws);
     let is_missing = DescribeClusterError::is_resource_not_found_exception;
     let cluster = match eks.describe_cluster().name(name).send().await {
         Ok(reply) => reply.cluster,
         Err(error) if error.as_service_error().is_some_and(is_missing) => bail!(
             "this account has no EKS cluster {name:?} in {}. For one in another account, \
              add --parameter {EKS_ROLE}=ARN",
-            site.region
+            target.region
         ),
         Err(error) => {
             let cause = failure("eks:DescribeCluster", name, error);
@@ -74,11 +74,11 @@ fn set_aside(parameters: &Parameters) -> Result<i64> {
     Ok(i64::from(reserved.max(provisioned)) * i64::try_from(installed(parameters).len())?)
 }
 
-async fn ensure_can_set_aside(site: &Site, more: i64) -> Result<()> {
-    let lambda = aws_sdk_lambda::Client::new(&site.aws);
+async fn ensure_can_set_aside(target: &DeployTarget, more: i64) -> Result<()> {
+    let lambda = aws_sdk_lambda::Client::new(&target.aws);
     let reply = lambda.get_account_settings().send().await;
     let unreserved = reply
-        .map_err(|error| failure("lambda:GetAccountSettings", &site.region, error))
+        .map_err(|error| failure("lambda:GetAccountSettings", &target.region, error))
         .and_then(|reply| {
             let limits = reply.account_limit;
             let unreserved = limits.and_then(|limits| limits.unreserved_concurrent_executions);
@@ -96,7 +96,7 @@ async fn ensure_can_set_aside(site: &Site, more: i64) -> Result<()> {
     Ok(())
 }
 
-/// With `--role-arn`, CloudFormation may have rights that the user lacks.
+/// With `--role-arn`, CloudFormation may have permissions that the user lacks.
 fn unchecked(what: &str, cause: &anyhow::Error) {
     log::warn!("{what} was not checked: {cause:#}");
 }

@@ -8,24 +8,13 @@ use admission_compiler::provenance::VERSION;
 use admission_compiler::webhooks::{self, Hook};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::bootstrap::ensure_runs_on;
 use crate::parameters::{ARCHITECTURE, enabled, logical_id, value};
 use crate::plan::{Function, Plan};
-use crate::sam::{Sam, parse_template};
+use crate::sam::Sam;
+use crate::template::{RECORD, digest, parse_template};
 use crate::{Source, bundles};
-
-/// In a function's `Metadata`: what it was deployed from. It is no part of a Lambda version.
-const RECORD: &str = "Admitctl";
-
-pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(&Sha256::digest(bytes)[..6])
-}
-
-pub fn record_in<'t>(template: &'t Value, hook: &Hook) -> &'t Value {
-    &template["Resources"][logical_id(hook)]["Metadata"][RECORD]
-}
 
 /// The other functions keep their deployed code. Left as `sam build X` leaves them, they would be
 /// uploaded as source.

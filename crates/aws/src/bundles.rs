@@ -12,30 +12,27 @@ use zip::ZipArchive;
 
 use crate::aws::failure;
 use crate::parameters::{self, BUNDLED, Parameters};
-use crate::site::Site;
+use crate::target::DeployTarget;
 
 /// Beside `bootstrap`, where the template's `ADMISSION_BUNDLE` looks for it.
 pub const FILE: &str = "bundle.json";
 
-impl Site {
-    /// `None` if the stack does not have that function.
+impl DeployTarget {
+    /// What a deployed function runs with, or `None` if the stack does not have that function.
     pub async fn deployed_settings(&self, hook: &Hook) -> Option<Result<SettingsFile>> {
-        match self.settled_stack().await {
-            Ok(stack) => Some(
-                self.settings_of(
-                    hook,
-                    &stack
-                        .filter(|it| it.has(hook) && !it.failed_to_create())?
-                        .parameters,
-                )
-                .await,
-            ),
-            Err(error) => Some(Err(error)),
-        }
+        let stack = match self.settled_stack().await {
+            Ok(stack) => stack.filter(|it| it.has(hook) && !it.failed_to_create())?,
+            Err(error) => return Some(Err(error)),
+        };
+        Some(self.settings_of(hook, &stack.parameters).await)
     }
 
     /// The settings and the policies of a function in a stack that has these parameters.
-    pub async fn settings_of(&self, hook: &Hook, parameters: &Parameters) -> Result<SettingsFile> {
+    pub(crate) async fn settings_of(
+        &self,
+        hook: &Hook,
+        parameters: &Parameters,
+    ) -> Result<SettingsFile> {
         let name = parameters::settings(hook);
         let read = async || match parameters::value(parameters, &name).trim() {
             "" => SettingsFile::from_value(Value::Null),
@@ -48,7 +45,7 @@ impl Site {
     }
 
     async fn bundle_of(&self, hook: &Hook) -> Result<String> {
-        let name = format!("{}-{}", self.stack_name, hook.function());
+        let name = format!("{}-{}", self.options.stack_name, hook.function());
         let lambda = aws_sdk_lambda::Client::new(&self.aws);
         let reply = lambda
             .get_function()
@@ -62,7 +59,7 @@ impl Site {
         let location = code
             .and_then(|code| code.location)
             .context("Lambda did not say where the code is")?;
-        // The site's own client may trust nothing but the endpoint's CA.
+        // The target's own client may trust nothing but the endpoint's CA.
         let download = Endpoints::new(None)?
             .send(Request::get(location).body(String::new())?)
             .await;

@@ -16,37 +16,37 @@ use serde_json::Value;
 
 use self::template::MARK;
 use crate::aws::failure;
-use crate::build::record_in;
 use crate::cloudformation::CloudFormation;
 use crate::parameters::{Parameters, has_lookup_role};
 use crate::plan::{Function, Plan};
 use crate::sam::Sam;
 use crate::secrets::CURRENT;
-use crate::site::Site;
 use crate::stack::Stack;
+use crate::target::DeployTarget;
+use crate::template::record_in;
 use crate::verify;
 
 /// Deleting a function in a VPC can take 45 minutes, during which its stack's name stays taken.
 const NAMES: usize = 9;
 
-/// The names that a site's candidates can have, and whatever earlier runs have left under them.
+/// The names that a target's candidates can have, and whatever earlier runs have left under them.
 pub struct Candidates<'a>(Vec<Candidate<'a>>);
 
 struct Candidate<'a> {
-    site: &'a Site,
+    target: &'a DeployTarget,
     cloudformation: CloudFormation,
 }
 
 impl<'a> Candidates<'a> {
-    pub fn of(site: &'a Site) -> Self {
+    pub fn of(target: &'a DeployTarget) -> Self {
         let candidate = |number| {
             let name = match number {
-                1 => format!("{}-candidate", site.stack_name),
-                _ => format!("{}-candidate-{number}", site.stack_name),
+                1 => format!("{}-candidate", target.options.stack_name),
+                _ => format!("{}-candidate-{number}", target.options.stack_name),
             };
             Candidate {
-                site,
-                cloudformation: CloudFormation::new(&site.aws, &name),
+                target,
+                cloudformation: CloudFormation::new(&target.aws, &name),
             }
         };
         Self((1..=NAMES).map(candidate).collect())
@@ -126,7 +126,7 @@ impl Candidate<'_> {
     }
 
     fn is_ours(&self, stack: &Stack) -> bool {
-        stack.is_only_planned() || stack.parameter(MARK) == self.site.stack_name
+        stack.is_only_planned() || stack.parameter(MARK) == self.target.options.stack_name
     }
 
     async fn try_out(
@@ -145,7 +145,7 @@ impl Candidate<'_> {
         self.give_kubeconfig(plan, live).await?;
         for Function { hook, settings, .. } in functions {
             log::info!("Probing the new {}", hook.function());
-            verify::agrees(self.site, hook, settings, async |review| {
+            verify::agrees(self.target, hook, settings, async |review| {
                 self.invoke(hook, review).await
             })
             .await?;
@@ -184,7 +184,7 @@ impl Candidate<'_> {
         let Some(own) = stack.kubeconfig_arn() else {
             return Ok(());
         };
-        let secrets = &self.site.secrets;
+        let secrets = &self.target.secrets;
         let kubeconfig = match (&plan.lookup_kubeconfig, live.kubeconfig_arn()) {
             (None, Some(arn)) => secrets.read(arn, None).await?.map(|it| it.text),
             (given, _) => given.clone(),
@@ -198,7 +198,7 @@ impl Candidate<'_> {
     async fn invoke(&self, hook: &Hook, review: &Value) -> Result<Value> {
         let name = template::function_name(self.name(), hook);
         let event = event::wrap(&probe::url("", hook, None), "", &review.to_string());
-        let call = aws_sdk_lambda::Client::new(&self.site.aws)
+        let call = aws_sdk_lambda::Client::new(&self.target.aws)
             .invoke()
             .function_name(&name)
             .log_type(LogType::Tail);

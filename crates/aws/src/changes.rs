@@ -13,8 +13,8 @@ use crate::parameters::{
     BUNDLED, CLUSTER_ID, FOR_LOOKUPS, IN_EVERY_FUNCTION, IN_EVERY_URL, KUBECONFIG_DIGEST,
     KUBECONFIG_SECRET, Parameters, value,
 };
-use crate::site::Site;
 use crate::stack::Stack;
+use crate::target::DeployTarget;
 
 /// Both sides have every parameter that the template declares.
 pub struct Changes {
@@ -40,10 +40,10 @@ impl Changes {
         }
     }
 
-    pub fn tie_to_cluster(&mut self, site: &Site) -> Result<()> {
-        site.ensure_same_cluster(value(&self.after, CLUSTER_ID))?;
+    pub fn tie_to_cluster(&mut self, target: &DeployTarget) -> Result<()> {
+        target.ensure_same_cluster(value(&self.after, CLUSTER_ID))?;
         self.after
-            .insert(CLUSTER_ID.into(), site.cluster_id.clone());
+            .insert(CLUSTER_ID.into(), target.cluster_id.clone());
         Ok(())
     }
 

@@ -10,8 +10,8 @@ use aws_sdk_cloudformation::types::{self, TemplateStage};
 use serde_json::Value;
 
 use crate::aws::failure;
-use crate::sam::parse_template;
 use crate::stack::Stack;
+use crate::template::parse_template;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 /// The slowest canary takes 100 minutes, and deleting a function in a VPC can take 45.
@@ -80,8 +80,12 @@ impl CloudFormation {
         let reply = request.template_stage(TemplateStage::Original).send().await;
         let reply = reply
             .map_err(|error| failure("cloudformation:GetTemplate", &self.stack_name, error))?;
-        parse_template(reply.template_body().unwrap_or_default())
-            .context("cannot read the deployed template")
+        parse_template(
+            reply
+                .template_body()
+                .context("CloudFormation sent no template")?,
+        )
+        .context("cannot read the deployed template")
     }
 
     /// Begins to delete it. Unlike `sam delete`, it leaves the code in its bucket.

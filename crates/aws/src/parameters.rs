@@ -47,7 +47,7 @@ const COMMON_VARIABLES_BYTES: usize = 300;
 /// Room for the names of the cluster's variables, and for the ARNs that the stack generates.
 const LOOKUP_VARIABLES_BYTES: usize = 400;
 
-/// `neoset-mutate` is `NeosetMutate`.
+/// A function's id in the template: `neoset-mutate` is `NeosetMutate`.
 pub fn logical_id(hook: &Hook) -> String {
     let capitalize = |word: &str| word[..1].to_uppercase() + &word[1..];
     hook.function().split('-').map(capitalize).collect()
@@ -85,6 +85,7 @@ pub fn value<'a>(parameters: &'a Parameters, name: &str) -> &'a str {
     parameters.get(name).map_or("", String::as_str)
 }
 
+/// Reads a `--parameter NAME=VALUE`, and refuses the parameters that admitctl sets itself.
 pub fn parse_assignment(text: &str) -> Result<(String, String)> {
     let (name, value) = text.split_once('=').context("expected NAME=VALUE")?;
     for hook in webhooks::ALL {

@@ -22,25 +22,27 @@ pub use self::display::write_step;
 use crate::changes::Changes;
 use crate::declarations::Declarations;
 use crate::parameters::value;
-use crate::site::Site;
 use crate::stack::Stack;
+use crate::target::DeployTarget;
 use crate::{DeployOptions, Source, parameters};
 
+/// What a deploy will do to the stack and the cluster. It displays as a diff.
 pub struct Plan {
-    pub source: Source,
-    /// The source's.
-    pub template: String,
-    pub previous: Option<Stack>,
-    pub previous_template: Option<Value>,
-    pub parameters: Changes,
+    pub(crate) source: Source,
+    /// The text of the source's `template.yaml`.
+    pub(crate) template: String,
+    pub(crate) previous: Option<Stack>,
+    pub(crate) previous_template: Option<Value>,
+    pub(crate) parameters: Changes,
+    /// The functions that it installs or updates.
     pub functions: Vec<Function>,
-    pub crds: Vec<DynamicObject>,
-    /// Those that change, and how.
-    pub rbac: Vec<(DynamicObject, Vec<String>)>,
-    pub lookup_kubeconfig: Option<String>,
+    pub(crate) crds: Vec<DynamicObject>,
+    /// The RBAC objects that change, each with the lines of its diff.
+    pub(crate) rbac: Vec<(DynamicObject, Vec<String>)>,
+    pub(crate) lookup_kubeconfig: Option<String>,
     /// The webhooks whose address goes away in this deploy.
     pub paused: Vec<&'static Hook>,
-    /// Those whose kind the cluster lacks.
+    /// The webhooks whose kind the cluster does not serve.
     left_out: Vec<&'static Hook>,
     openshift: bool,
 }
@@ -48,7 +50,7 @@ pub struct Plan {
 pub struct Function {
     pub hook: &'static Hook,
     pub settings: SettingsFile,
-    /// `None` for a new function, for one whose settings cannot be read, and for a policies' one.
+    /// `None` for a new function, a policy function, or settings that cannot be read.
     deployed_settings: Option<SettingsFile>,
     provenance: Provenance,
     /// `None` if it has yet to be built.
@@ -58,40 +60,45 @@ pub struct Function {
     pub registered: Option<Configuration>,
     pub change: Change,
     /// `failurePolicy` is the one setting that the stack does not hold, so a run with no settings
-    /// file takes it from the registration.
+    /// file takes it from the webhook configuration.
     keeps_failure_policy: bool,
     /// Whether it is about to deny what it has let through so far.
     pub starts_enforcing: bool,
 }
 
-/// What happens to a function's registration.
+/// What happens to a function's webhook configuration.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Change {
-    /// The control plane has not yet called this address, with this CA.
-    Trial,
+    /// The control plane has not yet called this address with this CA, so the configuration matches
+    /// only the probe until it has.
+    ProbeFirst,
     Update,
     Nothing,
 }
 
 impl Plan {
-    pub async fn new(site: &Site, order: &DeployOptions, previous: Option<Stack>) -> Result<Self> {
+    pub(crate) async fn new(
+        target: &DeployTarget,
+        options: &DeployOptions,
+        previous: Option<Stack>,
+    ) -> Result<Self> {
         let read = |path: &PathBuf| {
             std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
         };
-        let lookup_kubeconfig = order.lookup_kubeconfig.as_ref().map(read).transpose()?;
-        let template = order.source.template()?;
+        let lookup_kubeconfig = options.lookup_kubeconfig.as_ref().map(read).transpose()?;
+        let template = options.source.template()?;
         let declared = Declarations::read(&template)?;
         let mut parameters = Changes::none(&declared, previous.as_ref());
-        declared.assign(&mut parameters.after, &order.parameters)?;
-        parameters.tie_to_cluster(site)?;
+        declared.assign(&mut parameters.after, &options.parameters)?;
+        parameters.tie_to_cluster(target)?;
         if let Some(kubeconfig) = &lookup_kubeconfig {
             parameters.use_own_kubeconfig(kubeconfig)?;
         }
 
         let mut plan = Self {
-            source: order.source.clone(),
+            source: options.source.clone(),
             template,
-            previous_template: site.template_of(previous.as_ref()).await?,
+            previous_template: target.template_of(previous.as_ref()).await?,
             previous,
             parameters,
             functions: Vec::new(),
@@ -100,16 +107,17 @@ impl Plan {
             lookup_kubeconfig,
             paused: Vec::new(),
             left_out: Vec::new(),
-            openshift: site.openshift,
+            openshift: target.openshift,
         };
         let mut chosen = Vec::new();
-        for hook in order.hooks() {
-            let Some(choice) = Choice::new(site, order, hook, &plan.parameters).await? else {
+        for hook in options.hooks() {
+            let Some(choice) = Choice::new(target, options, hook, &plan.parameters).await? else {
                 continue;
             };
-            // A GitOps tool may bring the CRD together with the registration.
-            let is_optional = order.named.is_empty() && !order.install_crds && !order.no_register;
-            if is_optional && !site.cluster.serves(hook).await? {
+            // A GitOps tool may bring the CRD together with the webhook configuration.
+            let is_optional =
+                options.named.is_empty() && !options.install_crds && !options.no_register;
+            if is_optional && !target.cluster.serves(hook).await? {
                 plan.left_out.push(hook);
             } else {
                 chosen.push(choice);
@@ -122,12 +130,13 @@ impl Plan {
         plan.parameters
             .ensure_only_changing(&Vec::from_iter(chosen.iter().map(|it| it.hook)))?;
         for choice in chosen {
-            plan.add_crd(site, order, choice.hook).await?;
-            plan.add_function(site, order, choice).await?;
+            plan.add_crd(target, options, choice.hook).await?;
+            plan.add_function(target, options, choice).await?;
         }
         Ok(plan)
     }
 
+    /// The webhooks whose functions it deploys.
     pub fn hooks(&self) -> Vec<&'static Hook> {
         self.functions
             .iter()
@@ -135,22 +144,30 @@ impl Plan {
             .collect()
     }
 
-    async fn add_crd(&mut self, site: &Site, order: &DeployOptions, hook: &Hook) -> Result<()> {
-        if site.cluster.serves(hook).await? {
+    async fn add_crd(
+        &mut self,
+        target: &DeployTarget,
+        options: &DeployOptions,
+        hook: &Hook,
+    ) -> Result<()> {
+        if target.cluster.serves(hook).await? {
             return Ok(());
         }
-        let missing = format!("{} does not serve {}", site.cluster, hook.registration.kind);
+        let missing = format!(
+            "{} does not serve {}",
+            target.cluster, hook.registration.kind
+        );
         let crd = objects::crd(hook)?.context(missing.clone())?;
         ensure!(
-            !objects::exists(&site.cluster, &crd).await?,
+            !objects::exists(&target.cluster, &crd).await?,
             "{missing} {}, and its CRD is not ours to overwrite: upgrade its operator",
             hook.registration.version
         );
-        if order.install_crds && !self.crds.contains(&crd) {
+        if options.install_crds && !self.crds.contains(&crd) {
             self.crds.push(crd);
         }
         ensure!(
-            order.install_crds || order.no_register,
+            options.install_crds || options.no_register,
             "{missing}: install its operator, pass --install-crds, or choose others with --webhook"
         );
         Ok(())
@@ -158,8 +175,8 @@ impl Plan {
 
     async fn add_function(
         &mut self,
-        site: &Site,
-        order: &DeployOptions,
+        target: &DeployTarget,
+        options: &DeployOptions,
         choice: Choice,
     ) -> Result<()> {
         let (hook, settings) = (choice.hook, &choice.settings);
@@ -171,7 +188,7 @@ impl Plan {
         }
         let bundle = self
             .parameters
-            .install(hook, settings, order.has_settings_file)?;
+            .install(hook, settings, options.has_settings_file)?;
         let sources = [parameters::EKS_CLUSTER, parameters::KUBECONFIG_SECRET];
         ensure!(
             !parameters::reads_cluster(hook, &self.parameters.after)
@@ -184,39 +201,39 @@ impl Plan {
             parameters::EKS_CLUSTER,
         );
 
-        let mut rbac = objects::rbac(hook, settings, site.openshift)?;
-        objects::include_other_readers(&site.cluster, hook, &mut rbac).await?;
+        let mut rbac = objects::rbac(hook, settings, target.openshift)?;
+        objects::include_other_readers(&target.cluster, hook, &mut rbac).await?;
         for object in rbac {
-            let changes = objects::changes(&site.cluster, &object).await?;
+            let changes = objects::changes(&target.cluster, &object).await?;
             self.rbac.extend(changes.map(|it| (object, it)));
         }
 
-        let registered = Configuration::fetch(&site.cluster, hook).await?;
+        let registered = Configuration::fetch(&target.cluster, hook).await?;
         let caller = (registered.as_ref().zip(self.previous.as_ref()))
             .filter(|(registered, stack)| stack.has(hook) && stack.is_called_by(hook, registered))
             .map(|(registered, _)| registered);
         let moves = self.parameters.move_every_url();
         if moves && caller.is_some() {
             ensure!(
-                !order.no_register,
+                !options.no_register,
                 "the address of {} changes, which would lock the cluster out: unregister it first",
                 hook.function()
             );
             self.paused.push(hook);
         }
         let is_in_force = caller.is_some_and(|registered| !registered.is_trial());
-        let change = if order.no_register {
+        let change = if options.no_register {
             Change::Nothing
-        } else if is_in_force && !moves && caller.is_some_and(|one| trusts_same_ca(site, one)) {
+        } else if is_in_force && !moves && caller.is_some_and(|one| trusts_same_ca(target, one)) {
             Change::Update
         } else {
-            Change::Trial
+            Change::ProbeFirst
         };
         self.functions.push(Function {
             hook,
             change,
             starts_enforcing: choice.starts_enforcing(is_in_force),
-            keeps_failure_policy: is_in_force && !order.has_settings_file,
+            keeps_failure_policy: is_in_force && !options.has_settings_file,
             program: self.source.program(
                 hook,
                 value(&self.parameters.after, parameters::ARCHITECTURE),
@@ -235,7 +252,7 @@ impl Plan {
 }
 
 impl Function {
-    /// The registration that it is to have.
+    /// The webhook configuration that it is to have.
     pub fn registration(&self, options: &Options) -> Configuration {
         let mut wanted = Configuration::new(&self.reviewer, options);
         if let Some(registered) = self
@@ -249,8 +266,9 @@ impl Function {
     }
 }
 
-fn trusts_same_ca(site: &Site, registered: &Configuration) -> bool {
-    let wanted = site
+fn trusts_same_ca(target: &DeployTarget, registered: &Configuration) -> bool {
+    let wanted = target
+        .options
         .ca_bundle
         .as_ref()
         .map(|pem| BASE64_STANDARD.encode(pem));

@@ -1,4 +1,4 @@
-//! Changes the registrations, in ways that cannot lock anyone out.
+//! Changes the webhook configurations, in ways that cannot lock anyone out.
 
 use std::time::Duration;
 
@@ -10,31 +10,36 @@ use admission_install::probe::Probe;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::plan::{Change, Function};
-use crate::site::Site;
 use crate::stack::Stack;
+use crate::target::DeployTarget;
 use crate::verify;
 
 /// A probe speaks for one API server. This is for the others, and for calls under way.
 const SETTLING_TIME: Duration = Duration::from_secs(2);
 
-/// New webhooks go on trial, and none of them is put in force before all have passed.
-pub async fn register(site: &Site, functions: &[Function], options: &Options) -> Result<()> {
+/// A new configuration matches only the probe at first. None is put in force before the control
+/// plane has reached them all.
+pub async fn register(
+    target: &DeployTarget,
+    functions: &[Function],
+    options: &Options,
+) -> Result<()> {
     let replaced = functions
         .iter()
-        .filter(|one| one.change == Change::Trial && one.registered.is_some());
-    // Or the old registration could answer for the trial.
-    unregister(site, &replaced.map(|one| one.hook).collect::<Vec<_>>()).await?;
+        .filter(|one| one.change == Change::ProbeFirst && one.registered.is_some());
+    // Or the old webhook configuration could answer the probe.
+    unregister(target, &replaced.map(|one| one.hook).collect::<Vec<_>>()).await?;
 
-    let mut on_trial = Vec::new();
+    let mut probed = Vec::new();
     for function in functions {
         let mut wanted = function.registration(options);
         // Read again, since `admitctl disable` is the way out of an update that goes wrong.
-        let now = Configuration::fetch(&site.cluster, function.hook).await?;
+        let now = Configuration::fetch(&target.cluster, function.hook).await?;
         let registered = match function.change {
             Change::Update => now.as_ref(),
             _ => function.registered.as_ref(),
         };
-        keep_policies_disabled(site, function.hook, registered, &mut wanted).await?;
+        keep_policies_disabled(target, function.hook, registered, &mut wanted).await?;
         if registered.is_some_and(Configuration::was_disabled) {
             wanted.set_disabled(true);
             log::warn!("{} stays disabled until `admitctl enable`", wanted.name());
@@ -43,13 +48,13 @@ pub async fn register(site: &Site, functions: &[Function], options: &Options) ->
             wanted.object.metadata.name = Some(registered.name().to_owned());
         } else {
             let trial = wanted.trial();
-            on_trial.push(std::mem::replace(&mut wanted, trial));
+            probed.push(std::mem::replace(&mut wanted, trial));
         }
-        wanted.apply(&site.cluster).await?;
-        verify::control_plane(site, function.hook, &wanted).await?;
+        wanted.apply(&target.cluster).await?;
+        verify::control_plane(target, function.hook, &wanted).await?;
     }
-    for configuration in on_trial {
-        configuration.apply(&site.cluster).await?;
+    for configuration in probed {
+        configuration.apply(&target.cluster).await?;
         log::info!("Registered {}", configuration.name());
     }
     Ok(())
@@ -57,7 +62,7 @@ pub async fn register(site: &Site, functions: &[Function], options: &Options) ->
 
 /// Those that are disabled in the function, or in the API server that they are about to leave.
 async fn keep_policies_disabled(
-    site: &Site,
+    target: &DeployTarget,
     hook: &Hook,
     registered: Option<&Configuration>,
     wanted: &mut Configuration,
@@ -65,7 +70,7 @@ async fn keep_policies_disabled(
     let (Some(phase), Some(index)) = (webhooks::phase_of(hook), wanted.policy_index()) else {
         return Ok(());
     };
-    let mut names = Natives::fetch_policies(&site.cluster, phase)
+    let mut names = Natives::fetch_policies(&target.cluster, phase)
         .await?
         .disabled();
     names.extend(
@@ -80,11 +85,11 @@ async fn keep_policies_disabled(
     wanted.set_disabled_policies(hook, &index, &names)
 }
 
-/// Deletes the registrations, and waits until the API server has stopped calling.
-pub async fn unregister(site: &Site, hooks: &[&Hook]) -> Result<()> {
+/// Deletes the webhook configurations, and waits until the API server has stopped calling.
+pub async fn unregister(target: &DeployTarget, hooks: &[&Hook]) -> Result<()> {
     let mut deleted = Vec::new();
     for &hook in hooks {
-        let gone = Configuration::delete(&site.cluster, hook).await?;
+        let gone = Configuration::delete(&target.cluster, hook).await?;
         deleted.extend(
             gone.into_iter()
                 .next()
@@ -97,14 +102,14 @@ pub async fn unregister(site: &Site, hooks: &[&Hook]) -> Result<()> {
     for (hook, configuration) in deleted {
         let function = hook.function();
         ensure!(
-            Configuration::fetch(&site.cluster, hook).await?.is_none(),
+            Configuration::fetch(&target.cluster, hook).await?.is_none(),
             "{function} is registered again, most likely by a GitOps controller: remove it there first"
         );
         let has_stopped = async || match probe::dry_run(
-            &site.cluster,
+            &target.cluster,
             hook,
             &configuration,
-            &site.probe_namespace,
+            &target.options.probe_namespace,
         )
         .await?
         {
@@ -113,7 +118,7 @@ pub async fn unregister(site: &Site, hooks: &[&Hook]) -> Result<()> {
             }
             Probe::NotCalled | Probe::Namesake | Probe::Refused(_) | Probe::KindMissing => Ok(()),
         };
-        let stopped = verify::patiently(site, has_stopped).await;
+        let stopped = verify::patiently(target, has_stopped).await;
         stopped.with_context(|| format!("cannot unregister {function}"))?;
         log::info!("Unregistered {function}");
     }
@@ -121,14 +126,14 @@ pub async fn unregister(site: &Site, hooks: &[&Hook]) -> Result<()> {
 }
 
 /// Puts back what was registered when the plan was made, but enables nothing.
-pub async fn restore(site: &Site, functions: &[Function]) -> Result<()> {
+pub async fn restore(target: &DeployTarget, functions: &[Function]) -> Result<()> {
     for Function {
         hook, registered, ..
     } in functions
     {
-        let now = Configuration::fetch(&site.cluster, hook).await?;
+        let now = Configuration::fetch(&target.cluster, hook).await?;
         if now.as_ref().map(Configuration::name) != registered.as_ref().map(Configuration::name) {
-            Configuration::delete(&site.cluster, hook).await?;
+            Configuration::delete(&target.cluster, hook).await?;
         }
         if let Some(mut registered) = registered.clone() {
             let mut disabled = registered.disabled_policies();
@@ -140,21 +145,21 @@ pub async fn restore(site: &Site, functions: &[Function]) -> Result<()> {
             if now.as_ref().is_some_and(Configuration::was_disabled) {
                 registered.set_disabled(true);
             }
-            registered.apply(&site.cluster).await?;
+            registered.apply(&target.cluster).await?;
         }
     }
     Ok(())
 }
 
-/// The registrations of these webhooks that point at the stack.
+/// The webhook configurations of these webhooks that point at the stack.
 pub async fn callers(
-    site: &Site,
+    target: &DeployTarget,
     stack: &Stack,
     hooks: &[&'static Hook],
 ) -> Result<Vec<(&'static Hook, Configuration)>> {
     let mut callers = Vec::new();
     for &hook in hooks {
-        let found = Configuration::fetch_all(&site.cluster, hook)
+        let found = Configuration::fetch_all(&target.cluster, hook)
             .await?
             .into_iter();
         callers.extend(
@@ -166,6 +171,7 @@ pub async fn callers(
     Ok(callers)
 }
 
+/// Waits until every API server is likely to have seen a change to the admission configuration.
 pub async fn settle() {
     tokio::time::sleep(SETTLING_TIME).await;
 }

@@ -8,18 +8,19 @@ use anyhow::{Result, ensure};
 use crate::candidate::Candidates;
 use crate::parameters::{BUNDLED, CLUSTER_ID};
 use crate::sam::Sam;
-use crate::site::Site;
+use crate::target::DeployTarget;
 use crate::{DeployOptions, Ending, parameters, register};
 
-pub async fn run(site: &Site, sam: &Sam<'_>, order: &DeployOptions) -> Result<Ending> {
-    let Some(stack) = site.settled_stack().await? else {
-        return remove_leftovers(site, order).await;
+/// Unregisters and deletes the chosen functions, and deletes the stack if none is left.
+pub async fn run(target: &DeployTarget, sam: &Sam<'_>, options: &DeployOptions) -> Result<Ending> {
+    let Some(stack) = target.settled_stack().await? else {
+        return remove_leftovers(target, options).await;
     };
-    site.ensure_same_cluster(stack.parameter(CLUSTER_ID))?;
+    target.ensure_same_cluster(stack.parameter(CLUSTER_ID))?;
 
     let mut remaining = stack.parameters.clone();
     let (mut callers, mut rbac) = (Vec::new(), Vec::new());
-    for hook in order.hooks() {
+    for hook in options.hooks() {
         remaining.insert(parameters::enabled(hook), "false".into());
         // A bundle goes with its function's code.
         if let Some(settings) = remaining
@@ -28,7 +29,7 @@ pub async fn run(site: &Site, sam: &Sam<'_>, order: &DeployOptions) -> Result<En
         {
             "{}".clone_into(settings);
         }
-        let registered = Configuration::fetch_all(&site.cluster, hook).await?;
+        let registered = Configuration::fetch_all(&target.cluster, hook).await?;
         // A stack that is half deleted has no outputs, and so no address to compare.
         let is_ours =
             |one: &Configuration| stack.is_called_by(hook, one) || stack.is_half_deleted();
@@ -47,13 +48,13 @@ pub async fn run(site: &Site, sam: &Sam<'_>, order: &DeployOptions) -> Result<En
         }
         if !registered.is_empty() {
             ensure!(
-                !order.no_register,
+                !options.no_register,
                 "{} is still registered: remove it from Git first",
                 hook.function()
             );
             callers.push(hook);
         }
-        rbac.extend(objects::granted_rbac(&site.cluster, hook).await?);
+        rbac.extend(objects::granted_rbac(&target.cluster, hook).await?);
     }
     let (kept, removed): (Vec<_>, Vec<_>) = stack
         .installed()
@@ -61,31 +62,32 @@ pub async fn run(site: &Site, sam: &Sam<'_>, order: &DeployOptions) -> Result<En
         .partition(|hook| remaining[&parameters::enabled(hook)] == "true");
 
     for hook in &callers {
-        site.show(format_args!("unregister {}", hook.function()))?;
+        target.show(format_args!("unregister {}", hook.function()))?;
     }
     for object in &rbac {
-        site.show(format_args!("delete {}", objects::describe(object)))?;
+        target.show(format_args!("delete {}", objects::describe(object)))?;
     }
     if kept.is_empty() {
-        site.show(format_args!("delete {site}, with its logs and secrets"))?;
+        target.show(format_args!("delete {target}, with its logs and secrets"))?;
     } else {
-        site.ensure_working(&stack)?;
+        target.ensure_working(&stack)?;
         for hook in &removed {
-            site.show(format_args!("delete the function {}", hook.function()))?;
+            target.show(format_args!("delete the function {}", hook.function()))?;
         }
     }
-    if order.dry_run {
+    if options.dry_run {
         return Ok(Ending::Done);
     }
 
-    site.cluster
-        .announce(&format!("remove webhooks of {site} from"));
-    register::unregister(site, &callers).await?;
+    target
+        .cluster
+        .announce(&format!("remove webhooks of {target} from"));
+    register::unregister(target, &callers).await?;
     // Before the stack goes, for a run that finds no stack does nothing.
     for object in &rbac {
-        objects::delete(&site.cluster, object).await?;
+        objects::delete(&target.cluster, object).await?;
     }
-    let candidates = Candidates::of(site);
+    let candidates = Candidates::of(target);
     candidates.tidy_up().await;
     candidates
         .release_lookup_role(&stack.parameters, &remaining)
@@ -93,7 +95,7 @@ pub async fn run(site: &Site, sam: &Sam<'_>, order: &DeployOptions) -> Result<En
     if kept.is_empty() {
         sam.delete().await?;
     } else if !removed.is_empty() {
-        sam.deploy(&site.cloudformation.template().await?, &remaining)
+        sam.deploy(&target.cloudformation.template().await?, &remaining)
             .await?;
     }
     log::info!("Removed. CRDs, namespaces and their objects stay");
@@ -101,41 +103,41 @@ pub async fn run(site: &Site, sam: &Sam<'_>, order: &DeployOptions) -> Result<En
 }
 
 /// A first deploy that fails early leaves its RBAC, and perhaps a change set.
-async fn remove_leftovers(site: &Site, order: &DeployOptions) -> Result<Ending> {
+async fn remove_leftovers(target: &DeployTarget, options: &DeployOptions) -> Result<Ending> {
     let mut registered = Vec::new();
     for hook in webhooks::ALL {
-        registered.extend(Configuration::fetch_all(&site.cluster, hook).await?);
+        registered.extend(Configuration::fetch_all(&target.cluster, hook).await?);
     }
     let names: Vec<_> = registered.iter().map(Configuration::name).collect();
     ensure!(
         names.is_empty(),
-        "{site} does not exist, so nothing was removed, and {} still has {}. \
+        "{target} does not exist, so nothing was removed, and {} still has {}. \
          Check --stack-name and --region. If the stack is gone, run `admitctl disable`, \
          and delete those with kubectl",
-        site.cluster,
+        target.cluster,
         names.join(", ")
     );
 
-    let stack = site.cloudformation.describe().await?;
+    let stack = target.cloudformation.describe().await?;
     if stack.is_some_and(|stack| stack.is_only_planned()) {
-        site.show(format_args!(
-            "delete {site}, which holds only a change set that was never run"
+        target.show(format_args!(
+            "delete {target}, which holds only a change set that was never run"
         ))?;
-        if !order.dry_run {
-            site.cloudformation.discard().await?;
+        if !options.dry_run {
+            target.cloudformation.discard().await?;
         }
     } else {
-        log::info!("There is no stack to remove: {site} does not exist");
+        log::info!("There is no stack to remove: {target} does not exist");
     }
-    for hook in order.hooks() {
-        let rbac = objects::granted_rbac(&site.cluster, hook).await?;
-        if !rbac.is_empty() && !order.dry_run {
-            site.cluster.announce("delete unused RBAC from");
+    for hook in options.hooks() {
+        let rbac = objects::granted_rbac(&target.cluster, hook).await?;
+        if !rbac.is_empty() && !options.dry_run {
+            target.cluster.announce("delete unused RBAC from");
         }
         for object in rbac {
-            site.show(format_args!("delete {}", objects::describe(&object)))?;
-            if !order.dry_run {
-                objects::delete(&site.cluster, &object).await?;
+            target.show(format_args!("delete {}", objects::describe(&object)))?;
+            if !options.dry_run {
+                objects::delete(&target.cluster, &object).await?;
             }
         }
     }

@@ -4,17 +4,21 @@ use admission_install::configuration::{Configuration, Options, Target};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::parameters::{CANARY, KUBECONFIG_SECRET, has_lookup_role, reads_cluster, value};
+use crate::parameters::{
+    CANARY, EKS_CLUSTER, EKS_ROLE, KUBECONFIG_SECRET, has_lookup_role, reads_cluster, value,
+};
 use crate::plan::Plan;
 use crate::sam::Sam;
 use crate::secrets::CURRENT;
-use crate::site::Site;
 use crate::stack::Stack;
-use crate::template::{ready_for_renamed_routes, restorable};
+use crate::target::DeployTarget;
+use crate::template::{
+    add_kubeconfig_secret, permit_both_versions_to_look_up, permit_renamed_routes, restorable,
+};
 use crate::{Ending, register, verify};
 
 pub struct Rollout<'a> {
-    site: &'a Site,
+    target: &'a DeployTarget,
     sam: &'a Sam<'a>,
     plan: &'a Plan,
     registers: bool,
@@ -23,9 +27,14 @@ pub struct Rollout<'a> {
 }
 
 impl<'a> Rollout<'a> {
-    pub fn new(site: &'a Site, sam: &'a Sam<'a>, plan: &'a Plan, registers: bool) -> Self {
+    pub fn new(
+        target: &'a DeployTarget,
+        sam: &'a Sam<'a>,
+        plan: &'a Plan,
+        registers: bool,
+    ) -> Self {
         Self {
-            site,
+            target,
             sam,
             plan,
             registers,
@@ -33,7 +42,8 @@ impl<'a> Rollout<'a> {
         }
     }
 
-    pub async fn run(mut self, template: &Value, before: Option<&Value>) -> Result<Ending> {
+    pub async fn run(mut self, template: &Value) -> Result<Ending> {
+        let before = self.plan.previous_template.as_ref();
         let Err(failure) = self.advance(template).await else {
             return Ok(Ending::Done);
         };
@@ -56,7 +66,7 @@ impl<'a> Rollout<'a> {
         log::info!(
             "{}",
             match before {
-                Some(_) => "The code, settings and registrations are as they were",
+                Some(_) => "The code, settings and webhook configurations are as they were",
                 None => {
                     "Nothing is registered. What exists of the stack stays: deploy again, or pass --remove"
                 }
@@ -66,7 +76,7 @@ impl<'a> Rollout<'a> {
     }
 
     async fn advance(&mut self, template: &Value) -> Result<()> {
-        let Self { site, plan, .. } = *self;
+        let Self { target, plan, .. } = *self;
         let kubeconfig = plan.lookup_kubeconfig.as_deref();
         let is_at_stake = kubeconfig.is_some()
             || plan
@@ -76,37 +86,41 @@ impl<'a> Rollout<'a> {
         if let Some(arn) = plan.previous.as_ref().and_then(Stack::kubeconfig_arn)
             && is_at_stake
         {
-            self.previous_kubeconfig = site
+            self.previous_kubeconfig = target
                 .secrets
                 .read(arn, None)
                 .await?
                 .map(|stored| stored.text);
         }
         self.prepare_stack(template).await?;
-        register::unregister(site, &plan.paused).await?;
+        register::unregister(target, &plan.paused).await?;
         // Before the new version can read it, unless this deploy is what makes the secret.
-        if let Some(previous) = &plan.previous {
-            self.store_kubeconfig(previous, kubeconfig).await?;
+        if plan.previous.is_some() && kubeconfig.is_some() {
+            self.store_kubeconfig(
+                &target.settled_stack().await?.context("the stack is gone")?,
+                kubeconfig,
+            )
+            .await?;
         }
         self.sam.deploy(template, &plan.parameters.after).await?;
-        let stack = site.working_stack().await?;
+        let stack = target.working_stack().await?;
         self.store_kubeconfig(&stack, kubeconfig).await?;
-        if let Ok(target) = stack.output("DomainTarget")
+        if let Ok(domain_target) = stack.output("DomainTarget")
             && stack.parameter("HostedZoneId").is_empty()
         {
             log::info!(
-                "{} must point at {target}. The probes wait {} s for that (--wait)",
+                "{} must point at {domain_target}. The probes wait {} s for that (--wait)",
                 stack.parameter("DomainName"),
-                site.patience.as_secs()
+                target.options.patience.as_secs()
             );
         }
 
-        let secret = site.secrets.path_secret(&stack).await?;
+        let secret = target.secrets.path_secret(&stack).await?;
         let secret = secret.map(|version| version.text);
         for function in &plan.functions {
             log::info!("Probing {}", function.hook.function());
             verify::endpoint(
-                site,
+                target,
                 &stack,
                 function.hook,
                 &function.settings,
@@ -120,7 +134,7 @@ impl<'a> Rollout<'a> {
                 .path_secret_arn()
                 .map(|arn| format!(" --path-secret-arn {arn}"));
             log::info!(
-                "Deployed. For the registrations: admitctl manifests --url {endpoint}{}",
+                "Deployed. For the webhook configurations: admitctl manifests --url {endpoint}{}",
                 arn.unwrap_or_default()
             );
             return Ok(());
@@ -130,35 +144,40 @@ impl<'a> Rollout<'a> {
                 base: endpoint.to_owned(),
                 secret,
             },
-            ca_bundle: site.ca_bundle.clone(),
-            openshift: site.openshift,
+            ca_bundle: target.options.ca_bundle.clone(),
+            openshift: target.openshift,
             inject_ca_from: None,
         };
-        register::register(site, &plan.functions, &options).await?;
+        register::register(target, &plan.functions, &options).await?;
         log::info!("Deployed and registered, at {endpoint}");
         Ok(())
     }
 
     /// A deploy that changes no function, and adds what must exist before the update takes effect.
     async fn prepare_stack(&self, template: &Value) -> Result<()> {
-        let Self { site, plan, .. } = *self;
+        let plan = self.plan;
         let (Some(previous), Some(deployed)) = (&plan.previous, &plan.previous_template) else {
             return Ok(());
         };
-        let (installed, mut parameters) = (previous.installed(), previous.parameters.clone());
-        // Made in the update itself, the secret would be empty when the new version first read it.
-        let starts_looking_up = !has_lookup_role(&parameters)
-            && (installed.iter()).any(|hook| reads_cluster(hook, &plan.parameters.after));
-        if starts_looking_up && plan.lookup_kubeconfig.is_some() {
-            parameters.insert(KUBECONFIG_SECRET.into(), "create".into());
+        let (installed, changes) = (previous.installed(), &plan.parameters);
+        let mut prepared = deployed.clone();
+        permit_renamed_routes(&mut prepared, template, &installed);
+        let changes_access = changes
+            .changed()
+            .any(|(name, _)| [EKS_CLUSTER, EKS_ROLE, KUBECONFIG_SECRET].contains(&name));
+        if changes_access && has_lookup_role(&changes.before) {
+            permit_both_versions_to_look_up(&mut prepared, &changes.after)?;
         }
-        let prepared = ready_for_renamed_routes(deployed, template, &installed);
-        if prepared != *deployed || parameters != previous.parameters {
+        // Made in the update itself, the secret would be empty when the new version first read it.
+        if plan.lookup_kubeconfig.is_some()
+            && previous.kubeconfig_arn().is_none()
+            && installed.iter().any(|it| reads_cluster(it, &changes.after))
+        {
+            add_kubeconfig_secret(&mut prepared);
+        }
+        if prepared != *deployed {
             log::info!("Preparing the stack for the update");
-            self.sam.deploy(&prepared, &parameters).await?;
-            let kubeconfig = plan.lookup_kubeconfig.as_deref();
-            self.store_kubeconfig(&site.working_stack().await?, kubeconfig)
-                .await?;
+            self.sam.deploy(&prepared, &previous.parameters).await?;
         }
         Ok(())
     }
@@ -167,25 +186,25 @@ impl<'a> Rollout<'a> {
         let (Some(kubeconfig), Some(arn)) = (kubeconfig, stack.kubeconfig_arn()) else {
             return Ok(());
         };
-        let stored = self.site.secrets.read(arn, None).await?;
+        let stored = self.target.secrets.read(arn, None).await?;
         if stored.is_none_or(|stored| stored.text != kubeconfig) {
-            self.site.secrets.write(arn, kubeconfig, CURRENT).await?;
+            self.target.secrets.write(arn, kubeconfig, CURRENT).await?;
         }
         Ok(())
     }
 
     /// Goes on after a step that fails, as each makes things better on its own.
     async fn go_back(&self, template: Option<&Value>) -> Vec<Result<()>> {
-        let Self { site, plan, .. } = *self;
+        let Self { target, plan, .. } = *self;
         let mut steps = Vec::new();
         if plan.paused.is_empty() {
             if self.registers {
-                steps.push(register::restore(site, &plan.functions).await);
+                steps.push(register::restore(target, &plan.functions).await);
             }
             steps.push(self.restore_stack(template).await);
         } else {
             // The old address must be back before anything points at it.
-            steps.push(register::unregister(site, &plan.hooks()).await);
+            steps.push(register::unregister(target, &plan.hooks()).await);
             steps.push(match self.restore_stack(template).await {
                 Ok(()) => self.restore_paused().await,
                 failure => failure,
@@ -199,11 +218,11 @@ impl<'a> Rollout<'a> {
             return Ok(());
         };
         // A failed `sam deploy` says little: CloudFormation may have gone back, or on without it.
-        let now = self.site.working_stack().await?;
+        let now = self.target.working_stack().await?;
         let kubeconfig = self.previous_kubeconfig.as_deref();
         self.store_kubeconfig(&now, kubeconfig).await?;
         if now.parameters == previous.parameters
-            && self.site.cloudformation.template().await? == *template
+            && self.target.cloudformation.template().await? == *template
         {
             return Ok(());
         }
@@ -217,21 +236,21 @@ impl<'a> Rollout<'a> {
         }
         self.sam.deploy(template, &previous.parameters).await?;
         // If the update deleted the secret, it has come back empty.
-        self.store_kubeconfig(&self.site.working_stack().await?, kubeconfig)
+        self.store_kubeconfig(&self.target.working_stack().await?, kubeconfig)
             .await
     }
 
     /// A domain that was deleted and made again has a new target, so its name may lead nowhere.
     async fn restore_paused(&self) -> Result<()> {
-        let Self { site, plan, .. } = *self;
+        let Self { target, plan, .. } = *self;
         for function in &plan.functions {
             if let Some(url) = function.registered.as_ref().and_then(Configuration::url) {
-                let answered = verify::answers(site, function.hook, url).await;
+                let answered = verify::answers(target, function.hook, url).await;
                 answered.context(
                     "the old address does not answer, so the webhooks stay unregistered",
                 )?;
             }
         }
-        register::restore(site, &plan.functions).await
+        register::restore(target, &plan.functions).await
     }
 }

@@ -10,63 +10,65 @@ use anyhow::{Context, Result, ensure};
 use crate::parameters::{PREVIOUS_SECRET_VERSION, SECRET_VERSION};
 use crate::sam::Sam;
 use crate::secrets::{PENDING, Version};
-use crate::site::Site;
 use crate::stack::Stack;
+use crate::target::DeployTarget;
 use crate::{DeployOptions, Ending, register, verify};
 
 const UNFINISHED: &str = "the old secret still works; run this again to finish the rotation";
 
-pub async fn run(site: &Site, sam: &Sam<'_>, order: &DeployOptions) -> Result<Ending> {
-    let mut stack = site.working_stack().await?;
-    let mut secret = newest(site, &stack).await?;
+/// Starts a rotation, or continues one that is under way.
+pub async fn run(target: &DeployTarget, sam: &Sam<'_>, options: &DeployOptions) -> Result<Ending> {
+    let mut stack = target.working_stack().await?;
+    let mut secret = newest(target, &stack).await?;
     let arn = stack.output("PathSecretArn")?.to_owned();
     let is_under_way = !stack.parameter(PREVIOUS_SECRET_VERSION).is_empty();
     if !is_under_way {
         // Otherwise the secret that is in use would not be the one that is kept valid.
-        let strays = holding_another(site, &stack, &secret).await?;
+        let strays = holding_another(target, &stack, &secret).await?;
         ensure!(
             strays.is_empty(),
             "the stack's path secret is not the one in {}: deploy first",
             names(&strays)
         );
-        site.show("make a new path secret, and have the functions accept both")?;
+        target.show("make a new path secret, and have the functions accept both")?;
     }
-    site.show(match order.no_register {
-        true => "wait for the registrations to hold the new secret",
-        false => "move the registrations to the new secret",
+    target.show(match options.no_register {
+        true => "wait for the webhook configurations to hold the new secret",
+        false => "move the webhook configurations to the new secret",
     })?;
-    site.show("have the functions refuse the old secret")?;
-    if order.dry_run {
+    target.show("have the functions refuse the old secret")?;
+    if options.dry_run {
         return Ok(Ending::Done);
     }
 
-    site.cluster
-        .announce(&format!("rotate the path secret of {site} for"));
+    target
+        .cluster
+        .announce(&format!("rotate the path secret of {target} for"));
     if !is_under_way {
-        let text = site.secrets.generate().await?;
-        let new = site.secrets.write(&arn, &text, PENDING).await?;
-        stack = accept(site, sam, stack, &new, &secret.id).await?;
-        secret = newest(site, &stack).await?;
+        let text = target.secrets.generate().await?;
+        let new = target.secrets.write(&arn, &text, PENDING).await?;
+        stack = accept(target, sam, stack, &new, &secret.id).await?;
+        secret = newest(target, &stack).await?;
     }
     for hook in stack.installed() {
         let url = probe::url(stack.endpoint()?, hook, Some(&secret.text));
-        verify::answers(site, hook, &url)
+        verify::answers(target, hook, &url)
             .await
             .context(UNFINISHED)?;
     }
     // From here on, `manifests --path-secret-arn` gives the new one.
-    site.secrets.make_current(&arn, &secret.id).await?;
-    if !order.no_register {
-        for (hook, registered) in holding_another(site, &stack, &secret).await? {
+    target.secrets.make_current(&arn, &secret.id).await?;
+    if !options.no_register {
+        for (hook, registered) in holding_another(target, &stack, &secret).await? {
             let base = stack.endpoint()?;
             let set_url =
                 |live: &mut Configuration| live.set_urls(base, &hook.registration, &secret.text);
-            registered.update(&site.cluster, set_url).await?;
+            registered.update(&target.cluster, set_url).await?;
         }
     }
 
     register::settle().await;
-    let behind = holding_another(site, &stack, &secret).await?;
+    let behind = holding_another(target, &stack, &secret).await?;
     if !behind.is_empty() {
         log::info!(
             "Both secrets work, because the old one is still in {}.\n\
@@ -75,23 +77,23 @@ pub async fn run(site: &Site, sam: &Sam<'_>, order: &DeployOptions) -> Result<En
         );
         return Ok(Ending::Pending);
     }
-    for (hook, registered) in register::callers(site, &stack, &stack.installed()).await? {
-        let confirmed = verify::control_plane(site, hook, &registered).await;
+    for (hook, registered) in register::callers(target, &stack, &stack.installed()).await? {
+        let confirmed = verify::control_plane(target, hook, &registered).await;
         confirmed.context(UNFINISHED)?;
     }
-    accept(site, sam, stack, &secret.id, "").await?;
+    accept(target, sam, stack, &secret.id, "").await?;
     log::info!("Rotated. The old secret no longer works");
     Ok(Ending::Done)
 }
 
-async fn newest(site: &Site, stack: &Stack) -> Result<Version> {
-    let secret = site.secrets.path_secret(stack).await?;
-    secret.with_context(|| format!("{site} uses no path secret"))
+async fn newest(target: &DeployTarget, stack: &Stack) -> Result<Version> {
+    let secret = target.secrets.path_secret(stack).await?;
+    secret.with_context(|| format!("{target} uses no path secret"))
 }
 
 /// Deploys the same code and settings, with these versions of the secret.
 async fn accept(
-    site: &Site,
+    target: &DeployTarget,
     sam: &Sam<'_>,
     stack: Stack,
     newest: &str,
@@ -100,18 +102,18 @@ async fn accept(
     let mut parameters = stack.parameters;
     parameters.insert(SECRET_VERSION.into(), newest.into());
     parameters.insert(PREVIOUS_SECRET_VERSION.into(), previous.into());
-    sam.deploy(&site.cloudformation.template().await?, &parameters)
+    sam.deploy(&target.cloudformation.template().await?, &parameters)
         .await?;
-    site.working_stack().await
+    target.working_stack().await
 }
 
-/// The registrations that call the stack with another secret than this.
+/// The webhook configurations that call the stack with another secret than this.
 async fn holding_another(
-    site: &Site,
+    target: &DeployTarget,
     stack: &Stack,
     secret: &Version,
 ) -> Result<Vec<(&'static Hook, Configuration)>> {
-    let mut callers = register::callers(site, stack, &stack.installed()).await?;
+    let mut callers = register::callers(target, stack, &stack.installed()).await?;
     callers.retain(|(_, registered)| !registered.has_secret(&secret.text));
     Ok(callers)
 }

@@ -6,44 +6,53 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use admission_compiler::webhooks::Hook;
-use admission_manifest as input;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
 
 use crate::parameters::{Parameters, inert_json, logical_id, survives_sam};
-use crate::site::Site;
+use crate::target::DeployTarget;
 
 /// The options of `sam deploy` that cannot send it to another stack than the one we read.
 pub struct SamOptions {
+    /// The bucket for a new stack's code, in place of the one that SAM manages.
     pub s3_bucket: Option<String>,
+    /// The role that CloudFormation assumes.
     pub role_arn: Option<String>,
+    /// Tags to add to those that the stack has.
     pub tags: Vec<(String, String)>,
 }
 
+/// The SAM CLI, set up for one target, with a temporary folder for its builds.
 pub struct Sam<'a> {
-    site: &'a Site,
+    target: &'a DeployTarget,
     args: &'a SamOptions,
     scratch: TempDir,
 }
 
 impl<'a> Sam<'a> {
-    pub fn new(site: &'a Site, args: &'a SamOptions) -> Result<Self> {
+    /// Makes the temporary folder. It does not run `sam` yet.
+    pub fn new(target: &'a DeployTarget, args: &'a SamOptions) -> Result<Self> {
         let scratch =
             TempDir::with_prefix("admitctl-").context("cannot make a temporary folder")?;
         Ok(Self {
-            site,
+            target,
             args,
             scratch,
         })
     }
 
-    pub fn build_folder(&self, hook: &Hook) -> PathBuf {
+    pub(crate) fn build_folder(&self, hook: &Hook) -> PathBuf {
         self.scratch.path().join(hook.function())
     }
 
-    pub async fn build(&self, hook: &Hook, template: &Path, parameters: &Parameters) -> Result<()> {
+    pub(crate) async fn build(
+        &self,
+        hook: &Hook,
+        template: &Path,
+        parameters: &Parameters,
+    ) -> Result<()> {
         let mut build = self.command("build")?;
         build
             .arg(logical_id(hook))
@@ -56,13 +65,13 @@ impl<'a> Sam<'a> {
         finish("build", build).await
     }
 
-    pub async fn deploy(&self, template: &Value, parameters: &Parameters) -> Result<()> {
-        self.deploy_as(&self.site.stack_name, template, parameters)
+    pub(crate) async fn deploy(&self, template: &Value, parameters: &Parameters) -> Result<()> {
+        self.deploy_as(&self.target.options.stack_name, template, parameters)
             .await
     }
 
-    /// The code goes where the site's own stack has it, so none is uploaded twice.
-    pub async fn deploy_as(
+    /// The code goes where the target's own stack has it, so none is uploaded twice.
+    pub(crate) async fn deploy_as(
         &self,
         stack_name: &str,
         template: &Value,
@@ -95,7 +104,7 @@ impl<'a> Sam<'a> {
     /// What the stack has and SAM must be told again. It would erase the tags. And for the same
     /// code at another address it would ask for a new version, which Lambda refuses.
     async fn lasting_options(&self) -> Result<Vec<String>> {
-        let cloudformation = &self.site.cloudformation;
+        let cloudformation = &self.target.cloudformation;
         let (mut tags, deployed) = match cloudformation.describe().await? {
             Some(stack) if !stack.is_only_planned() => {
                 (stack.tags, cloudformation.template().await?)
@@ -106,7 +115,7 @@ impl<'a> Sam<'a> {
         let (bucket, prefix) = match code_location(&deployed) {
             Some((bucket, prefix)) => (Some(bucket), prefix),
             // `sam delete` empties the prefix, so stacks must not share one.
-            None => (asked, self.site.stack_name.as_str()),
+            None => (asked, self.target.options.stack_name.as_str()),
         };
         if asked.is_some() && asked != bucket {
             log::warn!("--s3-bucket is only for a new stack: the code stays in its bucket");
@@ -128,9 +137,13 @@ impl<'a> Sam<'a> {
         Ok(options)
     }
 
-    pub async fn delete(&self) -> Result<()> {
+    pub(crate) async fn delete(&self) -> Result<()> {
         let mut delete = self.command("delete")?;
-        delete.args(["--stack-name", &self.site.stack_name, "--no-prompts"]);
+        delete.args([
+            "--stack-name",
+            &self.target.options.stack_name,
+            "--no-prompts",
+        ]);
         finish("delete", delete).await
     }
 
@@ -139,9 +152,15 @@ impl<'a> Sam<'a> {
         let no_config = self.write("samconfig.toml", "version = 0.1\n")?;
         let mut command = Command::new("sam");
         command
-            .args([name, "--region", &self.site.region, "--config-file"])
+            .args([name, "--region", &self.target.region, "--config-file"])
             .arg(no_config);
-        command.args(self.site.profile.iter().map(|it| format!("--profile={it}")));
+        command.args(
+            self.target
+                .options
+                .profile
+                .iter()
+                .map(|it| format!("--profile={it}")),
+        );
         command.stdin(Stdio::null()).stdout(io::stderr());
         Ok(command)
     }
@@ -169,14 +188,6 @@ impl<'a> Sam<'a> {
     }
 }
 
-/// Reads a template that the SAM CLI wrote, in which no function has its short `!` form.
-pub fn parse_template(text: &str) -> Result<Value> {
-    input::documents(text)?
-        .into_iter()
-        .next()
-        .context("the template is empty")
-}
-
 /// The bucket and the prefix of a deployed template's code.
 fn code_location(template: &Value) -> Option<(&str, &str)> {
     let mut resources = template["Resources"].as_object()?.values();
@@ -188,6 +199,7 @@ fn code_location(template: &Value) -> Option<(&str, &str)> {
     ))
 }
 
+/// Reads a `--tag KEY=VALUE`.
 pub fn parse_tag(text: &str) -> Result<(String, String)> {
     let (key, value) = text.split_once('=').context("expected KEY=VALUE")?;
     let is_allowed =

@@ -25,7 +25,7 @@ impl Secrets {
         Self(Client::new(aws))
     }
 
-    /// The path secret that registrations should hold, unless the stack uses none.
+    /// The path secret that webhook configurations should hold, unless the stack uses none.
     pub async fn path_secret(&self, stack: &Stack) -> Result<Option<Version>> {
         let Some(arn) = stack.path_secret_arn() else {
             return Ok(None);

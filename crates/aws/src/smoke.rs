@@ -6,19 +6,19 @@ use admission_install::probe;
 use anyhow::{Context, Result, bail, ensure};
 use http::{Request, StatusCode, header};
 
-use crate::site::Site;
 use crate::stack::Stack;
+use crate::target::DeployTarget;
 use crate::verify;
 
-/// Says whether all is well.
-pub async fn run(site: &Site) -> Result<bool> {
-    let stack = site.working_stack().await?;
+/// Shows the result of each check, and says whether all have passed.
+pub async fn run(target: &DeployTarget) -> Result<bool> {
+    let stack = target.working_stack().await?;
     ensure!(
         !stack.installed().is_empty(),
-        "{site} has no function to test"
+        "{target} has no function to test"
     );
-    log::info!("Testing {site} and {}", site.cluster);
-    let secret = site
+    log::info!("Testing {target} and {}", target.cluster);
+    let secret = target
         .secrets
         .path_secret(&stack)
         .await?
@@ -27,23 +27,23 @@ pub async fn run(site: &Site) -> Result<bool> {
     let mut is_well = true;
     for hook in stack.installed() {
         let answers = async {
-            let settings = site.settings_of(hook, &stack.parameters).await?;
-            verify::endpoint(site, &stack, hook, &settings, secret.as_deref()).await
+            let settings = target.settings_of(hook, &stack.parameters).await?;
+            verify::endpoint(target, &stack, hook, &settings, secret.as_deref()).await
         };
         let mut checks = vec![("answers as admitctl does", answers.await)];
         if secret.is_some() {
             checks.push((
                 "refuses a caller without the secret",
-                refuses_strangers(site, &stack, hook).await,
+                refuses_strangers(target, &stack, hook).await,
             ));
         }
         checks.push((
             "is called by the control plane",
-            is_called(site, &stack, hook).await,
+            is_called(target, &stack, hook).await,
         ));
         for (claim, result) in checks {
             let verdict = if result.is_ok() { "ok  " } else { "FAIL" };
-            site.show(format_args!("{verdict} {} {claim}", hook.function()))?;
+            target.show(format_args!("{verdict} {} {claim}", hook.function()))?;
             if let Err(error) = result {
                 log::error!("{error:#}");
                 is_well = false;
@@ -53,11 +53,11 @@ pub async fn run(site: &Site) -> Result<bool> {
     Ok(is_well)
 }
 
-async fn refuses_strangers(site: &Site, stack: &Stack, hook: &Hook) -> Result<()> {
+async fn refuses_strangers(target: &DeployTarget, stack: &Stack, hook: &Hook) -> Result<()> {
     for guess in [None, Some("not-the-secret")] {
         let url = probe::url(stack.endpoint()?, hook, guess);
         let request = Request::post(&url).header(header::CONTENT_TYPE, "application/json");
-        let reply = site
+        let reply = target
             .endpoints
             .send(request.body(probe::review(hook).to_string())?)
             .await;
@@ -70,18 +70,18 @@ async fn refuses_strangers(site: &Site, stack: &Stack, hook: &Hook) -> Result<()
     Ok(())
 }
 
-async fn is_called(site: &Site, stack: &Stack, hook: &Hook) -> Result<()> {
-    match Configuration::fetch(&site.cluster, hook).await? {
+async fn is_called(target: &DeployTarget, stack: &Stack, hook: &Hook) -> Result<()> {
+    match Configuration::fetch(&target.cluster, hook).await? {
         None => bail!("it is not registered"),
         Some(one) if !stack.is_called_by(hook, &one) => bail!("{} points elsewhere", one.name()),
         Some(one) if one.is_trial() => bail!("a deploy was interrupted: run it again"),
         Some(one) if one.is_disabled() => bail!("it is disabled: run `admitctl enable`"),
-        Some(one) if one.leaves_out(&site.probe_namespace) => {
+        Some(one) if one.leaves_out(&target.options.probe_namespace) => {
             bail!(
                 "it leaves out the namespace {}: pass another --probe-namespace",
-                site.probe_namespace
+                target.options.probe_namespace
             )
         }
-        Some(one) => verify::control_plane(site, hook, &one).await,
+        Some(one) => verify::control_plane(target, hook, &one).await,
     }
 }

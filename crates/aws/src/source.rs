@@ -16,6 +16,7 @@ use crate::bootstrap;
 const TEMPLATE: &str = "template.yaml";
 const CHECKSUMS: &str = "SHA256SUMS";
 
+/// A folder with the template, and with the functions as source or as programs.
 #[derive(Clone)]
 pub enum Source {
     /// A checkout, which `sam build` compiles.

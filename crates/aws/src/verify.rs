@@ -11,23 +11,23 @@ use admission_install::probe::Probe;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use crate::site::Site;
 use crate::stack::Stack;
+use crate::target::DeployTarget;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
 /// Calls the function at its URL, and compares its answer with ours.
 pub async fn endpoint(
-    site: &Site,
+    target: &DeployTarget,
     stack: &Stack,
     hook: &Hook,
     settings: &SettingsFile,
     secret: Option<&str>,
 ) -> Result<()> {
     let url = probe::url(stack.endpoint()?, hook, secret);
-    agrees(site, hook, settings, async |review| {
-        site.endpoints.post(&url, review).await
+    agrees(target, hook, settings, async |review| {
+        target.endpoints.post(&url, review).await
     })
     .await
 }
@@ -37,7 +37,7 @@ pub async fn endpoint(
 /// Ours is from an empty cluster. The function can only agree that the probe's node does not
 /// exist if its lookups work.
 pub async fn agrees(
-    site: &Site,
+    target: &DeployTarget,
     hook: &Hook,
     settings: &SettingsFile,
     call: impl AsyncFn(&Value) -> Result<Value>,
@@ -54,39 +54,42 @@ pub async fn agrees(
         );
         Ok(())
     };
-    let probed = patiently(site, agrees).await;
+    let probed = patiently(target, agrees).await;
     probed.with_context(|| format!("the probe of {} failed", hook.function()))
 }
 
 /// Calls a URL. Any verdict will do, since the deployed rules may be older than ours.
-pub async fn answers(site: &Site, hook: &Hook, url: &str) -> Result<()> {
+pub async fn answers(target: &DeployTarget, hook: &Hook, url: &str) -> Result<()> {
     let review = probe::review(hook);
-    patiently(site, async || {
-        site.endpoints.post(url, &review).await.map(drop)
+    patiently(target, async || {
+        target.endpoints.post(url, &review).await.map(drop)
     })
     .await
 }
 
-/// Has the API server call the webhook, through a registration that is in force or about to be.
-pub async fn control_plane(site: &Site, hook: &Hook, registered: &Configuration) -> Result<()> {
-    let namespace = &site.probe_namespace;
+/// Has the API server call the webhook, through a webhook configuration that is in force or about to be.
+pub async fn control_plane(
+    target: &DeployTarget,
+    hook: &Hook,
+    registered: &Configuration,
+) -> Result<()> {
+    let namespace = &target.options.probe_namespace;
     let is_not_to_be_called = registered.is_disabled() || registered.leaves_out(namespace);
-    let reaches = async || match probe::dry_run(&site.cluster, hook, registered, namespace).await? {
-        Probe::NotCalled | Probe::Namesake if is_not_to_be_called => Ok(()),
-        Probe::Refused(reason) => {
-            bail!("something else refused the dry run (see --probe-namespace): {reason}")
-        }
-        probe => probe
-            .objection()
-            .map_or(Ok(()), |objection| bail!(objection)),
-    };
-    let confirmed = patiently(site, reaches).await;
+    let reaches =
+        async || match probe::dry_run(&target.cluster, hook, registered, namespace).await? {
+            Probe::NotCalled | Probe::Namesake if is_not_to_be_called => Ok(()),
+            Probe::Refused(reason) => {
+                bail!("something else refused the dry run (see --probe-namespace): {reason}")
+            }
+            probe => probe.objection().map_or(Ok(()), |reason| bail!(reason)),
+        };
+    let confirmed = patiently(target, reaches).await;
     confirmed.with_context(|| format!("the control plane does not reach {}", hook.function()))
 }
 
 /// Repeats a check until it passes, or gives its last failure.
-pub async fn patiently(site: &Site, check: impl AsyncFn() -> Result<()>) -> Result<()> {
-    let deadline = Instant::now() + site.patience;
+pub async fn patiently(target: &DeployTarget, check: impl AsyncFn() -> Result<()>) -> Result<()> {
+    let deadline = Instant::now() + target.options.patience;
     let mut pause = FIRST_PAUSE;
     loop {
         let result = check().await;

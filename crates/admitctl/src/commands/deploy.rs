@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use admission_aws::{
-    DeployOptions, Ending, Plan, Sam, SamOptions, Site, Source, install, parse_assignment,
+    DeployOptions, DeployTarget, Ending, Plan, Sam, SamOptions, Source, install, parse_assignment,
     parse_tag, rotate,
 };
 use admission_compiler::webhooks::{self, Phase};
@@ -18,7 +18,7 @@ use futures_util::FutureExt;
 use tokio::sync::OnceCell;
 
 use self::policies::Policies;
-use crate::args::{Selection, SettingsArgs, SiteArgs};
+use crate::args::{Selection, SettingsArgs, TargetArgs};
 use crate::{Exit, scan, terminal};
 
 /// Install the native policies, deploy the functions with the SAM CLI, and register them once they answer
@@ -35,7 +35,7 @@ Examples:
   admitctl deploy --remove")]
 pub struct Args {
     #[command(flatten)]
-    site: SiteArgs,
+    target: TargetArgs,
 
     #[command(flatten)]
     webhooks: Selection,
@@ -122,14 +122,14 @@ pub async fn run(args: Args) -> Result<Exit> {
         tags,
     } = args.sam;
     let aws = Aws {
-        args: args.site,
+        args: args.target,
         patience: Duration::from_secs(args.wait.into()),
         sam: SamOptions {
             s3_bucket,
             role_arn,
             tags,
         },
-        site: OnceCell::new(),
+        target: OnceCell::new(),
     };
     let order = DeployOptions {
         named: args.webhooks.named(),
@@ -146,7 +146,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         dry_run: args.dry_run,
     };
     let ending = if args.rotate_secret {
-        rotate::run(aws.site().await?, &aws.sam().await?, &order).await?
+        rotate::run(aws.target().await?, &aws.sam().await?, &order).await?
     } else if args.remove {
         policies::remove_with_the_stack(&aws.args.connect().await?, &aws, &order).await?
     } else {
@@ -161,21 +161,21 @@ pub async fn run(args: Args) -> Result<Exit> {
 
 /// The stack's side of a run. Policies that all run in the API server never ask for it.
 struct Aws {
-    args: SiteArgs,
+    args: TargetArgs,
     patience: Duration,
     sam: SamOptions,
-    site: OnceCell<Site>,
+    target: OnceCell<DeployTarget>,
 }
 
 impl Aws {
-    async fn site(&self) -> Result<&Site> {
-        self.site
+    async fn target(&self) -> Result<&DeployTarget> {
+        self.target
             .get_or_try_init(|| self.args.open(self.patience))
             .await
     }
 
     async fn sam(&self) -> Result<Sam<'_>> {
-        Sam::new(self.site().await?, &self.sam)
+        Sam::new(self.target().await?, &self.sam)
     }
 }
 
@@ -203,14 +203,14 @@ async fn deploy(
         .policies
         .extend(policies.iter().filter_map(Policies::for_the_function));
     let plan = match has_built_in || !order.policies.is_empty() || policies.is_empty() {
-        true => Some(install::plan(aws.site().await?, &order).await?),
+        true => Some(install::plan(aws.target().await?, &order).await?),
         false => None,
     };
 
     let stack = aws
-        .site
+        .target
         .get()
-        .map(|site| format!("{site} and "))
+        .map(|target| format!("{target} and "))
         .unwrap_or_default();
     terminal::note(format_args!("The plan for {stack}{cluster}:"));
     for line in policies
@@ -246,7 +246,7 @@ async fn deploy(
     }
     let functions = async {
         match &plan {
-            Some(plan) => install::run(aws.site().await?, &aws.sam().await?, &order, plan).await,
+            Some(plan) => install::run(aws.target().await?, &aws.sam().await?, &order, plan).await,
             None => Ok(Ending::Done),
         }
     };

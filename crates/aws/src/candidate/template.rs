@@ -6,10 +6,10 @@ use serde_json::{Map, Value, json};
 use super::Candidate;
 use crate::parameters::{Parameters, enabled, logical_id, reads_cluster};
 use crate::stack::Stack;
+use crate::template::LOOKUP_ROLE;
 
 /// The parameter that tells a candidate from a stack that merely has such a name.
 pub const MARK: &str = "CandidateFor";
-const LOOKUP_ROLE: &str = "NodemaintenanceValidateRole";
 /// What is there for the cluster's calls, or takes from the account's concurrency.
 const FOR_TRAFFIC: [&str; 7] = [
     "AutoPublishAlias",
@@ -36,15 +36,15 @@ pub(super) fn of(
     parameters: &Parameters,
     hooks: &[&Hook],
 ) -> (Value, Parameters) {
-    let site = candidate.site;
+    let target = candidate.target;
     let resource = |id: &str| (id.to_owned(), whole["Resources"][id].clone());
     let mut resources =
         Map::from_iter(["FunctionLog", "Kubeconfig", "Reader", LOOKUP_ROLE].map(resource));
 
     // Other accounts' roles and keys trust the lookups' role by its name, so the candidate has the
-    // live one's. Where that role exists, the candidate lends it the new rights, in a policy of its
+    // live one's. Where that role exists, the candidate lends it the new permissions, in a policy of its
     // own name, since an earlier candidate may be deleting its policy meanwhile.
-    let role_name = format!("{}-{}-lookups", site.stack_name, site.region);
+    let role_name = format!("{}-{}-lookups", target.options.stack_name, target.region);
     let reader = &mut resources["Reader"]["Properties"]["Parameters"];
     reader["FunctionRoleArn"] = json!({"Fn::Sub": format!("arn:${{AWS::Partition}}:iam::${{AWS::AccountId}}:role/{role_name}")});
     let role = &mut resources[LOOKUP_ROLE];
@@ -82,7 +82,7 @@ pub(super) fn of(
     template["Resources"] = resources.into();
     template["Outputs"] = json!({"KubeconfigSecretArn": whole["Outputs"]["KubeconfigSecretArn"]});
     template["Parameters"][MARK] = json!({"Type": "String"});
-    parameters.insert(MARK.to_owned(), site.stack_name.clone());
+    parameters.insert(MARK.to_owned(), target.options.stack_name.clone());
     parameters.extend(
         webhooks::ALL
             .iter()

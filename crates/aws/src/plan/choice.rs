@@ -9,7 +9,7 @@ use admission_compiler::webhooks::Hook;
 use anyhow::{Result, ensure};
 
 use crate::changes::Changes;
-use crate::site::Site;
+use crate::target::DeployTarget;
 use crate::{DeployOptions, PolicyFunction};
 
 pub struct Choice {
@@ -24,8 +24,8 @@ pub struct Choice {
 impl Choice {
     /// `None` for a webhook that is not to be installed.
     pub async fn new(
-        site: &Site,
-        order: &DeployOptions,
+        target: &DeployTarget,
+        options: &DeployOptions,
         hook: &'static Hook,
         parameters: &Changes,
     ) -> Result<Option<Self>> {
@@ -38,18 +38,22 @@ impl Choice {
                 provenance: it.provenance.clone(),
                 deployed: None,
             };
-            return Ok(order.policies.iter().find(|it| it.hook == hook).map(chosen));
+            return Ok(options
+                .policies
+                .iter()
+                .find(|it| it.hook == hook)
+                .map(chosen));
         }
-        let deployed = match site.settings_of(hook, &parameters.before).await {
-            Err(_) if order.has_settings_file => None,
+        let deployed = match target.settings_of(hook, &parameters.before).await {
+            Err(_) if options.has_settings_file => None,
             read => Some(read?),
         };
         let settings = deployed
             .as_ref()
-            .filter(|_| !order.has_settings_file)
-            .unwrap_or(&order.given)
+            .filter(|_| !options.has_settings_file)
+            .unwrap_or(&options.given)
             .clone();
-        let Some(objection) = settings.objection_to(hook) else {
+        let Some(reason) = settings.objection_to(hook) else {
             return Ok(Some(Self {
                 reviewer: settings.reviewer(hook)?.into(),
                 provenance: Provenance::of(&settings, hook),
@@ -58,10 +62,10 @@ impl Choice {
                 deployed,
             }));
         };
-        ensure!(order.named.is_empty(), "{function} {objection}");
+        ensure!(options.named.is_empty(), "{function} {reason}");
         if parameters.was_installed(hook) {
             log::warn!(
-                "{function} {objection}, but stays deployed until `admitctl deploy --remove --webhook {function}`"
+                "{function} {reason}, but stays deployed until `admitctl deploy --remove --webhook {function}`"
             );
         }
         Ok(None)

@@ -11,9 +11,10 @@ use admission_install::objects::describe;
 use serde_json::{Value, json};
 
 use super::{Change, Function, Plan};
-use crate::build::{self, digest};
 use crate::parameters;
+use crate::template::{digest, record_in};
 
+/// Writes one step of a plan, with its details indented below it.
 pub fn write_step(f: &mut fmt::Formatter<'_>, step: &str, details: &[String]) -> fmt::Result {
     writeln!(f, "{}", printable(step))?;
     details
@@ -95,12 +96,14 @@ impl Plan {
             "install"
         };
         let then = match function.change {
-            Change::Trial => "register it, for the probe alone until the control plane reaches it",
+            Change::ProbeFirst => {
+                "register it, for the probe alone until the control plane reaches it"
+            }
             Change::Update if details.is_empty() && self.parameters.changed().next().is_none() => {
                 return writeln!(f, "keep {name} as it is, and probe it");
             }
-            Change::Update => "bring its registration up to date",
-            Change::Nothing => "leave its registration alone",
+            Change::Update => "bring its webhook configuration up to date",
+            Change::Nothing => "leave its webhook configuration alone",
         };
         write_step(
             f,
@@ -114,7 +117,7 @@ impl Plan {
             .previous_template
             .as_ref()
             .filter(|_| self.parameters.was_installed(function.hook));
-        let record = template.map_or(&Value::Null, |it| build::record_in(it, function.hook));
+        let record = template.map_or(&Value::Null, |it| record_in(it, function.hook));
         json!({
             "version": record["Version"],
             "code": function.program.as_ref().map(|_| &record["Code"]),

@@ -83,7 +83,7 @@ impl<'a> Policies<'a> {
             || needs_function
             || !gives_policies && recorded.is_none() && !order.named.is_empty()
         {
-            true => aws.site().await?.deployed_settings(hook).await,
+            true => aws.target().await?.deployed_settings(hook).await,
             false => None,
         };
         let has_function = in_stack.is_some();
@@ -284,7 +284,7 @@ impl<'a> Policies<'a> {
                 named: vec![self.hook()],
                 ..order.clone()
             };
-            remove::run(aws.site().await?, &aws.sam().await?, &order).await?;
+            remove::run(aws.target().await?, &aws.sam().await?, &order).await?;
         }
         rbac::grant(cluster, phase, &self.rbac()).await?;
         let native = self
@@ -403,7 +403,7 @@ pub async fn remove_with_the_stack(
         uses_aws |= Configuration::fetch(cluster, hook).await?.is_some();
     }
     if uses_aws {
-        remove::run(aws.site().await?, &aws.sam().await?, order).await?;
+        remove::run(aws.target().await?, &aws.sam().await?, order).await?;
     } else {
         terminal::note(
             "No such webhook is registered, so AWS is not asked. If a stack is left, run this again",

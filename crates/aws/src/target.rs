@@ -19,51 +19,45 @@ use crate::stack::Stack;
 /// With a function's name after it, it must fit Lambda's 64 characters.
 const MAX_STACK_NAME: usize = 39;
 
-pub struct SiteOptions {
+/// The command-line options that choose a [`DeployTarget`], and say how to probe it.
+pub struct TargetOptions {
+    /// The name of the CloudFormation stack.
     pub stack_name: String,
+    /// The stack's region, in place of the environment's or the profile's.
     pub region: Option<String>,
+    /// The AWS profile, in place of the credentials in the environment.
     pub profile: Option<String>,
+    /// The endpoint's CA in PEM, unless its certificate is publicly trusted.
     pub ca_bundle: Option<Vec<u8>>,
+    /// The namespace of the server-side dry runs.
     pub probe_namespace: String,
+    /// How long a probe may keep failing.
     pub patience: Duration,
     /// Shows a line of a plan or of a result.
     pub show: fn(String) -> io::Result<()>,
 }
 
-pub struct Site {
-    pub stack_name: String,
-    pub region: String,
-    pub profile: Option<String>,
-    pub aws: SdkConfig,
-    pub cloudformation: CloudFormation,
-    pub secrets: Secrets,
-    pub cluster: Cluster,
+/// A stack in AWS, which need not exist yet, and the cluster that it serves.
+pub struct DeployTarget {
+    pub(crate) options: TargetOptions,
+    pub(crate) region: String,
+    pub(crate) aws: SdkConfig,
+    pub(crate) cloudformation: CloudFormation,
+    pub(crate) secrets: Secrets,
+    pub(crate) cluster: Cluster,
     /// The UID of `kube-system`, which is as near as a cluster comes to an identity.
-    pub cluster_id: String,
-    pub openshift: bool,
-    pub ca_bundle: Option<Vec<u8>>,
-    pub endpoints: Endpoints,
-    pub probe_namespace: String,
-    /// How long a probe may keep failing.
-    pub patience: Duration,
-    show: fn(String) -> io::Result<()>,
+    pub(crate) cluster_id: String,
+    pub(crate) openshift: bool,
+    pub(crate) endpoints: Endpoints,
 }
 
-impl Site {
+impl DeployTarget {
+    /// Loads the AWS configuration, and then connects to the cluster.
     pub async fn open(
-        options: SiteOptions,
+        options: TargetOptions,
         cluster: impl Future<Output = Result<Cluster>>,
     ) -> Result<Self> {
-        let SiteOptions {
-            stack_name,
-            region,
-            profile,
-            ca_bundle,
-            probe_namespace,
-            patience,
-            show,
-        } = options;
-        let aws = aws::configure(region.as_deref(), profile.as_deref()).await;
+        let aws = aws::configure(options.region.as_deref(), options.profile.as_deref()).await;
         let region = aws
             .region()
             .context("no AWS region is set: pass --region")?
@@ -81,29 +75,24 @@ impl Site {
             .map_err(cause)
             .with_context(|| format!("cannot read kube-system in {cluster}"))?;
         Ok(Self {
-            cloudformation: CloudFormation::new(&aws, &stack_name),
-            stack_name,
+            cloudformation: CloudFormation::new(&aws, &options.stack_name),
             region,
-            profile,
             secrets: Secrets::new(&aws),
             aws,
             openshift: cluster.is_openshift().await?,
             cluster,
-            cluster_id: system.metadata.uid.unwrap_or_default(),
-            endpoints: Endpoints::new(ca_bundle.as_deref())?,
-            ca_bundle,
-            probe_namespace,
-            patience,
-            show,
+            cluster_id: system.metadata.uid.context("kube-system has no UID")?,
+            endpoints: Endpoints::new(options.ca_bundle.as_deref())?,
+            options,
         })
     }
 
-    pub fn show(&self, line: impl fmt::Display) -> io::Result<()> {
-        (self.show)(line.to_string())
+    pub(crate) fn show(&self, line: impl fmt::Display) -> io::Result<()> {
+        (self.options.show)(line.to_string())
     }
 
     /// The stack, once CloudFormation has finished whatever an earlier run began.
-    pub async fn settled_stack(&self) -> Result<Option<Stack>> {
+    pub(crate) async fn settled_stack(&self) -> Result<Option<Stack>> {
         let mut stack = self.cloudformation.settled().await?;
         stack.take_if(|stack| stack.is_only_planned());
         ensure!(
@@ -114,7 +103,7 @@ impl Site {
     }
 
     /// The stack, which must be in working order and serve this cluster.
-    pub async fn working_stack(&self) -> Result<Stack> {
+    pub(crate) async fn working_stack(&self) -> Result<Stack> {
         let stack = self.settled_stack().await?;
         let stack = stack.with_context(|| format!("{self} does not exist"))?;
         self.ensure_working(&stack)?;
@@ -122,14 +111,17 @@ impl Site {
         Ok(stack)
     }
 
-    pub async fn template_of(&self, stack: Option<&Stack>) -> Result<Option<serde_json::Value>> {
+    pub(crate) async fn template_of(
+        &self,
+        stack: Option<&Stack>,
+    ) -> Result<Option<serde_json::Value>> {
         match stack {
             Some(_) => self.cloudformation.template().await.map(Some),
             None => Ok(None),
         }
     }
 
-    pub fn ensure_working(&self, stack: &Stack) -> Result<()> {
+    pub(crate) fn ensure_working(&self, stack: &Stack) -> Result<()> {
         ensure!(
             stack.is_working(),
             "{self} is {}: see its events in CloudFormation, and repair it or pass --remove",
@@ -140,7 +132,7 @@ impl Site {
 
     /// With the wrong context, a removal or a rotation would find nothing to unregister, and then
     /// cut off the cluster that does call the stack.
-    pub fn ensure_same_cluster(&self, recorded: &str) -> Result<()> {
+    pub(crate) fn ensure_same_cluster(&self, recorded: &str) -> Result<()> {
         ensure!(
             recorded.is_empty() || recorded == self.cluster_id,
             "{self} serves another cluster than {}. Check --context and --stack-name. \
@@ -152,12 +144,17 @@ impl Site {
     }
 }
 
-impl fmt::Display for Site {
+impl fmt::Display for DeployTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the stack {} in {}", self.stack_name, self.region)
+        write!(
+            f,
+            "the stack {} in {}",
+            self.options.stack_name, self.region
+        )
     }
 }
 
+/// Accepts a stack name that leaves room for the functions' names.
 pub fn parse_stack_name(text: &str) -> Result<String> {
     ensure!(
         is_name(text) && text.len() <= MAX_STACK_NAME,

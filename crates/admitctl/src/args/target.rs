@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use admission_aws::{Site, SiteOptions, parse_stack_name};
+use admission_aws::{DeployTarget, TargetOptions, parse_stack_name};
 use admission_install::cluster::Cluster;
 use admission_install::endpoint::read_ca_bundle;
 use anyhow::Result;
@@ -12,7 +12,7 @@ use super::ClusterArgs;
 use crate::terminal;
 
 #[derive(clap::Args)]
-pub struct SiteArgs {
+pub struct TargetArgs {
     #[command(flatten)]
     cluster: ClusterArgs,
 
@@ -37,13 +37,13 @@ pub struct SiteArgs {
     probe_namespace: String,
 }
 
-impl SiteArgs {
+impl TargetArgs {
     pub async fn connect(&self) -> Result<Cluster> {
         self.cluster.connect().await
     }
 
-    pub async fn open(&self, patience: Duration) -> Result<Site> {
-        let options = SiteOptions {
+    pub async fn open(&self, patience: Duration) -> Result<DeployTarget> {
+        let options = TargetOptions {
             stack_name: self.stack_name.clone(),
             region: self.region.clone(),
             profile: self.profile.clone(),
@@ -52,6 +52,6 @@ impl SiteArgs {
             patience,
             show: terminal::print,
         };
-        Site::open(options, self.cluster.connect()).await
+        DeployTarget::open(options, self.cluster.connect()).await
     }
 }
