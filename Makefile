@@ -59,10 +59,8 @@ build: ## Build the binaries and the Rust tests, in the dev profile
 	$(CARGO) build $(EVERYTHING)
 
 generated: cluster-tools binaries ## Write the generated files again
-	$(TARGET)/examples/template
+	$(TARGET)/xtask
 	$(TARGET)/examples/chart
-	$(TARGET)/admitctl schema > settings.schema.json
-	$(TARGET)/admitctl reference > docs/reference/cli.md
 	$(BIN)/python -m oracle.kinds > crates/manifest/src/apiserver/kinds.tsv
 	$(BIN)/python -m oracle.go_types > crates/manifest/src/apiserver/go_types.tsv
 	$(BIN)/python -m oracle.schemas | $(TARGET)/examples/shapes > crates/patch/src/shapes.tsv

@@ -5,12 +5,13 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    audit, bundle, check, deploy, doctor, manifests, policies, reference, replay, serve,
-    smoke_test, status, switch, test,
+    audit, bundle, check, deploy, doctor, manifests, policies, replay, serve, smoke_test, status,
+    switch, test,
 };
 use crate::{Exit, terminal};
 
 #[derive(Parser)]
+#[expect(missing_docs, reason = "clap would show the comment as the help")]
 #[command(
     version,
     about,
@@ -61,13 +62,10 @@ Examples:
         /// The shell to write it for
         shell: clap_complete::Shell,
     },
-    /// Print docs/reference/cli.md
-    #[command(hide = true)]
-    Reference,
 }
 
 impl Cli {
-    pub async fn run(self) -> Result<Exit> {
+    pub(crate) async fn run(self) -> Result<Exit> {
         match self.command {
             Command::Policies(args) => policies::run(&args),
             Command::Test(args) => test::run(&args),
@@ -84,7 +82,6 @@ impl Cli {
             Command::Disable(args) => switch::disable(args).await,
             Command::Enable(args) => switch::enable(args).await,
             Command::Schema => show(&format!("{:#}", settings::schema())),
-            Command::Reference => show(&reference::markdown(Self::command())),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "admitctl", &mut script);

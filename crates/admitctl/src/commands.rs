@@ -7,7 +7,6 @@ pub mod deploy;
 pub mod doctor;
 pub mod manifests;
 pub mod policies;
-pub mod reference;
 pub mod replay;
 pub mod serve;
 pub mod smoke_test;

@@ -1,47 +1,5 @@
-//! Checks, registers, deploys and rescues the lambda-admission webhooks.
+//! The `admitctl` program. Its code is a library, so that `xtask` can read its options.
 
-mod args;
-mod cli;
-mod commands;
-mod diagnostics;
-mod namespaces;
-mod pipeline;
-mod report;
-mod scan;
-mod suite;
-mod terminal;
-
-use std::process::ExitCode;
-
-use clap::Parser;
-
-/// How a command ended, which is its exit code. The worst of several is their maximum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Exit {
-    /// All is well.
-    Clean = 0,
-    /// Something was denied, or differs.
-    Findings = 1,
-    /// The command could not do its job, or not all of it.
-    Failed = 2,
-}
-
-impl Exit {
-    fn of(findings: usize, failures: usize) -> Self {
-        match (findings, failures) {
-            (0, 0) => Self::Clean,
-            (_, 0) => Self::Findings,
-            _ => Self::Failed,
-        }
-    }
-}
-
-#[tokio::main]
-async fn main() -> ExitCode {
-    diagnostics::show();
-    let exit = cli::Cli::parse().run().await.unwrap_or_else(|error| {
-        terminal::error(format_args!("{error:#}"));
-        Exit::Failed
-    });
-    ExitCode::from(exit as u8)
+fn main() -> std::process::ExitCode {
+    admitctl::run()
 }

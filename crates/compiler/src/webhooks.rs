@@ -3,7 +3,16 @@
 pub use admission::{Hook, Lookups};
 pub use admission_policy::Phase;
 
-pub static ALL: &[Hook] = include!(concat!(env!("OUT_DIR"), "/hooks.rs"));
+/// In the order in which commands show them.
+pub static ALL: &[Hook] = &[
+    nodemaintenance_validate::HOOK,
+    neoset_mutate::HOOK,
+    neoset_validate::HOOK,
+    deployment_mutate::HOOK,
+    deployment_validate::HOOK,
+    policy_mutate::HOOK,
+    policy_validate::HOOK,
+];
 
 /// The CRD of a webhook's kind, which may live with another webhook for that kind.
 pub fn crd_of(hook: &Hook) -> Option<&'static str> {
@@ -24,7 +33,7 @@ pub fn chosen(named: &[&Hook]) -> Vec<&'static Hook> {
 pub fn for_policies(phase: Phase) -> &'static Hook {
     ALL.iter()
         .find(|hook| phase_of(hook) == Some(phase))
-        .expect("Cargo.toml lists policy-mutate and policy-validate")
+        .expect("`ALL` has policy-mutate and policy-validate")
 }
 
 /// That of the policies that it runs, if it runs any.

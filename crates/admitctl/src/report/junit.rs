@@ -5,102 +5,100 @@ use std::io::{self, BufWriter, Seek, Write};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::{Entry, Problem, Totals, Writer, location};
 use crate::terminal::{Stdout, printable};
 
-/// The counts come before the cases, so the cases wait in a temporary file.
+/// The counts come before the cases, so the cases wait in a temporary file. The JUnit libraries
+/// would hold them all in memory.
 pub struct Junit {
-    cases: BufWriter<File>,
+    cases: quick_xml::Writer<BufWriter<File>>,
     start: Instant,
     last_case: Instant,
 }
 
+/// An element in a test case: its tag, its `message` attribute, and the lines of its text.
+struct Detail(&'static str, Option<String>, Vec<String>);
+
 impl Junit {
     pub fn new() -> Result<Self> {
-        let cases = BufWriter::new(tempfile::tempfile().context("cannot make a temporary file")?);
+        let file = tempfile::tempfile().context("cannot make a temporary file")?;
         let start = Instant::now();
         Ok(Self {
-            cases,
+            cases: quick_xml::Writer::new(BufWriter::new(file)),
             start,
             last_case: start,
         })
     }
 
-    fn case(&mut self, class: &str, name: &str, body: &str) -> Result<()> {
-        let (class, name) = (escape(class), escape(name));
-        let time = std::mem::replace(&mut self.last_case, Instant::now())
-            .elapsed()
-            .as_secs_f64();
-        Ok(writeln!(
-            self.cases,
-            r#"    <testcase classname="{class}" name="{name}" time="{time:.3}">{body}</testcase>"#
-        )?)
+    fn case(&mut self, class: &str, name: &str, details: &[Detail]) -> Result<()> {
+        let time = seconds_since(std::mem::replace(&mut self.last_case, Instant::now()));
+        let attributes = [("classname", class), ("name", name), ("time", &time)];
+        let case = self.cases.create_element("testcase");
+        case.with_attributes(attributes.map(|(key, value)| (key, printable(value))))
+            .write_inner_content(|xml| {
+                for Detail(tag, message, lines) in details {
+                    let text = Vec::from_iter(lines.iter().map(|it| printable(it))).join("\n");
+                    xml.create_element(*tag)
+                        .with_attributes(message.iter().map(|it| ("message", printable(it))))
+                        .write_text_content(BytesText::new(&text))?;
+                }
+                Ok(())
+            })?;
+        Ok(writeln!(self.cases.get_mut())?)
     }
 }
 
 impl Writer for Junit {
     fn entry(&mut self, entry: &Entry) -> Result<()> {
-        let message = escape(&entry.messages.join("; "));
-        let mut body = match entry.allowed {
-            Some(true) => String::new(),
-            Some(false) => {
-                let details = lines(entry.findings.iter().map(|finding| {
-                    format!("{}{finding}", location(entry.file.as_deref(), finding.line))
-                }));
-                format!(r#"<failure message="{message}">{details}</failure>"#)
-            }
-            None => format!(r#"<skipped message="{message}"/>"#),
+        let (file, message) = (entry.file.as_deref(), Some(entry.messages.join("; ")));
+        let findings = (entry.findings.iter()).map(|it| format!("{}{it}", location(file, it.line)));
+        let mut details = match entry.allowed {
+            Some(true) => Vec::new(),
+            Some(false) => vec![Detail("failure", message, findings.collect())],
+            None => vec![Detail("skipped", message, Vec::new())],
         };
         let changes = (entry.changes.iter()).map(|change| format!("would change: {change}"));
-        let diagnostics = lines(entry.warnings.iter().cloned().chain(changes));
-        if !diagnostics.is_empty() {
-            body += &format!("<system-out>{diagnostics}</system-out>");
+        let output = Vec::from_iter(entry.warnings.iter().cloned().chain(changes));
+        if !output.is_empty() {
+            details.push(Detail("system-out", None, output));
         }
-        let class = entry
-            .file
-            .as_deref()
-            .or(entry.namespace.as_deref())
-            .unwrap_or("cluster");
-        self.case(class, &entry.to_string(), &body)
+        let class = file.or(entry.namespace.as_deref()).unwrap_or("cluster");
+        self.case(class, &entry.to_string(), &details)
     }
 
     fn finish(&mut self, problems: &[Problem], totals: &Totals) -> Result<()> {
         for problem in problems {
-            let body = format!(r#"<error message="{}"/>"#, escape(&problem.to_string()));
-            self.case(
-                problem.file.as_deref().unwrap_or("cluster"),
-                "can be read",
-                &body,
-            )?;
+            let error = Detail("error", Some(problem.to_string()), Vec::new());
+            let class = problem.file.as_deref().unwrap_or("cluster");
+            self.case(class, "can be read", &[error])?;
         }
-        let counts = format!(
-            r#"name="admitctl" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
-            totals.objects() + totals.errors,
-            totals.denied,
-            totals.errors,
-            totals.not_checked,
-            self.start.elapsed().as_secs_f64(),
-        );
-        writeln!(Stdout, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-        writeln!(Stdout, "<testsuites {counts}>\n  <testsuite {counts}>")?;
-        self.cases.rewind()?;
-        io::copy(self.cases.get_mut(), &mut Stdout)?;
-        Ok(writeln!(Stdout, "  </testsuite>\n</testsuites>")?)
+        let summary = [
+            ("name", "admitctl".to_owned()),
+            ("tests", (totals.objects() + totals.errors).to_string()),
+            ("failures", totals.denied.to_string()),
+            ("errors", totals.errors.to_string()),
+            ("skipped", totals.not_checked.to_string()),
+            ("time", seconds_since(self.start)),
+        ];
+        let summary = summary.iter().map(|(key, value)| (*key, value.as_str()));
+        let cases = self.cases.get_mut();
+        cases.rewind()?;
+        let mut xml = quick_xml::Writer::new(Stdout);
+        xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+        xml.create_element("testsuites")
+            .with_attributes(summary.clone())
+            .write_inner_content(|xml| {
+                xml.create_element("testsuite")
+                    .with_attributes(summary)
+                    .write_inner_content(|xml| io::copy(cases.get_mut(), xml.get_mut()).map(drop))
+                    .map(drop)
+            })?;
+        Ok(writeln!(Stdout)?)
     }
 }
 
-fn lines(texts: impl Iterator<Item = String>) -> String {
-    texts
-        .map(|text| escape(&text))
-        .collect::<Vec<_>>()
-        .join("\n")
-}
-
-fn escape(text: &str) -> String {
-    printable(text)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
+fn seconds_since(start: Instant) -> String {
+    format!("{:.3}", start.elapsed().as_secs_f64())
 }

@@ -7,8 +7,16 @@ use std::path::Path;
 use admission::Bundle;
 use admission::{Reviewer, Settings, SettingsError};
 
-/// The sections that a function skips. Any other key that is not its own is a mistake.
-const SIBLINGS: &[&str] = include!(concat!(env!("OUT_DIR"), "/functions.rs"));
+/// Every function, since each may have a section in the settings. Any other key is a mistake.
+const FUNCTIONS: &[&str] = &[
+    "deployment-mutate",
+    "deployment-validate",
+    "neoset-mutate",
+    "neoset-validate",
+    "nodemaintenance-validate",
+    "policy-mutate",
+    "policy-validate",
+];
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Unusable {
@@ -25,7 +33,7 @@ pub(super) fn load(
     build: impl FnOnce(&Settings) -> Result<Reviewer, SettingsError>,
 ) -> Result<Reviewer, Unusable> {
     let Some(path) = env::var_os("ADMISSION_BUNDLE").filter(|path| !path.is_empty()) else {
-        return Ok(build(&from_variable(function)?)?);
+        return Ok(build(&from_variable()?)?);
     };
     let built = from_bundle(path.as_ref(), function).and_then(|settings| Ok(build(&settings)?));
     built.map_err(|cause| Unusable::Bundle {
@@ -38,14 +46,24 @@ fn from_bundle(path: &Path, function: &str) -> Result<Settings, Box<dyn std::err
     Ok(Bundle::parse(&fs::read_to_string(path)?, function)?.into_settings()?)
 }
 
-fn from_variable(function: &str) -> Result<Settings, Unusable> {
-    let mut functions = SIBLINGS.to_vec();
-    if !functions.contains(&function) {
-        functions.push(function);
-    }
+fn from_variable() -> Result<Settings, Unusable> {
     match env::var("ADMISSION_SETTINGS") {
-        Ok(json) => Ok(Settings::from_json(&json, &functions)?),
+        Ok(json) => Ok(Settings::from_json(&json, FUNCTIONS)?),
         Err(VarError::NotPresent) => Ok(Settings::default()),
         Err(VarError::NotUnicode(_)) => Err(Unusable::Encoding),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_function_is_listed() {
+        let folders = fs::read_dir("../../functions").unwrap();
+        let mut names = Vec::from_iter(folders.map(|it| it.unwrap().file_name()));
+        names.retain(|name| Path::new("../../functions").join(name).is_dir());
+        names.sort();
+        assert_eq!(names, FUNCTIONS);
     }
 }

@@ -1,23 +1,14 @@
 //! Writes the per-function parts of `template.yaml`.
 
-use std::fs;
-
 use admission_aws::logical_id;
 use admission_compiler::webhooks::{self, Hook};
 use anyhow::{Context, Result};
 use minijinja::{Environment, context};
 
-const TEMPLATE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../template.yaml");
 const BLOCKS: &str = include_str!("../../../infra/aws/function.yaml.jinja");
 
-fn main() -> Result<()> {
-    Ok(fs::write(
-        TEMPLATE,
-        regenerated(&fs::read_to_string(TEMPLATE)?)?,
-    )?)
-}
-
-fn regenerated(template: &str) -> Result<String> {
+/// `template`, with what stands between each `# begin` and its `# end` written again.
+pub fn regenerated(template: &str) -> Result<String> {
     let (mut lines, mut result) = (template.split_inclusive('\n'), String::new());
     while let Some(line) = lines.next() {
         result += line;
@@ -55,13 +46,15 @@ fn render(block: &str, hook: &Hook) -> Result<String> {
         .collect())
 }
 
-#[test]
-fn the_committed_template_is_current() {
-    let committed = fs::read_to_string(TEMPLATE).unwrap();
-    assert!(
-        regenerated(&committed).unwrap() == committed,
-        "run `make generated`"
-    );
-    let stale = committed.replace("CodeUri: functions/", "CodeUri: elsewhere/");
-    assert!(stale != committed && regenerated(&stale).unwrap() == committed);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn replaces_what_is_in_a_block_and_keeps_the_rest() {
+        let text = regenerated("a\n# begin outputs\nstale\n# end outputs\nb\n").unwrap();
+        assert!(text.starts_with("a\n# begin outputs\n") && text.ends_with("# end outputs\nb\n"));
+        assert!(text.contains("NeosetMutateUrl:") && !text.contains("stale"));
+        assert!(regenerated("# begin outputs\n").is_err());
+    }
 }

@@ -1,19 +1,17 @@
 //! The CLI reference, made from `--help`.
 
-use clap::Command;
+use admitctl::Cli;
+use clap::{Command, CommandFactory};
 
-pub fn markdown(mut root: Command) -> String {
+pub fn markdown() -> String {
     let mut page = "# admitctl reference\n\n\
         The `--help` of every command. [admitctl.md](admitctl.md) explains them.\n\n\
-        <!-- Generated: cargo run -- reference > docs/reference/cli.md -->\n"
+        <!-- Generated: make generated -->\n"
         .to_owned();
-    root = root.disable_help_subcommand(true);
+    let mut root = Cli::command().disable_help_subcommand(true);
     root.build();
     page += &section(&mut root);
-    for command in root
-        .get_subcommands_mut()
-        .filter(|command| !command.is_hide_set())
-    {
+    for command in root.get_subcommands_mut() {
         page += &section(command);
     }
     page
@@ -28,26 +26,11 @@ fn section(command: &mut Command) -> String {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
-    use crate::cli::Cli;
-
-    #[test]
-    fn the_committed_reference_is_current() {
-        let committed = std::fs::read_to_string("../../docs/reference/cli.md").unwrap();
-        assert!(
-            committed == markdown(Cli::command()),
-            "run: cargo run -- reference > docs/reference/cli.md"
-        );
-    }
 
     #[test]
     fn every_command_has_examples() {
-        for command in Cli::command()
-            .get_subcommands()
-            .filter(|command| !command.is_hide_set())
-        {
+        for command in Cli::command().get_subcommands() {
             let help = command
                 .get_after_help()
                 .map(ToString::to_string)
