@@ -393,7 +393,7 @@ Resources:
       LogGroupName: !Sub /aws/vendedlogs/lambda-admission/${AWS::StackName}/access
       RetentionInDays: !Ref LogRetentionDays
 
-  # Release 5123743 wrote its access log here. Without this, an update would delete those lines.
+  # The first release wrote its access log here. Without this, an update would delete those lines.
   AccessLog:
     Type: AWS::Logs::LogGroup
     Properties:

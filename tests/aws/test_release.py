@@ -1,4 +1,4 @@
-"""A stack that release 5123743 deployed is updated in place.
+"""A stack that the first release deployed is updated in place.
 
 The fixtures are that release's template, and the parameters and registrations that its admitctl
 left. Its functions are played by this build's.
@@ -24,7 +24,7 @@ from aws.registrations import (
 )
 from harness import objects
 
-RELEASE = Path(__file__).with_name("release-5123743")
+RELEASE = Path(__file__).with_name("first-release")
 TEMPLATE = cloudformation.packaged(RELEASE / "template.yaml")
 FIVE = cloudformation.functions_of(TEMPLATE)
 

@@ -14,7 +14,7 @@ import yaml
 from harness import Cluster, Function, Json, admitctl, http_event
 from harness.events import Case
 
-RELEASE = Path(__file__).parent / "release-5123743"
+RELEASE = Path(__file__).parent / "first-release"
 URL = "https://admission.example.com"
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/lambda-admission/leases"
 CLAIMS = {"nodemaintenance-validate": {"claims": True}}

@@ -20,8 +20,8 @@ pub(crate) const NAME: &str = "lambda-admission-probe";
 /// What came of a server-side dry run.
 #[derive(Debug, PartialEq)]
 pub enum Probe {
-    /// The function signed its answer.
-    Reached(Report),
+    /// The function signed its answer. A function of the first release adds no report.
+    Reached(Option<Report>),
     /// No answer and no error: the registration does not match, or a failed call was ignored.
     NotCalled,
     /// No answer, and a denial from another webhook that has the same name.
@@ -66,14 +66,9 @@ pub fn object(hook: &Hook) -> Value {
 /// The review that [`dry_run`] leads to, for calling [`url`] directly.
 pub fn review(hook: &Hook) -> Value {
     let kind = &Kind::from(&hook.probe.registration);
-    let mut object = object(hook);
-    // Release 5123743 makes no report. But only a report shows that policies have been loaded.
-    if !hook.takes_policies {
-        object["metadata"]["labels"] = json!({PROBE_LABEL: hook.function()});
-    }
     let subject = Subject {
         kind,
-        object,
+        object: object(hook),
         old: None,
         namespace: kind.is_namespaced.then_some("default"),
     };
@@ -153,7 +148,7 @@ impl Answer<'_> {
                 .warnings
                 .iter()
                 .find_map(|it| serde_json::from_str(it.strip_prefix(&prefix)?).ok());
-            return Probe::Reached(report.unwrap_or_else(|| self.infer_report(denial)));
+            return Probe::Reached(report);
         }
         let origin = address
             .split_once(&format!("{}/", hook.registration.path))
@@ -190,27 +185,6 @@ impl Answer<'_> {
                 .iter()
                 .any(|other| is_validator(other) && self.after("webhook ", other).is_some())
     }
-
-    /// Release 5123743 makes no report, so its words must do.
-    fn infer_report(&self, denial: Option<&str>) -> Report {
-        let denial = denial.map(|it| it.trim_start_matches(" denied the request: "));
-        let warnings = self
-            .warnings
-            .iter()
-            .map(String::as_str)
-            .filter(|it| !it.starts_with("probe "));
-        let diagnostics = Vec::from_iter(denial.into_iter().chain(warnings));
-        // Someone else's claim asks for another try too, and is no fault.
-        let failed = diagnostics
-            .iter()
-            .find(|it| it.contains("please try again") && !it.contains("has just claimed"));
-        Report {
-            enforces: denial.is_some(),
-            is_exempt: diagnostics.is_empty(),
-            failed_lookup: failed.map(|it| (*it).to_owned()),
-            near_limit: None,
-        }
-    }
 }
 
 #[cfg(test)]
@@ -237,15 +211,9 @@ mod tests {
             interpret(&denial, &["probe reached neoset-validate"]),
             Probe::Namesake
         );
-        let inferred = Report {
-            enforces: true,
-            is_exempt: false,
-            failed_lookup: Some("no node, please try again".into()),
-            near_limit: None,
-        };
         assert_eq!(
             interpret(&denial, &["probe reached nodemaintenance-validate"]),
-            Probe::Reached(inferred)
+            Probe::Reached(None)
         );
     }
 

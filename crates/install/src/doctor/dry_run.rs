@@ -80,7 +80,7 @@ pub async fn examine(
     let mut object = probe::object(hook);
     object["metadata"]["labels"][MEASURE_LABEL] = "".into();
     let mut probe = probe::dry_run_of(&object, cluster, hook, configuration, namespace).await?;
-    let has_looked_up = |probe: &Probe| matches!(probe, Probe::Reached(it) if !it.is_exempt && it.failed_lookup.is_none());
+    let has_looked_up = |probe: &Probe| matches!(probe, Probe::Reached(Some(it)) if !it.is_exempt && it.failed_lookup.is_none());
     let mut lookups_work = false;
     // An absent referent ends the review at its first lookup. Only a real one leads to the others.
     if let Some(reader) = hook.reader.as_ref().filter(|_| has_looked_up(&probe))
@@ -91,7 +91,7 @@ pub async fn examine(
         lookups_work = has_looked_up(&probe);
     }
     let report = if let Probe::Reached(report) = &probe {
-        Some(report.clone())
+        report.clone()
     } else {
         None
     };
@@ -100,23 +100,28 @@ pub async fn examine(
         hook.function()
     );
     let check = match probe {
-        Probe::Reached(Report {
+        Probe::Reached(Some(Report {
             failed_lookup: Some(cause),
             ..
-        }) => Check::fail(
+        })) => Check::fail(
             TOPIC,
             format!("it answers, but cannot read the cluster: {cause}"),
             format!(
                 "check the function's credentials and RBAC, and the size of its lists. {way_out}"
             ),
         ),
-        Probe::Reached(Report {
+        Probe::Reached(Some(Report {
             near_limit: Some(cause),
             ..
-        }) => Check::warn(
+        })) => Check::warn(
             TOPIC,
             format!("the API server reaches it, but a lookup is near a limit: {cause}"),
             "give the list a namespace or labels. For its size, read fewer fields; for its time, raise MemorySize",
+        ),
+        Probe::Reached(None) => Check::warn(
+            TOPIC,
+            "the API server reaches it, but it is too old to report its mode and its lookups",
+            "upgrade it",
         ),
         Probe::Reached(_) => Check::ok(TOPIC, "the API server reaches it"),
         Probe::Namesake => Check::fail(
