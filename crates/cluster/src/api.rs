@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 use crate::link::Link;
 use crate::session::Opener;
-use crate::source::{self, Source};
+use crate::source::Source;
 
 const PAGE_SIZE: u32 = 500;
 /// Each page costs a round trip, and etcd a count of the rest. So pages grow towards these sizes.
@@ -79,7 +79,7 @@ impl ApiServer {
     /// The cluster of `KUBECONFIG`, `KUBECONFIG_SECRET_ARN` or `EKS_CLUSTER_NAME`, whichever is
     /// set first. With none, each request fails with an error that names them.
     pub fn from_env() -> Self {
-        Self::new(Opener::new(Source::from_variables(source::variable)))
+        Self::new(Opener::new(Source::from_variables(crate::variable)))
     }
 
     /// The cluster that [`connect`](crate::connect) would reach.

@@ -1,5 +1,5 @@
 //! The wall clock. Monotonic clocks may stall while Lambda freezes the process, so whatever
-//! expires is judged by this one.
+//! expires is timed by this one.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};

@@ -11,7 +11,6 @@ use http::StatusCode;
 /// codes and names from the configuration, and never wraps a library's error: those quote
 /// kubeconfigs, plugin output and response bodies.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The environment, the kubeconfig or a plugin that it names cannot be used.
     #[error("{0}")]

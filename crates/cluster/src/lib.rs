@@ -1,6 +1,14 @@
 //! Reaches a Kubernetes API server from outside the cluster: with no service account, no `aws`
 //! binary, a process that may be frozen for hours, and a deadline.
 //!
+//! The main type is [`ApiServer`]. A command-line tool gets a plain kube client from [`connect`].
+//!
+//! Invariants:
+//!
+//! - Every request ends by its deadline, and no failure is remembered past it.
+//! - Every read is a consistent one, never from a cache that may lag.
+//! - No [`Error`] quotes a credential, a kubeconfig or the body of a reply.
+//!
 //! A lookup passes through these layers, from the top:
 //!
 //! | Module | Job |
@@ -27,9 +35,13 @@ mod source;
 mod tests;
 
 pub use api::{ApiServer, Collection};
-pub use aws::read_secret;
-pub use aws::{http_client, parse_exec};
+pub use aws::{http_client, parse_exec, read_secret};
 pub use error::Error;
 pub use kubeconfig::is_loopback;
 pub use session::{Connection, connect};
 pub use sharing::SharedReads;
+
+/// An environment variable. CloudFormation passes unset parameters as empty strings.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}

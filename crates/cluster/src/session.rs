@@ -58,7 +58,7 @@ impl Opener {
     pub(crate) fn new(source: Source) -> Self {
         Self {
             source,
-            in_lambda: source::variable("AWS_LAMBDA_RUNTIME_API").is_some(),
+            in_lambda: crate::variable("AWS_LAMBDA_RUNTIME_API").is_some(),
             clock: Clock::system(),
         }
     }

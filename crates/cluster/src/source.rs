@@ -8,8 +8,8 @@ use base64::engine::general_purpose::STANDARD;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
-use crate::Error;
-use crate::aws::Identity;
+use crate::aws::{Eks, Identity};
+use crate::{Error, variable};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Source {
@@ -26,18 +26,6 @@ pub(crate) enum Source {
     /// The service account of the pod that this runs in.
     Pod,
     Unset,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Eks {
-    pub(crate) identity: Box<Identity>,
-    pub(crate) endpoint: Option<String>,
-    pub(crate) ca_data: Option<String>,
-}
-
-/// An environment variable. CloudFormation passes unset parameters as empty strings.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 impl Source {

@@ -3,7 +3,8 @@
 pub mod creation;
 pub mod custom;
 pub mod defaults;
-pub mod deployment;
+mod deployment;
+mod field_errors;
 mod go_types;
 pub mod kinds;
 mod metadata;
@@ -12,6 +13,8 @@ mod spelling;
 pub mod update;
 
 use serde_json::Value;
+
+const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
 
 /// Kubernetes takes a null anywhere, as if nothing were there.
 pub fn without_nulls(value: &Value) -> Value {

@@ -44,10 +44,12 @@ impl Source {
         Ok(text)
     }
 
+    /// Whether the path is `-`.
     pub fn is_stdin(&self) -> bool {
         self.0 == Path::new("-")
     }
 
+    /// Whether the file has the name of a test for the Kyverno CLI.
     pub fn is_kyverno_test(&self) -> bool {
         is_kyverno_test(&self.0)
     }

@@ -1,7 +1,13 @@
-//! Reads YAML and JSON as kubectl does, and remembers the line of every value.
+//! Reads users' YAML and JSON as kubectl does, and works out what the API server would make of it.
 //!
-//! This crate is internal to lambda-admission: its items may change in any release.
-#![allow(missing_docs)]
+//! The main type is [`Node`], a value that knows its line. [`parse`] makes nodes from the text of a
+//! [`Source`], and [`apiserver`] fills objects in and validates them.
+//!
+//! Invariants:
+//!
+//! - kubectl and kube-apiserver define the right answer, and the tests ask them.
+//! - A document that cannot be read is an error with a line, and does not hide the documents after it.
+//! - Limits on size, depth and aliases bound the memory that any file takes.
 
 pub mod apiserver;
 mod files;

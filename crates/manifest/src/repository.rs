@@ -1,4 +1,4 @@
-//! Tells a repository's objects from what Helm and Kustomize make objects of.
+//! Finds a repository's plain manifests, and leaves out Helm templates and Kustomize patches.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -18,6 +18,7 @@ const PATCH_LISTS: [&str; 4] = [
 
 /// What `check` finds behind its arguments.
 pub struct Repository {
+    /// The files that hold plain objects.
     pub sources: Vec<Source>,
     /// The folders whose files were passed over, each with what to do instead.
     pub unrendered: BTreeMap<PathBuf, &'static str>,

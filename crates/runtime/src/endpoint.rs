@@ -41,7 +41,7 @@ pub struct Call<'a> {
     pub time_left: Option<Duration>,
 }
 
-struct Refusal(StatusCode, String);
+struct HttpError(StatusCode, String);
 
 impl Endpoint {
     /// Serves `reviewer` at its registered path, followed by one of `secrets`.
@@ -92,7 +92,7 @@ impl Endpoint {
         };
         let mut request = match Self::accept(call) {
             Ok(request) => request,
-            Err(Refusal(status, cause)) => return self.refuse(status, &cause),
+            Err(HttpError(status, cause)) => return self.refuse(status, &cause),
         };
         request.host.route = Some(route);
         request.host.disabled_policies = &disabled_policies;
@@ -107,8 +107,8 @@ impl Endpoint {
         response(StatusCode::OK, JSON, reply)
     }
 
-    fn accept(call: Call<'_>) -> Result<Request<'_>, Refusal> {
-        let refuse = |status, cause: &str| Err(Refusal(status, cause.to_owned()));
+    fn accept(call: Call<'_>) -> Result<Request<'_>, HttpError> {
+        let refuse = |status, cause: &str| Err(HttpError(status, cause.to_owned()));
         if call.method != "POST" {
             return refuse(StatusCode::METHOD_NOT_ALLOWED, "the method must be POST");
         }
@@ -125,7 +125,7 @@ impl Endpoint {
         let Ok(body) = str::from_utf8(call.body) else {
             return refuse(StatusCode::BAD_REQUEST, "the body is not UTF-8");
         };
-        Request::parse(body).map_err(|error| Refusal(StatusCode::BAD_REQUEST, error.to_string()))
+        Request::parse(body).map_err(|error| HttpError(StatusCode::BAD_REQUEST, error.to_string()))
     }
 
     pub(crate) fn refuse(&self, status: StatusCode, cause: &str) -> Response<String> {

@@ -19,6 +19,8 @@ use self::settings::Unusable;
 use crate::subscriber::TARGET;
 use crate::{Endpoint, MAX_BODY_BYTES, PathSecrets, PathSecretsError, init_logging};
 
+const NOT_HTTP: &str = "the event is not an API Gateway request in payload format 2.0";
+
 #[derive(Debug, thiserror::Error)]
 enum Fatal {
     #[error(transparent)]
@@ -79,14 +81,15 @@ fn keep_large_buffers() {
 }
 
 async fn invoke(endpoint: &Endpoint, event: LambdaEvent<Event>) -> Result<Reply, Infallible> {
-    let LambdaEvent { payload, context } = event;
+    let (mut payload, context) = event.into_parts();
     let time_left = context
         .deadline()
         .duration_since(SystemTime::now())
         .unwrap_or_default();
-    let response = match payload.into_request() {
-        Ok(request) => endpoint.respond(request.call(time_left)).await,
-        Err(cause) => endpoint.refuse(StatusCode::BAD_REQUEST, cause),
+    let body = payload.take_body();
+    let response = match payload.call(&body, time_left) {
+        Some(call) => endpoint.respond(call).await,
+        None => endpoint.refuse(StatusCode::BAD_REQUEST, NOT_HTTP),
     };
     Ok(response.into())
 }

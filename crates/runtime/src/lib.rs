@@ -1,4 +1,12 @@
 //! Puts a webhook on the network: HTTP checks, the deadline, the log line, and AWS Lambda on top.
+//!
+//! The main type is [`Endpoint`], which answers a [`Call`] from any server. [`run`] serves one on Lambda.
+//!
+//! Invariants:
+//!
+//! - Once the body is an AdmissionReview, the reply is HTTP 200 with the request's uid.
+//! - The path secret is checked before the body is parsed.
+//! - No log line holds a value of the object, or any part of the URL.
 
 mod deadline;
 mod endpoint;

@@ -25,8 +25,11 @@ const MOUNTED: [&str; 2] = [
 ];
 const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
 
+/// A certificate and key in files. Without them, a mounted pair is used, or else a self-signed one.
 pub struct CertificateOptions {
+    /// The certificate chain, in PEM.
     pub cert: Option<PathBuf>,
+    /// The private key, in PEM.
     pub key: Option<PathBuf>,
     /// Where the CA of a self-signed certificate goes.
     pub ca_out: PathBuf,
@@ -49,7 +52,7 @@ impl ResolvesServerCert for Certificate {
 }
 
 impl CertificateOptions {
-    pub fn load(self, diagnostics: &Diagnostics) -> Result<Arc<Certificate>> {
+    pub(crate) fn load(self, diagnostics: &Diagnostics) -> Result<Arc<Certificate>> {
         let serving = |key| Arc::new(Certificate(RwLock::new(Arc::new(key))));
         let given = self
             .cert

@@ -17,9 +17,9 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use crate::diagnostics::Diagnostics;
+use crate::intake::MAX_CONNECTIONS;
 use crate::routes::Routes;
 
-pub const MAX_CONNECTIONS: usize = 512;
 /// What a connection reads ahead, and so the most that a request's headers may take.
 const READ_BUFFER_BYTES: usize = 16 << 10;
 /// For the TLS handshake and the first request's headers together.
@@ -58,10 +58,10 @@ impl Connections {
         stop: impl Future<Output = ()>,
         delay: Duration,
     ) {
-        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let graceful = GracefulShutdown::new();
         tokio::select! {
-            () = self.accept(listener, &places, &graceful) => {}
+            () = self.accept(listener, &slots, &graceful) => {}
             () = async {
                 stop.await;
                 self.is_draining.store(true, Ordering::Relaxed);
@@ -69,7 +69,7 @@ impl Connections {
                 sleep(delay).await;
             } => {}
         }
-        let _ = timeout(LAST_CALL, places.acquire_many(MAX_CONNECTIONS as u32)).await;
+        let _ = timeout(LAST_CALL, slots.acquire_many(MAX_CONNECTIONS as u32)).await;
         if timeout(DRAIN, graceful.shutdown()).await.is_err() {
             let seconds = (LAST_CALL + DRAIN).as_secs();
             let warning = format!("gave up on connections still open after {seconds} s");
@@ -80,7 +80,7 @@ impl Connections {
     async fn accept(
         self: &Arc<Self>,
         listener: TcpListener,
-        places: &Arc<Semaphore>,
+        slots: &Arc<Semaphore>,
         graceful: &GracefulShutdown,
     ) {
         let mut was_full = false;
@@ -90,17 +90,17 @@ impl Connections {
                 sleep(ACCEPT_RETRY).await;
                 continue;
             };
-            let place = places.clone().try_acquire_owned();
-            if place.is_err() && !was_full {
+            let slot = slots.clone().try_acquire_owned();
+            if slot.is_err() && !was_full {
                 let warning = format!("closing new connections: {MAX_CONNECTIONS} are open");
                 self.diagnostics.warn(warning);
             }
-            was_full = place.is_err();
-            if let Ok(place) = place {
+            was_full = slot.is_err();
+            if let Ok(slot) = slot {
                 let (this, watcher) = (self.clone(), graceful.watcher());
                 tokio::spawn(async move {
                     this.converse(stream, watcher).await;
-                    drop(place);
+                    drop(slot);
                 });
             }
         }

@@ -3,36 +3,32 @@
 use std::io;
 use std::sync::Arc;
 
+use log::Level;
+
 use crate::outlet::Outlet;
 
 const QUEUE_BYTES: u32 = 64 << 10;
 
 #[derive(Clone)]
-pub struct Diagnostics(Arc<Outlet<(bool, String)>>);
+pub struct Diagnostics(Arc<Outlet<(Level, String)>>);
 
 impl Diagnostics {
     pub fn new() -> io::Result<Self> {
-        let outlet = Outlet::new(QUEUE_BYTES, |(is_warning, text): (bool, String)| {
-            if is_warning {
-                log::warn!("{text}");
-            } else {
-                log::info!("{text}");
-            }
-        })?;
+        let outlet = Outlet::new(QUEUE_BYTES, |(level, text)| log::log!(level, "{text}"))?;
         Ok(Self(Arc::new(outlet)))
     }
 
     pub fn note(&self, text: impl Into<String>) {
-        self.say(false, text.into());
+        self.log(Level::Info, text.into());
     }
 
     pub fn warn(&self, text: impl Into<String>) {
-        self.say(true, text.into());
+        self.log(Level::Warn, text.into());
     }
 
-    fn say(&self, is_warning: bool, text: String) {
+    fn log(&self, level: Level, text: String) {
         let bytes = text.len();
-        self.0.offer((is_warning, text), bytes);
+        self.0.offer((level, text), bytes);
     }
 
     pub async fn flush(&self) {

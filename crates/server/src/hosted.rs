@@ -19,9 +19,10 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Where the webhooks come from.
 pub trait Configuration: Send + 'static {
-    /// What it would read now.
+    /// The files that `load` would read now, which are watched for changes.
     fn files(&self) -> Vec<PathBuf>;
 
+    /// Builds an endpoint for each webhook. `is_first` is false for a reload.
     fn load(&self, is_first: bool) -> Result<Vec<Endpoint>>;
 
     /// Whether something that it took from the cluster has changed since. It may block.
@@ -29,7 +30,7 @@ pub trait Configuration: Send + 'static {
 }
 
 /// A file's inode, its length, and the time of its last change.
-type Edition = (u64, u64, i64, i64);
+type FileState = (u64, u64, i64, i64);
 
 pub struct Hosted(RwLock<Vec<Arc<Endpoint>>>);
 
@@ -49,7 +50,7 @@ impl Hosted {
             loop {
                 let seen = state_of(&configuration);
                 thread::sleep(POLL_INTERVAL);
-                // Files that are still changing may be half written, or from two editions.
+                // Files that are still changing may be half written, or from two versions.
                 let is_settled = || state_of(&configuration) == seen;
                 is_due |= seen != loaded || configuration.is_outdated();
                 if !is_due || !is_settled() {
@@ -93,7 +94,7 @@ fn shared(endpoints: Vec<Endpoint>) -> Vec<Arc<Endpoint>> {
     endpoints.into_iter().map(Arc::new).collect()
 }
 
-fn state_of(configuration: &impl Configuration) -> Vec<(PathBuf, Option<Edition>)> {
+fn state_of(configuration: &impl Configuration) -> Vec<(PathBuf, Option<FileState>)> {
     let state = |file: PathBuf| {
         let state = file
             .metadata()

@@ -9,9 +9,10 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use tokio::time::timeout;
 
-use crate::connections::MAX_CONNECTIONS;
-use crate::lane::{Lane, Place};
+use crate::lane::{Buffer, Lane};
 
+/// Each connection has room for one ordinary body.
+pub const MAX_CONNECTIONS: usize = 512;
 const LARGEST_ORDINARY_BODY: usize = 128 << 10;
 const ORDINARY_THREADS: usize = 4;
 const LARGE_BODIES: usize = 8;
@@ -19,17 +20,18 @@ const LARGE_BODIES: usize = 8;
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(5);
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub type Refusal = (StatusCode, &'static str);
+/// A reply in plain text, in place of a verdict.
+pub type PlainReply = (StatusCode, &'static str);
 
-const BUSY: Refusal = (
+const BUSY: PlainReply = (
     StatusCode::SERVICE_UNAVAILABLE,
     "too many reviews of this size are in progress",
 );
-const TOO_SLOW: Refusal = (
+const TOO_SLOW: PlainReply = (
     StatusCode::REQUEST_TIMEOUT,
     "the body did not arrive within 10 s",
 );
-const CUT_SHORT: Refusal = (StatusCode::BAD_REQUEST, "the body was cut short");
+const CUT_SHORT: PlainReply = (StatusCode::BAD_REQUEST, "the body was cut short");
 
 /// Large reviews have a lane of their own, so that they hold up only each other.
 pub struct Intake {
@@ -38,7 +40,7 @@ pub struct Intake {
 }
 
 pub enum Received<'a> {
-    Whole(&'a Lane, Place),
+    Whole(&'a Lane, Buffer),
     TooLarge,
 }
 
@@ -46,12 +48,12 @@ impl Intake {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
             ordinary: Lane::new(LARGEST_ORDINARY_BODY, MAX_CONNECTIONS, ORDINARY_THREADS)?,
-            // One thread, because judging may take many times the size of the body.
+            // One thread, because an evaluation may take many times the size of the body.
             large: Lane::new(MAX_BODY_BYTES, LARGE_BODIES, 1)?,
         })
     }
 
-    pub async fn receive(&self, mut incoming: Incoming) -> Result<Received<'_>, Refusal> {
+    pub async fn receive(&self, mut incoming: Incoming) -> Result<Received<'_>, PlainReply> {
         let received = self.read(&mut incoming).await;
         if matches!(received, Ok(Received::TooLarge) | Err(BUSY)) {
             // A client that is still sending would get a reset instead of the refusal.
@@ -61,24 +63,24 @@ impl Intake {
         received
     }
 
-    async fn read(&self, incoming: &mut Incoming) -> Result<Received<'_>, Refusal> {
+    async fn read(&self, incoming: &mut Incoming) -> Result<Received<'_>, PlainReply> {
         let lane = match incoming.size_hint().exact() {
             Some(length) if length > MAX_BODY_BYTES as u64 => return Ok(Received::TooLarge),
             Some(length) if length <= LARGEST_ORDINARY_BODY as u64 => &self.ordinary,
             _ => &self.large,
         };
-        let place = timeout(WAIT_FOR_ROOM, lane.enter()).await;
-        let mut place = place.map_err(|_| BUSY)?;
+        let buffer = timeout(WAIT_FOR_ROOM, lane.enter()).await;
+        let mut buffer = buffer.map_err(|_| BUSY)?;
         let fill = async {
             while let Some(frame) = incoming.frame().await {
                 let data = frame.map_err(|_| CUT_SHORT)?.into_data();
                 let data = data.unwrap_or_default();
-                if place.body.len() + data.len() > lane.largest_body {
+                if buffer.body.len() + data.len() > lane.largest_body {
                     return Ok(Received::TooLarge);
                 }
-                place.body.extend_from_slice(&data);
+                buffer.body.extend_from_slice(&data);
             }
-            Ok(Received::Whole(lane, place))
+            Ok(Received::Whole(lane, buffer))
         };
         timeout(BODY_TIMEOUT, fill).await.unwrap_or(Err(TOO_SLOW))
     }

@@ -1,4 +1,4 @@
-//! Where reviews are held and judged, away from the threads that answer probes.
+//! Where reviews are held and evaluated, away from the threads that answer probes.
 //!
 //! A lane has a fixed number of buffers and threads, which is what bounds the server's memory.
 
@@ -14,7 +14,7 @@ type Spares = Arc<Mutex<Vec<Vec<u8>>>>;
 
 pub struct Lane {
     pub largest_body: usize,
-    places: Arc<Semaphore>,
+    buffers: Arc<Semaphore>,
     /// Buffers are used again, because the allocator would keep freed ones for each thread.
     spares: Spares,
     /// Dropping it would wait for the reviews that the drain has given up on.
@@ -22,32 +22,32 @@ pub struct Lane {
 }
 
 /// Room for one body, until it is dropped.
-pub struct Place {
+pub struct Buffer {
     pub body: Vec<u8>,
     spares: Spares,
     _permit: OwnedSemaphorePermit,
 }
 
 impl Lane {
-    pub fn new(largest_body: usize, places: usize, threads: usize) -> io::Result<Self> {
+    pub fn new(largest_body: usize, buffers: usize, threads: usize) -> io::Result<Self> {
         let runtime = Builder::new_multi_thread()
             .worker_threads(threads)
             .enable_all()
             .build()?;
         Ok(Self {
             largest_body,
-            places: Arc::new(Semaphore::new(places)),
+            buffers: Arc::new(Semaphore::new(buffers)),
             spares: Spares::default(),
             runtime: ManuallyDrop::new(runtime),
         })
     }
 
-    /// Waits its turn for a place.
-    pub async fn enter(&self) -> Place {
-        let permit = self.places.clone().acquire_owned().await;
+    /// Waits its turn for a buffer.
+    pub async fn enter(&self) -> Buffer {
+        let permit = self.buffers.clone().acquire_owned().await;
         let mut spares = self.spares.lock().unwrap_or_else(PoisonError::into_inner);
         let new = || Vec::with_capacity(self.largest_body);
-        Place {
+        Buffer {
             body: spares.pop().unwrap_or_else(new),
             spares: self.spares.clone(),
             _permit: permit.expect("the semaphore is never closed"),
@@ -65,7 +65,7 @@ impl Lane {
     }
 }
 
-impl Drop for Place {
+impl Drop for Buffer {
     fn drop(&mut self) {
         self.body.clear();
         let mut spares = self.spares.lock().unwrap_or_else(PoisonError::into_inner);

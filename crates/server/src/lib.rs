@@ -1,7 +1,13 @@
-//! The HTTPS host behind `admitctl serve`.
+//! The HTTPS server behind `admitctl serve`, which the Helm chart runs in place of Lambda.
 //!
-//! This crate is internal to lambda-admission: its items may change in any release.
-#![allow(missing_docs)]
+//! [`serve`] hosts the endpoints that a [`Configuration`] loads, and loads them again when their files
+//! change.
+//!
+//! Invariants:
+//!
+//! - Memory is bounded: the numbers of connections, of bodies and of queued log lines have limits.
+//! - Neither a stalled log nor a full disk holds up or fails a review.
+//! - A reload that fails leaves the previous settings, policies and certificate in use.
 
 mod certificate;
 mod connections;
@@ -36,8 +42,11 @@ use self::recorder::Recorder;
 use self::review_log::ReviewLog;
 use self::routes::Routes;
 
+/// Where the server listens, and how it records and ends.
 pub struct Options {
+    /// The address to listen on.
     pub address: SocketAddr,
+    /// Where the serving certificate comes from.
     pub certificate: CertificateOptions,
     /// The folder in which each review is saved.
     pub record: Option<PathBuf>,

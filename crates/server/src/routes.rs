@@ -10,7 +10,7 @@ use hyper::body::Incoming;
 
 use crate::diagnostics::Diagnostics;
 use crate::hosted::Hosted;
-use crate::intake::{Intake, Received, Refusal};
+use crate::intake::{Intake, PlainReply, Received};
 use crate::metrics::Metrics;
 use crate::recorder::Recorder;
 
@@ -18,7 +18,7 @@ use crate::recorder::Recorder;
 /// Zeroed memory costs nothing until it is read.
 static TOO_LARGE: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; MAX_BODY_BYTES + 1]);
 
-const FAILED: Refusal = (StatusCode::INTERNAL_SERVER_ERROR, "internal error");
+const FAILED: PlainReply = (StatusCode::INTERNAL_SERVER_ERROR, "internal error");
 
 pub struct Routes {
     hosted: Arc<Hosted>,
@@ -62,7 +62,7 @@ impl Routes {
         }
     }
 
-    async fn review(&self, request: Request<Incoming>) -> Result<Response<String>, Refusal> {
+    async fn review(&self, request: Request<Incoming>) -> Result<Response<String>, PlainReply> {
         let (head, incoming) = request.into_parts();
         let endpoint = self.hosted.at(head.uri.path());
         let endpoint = endpoint.ok_or((StatusCode::NOT_FOUND, "no webhook has this path"))?;
@@ -70,13 +70,13 @@ impl Routes {
         if !endpoint.serves(head.uri.path()) {
             return Ok(endpoint.respond(call(&head, &[])).await);
         }
-        let Received::Whole(lane, place) = self.intake.receive(incoming).await? else {
+        let Received::Whole(lane, buffer) = self.intake.receive(incoming).await? else {
             return Ok(endpoint.respond(call(&head, &TOO_LARGE)).await);
         };
         let (metrics, recorder) = (self.metrics.clone(), self.recorder.clone());
         let diagnostics = self.diagnostics.clone();
         let answered = lane.run(async move {
-            let call = call(&head, &place.body);
+            let call = call(&head, &buffer.body);
             let function = endpoint.reviewer().registration().function;
             let response = endpoint
                 .respond_and_tell(call, |decision, took| {
@@ -112,7 +112,7 @@ fn for_prometheus(text: String) -> Response<String> {
     response.body(text).expect("the header is constant")
 }
 
-fn plain((status, text): Refusal) -> Response<String> {
+fn plain((status, text): PlainReply) -> Response<String> {
     let mut response = Response::builder()
         .status(status)
         .header(header::CONTENT_TYPE, "text/plain; charset=utf-8");

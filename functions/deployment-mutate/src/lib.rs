@@ -1,4 +1,8 @@
-//! Every Deployment carries the time of its last change in an annotation.
+//! The `deployment-mutate` webhook: every Deployment carries the time of its last change in an
+//! annotation.
+//!
+//! The main type is [`DeploymentMutate`]. By default, an update that leaves `spec` as it is keeps the
+//! annotation, so applying the same manifest twice changes nothing.
 
 mod settings;
 
@@ -11,7 +15,7 @@ pub use settings::Settings;
 /// Where `runAsNonRoot` is, below `spec`.
 const RUN_AS_NON_ROOT: [&str; 4] = ["template", "spec", "securityContext", "runAsNonRoot"];
 
-/// What admitctl knows of it.
+/// Describes this function to admitctl: its webhook configuration, its probe and its rules.
 pub const HOOK: Hook = Hook::of::<DeploymentMutate>(Probe::WORKLOAD, |settings, _| {
     Reviewer::new(settings, DeploymentMutate::new)
 });

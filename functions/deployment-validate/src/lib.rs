@@ -1,4 +1,6 @@
-//! A Deployment must say whether its pods may run as root.
+//! The `deployment-validate` webhook: a Deployment must say whether its pods may run as root.
+//!
+//! The main type is [`DeploymentValidate`]. It reads only the request, and makes no lookup.
 
 use admission::{
     Context, Evaluation, Field, Guard, Registration, Request, Reviewer, Role, Unreadable,
@@ -8,7 +10,7 @@ use admission::{Hook, Probe};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// What admitctl knows of it.
+/// Describes this function to admitctl: its webhook configuration, its probe and its rules.
 pub const HOOK: Hook = Hook {
     rules: &["run-as-non-root", "run-as-non-root-true"],
     ..Hook::of::<DeploymentValidate>(Probe::WORKLOAD, |settings, _| {

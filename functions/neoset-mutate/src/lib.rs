@@ -1,24 +1,24 @@
-//! Fills in the defaults that a NeoSet's controller relies on.
+//! The `neoset-mutate` webhook: fills in the defaults that a NeoSet's controller relies on.
+//!
+//! The main type is [`NeoSetMutate`]. It reads only the request, and makes no lookup.
 
 use admission::{Context, Evaluation, Guard, Registration, Request, Reviewer, Role, Webhook};
 use admission::{Hook, Probe};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// What admitctl knows of it.
+/// Describes this function to admitctl: its webhook configuration, its probe and its rules.
 pub const HOOK: Hook = Hook::of::<NeoSetMutate>(Probe::WORKLOAD, |settings, _| {
     Reviewer::new(settings, NeoSetMutate::new)
 });
 
 /// The `neoset-mutate` webhook.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct NeoSetMutate;
 
 /// The `neoset-mutate` section of the settings, which has no keys of its own.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Settings {}
 
 impl Webhook for NeoSetMutate {

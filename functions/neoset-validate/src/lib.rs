@@ -1,6 +1,7 @@
-//! What a NeoSet may ask for, and what an update may change.
+//! The `neoset-validate` webhook: what a NeoSet may ask for, and what an update may change.
 //!
-//! `updates.rs` has the rules that compare with the stored object, and `rules.rs` all the others.
+//! The main type is [`NeoSetValidate`]. `updates` has the rules that compare with the stored object,
+//! and `rules` all the others. The rules hold whether or not `neoset-mutate` is installed.
 
 mod effective_request;
 mod messages;
@@ -19,7 +20,7 @@ pub use crate::settings::Settings;
 /// What the mutator fills in. The rules must be right when it is not installed.
 const DEFAULT_REPLICAS: i32 = 1;
 
-/// What admitctl knows of it.
+/// Describes this function to admitctl: its webhook configuration, its probe and its rules.
 pub const HOOK: Hook = Hook {
     crd: Some(include_str!("../crd.yaml")),
     rules: &[

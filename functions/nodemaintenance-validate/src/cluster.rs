@@ -37,7 +37,7 @@ pub(crate) struct NodeName<'a>(&'a str);
 impl<'a> NodeName<'a> {
     /// Kubernetes' DNS subdomain, which does not limit the length of each label.
     pub(crate) fn new(name: &'a str) -> Option<Self> {
-        (name.len() <= 253 && name.split('.').all(is_label)).then_some(Self(name))
+        admission::is_subdomain(name).then_some(Self(name))
     }
 
     pub(crate) fn as_str(self) -> &'a str {
@@ -49,11 +49,6 @@ impl fmt::Display for NodeName<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.0)
     }
-}
-
-pub(crate) fn is_label(label: &str) -> bool {
-    let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
-    !label.is_empty() && label.trim_matches('-') == label && label.bytes().all(is_allowed)
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -8,11 +8,11 @@ use futures_util::future::join;
 
 use crate::claims::{Claims, Subject};
 use crate::cluster::{Cluster, Error, Node, NodeName};
+use crate::denial::{Denial, Step};
 use crate::quorum;
-use crate::refusal::{Refusal, Step};
 
 /// Only reads, so two requests at once can both pass.
-pub(crate) async fn check(cluster: &impl Cluster, name: NodeName<'_>) -> Result<(), Refusal> {
+pub(crate) async fn check(cluster: &impl Cluster, name: NodeName<'_>) -> Result<(), Denial> {
     let names = [name.as_str()];
     let (node, in_maintenance) = join(cluster.node(name), cluster.in_maintenance(&names)).await;
     let node = exists(node)?;
@@ -26,10 +26,10 @@ pub(crate) async fn check(cluster: &impl Cluster, name: NodeName<'_>) -> Result<
     let can_spare = match pods {
         Ok(pods) => quorum::can_spare(name, &budgets, &pods, &[]),
         Err(error) => {
-            quorum::budget_decides(&budgets).ok_or(Refusal::Failed(Step::Quorum, error))?
+            quorum::budget_decides(&budgets).ok_or(Denial::Failed(Step::Quorum, error))?
         }
     };
-    can_spare.then_some(()).ok_or(Refusal::Quorum)
+    can_spare.then_some(()).ok_or(Denial::Quorum)
 }
 
 /// The same rules, one request at a time: what is read after the claims are taken cannot be
@@ -38,7 +38,7 @@ pub(crate) async fn check_with_claims(
     cluster: &impl Cluster,
     name: NodeName<'_>,
     mut claims: Claims<'_>,
-) -> Result<(), Refusal> {
+) -> Result<(), Denial> {
     let verdict = claim_and_check(cluster, name, &mut claims).await;
     if verdict.is_err() {
         claims.release(cluster).await;
@@ -50,7 +50,7 @@ async fn claim_and_check(
     cluster: &impl Cluster,
     name: NodeName<'_>,
     claims: &mut Claims<'_>,
-) -> Result<(), Refusal> {
+) -> Result<(), Denial> {
     let node = exists(cluster.node(name).await)?;
     let taken = claims.take(cluster, Subject::Node(&node)).await;
     if taken == Ok(false) {
@@ -88,30 +88,29 @@ async fn claim_and_check(
     let draining = is_first(name, in_maintenance)?;
     let budgets = budgets.map_err(Step::Quorum.failed())?;
     let can_spare = quorum::can_spare(name, &budgets, &pods, &draining);
-    can_spare.then_some(()).ok_or(Refusal::Quorum)
+    can_spare.then_some(()).ok_or(Denial::Quorum)
 }
 
-fn exists(node: Result<Option<Node>, Error>) -> Result<Node, Refusal> {
-    node.map_err(Step::Node.failed())?
-        .ok_or(Refusal::NoSuchNode)
+fn exists(node: Result<Option<Node>, Error>) -> Result<Node, Denial> {
+    node.map_err(Step::Node.failed())?.ok_or(Denial::NoSuchNode)
 }
 
 /// Passes on the other nodes that are in maintenance.
-fn is_first(name: NodeName<'_>, found: Result<Vec<String>, Error>) -> Result<Vec<String>, Refusal> {
+fn is_first(name: NodeName<'_>, found: Result<Vec<String>, Error>) -> Result<Vec<String>, Denial> {
     let nodes = found.map_err(Step::Duplicates.failed())?;
     if nodes.iter().any(|node| node == name.as_str()) {
-        return Err(Refusal::Duplicate);
+        return Err(Denial::Duplicate);
     }
     Ok(nodes)
 }
 
-fn is_ours(taken: Result<bool, Error>, step: Step) -> Result<(), Refusal> {
+fn is_ours(taken: Result<bool, Error>, step: Step) -> Result<(), Denial> {
     let is_taken = taken.map_err(step.failed())?;
-    is_taken.then_some(()).ok_or(Refusal::Claimed(step))
+    is_taken.then_some(()).ok_or(Denial::Claimed(step))
 }
 
 /// A worker never waits for discovery.
-async fn runs_etcd(cluster: &impl Cluster, node: &Node) -> Result<bool, Refusal> {
+async fn runs_etcd(cluster: &impl Cluster, node: &Node) -> Result<bool, Denial> {
     Ok(node.is_control_plane()
         && cluster
             .is_openshift()

@@ -28,7 +28,7 @@ const GRANTS: &[Grant] = &[
     },
 ];
 
-/// What admitctl knows of it.
+/// Describes this function to admitctl: its webhook configuration, its probe and its rules.
 pub const HOOK: Hook = Hook {
     crd: Some(include_str!("../crd.yaml")),
     reader: Some(Reader {

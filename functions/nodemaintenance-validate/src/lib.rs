@@ -1,14 +1,22 @@
-//! A NodeMaintenance must name a node that exists, that has none yet, and that etcd can spare.
+//! The `nodemaintenance-validate` webhook: a NodeMaintenance must name a node that exists, that has
+//! none yet, and that etcd can spare.
 //!
-//! `create` has the rules, `refusal` their messages, and `cluster` the questions that they ask.
+//! The main type is [`NodeMaintenanceValidate`]. `create` has the rules, `denial` their messages, and
+//! `cluster` the lookups that they make.
+//!
+//! Invariants:
+//!
+//! - A lookup that a rule needs and that fails is a denial, which asks the user to try again.
+//! - Only a valid node name reaches a URL or a selector.
+//! - A dry run writes no Lease.
 
 mod claims;
 mod cluster;
 mod create;
+mod denial;
 mod hook;
 mod live;
 mod quorum;
-mod refusal;
 mod settings;
 mod snapshot;
 #[cfg(test)]
@@ -18,17 +26,16 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use admission::{
-    Context, Evaluation, Field, Guard, Operation, Registration, Request, Role, Unreadable,
-    Violation, Webhook,
+    Context, Evaluation, Field, Guard, Operation, Registration, Request, Role, Unreadable, Webhook,
 };
 use admission_cluster::ApiServer;
 use jiff::Timestamp;
 
 use crate::claims::{Claims, LeaseAccess};
 use crate::cluster::{Cluster, NodeName};
+use crate::denial::Denial;
 pub use crate::hook::HOOK;
 use crate::live::Live;
-use crate::refusal::Refusal;
 pub use crate::settings::Settings;
 pub use crate::snapshot::Snapshot;
 
@@ -84,15 +91,13 @@ impl Webhook for NodeMaintenanceValidate {
                     .await
             }
         };
-        verdict.map_or_else(
-            |refusal| {
-                let fix = refusal.fix_once_stored().filter(|_| request.host.is_audit);
-                fix.into_iter()
-                    .fold(refusal.violation(&node), Violation::fix)
-                    .into()
-            },
-            |()| Evaluation::default(),
-        )
+        let Err(denial) = verdict else {
+            return Evaluation::default();
+        };
+        match denial.fix_once_stored().filter(|_| request.host.is_audit) {
+            Some(fix) => denial.violation(&node).fix(fix).into(),
+            None => denial.violation(&node).into(),
+        }
     }
 }
 
@@ -124,8 +129,8 @@ impl NodeMaintenanceValidate {
         node: &str,
         request: &Request<'_>,
         now: Timestamp,
-    ) -> Result<(), Refusal> {
-        let node = NodeName::new(node).ok_or(Refusal::NoSuchNode)?;
+    ) -> Result<(), Denial> {
+        let node = NodeName::new(node).ok_or(Denial::NoSuchNode)?;
         if !self.settings.claims {
             return create::check(cluster, node).await;
         }
@@ -156,7 +161,7 @@ fn evaluate_update(request: &Request<'_>, context: &Context) -> Evaluation {
         && let Ok(new) = node_name(&request.object())
         && new != old
     {
-        evaluation.violate(Refusal::NodeChanged.violation(&new));
+        evaluation.violate(Denial::NodeChanged.violation(&new));
     }
     evaluation
 }

@@ -4,8 +4,6 @@ use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use crate::cluster::is_label;
-
 /// The `nodemaintenance-validate` section of the settings.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -30,7 +28,7 @@ impl Default for Settings {
 
 fn namespace<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let name = String::deserialize(deserializer)?;
-    if name.len() > 63 || !is_label(&name) {
+    if !admission::is_dns_label(&name) {
         return Err(D::Error::custom("expected the name of a namespace"));
     }
     Ok(name)

@@ -1,4 +1,4 @@
-//! A cluster's objects at one moment, for judging a captured review without the cluster.
+//! A cluster's objects at one moment, for evaluating a captured review without the cluster.
 
 use k8s_openapi::api::coordination::v1::Lease;
 use serde::Deserialize;

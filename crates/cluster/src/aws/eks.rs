@@ -2,13 +2,20 @@
 
 use tokio::time::Instant;
 
-use super::Signer;
 use super::sdk::failure;
+use super::{Identity, Signer};
 use crate::Error;
 use crate::flight::within;
-use crate::source::Eks;
 
 const ACTION: &str = "eks:DescribeCluster";
+
+/// An EKS cluster, with as much of its address as the environment gives.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Eks {
+    pub(crate) identity: Box<Identity>,
+    pub(crate) endpoint: Option<String>,
+    pub(crate) ca_data: Option<String>,
+}
 
 /// The endpoint and the CA data. What was not given comes from DescribeCluster, which is called
 /// as the assumed role: only that can see a cluster in another account.

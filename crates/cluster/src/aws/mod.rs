@@ -8,7 +8,7 @@ mod secret;
 mod signer;
 mod token;
 
-pub(crate) use eks::locate;
+pub(crate) use eks::{Eks, locate};
 pub use exec::{Identity, parse_exec};
 pub use sdk::http_client;
 pub use secret::read_secret;

@@ -22,7 +22,7 @@ use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 
 use crate::Error;
 use crate::error::{find, network_cause};
-use crate::source::variable;
+use crate::variable;
 
 /// Three attempts of this length about fill the webhook's timeout.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);

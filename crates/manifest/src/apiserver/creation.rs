@@ -10,9 +10,7 @@ use super::custom::Definition;
 use super::defaults::decode;
 use super::go_types;
 use super::kinds::Kind;
-use super::{add_missing, items, items_mut, metadata};
-
-pub(super) const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
+use super::{TEMPLATE_GENERATION, add_missing, items, items_mut, metadata};
 
 const UID: &str = "00000000-0000-0000-0000-000000000000";
 const CLUSTER_IP: &str = "10.96.0.100";
@@ -56,7 +54,7 @@ pub fn run_default_plugins(kind: &Kind, object: &mut Value) {
             it == finalizer
         });
     };
-    match go_types::name_of(kind).as_str() {
+    match kind.type_name().as_str() {
         "v1 PersistentVolume" => protect("kubernetes.io/pv-protection"),
         "v1 PersistentVolumeClaim" => protect("kubernetes.io/pvc-protection"),
         "storage.k8s.io/v1 VolumeAttributesClass" => protect("kubernetes.io/vac-protection"),
@@ -107,7 +105,7 @@ fn append(
 
 /// The author of a new object cannot set its `status`. Only a Node comes with its own.
 pub fn clear_status(kind: &Kind, definition: Option<&Definition>, object: &mut Value) {
-    let name = go_types::name_of(kind);
+    let name = kind.type_name();
     let is_cleared = match go_types::fields_of(&name) {
         Some(fields) => fields.contains_key("status") && name != "v1 Node",
         None => definition.is_some_and(|it| it.has_status_subresource),
@@ -120,7 +118,7 @@ pub fn clear_status(kind: &Kind, definition: Option<&Definition>, object: &mut V
 
 /// A CertificateSigningRequest says who made it, whatever its author wrote there.
 pub fn set_requester(kind: &Kind, object: &mut Value, username: &str, groups: &[String]) {
-    if go_types::name_of(kind) == "certificates.k8s.io/v1 CertificateSigningRequest"
+    if kind.type_name() == "certificates.k8s.io/v1 CertificateSigningRequest"
         && let Some(Value::Object(spec)) = object.get_mut("spec")
     {
         spec.retain(|key, _| key != "uid" && key != "extra");
@@ -131,7 +129,7 @@ pub fn set_requester(kind: &Kind, object: &mut Value, username: &str, groups: &[
 
 /// Adds what the object lacks of the fields that the API server sets as it stores one.
 pub fn add_system_fields(kind: &Kind, object: &mut Value, now: Timestamp) {
-    let type_name = go_types::name_of(kind);
+    let type_name = kind.type_name();
     let has_generation = !kind.is_built_in() || WITH_GENERATION.contains(&kind.name.as_str());
     let now = now.strftime("%FT%TZ").to_string();
     let metadata = json!({

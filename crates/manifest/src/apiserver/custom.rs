@@ -7,6 +7,7 @@ use super::kinds::Kind;
 
 /// One version of a CustomResourceDefinition.
 pub struct Definition {
+    /// The kind that this version defines.
     pub kind: Kind,
     schema: Value,
     /// If so, a write of the object cannot set its `status`.

@@ -17,8 +17,8 @@ use super::without_nulls;
 
 const QUANTITY: &str = "api.resource.Quantity";
 
-/// Changes only the pod spec of a Deployment.
-pub fn fill(deployment: &mut Value) {
+/// Fills in the defaults of a workload's pod spec, and nothing else.
+pub(super) fn fill(deployment: &mut Value) {
     if let Some(pod) = deployment.pointer_mut("/spec/template/spec") {
         decode("core.v1.PodSpec", pod);
     }
@@ -31,7 +31,7 @@ pub fn decoded(
     namespace: Option<&str>,
     object: &Value,
 ) -> Value {
-    let (name, mut object) = (go_types::name_of(kind), object.clone());
+    let (name, mut object) = (kind.type_name(), object.clone());
     if kind.is_built_in() {
         decode(&name, &mut object);
     } else {

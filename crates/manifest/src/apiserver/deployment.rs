@@ -6,16 +6,16 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
-use super::schema::{Faults, Path};
+use super::field_errors::{FieldErrors, Path};
 use super::without_nulls;
 
-pub fn validate(deployment: &Value, faults: &mut Faults) {
-    check_types(deployment, faults);
-    check_quantities(deployment, &Path::Root, faults);
+pub fn validate(deployment: &Value, errors: &mut FieldErrors) {
+    check_types(deployment, errors);
+    check_quantities(deployment, &Path::Root, errors);
 }
 
 /// Finds such mistakes as `value: yes` in `env`, which is a boolean where text belongs.
-fn check_types(deployment: &Value, faults: &mut Faults) {
+fn check_types(deployment: &Value, errors: &mut FieldErrors) {
     // Copying and tracking the path have a cost, so they wait for a failure.
     if Deployment::deserialize(deployment).is_err()
         && let Err(error) =
@@ -23,7 +23,7 @@ fn check_types(deployment: &Value, faults: &mut Faults) {
     {
         let message = error.inner().to_string();
         let fix = "give it a value of its type. Text such as yes or 80 needs quotes";
-        faults.add(
+        errors.add(
             &path_in(deployment, error.path()),
             &shorten(&message, 200),
             fix,
@@ -50,16 +50,16 @@ fn path_in(mut value: &Value, path: &serde_path_to_error::Path) -> String {
     spelled.trim_start_matches('.').to_owned()
 }
 
-fn check_quantities(value: &Value, path: &Path<'_>, faults: &mut Faults) {
+fn check_quantities(value: &Value, path: &Path<'_>, errors: &mut FieldErrors) {
     match value {
         Value::Array(items) => {
             for (index, item) in items.iter().enumerate() {
-                check_quantities(item, &Path::Item(path, index), faults);
+                check_quantities(item, &Path::Item(path, index), errors);
             }
         }
         Value::Object(fields) => {
             for (key, value) in fields {
-                check_quantities(value, &Path::Field(path, key), faults);
+                check_quantities(value, &Path::Field(path, key), errors);
             }
         }
         Value::String(text)
@@ -67,7 +67,7 @@ fn check_quantities(value: &Value, path: &Path<'_>, faults: &mut Faults) {
                 && matches!(text.parse::<Quantity>(), Err(QuantityError::Malformed)) =>
         {
             let message = format!("{} is not a quantity", quote(text));
-            faults.add(path, &message, "write it like 500m, 1G or 1Gi");
+            errors.add(path, &message, "write it like 500m, 1G or 1Gi");
         }
         _ => {}
     }

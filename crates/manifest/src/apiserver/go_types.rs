@@ -8,8 +8,6 @@ use std::sync::{LazyLock, OnceLock};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::kinds::Kind;
-
 pub const METADATA: &str = "meta.v1.ObjectMeta";
 
 /// A struct's fields. One that is kept just as it is written is not among them.
@@ -54,11 +52,6 @@ static TABLE: LazyLock<HashMap<&str, (&str, OnceLock<Fields>)>> = LazyLock::new(
 pub fn fields_of(name: &str) -> Option<&'static Fields> {
     let (json, fields) = TABLE.get(name)?;
     Some(fields.get_or_init(|| serde_json::from_str(json).expect("the table is generated")))
-}
-
-/// The name of a kind's type, such as `apps/v1 Deployment`.
-pub fn name_of(kind: &Kind) -> String {
-    format!("{} {}", kind.api_version(), kind.name)
 }
 
 #[cfg(test)]

@@ -9,10 +9,15 @@ use super::go_types;
 /// A kind in one version.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kind {
+    /// The API group, which is empty for the core group.
     pub group: String,
+    /// The version within the group.
     pub version: String,
+    /// The name, as an object's `kind` has it.
     pub name: String,
+    /// The plural name that URLs and match rules use.
     pub resource: String,
+    /// Whether its objects are in namespaces.
     pub is_namespaced: bool,
 }
 
@@ -52,9 +57,15 @@ impl Kind {
 
     /// Whether it is one of Kubernetes' own that policies can be for.
     pub fn is_built_in(&self) -> bool {
-        go_types::fields_of(&go_types::name_of(self)).is_some()
+        go_types::fields_of(&self.type_name()).is_some()
     }
 
+    /// The name of its Go type in the table, such as `apps/v1 Deployment`.
+    pub(super) fn type_name(&self) -> String {
+        format!("{} {}", self.api_version(), self.name)
+    }
+
+    /// The group and the version, as an object's `apiVersion` has them.
     pub fn api_version(&self) -> String {
         [self.group.as_str(), &self.version]
             .join("/")
@@ -91,10 +102,12 @@ impl Kinds {
         }
     }
 
+    /// Every kind that is known, in each of its versions.
     pub fn iter(&self) -> impl Iterator<Item = &Kind> {
         self.known.iter()
     }
 
+    /// Adds a kind from a CRD or from a cluster's discovery.
     pub fn learn(&mut self, kind: Kind) {
         if !self.known.contains(&kind) {
             self.known.push(kind);
@@ -132,6 +145,7 @@ impl Kinds {
         }
     }
 
+    /// The kind of an object with this `apiVersion` and `kind`. What was learnt last wins.
     pub fn find(&self, api_version: &str, name: &str) -> Option<&Kind> {
         let (group, version) = split(api_version);
         self.known

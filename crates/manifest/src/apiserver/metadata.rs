@@ -4,19 +4,19 @@ use admission::quote;
 use admission::{SHORT_NAME, is_dns_label, is_label_key, is_label_value, is_subdomain};
 use serde_json::Value;
 
+use super::field_errors::FieldErrors;
 use super::kinds::Kind;
-use super::schema::Faults;
 
 const ANNOTATION_BYTES: usize = 256 << 10;
 const DNS_LABEL: &str =
     "use up to 63 lower-case letters, digits and '-', with a letter or digit at each end";
 const SUBDOMAIN: &str = "use up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end of each part";
 
-pub fn validate(kind: &Kind, metadata: &Value, faults: &mut Faults) {
+pub fn validate(kind: &Kind, metadata: &Value, errors: &mut FieldErrors) {
     let text = |key: &str| metadata[key].as_str().filter(|text| !text.is_empty());
     let mut check = |key: &str, name: &str, fix: Option<&str>| {
         if let Some(fix) = fix {
-            faults.add(
+            errors.add(
                 &format_args!("metadata.{key}"),
                 &format!("{} is not a valid name", quote(name)),
                 fix,
@@ -39,24 +39,24 @@ pub fn validate(kind: &Kind, metadata: &Value, faults: &mut Faults) {
             (!is_dns_label(namespace)).then_some(DNS_LABEL),
         );
     }
-    for (key, value) in entries(metadata, "labels", faults) {
+    for (key, value) in entries(metadata, "labels", errors) {
         if let Some(bad) = (!is_label_key(key))
             .then_some(key)
             .or((!is_label_value(value)).then_some(value))
         {
-            faults.add(
+            errors.add(
                 &format_args!("metadata.labels.{key}"),
                 &format!("{} cannot be in a label", quote(bad)),
                 SHORT_NAME,
             );
         }
     }
-    let annotations = entries(metadata, "annotations", faults);
+    let annotations = entries(metadata, "annotations", errors);
     for (key, _) in annotations
         .iter()
         .filter(|(key, _)| !is_label_key(&key.to_lowercase()))
     {
-        faults.add(
+        errors.add(
             &"metadata.annotations",
             &format!("{} cannot be a key", quote(key)),
             SHORT_NAME,
@@ -69,7 +69,7 @@ pub fn validate(kind: &Kind, metadata: &Value, faults: &mut Faults) {
         > ANNOTATION_BYTES
     {
         let message = format!("they may not be more than {ANNOTATION_BYTES} bytes");
-        faults.add(
+        errors.add(
             &"metadata.annotations",
             &message,
             "move the data to a ConfigMap",
@@ -108,9 +108,13 @@ fn name_fault(kind: &Kind, name: &str) -> Option<&'static str> {
 }
 
 /// Those that are text, as all must be. A null is read as empty text.
-fn entries<'a>(metadata: &'a Value, field: &str, faults: &mut Faults) -> Vec<(&'a str, &'a str)> {
+fn entries<'a>(
+    metadata: &'a Value,
+    field: &str,
+    errors: &mut FieldErrors,
+) -> Vec<(&'a str, &'a str)> {
     if !metadata[field].is_null() && !metadata[field].is_object() {
-        faults.add(
+        errors.add(
             &format_args!("metadata.{field}"),
             "it must be a mapping",
             "write it as `key: value` lines",
@@ -120,7 +124,7 @@ fn entries<'a>(metadata: &'a Value, field: &str, faults: &mut Faults) -> Vec<(&'
     let texts = all.filter_map(|(key, value)| {
         let text = value.as_str().or(value.is_null().then_some(""));
         if text.is_none() {
-            faults.add(
+            errors.add(
                 &format_args!("metadata.{field}.{key}"),
                 "it must be a string",
                 "put it in quotes",

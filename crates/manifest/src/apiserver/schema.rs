@@ -6,16 +6,16 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
+pub use super::field_errors::FieldError;
+use super::field_errors::{FieldErrors, Path};
 use super::kinds::Kind;
 use super::{deployment, metadata};
 
-/// One mistake in a long list should not bury the rest of the report.
-const MAX_FAULTS: usize = 100;
-
-/// By the name of the CRD.
+/// The schemas of the built-in webhooks' CRDs, by the name of the CRD.
 pub struct Schemas(HashMap<String, Schema>);
 
 impl Schemas {
+    /// Reads the first version of each CRD, from YAML.
     pub fn of(crds: &[&str]) -> Result<Self> {
         let mut schemas = HashMap::new();
         for crd in crate::documents(&crds.join("\n---\n"))? {
@@ -44,23 +44,24 @@ impl Schemas {
     }
 
     /// Drops nulls and unknown fields. kubectl asks for the latter to be refused.
-    pub fn prune(&self, kind: &Kind, object: &mut Value) -> Vec<Fault> {
-        let mut faults = Faults::default();
+    pub fn prune(&self, kind: &Kind, object: &mut Value) -> Vec<FieldError> {
+        let mut errors = FieldErrors::default();
         if let Some(schema) = self.get(kind) {
-            schema.prune(object, &Path::Root, &mut faults);
+            schema.prune(object, &Path::Root, &mut errors);
         }
-        faults.0
+        errors.0
     }
 
-    pub fn validate(&self, kind: &Kind, object: &Value) -> Vec<Fault> {
-        let mut faults = Faults::default();
-        metadata::validate(kind, &object["metadata"], &mut faults);
+    /// What the API server would refuse in an object that has been pruned.
+    pub fn validate(&self, kind: &Kind, object: &Value) -> Vec<FieldError> {
+        let mut errors = FieldErrors::default();
+        metadata::validate(kind, &object["metadata"], &mut errors);
         if let Some(schema) = self.get(kind) {
-            schema.validate(object, &Path::Root, &mut faults);
+            schema.validate(object, &Path::Root, &mut errors);
         } else if kind.group == "apps" && kind.name == "Deployment" {
-            deployment::validate(object, &mut faults);
+            deployment::validate(object, &mut errors);
         }
-        faults.0
+        errors.0
     }
 }
 
@@ -94,31 +95,31 @@ impl Schema {
             .or(self.additional_properties.as_deref())
     }
 
-    fn prune(&self, value: &mut Value, path: &Path<'_>, faults: &mut Faults) {
+    fn prune(&self, value: &mut Value, path: &Path<'_>, errors: &mut FieldErrors) {
         match (value, &self.items) {
             (Value::Object(fields), _) => fields.retain(|key, value| {
                 let path = Path::Field(path, key);
                 let Some(schema) = self.field(key) else {
                     if !self.keeps_unknown_fields {
-                        faults.add(&path, "unknown field", "correct its spelling, or remove it");
+                        errors.add(&path, "unknown field", "correct its spelling, or remove it");
                     }
                     return self.keeps_unknown_fields;
                 };
-                schema.prune(value, &path, faults);
+                schema.prune(value, &path, errors);
                 !value.is_null()
             }),
             (Value::Array(items), Some(schema)) => {
                 for (index, item) in items.iter_mut().enumerate() {
-                    schema.prune(item, &Path::Item(path, index), faults);
+                    schema.prune(item, &Path::Item(path, index), errors);
                 }
             }
             _ => {}
         }
     }
 
-    fn validate(&self, value: &Value, path: &Path<'_>, faults: &mut Faults) {
+    fn validate(&self, value: &Value, path: &Path<'_>, errors: &mut FieldErrors) {
         if let Some(expected) = self.expectation_not_met_by(value) {
-            return faults.add(
+            return errors.add(
                 path,
                 &format!("must be {expected}"),
                 &format!("make it {expected}"),
@@ -130,17 +131,17 @@ impl Schema {
                 .iter()
                 .filter(|key| !fields.contains_key(*key))
             {
-                faults.add(&Path::Field(path, key), "Required value", "add it");
+                errors.add(&Path::Field(path, key), "Required value", "add it");
             }
             for (key, value) in fields {
                 if let Some(schema) = self.field(key) {
-                    schema.validate(value, &Path::Field(path, key), faults);
+                    schema.validate(value, &Path::Field(path, key), errors);
                 }
             }
         }
         if let (Value::Array(items), Some(schema)) = (value, &self.items) {
             for (index, item) in items.iter().enumerate() {
-                schema.validate(item, &Path::Item(path, index), faults);
+                schema.validate(item, &Path::Item(path, index), errors);
             }
         }
     }
@@ -182,45 +183,5 @@ impl Schema {
                 return None;
             },
         )
-    }
-}
-
-/// Spelled out only for a field that is at fault.
-pub enum Path<'a> {
-    Root,
-    Field(&'a Path<'a>, &'a str),
-    Item(&'a Path<'a>, usize),
-}
-
-impl std::fmt::Display for Path<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Root => Ok(()),
-            Self::Field(Self::Root, key) => write!(f, "{key:.100}"),
-            Self::Field(parent, key) => write!(f, "{parent}.{key:.100}"),
-            Self::Item(parent, index) => write!(f, "{parent}[{index}]"),
-        }
-    }
-}
-
-/// Something that the API server refuses by itself.
-pub struct Fault {
-    pub field: String,
-    pub message: String,
-    pub fix: String,
-}
-
-#[derive(Default)]
-pub struct Faults(Vec<Fault>);
-
-impl Faults {
-    pub fn add(&mut self, path: &dyn std::fmt::Display, message: &str, fix: &str) {
-        if self.0.len() < MAX_FAULTS {
-            self.0.push(Fault {
-                field: path.to_string(),
-                message: format!("{path}: {message}"),
-                fix: fix.to_owned(),
-            });
-        }
     }
 }

@@ -25,7 +25,7 @@ pub fn prepare(kind: &Kind, old: &mut Value, new: &mut Value) {
         if old["metadata"]["annotations"].is_object() {
             add_missing(new, &json!({"metadata": {"annotations": {}}}));
         }
-        *new = merge(&go_types::name_of(kind), old, &last, new);
+        *new = merge(&kind.type_name(), old, &last, new);
     }
     // A write cannot change either of these.
     if let Some(status) = old.get("status") {

@@ -44,47 +44,27 @@ struct Http {
     method: String,
 }
 
-pub(super) struct HttpRequest {
-    method: String,
-    path: String,
-    query: String,
-    content_type: Option<String>,
-    body: Vec<u8>,
-}
-
 impl Event {
-    pub fn into_request(self) -> Result<HttpRequest, &'static str> {
-        let http = self.request_context.and_then(|context| context.http);
-        let (Some(Http { method }), Some(path)) = (http, self.raw_path) else {
-            return Err("the event is not an API Gateway request in payload format 2.0");
-        };
-        let mut body = self.body.unwrap_or_default().into_bytes();
-        if self.is_base64_encoded == Some(true) {
+    /// Takes the body out, and decodes it.
+    pub fn take_body(&mut self) -> Vec<u8> {
+        let body = self.body.take().unwrap_or_default();
+        match self.is_base64_encoded {
             // What does not decode is refused as no review, but only after the path is checked.
-            body = STANDARD.decode(body).unwrap_or_default();
+            Some(true) => STANDARD.decode(body).unwrap_or_default(),
+            _ => body.into_bytes(),
         }
-        let query = self.raw_query_string.unwrap_or_default();
-        let content_type = self.headers.and_then(|headers| headers.content_type);
-        Ok(HttpRequest {
-            method,
-            path,
-            query,
-            content_type,
-            body,
-        })
     }
-}
 
-impl HttpRequest {
-    pub fn call(&self, time_left: Duration) -> Call<'_> {
-        Call {
-            method: &self.method,
-            path: &self.path,
-            query: &self.query,
-            content_type: self.content_type.as_deref(),
-            body: &self.body,
+    /// `None` for an event that is not an HTTP request.
+    pub fn call<'a>(&'a self, body: &'a [u8], time_left: Duration) -> Option<Call<'a>> {
+        Some(Call {
+            method: &self.request_context.as_ref()?.http.as_ref()?.method,
+            path: self.raw_path.as_ref()?,
+            query: self.raw_query_string.as_deref().unwrap_or_default(),
+            content_type: (self.headers.as_ref()).and_then(|it| it.content_type.as_deref()),
+            body,
             time_left: Some(time_left),
-        }
+        })
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::fake::Fake;
 use super::{budget, guard, healthy, maintenance, master, openshift, snapshot};
-use crate::refusal::{Refusal, Step};
+use crate::denial::{Denial, Step};
 use crate::{NodeMaintenanceValidate, Settings, Snapshot};
 
 #[tokio::test]
@@ -56,7 +56,7 @@ async fn a_duplicate_of_a_stored_object_is_named_while_its_claim_is_live() {
     assert_eq!(before.claim("a", "w").await, Ok(()));
     let after = Fake::new(healthy(1, &[maintenance("w")]));
     after.leases.swap(&before.leases);
-    assert_eq!(after.claim("b", "w").await, Err(Refusal::Duplicate));
+    assert_eq!(after.claim("b", "w").await, Err(Denial::Duplicate));
 }
 
 #[tokio::test]
@@ -82,7 +82,7 @@ async fn a_retry_passes_and_renews_the_claim() {
     cluster.seconds.set(69);
     assert_eq!(
         cluster.claim("b", "m1").await,
-        Err(Refusal::Claimed(Step::Duplicates))
+        Err(Denial::Claimed(Step::Duplicates))
     );
 }
 
@@ -112,8 +112,8 @@ async fn a_denied_retry_leaves_the_first_trys_claim_standing() {
 async fn a_claim_that_cannot_be_taken_is_a_failed_lookup() {
     for lookup in ["lease", "swap"] {
         let cluster = Fake::new(healthy(1, &[])).failing(&[lookup]);
-        let refusal = cluster.claim("a", "w").await;
-        assert!(matches!(refusal, Err(Refusal::Failed(Step::Duplicates, _))));
+        let denial = cluster.claim("a", "w").await;
+        assert!(matches!(denial, Err(Denial::Failed(Step::Duplicates, _))));
     }
 }
 
@@ -126,7 +126,7 @@ async fn a_dry_run_gets_the_same_verdict_and_writes_nothing() {
     assert_eq!(cluster.claim("b", "m1").await, Ok(()));
     assert_eq!(
         cluster.claim("b", "w").await,
-        Err(Refusal::Claimed(Step::Duplicates))
+        Err(Denial::Claimed(Step::Duplicates))
     );
     assert!(!cluster.asked.take().contains(&"swap"));
 }
@@ -197,7 +197,7 @@ async fn a_node_that_is_about_to_be_drained_uses_up_the_budget() {
     ] {
         let own = [openshift(), master("m1"), guard("m1", own), budget(allowed)];
         let cluster = Fake::new(snapshot(&[&own[..], &others].concat()));
-        let expected = passes.then_some(()).ok_or(Refusal::Quorum);
+        let expected = passes.then_some(()).ok_or(Denial::Quorum);
         assert_eq!(cluster.claim("a", "m1").await, expected, "{others:?}");
     }
 }

@@ -8,7 +8,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 
 use crate::claims::{Claims, LeaseAccess};
 use crate::cluster::{Budget, Cluster, Error, Node, NodeName, Pod};
-use crate::refusal::Refusal;
+use crate::denial::Denial;
 use crate::{Snapshot, create};
 
 #[derive(Default)]
@@ -35,12 +35,12 @@ impl Fake {
         self
     }
 
-    pub(super) async fn create(&self, node: &str) -> Result<(), Refusal> {
+    pub(super) async fn create(&self, node: &str) -> Result<(), Denial> {
         create::check(self, NodeName::new(node).unwrap()).await
     }
 
     /// A CREATE of the object `holder`, with the setting `claims`.
-    pub(super) async fn claim(&self, holder: &str, node: &str) -> Result<(), Refusal> {
+    pub(super) async fn claim(&self, holder: &str, node: &str) -> Result<(), Denial> {
         let now = Timestamp::UNIX_EPOCH + SignedDuration::from_secs(self.seconds.get());
         let access = if self.dry_run.get() {
             LeaseAccess::Read

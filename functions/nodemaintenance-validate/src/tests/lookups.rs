@@ -17,8 +17,8 @@ async fn the_first_failed_lookup_is_reported_with_its_cause() {
             ALL.len()
         };
         let cluster = Fake::new(healthy(0, &[])).failing(&ALL[first..end]);
-        for refusal in [cluster.create("m1").await, cluster.claim("a", "m1").await] {
-            let violation = refusal.unwrap_err().violation("m1");
+        for denial in [cluster.create("m1").await, cluster.claim("a", "m1").await] {
+            let violation = denial.unwrap_err().violation("m1");
             assert!(violation.is_failed_lookup());
             let expected = format!("{step}: timed out waiting for {}", ALL[first]);
             assert_eq!(violation.message, expected);
@@ -33,8 +33,8 @@ async fn a_broken_rule_outranks_a_later_failed_lookup() {
         ("m1", &ALL[2..], "one-per-node"),
     ] {
         let cluster = Fake::new(healthy(1, &[maintenance("m1")])).failing(failing);
-        for refusal in [cluster.create(node).await, cluster.claim("a", node).await] {
-            assert_eq!(refusal.unwrap_err().violation(node).rule, rule);
+        for denial in [cluster.create(node).await, cluster.claim("a", node).await] {
+            assert_eq!(denial.unwrap_err().violation(node).rule, rule);
         }
     }
 }
@@ -71,13 +71,10 @@ async fn a_snapshot_knows_openshift_by_its_crd_and_only_etcds_pods() {
 
 #[test]
 fn what_is_stored_already_is_mended_by_deleting_it() {
-    use crate::refusal::Refusal;
+    use crate::denial::Denial;
 
-    for (refusal, word) in [
-        (Refusal::NoSuchNode, "node"),
-        (Refusal::Duplicate, "delete"),
-    ] {
-        assert!(refusal.fix_once_stored().unwrap().contains(word));
+    for (denial, word) in [(Denial::NoSuchNode, "node"), (Denial::Duplicate, "delete")] {
+        assert!(denial.fix_once_stored().unwrap().contains(word));
     }
 }
 

@@ -6,8 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::decode;
-use crate::apiserver::creation::TEMPLATE_GENERATION;
-use crate::apiserver::{add_missing, items, items_mut};
+use crate::apiserver::{TEMPLATE_GENERATION, add_missing, items, items_mut};
 
 /// `value` is an object whose fields have been decoded.
 pub fn fill(type_name: &str, value: &mut Value) {

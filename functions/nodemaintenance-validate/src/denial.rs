@@ -8,7 +8,7 @@ const FIELD: &str = "spec.nodeName";
 const LONGEST_NODE_NAME: usize = 253;
 
 #[derive(Debug, PartialEq)]
-pub(crate) enum Refusal {
+pub(crate) enum Denial {
     NoSuchNode,
     Duplicate,
     Quorum,
@@ -26,7 +26,7 @@ pub(crate) enum Step {
     Quorum,
 }
 
-impl Refusal {
+impl Denial {
     /// What to do about an object that exists already, where that differs.
     pub(crate) fn fix_once_stored(&self) -> Option<&'static str> {
         match self {
@@ -83,8 +83,8 @@ impl Refusal {
 }
 
 impl Step {
-    pub(crate) fn failed(self) -> impl Fn(Error) -> Refusal {
-        move |cause| Refusal::Failed(self, cause)
+    pub(crate) fn failed(self) -> impl Fn(Error) -> Denial {
+        move |cause| Denial::Failed(self, cause)
     }
 
     fn try_again(self) -> &'static str {
