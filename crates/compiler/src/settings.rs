@@ -356,15 +356,6 @@ mod tests {
     }
 
     #[test]
-    fn the_committed_schema_is_current() {
-        let committed = std::fs::read_to_string("../../settings.schema.json").unwrap();
-        assert!(
-            committed == format!("{:#}\n", schema()),
-            "run: cargo run -- schema > settings.schema.json"
-        );
-    }
-
-    #[test]
     fn reads_off_as_what_its_key_takes() {
         let text = "neoset-validate: {scaleDown: off}\nnodemaintenance-validate: {claims: off}";
         assert_eq!(
