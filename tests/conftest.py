@@ -1,11 +1,42 @@
 """Each test module gets a cluster of its own, so that none depends on what another left."""
 
+import gc
 import subprocess
 from contextlib import ExitStack
 
 import pytest
 
 from harness import ROOT, Cluster, Function, Stack, run
+from harness.process import TUNING
+
+# By default, Go and Python each spend much of a test's time collecting garbage.
+TUNING.update(GOGC="800", GOMEMLIMIT="768MiB")
+gc.set_threshold(50_000)
+
+
+# Each module goes to the next free worker. These start first, so that none runs alone at the end.
+SLOWEST = [
+    "tests/aws/test_build.py",
+    "tests/admitctl/test_install.py",
+    "tests/aws/test_deploy.py",
+    "tests/aws/test_placement.py",
+    "tests/policies/test_one_verdict.py",
+    "tests/policies/test_placement.py",
+    "tests/policies/test_switch.py",
+    "tests/rollout/test_guide.py",
+    "tests/aws/test_archive.py",
+    "tests/aws/test_upgrade.py",
+]
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {ROOT / module: rank for rank, module in enumerate(SLOWEST)}
+    items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
+
+
+def pytest_collection_finish():
+    """What moto and the SAM CLI imported stays to the end, so no collection need look at it."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="module")

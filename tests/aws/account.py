@@ -52,6 +52,7 @@ def bootstrap(text: str, architecture: str) -> bytes:
     return ELF_HEADER.pack(b"\x7fELF\2\1\1", 2, MACHINES[architecture], 1) + text.encode()
 
 
+@functools.cache
 def client(service: str, url: str) -> Any:
     session: Any = boto3.Session("testing", "testing", region_name=REGION)
     return session.client(service, endpoint_url=url)

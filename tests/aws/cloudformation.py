@@ -1,6 +1,7 @@
 """What CloudFormation would create from a template: the real transforms, then its conditions."""
 
 import copy
+import functools
 import json
 import re
 from collections.abc import Iterator
@@ -68,8 +69,14 @@ def logical_id(function: str) -> str:
 
 def load(path: Path) -> Json:
     """The template with its YAML aliases expanded, as the SAM CLI uploads it."""
-    template: Json = json.loads(json.dumps(yaml_parse(path.read_text())))
+    template: Json = json.loads(as_json(path.read_text()))
     return template
+
+
+@functools.cache
+def as_json(template: str) -> str:
+    """Cached, since the SAM CLI takes a quarter of a second to read our template's YAML."""
+    return json.dumps(yaml_parse(template))
 
 
 def functions_of(template: Json) -> list[str]:

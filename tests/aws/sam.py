@@ -1,7 +1,5 @@
 """The real SAM CLI: as a program, and as a parser of arguments."""
 
-import copy
-import functools
 import importlib
 import json
 import os
@@ -9,12 +7,13 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import click
 from samcli.cli.context import Context
 from samcli.commands._utils.template import _update_relative_paths
 
-from aws.cloudformation import Json, load
+from aws.cloudformation import Json, as_json, load
 from harness import ROOT, Result, run, tool
 
 
@@ -42,16 +41,16 @@ def parse(args: Sequence[str]) -> dict[str, Any]:
     """The options that `sam ARGS` would run with. Raises on a flag or value that it refuses."""
     name, *rest = args
     command = importlib.import_module(f"samcli.commands.{name}.command").cli
-    with click.Context(click.Group("sam"), info_name="sam", obj=Context()) as parent:
+    with (
+        patch("samcli.commands._utils.template.yaml_parse", lambda it: json.loads(as_json(it))),
+        click.Context(click.Group("sam"), info_name="sam", obj=Context()) as parent,
+    ):
         context = command.make_context(name, rest, parent=parent)
         return {**context.params, "region": parent.obj.region, "profile": parent.obj.profile}
 
 
-_load_once = functools.cache(load)
-
-
 def unbuilt_template(source: Path, build_folder: Path) -> Json:
     """What `sam build` leaves for the resources that it was not asked to build."""
-    template = copy.deepcopy(_load_once(source))
+    template = load(source)
     moved: Json = _update_relative_paths(template, str(source.parent), str(build_folder))
     return moved

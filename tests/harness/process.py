@@ -22,6 +22,8 @@ T = TypeVar("T")
 LOOPBACK = "127.0.0.1"
 # Only a broken run waits this long, so it can be generous to a busy machine.
 PATIENCE = 120.0
+# Given to every program. The tests fill it, and the benchmarks leave it empty.
+TUNING: dict[str, str] = {}
 
 
 def clean_env(extra: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -36,6 +38,7 @@ def clean_env(extra: Mapping[str, str] | None = None) -> dict[str, str]:
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_ENDPOINT_URL": f"http://{LOOPBACK}:{_refusing_socket().getsockname()[1]}",
         "SAM_CLI_TELEMETRY": "0",
+        **TUNING,
         **(extra or {}),
     }
 
