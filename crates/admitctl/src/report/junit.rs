@@ -35,6 +35,7 @@ impl Junit {
     fn case(&mut self, class: &str, name: &str, details: &[Detail]) -> Result<()> {
         let time = seconds_since(std::mem::replace(&mut self.last_case, Instant::now()));
         let attributes = [("classname", class), ("name", name), ("time", &time)];
+        write!(self.cases.get_mut(), "\n    ")?;
         let case = self.cases.create_element("testcase");
         case.with_attributes(attributes.map(|(key, value)| (key, printable(value))))
             .write_inner_content(|xml| {
@@ -46,7 +47,7 @@ impl Junit {
                 }
                 Ok(())
             })?;
-        Ok(writeln!(self.cases.get_mut())?)
+        Ok(())
     }
 }
 
@@ -85,7 +86,7 @@ impl Writer for Junit {
         let summary = summary.iter().map(|(key, value)| (*key, value.as_str()));
         let cases = self.cases.get_mut();
         cases.rewind()?;
-        let mut xml = quick_xml::Writer::new(Stdout);
+        let mut xml = quick_xml::Writer::new_with_indent(Stdout, ' ', 2);
         xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
         xml.create_element("testsuites")
             .with_attributes(summary.clone())
