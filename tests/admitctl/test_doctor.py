@@ -52,6 +52,22 @@ def test_a_healthy_cluster(ctl, kubectl):
     assert kubectl.get("deployments,neosets,nodemaintenances")["items"] == []
 
 
+def test_a_function_that_sends_no_report_is_too_old_to_pass(stack, ctl, monkeypatch):
+    function = stack.gateway.routes["deployment-mutate"]
+
+    class WithoutReport:
+        def invoke(self, event):
+            reply = function.invoke(event)
+            review = json.loads(reply["body"])
+            review["response"]["warnings"] = ["probe reached deployment-mutate"]
+            return reply | {"body": json.dumps(review)}
+
+    monkeypatch.setitem(stack.gateway.routes, "deployment-mutate", WithoutReport())
+    result = ctl("doctor", *ONE)
+    assert "too old to report its mode and its lookups" in result.stdout
+    assert result.stderr.endswith("0 failures, 1 warning\n")
+
+
 def test_nothing_registered(stack, ctl):
     stack.unregister()
     assert_fails(ctl("doctor"), "not registered", "fix: register it")
