@@ -60,7 +60,6 @@ build: ## Build the binaries and the Rust tests, in the dev profile
 
 generated: cluster-tools binaries ## Write the generated files again
 	$(TARGET)/xtask
-	$(TARGET)/examples/chart
 	$(BIN)/python -m oracle.kinds > crates/manifest/src/apiserver/kinds.tsv
 	$(BIN)/python -m oracle.go_types > crates/manifest/src/apiserver/go_types.tsv
 	$(BIN)/python -m oracle.schemas | $(TARGET)/examples/shapes > crates/patch/src/shapes.tsv

@@ -4,5 +4,5 @@ description: Admission webhooks and your own CEL policies, served from inside th
 type: application
 version: 0.2.0
 appVersion: 0.2.0
-# The registrations' match conditions need it.
+# The webhooks' match conditions need it.
 kubeVersion: ">=1.29.0-0"

@@ -6,12 +6,12 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# What a settings file holds, but for `policies`. The Pods reload it.
-settings: {}
+# Your settings and policies, as `admitctl chart-values` prints them. Without it, the release has the
+# built-in webhooks alone.
+install: {}
 
-# The text of each policy file, under a name of your choice. The Pods reload them.
-#   --set-file policies.no-latest-tag=policies/no-latest-tag/policy.yaml
-policies: {}
+# For a release with no `install`: what a settings file holds, but for `policies`. The Pods reload it.
+settings: {}
 
 certificate:
   # chart, cert-manager or openshift. `helm template` cannot keep the chart's own, so GitOps tools
@@ -19,7 +19,7 @@ certificate:
   source: chart
 
 rbac:
-  # The chart grants what the policies' lookups name. Add here what it takes to read their parameters.
+  # More rules for the Pods' ClusterRole. `install` brings those that the policies need.
   extraRules: []
 
 # The Service's and the Pods'. The control plane must be able to reach it.

@@ -7,7 +7,19 @@ from pathlib import Path
 
 import yaml
 
-from harness import ROOT, Cluster, Json, Process, Result, binary, free_port, run, tool, wait_for
+from harness import (
+    ROOT,
+    Cluster,
+    Json,
+    Process,
+    Result,
+    admitctl,
+    binary,
+    free_port,
+    run,
+    tool,
+    wait_for,
+)
 from harness.process import LOOPBACK, accepts_connections
 
 CHART = ROOT / "infra/chart"
@@ -20,6 +32,12 @@ def helm(folder: Path, kubeconfig: Path, *args: str | Path, values: Json | None 
     given = () if values is None else (NAME, CHART, *IMAGE, "--values", folder / "values.json")
     env = {"HOME": str(folder), "KUBECONFIG": str(kubeconfig)}
     return run(tool("helm"), args[0], *given, *args[1:], "-n", NAMESPACE, env=env, check=False)
+
+
+def install(*flags: str | Path) -> Json:
+    """The values that `admitctl chart-values` prints."""
+    values: Json = yaml.safe_load(admitctl("chart-values", *flags).stdout)
+    return values
 
 
 def rendered(folder: Path, values: Json, *flags: str) -> list[Json]:
@@ -38,6 +56,7 @@ class Release:
         result = helm(self.folder, self.cluster.admin_kubeconfig, *args, values=given)
         assert result.code == 0, result.stderr
         self.cluster.await_registrations()
+        self.cluster.await_policies()
         return result
 
     def get(self, kind: str, name: str = NAME) -> Json:

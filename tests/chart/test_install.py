@@ -6,7 +6,7 @@ import urllib.request
 import pytest
 
 from aws.registrations import is_enforcing, registered
-from chart.release import NAME, NAMESPACE, Release
+from chart.release import NAME, NAMESPACE, Release, install
 from harness import PATHS, ROOT, admitctl, objects, wait_for
 from mutations.writing import pod
 from policies.writing import config, ingress, vap, write
@@ -83,8 +83,9 @@ def test_an_upgrade_brings_policies_to_the_same_pod_and_certificate(release, clu
     before, api = certificate(), cluster.api
     files = [*EXAMPLES, write(tmp_path / "p.yaml", IN_PROD)]
     settings = {"deployment-validate": {"mode": "warn"}, "neoset-mutate": {"enabled": False}}
-    policies = {f"n{n}": file.read_text() for n, file in enumerate(files)}
-    release.upgrade({"settings": settings, "policies": policies})
+    given = [f"--policies={it}" for it in files]
+    given.append(f"--settings={write(tmp_path / 's.yaml', [settings])}")
+    release.upgrade(install(*given))
     assert certificate() == before
     assert not is_enforcing(cluster) and "neoset-mutate" not in registered(cluster)
 
@@ -100,13 +101,12 @@ def test_an_upgrade_brings_policies_to_the_same_pod_and_certificate(release, clu
     deployment["spec"]["template"]["spec"]["volumes"] = [{"name": "v", "hostPath": {"path": "/"}}]
     assert "hostPath" in api.post(deployment, dry_run=True).body["message"]
 
-    given = [f"--policies={it}" for it in files]
-    given.append(f"--settings={write(tmp_path / 's.yaml', [settings])}")
     assert [ctl(cluster, it, *given).code for it in ("status", "doctor")] == [0, 0]
     assert ctl(cluster, "status", *given[1:]).code == 1
 
     cluster.kubectl("delete", "clusterrolebinding", f"{NAME}-serve")
-    wait_for(lambda: "try again" in str(api.post(config("p"), True).body), "a failed lookup")
+    third = ingress("third", "b.example")
+    wait_for(lambda: "try again" in str(api.post(third, True).body), "a failed lookup")
 
 
 def test_what_is_disabled_stays_so_through_an_upgrade(release, cluster):

@@ -1,6 +1,6 @@
 """`disable --policy`, for a policy that the chart's Pods run."""
 
-from chart.release import NAMESPACE, Release
+from chart.release import NAMESPACE, Release, install
 from harness import admitctl, objects
 from policies.writing import config, vap, write
 
@@ -19,14 +19,18 @@ def test_one_policy_stops_through_an_upgrade_and_an_outage(cluster, tmp_path):
         "p.example", {"expression": "false", "message": "p says no"}, match={"objectSelector": {}}
     )
     documents = [*everywhere, *vap("q", {"expression": "false", "message": "q says no"})]
-    values = {"policies": {"all": write(tmp_path / "all.yaml", documents).read_text()}}
+
+    def values(**settings):
+        file = write(tmp_path / "s.yaml", [settings | {"placement": "function"}])
+        return install("--settings", file, "--policies", write(tmp_path / "p.yaml", documents))
+
     cluster.load(objects.namespace(NAMESPACE))
     release = Release(cluster, tmp_path)
-    release.upgrade(values)
+    release.upgrade(values())
     try:
         assert "p says no" in refusal(config("other"))
         ctl("disable", "--policy=p.example", "--watch=0")
-        release.upgrade(values | {"settings": {"language": "en"}})
+        release.upgrade(values(language="en"))
         assert refusal(config("other")) == ""
         assert "q says no" in refusal(config("q")) and "p says no" not in refusal(config("q"))
     finally:

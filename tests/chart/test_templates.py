@@ -5,12 +5,13 @@ import itertools
 import pytest
 import yaml
 
-from chart.release import CHART, NAME, NAMESPACE, helm, rendered
+from chart.release import CHART, NAME, NAMESPACE, helm, install, rendered
 from harness import ROOT, admitctl
-from policies.writing import rule, vap, write
+from policies.writing import in_function, rule, vap, write
 
 SERVICE = f"--service={NAMESPACE}/{NAME}:9443"
 EXAMPLES = sorted(ROOT.glob("examples/[pm]*/*/policy.yaml"))
+NOT_THE_RELEASE = "not-the-release-namespace"
 EXEMPTIONS = [
     {"reason": "r", "namespaces": ["whole", "dev-*", "qa?"]},
     {"reason": "r", "namespaces": ["named"], "webhooks": ["neoset-validate", "deployment-mutate"]},
@@ -32,7 +33,7 @@ def webhooks(documents):
 
 
 def manifests(tmp_path, settings, *flags):
-    file = write(tmp_path / "s.yaml", [settings | {"placement": "function"}])
+    file = write(tmp_path / "s.yaml", [settings])
     printed = admitctl("manifests", SERVICE, "--settings", file, *flags).stdout
     return list(yaml.safe_load_all(printed))
 
@@ -53,47 +54,49 @@ def spelled_out(rules, *keys):
         },
         {"neoset-validate": {"enabled": False}, "deployment-mutate": {"failurePolicy": "Ignore"}},
         {"nodemaintenance-validate": {"claims": False}},
+        {"builtins": False, "neoset-mutate": {"enabled": True}},
         {"exemptions": EXEMPTIONS},
     ],
 )
 def test_the_built_in_webhooks_are_registered_as_admitctl_would(tmp_path, settings):
-    ours = webhooks(rendered(tmp_path, {"settings": settings}))
-    assert ours == webhooks(manifests(tmp_path, settings))
+    theirs = webhooks(manifests(tmp_path, settings))
+    assert webhooks(rendered(tmp_path, {"settings": settings})) == theirs
+    assert webhooks(rendered(tmp_path, install("--settings", tmp_path / "s.yaml"))) == theirs
 
 
 @pytest.mark.parametrize("file", EXAMPLES, ids=lambda it: it.parent.name)
-def test_a_policy_is_sent_what_it_matches_and_may_look_up_what_it_needs(tmp_path, file):
-    text = "\ufeff" + file.read_text().replace("\n", "\r\n")
-    ours = rendered(tmp_path, {"policies": {"p": text}})
+def test_a_policy_is_installed_as_admitctl_would_and_may_look_up_what_it_needs(tmp_path, file):
+    ours = rendered(tmp_path, install("--policies", file))
     theirs = manifests(tmp_path, {}, "--policies", file)
 
-    def sent(documents):
-        entries = [(name, it) for name, each in webhooks(documents).items() for it in each]
-        keys = ("apiGroups", "apiVersions", "resources", "operations")
-        return {(name, *one) for name, it in entries for one in spelled_out(it["rules"], *keys)}
+    def native(documents):
+        found = of_kind(documents, ("AdmissionPolicy", "AdmissionPolicyBinding"))
+        for spec in (it["spec"] for it in found):
+            conditions = spec.get("matchConditions", [])
+            spec["matchConditions"] = [it for it in conditions if it["name"] != NOT_THE_RELEASE]
+        return {(it["kind"], it["metadata"]["name"]): it for it in found}
 
     def granted(documents):
         rules = [it for role in of_kind(documents, "Role") for it in role["rules"]]
         return spelled_out(rules, "apiGroups", "resources", "verbs")
 
-    assert sent(ours) >= sent(theirs)
+    assert webhooks(ours) == webhooks(theirs)
+    assert native(ours) == native(theirs)
     always = granted(rendered(tmp_path, {})) | {("", "namespaces", "get")}
     assert granted(ours) == granted(theirs) | always
 
 
 def test_only_a_policy_that_denies_fails_closed_and_a_wildcard_spares_secrets(tmp_path):
-    def entry(*documents):
-        text = write(tmp_path / "p.yaml", documents).read_text()
-        return webhooks(rendered(tmp_path, {"policies": {"p": text}}))[f"{NAME}-policy-validate"][0]
+    def entries(*documents):
+        flags = (*in_function(tmp_path), "--policies", write(tmp_path / "p.yaml", documents))
+        return webhooks(rendered(tmp_path, install(*flags)))[f"{NAME}-policy-validate"][:-1]
 
     warning = vap("w", "true", on=rule("*", "*"), bind={"validationActions": ["Warn"]})
-    alone, both = entry(*warning), entry(*warning, *vap("d", "true", on=rule("nodes")))
-    assert (alone["failurePolicy"], both["failurePolicy"]) == ("Ignore", "Fail")
-    spared = [it["matchConditions"][0]["expression"] for it in (alone, both)]
-    assert [('"/secrets"' in it, '"/nodes"' in it) for it in spared] == [
-        (True, True),
-        (True, False),
-    ]
+    (alone,) = entries(*warning)
+    assert alone["failurePolicy"] == "Ignore" and "secrets" in str(alone["matchConditions"])
+    both = entries(*warning, *vap("d", "true", on=rule("nodes")))
+    policies = {it["rules"][0]["resources"][0]: it["failurePolicy"] for it in both}
+    assert policies == {"nodes": "Fail", "*": "Ignore"}
 
 
 @pytest.mark.parametrize(
@@ -139,12 +142,31 @@ def test_the_certificate_may_come_from_cert_manager_or_openshift(tmp_path):
         ({}, ["--set=image.repository="], "set image.repository"),
         ({"replica": 3}, [], "replica"),
         ({"certificate": {"source": "acme"}}, [], "cert-manager"),
-        ({"settings": {"policies": ["a"]}}, [], "under `policies`"),
-        ({"policies": {"a": "kind: ["}}, [], "policies.a cannot be read"),
+        ({"settings": {"policies": ["a"]}}, [], "admitctl chart-values"),
+        ({"policies": {"a": "kind: A"}}, [], "`policies` has been replaced by `install`"),
+        ({"install": {"version": "0.2.0"}}, [], "webhooks"),
     ],
 )
 def test_a_mistake_in_the_values_is_named(tmp_path, values, flags, cause):
     result = helm(tmp_path, tmp_path / "none", "template", *flags, values=values)
+    assert result.code != 0 and cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flag", "cause"),
+    [
+        ("--set=settings.mode=warn", "`settings` differs"),
+        ("--set=install.version=0.0.1", "is from admitctl 0.0.1"),
+        ("--api-versions=config.openshift.io/v1", "pass --openshift"),
+        ("--kube-version=1.31.2-eks", "is for Kubernetes 1.32"),
+    ],
+)
+def test_an_install_that_was_compiled_for_something_else_is_refused(tmp_path, flag, cause):
+    values = install(
+        "--kube-version=1.32", "--policies", write(tmp_path / "p.yaml", vap("p", "true"))
+    )
+    assert rendered(tmp_path, values, "--kube-version=1.32.0-eks")
+    result = helm(tmp_path, tmp_path / "none", "template", flag, values=values)
     assert result.code != 0 and cause in result.stderr
 
 

@@ -1,11 +1,9 @@
 """Of the files behind `--policies`, what is only for a test is not loaded, and no Secret is."""
 
-import json
 
 import pytest
 
 from admitctl.server import Server
-from chart.release import helm
 from harness import admitctl, objects, wait_for
 from policies.writing import KYVERNO, config, kyverno, rule, vap, write
 
@@ -51,18 +49,18 @@ def test_the_plan_names_each_exception_and_parameter_with_its_file(bare_cluster,
     ],
     ids=lambda it: it["kind"],
 )
-def test_the_chart_refuses_a_secret_and_does_not_quote_it(tmp_path, document):
+def test_the_charts_values_refuse_a_secret_and_do_not_quote_it(tmp_path, document):
     file = write(tmp_path / "p.yaml", [POLICY, document])
-    values = {"policies": {"p": file.read_text()}}
-    refusal = helm(tmp_path, tmp_path / "none", "template", values=values).stderr
-    assert "policies.p holds a Secret" in refusal
-    assert "hunter2" not in refusal
+    result = admitctl("chart-values", "--policies", file, check=False)
+    assert (result.code, result.stdout) == (2, "")
+    assert "Secret" in result.stderr and "hunter2" not in result.stderr
 
 
-def test_the_chart_refuses_a_test(tmp_path):
-    values = {"policies": {"p": json.dumps(POLICY), "t": json.dumps(suite())}}
-    refusal = helm(tmp_path, tmp_path / "none", "template", values=values).stderr
-    assert "policies.t is a test" in refusal
+def test_the_charts_values_leave_out_what_belongs_to_a_test(tmp_path):
+    files = {"policy.yaml": POLICY, "e.yaml": exception()}
+    root = lay_out(tmp_path, files | {".test/kyverno-test.yaml": suite(resources=["../e.yaml"])})
+    printed = admitctl("chart-values", "--policies", root).stdout
+    assert "ValidatingPolicy" in printed and "PolicyException" not in printed
 
 
 def test_serve_leaves_a_file_out_once_a_hidden_test_names_it(tmp_path):

@@ -5,8 +5,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    audit, bundle, check, deploy, doctor, manifests, policies, replay, serve, smoke_test, status,
-    switch, test,
+    audit, bundle, chart_values, check, deploy, doctor, manifests, policies, replay, serve,
+    smoke_test, status, switch, test,
 };
 use crate::{Exit, terminal};
 
@@ -43,6 +43,7 @@ enum Command {
     Replay(replay::Args),
     Serve(serve::Args),
     Manifests(manifests::Args),
+    ChartValues(chart_values::Args),
     Bundle(bundle::Args),
     Deploy(deploy::Args),
     SmokeTest(smoke_test::Args),
@@ -70,6 +71,7 @@ impl Cli {
             Command::Policies(args) => policies::run(&args),
             Command::Test(args) => test::run(&args),
             Command::Bundle(args) => bundle::run(&args),
+            Command::ChartValues(args) => chart_values::run(&args),
             Command::Check(args) => check::run(args).await,
             Command::Audit(args) => audit::run(args).await,
             Command::Replay(args) => replay::run(args).await,

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod bundle;
+pub mod chart_values;
 pub mod check;
 pub mod deploy;
 pub mod doctor;

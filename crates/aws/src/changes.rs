@@ -48,13 +48,8 @@ impl Changes {
     }
 
     /// Settings stay in their parameter for as long as they fit, so that plain `sam deploy` keeps
-    /// them. Otherwise this gives the bundle to ship.
-    pub fn install(
-        &mut self,
-        hook: &Hook,
-        settings: &SettingsFile,
-        are_new: bool,
-    ) -> Result<Option<String>> {
+    /// them. Returns whether the function needs a bundle instead.
+    pub fn install(&mut self, hook: &Hook, settings: &SettingsFile, are_new: bool) -> bool {
         let name = parameters::settings(hook);
         self.after.insert(parameters::enabled(hook), "true".into());
         if are_new || value(&self.after, &name) == BUNDLED {
@@ -64,10 +59,10 @@ impl Changes {
             );
         }
         if !hook.takes_policies && parameters::fits_environment(hook, &self.after) {
-            return Ok(None);
+            return false;
         }
         self.after.insert(name, BUNDLED.into());
-        settings.bundle(hook).map(Some)
+        true
     }
 
     pub fn use_own_kubeconfig(&mut self, kubeconfig: &str) -> Result<()> {

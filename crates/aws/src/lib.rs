@@ -36,16 +36,14 @@ mod template;
 mod verify;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use admission::Reviewer;
-use admission_compiler::provenance::Provenance;
+use admission_compiler::install::Install;
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{self, Hook};
+use admission_install::deploy::Ending;
 
 pub use self::parameters::{logical_id, parse_assignment};
 pub use self::plan::{Plan, write_step};
-pub use self::register::settle;
 pub use self::sam::{Sam, SamOptions, parse_tag};
 pub use self::source::Source;
 pub use self::target::{DeployTarget, TargetOptions, parse_stack_name};
@@ -82,25 +80,12 @@ pub struct PolicyFunction {
     pub hook: &'static Hook,
     /// The settings and policies for its bundle.
     pub settings: SettingsFile,
-    /// The source of its webhook configuration.
-    pub reviewer: Arc<Reviewer>,
-    /// The provenance annotation of its webhook configuration.
-    pub provenance: Provenance,
+    /// What they compile to, for this function alone.
+    pub install: Install,
 }
 
 impl DeployOptions {
     fn hooks(&self) -> Vec<&'static Hook> {
         webhooks::chosen(&self.named)
     }
-}
-
-/// How a run ended, short of an error.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Ending {
-    /// It did all that it was asked to.
-    Done,
-    /// Someone else must act first, and then the run is to be repeated.
-    Pending,
-    /// It failed, and all is as it was.
-    Undone,
 }

@@ -4,13 +4,10 @@ mod choice;
 mod display;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use admission::Reviewer;
-use admission_compiler::provenance::Provenance;
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::Hook;
-use admission_install::configuration::{Configuration, Options};
+use admission_install::configuration::Configuration;
 use admission_install::objects;
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -44,7 +41,6 @@ pub struct Plan {
     pub paused: Vec<&'static Hook>,
     /// The webhooks whose kind the cluster does not serve.
     left_out: Vec<&'static Hook>,
-    openshift: bool,
 }
 
 pub struct Function {
@@ -52,16 +48,13 @@ pub struct Function {
     pub settings: SettingsFile,
     /// `None` for a new function, a policy function, or settings that cannot be read.
     deployed_settings: Option<SettingsFile>,
-    provenance: Provenance,
     /// `None` if it has yet to be built.
     pub program: Option<Vec<u8>>,
     pub bundle: Option<String>,
-    pub reviewer: Arc<Reviewer>,
+    /// The webhook configuration that it is to have, but for the address.
+    pub configuration: Configuration,
     pub registered: Option<Configuration>,
     pub change: Change,
-    /// `failurePolicy` is the one setting that the stack does not hold, so a run with no settings
-    /// file takes it from the webhook configuration.
-    keeps_failure_policy: bool,
     /// Whether it is about to deny what it has let through so far.
     pub starts_enforcing: bool,
 }
@@ -107,7 +100,6 @@ impl Plan {
             lookup_kubeconfig,
             paused: Vec::new(),
             left_out: Vec::new(),
-            openshift: target.openshift,
         };
         let mut chosen = Vec::new();
         for hook in options.hooks() {
@@ -180,15 +172,22 @@ impl Plan {
         choice: Choice,
     ) -> Result<()> {
         let (hook, settings) = (choice.hook, &choice.settings);
+        let webhook = choice.install.webhooks.first();
+        let webhook = webhook.with_context(|| format!("{} has nothing to run", hook.function()))?;
+        let mut rbac = Vec::new();
         if hook.takes_policies {
-            let looks_up = !choice.reviewer.description().rbac.is_empty();
+            // Their RBAC changes in step with the native policies, and is not this plan's.
+            let looks_up = (!webhook.lookups.is_empty()).to_string();
             self.parameters
                 .after
-                .insert(parameters::looks_up(hook), looks_up.to_string());
+                .insert(parameters::looks_up(hook), looks_up);
+        } else {
+            rbac = objects::rbac(hook, &choice.install, target.openshift)?;
         }
-        let bundle = self
+        let is_bundled = self
             .parameters
-            .install(hook, settings, options.has_settings_file)?;
+            .install(hook, settings, options.has_settings_file);
+        let bundle = is_bundled.then(|| choice.install.bundles[hook.function()].clone());
         let sources = [parameters::EKS_CLUSTER, parameters::KUBECONFIG_SECRET];
         ensure!(
             !parameters::reads_cluster(hook, &self.parameters.after)
@@ -201,7 +200,6 @@ impl Plan {
             parameters::EKS_CLUSTER,
         );
 
-        let mut rbac = objects::rbac(hook, settings, target.openshift)?;
         objects::include_other_readers(&target.cluster, hook, &mut rbac).await?;
         for object in rbac {
             let changes = objects::changes(&target.cluster, &object).await?;
@@ -229,11 +227,15 @@ impl Plan {
         } else {
             Change::ProbeFirst
         };
+        let mut configuration = Configuration::new(webhook)?;
+        // `failurePolicy` is the one setting that the stack does not hold.
+        if let Some(registered) = caller.filter(|_| is_in_force && !options.has_settings_file) {
+            configuration.keep_failure_policy_of(registered);
+        }
         self.functions.push(Function {
             hook,
             change,
             starts_enforcing: choice.starts_enforcing(is_in_force),
-            keeps_failure_policy: is_in_force && !options.has_settings_file,
             program: self.source.program(
                 hook,
                 value(&self.parameters.after, parameters::ARCHITECTURE),
@@ -241,28 +243,12 @@ impl Plan {
             deployed_settings: choice
                 .deployed
                 .filter(|_| self.parameters.was_installed(hook)),
-            provenance: choice.provenance,
-            reviewer: choice.reviewer,
+            configuration,
             settings: choice.settings,
             bundle,
             registered,
         });
         Ok(())
-    }
-}
-
-impl Function {
-    /// The webhook configuration that it is to have.
-    pub fn registration(&self, options: &Options) -> Configuration {
-        let mut wanted = Configuration::new(&self.reviewer, options);
-        if let Some(registered) = self
-            .registered
-            .as_ref()
-            .filter(|_| self.keeps_failure_policy)
-        {
-            wanted.keep_failure_policy_of(registered);
-        }
-        wanted.with_provenance(self.provenance.clone())
     }
 }
 

@@ -1,9 +1,8 @@
 //! Changes the webhook configurations, in ways that cannot lock anyone out.
 
-use std::time::Duration;
-
 use admission_compiler::webhooks::{self, Hook};
-use admission_install::configuration::{Configuration, Options};
+use admission_install::configuration::{Address, Configuration};
+use admission_install::deploy::settle;
 use admission_install::native::Natives;
 use admission_install::probe;
 use admission_install::probe::Probe;
@@ -14,15 +13,12 @@ use crate::stack::Stack;
 use crate::target::DeployTarget;
 use crate::verify;
 
-/// A probe speaks for one API server. This is for the others, and for calls under way.
-const SETTLING_TIME: Duration = Duration::from_secs(2);
-
 /// A new configuration matches only the probe at first. None is put in force before the control
 /// plane has reached them all.
 pub async fn register(
     target: &DeployTarget,
     functions: &[Function],
-    options: &Options,
+    address: &Address,
 ) -> Result<()> {
     let replaced = functions
         .iter()
@@ -32,7 +28,7 @@ pub async fn register(
 
     let mut probed = Vec::new();
     for function in functions {
-        let mut wanted = function.registration(options);
+        let mut wanted = function.configuration.with_address(function.hook, address);
         // Read again, since `admitctl disable` is the way out of an update that goes wrong.
         let now = Configuration::fetch(&target.cluster, function.hook).await?;
         let registered = match function.change {
@@ -169,9 +165,4 @@ pub async fn callers(
         );
     }
     Ok(callers)
-}
-
-/// Waits until every API server is likely to have seen a change to the admission configuration.
-pub async fn settle() {
-    tokio::time::sleep(SETTLING_TIME).await;
 }

@@ -1,6 +1,6 @@
 //! The steps of a deploy that change what the cluster calls, and the way back from each.
 
-use admission_install::configuration::{Configuration, Options, Target};
+use admission_install::configuration::{Address, Configuration, Target};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
@@ -139,16 +139,12 @@ impl<'a> Rollout<'a> {
             );
             return Ok(());
         }
-        let options = Options {
-            target: Target::Url {
-                base: endpoint.to_owned(),
-                secret,
-            },
+        let address = Address {
+            target: Target::Url(endpoint.to_owned()),
+            secret,
             ca_bundle: target.options.ca_bundle.clone(),
-            openshift: target.openshift,
-            inject_ca_from: None,
         };
-        register::register(target, &plan.functions, &options).await?;
+        register::register(target, &plan.functions, &address).await?;
         log::info!("Deployed and registered, at {endpoint}");
         Ok(())
     }

@@ -4,6 +4,7 @@
 
 use admission_compiler::webhooks::Hook;
 use admission_install::configuration::Configuration;
+use admission_install::deploy::settle;
 use admission_install::probe;
 use anyhow::{Context, Result, ensure};
 
@@ -67,7 +68,7 @@ pub async fn run(target: &DeployTarget, sam: &Sam<'_>, options: &DeployOptions) 
         }
     }
 
-    register::settle().await;
+    settle().await;
     let behind = holding_another(target, &stack, &secret).await?;
     if !behind.is_empty() {
         log::info!(

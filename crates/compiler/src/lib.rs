@@ -7,6 +7,7 @@ pub mod difference;
 pub mod duplicates;
 pub mod event;
 mod idle_exemptions;
+pub mod install;
 mod layers;
 pub mod policies;
 pub mod provenance;

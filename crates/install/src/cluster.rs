@@ -1,20 +1,23 @@
 //! The cluster that a command works on.
 
 pub mod crds;
+mod discovery;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use admission_compiler::webhooks::{Hook, Lookups};
+use admission_compiler::install::{Install, Server, VERSION};
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks::{Hook, Lookups, Phase};
 use admission_manifest::apiserver::kinds::Kind;
-use admission_placement::{Server, VERSION};
-use admission_policy::Phase;
 use anyhow::{Context, Result, anyhow};
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 use serde_json::{Value, json};
 
+/// A connection to one cluster's API server.
 #[derive(Clone)]
 pub struct Cluster {
+    /// The client, with the credentials of the kubeconfig's context.
     pub client: kube::Client,
     /// The context's name.
     pub name: String,
@@ -24,6 +27,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    /// Connects as kubectl would with these `--kubeconfig` and `--context`.
     pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self> {
         let connected = admission_cluster::connect(kubeconfig, context).await;
         let connected = connected.context("cannot connect to a cluster")?;
@@ -64,6 +68,22 @@ impl Cluster {
         })
     }
 
+    /// Compiles `hook`'s part of `settings` for it, with these policies kept `in_function`.
+    ///
+    /// Only the deploy knew which policies the API server refused, so a later command goes by where
+    /// it finds them.
+    pub(crate) async fn compile_as_placed(
+        &self,
+        settings: &SettingsFile,
+        hook: &'static Hook,
+        in_function: impl Iterator<Item = String>,
+    ) -> Result<Install> {
+        let mut server = self.server().await?;
+        let with_reason = |name| (name, "it is not in the API server".to_owned());
+        server.refused.extend(in_function.map(with_reason));
+        Install::compile(settings, &[hook], &server)
+    }
+
     /// The `apiVersion` of the policies that it runs by itself, if it has such.
     pub async fn policy_version(&self, phase: Phase) -> Result<Option<&'static str>> {
         if phase == Phase::Validate {
@@ -77,6 +97,7 @@ impl Cluster {
         Ok(None)
     }
 
+    /// Whether it is an OpenShift cluster.
     pub async fn is_openshift(&self) -> Result<bool> {
         self.has_kind("config.openshift.io/v1", "ClusterVersion")
             .await
@@ -131,6 +152,7 @@ impl fmt::Display for Cluster {
     }
 }
 
+/// A kind, as `kube` names it.
 pub fn resource_of(kind: &Kind) -> ApiResource {
     let named = GroupVersionKind::gvk(&kind.group, &kind.version, &kind.name);
     ApiResource::from_gvk_with_plural(&named, &kind.resource)
@@ -153,6 +175,7 @@ pub fn is_object_name(text: &str) -> bool {
             .all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
 }
 
+/// Whether RBAC refused the request.
 pub fn is_forbidden(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if status.code == 403)
 }

@@ -3,95 +3,94 @@
 mod disabled_policies;
 mod entry;
 mod live;
-mod scope;
 
 use std::collections::BTreeSet;
 
-use admission::RbacRule;
-use admission::{Description, PROBE_LABEL, Registration, Reviewer, Role, Route};
-use admission_compiler::difference::essence;
+use admission::{PROBE_LABEL, RbacRule, Registration, Route};
+use admission_compiler::install::webhook::{
+    self, FAILURE_POLICY_ANNOTATION, LOOKUPS_ANNOTATION, NAME_PREFIX,
+};
+use admission_compiler::install::{Webhook, scope};
 use admission_compiler::provenance::{self, Provenance};
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use admission_compiler::webhooks::Hook;
+use anyhow::{Context, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use kube::ResourceExt;
+use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
-pub use self::disabled_policies::PolicyIndex;
-pub use self::entry::{route_of, url_of};
-pub use self::scope::is_left_out;
+pub use admission_compiler::install::scope::is_left_out;
+
+pub use self::entry::url_of;
+pub(crate) use self::entry::{id_of, is_entry_of};
 use crate::{conditions, own};
 
-const NAME_PREFIX: &str = "lambda-admission-";
-const PRODUCT_LABEL: (&str, &str) = ("app.kubernetes.io/name", "lambda-admission");
-/// Records a `failurePolicy` that the settings spell out, which no function is told.
-const ASKED_ANNOTATION: &str = "lambda-admission/failure-policy";
-/// What the function's policies look up, for `doctor`.
-const RBAC_ANNOTATION: &str = "lambda-admission/lookups";
+/// Names the ConfigMap of a chart release that has no provenance annotations.
 const CHART_ANNOTATION: &str = "lambda-admission/configured-in";
 
+/// Where an API server calls the functions.
 pub enum Target {
-    Url {
-        base: String,
-        secret: Option<String>,
-    },
+    /// The URL that the webhooks' paths are added to.
+    Url(String),
+    /// The Service in front of `admitctl serve`.
+    #[expect(missing_docs, reason = "the fields are Kubernetes' own")]
     Service {
         namespace: String,
         name: String,
         port: u16,
-        secret: Option<String>,
     },
 }
 
-pub struct Options {
+/// What goes into each entry's `clientConfig`.
+pub struct Address {
+    /// The endpoint.
     pub target: Target,
+    /// The path secret, which ends each URL.
+    pub secret: Option<String>,
+    /// The CA to trust, in PEM, unless the endpoint's certificate is publicly trusted.
     pub ca_bundle: Option<Vec<u8>>,
-    pub openshift: bool,
-    /// The cert-manager Certificate whose CA is to be injected, as `namespace/name`.
-    pub inject_ca_from: Option<String>,
 }
 
-/// A Mutating- or ValidatingWebhookConfiguration that holds one function's webhooks, one a route.
+/// A Mutating- or ValidatingWebhookConfiguration that holds one function's webhook entries.
 ///
 /// It is untyped, so that fields of a newer Kubernetes survive being read and written back.
 #[derive(Clone, PartialEq)]
 pub struct Configuration {
+    /// The object, as it is stored or as it is to be.
     pub object: DynamicObject,
 }
 
 impl Configuration {
-    /// Spells out what the API server would default, so that GitOps tools see no drift.
-    pub fn new(reviewer: &Reviewer, options: &Options) -> Self {
-        let Description {
-            registration,
-            routes,
-            rbac,
-            ..
-        } = &reviewer.description();
-        let webhooks = Vec::from_iter(
-            routes
-                .iter()
-                .map(|route| entry::of(reviewer, route, options)),
-        );
-        let object = DynamicObject::new(&name_of(registration), &resource_for(registration));
-        let mut new = Self {
-            object: object.data(json!({"webhooks": webhooks})),
-        };
-        new.object.metadata.labels =
-            Some([(PRODUCT_LABEL.0.into(), PRODUCT_LABEL.1.into())].into());
-        new.annotate(
-            "cert-manager.io/inject-ca-from",
-            options.inject_ca_from.as_deref(),
-        );
-        new.annotate(
-            ASKED_ANNOTATION,
-            json!(reviewer.asked_failure_policy()).as_str(),
-        );
-        new.annotate(
-            RBAC_ANNOTATION,
-            (!rbac.is_empty())
-                .then(|| json!(rbac).to_string())
-                .as_deref(),
-        );
-        new.annotate_policies(routes);
+    /// That of `webhook`, with no address yet: each entry has only its path.
+    pub fn new(webhook: &Webhook) -> Result<Self> {
+        let object = serde_json::from_value(webhook.configuration.clone())?;
+        let mut new = Self { object };
         new.exempt_own_objects();
+        Ok(new)
+    }
+
+    /// What [`Self::new`] made for `hook`, with each entry calling `address`.
+    pub fn with_address(&self, hook: &Hook, address: &Address) -> Self {
+        let (mut new, registration) = (self.clone(), &hook.registration);
+        for entry in new.webhooks_mut() {
+            let id = id_of(entry, registration).to_owned();
+            let url = |base| url_of(base, registration, &id, address.secret.as_deref());
+            entry["clientConfig"] = match &address.target {
+                Target::Url(base) => json!({"url": url(base)}),
+                Target::Service {
+                    namespace,
+                    name,
+                    port,
+                } => {
+                    // Or an outage would block its own repair.
+                    scope::leave_out(entry, namespace);
+                    json!({"service": {"namespace": namespace, "name": name, "port": port, "path": url("")}})
+                }
+            };
+            if let Some(pem) = &address.ca_bundle {
+                entry["clientConfig"]["caBundle"] = BASE64_STANDARD.encode(pem).into();
+            }
+        }
         new
     }
 
@@ -103,72 +102,52 @@ impl Configuration {
         }
     }
 
-    /// To be called last, since it seals the webhooks.
-    pub fn with_provenance(mut self, provenance: Provenance) -> Self {
-        self.annotate(
-            provenance::ANNOTATION,
-            Some(&provenance.with_checksum(self.checksum())),
-        );
-        self
+    /// What its provenance annotation says, if it has one.
+    pub fn provenance(&self) -> Option<Provenance> {
+        Provenance::read(&json!(self.object.metadata))
     }
 
-    /// Not of the address, which a rotation changes, nor of the `namespaceSelector`, which AKS does.
+    /// The checksum that its provenance annotation has, unless someone has edited it.
     pub fn checksum(&self) -> String {
-        let mut terms = self.terms();
-        for webhook in terms
-            .as_object_mut()
-            .into_iter()
-            .flat_map(|it| it.values_mut())
-        {
-            webhook["namespaceSelector"].take();
-        }
-        provenance::checksum(&terms)
+        webhook::checksum(self.as_compiled().webhooks())
     }
 
-    /// When and how each of its webhooks is called, by name. It holds no secret.
+    /// When and how each of its entries is called, by name. It holds no secret.
     pub fn terms(&self) -> Value {
-        let mut enabled = self.clone();
-        enabled.set_disabled(false);
-        enabled.enable_all_policies();
-        let terms = |webhook: &mut Value| {
-            conditions::set(webhook, own::CONDITION, None);
-            webhook["clientConfig"].take();
-            webhook["admissionReviewVersions"].take();
-            (
-                webhook["name"]
-                    .take()
-                    .as_str()
-                    .unwrap_or_default()
-                    .to_owned(),
-                essence(webhook),
-            )
-        };
-        enabled.webhooks_mut().map(terms).collect()
+        webhook::terms(self.as_compiled().webhooks())
     }
 
-    /// The namespace and the name of the ConfigMap that the Helm chart's Pods read.
+    /// Without what is added to it after the compiler has taken its checksum.
+    fn as_compiled(&self) -> Self {
+        let mut compiled = self.clone();
+        compiled.set_disabled(false);
+        compiled.enable_all_policies();
+        for entry in compiled.webhooks_mut() {
+            conditions::set(entry, own::CONDITION, None);
+        }
+        compiled
+    }
+
+    /// The namespace and the name of the ConfigMap that tells what a chart release runs, if this
+    /// configuration does not.
     pub fn configured_in(&self) -> Option<(&str, &str)> {
         self.annotation(CHART_ANNOTATION)?.split_once('/')
     }
 
-    pub fn rbac(&self) -> BTreeSet<RbacRule> {
-        self.annotation(RBAC_ANNOTATION)
-            .and_then(|json| serde_json::from_str(json).ok())
-            .unwrap_or_default()
+    /// What its function's policies look up.
+    pub fn lookups(&self) -> Result<BTreeSet<RbacRule>> {
+        serde_json::from_str(self.annotation(LOOKUPS_ANNOTATION).unwrap_or("[]"))
+            .with_context(|| format!("cannot read {LOOKUPS_ANNOTATION} of {}", self.name()))
     }
 
     fn annotation(&self, key: &str) -> Option<&str> {
-        Some(self.object.metadata.annotations.as_ref()?.get(key)?)
+        Some(self.object.annotations().get(key)?)
     }
 
-    fn annotate(&mut self, key: &str, value: Option<&str>) {
-        if let Some(value) = value {
-            self.object
-                .metadata
-                .annotations
-                .get_or_insert_default()
-                .insert(key.to_owned(), value.to_owned());
-        }
+    /// Adds an annotation, or replaces it.
+    pub fn annotate(&mut self, key: &str, value: impl Into<String>) {
+        let annotations = self.object.annotations_mut();
+        annotations.insert(key.to_owned(), value.into());
     }
 
     /// The same webhook, called for its own probe objects alone, in any namespace. It fails closed,
@@ -191,10 +170,12 @@ impl Configuration {
         }
     }
 
+    /// Its `metadata.name`.
     pub fn name(&self) -> &str {
         self.object.metadata.name.as_deref().unwrap_or_default()
     }
 
+    /// Its entries.
     pub fn webhooks(&self) -> &[Value] {
         self.object.data["webhooks"]
             .as_array()
@@ -208,11 +189,12 @@ impl Configuration {
             .flatten()
     }
 
-    /// The one that a probe takes, which is the last.
+    /// The entry that a probe takes, which is the last.
     pub fn webhook(&self) -> &Value {
         self.webhooks().last().unwrap_or(&Value::Null)
     }
 
+    /// The URL of the probe's entry, unless that calls a Service.
     pub fn url(&self) -> Option<&str> {
         self.webhook()["clientConfig"]["url"].as_str()
     }
@@ -228,25 +210,18 @@ impl Configuration {
         )
     }
 
+    /// Whether every entry's address ends in this path secret.
     pub fn has_secret(&self, secret: &str) -> bool {
         let ending = format!("/{secret}");
-        let addresses = |it: &Value| {
-            [
-                &it["clientConfig"]["url"],
-                &it["clientConfig"]["service"]["path"],
-            ]
-            .map(|it| it.as_str().is_some_and(|it| it.ends_with(&ending)))
-        };
-        self.webhooks()
-            .iter()
-            .all(|webhook| addresses(webhook).contains(&true))
+        let mut addresses = self.webhooks().iter().map(entry::address_of);
+        addresses.all(|it| it.ends_with(&ending))
     }
 
+    /// Points every entry at the endpoint `base`, with this path secret.
     pub fn set_urls(&mut self, base: &str, registration: &Registration, secret: &str) {
         let without = Route::path_without(self.disabled_policies());
         for webhook in self.webhooks_mut() {
-            let route = route_of(entry::name_of(webhook), registration);
-            let mut url = url_of(base, registration, route.unwrap_or_default(), None);
+            let mut url = url_of(base, registration, id_of(webhook, registration), None);
             if entry::is_copy(webhook) {
                 url += &without;
             }
@@ -254,21 +229,24 @@ impl Configuration {
         }
     }
 
+    /// The `failurePolicy` that its settings spelled out, if they did.
     pub fn asked_failure_policy(&self) -> Option<&str> {
-        self.annotation(ASKED_ANNOTATION)
+        self.annotation(FAILURE_POLICY_ANNOTATION)
     }
 
     /// Whether no write is refused when the function cannot be called.
     pub fn fails_open(&self) -> bool {
         // Among several, the last is for probes alone.
         let entries = Vec::from_iter(self.webhooks().iter().filter(|it| !entry::is_copy(it)));
-        let mut judging = entries.iter().take(entries.len().max(2) - 1);
-        judging.all(|webhook| webhook["failurePolicy"] == "Ignore")
+        let mut evaluating = entries.iter().take(entries.len().max(2) - 1);
+        evaluating.all(|webhook| webhook["failurePolicy"] == "Ignore")
     }
 
-    /// For a deploy with no settings file. Where there are routes, the policies decide afresh.
+    /// For a deploy with no settings file. With several entries, the policies decide afresh.
     pub fn keep_failure_policy_of(&mut self, registered: &Self) {
-        self.annotate(ASKED_ANNOTATION, registered.asked_failure_policy());
+        if let Some(asked) = registered.asked_failure_policy() {
+            self.annotate(FAILURE_POLICY_ANNOTATION, asked);
+        }
         let kept = match registered.webhooks() {
             [only] => only["failurePolicy"].as_str(),
             _ => registered.asked_failure_policy(),
@@ -277,8 +255,15 @@ impl Configuration {
             self.webhooks_mut()
                 .for_each(|webhook| webhook["failurePolicy"] = kept.into());
         }
+        if let Some(provenance) = self.provenance() {
+            self.annotate(
+                provenance::ANNOTATION,
+                provenance.with_checksum(self.checksum()),
+            );
+        }
     }
 
+    /// Whether it is what [`Self::trial`] makes.
     pub fn is_trial(&self) -> bool {
         self.webhook()["objectSelector"]["matchLabels"]
             .get(PROBE_LABEL)
@@ -300,6 +285,7 @@ impl Configuration {
             })
     }
 
+    /// Whether `disable` has stopped all of its entries.
     pub fn is_disabled(&self) -> bool {
         self.webhooks().iter().all(has_gate)
     }
@@ -331,20 +317,4 @@ impl Configuration {
 
 fn has_gate(webhook: &Value) -> bool {
     conditions::expression(webhook, conditions::DISABLED).is_some()
-}
-
-fn name_of(registration: &Registration) -> String {
-    format!("{NAME_PREFIX}{}", registration.function)
-}
-
-fn resource_for(registration: &Registration) -> ApiResource {
-    let kind = match registration.role {
-        Role::Mutate { .. } => "MutatingWebhookConfiguration",
-        Role::Validate => "ValidatingWebhookConfiguration",
-    };
-    ApiResource::from_gvk(&GroupVersionKind::gvk(
-        "admissionregistration.k8s.io",
-        "v1",
-        kind,
-    ))
 }

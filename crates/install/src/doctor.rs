@@ -2,10 +2,10 @@
 
 mod access;
 mod certificate;
+mod configuration;
 mod disabled;
 mod dry_run;
 mod policies;
-mod registration;
 
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{self, Hook};
@@ -20,18 +20,26 @@ const REGISTER: &str =
     "register it with `admitctl deploy`, or `admitctl manifests ... | kubectl apply -f -`";
 const TRUST: &str = "register the CA that signed it with --ca-bundle, or none for a public one";
 
+/// How a [`Check`] came out.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Level {
+    /// All is well.
     Ok,
+    /// It works, or could not be checked, but someone should look.
     Warn,
+    /// Writes fail, or go unchecked.
     Fail,
 }
 
 /// One thing that was looked at. Whatever is not well has a fix.
 pub struct Check {
+    /// How it came out.
     pub level: Level,
+    /// What was looked at, in a word or two.
     pub topic: &'static str,
+    /// What was found.
     pub text: String,
+    /// What to do about it.
     pub fix: Option<String>,
 }
 
@@ -77,7 +85,7 @@ impl Check {
 /// The checks of each webhook. With `were_named`, one that is not registered is a failure.
 pub async fn examine(
     cluster: &Cluster,
-    hooks: &[&Hook],
+    hooks: &[&'static Hook],
     were_named: bool,
     settings: &SettingsFile,
     secret: Option<String>,
@@ -189,7 +197,7 @@ impl Doctor<'_> {
                     .excused_if(!self.expects_all),
             ]);
         };
-        let mut checks = registration::examine(hook, found, self.secret.as_deref());
+        let mut checks = configuration::examine(hook, found, self.secret.as_deref());
         let has_kind = self.cluster.serves(hook).await?;
         if webhooks::crd_of(hook).is_some() {
             checks.push(crd(hook, has_kind));
@@ -203,14 +211,12 @@ impl Doctor<'_> {
         let is_meant_open = has_natives && configuration.webhook()["failurePolicy"] == "Ignore";
         checks.extend(
             report.filter(|_| !is_meant_open).and_then(|it| {
-                registration::failure_policy(hook, configuration, it, self.settings)
+                configuration::failure_policy(hook, configuration, it, self.settings)
             }),
         );
-        if hook.needs_cluster() || hook.takes_policies {
-            checks.extend(
-                access::examine(self.cluster, hook, configuration, dry_run.lookups_work).await?,
-            );
-        }
+        checks.extend(
+            access::examine(self.cluster, hook, configuration, dry_run.lookups_work).await?,
+        );
         // This machine may see another network, and trust other roots, than the control plane.
         checks.push(
             certificate::examine(configuration)

@@ -23,9 +23,11 @@ const MAX_REPLY_BYTES: usize = 64 << 20;
 
 type Tcp = BoxCloneSyncService<Uri, TokioIo<TcpStream>, std::io::Error>;
 
+/// An HTTP client that honours `HTTPS_PROXY` and `NO_PROXY`.
 pub struct Endpoints(Client<HttpsConnector<Tcp>, Full<Bytes>>);
 
 impl Endpoints {
+    /// It trusts `ca_bundle` alone or, with none, the system's roots.
     pub fn new(ca_bundle: Option<&[u8]>) -> Result<Self> {
         let tls = tls::client_config(tls::roots(ca_bundle)?)?;
         let connector = HttpsConnectorBuilder::new()

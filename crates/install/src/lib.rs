@@ -1,21 +1,32 @@
-//! The cluster's side of an install: registrations, probes and the off switch.
+//! The cluster's side of an install: it applies an [`Install`](admission_compiler::install::Install),
+//! compares a cluster with one, and switches one off.
 //!
-//! This crate is internal to lambda-admission: its items may change in any release.
-#![allow(missing_docs)]
+//! Everything starts from a [`cluster::Cluster`]. A function is registered by a
+//! [`configuration::Configuration`], and the policies that the API server runs are
+//! [`native::Natives`]. [`deploy`] orders the writes, [`doctor`] and [`status`] only look, and
+//! [`switch`] serves `disable` and `enable`.
+//!
+//! - Nothing here decides what a policy matches or where it runs. The compiler does.
+//! - Nothing here knows of the stack, so a kubeconfig is enough to stop what is installed.
+//! - A native policy or a parameter that lacks our labels is never changed or deleted.
+//! - What `disable` has stopped stays stopped through a deploy or `kubectl apply`.
+//! - No error or report holds a path secret.
 
+pub mod chart;
 pub mod cluster;
 mod conditions;
 pub mod configuration;
-mod discovery;
+pub mod deploy;
 pub mod doctor;
 pub mod endpoint;
 pub mod native;
 pub mod objects;
+pub mod obstacles;
 pub mod own;
 pub mod path_secret;
 pub mod probe;
 mod proxy;
-pub mod rbac;
+mod rbac;
 pub mod status;
 pub mod switch;
 pub mod tls;

@@ -10,9 +10,9 @@ mod switch;
 use std::collections::BTreeSet;
 
 use admission_compiler::difference::essence;
+use admission_compiler::install::{POLICY_ANNOTATION, rank};
 use admission_compiler::provenance;
-use admission_placement::{POLICY_ANNOTATION, rank};
-use admission_policy::Phase;
+use admission_compiler::webhooks::Phase;
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -24,7 +24,9 @@ pub use self::switch::{for_kubectl_apply, is_disabled, set_disabled, switch};
 use crate::cluster::Cluster;
 use crate::{conditions, own};
 
-const CRD: &str = "CustomResourceDefinition";
+pub(crate) const CRD: &str = "CustomResourceDefinition";
+/// The match condition by which the chart leaves out the namespace of its release.
+const CHART_CONDITION: &str = "not-the-release-namespace";
 
 /// Objects that have our labels, in the order in which they are installed.
 #[derive(Clone, Default)]
@@ -91,10 +93,12 @@ impl Natives {
         }))
     }
 
+    /// The ValidatingAdmissionPolicies and MutatingAdmissionPolicies among them.
     pub fn policies(&self) -> impl Iterator<Item = &Value> {
         self.0.iter().filter(|it| phase_of(it).is_some())
     }
 
+    /// Those that bind `policy`.
     pub fn bindings_of<'a>(&'a self, policy: &'a Value) -> impl Iterator<Item = &'a Value> {
         let kind = phase_of(policy).map(Phase::binding_kind);
         self.0.iter().filter(move |it| {
@@ -174,11 +178,12 @@ impl Natives {
             .collect()
     }
 
+    /// The one that has the kind, the namespace and the name of `object`.
     pub fn find(&self, object: &Value) -> Option<&Value> {
         self.0.iter().find(|it| describe(it) == describe(object))
     }
 
-    /// The API server's objection, in a dry run. An object that is someone else's is an error.
+    /// Why the API server refuses one of them in a dry run, if it does. An object that is someone else's is an error.
     pub async fn dry_run(&self, cluster: &Cluster) -> Result<Option<String>> {
         let store = Store::new(cluster);
         for object in &self.0 {
@@ -251,6 +256,7 @@ pub fn source_of(policy: &Value) -> &str {
         .unwrap_or(text(&policy["metadata"]["name"]))
 }
 
+/// Its kind, namespace and name, as a plan shows them.
 pub fn describe(object: &Value) -> String {
     let namespace = object["metadata"]["namespace"]
         .as_str()
@@ -279,6 +285,7 @@ fn as_placed(object: &Value) -> Value {
     if phase_of(&object).is_some() {
         set_disabled(&mut object, false);
         conditions::set(&mut object["spec"], own::CONDITION, None);
+        conditions::set(&mut object["spec"], CHART_CONDITION, None);
     }
     object
 }

@@ -1,50 +1,31 @@
 //! What the functions need in the cluster: their CRDs, and the RBAC for the lookups.
 
-use admission::{Grant, Need};
+use admission::Need;
 use admission_compiler::difference;
-use admission_compiler::settings::SettingsFile;
+use admission_compiler::install::{Install, rbac};
 use admission_compiler::webhooks::{self, Hook};
 use admission_manifest as input;
 use anyhow::{Context, Result};
 use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, Subject};
+use kube::ResourceExt;
 use kube::api::{
     Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch,
     PatchParams, PostParams,
 };
-use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, cause};
 
 /// The CRD of a webhook's kind, if we ship it.
 pub fn crd(hook: &Hook) -> Result<Option<DynamicObject>> {
-    Ok(parse(webhooks::crd_of(hook).unwrap_or_default())?.pop())
+    let documents = input::documents(webhooks::crd_of(hook).unwrap_or_default())?;
+    Ok(typed(documents.into_iter().filter(Value::is_object))?.pop())
 }
 
-pub(crate) fn grants(hook: &Hook) -> impl Iterator<Item = &Grant> {
-    hook.reader.iter().flat_map(|reader| reader.grants)
-}
-
-/// The roles and bindings that a function needs with these settings.
-pub fn rbac(hook: &Hook, settings: &SettingsFile, openshift: bool) -> Result<Vec<DynamicObject>> {
-    let has_side_effects = settings.reviewer(hook)?.has_side_effects();
-    objects_for(hook, settings, |need| {
-        need.is_met(openshift, has_side_effects)
-    })
-}
-
-/// The part of [`rbac`] that lets a function write, with the namespace in which it does.
-///
-/// A namespace that the settings name is left out. It is the user's: `kubectl apply` would replace
-/// its labels, and `kubectl delete` would delete all that is in it.
-pub fn rbac_for_side_effects(hook: &Hook, settings: &SettingsFile) -> Result<Vec<Value>> {
-    if !settings.reviewer(hook)?.has_side_effects() {
-        return Ok(Vec::new());
-    }
-    let shipped = shipped(hook, |_| true)?;
-    let mut objects = objects_for(hook, settings, |need| need == Need::ForSideEffects)?;
-    objects.retain(|object| kind(object) != "Namespace" || shipped.contains(object));
-    Ok(objects.iter().map(|object| json!(object)).collect())
+/// All the roles and bindings of a built-in webhook, of which `install` is the compiled part.
+pub fn rbac(hook: &Hook, install: &Install, openshift: bool) -> Result<Vec<DynamicObject>> {
+    let for_reading = rbac::shipped(hook, |need| need.is_met(openshift, false))?;
+    typed([for_reading, install.objects.clone(), install.rbac.clone()].concat())
 }
 
 /// Adds to the bindings for side effects whoever else is bound to the function's ClusterRole.
@@ -89,35 +70,10 @@ pub async fn include_other_readers(
 
 /// The objects of `infra/rbac/` as they are, whatever the settings say.
 fn shipped(hook: &Hook, is_wanted: impl Fn(Need) -> bool) -> Result<Vec<DynamicObject>> {
-    let wanted = grants(hook).filter(|grant| is_wanted(grant.need));
-    parse(&Vec::from_iter(wanted.map(|grant| grant.manifests)).join("\n---\n"))
+    typed(rbac::shipped(hook, is_wanted)?)
 }
 
-fn objects_for(
-    hook: &Hook,
-    settings: &SettingsFile,
-    is_wanted: impl Fn(Need) -> bool,
-) -> Result<Vec<DynamicObject>> {
-    let mut objects = Vec::new();
-    for grant in grants(hook).filter(|grant| is_wanted(grant.need)) {
-        let namespace = grant
-            .namespace_setting
-            .and_then(|key| settings.document()[hook.function()][key].as_str());
-        for mut object in parse(grant.manifests)? {
-            let metadata = object.meta_mut();
-            if let (Some(namespace), Some(field)) = (
-                namespace,
-                metadata.namespace.as_mut().or(metadata.name.as_mut()),
-            ) {
-                namespace.clone_into(field);
-            }
-            objects.push(object);
-        }
-    }
-    Ok(objects)
-}
-
-/// What [`rbac`] has given a function, in whichever namespaces its settings have ever named.
+/// What [`rbac()`] has given a function, in whichever namespaces its settings have ever named.
 /// The namespaces themselves are left out: someone may have put other things in them.
 pub async fn granted_rbac(cluster: &Cluster, hook: &Hook) -> Result<Vec<DynamicObject>> {
     let mut found = Vec::new();
@@ -161,6 +117,7 @@ pub async fn apply(cluster: &Cluster, object: &DynamicObject) -> Result<()> {
         .with_context(|| format!("cannot apply {}", describe(object)))
 }
 
+/// Whether the cluster has an object of this kind and name.
 pub async fn exists(cluster: &Cluster, object: &DynamicObject) -> Result<bool> {
     let found = api(cluster, object)?
         .get_metadata_opt(&object.name_any())
@@ -186,6 +143,7 @@ pub async fn changes(cluster: &Cluster, object: &DynamicObject) -> Result<Option
     Ok((live.is_none() || !lines.is_empty()).then_some(lines))
 }
 
+/// Deletes the object of this kind and name, which must exist.
 pub async fn delete(cluster: &Cluster, object: &DynamicObject) -> Result<()> {
     let deleted = api(cluster, object)?
         .delete(&object.name_any(), &DeleteParams::default())
@@ -196,6 +154,7 @@ pub async fn delete(cluster: &Cluster, object: &DynamicObject) -> Result<()> {
         .with_context(|| format!("cannot delete {}", describe(object)))
 }
 
+/// Its kind and name, as a plan shows them.
 pub fn describe(object: &DynamicObject) -> String {
     let namespace = object
         .namespace()
@@ -218,11 +177,7 @@ fn api(cluster: &Cluster, object: &DynamicObject) -> Result<Api<DynamicObject>> 
     })
 }
 
-fn parse(yaml: &str) -> Result<Vec<DynamicObject>> {
-    let documents = input::documents(yaml)?
-        .into_iter()
-        .filter(|document| !document.is_null());
-    Ok(documents
-        .map(serde_json::from_value)
-        .collect::<Result<_, _>>()?)
+fn typed(objects: impl IntoIterator<Item = Value>) -> Result<Vec<DynamicObject>> {
+    let typed = objects.into_iter().map(serde_json::from_value);
+    Ok(typed.collect::<Result<_, _>>()?)
 }

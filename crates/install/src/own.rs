@@ -4,22 +4,22 @@
 //! So each native policy and webhook entry that could match one gets a match condition. That goes
 //! by the object's exact name and by who writes it, since anyone can copy a name or a label.
 
-use std::time::Duration;
-
-use admission_compiler::webhooks::{self, Phase};
+use admission_compiler::install::rbac::{GROUP as RBAC, READERS};
+use admission_compiler::webhooks;
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
-use crate::configuration::Configuration;
-use crate::native::{self, Natives, describe};
-use crate::{conditions, objects, probe};
+use crate::{conditions, objects};
 
+/// The namespace of our ConfigMaps and, by default, of the claims' Leases.
 pub const NAMESPACE: &str = "lambda-admission";
 /// The match condition that exempts them.
 pub(crate) const CONDITION: &str = "not-lambda-admissions-own";
 /// The name of the ConfigMap whose dry runs show that a native policy is in force.
 pub(crate) const MARKER: &str = "lambda-admission-marker";
+/// The name of the object whose dry runs show that a webhook is reached.
+pub(crate) const PROBE: &str = "lambda-admission-probe";
 
 /// The bundles, the parameters of the markers, and the list of the disabled policies.
 const CONFIG_MAPS: [&str; 5] = [
@@ -29,7 +29,6 @@ const CONFIG_MAPS: [&str; 5] = [
     "lambda-admission-policies",
     "lambda-admission-policies-marker",
 ];
-const RBAC: &str = "rbac.authorization.k8s.io";
 const CLUSTER_ROLES: [&str; 3] = [
     "lambda-admission-mutations",
     "lambda-admission-policies",
@@ -49,8 +48,6 @@ const LEASES: (&str, &str) = ("coordination.k8s.io", "leases");
 /// Whoever may do this can switch the policies off anyway.
 const IS_ADMINISTRATOR: &str = "['validatingadmissionpolicies', 'validatingwebhookconfigurations']\
     .exists(it, authorizer.group('admissionregistration.k8s.io').resource(it).check('update').allowed())";
-/// An API server compiles changed policies once a second.
-const PROPAGATION: Duration = Duration::from_secs(2);
 
 /// Whether a stored object is one of ours, as far as its name tells. It is for audits.
 pub fn is_stored_by_us(group: &str, resource: &str, namespace: Option<&str>, name: &str) -> bool {
@@ -88,16 +85,12 @@ fn exemption(rules: &Value) -> Option<String> {
     }
     let mut probed = webhooks::ALL.iter().map(|hook| &hook.probe.registration);
     if probed.any(|it| could_match(rules, it.group, it.resource)) {
-        by_admitctl.push(format!(
-            "request.dryRun && {}",
-            named(&[MARKER, probe::NAME])
-        ));
+        by_admitctl.push(format!("request.dryRun && {}", named(&[MARKER, PROBE])));
     }
     let by_admitctl = (!by_admitctl.is_empty())
         .then(|| format!("({}) && {IS_ADMINISTRATOR}", by_admitctl.join(" || ")));
     let by_functions = is(LEASES.0, LEASES.1).map(|it| {
-        let readers = crate::rbac::READERS;
-        format!("{it} && {in_ours} && '{readers}' in request.userInfo.?groups.orValue([])")
+        format!("{it} && {in_ours} && '{READERS}' in request.userInfo.?groups.orValue([])")
     });
     let ours = Vec::from_iter(by_admitctl.into_iter().chain(by_functions));
     (!ours.is_empty()).then(|| format!("!({})", ours.join(" || ")))
@@ -125,11 +118,12 @@ fn namespace() -> Result<kube::api::DynamicObject> {
     Ok(serde_json::from_value(object)?)
 }
 
+/// Whether [`NAMESPACE`] exists.
 pub async fn has_namespace(cluster: &Cluster) -> Result<bool> {
     objects::exists(cluster, &namespace()?).await
 }
 
-/// One that exists is left as it is.
+/// Creates [`NAMESPACE`], unless it exists.
 pub async fn create_namespace(cluster: &Cluster) -> Result<()> {
     if !has_namespace(cluster).await? {
         objects::apply(cluster, &namespace()?).await?;
@@ -137,68 +131,11 @@ pub async fn create_namespace(cluster: &Cluster) -> Result<()> {
     Ok(())
 }
 
-/// What would stop our own writes, because the chart or version 0.1.0 installed it.
-#[derive(Default)]
-pub struct Obstacles {
-    policies: Vec<Value>,
-    configurations: Vec<Configuration>,
-}
-
-impl Obstacles {
-    /// Someone who may not list them can still deploy, as long as none is in the way.
-    pub async fn find(cluster: &Cluster) -> Self {
-        Self::try_find(cluster).await.unwrap_or_else(|error| {
-            log::warn!("the installed policies may deny admitctl's own objects: {error:#}");
-            Self::default()
-        })
-    }
-
-    async fn try_find(cluster: &Cluster) -> Result<Self> {
-        let mut found = Self::default();
-        for phase in Phase::ALL {
-            let policies = Natives::fetch_policies(cluster, phase).await?.0;
-            found.policies.extend(policies.into_iter().filter(|live| {
-                let mut exempting = live.clone();
-                native::exempt_own_objects(&mut exempting);
-                exempting != *live
-            }));
-            let hook = webhooks::for_policies(phase);
-            let configurations = Configuration::fetch_all(cluster, hook).await?;
-            found
-                .configurations
-                .extend(configurations.into_iter().filter(|live| {
-                    let mut exempting = live.clone();
-                    exempting.exempt_own_objects();
-                    exempting != *live
-                }));
-        }
-        Ok(found)
-    }
-
-    pub fn names(&self) -> impl Iterator<Item = String> {
-        let configurations = self.configurations.iter().map(|it| it.name().to_owned());
-        self.policies.iter().map(describe).chain(configurations)
-    }
-
-    /// Adds the match condition to each. No policy and no webhook can deny that.
-    pub async fn clear(&self, cluster: &Cluster) -> Result<()> {
-        for policy in &self.policies {
-            native::edit(cluster, policy, native::exempt_own_objects).await?;
-        }
-        for configuration in &self.configurations {
-            configuration
-                .update(cluster, Configuration::exempt_own_objects)
-                .await?;
-        }
-        if self.names().next().is_some() {
-            tokio::time::sleep(PROPAGATION).await;
-        }
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use admission_compiler::install::rbac;
+    use admission_compiler::webhooks::Phase;
+
     use super::*;
 
     #[test]
@@ -213,9 +150,9 @@ mod tests {
 
     #[test]
     fn every_object_that_we_ship_is_known_as_ours() {
-        let grants = webhooks::ALL.iter().flat_map(objects::grants);
+        let grants = webhooks::ALL.iter().flat_map(rbac::grants);
         let shipped = grants.flat_map(|it| admission_manifest::documents(it.manifests).unwrap());
-        let for_lookups = Phase::ALL.map(|it| crate::rbac::objects(it, &Default::default()));
+        let for_lookups = Phase::ALL.map(|it| rbac::for_lookups(it, &Default::default()));
         for object in shipped.chain(for_lookups.concat()).filter(Value::is_object) {
             let group = object["apiVersion"].as_str().unwrap().split_once('/');
             let resource = format!("{}s", object["kind"].as_str().unwrap().to_lowercase());

@@ -12,17 +12,16 @@ use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, cause, resource_of};
-use crate::configuration::{Configuration, route_of, url_of};
+use crate::configuration::{Configuration, is_entry_of, url_of};
+use crate::own;
 use crate::path_secret::redact;
-
-pub(crate) const NAME: &str = "lambda-admission-probe";
 
 /// What came of a server-side dry run.
 #[derive(Debug, PartialEq)]
 pub enum Probe {
     /// The function signed its answer. A function of the first release adds no report.
     Reached(Option<Report>),
-    /// No answer and no error: the registration does not match, or a failed call was ignored.
+    /// No answer and no error: the webhook configuration does not match, or a failed call was ignored.
     NotCalled,
     /// No answer, and a denial from another webhook that has the same name.
     Namesake,
@@ -30,6 +29,7 @@ pub enum Probe {
     CallFailed(String),
     /// Something else stopped the request first: RBAC, or another webhook.
     Refused(String),
+    /// The cluster does not serve the probe's kind.
     KindMissing,
 }
 
@@ -55,7 +55,7 @@ impl Probe {
 pub fn object(hook: &Hook) -> Value {
     let kind = &hook.probe.registration;
     let labels = json!({PROBE_LABEL: hook.function(), REPORT_LABEL: ""});
-    let mut object = json!({"apiVersion": kind.api_version(), "kind": kind.kind, "metadata": {"name": NAME, "labels": labels}});
+    let mut object = json!({"apiVersion": kind.api_version(), "kind": kind.kind, "metadata": {"name": own::PROBE, "labels": labels}});
     if !hook.probe.spec.is_empty() {
         object["spec"] =
             serde_json::from_str(hook.probe.spec).expect("a probe's spec is constant JSON");
@@ -75,6 +75,7 @@ pub fn review(hook: &Hook) -> Value {
     json!(subject.review(&User::default(), true))
 }
 
+/// The URL at which a probe's review is answered.
 pub fn url(base: &str, hook: &Hook, secret: Option<&str>) -> String {
     url_of(base, &hook.registration, hook.probe.route, secret)
 }
@@ -89,6 +90,7 @@ pub async fn dry_run(
     dry_run_of(&object(hook), cluster, hook, registered, namespace).await
 }
 
+/// As [`dry_run`], for a changed copy of the probe's [`object`].
 pub async fn dry_run_of(
     object: &Value,
     cluster: &Cluster,
@@ -170,11 +172,11 @@ impl Answer<'_> {
         }
     }
 
-    /// What the refusal says after `phrase` and the quoted name of one of `hook`'s routes.
+    /// What the refusal says after `phrase` and the quoted name of one of `hook`'s entries.
     fn after(&self, phrase: &str, hook: &Hook) -> Option<&str> {
         let (_, rest) = self.refusal?.split_once(phrase)?;
         let (name, rest) = rest.strip_prefix('"')?.split_once('"')?;
-        route_of(name, &hook.registration).map(|_| rest)
+        is_entry_of(name, &hook.registration).then_some(rest)
     }
 
     /// A request that one of our validators stopped has been past every mutator.

@@ -1,46 +1,56 @@
-//! What is in force in a cluster, as its registrations and native policies say.
+//! What is in force in a cluster, as its webhook configurations and native policies say.
 
-pub(crate) mod chart;
 mod comparison;
 
 use admission::Mode;
+use admission_compiler::install;
 use admission_compiler::provenance::{Expiry, Provenance};
 use admission_compiler::webhooks::{self, Hook};
 use anyhow::Result;
 use serde::Serialize;
-use serde_json::json;
 
 pub use self::comparison::{Wanted, compare};
+use crate::chart;
 use crate::cluster::Cluster;
 use crate::configuration::Configuration;
 use crate::native::{self, Natives, source_of};
 
-/// A webhook, or one of its policies. What its stamp does not say is null.
+/// A webhook, or one of its policies. What its provenance annotation does not say is null.
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
+    /// The function's name.
     pub webhook: &'static str,
+    /// The policy's name. It is null in the row of the webhook itself.
     pub policy: Option<String>,
     /// `apiserver`, `function` or `service`. It is null for what is missing.
     pub place: Option<&'static str>,
+    /// The strictest mode that it has anywhere.
     pub mode: Option<Mode>,
+    /// The version of admitctl that compiled it.
     pub version: Option<String>,
+    /// A digest of its function's part of the settings.
     pub settings_digest: Option<String>,
+    /// A digest of the policy's documents.
     pub policy_digest: Option<String>,
+    /// Whether it checks nothing at present.
     pub disabled: bool,
-    /// Whether it has been changed since it was stamped.
+    /// Whether it has been changed since its checksum was taken.
     pub edited: bool,
+    /// The next of its exemptions and exceptions to expire.
     pub next_expiry: Option<Expiry>,
+    /// How it differs from the files, once [`compare`] has run.
     pub differences: Vec<&'static str>,
     #[serde(skip)]
     asked_failure_policy: Option<String>,
 }
 
+/// A row for each of these webhooks that is registered, and for each of their policies.
 pub async fn read(cluster: &Cluster, hooks: &[&'static Hook]) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for &hook in hooks {
         for registered in Configuration::fetch_all(cluster, hook).await? {
-            rows.extend(of_registration(cluster, hook, &registered).await?);
+            rows.extend(of_configuration(cluster, hook, &registered).await?);
         }
         if let Some(phase) = webhooks::phase_of(hook) {
             rows.extend(of_natives(
@@ -52,15 +62,21 @@ pub async fn read(cluster: &Cluster, hooks: &[&'static Hook]) -> Result<Vec<Row>
     Ok(rows)
 }
 
-async fn of_registration(
+async fn of_configuration(
     cluster: &Cluster,
     hook: &'static Hook,
     registered: &Configuration,
 ) -> Result<Vec<Row>> {
     let (provenance, edited) = match registered.configured_in() {
-        Some(place) => (Some(chart::provenance(cluster, hook, place).await?), false),
+        Some(place) => {
+            let (settings, version) = chart::settings(cluster, place).await?;
+            (
+                Some(install::provenance(&settings, hook).by_version(version)),
+                false,
+            )
+        }
         None => {
-            let provenance = Provenance::read(&json!(registered.object.metadata));
+            let provenance = registered.provenance();
             let edited = provenance
                 .as_ref()
                 .is_some_and(|it| it.checksum != registered.checksum());

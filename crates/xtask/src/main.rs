@@ -10,6 +10,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use admission_compiler::settings;
+use admission_install::chart;
 use anyhow::{Context, Result};
 
 fn main() -> Result<()> {
@@ -24,6 +25,10 @@ fn generated() -> Result<Vec<(&'static str, String)>> {
     let template = fs::read_to_string(in_repository("template.yaml"))?;
     Ok(vec![
         ("docs/reference/cli.md", reference::markdown()),
+        (
+            "infra/chart/files/webhooks.json",
+            format!("{:#}\n", chart::built_in_webhooks()?),
+        ),
         (
             "settings.schema.json",
             format!("{:#}\n", settings::schema()),

@@ -1,4 +1,4 @@
-{{/* A cluster has one release, since the registrations' names are fixed. */}}
+{{/* A cluster has one release, since the names of the webhook configurations are fixed. */}}
 {{- define "admission.name" }}lambda-admission{{ end }}
 
 {{- define "admission.selector" -}}
@@ -19,6 +19,9 @@ labels: {{- include "admission.labels" . | nindent 2 }}
 {{- end }}
 
 {{- define "admission.isOpenShift" }}{{ if .Capabilities.APIVersions.Has "config.openshift.io/v1" }}true{{ end }}{{ end }}
+
+{{/* The settings in force, in JSON. */}}
+{{- define "admission.settings" }}{{ (.Values.install).settings | default (toJson .Values.settings) }}{{ end }}
 
 {{/* The data of the chart's own certificate. It is made once, and then read back. */}}
 {{- define "admission.ownCertificate" }}

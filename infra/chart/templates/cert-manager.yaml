@@ -1,6 +1,6 @@
 {{- if eq .Values.certificate.source "cert-manager" }}
 {{- $name := include "admission.name" . }}
-# A CA of its own, so that renewing the serving certificate changes no registration.
+# A CA of its own, so that renewing the serving certificate changes no webhook configuration.
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:

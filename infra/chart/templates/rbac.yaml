@@ -1,20 +1,10 @@
 {{- $shipped := (.Files.Get "files/webhooks.json" | fromJson).rbac }}
-{{- $maintenance := get .Values.settings "nodemaintenance-validate" | default dict }}
+{{- $settings := include "admission.settings" . | fromJson }}
+{{- $maintenance := get $settings "nodemaintenance-validate" | default dict }}
 {{- $roles := list }}
 {{- $namespaceToMake := "" }}
-{{- $rules := .Values.rbac.extraRules }}
-{{- if .Values.policies }}
-  {{- $forSelectors := dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "get") }}
-  {{- $rules = concat $rules (list $forSelectors) (include "admission.lookups" . | fromJson).rules }}
-  {{- /* A custom kind is merged by its CRD. Its group has a dot. */}}
-  {{- range (include "admission.documents" . | fromJson).documents }}
-    {{- $spec := toJson .spec }}
-    {{- if and (contains `"patchType":"ApplyConfiguration"` $spec) (regexMatch `"apiGroups":\[[^\]]*[.*]` $spec) }}
-      {{- $rules = append $rules (dict "apiGroups" (list "apiextensions.k8s.io") "resources" (list "customresourcedefinitions") "verbs" (list "get" "list")) }}
-    {{- end }}
-  {{- end }}
-{{- end }}
-{{- if ne (toString $maintenance.enabled) "false" }}
+{{- $rules := concat .Values.rbac.extraRules ((.Values.install).rules | default list) }}
+{{- if include "admission.isEnabled" (dict "settings" $settings "section" $maintenance) }}
   {{- $rules = concat $rules (get $shipped "reader.yaml") }}
   {{- /* With a hosted control plane, there is no such namespace. */}}
   {{- if and (include "admission.isOpenShift" .) (or (lookup "v1" "Namespace" "" "openshift-etcd") (not (lookup "v1" "Namespace" "" "kube-system"))) }}

@@ -1,6 +1,6 @@
 //! `--kube-version`
 
-use admission_placement::Server;
+use admission_compiler::install::Server;
 use anyhow::{Context, Result};
 
 #[derive(clap::Args)]

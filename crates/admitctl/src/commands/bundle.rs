@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use admission_compiler::webhooks;
+use admission_compiler::{install, webhooks};
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 
@@ -30,7 +30,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let settings = args.settings.load()?;
     for hook in settings.installed(webhooks::named(&args.webhook).as_slice())? {
-        let bundle = settings.bundle(hook)?;
+        let bundle = install::bundle(&settings, hook)?;
         writeln!(Stdout, "{}", admission::printable_json(bundle.trim_end()))?;
     }
     Ok(Exit::Clean)

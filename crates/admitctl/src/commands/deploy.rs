@@ -1,23 +1,24 @@
 //! `admitctl deploy`
 
 mod changes;
-mod policies;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use admission_aws::{
-    DeployOptions, DeployTarget, Ending, Plan, Sam, SamOptions, Source, install, parse_assignment,
-    parse_tag, rotate,
+    DeployOptions, DeployTarget, Plan, PolicyFunction, Sam, SamOptions, Source, install,
+    parse_assignment, parse_tag, remove, rotate,
 };
-use admission_compiler::webhooks::{self, Phase};
+use admission_compiler::webhooks::Phase;
 use admission_install::cluster::Cluster;
-use admission_install::own::{self, Obstacles};
+use admission_install::deploy::{Ending, Input, PolicyPlan, Removal};
+use admission_install::obstacles::Obstacles;
+use admission_install::{native, own};
 use anyhow::Result;
 use futures_util::FutureExt;
 use tokio::sync::OnceCell;
 
-use self::policies::Policies;
+use self::changes::Changes;
 use crate::args::{Selection, SettingsArgs, TargetArgs};
 use crate::{Exit, scan, terminal};
 
@@ -131,7 +132,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         },
         target: OnceCell::new(),
     };
-    let order = DeployOptions {
+    let options = DeployOptions {
         named: args.webhooks.named(),
         given,
         has_settings_file: args.settings.has_file(),
@@ -146,11 +147,11 @@ pub async fn run(args: Args) -> Result<Exit> {
         dry_run: args.dry_run,
     };
     let ending = if args.rotate_secret {
-        rotate::run(aws.target().await?, &aws.sam().await?, &order).await?
+        rotate::run(aws.target().await?, &aws.sam().await?, &options).await?
     } else if args.remove {
-        policies::remove_with_the_stack(&aws.args.connect().await?, &aws, &order).await?
+        remove(&aws.args.connect().await?, &aws, &options).await?
     } else {
-        deploy(&aws.args.connect().await?, &aws, order, args.yes).await?
+        deploy(&aws.args.connect().await?, &aws, options, args.yes).await?
     };
     Ok(match ending {
         Ending::Done => Exit::Clean,
@@ -179,33 +180,68 @@ impl Aws {
     }
 }
 
+fn input(options: &DeployOptions) -> Input<'_> {
+    Input {
+        named: &options.named,
+        given: &options.given,
+        has_settings_file: options.has_settings_file,
+        no_register: options.no_register,
+    }
+}
+
+async fn remove(cluster: &Cluster, aws: &Aws, options: &DeployOptions) -> Result<Ending> {
+    let removal = Removal::plan(cluster, &input(options)).await?;
+    if !options.dry_run && !options.no_register {
+        Obstacles::find(cluster).await.clear(cluster).await?;
+    }
+    if removal.has_functions {
+        remove::run(aws.target().await?, &aws.sam().await?, options).await?;
+    } else {
+        terminal::note(
+            "No such webhook is registered, so AWS is not asked. If a stack is left, run this again",
+        );
+    }
+    for object in removal.objects().map(native::describe) {
+        terminal::print(format_args!("delete {}", terminal::printable(&object)))?;
+    }
+    if !options.dry_run {
+        removal.run(cluster).await?;
+    }
+    Ok(Ending::Done)
+}
+
 async fn deploy(
     cluster: &Cluster,
     aws: &Aws,
-    mut order: DeployOptions,
+    mut options: DeployOptions,
     is_forced: bool,
 ) -> Result<Ending> {
-    let has_built_in = webhooks::chosen(&order.named).iter().any(|hook| {
-        !hook.takes_policies && (order.given.is_enabled(hook) || !order.named.is_empty())
-    });
     let mut policies = Vec::new();
     for phase in Phase::ALL {
-        policies.extend(Policies::plan(cluster, aws, &order, phase, has_built_in).await?);
+        let in_stack = async |hook| Ok(aws.target().await?.deployed_settings(hook).await);
+        policies.extend(PolicyPlan::new(cluster, &input(&options), phase, in_stack).await?);
     }
-    Policies::plan_removals(cluster, &mut policies).await?;
-    let obstacles = match order.no_register {
+    PolicyPlan::plan_removals(cluster, &mut policies).await?;
+    let obstacles = match options.no_register {
         true => Obstacles::default(),
         false => Obstacles::find(cluster).await,
     };
     let creates_namespace =
         policies.iter().any(|it| !it.after.0.is_empty()) && !own::has_namespace(cluster).await?;
-    order
+    let need_a_function = policies.iter().filter(|it| !it.install.webhooks.is_empty());
+    options
         .policies
-        .extend(policies.iter().filter_map(Policies::for_the_function));
-    let plan = match has_built_in || !order.policies.is_empty() || policies.is_empty() {
-        true => Some(install::plan(aws.target().await?, &order).await?),
-        false => None,
-    };
+        .extend(need_a_function.map(|it| PolicyFunction {
+            hook: it.hook(),
+            settings: it.settings.clone(),
+            install: it.install.clone(),
+        }));
+    let plan =
+        match input(&options).has_built_in() || !options.policies.is_empty() || policies.is_empty()
+        {
+            true => Some(install::plan(aws.target().await?, &options).await?),
+            false => None,
+        };
 
     let stack = aws
         .target
@@ -213,10 +249,7 @@ async fn deploy(
         .map(|target| format!("{target} and "))
         .unwrap_or_default();
     terminal::note(format_args!("The plan for {stack}{cluster}:"));
-    for line in policies
-        .iter()
-        .flat_map(Policies::exceptions_and_parameters)
-    {
+    for line in policies.iter().flat_map(changes::exceptions_and_parameters) {
         terminal::print(terminal::printable(&line))?;
     }
     let exempting = obstacles
@@ -225,7 +258,7 @@ async fn deploy(
     let steps = String::from_iter(
         exempting
             .chain(creates_namespace.then(|| format!("create Namespace {}\n", own::NAMESPACE)))
-            .chain(policies.iter().map(ToString::to_string))
+            .chain(policies.iter().map(|it| Changes(it).to_string()))
             .chain(plan.iter().map(ToString::to_string)),
     );
     terminal::print(if steps.is_empty() {
@@ -237,7 +270,7 @@ async fn deploy(
         terminal::note("Nothing was changed. To go on all the same, pass --yes");
         return Ok(Ending::Pending);
     }
-    if order.dry_run {
+    if options.dry_run {
         return Ok(Ending::Done);
     }
     obstacles.clear(cluster).await?;
@@ -246,13 +279,28 @@ async fn deploy(
     }
     let functions = async {
         match &plan {
-            Some(plan) => install::run(aws.target().await?, &aws.sam().await?, &order, plan).await,
+            Some(plan) => {
+                install::run(aws.target().await?, &aws.sam().await?, &options, plan).await
+            }
             None => Ok(Ending::Done),
         }
     };
     let mut steps = functions.boxed_local();
-    for phase in policies.iter().rev() {
-        steps = phase.around(steps, aws, &order).boxed_local();
+    let deploys_mutator = options.policies.iter().any(|it| it.hook.mutates());
+    for plan in policies.iter().rev() {
+        let remove_function = async {
+            let named = vec![plan.hook()];
+            let options = DeployOptions {
+                named,
+                ..options.clone()
+            };
+            remove::run(aws.target().await?, &aws.sam().await?, &options)
+                .await
+                .map(drop)
+        };
+        steps = plan
+            .run(steps, remove_function, deploys_mutator)
+            .boxed_local();
     }
     steps.await
 }
@@ -261,7 +309,7 @@ async fn deploy(
 async fn is_cleared(
     cluster: &Cluster,
     plan: Option<&Plan>,
-    policies: &[Policies<'_>],
+    policies: &[PolicyPlan<'_>],
 ) -> Result<bool> {
     let mut violators = 0;
     for function in plan
@@ -299,7 +347,7 @@ async fn is_cleared(
         violators += scan::summarize(
             cluster,
             &settings,
-            &Vec::from_iter(policies.iter().map(Policies::hook)),
+            &Vec::from_iter(policies.iter().map(PolicyPlan::hook)),
         )
         .await?;
     }

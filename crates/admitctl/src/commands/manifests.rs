@@ -2,11 +2,9 @@
 
 use std::path::PathBuf;
 
-use admission_compiler::provenance::Provenance;
-use admission_compiler::webhooks;
-use admission_install::configuration::{Configuration, Options, Target};
-use admission_install::objects::rbac_for_side_effects;
-use admission_install::{endpoint, native, rbac};
+use admission_compiler::install::Install;
+use admission_install::configuration::{Address, Configuration, Target};
+use admission_install::{endpoint, native, own};
 use anyhow::{Result, bail, ensure};
 use clap::ArgGroup;
 
@@ -67,84 +65,68 @@ pub async fn run(args: Args) -> Result<Exit> {
         .read()
         .await?
         .or(args.path_secret_placeholder);
-    let (mut reviewers, mut objects, mut has_natives) = (Vec::new(), Vec::new(), false);
-    for hook in settings.installed(&args.webhooks.named())? {
-        let Some(phase) = webhooks::phase_of(hook) else {
-            objects.extend(rbac_for_side_effects(hook, &settings)?);
-            reviewers.push((settings.reviewer(hook)?, Provenance::of(&settings, hook)));
-            continue;
-        };
-        let placement = settings.place(phase, &args.kube_version.server(args.openshift))?;
-        has_natives |= placement.places.iter().any(|it| it.is_native());
-        // Policies of both phases may share a parameter.
-        let new = Vec::from_iter(
-            placement
-                .objects()
-                .into_iter()
-                .map(native::for_kubectl_apply)
-                .filter(|it| !objects.contains(it)),
-        );
-        objects.extend(new);
-        if let Some(reviewer) = settings.reviewer_for(phase, &placement)? {
-            let looked_up = reviewer.description().rbac;
-            objects.extend(
-                rbac::objects(phase, &looked_up)
-                    .into_iter()
-                    .filter(|_| !looked_up.is_empty()),
-            );
-            reviewers.push((
-                reviewer,
-                Provenance::of_function(&settings, hook, &placement),
-            ));
-        }
-    }
-    if has_natives {
+    let hooks = settings.installed(&args.webhooks.named())?;
+    let mut install =
+        Install::compile(&settings, &hooks, &args.kube_version.server(args.openshift))?;
+    if !install.native.is_empty() {
         terminal::note(
             "Only an API server knows what its type checker refuses, and none was asked: apply this with --dry-run=server first",
         );
     }
-    if let Some((namespace, ..)) = &args.service {
-        // That one exists, and `kubectl delete` of this output must not take the Service with it.
-        objects.retain(|it| it["kind"] != "Namespace" || it["metadata"]["name"] != **namespace);
-    }
-    let options = Options {
-        target: match (args.url, args.service) {
-            (Some(base), _) => Target::Url { base, secret },
-            (None, Some((namespace, name, port))) => Target::Service {
-                namespace,
-                name,
-                port,
-                secret,
-            },
-            (None, None) if reviewers.is_empty() => return print(&objects),
-            (None, None) => bail!(
-                "{} must be called: pass --url or --service",
-                reviewers[0].0.registration().function
-            ),
-        },
-        ca_bundle: args
-            .ca_bundle
-            .as_deref()
-            .map(endpoint::read_ca_bundle)
-            .transpose()?,
-        openshift: args.openshift,
-        inject_ca_from: args
-            .inject_ca_from
-            .map(|(namespace, name)| format!("{namespace}/{name}")),
-    };
-    print(&objects)?;
-    reviewers.into_iter().try_for_each(|(it, provenance)| {
-        terminal::print_yaml(
-            &Configuration::new(&it, &options)
-                .with_provenance(provenance)
-                .object,
-        )
-    })?;
-    Ok(Exit::Clean)
-}
+    // The Service's namespace, and one that the settings name, are the user's: `kubectl apply` would
+    // replace their labels, and `kubectl delete` would delete all that is in them.
+    let has_service = args
+        .service
+        .as_ref()
+        .is_some_and(|it| it.0 == own::NAMESPACE);
+    install
+        .objects
+        .retain(|it| it["metadata"]["name"] == own::NAMESPACE && !has_service);
 
-fn print(objects: &[serde_json::Value]) -> Result<Exit> {
-    objects.iter().try_for_each(terminal::print_yaml)?;
+    let mut configurations = Vec::new();
+    if let Some(first) = install.webhooks.first() {
+        let address = Address {
+            target: match (args.url, args.service) {
+                (Some(base), _) => Target::Url(base),
+                (None, Some((namespace, name, port))) => Target::Service {
+                    namespace,
+                    name,
+                    port,
+                },
+                (None, None) => bail!(
+                    "{} must be called: pass --url or --service",
+                    first.hook.function()
+                ),
+            },
+            secret,
+            ca_bundle: args
+                .ca_bundle
+                .as_deref()
+                .map(endpoint::read_ca_bundle)
+                .transpose()?,
+        };
+        for webhook in &install.webhooks {
+            let mut configuration =
+                Configuration::new(webhook)?.with_address(webhook.hook, &address);
+            if let Some((namespace, name)) = &args.inject_ca_from {
+                configuration.annotate(
+                    "cert-manager.io/inject-ca-from",
+                    format!("{namespace}/{name}"),
+                );
+            }
+            configurations.push(configuration.object);
+        }
+    }
+    let native = install.native.into_iter().map(native::for_kubectl_apply);
+    for object in install
+        .objects
+        .into_iter()
+        .chain(native)
+        .chain(install.rbac)
+    {
+        terminal::print_yaml(&object)?;
+    }
+    configurations.iter().try_for_each(terminal::print_yaml)?;
     Ok(Exit::Clean)
 }
 

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use admission::Mode;
-use admission_placement::Place;
-use admission_policy::{Phase, Policy, Rule};
-use admission_policy_load::{Document, without_schema};
+use admission_compiler::install::{Install, PolicySummary};
+use admission_compiler::webhooks::{self, Phase};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::json;
@@ -38,10 +36,10 @@ struct Listing<'a> {
     kind: &'static str,
     file: &'a str,
     line: usize,
-    matches: BTreeSet<String>,
+    matches: &'a BTreeSet<String>,
     #[serde(skip)]
-    resources: Vec<String>,
-    actions: BTreeSet<String>,
+    resources: &'a [String],
+    actions: &'a BTreeSet<&'static str>,
     placement: &'static str,
     reason: String,
 }
@@ -52,22 +50,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         !settings.policies().is_empty(),
         "there are no policies to list: pass --policies"
     );
-    let (sets, mut listings) = (
-        Phase::ALL.map(|it| (it, settings.policies_in_effect(it))),
-        Vec::new(),
-    );
-    for (phase, set) in &sets {
-        let (placement, sources) = (
-            settings.place(*phase, &args.kube_version.server(false))?,
-            settings.policies().documents(*phase),
-        );
-        listings.extend(
-            set.policies
-                .iter()
-                .zip(&placement.places)
-                .map(|(policy, place)| Listing::of(policy, place, sources)),
-        );
-    }
+    let hooks = Phase::ALL.map(webhooks::for_policies);
+    let install = Install::compile(&settings, &hooks, &args.kube_version.server(false))?;
+    let listings = Vec::from_iter(install.policies.iter().map(Listing::of));
     let left_out = settings.policies().left_out();
     match args.output {
         Output::Json => terminal::print_json(&json!({"policies": listings, "leftOut": left_out}))?,
@@ -86,46 +71,32 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 impl<'a> Listing<'a> {
-    fn of(policy: &'a Policy, place: &Place, sources: &[Document]) -> Self {
-        let reach = policy
-            .bindings
-            .iter()
-            .flat_map(|binding| policy.reach(binding));
+    fn of(policy: &'a PolicySummary) -> Self {
+        let sentences = [&policy.reason].into_iter().chain(&policy.notes);
         Self {
             name: &policy.name,
-            kind: policy.kind(),
-            file: &policy.origin.file,
-            line: policy.origin.line,
-            matches: reach.map(|rule| describe(&rule)).collect(),
-            actions: policy
-                .bindings
-                .iter()
-                .map(|binding| match (policy.phase(), binding.mode) {
-                    (Phase::Mutate, Mode::Deny) => "mutate".to_owned(),
-                    (_, mode) => format!("{mode:?}").to_lowercase(),
-                })
-                .collect(),
-            placement: if place.is_native() {
+            kind: policy.kind,
+            file: &policy.file,
+            line: policy.line,
+            matches: &policy.matches,
+            resources: &policy.resources,
+            actions: &policy.actions,
+            placement: if policy.is_native() {
                 "apiserver"
             } else {
                 "function"
             },
-            resources: policy
-                .bindings
-                .iter()
-                .flat_map(|it| policy.reach(it))
-                .flat_map(|it| it.resources)
-                .collect(),
-            reason: reason(policy, place, sources),
+            reason: Vec::from_iter(sentences.map(String::as_str)).join(". "),
         }
     }
 
     fn row(&self) -> [String; 5] {
-        let resources = match BTreeSet::from_iter(&self.resources).len() {
-            0..=2 => Vec::from_iter(BTreeSet::from_iter(self.resources.iter().cloned())).join(","),
+        let distinct = BTreeSet::from_iter(self.resources.iter().map(String::as_str));
+        let resources = match distinct.len() {
+            0..=2 => Vec::from_iter(distinct).join(","),
             all => format!("{} and {} more", self.resources[0], all - 1),
         };
-        let actions = Vec::from_iter(self.actions.iter().cloned()).join(",");
+        let actions = Vec::from_iter(self.actions.iter().copied()).join(",");
         [
             self.name,
             &resources,
@@ -135,43 +106,4 @@ impl<'a> Listing<'a> {
         ]
         .map(str::to_owned)
     }
-}
-
-fn describe(rule: &Rule) -> String {
-    let groups = Vec::from_iter(
-        rule.api_groups
-            .iter()
-            .map(|it| if it.is_empty() { "core" } else { it }),
-    );
-    let [operations, resources, versions] =
-        [&rule.operations, &rule.resources, &rule.api_versions].map(|it| it.join(","));
-    format!(
-        "{operations} {resources} in {}/{versions}",
-        groups.join(",")
-    )
-}
-
-fn reason(policy: &Policy, place: &Place, sources: &[Document]) -> String {
-    let mut reason = place.reason.clone();
-    let unknown = Vec::from_iter(without_schema(policy, sources));
-    if !unknown.is_empty() {
-        reason += &format!(
-            ". The files have no schema for {}, so a merge into a list needs the cluster's CRD",
-            unknown.join(", ")
-        );
-    }
-    let [named, left_out] = policy.sensitive_resources();
-    if !named.is_empty() && !place.is_native() {
-        reason += &format!(
-            ". It names {}, which are therefore sent there",
-            named.join(", ")
-        );
-    }
-    if !left_out.is_empty() {
-        reason += &format!(
-            ". Its wildcard leaves out {}, which a policy must name",
-            left_out.join(", ")
-        );
-    }
-    reason
 }

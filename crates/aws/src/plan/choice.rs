@@ -1,9 +1,6 @@
 //! What one function is to run with. What a run does not give stays as it is deployed.
 
-use std::sync::Arc;
-
-use admission::Reviewer;
-use admission_compiler::provenance::Provenance;
+use admission_compiler::install::{Install, OLDEST_MINOR, Server};
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::Hook;
 use anyhow::{Result, ensure};
@@ -15,8 +12,8 @@ use crate::{DeployOptions, PolicyFunction};
 pub struct Choice {
     pub hook: &'static Hook,
     pub settings: SettingsFile,
-    pub reviewer: Arc<Reviewer>,
-    pub provenance: Provenance,
+    /// The function's part of the install.
+    pub install: Install,
     /// `None` if this release cannot read them, and so they may have meant anything.
     pub deployed: Option<SettingsFile>,
 }
@@ -34,8 +31,7 @@ impl Choice {
             let chosen = |it: &PolicyFunction| Self {
                 hook,
                 settings: it.settings.clone(),
-                reviewer: it.reviewer.clone(),
-                provenance: it.provenance.clone(),
+                install: it.install.clone(),
                 deployed: None,
             };
             return Ok(options
@@ -54,9 +50,10 @@ impl Choice {
             .unwrap_or(&options.given)
             .clone();
         let Some(reason) = settings.objection_to(hook) else {
+            // A built-in webhook is the same on every version of Kubernetes.
+            let server = Server::new(OLDEST_MINOR, target.openshift);
             return Ok(Some(Self {
-                reviewer: settings.reviewer(hook)?.into(),
-                provenance: Provenance::of(&settings, hook),
+                install: Install::compile(&settings, &[hook], &server)?,
                 hook,
                 settings,
                 deployed,
@@ -78,7 +75,7 @@ impl Choice {
             .as_ref()
             .and_then(|it| it.reviewer(self.hook).ok());
         !self.hook.takes_policies
-            && self.reviewer.enforces()
+            && self.install.webhooks.iter().any(|it| it.enforces)
             && !(is_in_force && before.is_some_and(|it| it.enforces()))
     }
 }

@@ -6,7 +6,7 @@ use admission::printable;
 use admission_compiler::difference;
 use admission_compiler::provenance::VERSION;
 use admission_compiler::webhooks;
-use admission_install::configuration::{Configuration, Options, Target};
+use admission_install::configuration::Configuration;
 use admission_install::objects::describe;
 use serde_json::{Value, json};
 
@@ -128,23 +128,13 @@ impl Plan {
     }
 
     fn after(&self, function: &Function) -> Value {
-        let target = Target::Url {
-            base: String::new(),
-            secret: None,
-        };
-        let options = Options {
-            target,
-            ca_bundle: None,
-            openshift: self.openshift,
-            inject_ca_from: None,
-        };
         json!({
             "version": VERSION,
             "code": function.program.as_ref().map(digest),
             "bundle": function.bundle.as_ref().map(digest),
             // The policies' own part of the plan has theirs.
             "settings": (!function.hook.takes_policies).then(|| function.settings.slice(function.hook)),
-            "registration": (function.change != Change::Nothing).then(|| function.registration(&options).terms()),
+            "registration": (function.change != Change::Nothing).then(|| function.configuration.terms()),
         })
     }
 }

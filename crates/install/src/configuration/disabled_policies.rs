@@ -9,107 +9,41 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use admission::Route;
 use admission_compiler::difference::essence;
+use admission_compiler::install::PolicyIndex;
 use admission_compiler::webhooks::Hook;
-use admission_policy::ROUTE_FOR_ALL;
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Configuration, entry, route_of, url_of};
+use super::{Configuration, entry, id_of, url_of};
 use crate::conditions;
 
-/// A [`PolicyIndex`].
-pub(super) const INDEX_ANNOTATION: &str = "lambda-admission/policies";
 /// The names of the disabled policies, as a JSON list. Manifests never have it.
 pub(super) const NAMES_ANNOTATION: &str = "lambda-admission/disabled-policies";
 pub(super) const CONDITION: &str = "lambda-admission-disabled-policies";
 /// What keeps from an entry that fails open the requests of the entry before it, which fails closed.
 const NOT_SENT_ALREADY: &str = "not-sent-already";
-/// An object's annotations hold 256 KiB in all, and client-side apply keeps a copy of each.
-const LONGEST_INDEX: usize = 40_000;
-
-/// As [`Route::policies`].
-type Policies = BTreeMap<String, BTreeMap<String, String>>;
-
-/// Which policies each entry runs, and for which requests, by the entry's name.
-#[derive(Clone, Default, Deserialize, Serialize)]
-pub struct PolicyIndex(BTreeMap<String, Policies>);
-
-impl PolicyIndex {
-    /// For the Helm chart's configuration, whose one entry runs the policies of all the `routes`.
-    pub(crate) fn for_one_entry(hook: &Hook, routes: &[Route]) -> Self {
-        let mut merged = Policies::new();
-        for (resources, policies) in routes.iter().flat_map(|route| &route.policies) {
-            for (name, rest) in policies {
-                // With bindings on two routes, it asks for what either does.
-                let known = merged.entry(resources.clone()).or_default();
-                let entry = known.entry(name.clone()).and_modify(String::clear);
-                entry.or_insert_with(|| rest.clone());
-            }
-        }
-        let name = format!("{ROUTE_FOR_ALL}.{}", hook.registration.name);
-        Self([(name, merged)].into()).within_limit()
-    }
-
-    /// Where all that is known is that any entry may run any of these policies.
-    pub(crate) fn of_names(configuration: &Configuration, names: &BTreeSet<String>) -> Self {
-        let entries = configuration.webhooks().iter();
-        let entries = entries.filter(|it| entry::runs_policies(it) && !entry::is_copy(it));
-        let for_entry = |it| (entry::name_of(it).to_owned(), matching_everything(names));
-        Self(entries.map(for_entry).collect())
-    }
-
-    /// Whether it has the same entries as `configuration`.
-    pub(crate) fn describes(&self, configuration: &Configuration) -> bool {
-        let entries = Self::of_names(configuration, &BTreeSet::new());
-        self.0.keys().eq(entries.0.keys())
-    }
-
-    pub fn has(&self, policy: &str) -> bool {
-        let mut groups = self.0.values().flat_map(BTreeMap::values);
-        groups.any(|it| it.contains_key(policy))
-    }
-
-    /// One that is too long keeps only the names, which costs calls but no verdict.
-    fn within_limit(mut self) -> Self {
-        if json!(self).to_string().len() > LONGEST_INDEX {
-            for policies in self.0.values_mut() {
-                *policies = matching_everything(policies.values().flat_map(BTreeMap::keys));
-            }
-        }
-        self
-    }
-}
-
-fn matching_everything<'a>(names: impl IntoIterator<Item = &'a String>) -> Policies {
-    let names = names.into_iter().map(|name| (name.clone(), String::new()));
-    [("true".to_owned(), names.collect())].into()
-}
 
 impl Configuration {
-    /// `routes` are those that its entries were made from.
-    pub(super) fn annotate_policies(&mut self, routes: &[Route]) {
-        let entries = self.webhooks().iter().zip(routes);
-        let entries = entries.filter(|(it, _)| entry::runs_policies(it));
-        let index =
-            entries.map(|(it, route)| (entry::name_of(it).to_owned(), route.policies.clone()));
-        let index = PolicyIndex(index.collect()).within_limit();
-        if !index.0.is_empty() {
-            self.annotate(INDEX_ANNOTATION, Some(&json!(index).to_string()));
-        }
-    }
-
-    /// `None` for what the Helm chart or version 0.1.0 wrote.
+    /// Which policies its entries run. `None` for what version 0.1.0 wrote.
     pub fn policy_index(&self) -> Option<PolicyIndex> {
-        serde_json::from_str(self.annotation(INDEX_ANNOTATION)?).ok()
+        serde_json::from_str(self.annotation(PolicyIndex::ANNOTATION)?).ok()
     }
 
+    /// The names of the entries that run policies, without their copies.
+    pub(crate) fn policy_entries(&self) -> BTreeSet<String> {
+        let entries = self.webhooks().iter();
+        let entries = entries.filter(|it| entry::runs_policies(it) && !entry::is_copy(it));
+        entries.map(|it| entry::name_of(it).to_owned()).collect()
+    }
+
+    /// The names of the policies that `disable --policy` has stopped in it.
     pub fn disabled_policies(&self) -> BTreeSet<String> {
         let names = self.annotation(NAMES_ANNOTATION);
         let names = names.and_then(|it| serde_json::from_str(it).ok());
         names.unwrap_or_default()
     }
 
+    /// Undoes [`Self::set_disabled_policies`].
     pub fn enable_all_policies(&mut self) {
         if let Some(entries) = self.object.data["webhooks"].as_array_mut() {
             entries.retain(|it| !entry::is_copy(it));
@@ -145,7 +79,7 @@ impl Configuration {
         }
         new.object.data["webhooks"] = entries.into();
         if !names.is_empty() {
-            new.annotate(NAMES_ANNOTATION, Some(&json!(names).to_string()));
+            new.annotate(NAMES_ANNOTATION, json!(names).to_string());
         }
         *self = new;
         Ok(())
@@ -168,7 +102,7 @@ impl Configuration {
         result.is_ok() && comparable(&renewed) == comparable(self)
     }
 
-    pub fn has_copies(&self) -> bool {
+    pub(crate) fn has_copies(&self) -> bool {
         self.webhooks().iter().any(entry::is_copy)
     }
 
@@ -197,11 +131,8 @@ impl Splitter<'_> {
     /// What takes the place of `original`, which is one of `all`.
     fn split(&self, original: &Value, all: &[Value]) -> Result<Vec<Value>> {
         // Two entries may share a URL, and a call to either runs the policies of both.
-        let on_its_route = || {
-            all.iter()
-                .filter(|it| self.route(it) == self.route(original))
-        };
-        let disabled = on_its_route()
+        let with_its_url = || all.iter().filter(|it| self.id(it) == self.id(original));
+        let disabled = with_its_url()
             .flat_map(|it| self.policies_of(it))
             .filter(|(_, policies)| policies.keys().any(|it| self.names.contains(it)));
         let Some(diverted) = any_of(disabled.map(|(resources, _)| resources.clone())) else {
@@ -211,7 +142,7 @@ impl Splitter<'_> {
         if let Some(not_sent) = conditions::expression(original, NOT_SENT_ALREADY)
             && let Some(copy) = entries.iter_mut().find(|it| entry::is_copy(it))
         {
-            let before = on_its_route().find(|it| *it != original);
+            let before = with_its_url().find(|it| *it != original);
             let needed = before.and_then(|it| self.still_needed(it));
             let not_sent = needed.map(|needed| format!("{not_sent} || !({needed})"));
             conditions::set(copy, NOT_SENT_ALREADY, not_sent.as_deref());
@@ -248,7 +179,7 @@ impl Splitter<'_> {
     }
 
     fn leave_policies_out(&self, entry: &mut Value) -> Option<()> {
-        let path = url_of("", &self.hook.registration, self.route(entry)?, None);
+        let path = url_of("", &self.hook.registration, self.id(entry), None);
         let client = &mut entry["clientConfig"];
         let address = match client["url"].is_string() {
             true => client.get_mut("url")?,
@@ -284,8 +215,8 @@ impl Splitter<'_> {
             .flatten()
     }
 
-    fn route<'e>(&self, entry: &'e Value) -> Option<&'e str> {
-        route_of(entry::name_of(entry), &self.hook.registration)
+    fn id<'e>(&self, entry: &'e Value) -> &'e str {
+        id_of(entry, &self.hook.registration)
     }
 }
 

@@ -1,16 +1,17 @@
 //! Reads and writes the configurations in a cluster.
 
+use admission_compiler::install::webhook::{
+    self, FAILURE_POLICY_ANNOTATION, LOOKUPS_ANNOTATION, PRODUCT_LABEL,
+};
+use admission_compiler::install::{PolicyIndex, VERSION};
 use admission_compiler::provenance;
 use admission_compiler::webhooks::Hook;
 use anyhow::{Context, Result};
 use kube::api::{Api, DeleteParams, DynamicObject, ListParams, PostParams, TypeMeta};
 use kube::core::{ApiResource, GroupVersionKind};
 
-use super::disabled_policies::{INDEX_ANNOTATION, NAMES_ANNOTATION};
-use super::{
-    ASKED_ANNOTATION, Configuration, PRODUCT_LABEL, RBAC_ANNOTATION, name_of, resource_for,
-    route_of,
-};
+use super::disabled_policies::NAMES_ANNOTATION;
+use super::{Configuration, entry, is_entry_of};
 use crate::cluster::{Cluster, cause};
 
 /// How often a write is tried while someone else's keeps getting in first.
@@ -24,17 +25,17 @@ impl Configuration {
 
     /// Every configuration of a webhook: a rename can leave two.
     pub async fn fetch_all(cluster: &Cluster, hook: &Hook) -> Result<Vec<Self>> {
-        let resource = resource_for(&hook.registration);
+        let types = TypeMeta {
+            api_version: VERSION.to_owned(),
+            kind: webhook::kind(hook).to_owned(),
+        };
+        let resource = ApiResource::from_gvk(&GroupVersionKind::try_from(&types)?);
         let list = Api::<DynamicObject>::all_with(cluster.client.clone(), &resource)
             .list(&ListParams::default())
             .await
             .map_err(cause)
             .with_context(|| format!("cannot list the {} of {cluster}", resource.plural))?;
-        let types = TypeMeta {
-            api_version: resource.api_version,
-            kind: resource.kind,
-        };
-        let name = name_of(&hook.registration);
+        let name = webhook::name(hook);
         let mut found: Vec<_> = (list.into_iter())
             .map(|object| Self {
                 object: DynamicObject {
@@ -45,9 +46,7 @@ impl Configuration {
             .filter(|one| {
                 one.name() == name
                     || one.is_labelled()
-                        && one.webhook()["name"]
-                            .as_str()
-                            .is_some_and(|it| route_of(it, &hook.registration).is_some())
+                        && is_entry_of(entry::name_of(one.webhook()), &hook.registration)
             })
             .collect();
         found.sort_by_key(|one| one.name() != name);
@@ -129,10 +128,10 @@ impl Configuration {
         if let Some(annotations) = &mut theirs.annotations {
             annotations.retain(|key, _| {
                 ![
-                    ASKED_ANNOTATION,
-                    RBAC_ANNOTATION,
+                    FAILURE_POLICY_ANNOTATION,
+                    LOOKUPS_ANNOTATION,
                     provenance::ANNOTATION,
-                    INDEX_ANNOTATION,
+                    PolicyIndex::ANNOTATION,
                     NAMES_ANNOTATION,
                 ]
                 .contains(&key.as_str())

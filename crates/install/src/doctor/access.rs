@@ -1,6 +1,7 @@
 //! May the function's group read what it needs? The shipped RBAC says what that is.
 
 use admission::Need;
+use admission_compiler::install::rbac::{self, READERS as GROUP, grants};
 use admission_compiler::webhooks::Hook;
 use admission_manifest as input;
 use anyhow::{Context, Result};
@@ -11,8 +12,6 @@ use serde_json::{Value, json};
 use super::Check;
 use crate::cluster::{Cluster, cause};
 use crate::configuration::Configuration;
-use crate::objects::grants;
-use crate::rbac::{self, READERS as GROUP};
 
 const TOPIC: &str = "RBAC";
 
@@ -32,23 +31,16 @@ pub async fn examine(
         let roles = input::documents(grant.manifests)?;
         let fix = format!("kubectl apply -f infra/rbac/{}", grant.file);
         let check = granted(cluster, &roles, grant.file, &fix).await?;
-        // A setting may have moved it, which a registration does not tell. The dry run fails if
+        // A setting may have moved it, which a webhook configuration does not tell. The dry run fails if
         // the function cannot read there, but it never tries to write.
         let may_be_elsewhere = grant.namespace_setting.is_some() && check.text.contains("get ");
         checks
             .push(check.excused_if(may_be_elsewhere || grant.need == Need::Always && lookups_work));
     }
-    let looked_up = configuration.rbac();
-    if !looked_up.is_empty() {
-        checks.push(
-            granted(
-                cluster,
-                &rbac::objects(hook.registration.role.into(), &looked_up),
-                rbac::name(hook.registration.role.into()),
-                super::REGISTER,
-            )
-            .await?,
-        );
+    let (phase, lookups) = (hook.registration.role.into(), configuration.lookups()?);
+    if !lookups.is_empty() {
+        let roles = rbac::for_lookups(phase, &lookups);
+        checks.push(granted(cluster, &roles, rbac::name(phase), super::REGISTER).await?);
     }
     Ok(checks)
 }

@@ -1,13 +1,13 @@
 //! Are the policies in force, in the API server and in the function?
 
+use admission_compiler::install;
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{self, Phase};
 use anyhow::Result;
-use serde_json::json;
 
 use super::{Check, REGISTER};
 use crate::cluster::Cluster;
-use crate::configuration::{Configuration, route_of};
+use crate::configuration::{Configuration, id_of};
 use crate::native::{self, Natives, source_of};
 
 const TOPIC: &str = "policy";
@@ -76,44 +76,31 @@ pub async fn against_files(
         let fix = "`admitctl status --policies PATH` compares them with the chart's";
         return Ok(vec![Check::warn(
             TOPIC,
-            "not compared with these files, since the Helm chart registers them",
+            "not compared with these files, since the Helm chart of version 0.1.0 registers them",
             fix,
         )]);
     }
-    let (given, mut server) = (
-        &settings.policies().set(phase).policies,
-        cluster.server().await?,
-    );
-    let absent = given
-        .iter()
-        .filter(|policy| !natives.policies().any(|it| source_of(it) == policy.name));
-    server.refused.extend(absent.map(|policy| {
-        (
-            policy.name.clone(),
-            "it is not in the API server".to_owned(),
-        )
-    }));
-    let wanted = settings
-        .reviewer_for(phase, &settings.place(phase, &server)?)?
-        .map(|it| it.description().routes)
-        .unwrap_or_default();
-    let wanted = wanted
-        .iter()
-        .map(|route| (Some(route.id.as_str()), json!(route.rules)));
-    let id_of = |name| route_of(name, &webhooks::for_policies(phase).registration);
-    let mut registered = registered.cloned();
-    registered
-        .iter_mut()
-        .for_each(Configuration::enable_all_policies);
-    let entries = registered
-        .iter()
-        .flat_map(|it| it.webhooks())
-        .map(|it| (it["name"].as_str().and_then(id_of), it["rules"].clone()));
+    let hook = webhooks::for_policies(phase);
+    let given = install::provenance(settings, hook).policies;
+    let in_function = given.keys().cloned();
+    let in_function =
+        in_function.filter(|name| !natives.policies().any(|it| source_of(it) == name));
+    let install = cluster
+        .compile_as_placed(settings, hook, in_function)
+        .await?;
+    let wanted = install.webhooks.first().map(Configuration::new);
+    let entries = |configuration: Option<Configuration>| {
+        let mut configuration = configuration?;
+        configuration.enable_all_policies();
+        let entries = configuration.webhooks().iter();
+        let id = |entry| id_of(entry, &hook.registration).to_owned();
+        Some(Vec::from_iter(
+            entries.map(|it| (id(it), it["rules"].clone())),
+        ))
+    };
 
-    let strays = natives
-        .policies()
-        .map(source_of)
-        .filter(|name| !given.iter().any(|it| it.name == *name));
+    let strays = natives.policies().map(source_of);
+    let strays = strays.filter(|name| !given.contains_key(*name));
     let mut checks = Vec::from_iter(strays.map(|name| {
         Check::warn(
             TOPIC,
@@ -121,7 +108,7 @@ pub async fn against_files(
             REGISTER,
         )
     }));
-    if !wanted.eq(entries) {
+    if entries(wanted.transpose()?) != entries(registered.cloned()) {
         checks.push(Check::fail(
             TOPIC,
             "the cluster is not registered for what these policies match",

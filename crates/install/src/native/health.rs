@@ -97,6 +97,7 @@ async fn parameters(store: &Store<'_>, policy: &Value, reference: &Value) -> Res
 pub struct Unseen {
     /// The name that the user gave it.
     pub policy: String,
+    /// What the API server sees in place of the parameter.
     pub cause: String,
 }
 

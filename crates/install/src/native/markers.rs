@@ -7,8 +7,8 @@
 
 use std::time::{Duration, Instant};
 
-use admission_placement::{LABELS, VERSION};
-use admission_policy::Phase;
+use admission_compiler::install::{LABELS, VERSION, rbac};
+use admission_compiler::webhooks::Phase;
 use anyhow::{Context, Result, ensure};
 use http::{Request, header};
 use http_body_util::BodyExt;
@@ -19,7 +19,6 @@ use super::store::Store;
 use super::{phase_of, text};
 use crate::cluster::{Cluster, cause};
 use crate::own::{self, MARKER};
-use crate::rbac;
 
 const PATIENCE: Duration = Duration::from_secs(90);
 const PAUSE: Duration = Duration::from_millis(200);

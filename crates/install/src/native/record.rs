@@ -3,8 +3,8 @@
 
 use std::io::{self, Read};
 
-use admission_placement::LABELS;
-use admission_policy::Phase;
+use admission_compiler::install::{LABELS, rbac};
+use admission_compiler::webhooks::Phase;
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::store::Store;
 use super::{Natives, describe, text};
 use crate::cluster::Cluster;
-use crate::{own, rbac};
+use crate::own;
 
 const KEY: &str = "bundle.json.gz";
 /// Version 0.1.0 kept it in the second. A deploy reads it there, and deletes it once it has moved.
@@ -25,12 +25,14 @@ fn empty(phase: Phase, namespace: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})
 }
 
+/// Whether `object` is the ConfigMap that keeps this phase's bundle.
 pub fn is_of(object: &Value, phase: Phase) -> bool {
     NAMESPACES
         .iter()
         .any(|it| describe(object) == describe(&empty(phase, it)))
 }
 
+/// The ConfigMap that keeps `bundle`.
 pub fn of(phase: Phase, bundle: &str) -> Result<Value> {
     let (mut record, mut packed) = (empty(phase, own::NAMESPACE), Vec::new());
     GzEncoder::new(bundle.as_bytes(), Compression::best()).read_to_end(&mut packed)?;
@@ -38,6 +40,7 @@ pub fn of(phase: Phase, bundle: &str) -> Result<Value> {
     Ok(record)
 }
 
+/// The bundle that this phase's ConfigMap keeps, if that is among `natives`.
 pub fn bundle_among(natives: &Natives, phase: Phase) -> Result<Option<String>> {
     let unpack = |record: &Value| -> Result<String> {
         let packed = BASE64_STANDARD.decode(text(&record["binaryData"][KEY]))?;

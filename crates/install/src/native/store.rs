@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use admission_compiler::install::LABELS;
 use admission_manifest::apiserver::kinds::Kind;
-use admission_placement::LABELS;
 use anyhow::{Context, Result, bail, ensure};
 use kube::api::{Api, DeleteParams, DynamicObject, ListParams, PostParams};
 use serde_json::{Value, json};

@@ -40,10 +40,12 @@ fn has_condition(policy: &Value) -> bool {
     conditions::expression(&policy["spec"], DISABLED).is_some()
 }
 
+/// Whether `disable`, of any version, has stopped this native policy.
 pub fn is_disabled(policy: &Value) -> bool {
     has_condition(policy) || has_exclusion(policy)
 }
 
+/// Edits a native policy so that it checks nothing, or so that it is as it was.
 pub fn set_disabled(policy: &mut Value, disabled: bool) {
     let had_condition = has_condition(policy);
     conditions::set(&mut policy["spec"], DISABLED, disabled.then_some("false"));

@@ -1,6 +1,6 @@
 //! Where a cluster differs from the files. As in a deploy, what is not given is left out of it.
 
-use admission_compiler::provenance::Provenance;
+use admission_compiler::install;
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::Hook;
 use anyhow::Result;
@@ -9,8 +9,11 @@ use serde_json::json;
 use super::Row;
 use crate::cluster::Cluster;
 
+/// What a cluster is compared with.
 pub struct Wanted {
+    /// What `--settings` and `--policies` gave.
     pub settings: SettingsFile,
+    /// Whether `--settings` was given. If not, only the policies are compared.
     pub has_settings_file: bool,
 }
 
@@ -26,7 +29,7 @@ pub async fn compare(
         has_settings_file,
     } = wanted;
     for &hook in hooks {
-        let provenance = Provenance::of(settings, hook);
+        let provenance = install::provenance(settings, hook);
         // Whether the files say what there is to be of this webhook.
         let is_listed = if hook.takes_policies {
             !settings.policies().is_empty()

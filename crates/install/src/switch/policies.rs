@@ -1,20 +1,19 @@
 //! Disables and enables single policies in a function's stored webhook configuration.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use admission_compiler::provenance::Provenance;
+use admission_compiler::install::PolicyIndex;
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{self, Hook, Phase};
 use anyhow::{Context, Result, bail};
-use serde_json::json;
 
+use crate::chart;
 use crate::cluster::Cluster;
-use crate::configuration::{Configuration, Options, PolicyIndex, Target};
+use crate::configuration::Configuration;
 use crate::native::{Natives, record, source_of};
-use crate::own::Obstacles;
+use crate::obstacles::Obstacles;
 use crate::probe::Probe;
-use crate::status::chart;
 
 /// How long an API server may take to act on a changed configuration.
 const PROPAGATION: Duration = Duration::from_secs(1);
@@ -30,15 +29,27 @@ pub async fn policy_index(
     if let Some(index) = configuration.policy_index() {
         return Ok(index);
     }
+    // Version 0.1.0 wrote it.
+    let entries = configuration.policy_entries();
+    let for_each_entry = |policies: BTreeMap<_, _>| {
+        PolicyIndex::new(entries.iter().map(|it| (it.clone(), policies.clone())))
+    };
     if let Some(place) = configuration.configured_in() {
+        // Its chart had one entry for all the policies.
         let (settings, _) = chart::settings(cluster, place).await?;
         let routes = settings.reviewer(hook)?.description().routes;
-        return Ok(PolicyIndex::for_one_entry(hook, &routes));
+        let mut merged = BTreeMap::<_, BTreeMap<_, String>>::new();
+        for (resources, policies) in routes.into_iter().flat_map(|route| route.policies) {
+            let known = merged.entry(resources).or_default();
+            for (name, rest) in policies {
+                // A policy with two bindings may match any request for its resources.
+                known.entry(name).and_modify(String::clear).or_insert(rest);
+            }
+        }
+        return Ok(for_each_entry(merged));
     }
-    // Version 0.1.0 wrote it.
     let phase = webhooks::phase_of(hook).context("it runs no policies")?;
-    let provenance = Provenance::read(&json!(configuration.object.metadata));
-    let provenance = provenance.with_context(|| {
+    let provenance = configuration.provenance().with_context(|| {
         format!(
             "{} does not say which policies it runs",
             configuration.name()
@@ -46,14 +57,14 @@ pub async fn policy_index(
     })?;
     let mut names = BTreeSet::from_iter(provenance.policies.into_keys());
     match index_from_record(cluster, phase, &names).await {
-        Ok(Some(index)) if index.describes(configuration) => return Ok(index),
+        Ok(Some(index)) if index.0.keys().eq(&entries) => return Ok(index),
         Ok(_) => {}
         Err(error) => log::warn!("cannot tell what each policy matches: {error:#}"),
     }
     // The function takes those requests of a native policy whose exemption expires.
     let natives = Natives::fetch_policies(cluster, phase).await?;
     names.extend(natives.policies().map(|it| source_of(it).to_owned()));
-    Ok(PolicyIndex::of_names(configuration, &names))
+    Ok(for_each_entry(PolicyIndex::matching_everything(&names)))
 }
 
 /// The index that a deploy of the recorded bundle would write, with these policies `in_function`.
@@ -65,26 +76,15 @@ async fn index_from_record(
     let Some(bundle) = record::bundle_among(&Natives::fetch(cluster, phase).await?, phase)? else {
         return Ok(None);
     };
-    let settings = SettingsFile::from_bundle(&bundle, webhooks::for_policies(phase))?;
-    let mut server = cluster.server().await?;
-    for place in settings.place(phase, &server)?.places {
-        if place.is_native() && in_function.contains(&place.policy) {
-            server
-                .refused
-                .insert(place.policy, "it is in the function".to_owned());
-        }
-    }
-    let options = Options {
-        target: Target::Url {
-            base: String::new(),
-            secret: None,
-        },
-        ca_bundle: None,
-        openshift: server.is_openshift,
-        inject_ca_from: None,
+    let hook = webhooks::for_policies(phase);
+    let settings = SettingsFile::from_bundle(&bundle, hook)?;
+    let install = cluster
+        .compile_as_placed(&settings, hook, in_function.iter().cloned())
+        .await?;
+    let Some(webhook) = install.webhooks.first() else {
+        return Ok(None);
     };
-    let reviewer = settings.reviewer_for(phase, &settings.place(phase, &server)?)?;
-    let index = reviewer.and_then(|it| Configuration::new(&it, &options).policy_index());
+    let index = Configuration::new(webhook)?.policy_index();
     Ok(index.filter(|index| in_function.iter().all(|name| index.has(name))))
 }
 

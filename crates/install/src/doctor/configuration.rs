@@ -95,7 +95,7 @@ pub fn examine(hook: &Hook, found: &[Configuration], secret: Option<&str>) -> Ve
     checks
 }
 
-/// A function that denies, behind a registration that lets writes pass in an outage, is a choice
+/// A function that denies, behind a configuration that lets writes pass in an outage, is a choice
 /// that someone should have made.
 pub fn failure_policy(
     hook: &Hook,

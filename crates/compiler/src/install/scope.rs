@@ -15,12 +15,12 @@ const UNLESS_CLUSTER_SCOPED: &str = "!has(request.namespace) || ";
 /// The CEL before and after the exempt globs.
 const UNLESS_MATCHES: (&str, &str) = ("!request.namespace.matches(r'^(", ")$')");
 
-/// Whether the registrations keep a namespace from the webhooks, whatever the settings.
+/// Whether the webhook configurations keep a namespace from the webhooks, whatever the settings.
 pub fn is_left_out(namespace: &str, openshift: bool) -> bool {
     SYSTEM_NAMESPACES.contains(&namespace) || openshift && namespace.starts_with(OPENSHIFT_PREFIX)
 }
 
-pub struct Scope {
+pub(super) struct Scope {
     pub namespace_selector: Value,
     pub match_conditions: Vec<Value>,
 }
@@ -76,15 +76,26 @@ impl Scope {
     }
 }
 
+/// Adds a namespace to those that a compiled entry leaves out by name.
+pub fn leave_out(entry: &mut Value, namespace: &str) {
+    let names = entry.pointer_mut("/namespaceSelector/matchExpressions/0/values");
+    if let Some(names) = names.and_then(Value::as_array_mut) {
+        names.push(namespace.into());
+        names.sort_by(|one, other| one.as_str().cmp(&other.as_str()));
+        names.dedup();
+    }
+}
+
 fn unless_openshift() -> String {
     format!("!request.namespace.startsWith('{OPENSHIFT_PREFIX}')")
 }
 
+/// Whether a match condition is one that leaves namespaces out.
 pub fn is_about_namespaces(condition: &Value) -> bool {
     condition["name"] == NOT_OPENSHIFT || condition["name"] == NOT_EXEMPT
 }
 
-/// Reads back a match condition of [`Scope`]'s. Any other leaves out nothing that we know of.
+/// Whether a match condition that this module wrote leaves `namespace` out. For any other, `false`.
 pub fn condition_leaves_out(condition: &Value, namespace: &str) -> bool {
     let expression = condition["expression"]
         .as_str()
@@ -98,7 +109,7 @@ pub fn condition_leaves_out(condition: &Value, namespace: &str) -> bool {
         .any(|regex| WildMatch::new(&regex.replace(".*", "*").replace('.', "?")).matches(namespace))
 }
 
-pub fn condition(name: &str, expression: &str) -> Value {
+fn condition(name: &str, expression: &str) -> Value {
     json!({"name": name, "expression": expression})
 }
 
@@ -124,7 +135,7 @@ mod tests {
 
     #[test]
     fn reads_back_which_namespaces_its_conditions_leave_out() {
-        let registration = &admission_compiler::webhooks::named("deployment-mutate")
+        let registration = &crate::webhooks::named("deployment-mutate")
             .unwrap()
             .registration;
         let route = &admission::Description::from(*registration).routes[0];

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use futures_util::future::join_all;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 
-use crate::cluster::{Cluster, cause};
+use super::{Cluster, cause};
 
 impl Cluster {
     /// The kinds that can be listed, in the groups that `is_wanted`, with the preferred version

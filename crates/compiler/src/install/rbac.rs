@@ -1,0 +1,84 @@
+//! The roles and bindings of the functions.
+
+use std::collections::BTreeSet;
+
+use admission::{Grant, Need, RbacRule};
+use admission_policy::Phase;
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::settings::SettingsFile;
+use crate::webhooks::Hook;
+
+/// The group as which the functions read the cluster.
+pub const READERS: &str = "lambda-admission:readers";
+/// The API group of roles and bindings.
+pub const GROUP: &str = "rbac.authorization.k8s.io";
+
+/// The name of a phase's ClusterRole. Each has its own, so that one can be deployed alone.
+pub fn name(phase: Phase) -> &'static str {
+    match phase {
+        Phase::Mutate => "lambda-admission-mutations",
+        Phase::Validate => "lambda-admission-policies",
+    }
+}
+
+/// A ClusterRole for these lookups and no others, and its binding.
+pub fn for_lookups(phase: Phase, lookups: &BTreeSet<RbacRule>) -> [Value; 2] {
+    let version = format!("{GROUP}/v1");
+    let labels = json!({"app.kubernetes.io/name": "lambda-admission"});
+    let metadata = json!({"name": name(phase), "labels": labels});
+    [
+        json!({"apiVersion": version, "kind": "ClusterRole", "metadata": metadata, "rules": rules(lookups)}),
+        json!({
+            "apiVersion": version,
+            "kind": "ClusterRoleBinding",
+            "metadata": metadata,
+            "roleRef": {"apiGroup": GROUP, "kind": "ClusterRole", "name": name(phase)},
+            "subjects": [{"apiGroup": GROUP, "kind": "Group", "name": READERS}],
+        }),
+    ]
+}
+
+/// The `rules` of a role. RBAC knows no versions, so two lookups may need the same rule.
+pub fn rules(lookups: &BTreeSet<RbacRule>) -> Vec<Value> {
+    let mut rules = Vec::new();
+    for it in lookups {
+        let rule = json!({"apiGroups": [it.group], "resources": [it.resource], "verbs": [it.verb]});
+        if !rules.contains(&rule) {
+            rules.push(rule);
+        }
+    }
+    rules
+}
+
+/// The files of `infra/rbac/` that belong to a webhook.
+pub fn grants(hook: &Hook) -> impl Iterator<Item = &Grant> {
+    hook.reader.iter().flat_map(|reader| reader.grants)
+}
+
+/// The objects of those [`grants`] whose need `is_wanted`, as they are shipped.
+pub fn shipped(hook: &Hook, is_wanted: impl Fn(Need) -> bool) -> Result<Vec<Value>> {
+    let mut objects = Vec::new();
+    for grant in grants(hook).filter(|grant| is_wanted(grant.need)) {
+        objects.extend(admission_manifest::documents(grant.manifests)?);
+    }
+    objects.retain(Value::is_object);
+    Ok(objects)
+}
+
+/// What lets a function write, with the Namespace in which its settings have it do so.
+pub(super) fn for_side_effects(hook: &Hook, settings: &SettingsFile) -> Result<Vec<Value>> {
+    let mut objects = shipped(hook, |need| need == Need::ForSideEffects)?;
+    let key = grants(hook)
+        .filter(|grant| grant.need == Need::ForSideEffects)
+        .find_map(|grant| grant.namespace_setting);
+    if let Some(namespace) = key.and_then(|key| settings.document()[hook.function()][key].as_str())
+    {
+        for object in &mut objects {
+            let is_namespace = object["kind"] == "Namespace";
+            object["metadata"][if is_namespace { "name" } else { "namespace" }] = namespace.into();
+        }
+    }
+    Ok(objects)
+}

@@ -1,0 +1,149 @@
+//! A function's webhook configuration, which tells an API server when to call it.
+
+use std::collections::BTreeSet;
+
+use admission::{RbacRule, Registration, Reviewer, Role, Route};
+use serde_json::{Value, json};
+
+use super::index::PolicyIndex;
+use super::scope::Scope;
+use crate::difference::essence;
+use crate::provenance::{self, Provenance};
+use crate::webhooks::Hook;
+
+/// What stands before the function's name in the name of its webhook configuration.
+pub const NAME_PREFIX: &str = "lambda-admission-";
+/// The label of every webhook configuration.
+pub const PRODUCT_LABEL: (&str, &str) = ("app.kubernetes.io/name", "lambda-admission");
+/// Records a `failurePolicy` that the settings spell out. The function itself is never told it.
+pub const FAILURE_POLICY_ANNOTATION: &str = "lambda-admission/failure-policy";
+/// Records [`Webhook::lookups`], for `doctor`.
+pub const LOOKUPS_ANNOTATION: &str = "lambda-admission/lookups";
+
+/// One function of an [`Install`](super::Install).
+#[derive(Clone)]
+pub struct Webhook {
+    /// Which function it is.
+    pub hook: &'static Hook,
+    /// Its Mutating- or ValidatingWebhookConfiguration, with the provenance annotation.
+    ///
+    /// Each entry's `clientConfig` has only `service.path`: whoever installs it knows the address.
+    /// It spells out what the API server would default, so that GitOps tools see no drift.
+    pub configuration: Value,
+    /// What its policies look up in the cluster.
+    pub lookups: BTreeSet<RbacRule>,
+    /// Whether its mode is `deny`.
+    pub enforces: bool,
+}
+
+impl Webhook {
+    pub(super) fn new(
+        hook: &'static Hook,
+        reviewer: &Reviewer,
+        provenance: Provenance,
+        is_openshift: bool,
+    ) -> Self {
+        let (description, registration) = (reviewer.description(), &hook.registration);
+        let routes = description.routes.iter();
+        let entries = Vec::from_iter(routes.clone().map(|it| entry(reviewer, it, is_openshift)));
+        let index = PolicyIndex::new(
+            routes
+                .filter(|route| route.id != hook.probe.route)
+                .map(|route| (entry_name(route, registration), route.policies.clone())),
+        );
+
+        let mut annotations =
+            json!({provenance::ANNOTATION: provenance.with_checksum(checksum(&entries))});
+        if let Some(failure_policy) = reviewer.asked_failure_policy() {
+            annotations[FAILURE_POLICY_ANNOTATION] = json!(failure_policy);
+        }
+        if !description.rbac.is_empty() {
+            annotations[LOOKUPS_ANNOTATION] = json!(description.rbac).to_string().into();
+        }
+        if !index.0.is_empty() {
+            annotations[PolicyIndex::ANNOTATION] = json!(index).to_string().into();
+        }
+        Self {
+            hook,
+            configuration: json!({
+                "apiVersion": super::VERSION,
+                "kind": kind(hook),
+                "metadata": {
+                    "name": name(hook),
+                    "labels": Value::from_iter([PRODUCT_LABEL]),
+                    "annotations": annotations,
+                },
+                "webhooks": entries,
+            }),
+            lookups: description.rbac,
+            enforces: reviewer.enforces(),
+        }
+    }
+}
+
+/// The name of a function's webhook configuration.
+pub fn name(hook: &Hook) -> String {
+    format!("{NAME_PREFIX}{}", hook.function())
+}
+
+/// The kind of a function's webhook configuration.
+pub fn kind(hook: &Hook) -> &'static str {
+    match hook.registration.role {
+        Role::Mutate { .. } => "MutatingWebhookConfiguration",
+        Role::Validate => "ValidatingWebhookConfiguration",
+    }
+}
+
+/// When and how each of these entries is called, by the entry's name. It holds no secret.
+pub fn terms(entries: &[Value]) -> Value {
+    let terms = |entry: &Value| {
+        let mut terms = entry.clone();
+        for key in ["name", "clientConfig", "admissionReviewVersions"] {
+            terms[key].take();
+        }
+        let name = entry["name"].as_str().unwrap_or_default();
+        (name.to_owned(), essence(&terms))
+    };
+    entries.iter().map(terms).collect()
+}
+
+/// The checksum of the [`terms`], but for the `namespaceSelector`s, which AKS and the chart add to.
+pub fn checksum(entries: &[Value]) -> String {
+    let mut entries = entries.to_vec();
+    for entry in &mut entries {
+        entry["namespaceSelector"].take();
+    }
+    provenance::checksum(&terms(&entries))
+}
+
+fn entry(reviewer: &Reviewer, route: &Route, is_openshift: bool) -> Value {
+    let registration = reviewer.registration();
+    let exempt = reviewer.exempt_namespaces();
+    let scope = Scope::new(registration, route, &exempt, is_openshift);
+    let path = format!("{}{}", registration.path, Route::path_of(&route.id));
+    let mut entry = json!({
+        "name": entry_name(route, registration),
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": {"service": {"path": path}},
+        "failurePolicy": reviewer.failure_policy_of(route),
+        "matchConditions": scope.match_conditions,
+        "matchPolicy": "Equivalent",
+        "namespaceSelector": scope.namespace_selector,
+        "objectSelector": route.object_selector,
+        "rules": route.rules,
+        "sideEffects": if reviewer.has_side_effects() { "NoneOnDryRun" } else { "None" },
+        "timeoutSeconds": registration.timeout_seconds,
+    });
+    if let Role::Mutate { reinvoke } = registration.role {
+        let reinvokes = reinvoke || route.reinvokes;
+        entry["reinvocationPolicy"] = if reinvokes { "IfNeeded" } else { "Never" }.into();
+    }
+    entry
+}
+
+fn entry_name(route: &Route, registration: &Registration) -> String {
+    // Two entries with one URL must still differ in name.
+    let remainder = if route.is_remainder { "-rest" } else { "" };
+    let name = format!("{}{remainder}.{}", route.id, registration.name);
+    name.trim_start_matches(['-', '.']).to_owned()
+}

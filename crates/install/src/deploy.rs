@@ -1,0 +1,277 @@
+//! The policies' part of a deploy, one phase at a time.
+//!
+//! What is new is in force before what is old goes. So a policy that moves between the API server
+//! and the function is never unenforced on the way. This module never talks to AWS: the caller
+//! passes in the steps that do.
+
+mod removal;
+mod run;
+
+use std::collections::BTreeSet;
+
+use admission::{Mode, RbacRule};
+use admission_compiler::install::{self, Install, Server};
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks::{self, Hook, Phase};
+use anyhow::{Result, bail, ensure};
+
+pub use self::removal::Removal;
+pub use self::run::{Ending, settle};
+use crate::cluster::{Cluster, crds};
+use crate::configuration::Configuration;
+use crate::native::{self, Natives, record};
+use crate::rbac;
+
+/// What a deploy was given on the command line.
+pub struct Input<'a> {
+    /// The webhooks that `--webhook` names. With none, the deploy is for all.
+    pub named: &'a [&'static Hook],
+    /// What `--settings` and `--policies` gave.
+    pub given: &'a SettingsFile,
+    /// Whether `--settings` was given. If not, the deployed settings stay.
+    pub has_settings_file: bool,
+    /// Whether the native policies are left to a GitOps tool.
+    pub no_register: bool,
+}
+
+/// The plan for one phase's policies.
+pub struct PolicyPlan<'a> {
+    cluster: &'a Cluster,
+    /// The phase that it is for.
+    pub phase: Phase,
+    /// The settings and the policies to deploy: those that were given, and else the deployed ones.
+    pub settings: SettingsFile,
+    /// What they compile to.
+    pub install: Install,
+    /// The settings and the policies that are deployed now, if they can be read.
+    pub deployed: Option<SettingsFile>,
+    /// The names of the policies that the API server runs now.
+    pub native_now: BTreeSet<String>,
+    /// The names of the policies that the function runs now.
+    pub in_function_now: BTreeSet<String>,
+    /// What the function may look up now.
+    pub granted: BTreeSet<RbacRule>,
+    /// The native objects that are in the cluster.
+    pub before: Natives,
+    /// The native objects that are to be in the cluster.
+    pub after: Natives,
+    /// What the run deletes, in order. [`Self::plan_removals`] fills it in.
+    pub stale: Natives,
+    /// Whether there is a function that is no longer needed.
+    pub drops_function: bool,
+    /// The names of the policies that will deny or patch.
+    pub enforced: BTreeSet<String>,
+    /// Those of them that do not yet.
+    pub newly_enforced: BTreeSet<String>,
+}
+
+impl<'a> PolicyPlan<'a> {
+    /// Reads the cluster, and changes nothing. `None` if the deploy leaves this phase alone.
+    ///
+    /// `in_stack` gives the settings of the phase's function, if the stack has that function. It is
+    /// not called for policies that all run in the API server, which need no AWS account.
+    pub async fn new(
+        cluster: &'a Cluster,
+        input: &Input<'_>,
+        phase: Phase,
+        in_stack: impl AsyncFnOnce(&'static Hook) -> Result<Option<Result<SettingsFile>>>,
+    ) -> Result<Option<Self>> {
+        let (hook, given) = (webhooks::for_policies(phase), input.given);
+        if !webhooks::chosen(input.named).contains(&hook) {
+            if given.policies().has(phase) && input.names(phase.other()) {
+                let function = hook.function();
+                log::warn!("some of the policies are left out: add --webhook {function}");
+            }
+            return Ok(None);
+        }
+        let server = cluster.server().await?;
+        let installed = Natives::fetch(cluster, phase).await?;
+        let registered = Configuration::fetch(cluster, hook).await?;
+        let gives_policies = !given.policies().is_empty();
+        let recorded = record::bundle_among(&installed, phase)
+            .transpose()
+            .map(|bundle| SettingsFile::from_bundle(&bundle?, hook));
+        let reads_stack = input.has_built_in()
+            || registered.is_some()
+            || !gives_policies && recorded.is_none() && !input.named.is_empty()
+            || !Install::compile(given, &[hook], &server)?
+                .webhooks
+                .is_empty();
+        let in_stack = match reads_stack {
+            true => in_stack(hook).await?,
+            false => None,
+        };
+        let has_function = in_stack.is_some();
+        let deployed = match recorded.or(in_stack) {
+            // It cannot be read, but all of it is replaced.
+            Some(Err(_)) if input.has_settings_file && gives_policies => None,
+            read => read.transpose()?,
+        };
+        let is_installed = has_function || installed.policies().next().is_some();
+        let Some(settings) = input.settings(phase, deployed.as_ref(), is_installed)? else {
+            return Ok(None);
+        };
+
+        // Before the cluster's schemas are added: the record has no use for them, and little room.
+        let record = record::of(phase, &install::bundle(&settings, hook)?)?;
+        let settings = match phase {
+            Phase::Mutate => crds::complete_or_fail(settings, cluster.lookups()).await?,
+            Phase::Validate => settings,
+        };
+        let install = compile_with_dry_runs(cluster, &settings, hook, server).await?;
+        let mut wanted = Natives(install.native.clone());
+        if !wanted.0.is_empty() {
+            wanted.0.push(record);
+        }
+
+        let mut enforced_now = installed.denying();
+        if let Some(deployed) = deployed.as_ref().filter(|_| registered.is_some()) {
+            enforced_now.extend(enforced(deployed, hook));
+        }
+        let enforced = enforced(&settings, hook);
+        let native_now = installed.policies().map(native::source_of);
+        let native_now = BTreeSet::from_iter(native_now.map(str::to_owned));
+        let provenance = registered.as_ref().and_then(Configuration::provenance);
+        let in_function_now = provenance
+            .into_iter()
+            .flat_map(|it| it.policies.into_keys());
+        let in_function_now = BTreeSet::from_iter(in_function_now);
+        // A disabled policy that moves here from the function stays disabled.
+        let mut disabled = installed.disabled();
+        if let Some(registered) = &registered {
+            disabled.extend(&registered.disabled_policies() - &native_now);
+            if registered.was_disabled() {
+                disabled.extend(&in_function_now - &native_now);
+            }
+        }
+        for policy in &mut wanted.0 {
+            // One that is there already keeps the state that it has when it is written.
+            let is_new = native::phase_of(policy).is_some() && installed.find(policy).is_none();
+            if is_new && disabled.contains(native::source_of(policy)) {
+                native::set_disabled(policy, true);
+            }
+        }
+        let (before, after) = match input.no_register {
+            true => Default::default(),
+            false => (installed, wanted.without_others_crds(cluster).await?),
+        };
+        Ok(Some(Self {
+            cluster,
+            phase,
+            drops_function: has_function && install.webhooks.is_empty(),
+            newly_enforced: &enforced - &enforced_now,
+            enforced,
+            settings,
+            install,
+            deployed,
+            native_now,
+            in_function_now,
+            stale: Natives::default(),
+            granted: rbac::granted(cluster, phase).await?,
+            before,
+            after,
+        }))
+    }
+
+    /// Settles what each phase deletes, which depends on what the other keeps.
+    pub async fn plan_removals(cluster: &Cluster, plans: &mut [Self]) -> Result<()> {
+        // The first phase is the last to finish.
+        let changes = plans.iter().rev();
+        let changes = Vec::from_iter(changes.map(|it| (it.phase, &it.before, &it.after)));
+        let removals = removal::for_changes(cluster, &changes).await?;
+        for (plan, stale) in plans.iter_mut().rev().zip(removals) {
+            plan.stale = stale;
+        }
+        Ok(())
+    }
+
+    /// The function of its phase.
+    pub fn hook(&self) -> &'static Hook {
+        webhooks::for_policies(self.phase)
+    }
+
+    /// What the function is to be allowed to look up.
+    pub fn lookups(&self) -> BTreeSet<RbacRule> {
+        let webhooks = self.install.webhooks.iter();
+        webhooks.flat_map(|it| it.lookups.clone()).collect()
+    }
+}
+
+impl Input<'_> {
+    /// Whether the deploy includes a built-in webhook, and so needs the stack in any case.
+    pub fn has_built_in(&self) -> bool {
+        let mut hooks = webhooks::chosen(self.named).into_iter();
+        hooks.any(|it| !it.takes_policies && (self.given.is_enabled(it) || !self.named.is_empty()))
+    }
+
+    fn names(&self, phase: Phase) -> bool {
+        self.named.contains(&webhooks::for_policies(phase))
+    }
+
+    /// What is given, and for the rest what is `deployed`. `None` if that leaves the phase alone.
+    fn settings(
+        &self,
+        phase: Phase,
+        deployed: Option<&SettingsFile>,
+        is_installed: bool,
+    ) -> Result<Option<SettingsFile>> {
+        let hook = webhooks::for_policies(phase);
+        let gives_policies = !self.given.policies().is_empty();
+        let source = |is_given: bool| deployed.filter(|_| !is_given).unwrap_or(self.given);
+        let policies = source(gives_policies).policies().clone();
+        let settings = source(self.has_settings_file)
+            .clone()
+            .with_policies(policies);
+        // The given policies are all that there are, so a phase that has none loses its last.
+        let is_emptied =
+            gives_policies && settings.is_enabled(hook) && !settings.policies().has(phase);
+        let left_out = settings.objection_to(hook);
+        let Some(reason) = left_out.filter(|_| !(is_emptied && is_installed)) else {
+            return Ok(Some(settings));
+        };
+        let function = hook.function();
+        ensure!(
+            self.named.is_empty() || is_emptied && self.names(phase.other()),
+            "{function} {reason}"
+        );
+        if is_installed {
+            log::warn!(
+                "{function} {reason}, but its policies stay until `admitctl deploy --remove --webhook {function}`"
+            );
+        }
+        Ok(None)
+    }
+}
+
+/// Tries each native policy in a dry run. One that the API server refuses goes to the function.
+async fn compile_with_dry_runs(
+    cluster: &Cluster,
+    settings: &SettingsFile,
+    hook: &'static Hook,
+    mut server: Server,
+) -> Result<Install> {
+    for summary in Install::compile(settings, &[hook], &server)?.policies {
+        let natives = Natives(summary.native);
+        if let Some(refusal) = natives.dry_run(cluster).await? {
+            let reason = format!("the API server refuses it: {refusal}");
+            server.refused.insert(summary.name, reason);
+            continue;
+        }
+        for policy in natives.policies() {
+            if let Some(fault) = native::parameter_fault(cluster, &natives, policy).await? {
+                bail!(
+                    "the policy {} would deny all that it matches, because {fault}. Create it, or add it to the policy files",
+                    summary.name
+                );
+            }
+        }
+    }
+    Install::compile(settings, &[hook], &server)
+}
+
+/// The names of the policies that deny or patch.
+fn enforced(settings: &SettingsFile, hook: &Hook) -> BTreeSet<String> {
+    let mut policies = install::provenance(settings, hook).policies;
+    policies.retain(|_, policy| policy.mode == Mode::Deny);
+    policies.into_keys().collect()
+}
