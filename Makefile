@@ -2,7 +2,7 @@ CARGO ?= cargo
 PYTHON ?= python3
 PROFILE ?= release
 # Much of a test's time is spent waiting for an API server.
-WORKERS ?= 3
+WORKERS ?= 5
 DIST ?= dist
 # The functions'. arm64 needs `rustup target add aarch64-unknown-linux-gnu`.
 ARCHITECTURES ?= x86_64
