@@ -32,6 +32,15 @@ def policies(folder: Path, resource: str, count: int = POLICY_COUNT) -> list[str
     return copies(folder / f"{count}-{resource}.yaml", text, count)
 
 
+def mostly_for_other_kinds(folder: Path, count: int = 250) -> list[str | Path]:
+    """One in ten is for Deployments, and those are spread evenly among the others."""
+    text = (PEERS / "sized-policy.yaml").read_text()
+    others = text.replace("deployments", "controllerrevisions")
+    each = ((text if n % 10 == 7 else others).replace("NUMBER", str(n)) for n in range(count))
+    (folder / "mixed.yaml").write_text("---\n".join(each))
+    return ["--policies", folder / "mixed.yaml"]
+
+
 def mutations(folder: Path) -> list[str | Path]:
     return copies(folder / "mutations.yaml", (PEERS / "sized-mutation.yaml").read_text(), 10)
 
@@ -78,6 +87,7 @@ def contenders(binaries: Path, cluster: Cluster) -> list[tuple[Series, Payload]]
         (FLOOR, VALIDATE, [], good),
         (USUAL, POLICIES, usual, good),
         ("250 policies", POLICIES, policies(folder, "deployments", 250), good),
+        ("250 policies, of which 25 match", POLICIES, mostly_for_other_kinds(folder), good),
         (f"{USUAL}, on 30 KB", POLICIES, usual, review(VALIDATE, size=30_000)),
         (f"{USUAL} for other kinds", POLICIES, policies(folder, "controllerrevisions"), good),
         ("10 mutations, on a Pod", MUTATIONS, mutations(folder), pod_review(SIZES[SIZE])),

@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use admission::Raw;
-use admission_cel_expressions::Value;
+use admission_value::Value;
 use admission_patch::{Atomics, Shape, Shapes, diff, merge, patch, to_json};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

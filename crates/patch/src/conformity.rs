@@ -1,6 +1,6 @@
 //! Whether a value is of its field's type.
 
-use admission_cel_expressions::Value;
+use admission_value::Value;
 
 use crate::error::{Path, Result};
 use crate::json::members;

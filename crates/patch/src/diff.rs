@@ -1,33 +1,59 @@
 //! The patch from one object to another, which touches only what differs.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::rc::Rc;
 
-use admission::PatchOperation;
-use admission::Verb;
-use admission_cel_expressions::Value;
+use admission::{PatchOperation, Verb};
+use admission_value::Value;
+use admission_value::memory::{self, Reservation};
 
 use crate::conformity::{UNDECLARED, ensure_decodes};
-use crate::error::{Path, Result};
-use crate::json::{DEEPEST, descend, members, to_json};
+use crate::error::{Error, Path, Result};
+use crate::json::{DEEPEST, descend, json_at, members};
 use crate::schema::Shape;
+
+/// In base64, a longer patch would not fit in the 6 MB that Lambda allows a reply.
+const LONGEST_PATCH: usize = 4 << 20;
 
 /// What turns `old` into `new`.
 pub fn diff(old: &Value<'_>, new: &Value<'_>, shape: &Shape) -> Result<Vec<PatchOperation>> {
-    let mut patch = Vec::new();
+    let (mut patch, memory) = (Vec::new(), Reservation::default());
+    let mut length = Length(0);
     Walk::over(old, new, shape, |verb, path, value, _| {
-        patch.push(PatchOperation::new(verb, path.pointer(), to_json(value)?));
+        let operation = PatchOperation::new(verb, path.pointer(), json_at(value, 0, &memory)?);
+        serde_json::to_writer(&mut length, &operation).map_err(|error| Error(error.to_string()))?;
+        patch.push(operation);
         Ok(())
     })?;
     Ok(patch)
 }
 
-/// Whether [`diff`] would find anything.
-pub fn differs(old: &Value<'_>, new: &Value<'_>) -> bool {
-    differs_at(old, new, 0)
+/// Counts the bytes of a patch's JSON, and refuses those past the limit.
+struct Length(usize);
+
+impl io::Write for Length {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 += bytes.len();
+        if self.0 > LONGEST_PATCH {
+            let message = format!("the patch is longer than {} MiB", LONGEST_PATCH >> 20);
+            return Err(io::Error::other(message));
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
-fn differs_at(old: &Value<'_>, new: &Value<'_>, depth: usize) -> bool {
+/// Whether [`diff`] would find anything, or fail because the values are too large to compare.
+pub fn differs(old: &Value<'_>, new: &Value<'_>) -> bool {
+    let outcome = memory::limited(|| Ok::<_, Error>(differs_at(old, new, 0)));
+    !matches!(outcome, Ok(false))
+}
+
+pub(crate) fn differs_at(old: &Value<'_>, new: &Value<'_>, depth: usize) -> bool {
     let differ = |old, new| differs_at(old, new, depth + 1);
     match (old, new) {
         _ if is_untouched(old, new) => false,
@@ -57,15 +83,15 @@ pub fn ensure_storable(old: &Value<'_>, new: &Value<'_>, shape: &Shape) -> Resul
     })
 }
 
-/// Tells of each operation, with its value and the shape of its field, if that is declared.
+/// Reports each operation, with its value and the shape of its field, if that is declared.
 struct Walk<F> {
-    tell: F,
+    report: F,
     depth: usize,
 }
 
 impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Shape>) -> Result<()>> Walk<F> {
-    fn over(old: &Value<'_>, new: &Value<'_>, shape: &Shape, tell: F) -> Result<()> {
-        Self { tell, depth: 0 }.values(old, new, shape, &Path::Root)
+    fn over(old: &Value<'_>, new: &Value<'_>, shape: &Shape, report: F) -> Result<()> {
+        memory::limited(|| Self { report, depth: 0 }.values(old, new, shape, &Path::Root))
     }
 
     fn values(
@@ -82,7 +108,7 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Shape>) -> Result<()>> Walk<F
         match (old, new) {
             (Value::Map(_), Value::Map(_)) => self.maps(old, new, shape, path),
             (Value::List(old), Value::List(new)) => self.lists(old, new, shape, path),
-            _ => (self.tell)(Verb::Replace, path, new, Some(shape)),
+            _ => (self.report)(Verb::Replace, path, new, Some(shape)),
         }?;
         self.depth -= 1;
         Ok(())
@@ -105,7 +131,7 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Shape>) -> Result<()>> Walk<F
                 Some(old) => {
                     self.values(old, value, shape.member(key).unwrap_or(&Shape::Any), &path)?
                 }
-                None => (self.tell)(Verb::Add, &path, value, shape.member(key))?,
+                None => (self.report)(Verb::Add, &path, value, shape.member(key))?,
             }
         }
         Ok(())
@@ -119,10 +145,11 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Shape>) -> Result<()>> Walk<F
         shape: &Shape,
         path: &Path<'_>,
     ) -> Result<()> {
+        let memory = Reservation::default();
         let identities = |items: &[Value<'_>]| {
             items
                 .iter()
-                .map(|it| shape.identity_of(it))
+                .map(|it| shape.identity_of(it, &memory))
                 .collect::<Result<Vec<_>>>()
         };
         let (old_ids, new_ids) = (identities(old)?, identities(new)?);
@@ -141,8 +168,8 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Shape>) -> Result<()>> Walk<F
                 // One that only moved may have a field that is newer than our table.
                 let has_moved = last_in_old
                     .get(&new_ids[to])
-                    .is_some_and(|&place| !differs(&old[place], &new[to]));
-                (self.tell)(
+                    .is_some_and(|&place| !differs_at(&old[place], &new[to], 0));
+                (self.report)(
                     Verb::Add,
                     &path,
                     &new[to],
@@ -158,7 +185,7 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Shape>) -> Result<()>> Walk<F
     }
 
     fn remove(&mut self, path: &Path<'_>) -> Result<()> {
-        (self.tell)(Verb::Remove, path, &Value::Null, Some(&Shape::Any))
+        (self.report)(Verb::Remove, path, &Value::Null, Some(&Shape::Any))
     }
 }
 

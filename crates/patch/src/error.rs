@@ -13,6 +13,12 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 #[error("{0}")]
 pub struct Error(pub(crate) String);
 
+impl From<admission_value::Error> for Error {
+    fn from(error: admission_value::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
 /// A place in an object, which is spelled out only when it is needed.
 #[derive(Clone, Copy)]
 pub(crate) enum Path<'p> {

@@ -1,6 +1,7 @@
 //! Keeps what expressions make to what JSON can hold, at a size that an API server would take.
 
-use admission_cel_expressions::Value;
+use admission_value::Value;
+use admission_value::memory::{self, Reservation};
 use serde_json::Value as Json;
 
 use crate::error::{Error, Result};
@@ -9,6 +10,8 @@ use crate::error::{Error, Result};
 const MOST_BYTES: usize = 3 << 20;
 /// This bounds the stack of every walk.
 pub(crate) const DEEPEST: usize = 100;
+/// What serde_json allocates for a map, even if it has only one member.
+const B_TREE_NODE_SIZE: usize = 640;
 
 /// What one mutation may still add.
 pub(crate) struct Budget(usize);
@@ -26,6 +29,7 @@ impl Budget {
             .0
             .checked_sub(size)
             .ok_or_else(|| Error(format!("it adds more than {} MiB", MOST_BYTES >> 20)))?;
+        memory::ensure_room(copy_size(value))?;
         Ok(match value {
             Value::Null | Value::Bool(_) | Value::Int(_) | Value::String(_) => value.clone(),
             // Go writes a whole number with no point, and reads that as an integer.
@@ -64,11 +68,21 @@ impl Budget {
 
 /// A value that came from JSON, or that a mutation has placed.
 pub fn to_json(value: &Value<'_>) -> Result<Json> {
-    json_at(value, 0)
+    memory::limited(|| json_at(value, 0, &Reservation::default()))
 }
 
-fn json_at(value: &Value<'_>, depth: usize) -> Result<Json> {
+/// As [`to_json`], for a value `depth` levels down. The result counts in `memory`.
+pub(crate) fn json_at(value: &Value<'_>, depth: usize, memory: &Reservation) -> Result<Json> {
     let depth = descend(depth)?;
+    let content = match value {
+        Value::Map(entries) if !entries.is_empty() => {
+            let keys = members(value).map(|(key, _)| size_of::<Json>() + key.len());
+            B_TREE_NODE_SIZE + keys.sum::<usize>()
+        }
+        _ => value.as_str().map_or(0, str::len),
+    };
+    // Twice its size, for the spare room in the list or the map that holds it.
+    memory.reserve(2 * size_of::<Json>() + content)?;
     Ok(match value {
         Value::Bool(it) => (*it).into(),
         Value::Int(it) => (*it).into(),
@@ -76,13 +90,22 @@ fn json_at(value: &Value<'_>, depth: usize) -> Result<Json> {
         Value::String(it) => (&**it).into(),
         Value::List(items) => items
             .iter()
-            .map(|it| json_at(it, depth))
+            .map(|it| json_at(it, depth, memory))
             .collect::<Result<_>>()?,
         Value::Map(_) => members(value)
-            .map(|(key, it)| Ok((key, json_at(it, depth)?)))
+            .map(|(key, it)| Ok((key, json_at(it, depth, memory)?)))
             .collect::<Result<_>>()?,
         _ => Json::Null,
     })
+}
+
+/// The memory of a copy of a list or a map that shares its parts with the original.
+pub(crate) fn copy_size(value: &Value<'_>) -> usize {
+    match value {
+        Value::List(items) => size_of_val(&items[..]),
+        Value::Map(entries) => size_of_val(&entries[..]),
+        _ => 0,
+    }
 }
 
 /// None, if it is no map.

@@ -1,9 +1,14 @@
 //! Changes an object as an API server would, and finds the patch for the result.
 //!
-//! An object is a CEL [`Value`](admission_cel_expressions::Value), which the next expression reads as it is. A
-//! change copies only the way down to it, so the rest is shared, and is never parsed or compared.
+//! [`merge`] applies an ApplyConfiguration, [`patch`] applies a JSON Patch, and [`diff`] finds the
+//! patch for the reply. Each takes and gives an [`admission_value::Value`], which the next
+//! expression reads as it is. The main type of this crate is the schema of a kind, [`Shape`].
 //!
-//! This crate is internal to lambda-admission: its items may change in any release.
+//! # Invariants
+//!
+//! - A change copies only the way down to it. The rest is shared, and is never parsed or compared.
+//! - A result holds only JSON's types, and every function here obeys the review's memory limit.
+//! - An error names fields, and never their values.
 
 mod conformity;
 mod diff;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use admission_cel_expressions::Value;
+use admission_value::Value;
+use admission_value::memory::{self, Reservation};
 
 use crate::conformity::{UNDECLARED, ensure_decodes, ensure_type};
-use crate::diff::differs;
+use crate::diff::differs_at;
 use crate::error::{Path, Result};
-use crate::json::Budget;
+use crate::json::{Budget, copy_size};
 use crate::schema::Shape;
 
 const NO_SCHEMA: &str = "with no schema for this list, its items would be lost: add the kind's CRD to \
@@ -29,15 +30,17 @@ pub fn merge<'a>(
     shape: &Shape,
     atomics: Atomics,
 ) -> Result<Value<'a>> {
-    let configuration = Budget::new().admit(configuration, 0)?;
-    ensure_type(&configuration, shape, &Path::Root)?;
-    let identity = ["apiVersion", "kind"]
-        .into_iter()
-        .filter(|key| configuration.member(key).is_some());
-    let configuration = identity.fold(configuration.clone(), |rest, key| {
-        rest.with_member(&key.into(), None)
-    });
-    atomics.merge(Some(object), &configuration, shape, &Path::Root)
+    memory::limited(|| {
+        let configuration = Budget::new().admit(configuration, 0)?;
+        ensure_type(&configuration, shape, &Path::Root)?;
+        let identity = ["apiVersion", "kind"]
+            .into_iter()
+            .filter(|key| configuration.member(key).is_some());
+        let configuration = identity.fold(configuration.clone(), |rest, key| {
+            rest.with_member(&key.into(), None)
+        });
+        atomics.merge(Some(object), &configuration, shape, &Path::Root)
+    })
 }
 
 fn has_items(value: &Value<'_>) -> bool {
@@ -53,6 +56,7 @@ impl Atomics {
         path: &Path<'_>,
     ) -> Result<Value<'a>> {
         ensure_type(new, shape, path)?;
+        memory::ensure_room(old.map_or(0, copy_size))?;
         match (new, shape) {
             (
                 _,
@@ -71,7 +75,9 @@ impl Atomics {
                 Some(Value::List(old)) => self.merge_lists(old, new, shape, path),
                 _ => self.merge_lists(&[], new, shape, path),
             },
-            (_, Shape::Unknown) if old.is_some_and(|old| has_items(old) && differs(old, new)) => {
+            (_, Shape::Unknown)
+                if old.is_some_and(|old| has_items(old) && differs_at(old, new, 0)) =>
+            {
                 Err(path.error(NO_SCHEMA))
             }
             (Value::Map(new), _) => self.merge_maps(old, new, shape, path),
@@ -117,14 +123,14 @@ impl Atomics {
         shape: &Shape,
         path: &Path<'_>,
     ) -> Result<Value<'a>> {
-        let mut places = BTreeMap::new();
+        let (mut places, memory) = (BTreeMap::new(), Reservation::default());
         for (place, item) in new.iter().enumerate() {
-            if let Some(first) = places.insert(shape.identity_of(item)?, place) {
+            if let Some(first) = places.insert(shape.identity_of(item, &memory)?, place) {
                 return Err(Path::Item(path, place)
                     .error(format!("duplicate entries: item {first} has the same key")));
             }
         }
-        let place_of = |item| Ok(places.get(&shape.identity_of(item)?).copied());
+        let place_of = |item| Ok(places.get(&shape.identity_of(item, &memory)?).copied());
         let named = old.iter().map(place_of).collect::<Result<Vec<_>>>()?;
         let mut partners = vec![Vec::new(); new.len()];
         for (item, place) in old.iter().zip(&named) {

@@ -4,10 +4,10 @@
 use std::time::Instant;
 
 use admission::quote;
-use admission_cel_expressions::Value;
+use admission_value::{Value, memory};
 
 use crate::error::{Error, Result};
-use crate::json::{Budget, descend, to_json};
+use crate::json::{Budget, copy_size, descend, to_json};
 
 const MISSING: &str = "doc is missing path";
 
@@ -19,6 +19,14 @@ enum Edit<'a> {
 
 /// `object` after all of `operations`, or as it was if one is a `test` that fails.
 pub fn patch<'a>(
+    object: &Value<'a>,
+    operations: &Value<'a>,
+    deadline: Instant,
+) -> Result<Value<'a>> {
+    memory::limited(|| apply_all(object, operations, deadline))
+}
+
+fn apply_all<'a>(
     object: &Value<'a>,
     operations: &Value<'a>,
     deadline: Instant,
@@ -119,6 +127,7 @@ fn edit<'a>(parent: &Value<'a>, path: &[String], change: Edit<'a>) -> Result<Val
             Edit::Replace(edit(find(parent, &path[..1])?, rest, change)?),
         ),
     };
+    memory::ensure_room(copy_size(parent))?;
     match (parent, change) {
         (Value::Map(_), Edit::Add(value) | Edit::Replace(value)) => {
             Ok(parent.with_member(&step.clone().into(), Some(value)))

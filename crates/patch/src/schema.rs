@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, OnceLock};
 
-use admission_cel_expressions::Value;
+use admission_value::Value;
+use admission_value::memory::Reservation;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
@@ -11,6 +12,8 @@ use crate::error::Result;
 use crate::json::to_json;
 
 pub(crate) const METADATA: &str = "meta.v1.ObjectMeta";
+/// About what the tables that pair the items of two lists take for each item.
+const BYTES_TO_PAIR_AN_ITEM: usize = 128;
 
 /// Kubernetes' own types, by name. A review parses only the few that it meets.
 static BUILT_IN: LazyLock<Vec<(&str, &str, OnceLock<Shape>)>> = LazyLock::new(|| {
@@ -100,16 +103,19 @@ impl Shape {
         named("api.resource.Quantity").is_some_and(|it| std::ptr::eq(it, self))
     }
 
-    /// What tells an item of this list from the others.
-    pub(crate) fn identity_of(&self, item: &Value<'_>) -> Result<String> {
-        let Self::Keyed(keys, _) = self else {
-            return Ok(to_json(item)?.to_string());
-        };
+    /// What tells an item of this list from the others. It counts in `memory`.
+    pub(crate) fn identity_of(&self, item: &Value<'_>, memory: &Reservation) -> Result<String> {
         let key = |(name, default): (&String, &Json)| {
             item.member(name)
                 .map_or_else(|| Ok(default.clone()), to_json)
         };
-        Ok(keys.iter().map(key).collect::<Result<Json>>()?.to_string())
+        let identity = match self {
+            Self::Keyed(keys, _) => keys.iter().map(key).collect(),
+            _ => to_json(item),
+        };
+        let identity = identity?.to_string();
+        memory.reserve(BYTES_TO_PAIR_AN_ITEM + identity.capacity())?;
+        Ok(identity)
     }
 
     fn resolved(&self) -> &Self {

@@ -4,10 +4,10 @@
 use std::time::{Duration, Instant};
 
 use admission::Raw;
-use admission_cel_expressions::Value;
 use admission_patch::{
     Atomics, Error, Shape, Shapes, diff, differs, ensure_storable, merge, patch, to_json,
 };
+use admission_value::Value;
 use proptest::prelude::*;
 use proptest::sample::{Index, subsequence};
 use proptest::test_runner::{Config, RngSeed};

@@ -7,12 +7,13 @@ mod loops;
 use std::borrow::Cow;
 
 use self::costs::Costs;
-use crate::collections::{Map, as_key};
-use crate::error::Result;
 use crate::expression::{Id, Item, Node};
 use crate::library::Function;
 use crate::meter::Meter;
+use crate::pattern::Searches;
 use crate::{Error, ErrorKind, Expression, Value};
+use admission_value::Result;
+use admission_value::{Budget, memory};
 
 /// Calls one of the host's functions, by its number.
 pub type Host<'e, 'a> = &'e dyn Fn(usize, &[Value<'a>]) -> Result<Value<'a>>;
@@ -44,7 +45,10 @@ impl<'e, 'a> Evaluation<'e, 'a> {
             values: vec![None; variables.len()],
             locals: Vec::new(),
             nodes: &[],
-            meter: Meter::new(deadline),
+            meter: Meter {
+                budget: Budget::new(deadline),
+                searches: Searches::default(),
+            },
             costs: None,
             host: None,
         }
@@ -72,7 +76,7 @@ impl<'e, 'a> Evaluation<'e, 'a> {
     /// The value of `expression`.
     pub fn evaluate(&mut self, expression: &'a Expression) -> Result<Value<'a>> {
         self.meter.start_expression();
-        self.enter(expression)
+        memory::limited(|| self.enter(expression))
     }
 
     /// The value of `expression`, which must be a bool.
@@ -119,7 +123,7 @@ impl<'e, 'a> Evaluation<'e, 'a> {
                 (self.meter.allocate(it.len())).map(|()| Value::Bytes(it[..].into()))
             }
             Node::Type(name) => Ok(Value::Type(name)),
-            Node::Pattern(it) => Ok(Value::Pattern(it)),
+            Node::Pattern(it) => Ok(Value::Pattern(&**it)),
             Node::List(items) => self.list(items),
             Node::Map(entries) | Node::Struct(_, entries) => self.map(entries),
             Node::Input(place) => self.inputs.get(*place).ok_or_else(damaged)?.clone(),
@@ -202,7 +206,8 @@ impl<'e, 'a> Evaluation<'e, 'a> {
             .ok_or_else(damaged)?;
         self.variables = earlier;
         let bytes_before = self.meter.temporary_bytes();
-        let value = self.enter(expression);
+        // The value is stored, so it must not be one that the memory limit has cut short.
+        let value = memory::limited(|| self.enter(expression));
         self.meter.keep_since(bytes_before);
         self.variables = all;
         let value = value.map_err(|error| match error.kind {
@@ -279,7 +284,18 @@ impl<'e, 'a> Evaluation<'e, 'a> {
             let key = as_key(self.value(*key)?)?;
             map.extend(self.item(*item)?.map(|value| (key, value)));
         }
-        Ok(Map::of(map).into())
+        Ok(Value::map(map))
+    }
+}
+
+/// `key`, if a map can have such a key.
+fn as_key(key: Value<'_>) -> Result<Value<'_>> {
+    match key {
+        Value::Bool(_) | Value::Int(_) | Value::Uint(_) | Value::String(_) => Ok(key),
+        _ => Err(Error::failed(format!(
+            "unsupported key type: {}",
+            key.type_name()
+        ))),
     }
 }
 

@@ -1,4 +1,6 @@
-//! A compiled expression, as a bundle holds it.
+//! A compiled expression.
+
+mod encoding;
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -10,8 +12,7 @@ use crate::library::Function;
 use crate::pattern::Pattern;
 
 /// An expression that is ready to be evaluated.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(try_from = "Stored")]
+#[derive(Clone, Debug)]
 pub struct Expression {
     pub(crate) text: String,
     /// Each with the byte of `text` that it stands at. Operands come before what uses them, so the
@@ -20,24 +21,14 @@ pub struct Expression {
     /// How deeply an evaluation nests, through the variables that it reads too.
     pub(crate) depth: usize,
     /// Worked out when a cost is first asked for.
-    #[serde(skip)]
     pub(crate) prices: OnceLock<Prices>,
 }
-
-/// What a bundle holds, which may be damaged.
-#[derive(Deserialize)]
-struct Stored {
-    text: String,
-    nodes: Vec<(u32, Node)>,
-    depth: usize,
-}
-
-/// Deeper than the nodes of any expression that compiles.
-const DEEPEST: usize = 1024;
 
 /// A place in [`Expression::nodes`].
 pub(crate) type Id = usize;
 
+/// A bundle holds a variant of this, or of the enums below, as its number. So a new one goes last,
+/// and the fields of the others never change.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) enum Node {
     Null,
@@ -123,34 +114,6 @@ pub(crate) enum LoopKind {
     ToMap,
     ToEntries,
     SortBy,
-}
-
-impl TryFrom<Stored> for Expression {
-    type Error = &'static str;
-
-    /// So that no evaluation goes round in a circle, or without bound into the stack.
-    fn try_from(Stored { text, nodes, depth }: Stored) -> Result<Self, Self::Error> {
-        const DAMAGED: &str = "a compiled expression is damaged";
-        let mut depths = Vec::with_capacity(nodes.len());
-        for (_, node) in &nodes {
-            let mut deepest = 0;
-            node.for_each_operand(|id| {
-                deepest = deepest.max(depths.get(id).copied().unwrap_or(DEEPEST))
-            });
-            if deepest >= DEEPEST {
-                return Err(DAMAGED);
-            }
-            depths.push(deepest + 1);
-        }
-        (!nodes.is_empty())
-            .then_some(Self {
-                text,
-                nodes,
-                depth,
-                prices: OnceLock::new(),
-            })
-            .ok_or(DAMAGED)
-    }
 }
 
 impl Node {

@@ -1,17 +1,20 @@
-//! kube-apiserver's CEL with its libraries, and Kyverno's additions. Internal to this workspace.
+//! kube-apiserver's CEL with its libraries, and Kyverno's additions.
 //!
-//! admitctl compiles text to an [`Expression`], which a bundle carries. An [`Evaluation`] runs it
-//! over the review's own JSON, splitting only what the expression reads, within a budget and a
-//! deadline.
+//! The main type is [`Expression`]. admitctl compiles text to one, and a bundle carries it. An
+//! [`Evaluation`] runs it over the review's own JSON, parsing only what the expression reads.
+//!
+//! # Invariants
+//!
+//! - A result, an error's message and a [cost] are those of kube-apiserver, where it has any.
+//! - Every evaluation ends within its budget, the review's memory limit and the deadline.
+//! - Only the feature `compile` links a parser, and no function turns it on.
+//! - Every later release reads the stored form of an expression. A damaged one is an error.
 
 #[cfg(feature = "compile")]
 mod apiserver;
-mod collections;
-mod comparison;
 #[cfg(feature = "compile")]
 mod compile;
 pub mod cost;
-mod error;
 mod evaluation;
 mod expression;
 #[cfg(feature = "compile")]
@@ -21,22 +24,19 @@ mod meter;
 #[cfg(feature = "compile")]
 mod paths;
 mod pattern;
-mod projection;
 mod reads;
 mod types;
-mod value;
 #[cfg(feature = "compile")]
 mod well_typed;
 
+pub use admission_value::{Error, ErrorKind, Place, Projection, Value};
+
 #[cfg(feature = "compile")]
 pub use self::compile::{CompileError, Environment};
-pub use self::error::{Error, ErrorKind, Place};
 pub use self::evaluation::{Evaluation, Host};
 pub use self::expression::Expression;
 #[cfg(feature = "compile")]
 pub use self::inference::{Comparison, Types};
-pub use self::projection::Projection;
 pub use self::reads::{HostCall, host_calls};
 #[cfg(feature = "compile")]
 pub use self::types::Scalar;
-pub use self::value::Value;

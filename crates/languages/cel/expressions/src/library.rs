@@ -1,20 +1,22 @@
 //! The functions, a file for each library.
 
 /// Declares a library's overloads, each as its name, its arguments and its result. A name that
-/// starts with a dot is a method's, and its first argument is the receiver.
+/// starts with a dot is a method's, and its first argument is the receiver. An argument is a pattern
+/// for a value, or with `in TYPE`, for the content of an opaque value of that type.
 macro_rules! overloads {
-    (|$meter:ident| $($($name:literal)|+ [$($argument:pat),*] => $result:expr;)*) => {
+    (|$meter:ident| $($($name:literal)|+ [$($argument:pat $(in $opaque:ty)?),*] => $result:expr;)*) => {
         pub(super) const OVERLOADS: &[super::Overload] = &[$(super::Overload {
             names: &[$($name),+],
             arity: <[&str]>::len(&[$(stringify!($argument)),*]),
             call: |arguments, $meter| {
                 #[allow(unused_imports, reason = "not every overload names a type")]
-                use crate::Value::{self, *};
+                use crate::Value::{self, Bool, Bytes, Double, Duration, Int, List, Map, Null, Optional, Quantity, String, Timestamp, Type, Uint};
                 let _ = &$meter;
-                match arguments {
-                    [$($argument),*] => Ok(Some(Value::from($result))),
-                    _ => Ok(None),
-                }
+                let mut _rest = arguments.iter();
+                $(let Some($argument) = _rest.next()$(.and_then(Value::as_opaque::<$opaque>))? else {
+                    return Ok(None);
+                };)*
+                Ok(Some(Value::from($result)))
             },
         }),*];
     };
@@ -41,20 +43,17 @@ mod time;
 mod url;
 mod user;
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use admission_value::Text;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub(crate) use self::conversions::to_text;
-pub use self::format::Format;
-pub use self::image::Image;
+pub(crate) use self::format::Format;
 pub(crate) use self::lists::sorted_by;
-pub(crate) use self::regex::Searches;
-pub use self::url::Url;
-use crate::error::Result;
 use crate::meter::Meter;
 use crate::{Error, Value};
+use admission_value::Result;
 
 const LIBRARIES: &[&[Overload]] = &[
     operators::OVERLOADS,
@@ -79,49 +78,64 @@ const LIBRARIES: &[&[Overload]] = &[
     user::OVERLOADS,
 ];
 
-/// A cold start looks up a name for each call in each policy.
-static BY_NAME: LazyLock<HashMap<&str, Vec<&Overload>>> = LazyLock::new(|| {
-    let mut by_name = HashMap::<_, Vec<_>>::with_capacity(256);
-    for overload in LIBRARIES.iter().copied().flatten() {
-        for name in overload.names {
-            by_name.entry(*name).or_default().push(overload);
-        }
-    }
-    by_name
+/// Each overload under each of its names, in the order of their numbers and then of `LIBRARIES`.
+static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+    let overloads = LIBRARIES.iter().copied().flatten();
+    let mut entries = Vec::from_iter(overloads.flat_map(|overload| {
+        overload.names.iter().map(move |name| Entry {
+            number: number_of(name),
+            name,
+            overload,
+        })
+    }));
+    entries.sort_by_key(|entry| entry.number);
+    entries
 });
+
+#[derive(Debug)]
+struct Entry {
+    number: u32,
+    name: &'static str,
+    overload: &'static Overload,
+}
+
+/// The number that stands for a function in a bundle. It is the FNV-1a hash of the name, so that
+/// it stays the same in every release, whichever functions are added.
+fn number_of(name: &str) -> u32 {
+    let step = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    name.bytes().fold(0x811c_9dc5, step)
+}
 
 #[derive(Debug)]
 struct Overload {
     names: &'static [&'static str],
-    #[cfg_attr(
-        not(feature = "compile"),
-        expect(dead_code, reason = "only the compiler asks")
-    )]
     arity: usize,
-    /// It gives `None` for arguments of other types.
+    /// It is given `arity` arguments, and gives `None` if they are of other types.
     call: for<'a> fn(&[Value<'a>], &mut Meter) -> Result<Option<Value<'a>>>,
 }
 
-/// All the overloads of one name. A bundle holds the name.
+/// All the overloads of one name. There is at least one.
 #[derive(Clone, Debug)]
-pub(crate) struct Function {
-    name: &'static str,
-    overloads: &'static [&'static Overload],
-}
+pub(crate) struct Function(&'static [Entry]);
 
 impl Function {
     pub fn named(name: &str) -> Option<Self> {
-        let (name, overloads) = BY_NAME.get_key_value(name)?;
-        Some(Self { name, overloads })
+        Self::numbered(number_of(name)).filter(|function| function.name() == name)
+    }
+
+    fn numbered(number: u32) -> Option<Self> {
+        let rest = &ENTRIES[ENTRIES.partition_point(|entry| entry.number < number)..];
+        let count = rest.iter().take_while(|it| it.number == number).count();
+        (count > 0).then(|| Self(&rest[..count]))
     }
 
     pub fn name(&self) -> &str {
-        self.name
+        self.0[0].name
     }
 
     #[cfg(feature = "compile")]
     pub fn takes(&self, arguments: usize) -> bool {
-        self.overloads.iter().any(|it| it.arity == arguments)
+        self.0.iter().any(|it| it.overload.arity == arguments)
     }
 
     /// Every function pays here for reading the text that it is given.
@@ -133,9 +147,11 @@ impl Function {
                 _ => {}
             }
         }
-        for overload in self.overloads {
-            if let Some(value) = (overload.call)(arguments, meter)? {
-                if let Value::String(crate::value::Text::Made(text)) = &value {
+        for Entry { overload, .. } in self.0 {
+            if overload.arity == arguments.len()
+                && let Some(value) = (overload.call)(arguments, meter)?
+            {
+                if let Value::String(text @ Text::Made(_)) = &value {
                     meter.allocate(text.len())?;
                 }
                 return Ok(value);
@@ -146,15 +162,20 @@ impl Function {
 }
 
 impl Serialize for Function {
-    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name)
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u32(self.0[0].number)
     }
 }
 
 impl<'de> Deserialize<'de> for Function {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        let name = String::deserialize(deserializer)?;
-        Self::named(&name).ok_or_else(|| de::Error::custom(format!("unknown function {name:?}")))
+    /// The JSON of a version 1 bundle has the name, and the binary form has the number.
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let function = if deserializer.is_human_readable() {
+            Self::named(&String::deserialize(deserializer)?)
+        } else {
+            Self::numbered(u32::deserialize(deserializer)?)
+        };
+        function.ok_or_else(|| de::Error::custom("it calls an unknown function"))
     }
 }
 
@@ -166,4 +187,16 @@ fn unless_overflow<T>(result: Option<T>) -> Result<T> {
 /// The API server's answer to a search: the place, or -1.
 fn found_at(place: Option<usize>) -> i64 {
     place.map_or(-1, |place| place as i64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_functions_have_the_same_number() {
+        for entry in ENTRIES.iter() {
+            assert_eq!(Function::numbered(entry.number).unwrap().name(), entry.name);
+        }
+    }
 }

@@ -6,16 +6,17 @@
 mod classes;
 mod syntax;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use regex_automata::hybrid::dfa::DFA;
+use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::nfa::thompson::{self, WhichCaptures};
 use regex_lite::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
 use self::syntax::{INVALID_COUNT, Translation};
 use crate::Error;
-use crate::error::Result;
+use admission_value::Result;
 
 const DEEPEST_NESTING: u32 = 250;
 const LARGEST_REGEX_BYTES: usize = 32 << 20;
@@ -39,6 +40,24 @@ pub(crate) struct Compiled {
     pub bytes: usize,
     /// `None` for syntax that Go lacks, or if it would be too large.
     dfa: OnceLock<Option<DFA>>,
+}
+
+/// What one evaluation keeps from one search to the next.
+#[derive(Default)]
+pub(crate) struct Searches {
+    /// The regexes that are no literals, by their text.
+    pub computed: BTreeMap<String, Arc<Compiled>>,
+    /// By the address of the regex, which outlives the evaluation.
+    pub engines: BTreeMap<usize, Engine>,
+}
+
+/// What searches for one regex.
+pub(crate) enum Engine {
+    /// `regex-lite` so far, which has taken this many steps.
+    Undecided(usize),
+    Dfa(Box<Cache>),
+    /// `regex-lite` from now on, since the DFA has given up.
+    Lite,
 }
 
 impl Pattern {

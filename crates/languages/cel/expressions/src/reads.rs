@@ -5,7 +5,7 @@
 
 use crate::Expression;
 use crate::expression::{Access, Id, Item, Loop, LoopKind, Node};
-use crate::projection::Projection;
+use admission_value::Projection;
 
 /// A larger projection is given up for the whole value. Each `x[key]` can double its size.
 const LARGEST_PROJECTION: usize = 256;

@@ -256,3 +256,18 @@ fn a_stored_node_that_reads_what_is_not_there_is_an_error() {
         assert!(result.unwrap_err().to_string().contains("damaged"));
     }
 }
+
+#[test]
+fn a_stored_expression_with_any_character_changed_is_refused() {
+    let stored = serde_json::to_string(&compile("size('ab') == 3").unwrap()).unwrap();
+    for place in 1..stored.len() - 1 {
+        let other = if &stored[place..=place] == "A" {
+            "B"
+        } else {
+            "A"
+        };
+        let damaged = [&stored[..place], other, &stored[place + 1..]].concat();
+        let error = serde_json::from_str::<Expression>(&damaged).unwrap_err();
+        assert!(error.to_string().contains("damaged"), "{damaged}: {error}");
+    }
+}

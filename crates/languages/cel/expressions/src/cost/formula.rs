@@ -2,8 +2,10 @@
 
 use super::NEW_LIST;
 use crate::Value;
-use crate::comparison::DEEPEST_VALUE;
+use crate::library::Format;
+use crate::pattern::Pattern;
 use crate::types::{Scalar, Type};
+use admission_value::comparison::DEEPEST_VALUE;
 
 /// How the cost of a call grows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,7 +139,9 @@ impl Measured for Value<'_> {
     fn size(&self) -> u64 {
         match self {
             Self::String(text) => text.chars().count() as u64,
-            Self::Pattern(pattern) => pattern.text().chars().count() as u64,
+            Self::Pattern(literal) if let Some(it) = literal.downcast_ref::<Pattern>() => {
+                it.text().chars().count() as u64
+            }
             Self::Bytes(bytes) => bytes.len() as u64,
             Self::List(list) => list.len() as u64,
             Self::Map(map) => map.len() as u64,
@@ -151,7 +155,9 @@ impl Measured for Value<'_> {
     }
 
     fn regex_length(&self) -> u64 {
-        let Self::Format(format) = self else { return 1 };
+        let Some(format) = self.as_opaque::<Format>() else {
+            return 1;
+        };
         match format.name {
             "dns1123Subdomain" | "dns1123SubdomainPrefix" | "qualifiedName" => 60,
             "labelValue" => 40,

@@ -3,10 +3,10 @@
 use admission::shorten;
 
 use super::Evaluation;
-use crate::error::Result;
 use crate::expression::{Access, Id};
 use crate::library::to_text;
 use crate::{Error, Value};
+use admission_value::Result;
 
 const LONGEST_KEY_SHOWN: usize = 320;
 

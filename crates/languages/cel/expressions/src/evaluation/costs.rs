@@ -2,11 +2,10 @@
 
 use super::Evaluation;
 use crate::cost::{self, EXPRESSION_LIMIT};
-use crate::error::Result;
 use crate::expression::{Id, LoopKind, Node};
 use crate::library::Function;
-use crate::meter::over_budget;
 use crate::{Error, ErrorKind, Expression, Value};
+use admission_value::Result;
 
 const OUT_OF_BUDGET: &str =
     "validation failed due to running out of cost budget, no further validation rules will be run";
@@ -130,6 +129,6 @@ impl<'a> Evaluation<'_, 'a> {
         costs.running = costs.running.saturating_add(cost);
         (costs.running <= EXPRESSION_LIMIT)
             .then_some(())
-            .ok_or_else(over_budget)
+            .ok_or_else(Error::over_budget)
     }
 }

@@ -1,11 +1,10 @@
 //! The comprehension macros.
 
 use super::{Evaluation, Vote};
-use crate::collections::Map;
-use crate::error::Result;
 use crate::expression::{Loop, LoopKind};
 use crate::library::sorted_by;
 use crate::{Error, ErrorKind, Value};
+use admission_value::Result;
 
 impl<'a> Evaluation<'_, 'a> {
     pub(super) fn run(&mut self, comprehension: &Loop) -> Result<Value<'a>> {
@@ -77,10 +76,10 @@ impl<'a> Evaluation<'_, 'a> {
             LoopKind::ExistsOne => Ok((items.len() == 1).into()),
             LoopKind::SortBy => sorted_by(entries, &mut self.meter),
             LoopKind::ToMap | LoopKind::ToEntries => {
-                let (count, map) = (entries.len(), Map::of(entries));
+                let (count, map) = (entries.len(), Value::map(entries));
                 let repeated = || Error::failed("insert failed: a key already exists");
-                (map.len() == count)
-                    .then(|| map.into())
+                matches!(&map, Value::Map(it) if it.len() == count)
+                    .then_some(map)
                     .ok_or_else(repeated)
             }
             _ => Ok(items.into()),

@@ -1,9 +1,13 @@
 //! Conversions between the standard types.
 
-use super::time::{duration_text, timestamp_text};
+use std::net::IpAddr;
+
+use admission_value::{duration_text, timestamp_text};
+use ipnet::IpNet;
+
 use super::unless_overflow;
-use crate::error::Result;
 use crate::{Error, Value};
+use admission_value::Result;
 
 const TWO_TO_THE_63: f64 = (1_u64 << 63) as f64;
 
@@ -58,10 +62,10 @@ pub(crate) fn to_text(value: &Value<'_>) -> Result<String> {
         Value::Double(it) => double_text(*it),
         Value::Bytes(bytes) => String::from_utf8(bytes.to_vec())
             .map_err(|_| Error::failed("invalid UTF-8 in bytes, cannot convert to string"))?,
-        Value::Timestamp(it, offset) => timestamp_text(*it, *offset)?,
+        Value::Timestamp(it, offset) => unless_overflow(timestamp_text(*it, *offset))?,
         Value::Duration(it) => duration_text(*it),
-        Value::Ip(it) => it.to_string(),
-        Value::Cidr(it) => it.to_string(),
+        _ if let Some(it) = value.as_opaque::<IpAddr>() => it.to_string(),
+        _ if let Some(it) = value.as_opaque::<IpNet>() => it.to_string(),
         _ => return Err(Error::no_overload()),
     })
 }

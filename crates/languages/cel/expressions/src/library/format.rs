@@ -1,18 +1,25 @@
 //! Kubernetes' format library. A policy may show the complaints, so they are the API server's.
 
 use admission::{has_dns_label_form, has_name_form};
+use admission_value::Opaque;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::{time, url};
-use crate::error::Result;
 use crate::{Error, Value};
+use admission_value::Result;
 
 /// A named format of strings.
-#[derive(Debug)]
-pub struct Format {
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Format {
     pub(crate) name: &'static str,
     complaints: fn(&str) -> Vec<String>,
+}
+
+impl PartialEq for Format {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
 }
 
 const FORMATS: &[Format] = &[
@@ -90,7 +97,7 @@ overloads! { |meter|
     "format.byte" [] => named("byte")?;
     "format.date" [] => named("date")?;
     "format.datetime" [] => named("datetime")?;
-    ".validate" [Format(format), String(text)] => {
+    ".validate" [format in Format, String(text)] => {
         let complaints = (format.complaints)(text);
         meter.allocate(complaints.iter().map(|it| it.len()).sum())?;
         let complaints = Vec::from_iter(complaints.into_iter().map(Value::from));
@@ -104,7 +111,8 @@ const fn format(name: &'static str, complaints: fn(&str) -> Vec<String>) -> Form
 
 fn named<'a>(name: &str) -> Result<Value<'a>> {
     let format = FORMATS.iter().find(|format| format.name == name);
-    format.map(Value::Format).ok_or_else(Error::no_overload)
+    let format = format.ok_or_else(Error::no_overload)?;
+    Ok(Opaque::new("kubernetes.NamedFormat", *format).into())
 }
 
 fn unless(holds: bool, complaint: &str) -> Vec<String> {

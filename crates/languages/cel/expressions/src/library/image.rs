@@ -1,15 +1,16 @@
 //! Kyverno's image library, which reads a reference as go-containerregistry does.
 
 use admission::quote;
+use admission_value::Opaque;
 
 use crate::Error;
-use crate::error::Result;
+use admission_value::Result;
 
 const DOCKER_HUB: &str = "index.docker.io";
 
 /// A reference to a container image.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Image {
+struct Image {
     registry: String,
     repository: String,
     /// It is empty where there is a digest.
@@ -20,15 +21,15 @@ pub struct Image {
 overloads! { |meter|
     "image" | "parseImageReference" [String(text)] => {
         meter.allocate(text.len())?;
-        Image(parse(text)?.into())
+        Opaque::new("kyverno.image", parse(text)?)
     };
     "isImage" [String(text)] => parse(text).is_ok();
-    ".registry" [Image(it)] => it.registry.clone();
-    ".repository" [Image(it)] => it.repository.clone();
-    ".tag" [Image(it)] => it.tag.clone();
-    ".digest" [Image(it)] => it.digest.clone();
-    ".identifier" [Image(it)] => format!("{}{}", it.tag, it.digest);
-    ".containsDigest" [Image(it)] => !it.digest.is_empty();
+    ".registry" [it in Image] => it.registry.clone();
+    ".repository" [it in Image] => it.repository.clone();
+    ".tag" [it in Image] => it.tag.clone();
+    ".digest" [it in Image] => it.digest.clone();
+    ".identifier" [it in Image] => format!("{}{}", it.tag, it.digest);
+    ".containsDigest" [it in Image] => !it.digest.is_empty();
 }
 
 fn parse(text: &str) -> Result<Image> {

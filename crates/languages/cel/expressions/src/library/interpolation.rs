@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use super::conversions::{to_text, with_go_exponent};
 use super::strings::quote;
-use crate::comparison::{DEEPEST_VALUE, one_level_down};
-use crate::error::Result;
 use crate::meter::Meter;
 use crate::{Error, Value};
+use admission_value::Result;
+use admission_value::comparison::{DEEPEST_VALUE, one_level_down};
 
 const DEFAULT_PRECISION: u8 = 6;
 

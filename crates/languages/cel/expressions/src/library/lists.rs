@@ -3,10 +3,10 @@
 use std::cmp::Ordering;
 
 use super::{Function, found_at};
-use crate::comparison::{DEEPEST_VALUE, compare, order, position};
-use crate::error::Result;
 use crate::meter::Meter;
 use crate::{Error, Value};
+use admission_value::Result;
+use admission_value::comparison::{DEEPEST_VALUE, compare, order, position};
 
 overloads! { |meter|
     ".indexOf" [List(list), item] => found_at(position(list.iter(), item, meter)?);

@@ -4,8 +4,8 @@ use std::cmp::Ordering::{Greater, Less};
 
 use super::lists::extreme;
 use super::unless_overflow;
-use crate::error::Result;
 use crate::{Error, Value};
+use admission_value::Result;
 
 overloads! { |meter|
     // The compiler makes a list of several arguments.

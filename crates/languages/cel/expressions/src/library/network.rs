@@ -3,36 +3,40 @@
 use std::net::IpAddr::{self, V4, V6};
 
 use admission::quote;
+use admission_value::Opaque;
 use ipnet::IpNet;
 
 use crate::Error;
-use crate::error::Result;
+use admission_value::Result;
+
+const IP: &str = "net.IP";
+const CIDR: &str = "net.CIDR";
 
 overloads! { |meter|
-    "ip" [String(text)] => Ip(ip(text)?);
+    "ip" [String(text)] => Opaque::new(IP, ip(text)?);
     "isIP" [String(text)] => ip(text).is_ok();
     "ip.isCanonical" [String(text)] => ip(text)?.to_string() == **text;
-    ".family" [Ip(it)] => Int(if it.is_ipv4() { 4 } else { 6 });
-    ".isUnspecified" [Ip(it)] => it.is_unspecified();
-    ".isLoopback" [Ip(it)] => it.is_loopback();
-    ".isLinkLocalUnicast" [Ip(it)] => is_link_local(it);
-    ".isLinkLocalMulticast" [Ip(V4(it))] => matches!(it.octets(), [224, 0, 0, _]);
-    ".isLinkLocalMulticast" [Ip(V6(it))] => it.segments()[0] & 0xff0f == 0xff02;
-    ".isGlobalUnicast" [Ip(it)] => {
+    ".family" [it in IpAddr] => Int(if it.is_ipv4() { 4 } else { 6 });
+    ".isUnspecified" [it in IpAddr] => it.is_unspecified();
+    ".isLoopback" [it in IpAddr] => it.is_loopback();
+    ".isLinkLocalUnicast" [it in IpAddr] => is_link_local(it);
+    ".isLinkLocalMulticast" [V4(it) in IpAddr] => matches!(it.octets(), [224, 0, 0, _]);
+    ".isLinkLocalMulticast" [V6(it) in IpAddr] => it.segments()[0] & 0xff0f == 0xff02;
+    ".isGlobalUnicast" [it in IpAddr] => {
         let is_broadcast = matches!(it, V4(it) if it.is_broadcast());
         let is_local = it.is_loopback() || is_link_local(it);
         !(it.is_unspecified() || it.is_multicast() || is_broadcast || is_local)
     };
 
-    "cidr" [String(text)] => Cidr(cidr(text)?);
+    "cidr" [String(text)] => Opaque::new(CIDR, cidr(text)?);
     "isCIDR" [String(text)] => cidr(text).is_ok();
-    ".ip" [Cidr(it)] => Ip(it.addr());
-    ".masked" [Cidr(it)] => Cidr(it.trunc());
-    ".prefixLength" [Cidr(it)] => i64::from(it.prefix_len());
-    ".containsIP" [Cidr(it), Ip(other)] => it.contains(other);
-    ".containsIP" [Cidr(it), String(other)] => it.contains(&ip(other)?);
-    ".containsCIDR" [Cidr(it), Cidr(other)] => it.contains(other);
-    ".containsCIDR" [Cidr(it), String(other)] => it.contains(&cidr(other)?);
+    ".ip" [it in IpNet] => Opaque::new(IP, it.addr());
+    ".masked" [it in IpNet] => Opaque::new(CIDR, it.trunc());
+    ".prefixLength" [it in IpNet] => i64::from(it.prefix_len());
+    ".containsIP" [it in IpNet, other in IpAddr] => it.contains(other);
+    ".containsIP" [it in IpNet, String(other)] => it.contains(&ip(other)?);
+    ".containsCIDR" [it in IpNet, other in IpNet] => it.contains(other);
+    ".containsCIDR" [it in IpNet, String(other)] => it.contains(&cidr(other)?);
 }
 
 fn ip(text: &str) -> Result<IpAddr> {

@@ -2,8 +2,8 @@
 
 use super::unless_overflow;
 use crate::Error;
-use crate::comparison::{compare, equal, position};
-use crate::error::Result;
+use admission_value::Result;
+use admission_value::comparison::{compare, equal, position};
 
 overloads! { |meter|
     "_==_" [a, b] => equal(a, b, meter)?;

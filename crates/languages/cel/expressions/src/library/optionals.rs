@@ -1,7 +1,7 @@
 //! Optional values. `or`, `orValue` and the two macros are lazy, so the evaluator has those.
 
-use crate::error::Result;
 use crate::{Error, Value};
+use admission_value::Result;
 
 overloads! { |meter|
     "optional.none" [] => Optional(None);

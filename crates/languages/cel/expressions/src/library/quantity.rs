@@ -3,8 +3,8 @@
 use admission::Quantity;
 use admission::arithmetic::{approximate, in_units, negated};
 
-use crate::error::Result;
 use crate::{Error, Value};
+use admission_value::Result;
 
 overloads! { |meter|
     "quantity" [String(text)] => {

@@ -1,17 +1,15 @@
 //! `matches`, and Kubernetes' regex library.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use regex_automata::Input;
-use regex_automata::hybrid::dfa::Cache;
 
 use super::strings::limit;
-use crate::error::Result;
 use crate::meter::Meter;
-use crate::pattern::Compiled;
-use crate::value::Text;
+use crate::pattern::{Compiled, Engine, Pattern};
 use crate::{Error, Value};
+use admission_value::Result;
+use admission_value::Text;
 
 const STATES_PER_STEP: usize = 4;
 const STEPS_TO_COMPILE_A_BYTE: usize = 16;
@@ -32,27 +30,11 @@ overloads! { |meter|
     ".findAll" [String(text), pattern, Int(most)] => find(text, pattern, *most, meter)?;
 }
 
-/// What one evaluation keeps from one search to the next.
-#[derive(Default)]
-pub(crate) struct Searches {
-    /// The regexes that are no literals, by their text.
-    computed: BTreeMap<String, Arc<Compiled>>,
-    /// By the address of the regex, which outlives the evaluation.
-    engines: BTreeMap<usize, Engine>,
-}
-
-/// What searches for one regex.
-enum Engine {
-    /// `regex-lite` so far, which has taken this many steps.
-    Undecided(usize),
-    Dfa(Box<Cache>),
-    /// `regex-lite` from now on, since the DFA has given up.
-    Lite,
-}
-
 fn compile(pattern: &Value<'_>, meter: &mut Meter) -> Result<Arc<Compiled>> {
     let text = match pattern {
-        Value::Pattern(literal) => return literal.compiled().cloned(),
+        Value::Pattern(literal) if let Some(it) = literal.downcast_ref::<Pattern>() => {
+            return it.compiled().cloned();
+        }
         Value::String(text) => &**text,
         _ => return Err(Error::no_overload()),
     };
@@ -124,7 +106,7 @@ fn find<'a>(
         // Each search may read to the end, so the clock is looked at more often for long texts.
         meter.spend(text.len() / 16_384)?;
         meter.allocate(size_of::<Value<'_>>() + found.len())?;
-        Ok(text.part(|text| &text[found.range()]))
+        Ok(text.part(|text| &text[found.range()]).into())
     });
     found.collect()
 }

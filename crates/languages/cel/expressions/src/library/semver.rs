@@ -1,21 +1,28 @@
 //! Kubernetes' semver library.
 
-use semver::Version;
+use admission_value::Opaque;
+use semver::{BuildMetadata, Version};
 
 use crate::Error;
-use crate::error::Result;
+use admission_value::Result;
 
 overloads! { |meter|
-    "semver" [String(text)] => Semver(parse(text, false)?.into());
-    "semver" [String(text), Bool(normalize)] => Semver(parse(text, *normalize)?.into());
+    "semver" [String(text)] => semver(parse(text, false)?);
+    "semver" [String(text), Bool(normalize)] => semver(parse(text, *normalize)?);
     "isSemver" [String(text)] => parse(text, false).is_ok();
     "isSemver" [String(text), Bool(normalize)] => parse(text, *normalize).is_ok();
-    ".major" [Semver(it)] => it.major as i64;
-    ".minor" [Semver(it)] => it.minor as i64;
-    ".patch" [Semver(it)] => it.patch as i64;
-    ".compareTo" [Semver(a), Semver(b)] => a.cmp_precedence(b);
-    ".isLessThan" [Semver(a), Semver(b)] => a.cmp_precedence(b).is_lt();
-    ".isGreaterThan" [Semver(a), Semver(b)] => a.cmp_precedence(b).is_gt();
+    ".major" [it in Version] => it.major as i64;
+    ".minor" [it in Version] => it.minor as i64;
+    ".patch" [it in Version] => it.patch as i64;
+    ".compareTo" [a in Version, b in Version] => a.cmp_precedence(b);
+    ".isLessThan" [a in Version, b in Version] => a.cmp_precedence(b).is_lt();
+    ".isGreaterThan" [a in Version, b in Version] => a.cmp_precedence(b).is_gt();
+}
+
+/// Two versions that differ only in their builds are equal.
+fn semver(version: Version) -> Opaque {
+    let build = BuildMetadata::EMPTY;
+    Opaque::new("kubernetes.Semver", Version { build, ..version })
 }
 
 fn parse(text: &str, normalize: bool) -> Result<Version> {

@@ -1,9 +1,9 @@
 //! The sets extension, which treats lists as sets.
 
 use crate::Value;
-use crate::comparison::position;
-use crate::error::Result;
 use crate::meter::Meter;
+use admission_value::Result;
+use admission_value::comparison::position;
 
 overloads! { |meter|
     "sets.contains" [List(all), List(some)] => !has_one_that_is_in(false, some, all, meter)?;

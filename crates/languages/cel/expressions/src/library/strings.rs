@@ -1,10 +1,10 @@
 //! The standard string functions, and the strings extension. An index counts characters.
 
 use super::found_at;
-use crate::error::Result;
 use crate::meter::Meter;
-use crate::value::Text;
 use crate::{Error, Value};
+use admission_value::Result;
+use admission_value::Text;
 
 overloads! { |meter|
     ".contains" [String(text), String(part)] => text.contains(&**part);
@@ -79,7 +79,7 @@ fn substring<'a>(text: &Text<'a>, start: i64, end: i64) -> Result<Value<'a>> {
         )));
     }
     let bytes = byte_at(text, start)?..byte_at(text, end)?;
-    Ok(text.part(|text| &text[bytes]))
+    Ok(text.part(|text| &text[bytes]).into())
 }
 
 fn replace(text: &str, old: &str, new: &str, most: i64, meter: &mut Meter) -> Result<String> {
@@ -108,7 +108,7 @@ fn split<'a>(
     let (mut parts, mut start) = (Vec::new(), 0);
     for end in cuts.take(limit(most) - 1).chain([text.len()]) {
         meter.allocate_values(1)?;
-        parts.push(text.part(|text| &text[start..end]));
+        parts.push(text.part(|text| &text[start..end]).into());
         start = end + separator.len();
     }
     Ok(parts)

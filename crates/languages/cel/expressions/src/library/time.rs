@@ -8,8 +8,8 @@ use jiff::tz::{Offset, TimeZone};
 
 use super::conversions::unreadable;
 use super::unless_overflow;
-use crate::error::Result;
 use crate::{Error, Value};
+use admission_value::Result;
 
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 const MILLISECOND: i64 = 1_000_000;
@@ -74,24 +74,6 @@ overloads! { |meter|
     ".getMilliseconds" [Timestamp(it, _), String(zone)] => {
         i64::from(local(*it, zone)?.millisecond())
     };
-}
-
-pub(super) fn timestamp_text(utc: DateTime, offset: Offset) -> Result<String> {
-    let local = unless_overflow(utc.checked_add(offset.duration_since(Offset::UTC)).ok())?;
-    let minutes = offset.seconds().abs() / 60;
-    Ok(match offset.signum() {
-        0 => format!("{local}Z"),
-        sign => format!(
-            "{local}{}{:02}:{:02}",
-            if sign < 0 { '-' } else { '+' },
-            minutes / 60,
-            minutes % 60
-        ),
-    })
-}
-
-pub(super) fn duration_text(nanoseconds: i64) -> String {
-    format!("{}s", SignedDuration::from_nanos(nanoseconds).as_secs_f64())
 }
 
 /// jiff also takes ISO 8601's other forms, which Go does not.

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use admission::quote;
+use admission_value::Opaque;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 
-use crate::error::Result;
 use crate::{Error, Value};
+use admission_value::Result;
 
 const NEVER_IN_A_PATH: &str = " \"<>\\^`{|}";
 const ESCAPED: &AsciiSet = &CONTROLS
@@ -34,7 +35,7 @@ const ESCAPED: &AsciiSet = &CONTROLS
 
 /// An absolute URL, or an absolute path.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Url {
+pub(super) struct Url {
     scheme: String,
     user: String,
     /// With its port.
@@ -47,15 +48,15 @@ pub struct Url {
 overloads! { |meter|
     "url" [String(text)] => {
         meter.allocate(text.len())?;
-        Url(parse(text)?.into())
+        Opaque::new("kubernetes.URL", parse(text)?)
     };
     "isURL" [String(text)] => parse(text).is_ok();
-    ".getScheme" [Url(it)] => it.scheme.clone();
-    ".getHost" [Url(it)] => it.host.clone();
-    ".getHostname" [Url(it)] => name_and_port(&it.host).0.trim_matches(['[', ']']).to_owned();
-    ".getPort" [Url(it)] => name_and_port(&it.host).1.to_owned();
-    ".getEscapedPath" [Url(it)] => escaped(&it.path);
-    ".getQuery" [Url(it)] => {
+    ".getScheme" [it in Url] => it.scheme.clone();
+    ".getHost" [it in Url] => it.host.clone();
+    ".getHostname" [it in Url] => name_and_port(&it.host).0.trim_matches(['[', ']']).to_owned();
+    ".getPort" [it in Url] => name_and_port(&it.host).1.to_owned();
+    ".getEscapedPath" [it in Url] => escaped(&it.path);
+    ".getQuery" [it in Url] => {
         meter.allocate_values(it.query.len())?;
         parameters(&it.query)
     };

@@ -1,62 +1,72 @@
-//! What an expression works on.
+//! The value itself, and its conversions.
 
+use std::any::Any;
 use std::borrow::Cow;
-use std::net::IpAddr;
-use std::ops::Deref;
 use std::rc::Rc;
 
-use admission::Quantity;
-use admission::Raw;
+use admission::{Quantity, Raw};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ipnet::IpNet;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
-use crate::collections::{List, Map};
-use crate::library::{Format, Image, Url, to_text};
-use crate::pattern::Pattern;
+use crate::collections::{List, Map, by_key};
+use crate::opaque::Opaque;
+use crate::text::Text;
+use crate::time::{duration_text, timestamp_text};
 
-/// A CEL value. It borrows from the review and from the expression, and is cheap to clone.
+/// A JSON value, or one that a policy has computed. It borrows from the request and from the
+/// policy, and is cheap to clone.
+///
+/// ```
+/// use admission::Raw;
+/// use admission_value::Value;
+///
+/// let json: Raw<'_> = serde_json::from_str(r#"{"kind": "Pod", "spec": {"never": "parsed"}}"#)?;
+/// let pod = Value::from(json);
+/// assert_eq!(pod.member("kind").and_then(Value::as_str), Some("Pod"));
+/// # Ok::<(), serde_json::Error>(())
+/// ```
 #[derive(Clone, Debug)]
-#[expect(missing_docs, reason = "the variants are CEL's own types")]
 pub enum Value<'a> {
+    /// JSON's `null`.
     Null,
+    /// `true` or `false`.
     Bool(bool),
+    /// A whole number. Any in JSON that fits is read as this.
     Int(i64),
+    /// An unsigned number, which JSON never gives.
     Uint(u64),
+    /// Any other number.
     Double(f64),
+    /// Text in UTF-8.
     String(Text<'a>),
+    /// Bytes, which JSON holds as base64.
     Bytes(Rc<[u8]>),
+    /// A JSON array, or a computed list.
     List(Rc<List<'a>>),
+    /// A JSON object, or a computed map, whose keys need not be strings.
     Map(Rc<Map<'a>>),
+    /// A value that may be absent.
     Optional(Option<Rc<Self>>),
+    /// The name of a type.
     Type(&'a str),
-    /// In UTC, and the offset that it is written with.
+    /// A time in UTC, and the offset that it is written with.
     Timestamp(DateTime, Offset),
-    /// In nanoseconds.
+    /// A length of time, in nanoseconds.
     Duration(i64),
+    /// A Kubernetes quantity, such as `500m`.
     Quantity(Rc<Quantity>),
-    Ip(IpAddr),
-    Cidr(IpNet),
-    Url(Rc<Url>),
-    Semver(Rc<semver::Version>),
-    Format(&'static Format),
-    Image(Rc<Image>),
-    /// A literal regex, which is compiled only once. Only a regex function is ever given one.
-    Pattern(&'a Pattern),
-}
-
-#[derive(Clone, Debug)]
-pub enum Text<'a> {
-    Borrowed(&'a str),
-    Made(Rc<str>),
+    /// A value of a type that only one language has.
+    Opaque(Rc<Opaque>),
+    /// A policy's literal regex, in the form that its language compiles only once.
+    Pattern(&'a dyn Any),
 }
 
 impl<'a> Value<'a> {
     /// A map with these members. Of two with one key, the later counts.
     pub fn object(members: impl IntoIterator<Item = (Cow<'a, str>, Self)>) -> Self {
         let entries = members.into_iter().map(|(key, value)| (key.into(), value));
-        Map::of(entries.collect()).into()
+        Self::map(entries.collect())
     }
 
     /// The member `key`, if this is a map that has one.
@@ -77,7 +87,7 @@ impl<'a> Value<'a> {
 
     /// A map with these entries. Of two with one key, the later counts.
     pub fn map(entries: Vec<(Self, Self)>) -> Self {
-        Map::of(entries).into()
+        Map::of(by_key(entries)).into()
     }
 
     /// The text, if this is a string.
@@ -88,16 +98,25 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// The string that stands for it in JSON, if it is bytes, a duration or a timestamp.
-    pub fn as_json_string(&self) -> Option<String> {
+    /// The content, if this is an opaque value that wraps a `T`.
+    pub fn as_opaque<T: Any>(&self) -> Option<&T> {
         match self {
-            Self::Bytes(bytes) => Some(BASE64_STANDARD.encode(bytes)),
-            Self::Duration(_) | Self::Timestamp(..) => to_text(self).ok(),
+            Self::Opaque(it) => it.content(),
             _ => None,
         }
     }
 
-    /// The name that `type()` gives.
+    /// The string that stands for it in JSON, if it is bytes, a duration or a timestamp.
+    pub fn as_json_string(&self) -> Option<String> {
+        match self {
+            Self::Bytes(bytes) => Some(BASE64_STANDARD.encode(bytes)),
+            Self::Duration(it) => Some(duration_text(*it)),
+            Self::Timestamp(it, offset) => timestamp_text(*it, *offset),
+            _ => None,
+        }
+    }
+
+    /// The name of its type, as Kubernetes spells it in messages.
     pub fn type_name(&self) -> &'static str {
         match self {
             Self::Null => "null_type",
@@ -114,12 +133,7 @@ impl<'a> Value<'a> {
             Self::Timestamp(..) => "google.protobuf.Timestamp",
             Self::Duration(_) => "google.protobuf.Duration",
             Self::Quantity(_) => "kubernetes.Quantity",
-            Self::Ip(_) => "net.IP",
-            Self::Cidr(_) => "net.CIDR",
-            Self::Url(_) => "kubernetes.URL",
-            Self::Semver(_) => "kubernetes.Semver",
-            Self::Format(_) => "kubernetes.NamedFormat",
-            Self::Image(_) => "kyverno.image",
+            Self::Opaque(it) => it.type_name,
         }
     }
 }
@@ -128,8 +142,8 @@ impl<'a> From<Raw<'a>> for Value<'a> {
     fn from(raw: Raw<'a>) -> Self {
         let text = raw.text();
         match text.as_bytes().first() {
-            Some(b'{') => Map::unsplit(raw).into(),
-            Some(b'[') => Self::List(List::unsplit(raw).into()),
+            Some(b'{') => Map::unparsed(Some(raw)).into(),
+            Some(b'[') => Self::List(List::unparsed(Some(raw)).into()),
             Some(b'"') => raw.string().unwrap_or_default().into(),
             Some(b't') => Self::Bool(true),
             Some(b'f') => Self::Bool(false),
@@ -158,33 +172,14 @@ values_from! {
     usize => |it| Self::Int(it as i64);
     std::cmp::Ordering => |it| Self::Int(it as i64);
     &'a str => |it| Self::String(Text::Borrowed(it));
-    String => |it| Self::String(Text::Made(it.into()));
+    String => |it| Self::String(Text::made(&it));
     Cow<'a, str> => |it| match it {
         Cow::Borrowed(text) => text.into(),
         Cow::Owned(text) => text.into(),
     };
     Vec<Value<'a>> => |it| Self::List(List::of(it).into());
+    Text<'a> => |it| Self::String(it);
+    Opaque => |it| Self::Opaque(it.into());
     Map<'a> => |it| Self::Map(it.into());
     Option<Value<'a>> => |it| Self::Optional(it.map(Rc::new));
-}
-
-impl<'a> Text<'a> {
-    /// The part that `find` picks, which is copied only if this text was made.
-    pub(crate) fn part(&self, find: impl FnOnce(&str) -> &str) -> Value<'a> {
-        match self {
-            Self::Borrowed(text) => find(text).into(),
-            Self::Made(text) => Value::String(Text::Made(find(text).into())),
-        }
-    }
-}
-
-impl Deref for Text<'_> {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        match self {
-            Self::Borrowed(text) => text,
-            Self::Made(text) => text,
-        }
-    }
 }

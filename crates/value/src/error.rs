@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-pub(crate) type Result<T> = std::result::Result<T, Error>;
+/// A value, or why there is none.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why an expression has no value. It is shown in the API server's words, where that has any.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
-    /// What sort of trouble it is.
+    /// The sort of error.
     pub kind: ErrorKind,
     message: Box<str>,
     /// The byte of the expression's text at which it arose.
@@ -20,11 +21,11 @@ pub struct Error {
 pub enum ErrorKind {
     /// The expression does not work on these inputs.
     Failed,
-    /// What it asked its host for could not be had, and may be the next time.
+    /// A lookup failed, and may succeed the next time.
     Unavailable,
     /// It reads an input that is not known.
     Unknown,
-    /// It has spent its budget.
+    /// It has reached a limit on steps or on memory.
     OverBudget,
     /// The deadline has passed.
     OutOfTime,
@@ -32,9 +33,10 @@ pub enum ErrorKind {
 
 /// A place in an expression's text. Both figures count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the fields are plain")]
 pub struct Place {
+    /// The number of the line.
     pub line: usize,
+    /// The number of the character in that line.
     pub column: usize,
 }
 
@@ -48,21 +50,31 @@ impl Error {
         }
     }
 
-    pub(crate) fn failed(message: impl Into<Box<str>>) -> Self {
+    /// The expression does not work on these inputs.
+    pub fn failed(message: impl Into<Box<str>>) -> Self {
         Self::new(ErrorKind::Failed, message)
     }
 
-    pub(crate) fn no_overload() -> Self {
+    /// An operation was given values of the wrong types.
+    pub fn no_overload() -> Self {
         Self::failed("no such overload")
     }
 
-    /// The innermost place is the one that is kept.
-    pub(crate) fn at(mut self, offset: u32) -> Self {
+    /// A limit on steps or on cost was reached.
+    pub fn over_budget() -> Self {
+        let message = "operation cancelled: actual cost limit exceeded";
+        Self::new(ErrorKind::OverBudget, message)
+    }
+
+    /// Places it at this byte of the expression's text, unless it has a place already.
+    #[must_use]
+    pub fn at(mut self, offset: u32) -> Self {
         self.offset.get_or_insert(offset);
         self
     }
 
-    pub(crate) fn has_place(&self) -> bool {
+    /// Whether [`Self::at`] has placed it.
+    pub fn has_place(&self) -> bool {
         self.offset.is_some()
     }
 
@@ -73,7 +85,8 @@ impl Error {
 }
 
 impl Place {
-    pub(crate) fn of(offset: u32, text: &str) -> Self {
+    /// The place of the byte at `offset` in `text`.
+    pub fn of(offset: u32, text: &str) -> Self {
         let before = &text[..text.floor_char_boundary(offset as usize)];
         let last_line = before.rsplit('\n').next().unwrap_or_default();
         Self {

@@ -42,7 +42,7 @@ impl Projection {
     }
 
     /// Every entry of a map.
-    pub(crate) fn values(of_each: Self) -> Self {
+    pub fn values(of_each: Self) -> Self {
         Self::Parts(Box::new(Parts {
             values: Some(of_each),
             ..Parts::default()
@@ -50,7 +50,7 @@ impl Projection {
     }
 
     /// Every item of a list.
-    pub(crate) fn items(of_each: Self) -> Self {
+    pub fn items(of_each: Self) -> Self {
         Self::Parts(Box::new(Parts {
             items: Some(of_each),
             ..Parts::default()
@@ -72,7 +72,7 @@ impl Projection {
     }
 
     /// What is needed of an entry whose key is not known.
-    pub(crate) fn of_any_field(&self) -> Self {
+    pub fn of_any_field(&self) -> Self {
         self.part(|parts| {
             let entries = parts.fields.values().chain(&parts.values);
             Some(entries.fold(Self::Nothing, Self::union))
@@ -113,7 +113,7 @@ impl Projection {
     }
 
     /// How many projections it is made of.
-    pub(crate) fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         let Self::Parts(parts) = self else { return 1 };
         let below = parts
             .fields

@@ -2,15 +2,15 @@
 
 use std::cmp::Ordering;
 
-use crate::error::Result;
-use crate::meter::Meter;
-use crate::{Error, Value};
+use crate::budget::Budget;
+use crate::error::{Error, Result};
+use crate::value::Value;
 
 /// An object may be nested more deeply than the stack could follow.
-pub(crate) const DEEPEST_VALUE: usize = 256;
+pub const DEEPEST_VALUE: usize = 256;
 
 /// The order of two values, where they have one.
-pub(crate) fn order(a: &Value<'_>, b: &Value<'_>) -> Option<Ordering> {
+pub fn order(a: &Value<'_>, b: &Value<'_>) -> Option<Ordering> {
     use Value::{Bool, Bytes, Double, Duration, Int, String, Timestamp, Uint};
     Some(match (a, b) {
         (String(a), String(b)) => (**a).cmp(b),
@@ -29,9 +29,9 @@ pub(crate) fn order(a: &Value<'_>, b: &Value<'_>) -> Option<Ordering> {
 }
 
 /// As [`order`], where having none is an error.
-pub(crate) fn compare(a: &Value<'_>, b: &Value<'_>, meter: &mut Meter) -> Result<Ordering> {
-    meter.spend(1)?;
-    meter.scan(length(a).min(length(b)))?;
+pub fn compare(a: &Value<'_>, b: &Value<'_>, budget: &mut Budget) -> Result<Ordering> {
+    budget.spend(1)?;
+    budget.scan(length(a).min(length(b)))?;
     let is_nan = |value: &Value<'_>| matches!(value, Value::Double(it) if it.is_nan());
     order(a, b).ok_or_else(|| match is_nan(a) || is_nan(b) {
         true => Error::failed("NaN values cannot be ordered"),
@@ -39,25 +39,27 @@ pub(crate) fn compare(a: &Value<'_>, b: &Value<'_>, meter: &mut Meter) -> Result
     })
 }
 
-pub(crate) fn equal<'a>(a: &Value<'a>, b: &Value<'a>, meter: &mut Meter) -> Result<bool> {
-    equal_within(DEEPEST_VALUE, a, b, meter)
+/// Whether two values are equal throughout. Values of different types are not.
+pub fn equal<'a>(a: &Value<'a>, b: &Value<'a>, budget: &mut Budget) -> Result<bool> {
+    equal_within(DEEPEST_VALUE, a, b, budget)
 }
 
 /// The place of the first of `items` that equals `wanted`.
-pub(crate) fn position<'v, 'a: 'v>(
+pub fn position<'v, 'a: 'v>(
     items: impl IntoIterator<Item = &'v Value<'a>>,
     wanted: &Value<'a>,
-    meter: &mut Meter,
+    budget: &mut Budget,
 ) -> Result<Option<usize>> {
     for (place, item) in items.into_iter().enumerate() {
-        if equal(item, wanted, meter)? {
+        if equal(item, wanted, budget)? {
             return Ok(Some(place));
         }
     }
     Ok(None)
 }
 
-pub(crate) fn one_level_down(levels: usize) -> Result<usize> {
+/// Counts down from [`DEEPEST_VALUE`], for a walk that enters a list or a map.
+pub fn one_level_down(levels: usize) -> Result<usize> {
     let too_deep = || {
         Error::failed(format!(
             "a value is nested more than {DEEPEST_VALUE} levels deep"
@@ -70,12 +72,12 @@ fn equal_within<'a>(
     levels: usize,
     a: &Value<'a>,
     b: &Value<'a>,
-    meter: &mut Meter,
+    budget: &mut Budget,
 ) -> Result<bool> {
-    use Value::{Cidr, Format, Image, Ip, List, Map, Null, Optional, Quantity, Semver, Type, Url};
-    meter.spend(1)?;
-    meter.scan(length(a).min(length(b)))?;
-    let mut inner = |a, b| equal_within(one_level_down(levels)?, a, b, meter);
+    use Value::{List, Map, Null, Opaque, Optional, Quantity, Type};
+    budget.spend(1)?;
+    budget.scan(length(a).min(length(b)))?;
+    let mut inner = |a, b| equal_within(one_level_down(levels)?, a, b, budget);
     Ok(match (a, b) {
         (Null, Null) | (Optional(None), Optional(None)) => true,
         (List(a), List(b)) if a.json().is_some() && a.json() == b.json() => true,
@@ -99,12 +101,7 @@ fn equal_within<'a>(
         (Optional(Some(a)), Optional(Some(b))) => inner(a, b)?,
         (Type(a), Type(b)) => a == b,
         (Quantity(a), Quantity(b)) => a == b,
-        (Ip(a), Ip(b)) => a == b,
-        (Cidr(a), Cidr(b)) => a == b,
-        (Url(a), Url(b)) => a == b,
-        (Semver(a), Semver(b)) => a.cmp_precedence(b).is_eq(),
-        (Format(a), Format(b)) => a.name == b.name,
-        (Image(a), Image(b)) => a == b,
+        (Opaque(a), Opaque(b)) => a.equals(b),
         _ => order(a, b) == Some(Ordering::Equal),
     })
 }
