@@ -2,20 +2,33 @@
 //!
 //! [`generated`] lists the files. Each is committed, so that no build needs this program, and a
 //! test fails for one that is stale.
+//!
+//! The tables that come from a running API server start in `tests/oracle`, which also tests that
+//! they are current. `xtask schemas` prints one of them, from OpenAPI schemas on standard input.
 
 mod reference;
 mod template;
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs, io};
 
 use admission_compiler::settings;
 use admission_install::chart;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 fn main() -> Result<()> {
-    for (path, text) in generated()? {
-        fs::write(in_repository(path), text).with_context(|| format!("cannot write {path}"))?;
+    match env::args().nth(1).as_deref() {
+        None => {
+            for (path, text) in generated()? {
+                fs::write(in_repository(path), text)
+                    .with_context(|| format!("cannot write {path}"))?;
+            }
+        }
+        Some("schemas") => {
+            let schemas = serde_json::from_reader(io::stdin().lock())?;
+            print!("{}", admission_patch::table_of(&schemas));
+        }
+        Some(other) => bail!("expected `schemas` or no argument, and not {other:?}"),
     }
     Ok(())
 }
