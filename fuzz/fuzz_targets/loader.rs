@@ -3,7 +3,7 @@
 
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{self, Phase};
-use admission_placement::Server;
+use admission_compiler::install::Server;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let files = [("p".to_owned(), text.to_owned())].into();

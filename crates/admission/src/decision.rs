@@ -2,15 +2,18 @@
 
 use crate::evaluation::MOST_VIOLATIONS;
 use crate::status::Status;
-use crate::{Evaluation, Mode, PatchOperation, Registration, Request, Violation, warnings};
+use crate::{
+    Evaluation, Mode, Outcome, PatchOperation, Registration, Request, RuleResult, Violation,
+    warnings,
+};
 
 /// The answer to a request.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Decision {
-    /// Every violation, up to a cap, and what became of it.
-    pub findings: Vec<Finding>,
-    /// How many violations there are beyond `findings`.
+    /// The new violations, then the existing ones, each up to a cap, and then all other results.
+    pub results: Vec<RuleResult>,
+    /// How many violations there are beyond those in `results`.
     pub omitted: usize,
     /// The warnings for the user, within the API server's limits.
     pub warnings: Vec<String>,
@@ -22,36 +25,10 @@ pub struct Decision {
     pub mode: Mode,
     /// The reason of the exemption that was used.
     pub exemption: Option<String>,
-    /// Each rule that could not be judged, with what it lacked.
-    pub unchecked: Vec<(&'static str, String)>,
     /// Policies' own entries for the audit log.
     pub(crate) annotations: Vec<(String, String)>,
-    /// The policies that changed the object or would have, with their modes.
-    pub(crate) mutators: Vec<(&'static str, Mode)>,
     /// The denial, whether or not the mode lets it stand.
     pub(crate) status: Option<Status>,
-}
-
-/// A violation, and what became of it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Finding {
-    /// What is wrong.
-    pub violation: Violation,
-    /// What became of it.
-    pub outcome: Outcome,
-    pub(crate) mode: Mode,
-}
-
-/// What became of a violation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// It denied the request.
-    Denied,
-    /// It would have, but for `warn` or `audit` mode.
-    WouldDeny,
-    /// The stored object has it too, so it is only a warning.
-    Existing,
 }
 
 /// What happens to the write.
@@ -66,59 +43,62 @@ pub enum Verdict {
 }
 
 impl Decision {
-    /// `findings` are the new violations that no exemption lifted, and `rest` is all else.
+    /// `failures` are the new violations that no exemption covers, and `rest` is all else.
     pub(crate) fn new(
-        mut findings: Vec<Finding>,
+        mut failures: Vec<(Violation, Mode)>,
         rest: Evaluation,
         mode: Mode,
         webhook: &Registration,
         request: &Request<'_>,
     ) -> Self {
-        let deciding = findings
-            .iter()
-            .filter(|finding| mode != Mode::Deny || finding.mode == mode);
-        let status = Status::of(deciding.map(|finding| &finding.violation), webhook, request);
+        let deciding = (failures.iter()).filter(|(_, own)| mode != Mode::Deny || *own == mode);
+        let status = Status::of(deciding.map(|(violation, _)| violation), webhook, request);
         let (patch, unapplied_patch) = match mode {
             Mode::Deny if status.is_some() => (Vec::new(), Vec::new()),
-            _ if rest.patch.is_empty() => (rest.mutation.patch, rest.mutation.withheld),
+            _ if rest.patch.is_empty() => rest.policy_patches,
             Mode::Deny => (rest.patch, Vec::new()),
             Mode::Warn | Mode::Audit => (Vec::new(), rest.patch),
         };
-        let outcome = Outcome::Existing;
-        let existing = rest.existing.into_iter();
-        let mut existing = existing
-            .map(|violation| Finding {
-                violation,
-                outcome,
-                mode,
-            })
-            .collect();
-        let omitted = [cut(&mut findings), cut(&mut existing)];
-        findings.append(&mut existing);
+        let mut existing = Vec::from_iter(rest.existing.into_iter().map(|it| (it, Mode::Warn)));
+        let omitted = [cut(&mut failures), cut(&mut existing)].concat();
+        let result = |outcome: fn(Violation) -> Outcome| {
+            move |(it, mode): (Violation, Mode)| RuleResult::new(it.rule.clone(), outcome(it), mode)
+        };
+        let results = (failures.into_iter().map(result(Outcome::Fail)))
+            .chain(existing.into_iter().map(result(Outcome::Existing)))
+            .chain(rest.others);
         let mut decision = Self {
-            findings,
-            omitted: omitted
-                .iter()
-                .flatten()
-                .map(|each| each.violation.stands_for)
-                .sum(),
-            warnings: Vec::new(),
+            results: results.collect(),
+            omitted: omitted.iter().map(|(count, _)| count).sum(),
             patch,
             unapplied_patch,
             mode,
-            exemption: rest.exemption,
-            unchecked: rest.unchecked,
             annotations: rest.annotations,
-            mutators: rest
-                .mutation
-                .policies
-                .into_iter()
-                .filter_map(|(name, mode)| Some((name, mode?)))
-                .collect(),
             status,
+            ..Self::default()
         };
-        decision.warnings = warnings::of(&decision, omitted.iter().flatten(), rest.advice);
+        let omitted_warnings = omitted.iter().filter(|(_, mode)| *mode == Mode::Warn);
+        let omitted_warnings = omitted_warnings.map(|(count, _)| count).sum();
+        decision.warnings = warnings::of(&decision, omitted_warnings, rest.advice);
         decision
+    }
+
+    /// The violations among its results, new and existing.
+    pub fn violations(&self) -> impl Iterator<Item = &Violation> {
+        self.results.iter().filter_map(RuleResult::violation)
+    }
+
+    /// Each rule that could not be evaluated, with what it lacked.
+    pub fn unchecked(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.results.iter().filter_map(|it| match &it.outcome {
+            Outcome::NotChecked(why) => Some((&*it.rule, why.as_str())),
+            _ => None,
+        })
+    }
+
+    /// The results of the policies that changed the object, or would have.
+    pub(crate) fn mutations(&self) -> impl Iterator<Item = &RuleResult> {
+        (self.results.iter()).filter(|it| matches!(it.outcome, Outcome::Patch))
     }
 
     /// Whether the write goes ahead.
@@ -154,10 +134,10 @@ impl Decision {
     }
 
     /// The name of each rule that failed, and of each policy that made a change, once.
-    pub fn rules(&self) -> Vec<&'static str> {
+    pub fn rules(&self) -> Vec<&str> {
         let mut rules = Vec::new();
-        let failed = self.findings.iter().map(|finding| finding.violation.rule);
-        for rule in failed.chain(self.mutators.iter().map(|(name, _)| *name)) {
+        let failed = self.violations().map(|violation| &*violation.rule);
+        for rule in failed.chain(self.mutations().map(|it| &*it.rule)) {
             if !rules.contains(&rule) {
                 rules.push(rule);
             }
@@ -168,7 +148,9 @@ impl Decision {
     /// Where policies changed the object or would have. The values may be secrets.
     pub fn mutated_paths(&self) -> Option<Vec<&str>> {
         let operations = self.patch.iter().chain(&self.unapplied_patch);
-        (!self.mutators.is_empty()).then(|| operations.map(|it| it.path.as_str()).collect())
+        self.mutations()
+            .next()
+            .map(|_| operations.map(|it| it.path.as_str()).collect())
     }
 
     pub(crate) fn unapplied_paths(&self) -> Vec<&str> {
@@ -183,22 +165,17 @@ impl Decision {
     }
 }
 
-/// Takes out those that are past the cap, the most lenient first, and those that were only counted.
-fn cut(findings: &mut Vec<Finding>) -> Vec<Finding> {
-    if findings.len() > MOST_VIOLATIONS {
-        findings.sort_by_key(|finding| std::cmp::Reverse(finding.mode.strictness()));
+/// Takes out the violations that are past the cap, the most lenient first, and gives how many
+/// violations of which mode are not listed.
+fn cut(listed: &mut Vec<(Violation, Mode)>) -> Vec<(usize, Mode)> {
+    if listed.len() > MOST_VIOLATIONS {
+        listed.sort_by_key(|(_, mode)| std::cmp::Reverse(mode.strictness()));
     }
-    let mut omitted = findings.split_off(findings.len().min(MOST_VIOLATIONS));
-    for finding in findings
-        .iter_mut()
-        .filter(|each| each.violation.stands_for > 1)
-    {
-        let mut others = finding.clone();
-        others.violation.stands_for -= 1;
-        finding.violation.stands_for = 1;
-        omitted.push(others);
-    }
-    omitted
+    let past_the_cap = listed.split_off(listed.len().min(MOST_VIOLATIONS));
+    let only_counted =
+        (listed.iter_mut()).map(|(it, mode)| (std::mem::replace(&mut it.stands_for, 1) - 1, *mode));
+    let past_the_cap = past_the_cap.iter().map(|(it, mode)| (it.stands_for, *mode));
+    only_counted.chain(past_the_cap).collect()
 }
 
 impl Verdict {

@@ -24,7 +24,7 @@ pub struct Description {
     pub registration: Registration,
     /// The entries of its webhook configuration. With none, it has nothing to be called for.
     pub routes: Vec<Route>,
-    /// All that it may judge, in a write or in an audit.
+    /// All that it may evaluate, in a write or in an audit.
     pub reach: Vec<MatchRule>,
     /// Whether a request that is not a dry run writes anything.
     pub has_side_effects: bool,
@@ -43,7 +43,7 @@ pub struct RbacRule {
 }
 
 impl RbacRule {
-    /// The right to `verb` a resource of `api_version`.
+    /// The rule that allows `verb` on a resource of `api_version`.
     pub fn new(verb: &str, api_version: &str, resource: &str) -> Self {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let [group, version, resource, verb] = [group, version, resource, verb].map(str::to_owned);
@@ -68,7 +68,9 @@ impl fmt::Display for RbacRule {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Route {
-    /// What tells it from the webhook's other routes, in hex digits. The plain route has none.
+    /// What its name begins with, in hex digits. The plain entry has none.
+    pub name: String,
+    /// What tells the function which entry calls it, in hex digits. It is part of the URL.
     pub id: String,
     /// The requests that it is called for.
     pub rules: Vec<MatchRule>,
@@ -78,7 +80,7 @@ pub struct Route {
     pub object_selector: serde_json::Map<String, Value>,
     /// The CEL that they must meet, by name.
     pub conditions: BTreeMap<&'static str, String>,
-    /// Whether a write that cannot be judged is refused, as long as the mode is `deny`.
+    /// Whether a write that cannot be evaluated is refused, as long as the mode is `deny`.
     pub fails_closed: bool,
     /// Whether it shares its id with the route before it, and takes what that one leaves.
     pub is_remainder: bool,
@@ -139,7 +141,7 @@ impl From<Registration> for Description {
 }
 
 impl Description {
-    /// Whether an object of this resource may be judged when it is created or updated.
+    /// Whether an object of this resource may be evaluated when it is created or updated.
     pub fn reaches(&self, group: &str, resource: &str) -> bool {
         let lists = |all: &[String], one: &str| all.iter().any(|each| each == "*" || each == one);
         self.reach.iter().any(|rule| {

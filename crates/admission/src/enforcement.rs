@@ -1,4 +1,4 @@
-//! How one webhook's mode and exemptions turn a judgement into a decision.
+//! How one webhook's mode and exemptions turn an evaluation into a decision.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::settings::{Exemption, Overrides, Subject};
 use crate::{
-    Decision, Evaluation, Finding, Guard, Mode, Outcome, Registration, Request, Settings,
+    Decision, Evaluation, Guard, Mode, Outcome, Registration, Request, RuleResult, Settings,
     SettingsError, Violation,
 };
 
@@ -21,8 +21,8 @@ pub(crate) struct Enforcement {
     own_exemptions: Vec<usize>,
 }
 
-/// The enforcement of one request.
-pub(crate) struct Case<'e> {
+/// The modes and exemptions that apply to one request.
+pub(crate) struct Resolver<'e> {
     enforcement: &'e Enforcement,
     /// Those that match it.
     exemptions: Vec<&'e Exemption>,
@@ -30,7 +30,7 @@ pub(crate) struct Case<'e> {
 
 /// What the settings make of one rule, or of the patch.
 struct Treatment<'e> {
-    /// `None` if it is lifted.
+    /// `None` if it is exempt.
     mode: Option<Mode>,
     /// The exemption that made a difference.
     exemption: Option<&'e Exemption>,
@@ -61,13 +61,13 @@ impl Enforcement {
         self.overrides.mode.unwrap_or(fallback)
     }
 
-    pub fn case(&self, request: &Request<'_>, now: Timestamp) -> Case<'_> {
+    pub fn resolver(&self, request: &Request<'_>, now: Timestamp) -> Resolver<'_> {
         let mut exemptions = Vec::new();
         if !self.own_exemptions.is_empty() {
             let subject = Subject::of(request);
             exemptions.extend(self.exemptions().filter(|each| each.matches(&subject, now)));
         }
-        Case {
+        Resolver {
             enforcement: self,
             exemptions,
         }
@@ -76,14 +76,16 @@ impl Enforcement {
     /// Whether any request can still be denied or patched.
     pub fn has_effect(&self) -> bool {
         let covers_all = |each: &Exemption| {
-            self.reaches_every_rule(each) && each.covers_every_request(&self.registration)
+            self.covers_every_rule(each) && each.covers_every_request(&self.registration)
         };
         self.mode(self.registration.guard != Guard::Nothing) == Mode::Deny
             && !self.exemptions().any(covers_all)
     }
 
     pub fn exempt_namespaces(&self) -> Vec<String> {
-        let whole = self.exemptions().filter(|each| self.lifts_every_rule(each));
+        let whole = self
+            .exemptions()
+            .filter(|each| self.exempts_every_rule(each));
         let mut namespaces: Vec<_> = whole.flat_map(Exemption::whole_namespaces).collect();
         namespaces.sort();
         namespaces.dedup();
@@ -94,20 +96,20 @@ impl Enforcement {
         (self.own_exemptions.iter()).map(|&place| &self.all_exemptions[place])
     }
 
-    fn reaches_every_rule(&self, exemption: &Exemption) -> bool {
+    fn covers_every_rule(&self, exemption: &Exemption) -> bool {
         exemption.covers(None)
             && (exemption.is_named() || self.registration.guard == Guard::Nothing)
     }
 
-    fn lifts_every_rule(&self, exemption: &Exemption) -> bool {
-        !exemption.only_warns() && self.reaches_every_rule(exemption)
+    fn exempts_every_rule(&self, exemption: &Exemption) -> bool {
+        !exemption.only_warns() && self.covers_every_rule(exemption)
     }
 }
 
-impl<'e> Case<'e> {
+impl<'e> Resolver<'e> {
     /// Whether the rules need not even run.
     pub fn is_wholly_exempt(&self) -> bool {
-        (self.exemptions.iter()).any(|each| self.enforcement.lifts_every_rule(each))
+        (self.exemptions.iter()).any(|each| self.enforcement.exempts_every_rule(each))
     }
 
     pub fn mode_of(&self, rule: &str) -> Option<Mode> {
@@ -119,62 +121,73 @@ impl<'e> Case<'e> {
         if general.mode.is_none() {
             evaluation.keep_only_violations();
         }
-        let is_kept = |rule| self.mode_of(rule).is_some();
-        evaluation.existing.retain(|each| is_kept(each.rule));
-        evaluation.unchecked.retain(|(rule, _)| is_kept(rule));
+        let is_kept = |rule: &str| self.mode_of(rule).is_some();
+        evaluation.existing.retain(|each| is_kept(&each.rule));
+        for result in &mut evaluation.others {
+            if matches!(result.outcome, Outcome::NotChecked(_)) && !is_kept(&result.rule) {
+                result.outcome = Outcome::Exempt;
+            }
+        }
 
-        let mut judged: Vec<_> = (evaluation.take_violations().into_iter())
+        let mut violations: Vec<_> = (evaluation.take_violations().into_iter())
             .map(|violation| (self.treatment_of(&violation), violation))
             .collect();
-        let modes = judged.iter().filter_map(|(treatment, _)| treatment.mode);
-        let modes = modes.chain(evaluation.mutation.withholding_mode());
+        let unapplied = (evaluation.others.iter())
+            .filter(|it| matches!(it.outcome, Outcome::Patch) && it.mode != Mode::Deny);
+        let modes = violations
+            .iter()
+            .filter_map(|(treatment, _)| treatment.mode);
+        let modes = modes.chain(unapplied.map(|it| it.mode));
         let strictest = modes.max_by_key(|mode| mode.strictness());
         let is_sole = |(treatment, violation): &(Treatment<'_>, Violation)| {
             violation.is_overriding && strictest.is_some() && treatment.mode == strictest
         };
-        if let Some(sole) = judged.iter().position(is_sole) {
-            judged = vec![judged.swap_remove(sole)];
+        if let Some(sole) = violations.iter().position(is_sole) {
+            violations = vec![violations.swap_remove(sole)];
             evaluation = Evaluation::default();
         }
 
-        let spoke_for_all = general.mode.is_none() || !evaluation.patch.is_empty();
-        let general_exemption = general
-            .exemption
-            .filter(|_| judged.is_empty() && spoke_for_all);
-        let exemption = judged.iter().find_map(|(treatment, _)| treatment.exemption);
-        let mut mutators = evaluation.mutation.policies.iter();
-        let for_a_mutator =
-            mutators.find_map(|(name, _)| self.treatment(Some(name), false, Mode::Deny).exemption);
-        let exemption = exemption.or(for_a_mutator).or(general_exemption);
-        if let Some(exemption) = exemption {
-            evaluation.exemption = Some(exemption.reason.clone());
-        }
-        let findings = judged.into_iter().filter_map(|(treatment, violation)| {
-            let mode = treatment.mode?;
-            let outcome = if mode == Mode::Deny {
-                Outcome::Denied
-            } else {
-                Outcome::WouldDeny
-            };
-            Some(Finding {
-                violation,
-                outcome,
-                mode,
-            })
+        let covers_the_rest = general.mode.is_none() || !evaluation.patch.is_empty();
+        let of_a_mutation = |result: &RuleResult| match result.outcome {
+            Outcome::Patch | Outcome::Exempt => {
+                (self.treatment(Some(&result.rule), false, Mode::Deny)).exemption
+            }
+            _ => None,
+        };
+        let exemption = (violations.iter().find_map(|(it, _)| it.exemption))
+            .or_else(|| evaluation.others.iter().find_map(of_a_mutation))
+            .or((general.exemption).filter(|_| violations.is_empty() && covers_the_rest));
+        let exception = evaluation.others.iter().find_map(|it| match &it.outcome {
+            Outcome::Excepted { exception, .. } => Some(format!("PolicyException {exception}")),
+            _ => None,
         });
+        let mut failures = Vec::new();
+        for (treatment, violation) in violations {
+            match treatment.mode {
+                Some(mode) => failures.push((violation, mode)),
+                None => {
+                    let exempt =
+                        RuleResult::new(violation.rule, Outcome::Exempt, violation.own_mode);
+                    evaluation.others.push(exempt);
+                }
+            }
+        }
         let Enforcement { registration, .. } = self.enforcement;
         let own_mode = self
             .enforcement
             .mode(registration.guard == Guard::Everything);
         let mode = strictest.or(general.mode).unwrap_or(own_mode);
-        Decision::new(findings.collect(), evaluation, mode, registration, request)
+        Decision {
+            exemption: exemption.map(|it| it.reason.clone()).or(exception),
+            ..Decision::new(failures, evaluation, mode, registration, request)
+        }
     }
 
     fn treatment_of(&self, violation: &Violation) -> Treatment<'e> {
         self.treatment(
-            Some(violation.rule),
+            Some(&violation.rule),
             violation.is_immutability,
-            violation.own_mode(),
+            violation.own_mode,
         )
     }
 
@@ -193,10 +206,14 @@ impl<'e> Case<'e> {
         let mode = self.enforcement.mode(is_guarded).at_most(own_mode);
         let applicable = (self.exemptions.iter().copied())
             .filter(|each| each.covers(rule) && (each.is_named() || !is_guarded));
-        let widest = applicable
-            .min_by_key(|each| (each.only_warns(), !self.enforcement.lifts_every_rule(each)));
+        let widest = applicable.min_by_key(|each| {
+            (
+                each.only_warns(),
+                !self.enforcement.exempts_every_rule(each),
+            )
+        });
         let (mode, exemption) = match widest {
-            Some(lifting) if !lifting.only_warns() => (None, widest),
+            Some(exempting) if !exempting.only_warns() => (None, widest),
             Some(_) if mode == Mode::Deny => (Some(Mode::Warn), widest),
             _ => (Some(mode), None),
         };

@@ -6,9 +6,8 @@ use futures_util::FutureExt;
 use serde_json::Value;
 
 use crate::existing::Memory;
-use crate::patch::Mutation;
 use crate::violation::Class;
-use crate::{Field, PatchOperation, Unreadable, Violation, patch};
+use crate::{Field, Outcome, PatchOperation, RuleResult, Unreadable, Violation, patch};
 
 /// Past this many, violations are only counted.
 pub(crate) const MOST_VIOLATIONS: usize = 200;
@@ -26,10 +25,11 @@ pub struct Evaluation {
     pub(crate) existing: Vec<Violation>,
     pub(crate) advice: Vec<String>,
     pub(crate) patch: Vec<PatchOperation>,
-    pub(crate) mutation: Mutation,
-    pub(crate) unchecked: Vec<(&'static str, String)>,
+    /// The results that are no violations.
+    pub(crate) others: Vec<RuleResult>,
+    /// What policies in `deny` mode do to the object, and what the others would do to that result.
+    pub(crate) policy_patches: (Vec<PatchOperation>, Vec<PatchOperation>),
     pub(crate) annotations: Vec<(String, String)>,
-    pub(crate) exemption: Option<String>,
     pub(crate) memory: Memory,
     pub(crate) violations_seen: usize,
 }
@@ -89,14 +89,21 @@ impl Evaluation {
         }
     }
 
-    /// Records what policies do to the object.
-    pub fn mutate(&mut self, mutation: Mutation) {
-        self.mutation = mutation;
+    /// Records a policy's result.
+    pub fn record(&mut self, result: RuleResult) {
+        match result.outcome {
+            Outcome::Fail(violation) => self.violate(Violation {
+                own_mode: result.mode,
+                ..violation
+            }),
+            _ => self.others.push(result),
+        }
     }
 
-    /// Records that `rule` needs something that is not there.
-    pub fn leave_unchecked(&mut self, rule: &'static str, why: String) {
-        self.unchecked.push((rule, why));
+    /// Records what the policies in `deny` mode do to the object, and what the others would do to
+    /// that result. Each builds on those before it, so the caller has applied their modes already.
+    pub fn mutate(&mut self, patch: Vec<PatchOperation>, unapplied: Vec<PatchOperation>) {
+        self.policy_patches = (patch, unapplied);
     }
 
     /// Adds a policy's own entry to the API server's audit log.
@@ -104,14 +111,9 @@ impl Evaluation {
         self.annotations.push((key, value));
     }
 
-    /// Records that the webhook itself let the request off a rule.
-    pub fn excuse(&mut self, reason: String) {
-        self.exemption.get_or_insert(reason);
-    }
-
     pub(crate) async fn unless_it_panics(rules: impl Future<Output = Self>) -> Self {
-        let judged = AssertUnwindSafe(rules).catch_unwind().await;
-        judged.unwrap_or_else(|_| Violation::panic().into())
+        let evaluated = AssertUnwindSafe(rules).catch_unwind().await;
+        evaluated.unwrap_or_else(|_| Violation::panic().into())
     }
 
     pub(crate) fn take_violations(&mut self) -> Vec<Violation> {

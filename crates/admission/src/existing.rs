@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use crate::settings::ExistingViolations;
 use crate::{Context, Evaluation, Field, Request, Violation};
 
-/// What a judgement does with each violation as it arrives.
+/// What an evaluation does with each violation as it arrives.
 #[derive(Debug, Default)]
 pub(crate) enum Memory {
     #[default]
@@ -91,7 +91,7 @@ impl Fingerprints {
     fn of(&self, violation: &Violation) -> u64 {
         self.0
             .hasher()
-            .hash_one((violation.rule, &violation.field, &violation.value))
+            .hash_one((&violation.rule, &violation.field, &violation.value))
     }
 
     pub(crate) fn record(&mut self, violation: &Violation) {

@@ -53,7 +53,7 @@ pub enum Lookups<'a> {
 pub struct Reader {
     /// The RBAC for that.
     pub grants: &'static [Grant],
-    /// What its object is about. Two objects about the same one are rivals.
+    /// What its object is about. Two objects about the same one are duplicates.
     pub referent: Referent,
 }
 

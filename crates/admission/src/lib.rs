@@ -1,7 +1,13 @@
 //! Kubernetes admission control with no I/O.
 //!
-//! A [`Webhook`] reads a [`Request`] and returns a [`Evaluation`]. A [`Reviewer`] holds one webhook
-//! and its [`Settings`], applies the mode and the exemptions, and returns a [`Decision`].
+//! A [`Webhook`] reads a [`Request`] and returns an [`Evaluation`]. The main type is the
+//! [`Reviewer`], which holds one webhook and its [`Settings`], and returns a [`Decision`].
+//!
+//! # Invariants
+//!
+//! - Modes and exemptions are resolved here and nowhere else. They only ever relax a rule.
+//! - What cannot be read or evaluated is a violation or a warning, and never passes in silence.
+//! - A reply stays within the API server's limits, and users' text in it is escaped.
 //!
 //! # Example
 //!
@@ -33,11 +39,11 @@
 //!
 //!     type Settings = NoSettings;
 //!
-//!     async fn judge(&self, request: &Request<'_>, context: &Context) -> Judgement {
-//!         context.inspect(request, |deployment, judgement| {
+//!     async fn evaluate(&self, request: &Request<'_>, context: &Context) -> Evaluation {
+//!         context.inspect(request, |deployment, evaluation| {
 //!             let paused = deployment.get("spec").get("paused");
-//!             if judgement.read(paused.boolean()) == Some(Some(true)) {
-//!                 judgement.violate(Violation::forbidden("paused", &paused, "do not pause"));
+//!             if evaluation.read(paused.boolean()) == Some(Some(true)) {
+//!                 evaluation.violate(Violation::forbidden("paused", &paused, "do not pause"));
 //!             }
 //!         })
 //!     }
@@ -59,6 +65,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod cel;
 mod decision;
 mod description;
 mod enforcement;
@@ -76,6 +83,7 @@ mod probe;
 mod quantity;
 mod reply;
 mod request;
+mod result;
 mod reviewer;
 mod screen;
 mod settings;
@@ -87,7 +95,7 @@ mod warnings;
 mod webhook;
 pub mod workloads;
 
-pub use decision::{Decision, Finding, Outcome, Verdict};
+pub use decision::{Decision, Verdict};
 pub use description::{Description, MatchRule, RbacRule, Route};
 pub use equality::Shape;
 pub use evaluation::Evaluation;
@@ -97,13 +105,15 @@ pub use int_or_percent::IntOrPercent;
 pub use json::{Member, Raw};
 pub use known::KnownObjects;
 pub use names::*;
-pub use patch::{Mutation, PatchOperation, Verb};
+pub use patch::{PatchOperation, Verb};
 pub use probe::{MEASURE_LABEL, NEAR_LIMIT_RULE, PROBE_LABEL, REPORT_LABEL, Report};
 pub use quantity::{Quantity, QuantityError, arithmetic};
 pub use request::{HostContext, NotAReview, Operation, Request};
+pub use result::{Origin, Outcome, RuleResult};
 pub use reviewer::Reviewer;
 pub use settings::bundle::Bundle;
+pub use settings::exemption::conditions::Exemptions;
 pub use settings::{FailurePolicy, Language, Mode, SectionSchema, Settings, SettingsError};
 pub use text::{printable, printable_json, quote, shorten};
-pub use violation::{Statement, Violation};
+pub use violation::{Cause, PolicyDetails, Violation};
 pub use webhook::{Context, DynWebhook, Guard, ModeOf, Registration, Role, Webhook};

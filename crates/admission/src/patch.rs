@@ -3,7 +3,6 @@
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 use serde_json::{Map, Value};
 
-use crate::Mode;
 use crate::field::Path;
 
 /// One operation. A [`Webhook`](crate::Webhook)'s is always an `add`, which replaces the value of a
@@ -31,18 +30,6 @@ pub enum Verb {
     Remove,
 }
 
-/// What policies do to an object. Each depends on those before it, so they have been held to their
-/// modes and exemptions already.
-#[derive(Debug, Default)]
-pub struct Mutation {
-    /// What those in `deny` mode do.
-    pub patch: Vec<PatchOperation>,
-    /// What the others would do to that result.
-    pub withheld: Vec<PatchOperation>,
-    /// Each policy that made a change or would have, with its mode. An exempt one has none.
-    pub policies: Vec<(&'static str, Option<Mode>)>,
-}
-
 impl PatchOperation {
     /// One that is not bookkeeping.
     pub fn new(verb: Verb, path: String, value: Value) -> Self {
@@ -66,16 +53,6 @@ impl Serialize for PatchOperation {
             fields.serialize_field("value", &self.value)?;
         }
         fields.end()
-    }
-}
-
-impl Mutation {
-    /// The strictest mode that held a change back.
-    pub(crate) fn withholding_mode(&self) -> Option<Mode> {
-        let modes = self.policies.iter().filter_map(|(_, mode)| *mode);
-        modes
-            .filter(|mode| *mode != Mode::Deny)
-            .max_by_key(|mode| mode.strictness())
     }
 }
 

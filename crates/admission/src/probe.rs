@@ -15,7 +15,7 @@ pub const REPORT_LABEL: &str = "lambda-admission/probe-report";
 /// they are. That loads the API server, so only `doctor` asks.
 pub const MEASURE_LABEL: &str = "lambda-admission/probe-measure";
 
-/// The rule of the finding that becomes [`Report::near_limit`].
+/// The rule of the violation that becomes [`Report::near_limit`].
 pub const NEAR_LIMIT_RULE: &str = "lookup-near-limit";
 
 const LONGEST_CAUSE: usize = 512;
@@ -48,8 +48,7 @@ pub(crate) fn sign(reviewer: &Reviewer, request: &Request<'_>, decision: &mut De
     let mut signature = vec![format!("probe reached {function}")];
     if has(REPORT_LABEL) {
         let message_of = |is_wanted: fn(&Violation) -> bool| {
-            let mut violations = decision.findings.iter().map(|finding| &finding.violation);
-            let found = violations.find(|violation| is_wanted(violation));
+            let found = decision.violations().find(|violation| is_wanted(violation));
             found.map(|violation| shorten(&violation.message, LONGEST_CAUSE).into())
         };
         let report = Report {

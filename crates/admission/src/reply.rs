@@ -71,11 +71,11 @@ impl Decision {
             note("would-be", verdict.name());
             if let Some(status) = &self.status {
                 note("rules", &self.rules().join(","));
-                let mut statements = self.findings.iter().flat_map(|it| it.violation.statement());
-                if !statements.any(|it| it.may_quote_a_secret) {
+                let mut details = self.violations().flat_map(|it| &it.policy);
+                if !details.any(|it| it.may_quote_a_secret) {
                     note("message", &status.message);
                 }
-            } else if self.mutators.is_empty() {
+            } else if self.mutations().next().is_none() {
                 note("patch", &to_json(&self.unapplied_patch));
             } else {
                 note("rules", &self.rules().join(","));

@@ -61,19 +61,17 @@ impl Reviewer {
             language: self.language,
             existing_violations: self.existing_violations,
         };
-        let case = self.enforcement.case(request, now);
-        let evaluation = if case.is_wholly_exempt() {
+        let resolver = self.enforcement.resolver(request, now);
+        let evaluation = if resolver.is_wholly_exempt() {
             Evaluation::default()
         } else {
-            let mode_of = |rule: &str| case.mode_of(rule);
+            let mode_of = |rule: &str| resolver.mode_of(rule);
             Evaluation::unless_it_panics(async {
-                self.webhook
-                    .evaluate_knowing(request, &context, &mode_of)
-                    .await
+                self.webhook.evaluate(request, &context, &mode_of).await
             })
             .await
         };
-        let mut decision = case.decide(request, evaluation);
+        let mut decision = resolver.decide(request, evaluation);
         probe::sign(self, request, &mut decision);
         decision
     }
@@ -88,10 +86,14 @@ impl Reviewer {
         self.webhook.description()
     }
 
-    /// Whether a CREATE is judged in `deny` mode.
+    /// The mode that the settings give a CREATE. A policy's own action may be more lenient.
+    pub fn mode(&self) -> Mode {
+        (self.enforcement).mode(self.registration().guard == Guard::Everything)
+    }
+
+    /// Whether a CREATE is evaluated in `deny` mode.
     pub fn enforces(&self) -> bool {
-        let is_guarded = self.registration().guard == Guard::Everything;
-        self.enforcement.mode(is_guarded) == Mode::Deny
+        self.mode() == Mode::Deny
     }
 
     /// `Ignore` if the settings leave nothing to deny or patch, unless they say otherwise.

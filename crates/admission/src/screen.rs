@@ -4,8 +4,8 @@ use futures_util::future::BoxFuture;
 
 use crate::existing::lets_deletion_proceed;
 use crate::{
-    Context, Description, DynWebhook, Evaluation, Operation, Registration, Request, Unreadable,
-    Webhook, quote,
+    Context, Description, DynWebhook, Evaluation, ModeOf, Operation, Registration, Request,
+    Unreadable, Webhook, quote,
 };
 
 pub(crate) struct Screened<W>(pub W);
@@ -22,6 +22,7 @@ impl<W: Webhook> DynWebhook for Screened<W> {
         &'a self,
         request: &'a Request<'a>,
         context: &'a Context,
+        _: ModeOf<'a>,
     ) -> BoxFuture<'a, Evaluation> {
         Box::pin(async {
             let evaluation = match screen(request, &W::REGISTRATION) {

@@ -1,7 +1,7 @@
 //! The settings document, as `admitctl --settings`, `ADMISSION_SETTINGS` and a bundle hold it.
 
 pub(crate) mod bundle;
-mod exemption;
+pub(crate) mod exemption;
 mod globs;
 mod schema;
 
@@ -200,6 +200,11 @@ impl Settings {
     /// Whether the built-in webhooks are installed, where their own sections do not say.
     pub fn builtins(&self) -> bool {
         self.general.builtins.unwrap_or_else(is_on_by_default)
+    }
+
+    /// Whether the settings say `placement: function`.
+    pub fn places_all_in_functions(&self) -> bool {
+        self.general.placement == Placement::Function
     }
 
     /// The `enabled` and the `failurePolicy` of a function's section, which only admitctl reads.

@@ -9,7 +9,7 @@ use crate::{Registration, Request, Violation};
 
 const LONGEST_MESSAGE: usize = 1024;
 /// The 5 KiB that the API server allows a policy's message, and the names around it.
-const LONGEST_STATEMENT: usize = 6 * 1024;
+const LONGEST_POLICY_DENIAL: usize = 6 * 1024;
 
 /// A `meta/v1` Status.
 #[derive(Debug, Serialize)]
@@ -51,10 +51,10 @@ impl Status {
             .iter()
             .find(|each| each.class == Class::Unreadable);
         let first = unreadable.or(violations.first())?;
-        if let Some(statement) = first.statement() {
+        if let Some(details) = &first.policy {
             return Some(Self::plain(
-                statement.code,
-                statement.reason,
+                details.code,
+                details.reason,
                 &denials(&violations),
             ));
         }
@@ -123,11 +123,11 @@ impl Status {
     }
 }
 
-/// The first of each policy, which is the one that its makers' program would give.
+/// The first of each policy, which is the one that its upstream engine would give.
 fn denials(violations: &[&Violation]) -> String {
     let firsts = violations.chunk_by(|one, next| one.rule == next.rule);
-    let statements = firsts.filter_map(|same| same.first()?.statement());
-    let denials = statements.map(|each| shorten(&each.denial, LONGEST_STATEMENT));
+    let details = firsts.filter_map(|same| same.first()?.policy.as_ref());
+    let denials = details.map(|each| shorten(&each.denial, LONGEST_POLICY_DENIAL));
     denials.collect::<Vec<_>>().join("; ")
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use crate::text::quote;
-use crate::{Mode, Quantity, Unreadable};
+use crate::{Mode, Origin, Quantity, Unreadable};
 
 /// One way in which a request breaks one rule. Its constructor sets the denial's code and form.
 ///
@@ -20,7 +20,7 @@ use crate::{Mode, Quantity, Unreadable};
 #[must_use]
 pub struct Violation {
     /// The rule's name, as the log line and reports give it.
-    pub rule: &'static str,
+    pub rule: Cow<'static, str>,
     /// The field's path, such as `spec.template.spec.containers[0].readinessProbe`.
     pub field: String,
     /// What is wrong.
@@ -34,16 +34,19 @@ pub struct Violation {
     pub(crate) is_easing: bool,
     pub(crate) is_overriding: bool,
     pub(crate) warns_with_fix: bool,
-    /// How many violations this is: more than one only past a judgement's cap.
+    /// How many violations this is: more than one only past an evaluation's cap.
     pub(crate) stands_for: usize,
-    pub(crate) statement: Option<Box<Statement>>,
+    /// The rule's own action, which the settings never raise.
+    pub(crate) own_mode: Mode,
+    /// What a user's policy adds. A built-in rule has none.
+    pub policy: Option<Box<PolicyDetails>>,
 }
 
-/// A policy's own action and words for a violation, in place of ours.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Statement {
-    /// The most that it leads to.
-    pub mode: Mode,
+/// How a policy's own engine would report a violation, and where the policy is written.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PolicyDetails {
+    /// Why the policy failed.
+    pub cause: Cause,
     /// The code of its denial.
     pub code: u16,
     /// The reason of its denial.
@@ -52,14 +55,24 @@ pub struct Statement {
     pub denial: String,
     /// The text of its warning.
     pub warning: String,
-    /// The file and the line of what failed, where they are known.
-    pub origin: Option<(String, usize)>,
-    /// Whether the policy could not be judged, because a lookup failed.
-    pub is_failed_lookup: bool,
-    /// Whether its words may quote a Secret, and so are for the request's author alone.
+    /// The file and the line of what failed.
+    pub origin: Origin,
+    /// Whether its messages may quote a Secret, and so are for the request's author alone.
     pub may_quote_a_secret: bool,
     /// Why the policy's `messageExpression` gave no message.
     pub message_error: Option<String>,
+}
+
+/// Why a policy failed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cause {
+    /// The validation at this index is false.
+    Validation(usize),
+    /// An expression could not be evaluated, a patch does not apply, or a parameter is missing.
+    #[default]
+    Error,
+    /// The cluster could not be read.
+    FailedLookup,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +89,7 @@ pub(crate) enum Class {
 impl Violation {
     fn new(class: Class, rule: &'static str, field: impl Display, message: String) -> Self {
         Self {
-            rule,
+            rule: rule.into(),
             field: field.to_string(),
             message,
             fix: Cow::default(),
@@ -87,7 +100,8 @@ impl Violation {
             is_overriding: false,
             warns_with_fix: false,
             stands_for: 1,
-            statement: None,
+            own_mode: Mode::Deny,
+            policy: None,
         }
     }
 
@@ -147,21 +161,16 @@ impl Violation {
     }
 
     /// A violation of a policy, which is about the object as a whole.
-    pub fn stated(policy: &'static str, message: String, statement: Statement) -> Self {
-        let class = if statement.is_failed_lookup {
-            Class::LookupFailed
-        } else {
-            Class::Denied
+    pub fn of_policy(name: &str, message: String, details: PolicyDetails) -> Self {
+        let class = match details.cause {
+            Cause::FailedLookup => Class::LookupFailed,
+            Cause::Validation(_) | Cause::Error => Class::Denied,
         };
         Self {
-            statement: Some(Box::new(statement)),
-            ..Self::new(class, policy, "", message)
+            rule: name.to_owned().into(),
+            policy: Some(Box::new(details)),
+            ..Self::new(class, "", "", message)
         }
-    }
-
-    /// What [`Self::stated`] was given.
-    pub fn statement(&self) -> Option<&Statement> {
-        self.statement.as_deref()
     }
 
     pub(crate) fn panic() -> Self {
@@ -207,25 +216,20 @@ impl Violation {
         Self { is_easing, ..self }
     }
 
-    /// Whether the rule could not be judged, because a lookup failed.
+    /// Whether the rule could not be evaluated, because a lookup failed.
     pub fn is_failed_lookup(&self) -> bool {
         self.class == Class::LookupFailed
     }
 
-    /// Whether the rule could not be judged, because it panicked.
+    /// Whether the rule could not be evaluated, because it panicked.
     pub fn is_panic(&self) -> bool {
         self.class == Class::Panic
     }
 
-    pub(crate) fn own_mode(&self) -> Mode {
-        self.statement()
-            .map_or(Mode::Deny, |statement| statement.mode)
-    }
-
     /// Whether no mode or exemption can tell the two apart.
     pub(crate) fn is_treated_as(&self, other: &Self) -> bool {
-        let key = |it: &Self| (it.rule, it.is_immutability, it.own_mode());
-        key(self) == key(other)
+        (&self.rule, self.is_immutability, self.own_mode)
+            == (&other.rule, other.is_immutability, other.own_mode)
     }
 }
 
@@ -234,7 +238,7 @@ impl Display for Violation {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.class {
             Class::Unreadable | Class::Panic => formatter.write_str(&self.message),
-            _ if self.statement.is_some() => formatter.write_str(&self.message),
+            _ if self.policy.is_some() => formatter.write_str(&self.message),
             _ => write!(formatter, "{}: {}", self.field, self.message),
         }
     }

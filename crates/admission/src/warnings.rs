@@ -1,7 +1,7 @@
 //! The warnings of a reply, within the API server's limits.
 
 use crate::text::{printable, shorten};
-use crate::{Decision, Finding, Mode, Outcome, Violation};
+use crate::{Decision, Mode, Outcome, RuleResult, Violation};
 
 /// In characters. The API server may cut a longer warning, and drops those past the total.
 const LONGEST_WARNING: usize = 256;
@@ -9,53 +9,41 @@ const LONGEST_TOTAL: usize = 4096;
 /// For the count of the rest, and for a probe's warning.
 const RESERVED: usize = 96;
 
-pub(crate) fn of<'f>(
-    decision: &Decision,
-    omitted: impl Iterator<Item = &'f Finding>,
-    advice: Vec<String>,
-) -> Vec<String> {
+pub(crate) fn of(decision: &Decision, omitted: usize, advice: Vec<String>) -> Vec<String> {
     if decision.mode == Mode::Audit {
         return Vec::new();
     }
-    let mut warnings: Vec<_> = decision.findings.iter().filter_map(of_finding).collect();
+    let mut warnings: Vec<_> = decision.results.iter().filter_map(of_violation).collect();
     warnings.extend(of_unapplied_patch(decision));
-    let unchecked = decision.unchecked.iter();
+    let unchecked = decision.unchecked();
     warnings.extend(unchecked.map(|(rule, why)| format!("{rule} was not checked: {why}")));
     warnings.extend(advice);
 
-    let is_warned_of =
-        |each: &&Finding| each.mode == Mode::Warn || each.outcome == Outcome::Existing;
-    let omitted = omitted
-        .filter(is_warned_of)
-        .map(|each| each.violation.stands_for);
     // The API server cuts none while the total fits, so a policy's message reads as it does there.
-    let is_stated = (decision.findings.iter()).any(|each| each.violation.statement.is_some());
+    let has_a_policys_message = decision.violations().any(|each| each.policy.is_some());
     let total: usize = warnings
         .iter()
         .map(|each| printable(each).chars().count())
         .sum();
-    let is_uncut = is_stated && RESERVED + total <= LONGEST_TOTAL;
+    let is_uncut = has_a_policys_message && RESERVED + total <= LONGEST_TOTAL;
     fit(
         &warnings,
-        omitted.sum(),
+        omitted,
         if is_uncut { total } else { LONGEST_WARNING },
     )
 }
 
 fn of_unapplied_patch(decision: &Decision) -> Vec<String> {
-    if decision.mutators.is_empty() {
+    if decision.mutations().next().is_none() {
         let changes = decision.unapplied_patch.iter();
         let changes = changes.filter(|change| !change.value.is_object() && !change.is_bookkeeping);
         return changes
             .map(|each| format!("would set {} to {}", each.path, each.value))
             .collect();
     }
-    let warning = decision
-        .mutators
-        .iter()
-        .filter(|(_, mode)| *mode == Mode::Warn);
+    let warning = decision.mutations().filter(|it| it.mode == Mode::Warn);
     let (names, paths) = (
-        Vec::from_iter(warning.map(|(name, _)| *name)),
+        Vec::from_iter(warning.map(|it| &*it.rule)),
         decision.unapplied_paths(),
     );
     Vec::from_iter(
@@ -64,13 +52,13 @@ fn of_unapplied_patch(decision: &Decision) -> Vec<String> {
     )
 }
 
-fn of_finding(finding: &Finding) -> Option<String> {
-    let violation = &finding.violation;
-    match (finding.outcome, finding.mode) {
-        (Outcome::Existing, _) => Some(describe("existing violation", violation)),
+fn of_violation(result: &RuleResult) -> Option<String> {
+    let violation = result.violation()?;
+    match (&result.outcome, result.mode) {
+        (Outcome::Existing(_), _) => Some(describe("existing violation", violation)),
         (_, Mode::Audit) => None,
-        (_, Mode::Warn) => Some(match violation.statement() {
-            Some(statement) => statement.warning.clone(),
+        (_, Mode::Warn) => Some(match &violation.policy {
+            Some(details) => details.warning.clone(),
             None => describe("would be denied", violation),
         }),
         (_, Mode::Deny) => {

@@ -25,7 +25,7 @@ pub trait Webhook: Send + Sync + 'static {
         false
     }
 
-    /// Judges a CREATE or an UPDATE of the registered kind, whose `object` is a JSON object.
+    /// Evaluates a CREATE or an UPDATE of the registered kind, whose `object` is a JSON object.
     fn evaluate(
         &self,
         request: &Request<'_>,
@@ -39,25 +39,16 @@ pub trait DynWebhook: Send + Sync + 'static {
     /// Where and for what the API server calls this webhook.
     fn description(&self) -> Description;
 
-    /// Judges a request.
+    /// Evaluates a request. Rules that build on each other ask `mode_of` which are in force.
     fn evaluate<'a>(
         &'a self,
         request: &'a Request<'a>,
         context: &'a Context,
+        mode_of: ModeOf<'a>,
     ) -> BoxFuture<'a, Evaluation>;
-
-    /// As [`Self::evaluate`], for rules that build on each other, and so must know which are in force.
-    fn evaluate_knowing<'a>(
-        &'a self,
-        request: &'a Request<'a>,
-        context: &'a Context,
-        _: ModeOf<'a>,
-    ) -> BoxFuture<'a, Evaluation> {
-        self.evaluate(request, context)
-    }
 }
 
-/// The most that the settings leave of a rule in one request. It is `None` if they lift it.
+/// The most that the settings leave of a rule in one request. It is `None` if they exempt it.
 pub type ModeOf<'a> = &'a (dyn Fn(&str) -> Option<Mode> + Sync);
 
 /// What a rule is handed beside the request.
@@ -92,7 +83,7 @@ pub struct Registration {
     pub kind: &'static str,
     /// The resource: the kind's lower-case plural.
     pub resource: &'static str,
-    /// Whether it also judges the `scale` subresource.
+    /// Whether it also evaluates the `scale` subresource.
     pub scale: bool,
     /// Whether the kind is namespaced.
     pub namespaced: bool,

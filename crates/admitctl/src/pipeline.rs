@@ -160,7 +160,7 @@ impl Pipeline {
                 };
                 let mut next = self.ask(reviewer, description, &update, known).await?;
                 changes = std::mem::take(&mut next.patch);
-                if decision.findings.is_empty() && decision.unchecked.is_empty() {
+                if decision.violations().next().is_none() && decision.unchecked().next().is_none() {
                     next.patch = decision.patch;
                     decision = next;
                 }
@@ -174,7 +174,7 @@ impl Pipeline {
             if known.is_audit {
                 record::changes(&changes, hook.function(), entry);
             }
-            record::verdict(decision, hook.function(), entry)?;
+            record::verdict(&decision, hook.function(), entry)?;
         }
         Ok(())
     }

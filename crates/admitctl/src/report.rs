@@ -8,6 +8,7 @@ mod text;
 
 use std::fmt;
 
+use admission::Origin;
 use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -37,7 +38,7 @@ pub struct Entry {
     /// The denials, as kubectl would show them, or why the object was not checked.
     pub messages: Vec<String>,
     pub warnings: Vec<String>,
-    pub findings: Vec<Flaw>,
+    pub findings: Vec<Finding>,
     /// What the mutators would set. It is no failure.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
@@ -47,7 +48,7 @@ pub struct Entry {
 
 /// One broken rule.
 #[derive(Serialize)]
-pub struct Flaw {
+pub struct Finding {
     /// `None` for a fault that the API server finds by itself.
     pub webhook: Option<&'static str>,
     pub rule: String,
@@ -60,13 +61,6 @@ pub struct Flaw {
     pub fix: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub policy: Option<Origin>,
-}
-
-/// Where a policy's validation is written.
-#[derive(Serialize)]
-pub struct Origin {
-    pub file: String,
-    pub line: usize,
 }
 
 /// A field that a mutator would set or remove.
@@ -140,7 +134,7 @@ impl fmt::Display for Entry {
     }
 }
 
-impl fmt::Display for Flaw {
+impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.policy {
             Some(Origin { file, line }) => write!(

@@ -7,9 +7,10 @@ mod world;
 
 use std::path::Path;
 
+use admission::{Cause, RuleResult};
+use admission_compiler::policies::{load, misspelt_among, read};
 use admission_manifest::Source;
-use admission_policy::{Cause, Outcome as Ruled, PolicySet, Ruling};
-use admission_policy_load::{Diagnostics, Document, Purpose, load, read};
+use admission_policy::{Diagnostics, Document, Phase, PolicySet, Purpose};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
 
@@ -19,9 +20,9 @@ use self::world::{Object, World, documents};
 
 const NO_RESULTS: &str = "it has no results, so it tests nothing";
 
-/// One object, held to one expectation.
+/// What came of one expectation for one object.
 #[derive(Serialize)]
-pub struct Outcome {
+pub struct TestResult {
     pub file: String,
     pub line: usize,
     pub policy: String,
@@ -36,7 +37,7 @@ pub struct Outcome {
     pub diff: Option<String>,
 }
 
-pub fn run(source: &Source, coverage: &mut Coverage) -> Result<Vec<Outcome>> {
+pub fn run(source: &Source, coverage: &mut Coverage) -> Result<Vec<TestResult>> {
     let folder = source.0.parent().unwrap_or(Path::new(""));
     let tests = read(std::slice::from_ref(&source.0))?;
     ensure!(!tests.is_empty(), "it is empty");
@@ -51,10 +52,10 @@ pub fn run(source: &Source, coverage: &mut Coverage) -> Result<Vec<Outcome>> {
         ensure!(!test.results.is_empty(), NO_RESULTS);
         let paths = [&test.policies[..], &test.exceptions, &test.paramresources].concat();
         let policies = documents(folder, &paths)?;
-        let misspelt = Document::misspelt_among(&policies);
+        let misspelt = misspelt_among(&policies);
         ensure!(misspelt.is_empty(), Diagnostics(misspelt));
         let sets = load(&policies, Purpose::Test)
-            .map_err(|refusals| anyhow!("its policies cannot be loaded:\n{refusals}"))?
+            .map_err(|errors| anyhow!("its policies cannot be loaded:\n{errors}"))?
             .map(|it| it.set);
         sets.iter().for_each(|it| coverage.expect(it));
         let world = World::new(&mut test, folder, &policies, &sets)?;
@@ -64,7 +65,7 @@ pub fn run(source: &Source, coverage: &mut Coverage) -> Result<Vec<Outcome>> {
                 .as_ref()
                 .map(|it| documents(folder, std::slice::from_ref(it)))
                 .transpose()?;
-            outcomes.extend(hold(
+            outcomes.extend(run_expectation(
                 expectation,
                 patched.as_deref(),
                 &sets,
@@ -78,7 +79,7 @@ pub fn run(source: &Source, coverage: &mut Coverage) -> Result<Vec<Outcome>> {
     Ok(outcomes)
 }
 
-fn hold(
+fn run_expectation(
     expectation: &Expectation,
     patched: Option<&[Document]>,
     sets: &[PolicySet; 2],
@@ -86,10 +87,10 @@ fn hold(
     test: &Document,
     place: usize,
     coverage: &mut Coverage,
-) -> Result<Vec<Outcome>> {
+) -> Result<Vec<TestResult>> {
     let origin = test.origin(&format!("results[{place}]"));
     let (policy, expected) = (expectation.policy(), expectation.result);
-    let outcome = |kind: &str, resource: &str, (actual, message), passed| Outcome {
+    let outcome = |kind: &str, resource: &str, (actual, message), passed| TestResult {
         file: origin.file.clone(),
         line: origin.line,
         policy: policy.to_owned(),
@@ -105,11 +106,11 @@ fn hold(
     for selection in expectation.selections() {
         let objects = world.objects(&selection);
         // A misspelt name must not pass for an object that was skipped.
-        let absent = match sets
+        let mut rules = sets
             .iter()
             .flat_map(|it| &it.policies)
-            .any(|it| expectation.is_of(it))
-        {
+            .flat_map(|policy| policy.rules.iter().map(|it| (&policy.name, it.phase)));
+        let absent = match rules.any(|(name, phase)| expectation.is_of(name, phase)) {
             false => Some("no policy of the test has that name"),
             true => objects
                 .is_empty()
@@ -129,15 +130,28 @@ fn hold(
                 Some(own) => own,
                 None => world.operation(policy, object)?,
             };
-            let (mut rulings, mutated) =
+            let (by_phase, mutated) =
                 world.admit(sets, object, operation, &selection.subresource)?;
-            rulings.retain(|it| expectation.is_of(it.policy));
-            rulings.iter().for_each(|it| coverage.note(it));
-            rulings.iter().for_each(warn_of_failed_messages);
-            let worst = rulings
-                .iter()
-                .map(verdict_of)
-                .max_by_key(|(verdict, _)| *verdict);
+            let results = Phase::ALL
+                .into_iter()
+                .zip(by_phase)
+                .flat_map(|(phase, results)| {
+                    results
+                        .into_iter()
+                        .filter(move |it| expectation.is_of(&it.rule, phase))
+                });
+            let results = Vec::from_iter(results);
+            results.iter().for_each(|it| coverage.note(it));
+            results.iter().for_each(warn_of_a_failed_message);
+            // As upstream, the first failure is the verdict.
+            let verdicts = results.iter().map(verdict_of);
+            let worst = verdicts.reduce(|one, next| {
+                if one.0 >= Verdict::Fail || one.0 > next.0 {
+                    one
+                } else {
+                    next
+                }
+            });
             let mut actual = worst.unwrap_or_else(|| (Verdict::Skip, Some(why_unmatched(object))));
             let mut diff = None;
             if let Some(patched) = patched.filter(|_| actual.0 == Verdict::Pass) {
@@ -150,12 +164,12 @@ fn hold(
                 );
             }
             let passed = actual.0 == expected;
-            let outcome = Outcome {
+            let outcome = TestResult {
                 diff,
                 ..outcome(&selection.kind, &object.full_name(), actual, passed)
             };
             // An object that is written twice counts once, and must pass both times.
-            match outcomes.iter_mut().find(|it: &&mut Outcome| {
+            match outcomes.iter_mut().find(|it: &&mut TestResult| {
                 (&it.kind, &it.resource) == (&outcome.kind, &outcome.resource)
             }) {
                 Some(same) if !passed => *same = outcome,
@@ -176,37 +190,35 @@ fn why_unmatched(object: &Object) -> String {
     why
 }
 
-fn warn_of_failed_messages(ruling: &Ruling<'_>) {
-    let Ruled::Judged(failures) = &ruling.outcome else {
-        return;
-    };
-    for failure in failures {
-        if let Some(cause) = &failure.message_error {
-            let (origin, policy) = (failure.origin, &ruling.policy.name);
-            crate::terminal::warn(format_args!(
-                "{origin}: the messageExpression of {policy} failed: {cause}"
-            ));
-        }
+fn warn_of_a_failed_message(result: &RuleResult) {
+    if let Some(details) = result.violation().and_then(|it| it.policy.as_ref())
+        && let Some(cause) = &details.message_error
+    {
+        let (origin, policy) = (&details.origin, &result.rule);
+        crate::terminal::warn(format_args!(
+            "{origin}: the messageExpression of {policy} failed: {cause}"
+        ));
     }
 }
 
-fn verdict_of(ruling: &Ruling<'_>) -> (Verdict, Option<String>) {
-    match &ruling.outcome {
-        Ruled::NotChecked(why) => (Verdict::Error, Some(why.clone())),
-        Ruled::Excepted(exception) => {
-            let verdict = if exception.is_pass {
+fn verdict_of(result: &RuleResult) -> (Verdict, Option<String>) {
+    use admission::Outcome::*;
+    match &result.outcome {
+        Pass | Patch => (Verdict::Pass, None),
+        Exempt => (Verdict::Skip, None),
+        NotChecked(why) => (Verdict::Error, Some(why.clone())),
+        Excepted { exception, is_pass } => {
+            let verdict = if *is_pass {
                 Verdict::Pass
             } else {
                 Verdict::Skip
             };
-            (verdict, Some(format!("PolicyException {}", exception.name)))
+            (verdict, Some(format!("PolicyException {exception}")))
         }
-        Ruled::Judged(failures) => match failures.first() {
-            None => (Verdict::Pass, None),
-            Some(it) if matches!(it.cause, Cause::Violation(_)) => {
-                (Verdict::Fail, Some(it.message.clone()))
-            }
-            Some(it) => (Verdict::Error, Some(it.message.clone())),
+        Fail(violation) | Existing(violation) => match violation.policy.as_ref().map(|it| it.cause)
+        {
+            Some(Cause::Validation(_)) => (Verdict::Fail, Some(violation.message.clone())),
+            _ => (Verdict::Error, Some(violation.message.clone())),
         },
     }
 }

@@ -10,13 +10,14 @@ pub mod webhook;
 use std::collections::BTreeMap;
 
 use admission::Reviewer;
-pub use admission_placement::{LABELS, OLDEST_MINOR, POLICY_ANNOTATION, Server, VERSION, rank};
+pub use admission_policy::{LABELS, OLDEST_MINOR, POLICY_ANNOTATION, Server, VERSION};
 use anyhow::Result;
 use serde_json::Value;
 
 pub use self::index::PolicyIndex;
 pub use self::summary::PolicySummary;
 pub use self::webhook::Webhook;
+pub use crate::placement::rank;
 use crate::provenance::Provenance;
 use crate::settings::SettingsFile;
 use crate::webhooks::{self, Hook};

@@ -9,6 +9,7 @@ pub mod event;
 mod idle_exemptions;
 pub mod install;
 mod layers;
+mod placement;
 pub mod policies;
 pub mod provenance;
 pub mod review;

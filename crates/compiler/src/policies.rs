@@ -1,21 +1,26 @@
 //! The user's policies, on their way from files or from a bundle.
 
+mod documents;
 mod files;
 mod fixtures;
+mod load;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use admission_manifest::apiserver::custom::Definition;
-use admission_policy::{Format, Phase, Policy, PolicySet};
-use admission_policy_load::{Document, Loaded, Purpose, load};
+use admission_patch::shapes_of_crd;
+use admission_policy::{Document, Loaded, Phase, Policy, PolicySet, Purpose, Role};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
+pub use self::documents::read;
 use self::files::PolicyFiles;
 pub use self::fixtures::LeftOut;
+use self::load::role_of;
+pub use self::load::{load, misspelt_among};
 
 /// The default has none.
 #[derive(Clone, Default)]
@@ -27,7 +32,7 @@ pub struct Policies {
 
 impl Policies {
     pub fn read(paths: &[PathBuf]) -> Result<Self> {
-        let refused = |refusals| anyhow::anyhow!("the policies cannot be loaded:\n{refusals}");
+        let refused = |errors| anyhow::anyhow!("the policies cannot be loaded:\n{errors}");
         let files = PolicyFiles::read(paths).map_err(refused)?;
         let loaded = load(&files.documents, Purpose::Enforce).map_err(refused)?;
         BTreeSet::from_iter(
@@ -72,14 +77,22 @@ impl Policies {
 
     /// The names of the CRDs that mutations merge by and the files lack. They may have wildcards.
     pub fn missing_crds(&self) -> BTreeSet<String> {
-        self.loaded[Phase::Mutate as usize].missing_crds()
+        let (rules, sources) = (
+            self.set(Phase::Mutate).rules(),
+            self.documents(Phase::Mutate),
+        );
+        let merging = rules.filter(|it| it.program.loaded().merges_beyond_metadata());
+        merging
+            .flat_map(|it| it.program.loaded().resources_without_schema(it, sources))
+            .collect()
     }
 
     /// With the schemas of a cluster's CRDs. They go into a bundle, but are not among its sources.
     pub fn with_crds(&self, crds: &[Value]) -> Self {
         let mut policies = self.clone();
-        for crd in crds {
-            Arc::make_mut(&mut policies.loaded)[Phase::Mutate as usize].add_crd(crd);
+        let loaded = &mut Arc::make_mut(&mut policies.loaded)[Phase::Mutate as usize];
+        for (kind, schema) in crds.iter().flat_map(shapes_of_crd) {
+            loaded.set.shapes.entry(kind).or_insert(schema);
         }
         policies
     }
@@ -94,13 +107,10 @@ impl Policies {
 
     /// The exceptions and the parameters, which change what the policies let through.
     pub fn exceptions_and_parameters(&self, phase: Phase) -> impl Iterator<Item = &Document> {
-        let others = [
-            phase.policy_kind(),
-            phase.binding_kind(),
-            Format::Kyverno.kind(phase),
-            "CustomResourceDefinition",
-        ];
-        (self.documents(phase).iter()).filter(move |it| !others.contains(&it.kind()))
+        self.documents(phase).iter().filter(|it| match role_of(it) {
+            Some(role) => role == Role::Exception,
+            None => it.kind() != "CustomResourceDefinition",
+        })
     }
 
     /// The CRDs among the policy files, whether or not a policy needs them.
@@ -115,34 +125,15 @@ impl Policies {
 
     /// The documents that make one policy what it is, by kind and name.
     pub fn documents_of(&self, policy: &Policy) -> Value {
-        let all = self.documents(policy.phase());
-        let own = all
-            .iter()
-            .find(|it| it.kind() == policy.kind() && it.name() == policy.name);
-        let param_kind = own.map_or(&Value::Null, |it| &it.value()["spec"]["paramKind"]["kind"]);
-        let belongs = |it: &&Document| {
-            let spec = &it.value()["spec"];
-            match it.kind() {
-                "PolicyException" => policy
-                    .exceptions
-                    .iter()
-                    .any(|its| its.name.rsplit('/').next() == Some(it.name())),
-                "CustomResourceDefinition" => {
-                    spec["names"]["kind"] == *param_kind || policy.phase() == Phase::Mutate
-                }
-                kind if kind == policy.phase().binding_kind() => spec["policyName"] == policy.name,
-                kind if kind == policy.kind() => it.name() == policy.name,
-                kind => param_kind == kind,
-            }
-        };
-        let entry = |it: &Document| {
-            let name = [it.namespace(), it.name()].join("/");
-            (
-                format!("{} {}", it.kind(), name.trim_start_matches('/')),
-                it.value().clone(),
-            )
-        };
-        all.iter().filter(belongs).map(entry).collect()
+        let mut all = serde_json::Map::new();
+        for rule in &policy.rules {
+            all.extend(
+                rule.program
+                    .loaded()
+                    .documents(rule, self.documents(rule.phase)),
+            );
+        }
+        all.into()
     }
 
     /// These, but for `phase`, whose policies are `other`'s.

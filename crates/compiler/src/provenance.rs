@@ -1,18 +1,18 @@
-//! What a registration or a native policy says of itself, so that a kubeconfig is enough to tell
+//! What a webhook configuration or a native policy says of itself, so that a kubeconfig is enough to tell
 //! what is in force. It is an annotation, which later releases must go on reading.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use admission::{Mode, shorten};
-use admission_placement::{POLICY_ANNOTATION, Placement};
-use admission_policy::{Phase, Policy};
-use admission_policy_load::digest;
+use admission_engine::digest;
+use admission_policy::{POLICY_ANNOTATION, Phase, Policy};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
 use crate::difference::essence;
+use crate::placement::Placement;
 use crate::settings::SettingsFile;
 use crate::webhooks::{self, Hook};
 
@@ -54,22 +54,16 @@ pub struct Expiry {
 }
 
 impl Provenance {
-    /// With each of its policies that judges writes.
+    /// With each of its policies that runs on writes.
     pub fn of(settings: &SettingsFile, hook: &Hook) -> Self {
         let (slice, ceiling) = (settings.slice(hook), settings.mode(hook));
         let mut policies = webhooks::phase_of(hook)
             .map(|it| settings.policies_in_effect(it).policies)
             .unwrap_or_default();
-        policies.retain(|it| it.judges_writes && !it.bindings.is_empty());
+        policies.retain(|it| it.admitting().next().is_some());
         let provenance_of = |policy: &Policy| {
-            let modes = policy.bindings.iter().map(|it| it.mode.at_most(ceiling));
-            let strictest = modes.reduce(|one, other| {
-                if one.at_most(other) == one {
-                    other
-                } else {
-                    one
-                }
-            });
+            let modes = policy.admitting().map(|(_, it)| it.mode.at_most(ceiling));
+            let strictest = modes.max_by_key(|it| it.strictness());
             let digest = digest(&settings.policies().documents_of(policy).to_string());
             (
                 policy.name.clone(),
@@ -107,7 +101,7 @@ impl Provenance {
         Self { version, ..self }
     }
 
-    /// `None` for what release 5123743 wrote.
+    /// `None` for an object that has none.
     pub fn read(metadata: &Value) -> Option<Self> {
         serde_json::from_str(metadata["annotations"][ANNOTATION].as_str()?).ok()
     }
@@ -136,13 +130,17 @@ impl Provenance {
 
 impl Expiry {
     fn of_exceptions(policy: &Policy) -> impl Iterator<Item = Self> {
-        policy.exceptions.iter().filter_map(|it| {
-            Some(Self {
-                expires: it.expires_at?,
-                reason: format!("PolicyException {}", it.name),
-                rules: vec![policy.name.clone()],
+        policy
+            .rules
+            .iter()
+            .flat_map(|it| &it.exceptions)
+            .filter_map(|it| {
+                Some(Self {
+                    expires: it.expires_at?,
+                    reason: format!("PolicyException {}", it.name),
+                    rules: vec![policy.name.clone()],
+                })
             })
-        })
     }
 
     fn nearest(mut all: Vec<Self>) -> BTreeSet<Self> {

@@ -6,13 +6,13 @@ use std::path::{self, PathBuf};
 use admission::Bundle;
 use admission::{FailurePolicy, Mode, Reviewer, Settings};
 use admission_manifest::{kyverno_tests, sources};
-use admission_placement::{Brief, Placement, Server};
-use admission_policy::{Modes, Phase, PolicySet};
+use admission_policy::{Modes, Phase, PolicySet, Server};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
+use crate::placement::{self, Placement};
 use crate::policies::Policies;
 use crate::webhooks::{self, Hook, Lookups};
 use crate::{idle_exemptions, layers, provenance};
@@ -23,6 +23,10 @@ pub struct SettingsFile {
     document: Value,
     parsed: Settings,
     policies: Policies,
+    /// By the name of each function.
+    mode_of: BTreeMap<&'static str, Mode>,
+    /// The `modes` of each phase.
+    modes: [Modes; 2],
 }
 
 impl SettingsFile {
@@ -57,7 +61,11 @@ impl SettingsFile {
         let policies = Policies::read(&[&named, more_policies].concat())?;
         let file = Self::from_value(document)?.with_policies(policies);
         for phase in Phase::ALL.into_iter().filter(|_| !file.policies.is_empty()) {
-            for glob in file.policies.set(phase).idle_globs(&file.modes(phase)) {
+            for glob in file
+                .policies
+                .set(phase)
+                .idle_globs(&file.modes[phase as usize])
+            {
                 log::warn!(
                     "{}: modes: {glob:?} matches no policy",
                     webhooks::for_policies(phase).function()
@@ -93,13 +101,23 @@ impl SettingsFile {
             document
         };
         let parsed = Settings::from_value(document.clone(), &webhooks::functions())?;
-        let file = Self {
+        let mut file = Self {
             document,
             parsed,
             policies: Policies::default(),
+            mode_of: BTreeMap::new(),
+            modes: Default::default(),
         };
         for hook in webhooks::ALL {
-            file.reviewer(hook)?;
+            file.mode_of
+                .insert(hook.function(), file.reviewer(hook)?.mode());
+        }
+        for phase in Phase::ALL {
+            if let Some(modes) =
+                file.document[webhooks::for_policies(phase).function()].get("modes")
+            {
+                file.modes[phase as usize] = Modes::deserialize(modes)?;
+            }
         }
         Ok(file)
     }
@@ -153,25 +171,9 @@ impl SettingsFile {
     /// The policies, with the actions that `modes` gives them.
     pub fn policies_in_effect(&self, phase: Phase) -> PolicySet {
         let mut set = self.policies.set(phase).clone();
-        set.set_modes(&self.modes(phase));
-        if phase == Phase::Mutate {
-            set.assign_runs(admission_policy_load::digest);
-        }
+        set.set_modes(&self.modes[phase as usize]);
+        admission_engine::assign_entries(&mut set, phase);
         set
-    }
-
-    /// The names of the policies whose action is to deny, or to patch.
-    pub fn denying_policies(&self, phase: Phase) -> BTreeSet<String> {
-        let policies = self.policies_in_effect(phase).policies.into_iter();
-        policies
-            .filter(|it| it.denies())
-            .map(|it| it.name)
-            .collect()
-    }
-
-    fn modes(&self, phase: Phase) -> Modes {
-        Modes::deserialize(&self.document[webhooks::for_policies(phase).function()]["modes"])
-            .unwrap_or_default()
     }
 
     pub fn is_enabled(&self, hook: &Hook) -> bool {
@@ -185,7 +187,7 @@ impl SettingsFile {
     }
 
     /// Why a webhook is not installed, if it is not.
-    pub fn objection_to(&self, hook: &Hook) -> Option<&'static str> {
+    pub fn why_not_installed(&self, hook: &Hook) -> Option<&'static str> {
         match (
             self.is_enabled(hook),
             webhooks::phase_of(hook).is_some_and(|it| !self.policies.has(it)),
@@ -202,52 +204,41 @@ impl SettingsFile {
     /// The installed webhooks, or else those that are `named`, which must be among them.
     pub fn installed(&self, named: &[&'static Hook]) -> Result<Vec<&'static Hook>> {
         for hook in named {
-            let objection = self.objection_to(hook);
+            let why_not = self.why_not_installed(hook);
             ensure!(
-                objection.is_none(),
+                why_not.is_none(),
                 "{} {}",
                 hook.function(),
-                objection.unwrap_or_default()
+                why_not.unwrap_or_default()
             );
         }
         let chosen = webhooks::chosen(named).into_iter();
         Ok(chosen
-            .filter(|hook| self.objection_to(hook).is_none())
+            .filter(|hook| self.why_not_installed(hook).is_none())
             .collect())
     }
 
     /// Where each policy would run.
     pub fn place(&self, phase: Phase, server: &Server) -> Result<Placement> {
         let hook = webhooks::for_policies(phase);
-        let slice = self.slice(hook);
-        let brief = Brief {
+        let input = placement::Input {
             set: &self.policies_in_effect(phase),
             sources: self.policies.documents(phase),
-            exemptions: &Option::<Vec<_>>::deserialize(&slice["exemptions"])?.unwrap_or_default(),
+            settings: &self.parsed,
+            registration: &hook.registration,
             ceiling: self.mode(hook),
             failure_policy: self.failure_policy(hook),
-            is_all_for_the_function: slice["placement"] == "function",
         };
-        let mut placement = admission_placement::place(&brief, server)?;
+        let mut placement = placement::place(&input, server)?;
         provenance::put_on_natives(&mut placement, self, hook);
         Ok(placement)
     }
 
     /// The function as it is to be registered, if there is anything left for it.
     pub fn reviewer_for(&self, phase: Phase, placement: &Placement) -> Result<Option<Reviewer>> {
-        let build = || {
-            Ok((webhooks::for_policies(phase).build)(
-                &self.compiling(&placement.function)?,
-                Lookups::None,
-            )?)
-        };
-        placement.needs_function().then(build).transpose()
-    }
-
-    fn compiling(&self, set: &PolicySet) -> Result<Settings> {
-        let mut settings = self.parsed.clone();
-        settings.compiled = Some(to_raw_value(set)?.into());
-        Ok(settings)
+        let set = placement.function.clone();
+        let build = || admission_engine::reviewer(phase, &self.parsed, set, Lookups::None);
+        Ok(placement.needs_function().then(build).transpose()?)
     }
 
     pub fn reviewer(&self, hook: &Hook) -> Result<Reviewer> {
@@ -255,13 +246,15 @@ impl SettingsFile {
     }
 
     pub fn reviewer_with(&self, hook: &Hook, lookups: Lookups<'_>) -> Result<Reviewer> {
-        let compiled = webhooks::phase_of(hook)
-            .map(|it| self.compiling(&self.policies_in_effect(it)))
-            .transpose()?;
-        Ok((hook.build)(
-            compiled.as_ref().unwrap_or(&self.parsed),
-            lookups,
-        )?)
+        Ok(match webhooks::phase_of(hook) {
+            Some(phase) => admission_engine::reviewer(
+                phase,
+                &self.parsed,
+                self.policies_in_effect(phase),
+                lookups,
+            )?,
+            None => (hook.build)(&self.parsed, lookups)?,
+        })
     }
 
     /// One function's `ADMISSION_SETTINGS`.
@@ -271,24 +264,18 @@ impl SettingsFile {
 
     /// Its own, or else the general one.
     pub fn mode(&self, hook: &Hook) -> Mode {
-        let slice = self.slice(hook);
-        let written = slice[hook.function()].get("mode").or(slice.get("mode"));
-        written
-            .and_then(|it| Mode::deserialize(it).ok())
-            .unwrap_or_default()
+        self.mode_of[hook.function()]
     }
 
     /// One function's bundle. It depends on neither the files' names nor their order.
     pub fn bundle(&self, hook: &Hook) -> Result<String> {
         let phase = webhooks::phase_of(hook);
-        let mut set = phase
+        let set = phase
             .map(|it| self.policies_in_effect(it))
             .unwrap_or_default();
-        set.forget_origins();
-        let (settings, sources) = (
-            self.compiling(&set)?,
-            phase.map(|it| self.policies.sources(it)).transpose()?,
-        );
+        let mut settings = self.parsed.clone();
+        settings.compiled = Some(to_raw_value(&set)?.into());
+        let sources = phase.map(|it| self.policies.sources(it)).transpose()?;
         Ok(serde_json::to_string(&Bundle::new(
             &settings,
             &hook.registration,

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use admission::{Raw, RbacRule};
+use admission::Raw;
 
 use admission_cluster::{ApiServer, Error};
-use admission_policy::{Policy, Projection};
+use admission_policy::UnfilteredList;
 use futures_util::future::join_all;
 use serde_json::value::RawValue;
 
@@ -21,31 +21,15 @@ pub(crate) enum Finding {
     NearLimit(String),
 }
 
-/// A `resource.List` with no labels. Its namespace is `None` if each review chooses one.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct List<'p> {
-    rbac_rule: RbacRule,
-    namespace: Option<&'p str>,
-    reads: Projection,
-}
+struct List<'p>(&'p UnfilteredList);
 
-/// Makes the lists that these policies would, keeps nothing of them, and gives the worst finding.
+/// Makes the lists, keeps nothing of them, and gives the worst finding.
 pub(crate) async fn measure(
     api: &ApiServer,
-    policies: &[&Policy],
+    lists: &BTreeSet<UnfilteredList>,
     deadline: Instant,
 ) -> Option<Finding> {
-    let mut lists = BTreeSet::new();
-    for policy in policies {
-        let reads = policy.lookup_reads();
-        for (rbac_rule, namespace) in policy.unfiltered_lists() {
-            lists.insert(List {
-                reads: reads.of(&rbac_rule),
-                rbac_rule,
-                namespace,
-            });
-        }
-    }
+    let lists = Vec::from_iter(lists.iter().map(List));
     let measured = Vec::from_iter(lists.iter().map(|list| list.measure(api, deadline)));
     join_all(measured).await.into_iter().flatten().min()
 }
@@ -60,10 +44,18 @@ impl List<'_> {
 
     /// What a review would keep. Where it chooses the namespace, that is of the largest.
     async fn bytes(&self, api: &ApiServer, deadline: Instant) -> Result<usize, Error> {
-        let from = collection(&self.rbac_rule, self.namespace.unwrap_or_default());
+        let from = collection(
+            &self.0.rbac_rule,
+            self.0.namespace.as_deref().unwrap_or_default(),
+        );
         let add = |sizes: &mut BTreeMap<String, usize>, list_kind: &str, object: Box<RawValue>| {
-            let kept = needed_part(&object, from, list_kind, &self.reads)?;
-            let namespace = self.namespace.is_none().then(|| namespace_of(&kept));
+            let kept = needed_part(&object, from, list_kind, &self.0.reads)?;
+            let namespace = self
+                .0
+                .namespace
+                .as_deref()
+                .is_none()
+                .then(|| namespace_of(&kept));
             let size = sizes.entry(namespace.flatten().unwrap_or_default());
             *size.or_default() += kept.get().len();
             Ok(())
@@ -78,9 +70,9 @@ impl List<'_> {
         took: Duration,
         time_allowed: Duration,
     ) -> Option<Finding> {
-        let rbac_rule = &self.rbac_rule;
+        let rbac_rule = &self.0.rbac_rule;
         // Otherwise all namespaces were listed, which takes longer than any review does.
-        let is_as_in_a_review = self.namespace.is_some();
+        let is_as_in_a_review = self.0.namespace.as_deref().is_some();
         let fails = |cause: Error| Finding::Fails(format!("could not {rbac_rule}: {cause}"));
         Some(match bytes {
             Err(Error::TimedOut(_)) if !is_as_in_a_review => Finding::NearLimit(format!(
@@ -115,17 +107,20 @@ fn namespace_of(object: &RawValue) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use admission::RbacRule;
+    use admission_value::Projection;
+
     use super::*;
 
     #[test]
     fn a_list_that_takes_over_half_of_the_time_is_near_the_limit() {
-        let assess = |namespace, bytes, seconds| {
-            let list = List {
+        let assess = |namespace: Option<&str>, bytes, seconds| {
+            let list = UnfilteredList {
                 rbac_rule: RbacRule::new("list", "v1", "pods"),
-                namespace,
+                namespace: namespace.map(str::to_owned),
                 reads: Projection::Whole,
             };
-            list.assess(bytes, Duration::from_secs(seconds), Duration::from_secs(8))
+            List(&list).assess(bytes, Duration::from_secs(seconds), Duration::from_secs(8))
         };
         let slow = "to list pods takes 5.0 of the 8.0 s that a review has";
         assert_eq!(assess(Some(""), Ok(1), 3), None);

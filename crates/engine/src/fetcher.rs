@@ -27,8 +27,8 @@ pub(crate) struct Fetcher {
     remembered: Mutex<Answers>,
 }
 
-/// What one review has been told.
-pub(crate) struct Told {
+/// What one review has been fetched.
+pub(crate) struct Fetched {
     pub answers: Answers,
     /// By the request that was made, which may have served several lookups.
     fetched: Answers,
@@ -37,7 +37,7 @@ pub(crate) struct Told {
 }
 
 /// For a review that has just arrived.
-impl Default for Told {
+impl Default for Fetched {
     fn default() -> Self {
         Self {
             answers: Answers::new(),
@@ -48,7 +48,7 @@ impl Default for Told {
     }
 }
 
-impl Told {
+impl Fetched {
     /// The answer to an earlier request that has all that `lookup` reads.
     fn fetched_for(&self, lookup: &Lookup) -> Option<Answer> {
         let objects = lookup.objects();
@@ -76,22 +76,25 @@ impl Fetcher {
 
     /// Answers all that is `wanted`, together. Lookups of the same objects share one request, which
     /// keeps the fields that any of them reads.
-    pub async fn tell(
+    pub async fn fetch_all(
         &self,
-        told: &mut Told,
+        fetched: &mut Fetched,
         wanted: BTreeSet<Lookup>,
         may_remember: bool,
         deadline: Instant,
     ) {
         let mut missing = BTreeMap::<Lookup, Vec<Lookup>>::new();
         for lookup in wanted {
-            if let Some(answer) = told.fetched_for(&lookup) {
-                told.answers.insert(lookup, answer);
+            if let Some(answer) = fetched.fetched_for(&lookup) {
+                fetched.answers.insert(lookup, answer);
             } else {
                 missing.entry(lookup.objects()).or_default().push(lookup);
             }
         }
-        let (room, so_far) = (MOST_LOOKUPS.saturating_sub(told.fetched.len()), &*told);
+        let (room, so_far) = (
+            MOST_LOOKUPS.saturating_sub(fetched.fetched.len()),
+            &*fetched,
+        );
         let answer = async move |(place, (mut request, lookups)): (_, (Lookup, Vec<Lookup>))| {
             lookups.iter().for_each(|it| request.reads.add(&it.reads));
             let earlier = may_remember.then(|| self.remembered().get(&request).cloned());
@@ -111,8 +114,11 @@ impl Fetcher {
         };
         let answers = Vec::from_iter(missing.into_iter().enumerate().map(|it| answer(it)));
         for (request, lookups, answer) in join_all(answers).await {
-            told.fetched.extend(request.map(|it| (it, answer.clone())));
-            told.answers
+            fetched
+                .fetched
+                .extend(request.map(|it| (it, answer.clone())));
+            fetched
+                .answers
                 .extend(lookups.into_iter().map(|it| (it, answer.clone())));
         }
     }
@@ -152,10 +158,10 @@ impl Fetcher {
     async fn fetch_or_share(
         &self,
         lookup: &Lookup,
-        told: &Told,
+        fetched: &Fetched,
         deadline: Instant,
     ) -> Result<Answer, Error> {
-        let charge = Charge::to(&told.bytes);
+        let charge = Charge::to(&fetched.bytes);
         let fetch = async {
             match self.fetch(lookup, &charge, deadline).await {
                 // This review's deadline, or its other lookups, are no reason for another to fail.
@@ -169,7 +175,7 @@ impl Fetcher {
             Target::Labels(_) => {
                 let shared = self
                     .lists
-                    .read(lookup.clone(), told.arrived, deadline, fetch);
+                    .read(lookup.clone(), fetched.arrived, deadline, fetch);
                 shared.await?
             }
         };

@@ -1,60 +1,121 @@
-//! What the two functions that run users' policies share: their settings, their registration, and
-//! judging in rounds until every lookup is answered. The policies reach them compiled, in a bundle.
+//! Runs users' policies: the list of languages, and the rounds of evaluating and fetching.
 //!
-//! This crate is internal to lambda-admission: its items may change in any release.
+//! The main items are [`MUTATE`] and [`VALIDATE`], the two functions that do so. They read their
+//! policies from a bundle, and admitctl hands the same code its own through [`reviewer`].
+//!
+//! # Invariants
+//!
+//! - Only `languages` names a language, apart from the migration of version 1 bundles.
+//! - A review makes a bounded number of lookups, of a bounded size, and ends before its deadline.
+//! - A policy that is in both the bundle and the webhook configuration is enforced, even while the
+//!   two are from different deploys.
 
 mod capacity;
-mod description;
+mod compiled;
+mod entries;
 mod fetcher;
+mod languages;
+mod phases;
 mod trimming;
-mod verdict;
-
-use std::borrow::Cow;
-use std::collections::BTreeSet;
-use std::marker::PhantomData;
+mod webhook;
 
 use admission::{
-    Context, Description, DynWebhook, Evaluation, Guard, Mode, Registration, Request, Reviewer,
-    Role, SectionSchema, SettingsError, Unreadable,
+    Guard, Hook, Lookups, Probe, Registration, Reviewer, Role, SectionSchema, Settings,
+    SettingsError,
 };
-use admission::{Hook, Lookups, MEASURE_LABEL, ModeOf, Probe};
-use admission_policy::{
-    Answers, Lookup, Modes, Namespace, Occasion, PolicySet, ROUTE_FOR_ALL, Scene, Unmatchable,
-};
-use futures_util::future::{BoxFuture, join_all};
+use admission_policy::{Modes, Phase, PolicySet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::capacity::Finding;
-use self::fetcher::{Fetcher, Told};
-pub use self::verdict::{judgement_of, rule_name};
+use self::entries::PROBE_ENTRY;
+pub use self::entries::{assign_entries, digest, shares_an_entry};
+pub use self::languages::*;
+use self::webhook::PolicyWebhook;
 
-/// Lookups end this much early, so that one that hangs is still reported as what it is.
-const TIME_TO_JUDGE: std::time::Duration = std::time::Duration::from_millis(100);
-/// Its policies may be for any kinds, so the probe has a route of its own, with none on it.
-const PROBE_ROUTE: &str = "0";
+/// The function that runs mutating policies.
+pub const MUTATE: Hook = hook::<true>();
+/// The function that runs validating policies.
+pub const VALIDATE: Hook = hook::<false>();
 
-/// What one of the two makes of its policies.
-pub trait Function: Send + Sync + 'static {
-    /// From [`registration`].
-    const REGISTRATION: Registration;
-
-    /// The judgement with what is known so far, and what would let the next round say more.
-    fn round(
-        set: &PolicySet,
-        request: &Request<'_>,
-        scene: &Scene<'_>,
-        mode_of: ModeOf<'_>,
-    ) -> Result<(Evaluation, BTreeSet<Lookup>), Unmatchable>;
+/// The section of a function that runs your own policies.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Section {
+    /// A mode for the policies whose names match each glob, in place of their own actions. The most
+    /// specific glob counts.
+    modes: Modes,
 }
 
-/// For any kind.
-pub const fn registration(
-    function: &'static str,
-    name: &'static str,
-    path: &'static str,
-    role: Role,
-) -> Registration {
+/// The function of `phase`, with these policies.
+pub fn reviewer(
+    phase: Phase,
+    settings: &Settings,
+    mut set: PolicySet,
+    lookups: Lookups<'_>,
+) -> Result<Reviewer, SettingsError> {
+    let registration = registration(phase);
+    Reviewer::dynamic(registration, settings, |own: Section| {
+        set.set_modes(&own.modes);
+        Ok(PolicyWebhook::new(registration, set, lookups))
+    })
+}
+
+fn from_bundle(
+    phase: Phase,
+    settings: &Settings,
+    lookups: Lookups<'_>,
+) -> Result<Reviewer, SettingsError> {
+    let set = match &settings.compiled {
+        Some(json) => compiled::read(json.get(), phase).map_err(|error| error.to_string()),
+        None if settings.policy_paths().is_empty() => Ok(PolicySet::default()),
+        None => Err("a function reads no policy files: give it an `admitctl bundle`".to_owned()),
+    };
+    let set = set.map_err(|problem| SettingsError::new("policies", problem))?;
+    reviewer(phase, settings, set, lookups)
+}
+
+const fn phase<const MUTATES: bool>() -> Phase {
+    if MUTATES {
+        Phase::Mutate
+    } else {
+        Phase::Validate
+    }
+}
+
+const fn hook<const MUTATES: bool>() -> Hook {
+    let own = registration(phase::<MUTATES>());
+    Hook {
+        registration: own,
+        schema: || SectionSchema::dynamic::<Section>(&registration(phase::<MUTATES>())),
+        build: |settings, lookups| from_bundle(phase::<MUTATES>(), settings, lookups),
+        probe: Probe {
+            registration: entries::for_probes(own),
+            spec: "",
+            route: PROBE_ENTRY,
+        },
+        crd: None,
+        reader: None,
+        rules: &[],
+        takes_policies: true,
+    }
+}
+
+const fn registration(phase: Phase) -> Registration {
+    let (function, name, path, role) = match phase {
+        // Each entry says for itself whether it is reinvoked.
+        Phase::Mutate => (
+            "policy-mutate",
+            "mutate.policies.lambda-admission",
+            "/mutate-policies",
+            Role::Mutate { reinvoke: false },
+        ),
+        Phase::Validate => (
+            "policy-validate",
+            "validate.policies.lambda-admission",
+            "/validate-policies",
+            Role::Validate,
+        ),
+    };
     Registration {
         function,
         name,
@@ -68,210 +129,5 @@ pub const fn registration(
         namespaced: true,
         timeout_seconds: 10,
         guard: Guard::Nothing,
-    }
-}
-
-/// What admitctl knows of it.
-pub const fn hook<F: Function>() -> Hook {
-    Hook {
-        registration: F::REGISTRATION,
-        schema: || SectionSchema::dynamic::<Settings>(&F::REGISTRATION),
-        build: build::<F>,
-        probe: Probe {
-            registration: probed(F::REGISTRATION),
-            spec: "",
-            route: PROBE_ROUTE,
-        },
-        crd: None,
-        reader: None,
-        rules: &[],
-        takes_policies: true,
-    }
-}
-
-const fn probed(registration: Registration) -> Registration {
-    Registration {
-        group: "",
-        version: "v1",
-        kind: "ConfigMap",
-        resource: "configmaps",
-        ..registration
-    }
-}
-
-/// The section of a function that runs your own policies.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct Settings {
-    /// A mode for the policies whose names match each glob, in place of their own actions. The most
-    /// specific glob counts.
-    modes: Modes,
-}
-
-struct Host<F> {
-    function: PhantomData<F>,
-    set: PolicySet,
-    fetcher: Option<Fetcher>,
-}
-
-fn build<F: Function>(
-    settings: &admission::Settings,
-    lookups: Lookups<'_>,
-) -> Result<Reviewer, SettingsError> {
-    let unusable = |problem: String| SettingsError::new("policies", problem);
-    Reviewer::dynamic(F::REGISTRATION, settings, |own: Settings| {
-        let mut set: PolicySet = match &settings.compiled {
-            Some(compiled) => {
-                serde_json::from_str(compiled.get()).map_err(|error| unusable(error.to_string()))?
-            }
-            None if settings.policy_paths().is_empty() => PolicySet::default(),
-            None => {
-                return Err(unusable(
-                    "a function reads no policy files: give it an `admitctl bundle`".to_owned(),
-                ));
-            }
-        };
-        set.set_modes(&own.modes);
-        Ok(Host::<F> {
-            function: PhantomData,
-            set,
-            fetcher: Fetcher::new(lookups),
-        })
-    })
-}
-
-impl<F: Function> DynWebhook for Host<F> {
-    fn description(&self) -> Description {
-        description::of(&self.set, F::REGISTRATION)
-    }
-
-    fn evaluate<'a>(
-        &'a self,
-        request: &'a Request<'a>,
-        context: &'a Context,
-    ) -> BoxFuture<'a, Evaluation> {
-        self.evaluate_knowing(request, context, &|_| Some(Mode::Deny))
-    }
-
-    fn evaluate_knowing<'a>(
-        &'a self,
-        request: &'a Request<'a>,
-        context: &'a Context,
-        mode_of: ModeOf<'a>,
-    ) -> BoxFuture<'a, Evaluation> {
-        Box::pin(self.judge_in_rounds(request, context, mode_of))
-    }
-}
-
-impl<F: Function> Host<F> {
-    async fn judge_in_rounds(
-        &self,
-        request: &Request<'_>,
-        context: &Context,
-        mode_of: ModeOf<'_>,
-    ) -> Evaluation {
-        let (route, mut told) = (request.host.route, Told::default());
-        if route == Some(PROBE_ROUTE) {
-            return self.dry_run(request, context).await;
-        }
-        let set = self.without(request.host.disabled_policies);
-        // Each round answers more, and the fetcher answers only so many.
-        let mut evaluation = loop {
-            let (evaluation, wanted) = match F::round(
-                &set,
-                request,
-                &scene(request, context, &told.answers),
-                mode_of,
-            ) {
-                Ok(round) => round,
-                Err(missing) => {
-                    let problem =
-                        "it is missing or malformed, so no policy can be matched".to_owned();
-                    return Unreadable::new(format!("request.{}", missing.0), problem).into();
-                }
-            };
-            match self.fetcher.as_ref().filter(|_| !wanted.is_empty()) {
-                // Only admitctl calls with no route.
-                Some(fetcher) => {
-                    fetcher
-                        .tell(
-                            &mut told,
-                            wanted,
-                            route.is_none(),
-                            context.deadline - TIME_TO_JUDGE,
-                        )
-                        .await
-                }
-                None => break evaluation,
-            }
-        };
-        let mut bindings = self.set.policies.iter().flat_map(|policy| &policy.bindings);
-        if route.is_some_and(|route| {
-            !bindings.any(|binding| route == ROUTE_FOR_ALL || binding.is_on(route))
-        }) {
-            evaluation.warn(format!(
-                "{} has no policy for this URL, so the request was allowed unchecked: \
-                 its registration and its bundle differ. Deploy them together",
-                F::REGISTRATION.function
-            ));
-        }
-        evaluation
-    }
-
-    /// The policies but for those that `admitctl disable` has put in the URL.
-    fn without(&self, disabled: &[&str]) -> Cow<'_, PolicySet> {
-        let mut set = Cow::Borrowed(&self.set);
-        if !disabled.is_empty() {
-            set.to_mut()
-                .policies
-                .retain(|it| !disabled.contains(&it.name.as_str()));
-        }
-        set
-    }
-
-    /// A probe shows whether the lookups would work, before a write depends on them.
-    async fn dry_run(&self, request: &Request<'_>, context: &Context) -> Evaluation {
-        let Some(fetcher) = &self.fetcher else {
-            return Evaluation::default();
-        };
-        let policies = self.set.policies.iter();
-        let admitting =
-            Vec::from_iter(policies.filter(|it| it.judges_writes && !it.bindings.is_empty()));
-        let rbac = BTreeSet::from_iter(admitting.iter().flat_map(|policy| &policy.lookups));
-        let tries = Vec::from_iter(rbac.iter().map(|it| fetcher.dry_run(it, context.deadline)));
-        let failure = join_all(tries).await.into_iter().flatten().next();
-
-        let is_to_measure = {
-            let labels = request.object().get("metadata").get("labels");
-            matches!(labels.get(MEASURE_LABEL).string(), Ok(Some(_)))
-        };
-        let finding = match failure {
-            None if is_to_measure => {
-                capacity::measure(&fetcher.api, &admitting, context.deadline - TIME_TO_JUDGE).await
-            }
-            failure => failure.map(Finding::Fails),
-        };
-        finding.map(verdict::of_rehearsal).unwrap_or_default()
-    }
-}
-
-fn scene<'a>(request: &Request<'a>, context: &Context, answers: &'a Answers) -> Scene<'a> {
-    let known = request.host;
-    Scene {
-        occasion: if known.is_audit {
-            Occasion::Audit
-        } else {
-            Occasion::Write
-        },
-        namespace: match (known.route, known.namespace_labels) {
-            (Some(ROUTE_FOR_ALL), _) => Namespace::LookedUp,
-            (Some(route), _) => Namespace::SelectedBy(route),
-            (None, Some(labels)) => Namespace::Labelled(labels),
-            (None, None) => Namespace::Unknown,
-        },
-        objects: known.objects,
-        answers,
-        now: context.now,
-        deadline: context.deadline,
     }
 }

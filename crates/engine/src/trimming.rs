@@ -2,7 +2,7 @@
 
 use admission::Raw;
 use admission_cluster::{Collection, Error};
-use admission_policy::Projection;
+use admission_value::Projection;
 use serde_json::json;
 use serde_json::value::RawValue;
 

@@ -225,7 +225,7 @@ impl Input<'_> {
         // The given policies are all that there are, so a phase that has none loses its last.
         let is_emptied =
             gives_policies && settings.is_enabled(hook) && !settings.policies().has(phase);
-        let left_out = settings.objection_to(hook);
+        let left_out = settings.why_not_installed(hook);
         let Some(reason) = left_out.filter(|_| !(is_emptied && is_installed)) else {
             return Ok(Some(settings));
         };

@@ -1,46 +1,56 @@
-//! Users' policies as one model, with their matching and judging.
+//! Policies, rules, matching and lookups. This crate knows no policy language.
 //!
-//! `admission-policy-load` makes a [`PolicySet`] from files. This crate is what a function links,
-//! and is internal to lambda-admission: its items may change in any release.
+//! The main type is the [`PolicySet`]. Each [`Policy`] in it has named [`Rule`]s, and each rule has a
+//! phase, a [`Match`] and a [`Program`]. A language implements [`Language`] to load its kinds,
+//! [`Evaluate`] to run a rule, and [`Compile`] to tell the compiler about one.
+//!
+//! # Invariants
+//!
+//! - A rule matches exactly the requests that the API server would match it with.
+//! - Evaluation does no I/O and never waits. It returns the [`Lookup`]s that it lacks, and the
+//!   caller evaluates again with their answers.
+//! - A rule that matches always gives a result, unless one of its own conditions is false.
+//! - A program from a bundle is decoded only when a request matches its rule.
 
-mod inputs;
-mod judging;
+pub mod conditions;
+mod context;
+mod document;
+mod entry;
+mod evaluator;
+mod excluded_resources;
+mod language;
 mod lifecycle;
-mod lookup_reads;
 mod lookups;
 mod matching;
-mod model;
-mod modes;
 mod mutating;
 mod parameters;
-mod route;
-mod ruling;
-mod secrets;
-mod withheld;
+mod rule;
+mod set;
+mod templates;
 
-use admission_cel_expressions::Expression;
-pub use admission_cel_expressions::Projection;
-
-pub use self::inputs::{Input, template_path};
-pub use self::judging::{Occasion, Round, Scene};
-pub use self::lifecycle::{
-    FINALIZERS_AND_OWNERS, finalizer_or_owner_update_expression, rollout_expression,
-};
-pub use self::lookup_reads::LookupReads;
-pub use self::lookups::{Answer, Answers, External, Lookup, Target};
-pub use self::matching::rule::{covers, split};
+pub use self::context::{Context, Trigger};
+pub use self::document::{Diagnostic, Diagnostics, Document};
+pub use self::entry::{Entry, EntryScope};
+pub use self::evaluator::Round;
+pub use self::excluded_resources::{EXCLUDED_RESOURCES, NEVER_SENT_GROUP, wildcard_condition};
+pub use self::language::{Kind, Language, Loaded, Purpose, Role};
+pub use self::lifecycle::{FINALIZERS_AND_OWNERS, finalizer_or_owner_update_expression};
+pub use self::lookups::{Answer, Answers, Finder, Lookup, Target, labels_in};
+pub use self::matching::resource_rule::{covers, lists, split};
 pub use self::matching::{
-    Labels, Match, MatchPolicy, Namespace, Operator, Requirement, Rule, Scope, Selector,
-    Unmatchable,
+    Attributes, Labels, Match, MatchPolicy, Operator, Requirement, ResourceRule, Scope, Selector,
+    Unmatchable, may_have_versions,
 };
-pub use self::model::{
-    Binding, CONTROLLERS, Exception, Filter, Format, Mutation, Origin, Phase, Policy, PolicySet,
-    Reason, Validation,
-};
-pub use self::modes::Modes;
 pub use self::mutating::Mutated;
 pub use self::parameters::{Parameter, Parameters, Reference};
-pub use self::route::{ROUTE_FOR_ALL, Route};
-pub use self::ruling::{Cause, Failure, Outcome, Ruling};
-pub use self::secrets::HIDDEN;
-pub use self::withheld::{EXCLUDED_RESOURCES, NEVER_SENT_GROUP};
+pub use self::rule::compile::{
+    Compile, FieldPath, Footprint, LABELS, NativeTarget, OLDEST_MINOR, POLICY_ANNOTATION, Server,
+    VERSION,
+};
+pub use self::rule::program::{Decoder, Evaluate, Input, Output, Program, UnfilteredList};
+pub use self::rule::{Binding, EntryFilter, Exception, Needs, Phase, Reinvocation, Rule};
+pub use self::set::{Modes, Policy, PolicySet};
+pub use self::templates::{CONTROLLERS, template_path};
+
+/// What stands in place of text that may hold a Secret's value.
+pub const HIDDEN: &str = "(hidden, since it may quote a Secret)";

@@ -7,8 +7,8 @@ use admission::Operation;
 use admission::workloads::{
     CONTROLLER_MANAGER, DEPLOYMENT_CONTROLLER, GARBAGE_COLLECTOR, WORKLOADS,
 };
-use admission_cel_expressions::Value;
 use admission_patch::differs;
+use admission_value::Value;
 use serde_json::json;
 
 use crate::lookups::metadata;
@@ -28,7 +28,7 @@ pub(crate) fn is_rollout(request: &Attributes<'_>) -> bool {
 }
 
 /// The CEL for the Deployment controller's writes of ReplicaSets.
-pub fn rollout_expression() -> String {
+pub(crate) fn rollout_expression() -> String {
     format!(
         "request.resource.group == 'apps' && request.resource.resource == 'replicasets' \
          && {USER} in {}",

@@ -1,21 +1,20 @@
 //! What policies read in the cluster.
 //!
-//! Judging never waits. What has no answer yet is noted as wanted, and is unknown to the expression.
-//! The caller fetches all of that at once, and judges again.
+//! Evaluation never waits. What has no answer yet is noted as wanted, and is unknown to the expression.
+//! The caller fetches all of that at once, and evaluates again.
 
 use std::cell::RefCell;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use admission::{Raw, RbacRule, is_dns_label, is_label_key, is_label_value};
-use admission_cel_expressions::{Error, ErrorKind, Projection, Value};
-use jiff::tz::Offset;
+use admission::{KnownObjects, Raw, RbacRule, is_dns_label, is_label_key, is_label_value};
+use admission_value::{Error, ErrorKind, Projection, Value};
 use serde_json::value::RawValue;
 
-use crate::{Labels, LookupReads, Scene, Selector};
+use crate::matching::{Labels, Selector};
 
-/// One question to the cluster.
+/// One get or list in the cluster.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lookup {
     /// The resource, and the verb.
@@ -38,30 +37,12 @@ pub enum Target {
 
 /// All the objects, or why they could not be had.
 pub type Answer = Arc<Result<Vec<Box<RawValue>>, String>>;
-/// What the cluster has said so far.
+/// The results of the lookups so far.
 pub type Answers = BTreeMap<Lookup, Answer>;
 
-/// The functions that reach beyond the request. A bundle holds one as its number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(
-    missing_docs,
-    reason = "they are resource.Get, resource.List and time.now"
-)]
-pub enum External {
-    Get,
-    List,
-    Now,
-}
-
-impl External {
-    /// The one of this number.
-    pub fn numbered(number: usize) -> Option<Self> {
-        [Self::Get, Self::List, Self::Now].get(number).copied()
-    }
-}
-
 impl Lookup {
-    pub(crate) fn new(api_version: &str, resource: &str, namespace: &str, target: Target) -> Self {
+    /// One for whole objects.
+    pub fn new(api_version: &str, resource: &str, namespace: &str, target: Target) -> Self {
         let verb = if matches!(target, Target::Name(_)) {
             "get"
         } else {
@@ -85,13 +66,6 @@ impl Lookup {
         }
     }
 
-    fn narrowed_to(self, reads: &LookupReads) -> Self {
-        Self {
-            reads: reads.of(&self.rbac_rule),
-            ..self
-        }
-    }
-
     /// These come from the object under review. What can name nothing must not reach a URL.
     fn can_find_anything(&self) -> bool {
         let has_names = match &self.target {
@@ -107,61 +81,27 @@ impl Lookup {
     }
 }
 
-/// Answers the lookups of one round of judging.
-pub(crate) struct Finder<'a> {
-    scene: Scene<'a>,
+/// Answers the lookups of one round of evaluation.
+pub struct Finder<'a> {
+    objects: Option<&'a KnownObjects>,
+    answers: &'a Answers,
     /// Kept, so that a list is split once however often, and by however many policies, it is asked
     /// for. The key is the lookup's [objects](Lookup::objects), and the address of its answer.
     found: RefCell<BTreeMap<(Lookup, Option<usize>), Value<'a>>>,
-    pub wanted: RefCell<BTreeSet<Lookup>>,
+    pub(crate) wanted: RefCell<BTreeSet<Lookup>>,
 }
 
 impl<'a> Finder<'a> {
-    pub fn new(scene: Scene<'a>) -> Self {
+    pub(crate) fn new(objects: Option<&'a KnownObjects>, answers: &'a Answers) -> Self {
         Self {
-            scene,
+            objects,
+            answers,
             found: RefCell::default(),
             wanted: RefCell::default(),
         }
     }
 
-    pub fn call(
-        &self,
-        function: usize,
-        arguments: &[Value<'a>],
-        reads: &LookupReads,
-    ) -> Result<Value<'a>, Error> {
-        use Value::String as Text;
-        let mismatch = || Error::new(ErrorKind::Failed, "no such overload");
-        match (External::numbered(function), arguments) {
-            (Some(External::Now), []) => Ok(Value::Timestamp(
-                Offset::UTC.to_datetime(self.scene.now),
-                Offset::UTC,
-            )),
-            (Some(External::Get), [Text(version), Text(resource), Text(namespace), Text(name)]) => {
-                let target = Target::Name((**name).to_owned());
-                self.one(&Lookup::new(version, resource, namespace, target).narrowed_to(reads))
-            }
-            (
-                Some(External::List),
-                [Text(version), Text(resource), Text(namespace), labels @ ..],
-            ) => {
-                let match_labels = labels
-                    .first()
-                    .map_or(Some(Labels::new()), labels_in)
-                    .ok_or_else(mismatch)?;
-                let target = Target::Labels(Selector {
-                    match_labels,
-                    ..Selector::default()
-                });
-                let lookup = Lookup::new(version, resource, namespace, target).narrowed_to(reads);
-                Ok(Value::object([("items".into(), self.list(&lookup)?)]))
-            }
-            _ => Err(mismatch()),
-        }
-    }
-
-    pub fn namespace(&self, name: &str) -> Result<Value<'a>, Error> {
+    pub(crate) fn namespace(&self, name: &str) -> Result<Value<'a>, Error> {
         let lookup = Lookup::new("v1", "namespaces", "", Target::Name(name.to_owned()));
         match self.one(&lookup)? {
             Value::Null => Err(unknown(&lookup)),
@@ -169,19 +109,21 @@ impl<'a> Finder<'a> {
         }
     }
 
-    pub fn all(&self, lookup: &Lookup) -> Result<Vec<Value<'a>>, Error> {
+    pub(crate) fn all(&self, lookup: &Lookup) -> Result<Vec<Value<'a>>, Error> {
         Ok(match self.list(lookup)? {
             Value::List(items) => items.to_vec(),
             _ => Vec::new(),
         })
     }
 
-    fn one(&self, lookup: &Lookup) -> Result<Value<'a>, Error> {
+    /// The object, or null.
+    pub fn one(&self, lookup: &Lookup) -> Result<Value<'a>, Error> {
         Ok(self.all(lookup)?.pop().unwrap_or(Value::Null))
     }
 
-    fn list(&self, lookup: &Lookup) -> Result<Value<'a>, Error> {
-        let answer = self.scene.answers.get(lookup);
+    /// The objects, as a list.
+    pub fn list(&self, lookup: &Lookup) -> Result<Value<'a>, Error> {
+        let answer = self.answers.get(lookup);
         let key = (lookup.objects(), answer.map(|it| Arc::as_ptr(it).addr()));
         Ok(match self.found.borrow_mut().entry(key) {
             Entry::Occupied(found) => found.get().clone(),
@@ -195,10 +137,9 @@ impl<'a> Finder<'a> {
             return Ok(Vec::new());
         }
         let known = self
-            .scene
             .objects
             .and_then(|it| it.of(&lookup.rbac_rule.group, &lookup.rbac_rule.resource));
-        let asks_cluster = !self.scene.objects.is_some_and(|it| it.is_complete);
+        let asks_cluster = !self.objects.is_some_and(|it| it.is_complete);
         let value = |json: &'a RawValue| Value::from(Raw::from(json));
         let mut objects = match &lookup.target {
             Target::Name(name) => {
@@ -216,14 +157,9 @@ impl<'a> Finder<'a> {
                     .into_iter()
                     .flatten()
                     .filter(|([namespace, _], _)| ["", namespace].contains(&&*lookup.namespace));
-                let labels = |it: &Value<'_>| {
-                    metadata(it, "labels")
-                        .and_then(labels_in)
-                        .unwrap_or_default()
-                };
                 within
                     .map(|(_, json)| value(json))
-                    .filter(|it| selector.is_empty() || selector.selects(&labels(it)))
+                    .filter(|it| selector.is_empty() || selector.selects(&labels_of(it)))
                     .collect()
             }
         };
@@ -237,7 +173,7 @@ impl<'a> Finder<'a> {
     }
 
     fn answer(&self, lookup: &Lookup) -> Result<&'a [Box<RawValue>], Error> {
-        match self.scene.answers.get(lookup).map(|answer| &**answer) {
+        match self.answers.get(lookup).map(|answer| &**answer) {
             Some(Ok(objects)) => Ok(objects),
             Some(Err(cause)) => Err(Error::new(
                 ErrorKind::Unavailable,
@@ -273,7 +209,12 @@ fn name_of(object: &Value<'_>) -> [String; 2] {
     ["namespace", "name"].map(|key| metadata(object, key).and_then(text).unwrap_or_default())
 }
 
-pub(crate) fn labels_in(value: &Value<'_>) -> Option<Labels> {
+pub(crate) fn labels_of(object: &Value<'_>) -> Labels {
+    (metadata(object, "labels").and_then(labels_in)).unwrap_or_default()
+}
+
+/// A map of strings, as labels.
+pub fn labels_in(value: &Value<'_>) -> Option<Labels> {
     let Value::Map(map) = value else { return None };
     map.iter()
         .map(|(key, value)| text(key).zip(text(value)))

@@ -1,14 +1,13 @@
 //! Which requests a policy is for, as the API server decides it.
 
 mod attributes;
-pub(crate) mod rule;
+pub(crate) mod resource_rule;
 mod selector;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::attributes::Attributes;
-pub use self::attributes::Unmatchable;
-pub use self::rule::{Rule, Scope};
+pub use self::attributes::{Attributes, Unmatchable};
+pub use self::resource_rule::{ResourceRule, Scope};
 use self::selector::NAMESPACE_NAME;
 pub use self::selector::{Labels, Operator, Requirement, Selector};
 
@@ -28,10 +27,10 @@ const SINGLE_VERSION_GROUPS: [&str; 6] = [
 pub struct Match {
     /// One of these must match, if there are any.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub resource_rules: Vec<Rule>,
+    pub resource_rules: Vec<ResourceRule>,
     /// None of these may.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub exclude_resource_rules: Vec<Rule>,
+    pub exclude_resource_rules: Vec<ResourceRule>,
     /// For the labels of the object's Namespace.
     #[serde(skip_serializing_if = "Selector::is_empty")]
     pub namespace_selector: Selector,
@@ -54,14 +53,11 @@ pub enum MatchPolicy {
 
 /// What is known of the labels of a request's Namespace.
 #[derive(Clone, Copy, Debug)]
-pub enum Namespace<'a> {
-    /// The API server applied the selector of the route with this [`id`](crate::Route::id).
-    /// The bindings of other routes are left to their own calls.
-    SelectedBy(&'a str),
+pub(crate) enum Namespace<'a> {
+    /// They meet the selector, which the API server has applied.
+    Selected,
     /// They are these.
     Labelled(&'a Labels),
-    /// They are looked up when a selector needs them.
-    LookedUp,
     /// Nothing is.
     Unknown,
 }
@@ -100,12 +96,12 @@ impl Match {
         }
     }
 
-    fn fit_of_rules(&self, rules: &[Rule], request: &Attributes<'_>) -> Fit {
+    fn fit_of_rules(&self, rules: &[ResourceRule], request: &Attributes<'_>) -> Fit {
         let Attributes {
             sent, requested, ..
         } = request;
         let any_matches = |resource| rules.iter().any(|rule| rule.matches(request, resource));
-        let in_another_version = |rule: &Rule| rule.matches_but_for_version(request, sent);
+        let in_another_version = |rule: &ResourceRule| rule.matches_but_for_version(request, sent);
         match self.match_policy {
             _ if any_matches(requested) => Fit::Yes,
             MatchPolicy::Exact => Fit::No,
@@ -130,9 +126,7 @@ impl Match {
         let (name, labels) = match namespace {
             _ if request.is_for_a_namespace() => (&request.name, own_labels(request)),
             Namespace::Labelled(labels) => (&request.namespace, Some(labels)),
-            Namespace::SelectedBy(_) | Namespace::LookedUp | Namespace::Unknown => {
-                (&request.namespace, None)
-            }
+            Namespace::Selected | Namespace::Unknown => (&request.namespace, None),
         };
         let is_known = |key: &str| labels.is_some() || key == NAMESPACE_NAME;
         let label = |key: &str| match key {
@@ -141,7 +135,7 @@ impl Match {
         };
         let is_settled = labels.is_some()
             || selector.needs_only_the_name()
-            || matches!(namespace, Namespace::SelectedBy(_));
+            || matches!(namespace, Namespace::Selected);
         match selector.allows(is_known, label) {
             false => Fit::No,
             true if is_settled => Fit::Yes,
@@ -157,6 +151,7 @@ fn own_labels<'a>(request: &'a Attributes<'_>) -> Option<&'a Labels> {
     new.or(old.as_ref())
 }
 
-pub(crate) fn may_have_versions(group: &str) -> bool {
+/// Whether a resource of `group` may be served in several versions.
+pub fn may_have_versions(group: &str) -> bool {
     !SINGLE_VERSION_GROUPS.contains(&group)
 }

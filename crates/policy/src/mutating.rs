@@ -1,156 +1,117 @@
-//! Passes an object through the mutating policies, in the order of their names.
-
-mod change;
+//! Passes an object through the mutating rules, in the order of their policies' names.
 
 use admission::{PatchOperation, Request};
-use admission_cel_expressions::Value;
-use admission_patch::{Error, Shape, diff, to_json};
+use admission_patch::{Error, Shape, diff, differs, to_json};
+use admission_value::Value;
 
-use self::change::Target;
-use crate::judging::hearing::Hearing;
-use crate::lookups::{labels_in, metadata};
-use crate::{
-    Binding, Format, Occasion, Outcome, Policy, PolicySet, Round, Ruling, Scene, Unmatchable,
-    template_path,
-};
+use crate::context::{Context, Trigger};
+use crate::evaluator::{Evaluator, Round};
+use crate::lookups::labels_of;
+use crate::matching::Unmatchable;
+use crate::rule::program::Decoder;
+use crate::rule::{Binding, Reinvocation, Rule};
+use crate::set::{Policy, PolicySet};
 
 /// An object after the policies.
-pub struct Mutated<'s, 'a> {
-    /// Each policy's ruling. A failure is an error.
-    pub round: Round<'s>,
-    /// The policies that changed it.
-    pub changers: Vec<&'s Policy>,
+pub struct Mutated<'a> {
+    /// Each rule's results. A failure is an error.
+    pub round: Round,
+    /// The names of the policies that changed it.
+    pub changed_by: Vec<&'a str>,
     original: Value<'a>,
     object: Value<'a>,
-    shape: &'s Shape,
+    shape: Option<&'a Shape>,
 }
 
 impl PolicySet {
     /// Mutates with what is known so far, by those of the matching bindings that are chosen.
-    pub fn mutate<'s: 'a, 'a>(
-        &'s self,
+    pub fn mutate<'a>(
+        &'a self,
         request: &Request<'a>,
-        scene: &Scene<'a>,
-        is_chosen: impl Fn(&'s Policy, &Binding) -> bool,
-    ) -> Result<Mutated<'s, 'a>, Unmatchable> {
-        let hearing = Hearing::open(self, request, scene)?;
-        let object = hearing.as_ref().map_or(Value::Null, Hearing::object);
-        let [version, kind] = ["apiVersion", "kind"].map(|key| {
-            object
-                .member(key)
-                .and_then(Value::as_str)
-                .unwrap_or_default()
-        });
-        let mut mutated = Mutated {
-            round: Round::default(),
-            changers: Vec::new(),
-            original: object.clone(),
-            object: object.clone(),
-            shape: Shape::of(version, kind, &self.shapes),
-        };
-        let Some(mut hearing) = hearing.filter(|_| matches!(object, Value::Map(_))) else {
-            return Ok(mutated);
-        };
-        let target = Target {
-            shape: mutated.shape,
-            is_typed: Shape::built_in(version, kind).is_some(),
-            template: template_path(
-                &hearing.attributes.sent.group,
-                &hearing.attributes.sent.name,
-            ),
-            deadline: scene.deadline,
-        };
-
-        let (mut invoked, mut changes) = (Vec::new(), 0);
-        for policy in &self.policies {
-            let (before, heard) = (changes, mutated.round.rulings.len());
-            changes += usize::from(mutated.invoke(
-                policy,
-                |it| is_chosen(policy, it),
-                &mut hearing,
-                &target,
-            ));
-            // The API server runs a policy again after its own change too, and Kyverno does not.
-            let seen = if policy.format == Format::Kubernetes {
-                before
-            } else {
-                changes
-            };
-            let has_run = |it: &&Ruling<'_>| matches!(&it.outcome, Outcome::Judged(failures) if failures.is_empty());
-            let bindings = mutated.round.rulings[heard..]
-                .iter()
-                .filter(has_run)
-                .map(|it| &it.binding.name);
-            if policy.reinvokes && scene.occasion != Occasion::Test {
-                invoked.push((policy, Vec::from_iter(bindings), seen));
+        context: &Context<'a>,
+        decoders: &'a [Decoder],
+        is_chosen: impl Fn(&'a Policy, &Binding) -> bool,
+    ) -> Result<Mutated<'a>, Unmatchable> {
+        let mut evaluator = Evaluator::new(self, request, context, decoders)?;
+        let original = evaluator.object.clone();
+        // A policy's name for each change, and what has run with the number of changes it has seen.
+        let (mut changes, mut invoked) = (Vec::new(), Vec::new());
+        for policy in self
+            .policies
+            .iter()
+            .filter(|_| matches!(original, Value::Map(_)))
+        {
+            for rule in &policy.rules {
+                let before = changes.len();
+                let is_chosen = |it: &Binding| is_chosen(policy, it);
+                let passed = invoke(&mut evaluator, policy, rule, is_chosen, &mut changes);
+                let seen = match rule.reinvocation {
+                    Reinvocation::Never => continue,
+                    Reinvocation::AfterLaterChange => changes.len(),
+                    Reinvocation::AfterAnyChange => before,
+                };
+                invoked.push((policy, rule, passed, seen));
             }
         }
-        for (policy, bindings, seen) in invoked {
-            if seen < changes {
-                changes += usize::from(mutated.invoke(
-                    policy,
-                    |it| bindings.contains(&&it.name),
-                    &mut hearing,
-                    &target,
-                ));
+        for (policy, rule, passed, seen) in invoked {
+            if seen < changes.len() && context.trigger != Trigger::Test {
+                let has_passed = |it: &Binding| passed.contains(&it.name.as_str());
+                invoke(&mut evaluator, policy, rule, has_passed, &mut changes);
             }
         }
-        mutated.round.wanted = hearing.wanted();
-        Ok(mutated)
+        changes.sort_unstable();
+        changes.dedup();
+        Ok(Mutated {
+            changed_by: changes,
+            original,
+            object: evaluator.object.clone(),
+            shape: evaluator.schema.map(|(shape, _)| shape),
+            round: evaluator.finish(),
+        })
     }
 }
 
-impl<'s: 'a, 'a> Mutated<'s, 'a> {
+/// Gives the bindings that passed.
+fn invoke<'a>(
+    evaluator: &mut Evaluator<'a>,
+    policy: &'a Policy,
+    rule: &'a Rule,
+    is_chosen: impl Fn(&Binding) -> bool,
+    changes: &mut Vec<&'a str>,
+) -> Vec<&'a str> {
+    let selectors = [
+        &rule.matches.object_selector,
+        &rule.matches.namespace_selector,
+    ];
+    let sees_new_labels = rule.matches_mutated_labels
+        && !changes.is_empty()
+        && selectors.iter().any(|it| !it.is_empty());
+    let before = evaluator.object.clone();
+    let relabelled = sees_new_labels.then(|| evaluator.attributes.relabelled(labels_of(&before)));
+    let passed = evaluator.evaluate(policy, rule, relabelled.as_ref(), is_chosen);
+    if differs(&before, &evaluator.object) {
+        changes.push(&policy.name);
+    }
+    passed
+}
+
+impl<'a> Mutated<'a> {
     /// What turns the request's object into this one.
     pub fn patch(&self) -> Result<Vec<PatchOperation>, Error> {
-        diff(&self.original, &self.object, self.shape)
+        self.diff_from(&self.original)
     }
 
     /// What turns `other` into this one.
     pub fn patch_from(&self, other: &Self) -> Result<Vec<PatchOperation>, Error> {
-        diff(&other.object, &self.object, self.shape)
+        self.diff_from(&other.object)
+    }
+
+    fn diff_from(&self, before: &Value<'a>) -> Result<Vec<PatchOperation>, Error> {
+        (self.shape).map_or(Ok(Vec::new()), |shape| diff(before, &self.object, shape))
     }
 
     /// The whole object. It is null if the request has none.
     pub fn to_json(&self) -> Result<serde_json::Value, Error> {
         to_json(&self.object)
-    }
-
-    /// Says whether it changed anything.
-    fn invoke(
-        &mut self,
-        policy: &'s Policy,
-        is_chosen: impl Fn(&Binding) -> bool,
-        hearing: &mut Hearing<'a>,
-        target: &Target<'_>,
-    ) -> bool {
-        // The API server matches all its policies before it runs one, and Kyverno each in its turn.
-        let selectors = [
-            &policy.constraints.object_selector,
-            &policy.constraints.namespace_selector,
-        ];
-        let selects_afresh = policy.format == Format::Kyverno
-            && !self.changers.is_empty()
-            && selectors.iter().any(|it| !it.is_empty());
-        let labels = || {
-            metadata(&self.object, "labels")
-                .and_then(labels_in)
-                .unwrap_or_default()
-        };
-        let relabelled = selects_afresh.then(|| hearing.attributes.relabelled(labels()));
-        hearing.hear(
-            policy,
-            relabelled.as_ref(),
-            is_chosen,
-            &mut self.round.rulings,
-            |trial, binding| trial.mutate(binding, target),
-        );
-
-        let before = std::mem::replace(&mut self.object, hearing.object());
-        let has_changed = admission_patch::differs(&before, &self.object);
-        if has_changed && !self.changers.iter().any(|it| it.name == policy.name) {
-            self.changers.push(policy);
-        }
-        has_changed
     }
 }

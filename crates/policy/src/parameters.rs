@@ -1,13 +1,12 @@
 //! A binding's parameter objects, from the policy files or from the cluster.
 
 use admission::Raw;
-use admission_cel_expressions::{Error, ErrorKind, Value};
+use admission_value::{Error, ErrorKind, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::lookups::Finder;
-use crate::matching::Attributes;
-use crate::{Lookup, Selector, Target};
+use crate::lookups::{Finder, Lookup, Target};
+use crate::matching::{Attributes, Selector};
 
 /// An object that policies see as `params`.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -18,7 +17,7 @@ pub struct Parameter {
     pub object: Box<RawValue>,
 }
 
-/// What a binding's `paramRef` selects. The policy is judged once with each.
+/// What a binding's `paramRef` selects. The policy is evaluated once with each.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Parameters {
@@ -63,16 +62,16 @@ impl Reference {
 }
 
 impl Parameters {
-    /// Those for `request`, or the API server's words for what is amiss.
+    /// Those for `request`, or the API server's words for what is wrong.
     pub(crate) fn find<'a>(
         &self,
         all: &'a [Parameter],
         request: &Attributes<'_>,
         finder: &Finder<'a>,
     ) -> Result<Vec<Value<'a>>, Error> {
-        let amiss = |problem| Err(Error::new(ErrorKind::Failed, problem));
+        let wrong = |problem| Err(Error::new(ErrorKind::Failed, problem));
         if self.is_per_namespace && request.namespace.is_empty() {
-            return amiss(
+            return wrong(
                 "cannot use namespaced paramRef in policy binding that matches cluster-scoped resources",
             );
         }
@@ -88,7 +87,7 @@ impl Parameters {
                 .collect(),
         };
         if found.is_empty() && self.is_required {
-            return amiss("no params found for policy binding with `Deny` parameterNotFoundAction");
+            return wrong("no params found for policy binding with `Deny` parameterNotFoundAction");
         }
         Ok(found)
     }

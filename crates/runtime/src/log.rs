@@ -43,13 +43,7 @@ impl Log {
         now: Timestamp,
         took: Duration,
     ) {
-        let find = |wanted: fn(&Violation) -> bool| {
-            decision
-                .findings
-                .iter()
-                .map(|finding| &finding.violation)
-                .find(|each| wanted(each))
-        };
+        let find = |wanted: fn(&Violation) -> bool| decision.violations().find(|each| wanted(each));
         let (failed_lookup, panic) = (find(Violation::is_failed_lookup), find(Violation::is_panic));
         let cause = failed_lookup
             .or(panic)

@@ -71,7 +71,6 @@ impl Metrics {
     }
 
     pub fn review(&self, webhook: &str, decision: &Decision, took: Duration) {
-        let violations = || decision.findings.iter().map(|it| &it.violation);
         self.reviews
             .with_label_values(&[webhook, decision.verdict().name()])
             .inc();
@@ -82,9 +81,9 @@ impl Metrics {
             (&self.would_deny, decision.would_be() == Some(Verdict::Deny)),
             (
                 &self.lookup_failures,
-                violations().any(|it| it.is_failed_lookup()),
+                decision.violations().any(|it| it.is_failed_lookup()),
             ),
-            (&self.panics, violations().any(|it| it.is_panic())),
+            (&self.panics, decision.violations().any(|it| it.is_panic())),
         ] {
             counter
                 .with_label_values(&[webhook])

@@ -3,6 +3,8 @@
 //! An exemption looks only at what an object's author cannot choose freely: never at labels or
 //! annotations, and at a name only together with its namespace.
 
+pub(crate) mod conditions;
+
 use std::borrow::Cow;
 
 use jiff::Timestamp;
@@ -78,7 +80,7 @@ pub(crate) struct Exemption {
     )]
     #[schemars(with = "Globs")]
     rules: Option<Globs>,
-    /// The object's kind, such as `Deployment`, for `rules` that judge several kinds.
+    /// The object's kind, such as `Deployment`, for `rules` that match several kinds.
     #[serde(
         default,
         deserialize_with = "not_blank",
@@ -151,7 +153,7 @@ impl Exemption {
         }
         if self.kinds.is_some() && self.rules.is_none() {
             return Err(
-                "kinds needs rules: it says which objects those rules are lifted for".into(),
+                "kinds needs rules: it says which objects those rules are exempt for".into(),
             );
         }
         let mut accounts = self.service_accounts.iter().flat_map(Globs::patterns);

@@ -203,6 +203,7 @@ fn only_an_object_outside_every_namespace_is_exempt_by_its_name_alone() {
             &'a self,
             _: &'a admission::Request<'a>,
             _: &'a admission::Context,
+            _: admission::ModeOf<'a>,
         ) -> std::pin::Pin<Box<dyn Future<Output = admission::Evaluation> + Send + 'a>> {
             Box::pin(async { admission::Violation::denied("never", "spec", "no").into() })
         }

@@ -104,7 +104,7 @@ fn a_panic_becomes_an_answer_that_follows_the_mode() {
         let decision = decide(&reviewer, &creating(json!({"panic": true})));
         assert_eq!(decision.code(), code);
         assert_eq!(decision.rules(), ["internal-error"]);
-        assert!(decide(&reviewer, &creating(json!({}))).findings.is_empty());
+        assert!(decide(&reviewer, &creating(json!({}))).results.is_empty());
     }
 }
 

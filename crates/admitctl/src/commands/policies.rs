@@ -33,7 +33,7 @@ pub struct Args {
 #[derive(Serialize)]
 struct Listing<'a> {
     name: &'a str,
-    kind: &'static str,
+    kind: &'a str,
     file: &'a str,
     line: usize,
     matches: &'a BTreeSet<String>,
@@ -75,7 +75,7 @@ impl<'a> Listing<'a> {
         let sentences = [&policy.reason].into_iter().chain(&policy.notes);
         Self {
             name: &policy.name,
-            kind: policy.kind,
+            kind: &policy.kind,
             file: &policy.file,
             line: policy.line,
             matches: &policy.matches,

@@ -7,7 +7,7 @@ use console::style;
 use serde_json::json;
 
 use crate::args::Output;
-use crate::suite::{self, Coverage, Outcome};
+use crate::suite::{self, Coverage, TestResult};
 use crate::terminal::{count, printable};
 use crate::{Exit, terminal};
 
@@ -72,7 +72,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn print(
-    Outcome {
+    TestResult {
         file,
         line,
         policy,
@@ -83,7 +83,7 @@ fn print(
         message,
         diff,
         ..
-    }: &Outcome,
+    }: &TestResult,
 ) -> std::io::Result<()> {
     let what = format!("{policy} on {kind} {resource}: expected {expected}, got {actual}");
     terminal::print(format_args!(

@@ -1,16 +1,15 @@
 //! Writes a webhook's decision into a report's entry.
 
-use admission::Verb;
-use admission::{Decision, Outcome, PatchOperation};
+use admission::{Decision, PatchOperation, RuleResult, Verb};
 use admission_policy::HIDDEN;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use crate::report::{Change, Entry, Flaw, Origin};
+use crate::report::{Change, Entry, Finding};
 
-pub fn verdict(decision: Decision, webhook: &'static str, entry: &mut Entry) -> Result<()> {
+pub fn verdict(decision: &Decision, webhook: &'static str, entry: &mut Entry) -> Result<()> {
     // Neither says anything about the object.
-    let mut violations = decision.findings.iter().map(|finding| &finding.violation);
+    let mut violations = decision.violations();
     if let Some(failure) =
         violations.find(|violation| violation.is_failed_lookup() || violation.is_panic())
     {
@@ -19,46 +18,41 @@ pub fn verdict(decision: Decision, webhook: &'static str, entry: &mut Entry) -> 
     if let Some(message) = decision.message() {
         entry.deny(message.to_owned());
     }
-    for (policy, why) in decision.unchecked {
+    for (policy, why) in decision.unchecked() {
         entry.leave_unchecked(format!("{policy}: {why}"));
     }
-    entry.exemption = decision.exemption.or(entry.exemption.take());
-    entry.warnings.extend(decision.warnings);
-    for violation in decision.findings.iter().map(|it| &it.violation) {
-        let cause = violation
-            .statement()
-            .and_then(|it| it.message_error.as_ref());
-        entry.warnings.extend(cause.map(|cause| {
-            format!(
+    entry.exemption = decision.exemption.clone().or(entry.exemption.take());
+    entry.warnings.extend_from_slice(&decision.warnings);
+    entry
+        .warnings
+        .extend(decision.violations().filter_map(|it| {
+            let cause = it.policy.as_ref()?.message_error.as_ref()?;
+            Some(format!(
                 "the messageExpression of {} failed: {cause}",
-                violation.rule
-            )
+                it.rule
+            ))
         }));
-    }
     if decision.omitted > 0 {
         entry.warnings.push(format!(
             "{} more violations are not listed",
             decision.omitted
         ));
     }
-    entry
-        .findings
-        .extend(decision.findings.into_iter().map(|finding| {
-            Flaw {
-                webhook: Some(webhook),
-                rule: finding.violation.rule.to_owned(),
-                denies: finding.outcome == Outcome::Denied,
-                line: None,
-                policy: finding
-                    .violation
-                    .statement()
-                    .and_then(|it| it.origin.clone())
-                    .map(|(file, line)| Origin { file, line }),
-                field: finding.violation.field,
-                message: finding.violation.message,
-                fix: finding.violation.fix.into_owned(),
-            }
-        }));
+    let finding = |result: &RuleResult| {
+        let violation = result.violation()?;
+        let origin = violation.policy.as_ref().map(|it| it.origin.clone());
+        Some(Finding {
+            webhook: Some(webhook),
+            rule: result.rule.to_string(),
+            denies: result.denies(),
+            line: None,
+            policy: origin.filter(|it| !it.file.is_empty()),
+            field: violation.field.clone(),
+            message: violation.message.clone(),
+            fix: violation.fix.to_string(),
+        })
+    };
+    (entry.findings).extend(decision.results.iter().filter_map(finding));
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::json::Array;
-use super::{Entry, Flaw, Problem, Totals, Writer};
+use super::{Entry, Finding, Problem, Totals, Writer};
 use crate::terminal::{printable, to_json};
 
 const OPENING: &str = r#"{"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -25,7 +25,7 @@ struct Diagnostic<'a> {
     rule: &'a str,
     level: &'a str,
     text: String,
-    flaw: Option<&'a Flaw>,
+    flaw: Option<&'a Finding>,
 }
 
 impl Writer for Sarif {

@@ -38,7 +38,7 @@ pub async fn to_audit(
     note_absent(&kinds, reach, hooks);
 
     // No wildcard covers them, so an audit need not be allowed to read them.
-    let withheld = BTreeSet::from_iter(
+    let excluded = BTreeSet::from_iter(
         Phase::ALL
             .into_iter()
             .flat_map(|it| &settings.policies().set(it).policies)
@@ -49,7 +49,7 @@ pub async fn to_audit(
     );
     let mut seen = HashSet::new();
     kinds.sort_by_key(|kind| (!reach.names(kind), reach.place_of(kind)));
-    kinds.retain(|kind| reach.names(kind) || !withheld.contains(kind.resource.as_str()));
+    kinds.retain(|kind| reach.names(kind) || !excluded.contains(kind.resource.as_str()));
     kinds.retain(|kind| seen.insert((kind.group.clone(), kind.resource.clone())));
     let kinds = with_owners_after_dependents(kinds);
     Ok(kinds.into_iter().map(Ok).chain(failures).collect())

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use admission_policy::{Cause, Origin, Outcome, PolicySet, Ruling};
+use admission::{Cause, Origin, RuleResult};
+use admission_policy::PolicySet;
 use serde::Serialize;
 
 /// By the file's real path, since several suites may reach it by different ones.
@@ -23,8 +24,12 @@ pub struct Validation {
 impl Coverage {
     pub fn expect(&mut self, set: &PolicySet) {
         for policy in &set.policies {
-            for (index, it) in policy.validations.iter().enumerate() {
-                let Origin { file, line } = it.origin.clone();
+            let rules = policy.rules.iter();
+            for (index, origin) in rules
+                .flat_map(|it| it.program.loaded().validations())
+                .enumerate()
+            {
+                let Origin { file, line } = origin.clone();
                 let new = Validation {
                     file,
                     line,
@@ -33,30 +38,18 @@ impl Coverage {
                     has_failed: false,
                 };
                 self.0
-                    .entry(key(&it.origin, &policy.name, index))
+                    .entry(key(origin, &policy.name, index))
                     .or_insert(new);
             }
         }
     }
 
-    pub fn note(&mut self, ruling: &Ruling<'_>) {
-        let (policy, Outcome::Judged(failures)) = (ruling.policy, &ruling.outcome) else {
-            return;
-        };
-        for failure in failures
-            .iter()
-            .filter(|it| matches!(it.cause, Cause::Violation(_)))
+    pub fn note(&mut self, result: &RuleResult) {
+        if let Some(details) = result.violation().and_then(|it| it.policy.as_ref())
+            && let Cause::Validation(index) = details.cause
+            && let Some(found) = self.0.get_mut(&key(&details.origin, &result.rule, index))
         {
-            // Not by equality: several validations may stand on one line.
-            let index = policy
-                .validations
-                .iter()
-                .position(|it| std::ptr::eq(&it.origin, failure.origin));
-            if let Some(found) =
-                index.and_then(|it| self.0.get_mut(&key(failure.origin, &policy.name, it)))
-            {
-                found.has_failed = true;
-            }
+            found.has_failed = true;
         }
     }
 

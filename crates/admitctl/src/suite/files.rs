@@ -7,8 +7,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use admission_policy::{Labels, Phase, Policy};
-use admission_policy_load::Document;
+use admission_policy::{Document, Labels, Phase};
 use anyhow::{Result, anyhow};
 use serde::de::{self, DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -235,13 +234,13 @@ impl Expectation {
     }
 
     /// A mutating and a validating policy may have one name.
-    pub fn is_of(&self, policy: &Policy) -> bool {
+    pub fn is_of(&self, policy: &str, phase: Phase) -> bool {
         let is_for_a_mutation = self.ismutatingpolicy
             || self.ismutatingadmissionpolicy
             || self.patchedresources.is_some();
         let is_for_a_validation = self.isvalidatingpolicy || self.isvalidatingadmissionpolicy;
-        policy.name == self.policy()
-            && match policy.phase() {
+        policy == self.policy()
+            && match phase {
                 Phase::Mutate => is_for_a_mutation || !is_for_a_validation,
                 Phase::Validate => !is_for_a_mutation,
             }

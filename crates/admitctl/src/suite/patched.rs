@@ -1,7 +1,6 @@
 //! Holds a mutated object to a test's `patchedResources`.
 
-use admission_policy::HIDDEN;
-use admission_policy_load::Document;
+use admission_policy::{Document, HIDDEN};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use similar::TextDiff;

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use admission::KnownObjects;
-use admission::Request;
+use admission::{KnownObjects, Request, RuleResult};
+use admission_compiler::policies::read;
 use admission_compiler::review::{Subject, User};
+use admission_engine::DECODERS;
 use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
-use admission_policy::{Answers, Namespace, Occasion, PolicySet, Ruling, Scene};
-use admission_policy_load::{Document, read};
+use admission_policy::{Answers, Document, PolicySet, Trigger};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -89,9 +89,9 @@ fn parse_all<T: DeserializeOwned>(folder: &Path, paths: &[PathBuf]) -> Result<Ve
 
 /// Each `[group, resource]` that a policy is for.
 fn named_resources(sets: &[PolicySet; 2]) -> Vec<[String; 2]> {
-    let policies = sets.iter().flat_map(|it| &it.policies);
+    let rules = sets.iter().flat_map(PolicySet::rules);
     let mut named = Vec::new();
-    for rule in policies.flat_map(|it| &it.constraints.resource_rules) {
+    for rule in rules.flat_map(|it| &it.matches.resource_rules) {
         for group in &rule.api_groups {
             named.extend(rule.resources.iter().map(|it| [group.clone(), it.clone()]));
         }
@@ -179,14 +179,14 @@ impl World {
         self.objects.iter().filter(is_selected).collect()
     }
 
-    /// Every policy's rulings, and the object as the mutating ones leave it to the others.
-    pub fn admit<'s>(
+    /// Each phase's results, and the object as the mutating ones leave it to the others.
+    pub fn admit(
         &self,
-        [mutating, validating]: &'s [PolicySet; 2],
+        [mutating, validating]: &[PolicySet; 2],
         object: &Object,
         operation: Operation,
         subresource: &str,
-    ) -> Result<(Vec<Ruling<'s>>, Value)> {
+    ) -> Result<([Vec<RuleResult>; 2], Value)> {
         let value = || object.value.clone();
         let (new, old) = match operation {
             Operation::Create | Operation::Connect => (value(), None),
@@ -205,22 +205,21 @@ impl World {
             .map(|name| self.namespace(name))
             .unwrap_or_default();
         let labels = labels_of(&namespace);
-        let scene = Scene {
-            occasion: Occasion::Test,
-            namespace: Namespace::Labelled(&labels),
+        let context = admission_policy::Context {
+            trigger: Trigger::Test,
+            entry: None,
+            disabled: &[],
+            namespace_labels: Some(&labels),
             objects: Some(&self.known),
             answers: &Answers::new(),
             now: Timestamp::now(),
             deadline: Instant::now() + TIMEOUT,
         };
-        let mutated = mutating.mutate(&Request::parse(&body)?, &scene, |_, _| true)?;
+        let mutated = mutating.mutate(&Request::parse(&body)?, &context, DECODERS, |_, _| true)?;
         subject.object = mutated.to_json()?;
         let body = self.review(&subject, operation, subresource);
-        let mut rulings = validating
-            .evaluate(&Request::parse(&body)?, &scene)?
-            .rulings;
-        rulings.extend(mutated.round.rulings);
-        Ok((rulings, subject.object))
+        let validated = validating.validate(&Request::parse(&body)?, &context, DECODERS)?;
+        Ok(([mutated.round.results, validated.results], subject.object))
     }
 
     /// The AdmissionReview. The values may send the object's kind to a subresource too.

@@ -49,7 +49,7 @@ impl Choice {
             .filter(|_| !options.has_settings_file)
             .unwrap_or(&options.given)
             .clone();
-        let Some(reason) = settings.objection_to(hook) else {
+        let Some(reason) = settings.why_not_installed(hook) else {
             // A built-in webhook is the same on every version of Kubernetes.
             let server = Server::new(OLDEST_MINOR, target.openshift);
             return Ok(Some(Self {

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use admission::Mode;
-use admission_placement::{Place, Placement};
-use admission_policy::{Phase, Policy, Rule};
-use admission_policy_load::without_schema;
+use admission_policy::{Phase, Policy, ResourceRule, Rule};
 use serde_json::Value;
 
+use crate::placement::{Place, Placement};
 use crate::settings::SettingsFile;
 
 /// One policy: what it matches, what it does and where it runs.
@@ -16,7 +15,7 @@ pub struct PolicySummary {
     /// Its `metadata.name`.
     pub name: String,
     /// The `kind` of its document.
-    pub kind: &'static str,
+    pub kind: String,
     /// The file that it was read from.
     pub file: String,
     /// The line of that file at which it starts.
@@ -45,14 +44,14 @@ impl PolicySummary {
     ) -> Vec<Self> {
         let set = settings.policies_in_effect(phase);
         let summarize = |(policy, place): (&Policy, &Place)| {
-            let bindings = policy.bindings.iter();
-            let rules = Vec::from_iter(bindings.clone().flat_map(|it| policy.reach(it)));
+            let bindings = policy.rules.iter().flat_map(|it| &it.bindings);
+            let rules = Vec::from_iter(policy.rules.iter().flat_map(Rule::all_match_rules));
             let [named, _] = policy.sensitive_resources();
             let mut in_function = placement.function.policies.iter();
             let is_sent = in_function.any(|it| it.name == policy.name);
             Self {
                 name: policy.name.clone(),
-                kind: policy.kind(),
+                kind: policy.kind.clone(),
                 file: policy.origin.file.to_string(),
                 line: policy.origin.line,
                 matches: rules.iter().map(describe).collect(),
@@ -81,7 +80,7 @@ fn action(phase: Phase, mode: Mode) -> &'static str {
     }
 }
 
-fn describe(rule: &Rule) -> String {
+fn describe(rule: &ResourceRule) -> String {
     let groups = rule.api_groups.iter();
     let groups = Vec::from_iter(groups.map(|it| if it.is_empty() { "core" } else { it }));
     let [operations, resources, versions] =
@@ -94,8 +93,12 @@ fn describe(rule: &Rule) -> String {
 
 fn notes(settings: &SettingsFile, policy: &Policy, place: &Place) -> Vec<String> {
     let mut notes = Vec::new();
-    let sources = settings.policies().documents(policy.phase());
-    let unknown = Vec::from_iter(without_schema(policy, sources));
+    let without_schema = |it: &Rule| {
+        it.program
+            .loaded()
+            .resources_without_schema(it, settings.policies().documents(it.phase))
+    };
+    let unknown = Vec::from_iter(policy.rules.iter().flat_map(without_schema));
     if !unknown.is_empty() {
         notes.push(format!(
             "The files have no schema for {}, so a merge into a list needs the cluster's CRD",

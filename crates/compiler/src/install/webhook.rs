@@ -144,6 +144,6 @@ fn entry(reviewer: &Reviewer, route: &Route, is_openshift: bool) -> Value {
 fn entry_name(route: &Route, registration: &Registration) -> String {
     // Two entries with one URL must still differ in name.
     let remainder = if route.is_remainder { "-rest" } else { "" };
-    let name = format!("{}{remainder}.{}", route.id, registration.name);
+    let name = format!("{}{remainder}.{}", route.name, registration.name);
     name.trim_start_matches(['-', '.']).to_owned()
 }

@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use admission_manifest::{Source, kyverno_tests, sources};
-use admission_policy_load::{Diagnostic, Diagnostics, Document, read};
+use admission_policy::{Diagnostic, Diagnostics, Document};
 
+use super::documents::read;
 use super::fixtures::{self, LeftOut};
+use super::load::misspelt_among;
 
 /// What `--policies` names.
 #[derive(Clone, Default)]
@@ -22,7 +24,7 @@ pub struct PolicyFiles {
 pub(super) struct File {
     pub source: Source,
     pub documents: Vec<Document>,
-    pub refusals: Vec<Diagnostic>,
+    pub errors: Vec<Diagnostic>,
 }
 
 impl PolicyFiles {
@@ -36,16 +38,16 @@ impl PolicyFiles {
         let (left_out, warnings) = fixtures::leave_out(&mut files, &hidden_tests, paths);
 
         // What a broken test names is not known, so its files cannot be told from the real ones.
-        let mut refusals = Vec::from_iter(hidden_tests.into_iter().flat_map(|it| it.refusals));
+        let mut errors = Vec::from_iter(hidden_tests.into_iter().flat_map(|it| it.errors));
         let mut documents = Vec::new();
         for file in files {
-            refusals.extend(file.refusals);
+            errors.extend(file.errors);
             documents.extend(file.documents);
         }
-        refusals.extend(documents.iter().filter_map(refuse_secret));
-        refusals.extend(Document::misspelt_among(&documents));
-        if !refusals.is_empty() {
-            return Err(Diagnostics(refusals));
+        errors.extend(documents.iter().filter_map(refuse_secret));
+        errors.extend(misspelt_among(&documents));
+        if !errors.is_empty() {
+            return Err(Diagnostics(errors));
         }
         Ok(Self {
             documents,
@@ -66,14 +68,14 @@ fn refuse_secret(document: &Document) -> Option<Diagnostic> {
 
 impl File {
     fn read(source: Source) -> Self {
-        let (documents, refusals) = match read(std::slice::from_ref(&source.0)) {
+        let (documents, errors) = match read(std::slice::from_ref(&source.0)) {
             Ok(documents) => (documents, Vec::new()),
-            Err(Diagnostics(refusals)) => (Vec::new(), refusals),
+            Err(Diagnostics(errors)) => (Vec::new(), errors),
         };
         Self {
             source,
             documents: documents.iter().flat_map(Document::flattened).collect(),
-            refusals,
+            errors,
         }
     }
 }

@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use admission_policy_load::{Diagnostic, Document};
+use admission_policy::{Diagnostic, Document};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -67,7 +67,7 @@ pub(super) fn leave_out(
     let located = Vec::from_iter(files.drain(..).map(|it| (Location::of(&it), it)));
     // A file that cannot be read may hold a policy, and must be refused rather than left out.
     let with_policies = Vec::from_iter(located.iter().filter_map(|(at, file)| {
-        let may_hold_one = !file.refusals.is_empty() || first_policy(file).is_some();
+        let may_hold_one = !file.errors.is_empty() || first_policy(file).is_some();
         (may_hold_one && as_fixture(at).is_none()).then(|| Location::of(file))
     }));
     let has_policy = |folder: &Path| with_policies.iter().any(|it| it.is_below(folder));
@@ -105,7 +105,9 @@ pub(super) fn leave_out(
 }
 
 fn first_policy(file: &File) -> Option<&Document> {
-    file.documents.iter().find(|it| it.is_meant_as_policy())
+    file.documents
+        .iter()
+        .find(|it| super::load::is_meant_as_policy(it))
 }
 
 impl Test {

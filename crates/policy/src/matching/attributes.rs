@@ -14,7 +14,8 @@ use super::selector::Labels;
 pub struct Unmatchable(pub &'static str);
 
 #[derive(Clone)]
-pub(crate) struct Attributes<'a> {
+#[allow(missing_docs, reason = "the fields are those of an AdmissionRequest")]
+pub struct Attributes<'a> {
     pub operation: Operation,
     /// The resource that the object is in the form of.
     pub sent: Resource<'a>,
@@ -29,14 +30,15 @@ pub(crate) struct Attributes<'a> {
 }
 
 #[derive(Clone)]
-pub(crate) struct Resource<'a> {
+#[allow(missing_docs, reason = "the fields are those of an AdmissionRequest")]
+pub struct Resource<'a> {
     pub group: Cow<'a, str>,
     pub version: Cow<'a, str>,
     pub name: Cow<'a, str>,
 }
 
 impl<'a> Attributes<'a> {
-    pub fn of(request: &Request<'a>) -> Result<Self, Unmatchable> {
+    pub(crate) fn of(request: &Request<'a>) -> Result<Self, Unmatchable> {
         let resource = |key| request.member(key).and_then(Resource::read);
         let sent = resource("resource").ok_or(Unmatchable("resource"))?;
         Ok(Self {
@@ -53,7 +55,7 @@ impl<'a> Attributes<'a> {
     }
 
     /// The same request, with the labels that its object has by now.
-    pub fn relabelled(&self, labels: Labels) -> Self {
+    pub(crate) fn relabelled(&self, labels: Labels) -> Self {
         let labels = [Some(labels), self.labels()[1].clone()].into();
         Self {
             labels,
@@ -61,17 +63,17 @@ impl<'a> Attributes<'a> {
         }
     }
 
-    pub fn is_for_a_namespace(&self) -> bool {
+    pub(crate) fn is_for_a_namespace(&self) -> bool {
         self.sent.group.is_empty() && self.sent.name == "namespaces"
     }
 
     /// A request for a Namespace names it as its namespace too, but is not in it.
-    pub fn is_namespaced(&self) -> bool {
+    pub(crate) fn is_namespaced(&self) -> bool {
         !self.namespace.is_empty() && !self.is_for_a_namespace()
     }
 
     /// Those of the object and of the old one. What has no `metadata` cannot have any.
-    pub fn labels(&self) -> &[Option<Labels>; 2] {
+    pub(crate) fn labels(&self) -> &[Option<Labels>; 2] {
         (self.labels).get_or_init(|| self.objects.map(|object| labels_of(object?)))
     }
 }

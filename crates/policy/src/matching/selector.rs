@@ -69,12 +69,12 @@ impl Selector {
     }
 
     /// Whether a namespace's name is all that it takes to apply it.
-    pub(crate) fn needs_only_the_name(&self) -> bool {
+    pub fn needs_only_the_name(&self) -> bool {
         self.keys().all(|key| key == NAMESPACE_NAME)
     }
 
     /// As a match condition, which holds for the object or for the old one.
-    pub(crate) fn expression(&self) -> String {
+    pub fn expression(&self) -> String {
         // JSON's strings and lists are CEL's too, and no label's value is a space.
         let test = |Requirement {
                         key,
@@ -110,7 +110,7 @@ impl Selector {
     }
 
     /// What both select, in a form that does not depend on how they were written.
-    pub(crate) fn and(&self, other: &Self) -> Self {
+    pub fn and(&self, other: &Self) -> Self {
         let equalities = self.match_labels.iter().chain(&other.match_labels);
         let equalities = equalities.map(|(key, value)| Requirement {
             key: key.clone(),

@@ -10,7 +10,7 @@ mod rollout;
 mod updates;
 
 use admission::testing::{create, decide, reviewer, with};
-use admission::{Decision, Outcome, Registration, Webhook};
+use admission::{Decision, Registration, Webhook};
 use neoset_validate::NeoSetValidate;
 use serde_json::{Value, json};
 
@@ -54,11 +54,8 @@ fn creating(changes: Changes<'_>) -> Decision {
 
 /// Each denied violation as `field: message`, with the long prefixes taken off.
 fn denials(decision: &Decision) -> Vec<String> {
-    let denied = decision
-        .findings
-        .iter()
-        .filter(|finding| finding.outcome == Outcome::Denied);
-    let lines = denied.map(|finding| finding.violation.to_string());
+    let denied = decision.results.iter().filter(|result| result.denies());
+    let lines = denied.filter_map(|result| Some(result.violation()?.to_string()));
     let brief = |line: String| {
         [
             "spec.template.spec.",

@@ -177,7 +177,7 @@ fn counting_stops_once_the_reply_is_full() {
         neoset(&[(CONTAINERS, Value::from(vec![json!({}); 50_000]))]),
     );
     let decision = evaluate(&json!({}), &review);
-    assert_eq!(decision.findings.len() + decision.omitted, 2_005);
+    assert_eq!(decision.violations().count() + decision.omitted, 2_005);
     assert!(decision.to_review("uid").len() < 100_000);
 }
 

@@ -74,12 +74,7 @@ fn reply(webhook: &Reviewer, uid: &str, old: Option<&Value>, object: &Value) -> 
         .build()
         .unwrap();
     let decision = runtime.block_on(webhook.review(&request, NOW.parse().unwrap(), deadline));
-    assert!(
-        !decision
-            .findings
-            .iter()
-            .any(|finding| finding.violation.is_panic())
-    );
+    assert!(!decision.violations().any(|it| it.is_panic()));
     serde_json::from_str(&decision.to_review(request.uid())).unwrap()
 }
 

@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::objects::{Key, Manifest};
 use crate::namespaces::Namespaces;
 use crate::pipeline::{Pipeline, Reach, View};
-use crate::report::{Entry, Flaw, Problem, Report};
+use crate::report::{Entry, Finding, Problem, Report};
 use crate::terminal;
 
 pub struct Checker {
@@ -149,7 +149,7 @@ impl Checker {
             {
                 entry.deny(fault.message.clone());
                 let (field, message, fix) = (fault.field, fault.message, fault.fix);
-                entry.findings.push(Flaw {
+                entry.findings.push(Finding {
                     webhook: None,
                     rule: "schema".to_owned(),
                     denies: true,

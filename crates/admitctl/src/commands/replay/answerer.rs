@@ -35,7 +35,7 @@ pub struct Local {
     cluster: Option<Cluster>,
     namespaces: Namespaces,
     /// How many reviews each policy could not judge, and why.
-    unchecked: BTreeMap<(&'static str, String), usize>,
+    unchecked: BTreeMap<(String, String), usize>,
 }
 
 impl Answerer<'_> {
@@ -103,7 +103,7 @@ impl Local {
             return Ok(json!({"response": {"uid": asked["uid"], "allowed": true}}));
         }
         ensure!(
-            case.route.is_none() || self.settings.objection_to(hook).is_none(),
+            case.route.is_none() || self.settings.why_not_installed(hook).is_none(),
             "it is for {}: pass --policies",
             hook.function()
         );
@@ -131,8 +131,11 @@ impl Local {
             .labels(asked["namespace"].as_str(), self.cluster.as_ref())
             .await;
         let decision = review::decide(reviewer, &request, jiff::Timestamp::now()).await;
-        for unchecked in &decision.unchecked {
-            *self.unchecked.entry(unchecked.clone()).or_default() += 1;
+        for (policy, why) in decision.unchecked() {
+            *self
+                .unchecked
+                .entry((policy.to_owned(), why.to_owned()))
+                .or_default() += 1;
         }
         Ok(serde_json::from_str(&decision.to_review(request.uid()))?)
     }

@@ -1,0 +1,142 @@
+//! Loads documents with every language, and refuses the policy kinds that none of them has.
+
+use std::collections::BTreeSet;
+
+use admission_engine::LANGUAGES;
+use admission_manifest::apiserver::custom::Definition;
+use admission_manifest::apiserver::kinds::{self, Kinds};
+use admission_policy::{Diagnostic, Diagnostics, Document, Kind, Loaded, Phase, Purpose, Role};
+
+const KUBERNETES: &str = "admissionregistration.k8s.io";
+const KYVERNO: &str = "policies.kyverno.io";
+
+/// Makes policies of the documents, for each of [`Phase::ALL`], or gives every reason why it cannot.
+pub fn load(documents: &[Document], purpose: Purpose) -> Result<[Loaded; 2], Diagnostics> {
+    let mut documents = Vec::from_iter(documents.iter().flat_map(Document::flattened));
+    documents.sort_by(|a, b| a.identity().cmp(&b.identity()));
+    let unsupported = |it: &Document| Some(it.diagnostic("kind", why_unsupported(it)?));
+    let mut errors = BTreeSet::from_iter(documents.iter().filter_map(unsupported));
+    let loaded = Phase::ALL.map(|phase| {
+        let mut all = Loaded::default();
+        for language in LANGUAGES {
+            match language.load(&documents, purpose, phase) {
+                Ok(loaded) => add(&mut all, loaded),
+                Err(more) => errors.extend(more),
+            }
+        }
+        all.set.policies.sort_by(|a, b| a.name.cmp(&b.name));
+        for pair in all
+            .set
+            .policies
+            .windows(2)
+            .filter(|it| it[0].name == it[1].name)
+        {
+            let (name, first) = (&pair[0].name, &pair[0].origin);
+            errors.insert(Diagnostic {
+                origin: pair[1].origin.clone(),
+                message: format!(
+                    "duplicate name {name:?}: {first} has it too. Rename or remove one"
+                ),
+            });
+        }
+        all.sources.sort_by(|a, b| a.identity().cmp(&b.identity()));
+        all.sources.dedup_by(|a, b| a.identity() == b.identity());
+        all
+    });
+    match errors.is_empty() {
+        true => Ok(loaded),
+        false => Err(Diagnostics(Vec::from_iter(errors))),
+    }
+}
+
+fn add(all: &mut Loaded, mut more: Loaded) {
+    let rules = more.set.policies.iter_mut().flat_map(|it| &mut it.rules);
+    let parameters = rules
+        .flat_map(|it| &mut it.bindings)
+        .flat_map(|it| &mut it.parameters);
+    (parameters.flat_map(|it| &mut it.selected))
+        .for_each(|index| *index += all.set.parameters.len());
+    all.set.policies.extend(more.set.policies);
+    all.set.parameters.extend(more.set.parameters);
+    all.set.shapes.extend(more.set.shapes);
+    all.sources.extend(more.sources);
+    all.warnings.extend(more.warnings);
+}
+
+fn loaded_kinds() -> impl Iterator<Item = Kind> {
+    LANGUAGES.iter().flat_map(|it| it.kinds())
+}
+
+/// What it is, if a language loads its kind.
+pub(super) fn role_of(document: &Document) -> Option<Role> {
+    Some(loaded_kinds().find(|it| it.name == document.kind())?.role)
+}
+
+/// Whether its author expects it to be enforced, even if it is misspelt or not supported.
+pub(super) fn is_meant_as_policy(document: &Document) -> bool {
+    let name = document.kind().trim();
+    document.value()["spec"]["matchConstraints"].is_object()
+        || loaded_kinds().any(|it| it.role == Role::Policy && it.name.eq_ignore_ascii_case(name))
+        || why_unsupported(document).is_some()
+}
+
+/// A document whose `apiVersion` or `kind` is misspelt would be passed over like any other object,
+/// and its policy, exception or parameter would be lost.
+pub fn misspelt_among(documents: &[Document]) -> Vec<Diagnostic> {
+    let mut known = Kinds::built_in([]);
+    loaded_kinds()
+        .for_each(|it| known.learn(kinds::Kind::guess(&format!("{}/v1", it.group), it.name)));
+    let definitions = documents
+        .iter()
+        .flat_map(|it| Definition::all_in(it.value()));
+    definitions.for_each(|it| known.learn(it.kind));
+    let misspelling = |document: &Document| {
+        let keys = Vec::from_iter(document.value().as_object()?.keys().map(String::as_str));
+        let message = known.misspelling(document.text("/apiVersion"), document.kind(), &keys)?;
+        let origin = document.origin("kind");
+        Some(Diagnostic { origin, message })
+    };
+    // Loading says what is wrong with any other.
+    let is_passed_over = |it: &&Document| role_of(it).is_none() && why_unsupported(it).is_none();
+    documents
+        .iter()
+        .filter(is_passed_over)
+        .filter_map(misspelling)
+        .collect()
+}
+
+/// Why a kind that no language loads cannot be passed over. Its author expects it to be enforced.
+fn why_unsupported(document: &Document) -> Option<&'static str> {
+    Some(match (document.group_and_version().0, document.kind()) {
+        _ if role_of(document).is_some() => return None,
+        (KUBERNETES, "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration") => {
+            return None;
+        }
+        (KUBERNETES, _) => {
+            "there is no such kind: write ValidatingAdmissionPolicy or MutatingAdmissionPolicy, \
+             or the binding of one"
+        }
+        (KYVERNO, "NamespacedValidatingPolicy") => {
+            "this kind is not supported: write a ValidatingPolicy with a namespaceSelector"
+        }
+        (KYVERNO, "NamespacedMutatingPolicy") => {
+            "this kind is not supported: write a MutatingPolicy with a namespaceSelector"
+        }
+        ("kyverno.io", "ClusterPolicy" | "Policy") => {
+            "Kyverno's older policies are not supported: rewrite each rule as a \
+             ValidatingPolicy or a MutatingPolicy (policies.kyverno.io/v1)"
+        }
+        (KYVERNO, _) | ("kyverno.io", "CleanupPolicy" | "ClusterCleanupPolicy") => {
+            "of Kyverno's kinds only ValidatingPolicy, MutatingPolicy and PolicyException are \
+             supported: move it out of the policy files, and leave it to Kyverno"
+        }
+        (
+            "templates.gatekeeper.sh" | "constraints.gatekeeper.sh" | "mutations.gatekeeper.sh",
+            _,
+        ) => {
+            "Gatekeeper's policies are not supported: rewrite a template as a \
+             ValidatingAdmissionPolicy, and each constraint as a binding"
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,114 @@
+//! Which names an expression may use, and what to do about those that we cannot give it.
+
+use admission_cel_expressions::{Environment, Expression};
+use admission_policy::Document;
+
+use super::{Loader, lookups};
+use crate::inputs::Input;
+use crate::lookups::External;
+
+/// What one expression may read.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Names<'a> {
+    pub has_params: bool,
+    pub mutates: bool,
+    pub is_autogen: bool,
+    /// As in the match conditions of Kubernetes' own policies.
+    pub lacks_namespace_object: bool,
+    pub variables: Option<&'a [(String, Expression)]>,
+}
+
+impl Loader {
+    pub(crate) fn compile(
+        &mut self,
+        document: &Document,
+        path: &str,
+        text: &str,
+        names: Names<'_>,
+    ) -> Option<Expression> {
+        let resolve = |path: &[&str]| match (external(path), why_refused(path, names)) {
+            (Some(function), _) => Some(Ok(function as usize)),
+            (_, Some(why)) => Some(Err(format!(
+                "{} {why}",
+                path[..path.len().min(2)].join(".")
+            ))),
+            (None, None) => input(path, names).map(|input| Ok(input as usize)),
+        };
+        let environment = Environment {
+            is_checked: true,
+            inputs: &resolve,
+            variables: names.variables,
+        };
+        let expression = self.accept(
+            Expression::compile(text, &environment)
+                .map_err(|error| document.diagnostic(path, error)),
+        )?;
+        for problem in lookups::rbac(&expression).filter_map(Result::err) {
+            self.refuse(document, path, problem);
+        }
+        Some(expression)
+    }
+}
+
+fn external(path: &[&str]) -> Option<External> {
+    match path {
+        ["resource", "Get" | "get", "()"] => Some(External::Get),
+        ["resource", "List" | "list", "()"] => Some(External::List),
+        ["time", "Now" | "now", "()"] => Some(External::Now),
+        _ => None,
+    }
+}
+
+fn input(path: &[&str], names: Names<'_>) -> Option<Input> {
+    let is_the_pods = match path {
+        [_, "metadata", field, ..] => {
+            names.is_autogen
+                && match field.trim_start_matches('?') {
+                    "annotations" | "labels" => true,
+                    "namespace" => false,
+                    _ => !names.mutates,
+                }
+        }
+        [_, "metadata" | "spec", ..] => names.is_autogen,
+        _ => false,
+    };
+    Some(match *path.first()? {
+        "Object" | "JSONPatch" if names.mutates && path[1..] == ["{}"] => Input::Object,
+        "object" if is_the_pods => Input::Pod,
+        "oldObject" if is_the_pods => Input::OldPod,
+        "object" => Input::Object,
+        "oldObject" => Input::OldObject,
+        "request" => Input::Request,
+        "params" => Input::Params,
+        "namespaceObject" => Input::NamespaceObject,
+        "authorizer" => Input::Authorizer,
+        _ => return None,
+    })
+}
+
+fn why_refused(path: &[&str], names: Names<'_>) -> Option<&'static str> {
+    Some(match path {
+        ["params", ..] if !names.has_params => "is undeclared: give the policy a paramKind",
+        ["namespaceObject", ..] if names.lacks_namespace_object => {
+            "is always null in a match condition, since the API server reads the Namespace only \
+             afterwards: use a namespaceSelector, or test it in the validations or mutations"
+        }
+        ["variables"] => "must be followed by a variable's name, as in variables.x",
+        ["variables", ..] => {
+            "is undeclared: match conditions come before the variables, so repeat its expression"
+        }
+        ["resource", "Post" | "post", ..] => {
+            "is not supported, since a policy may not write: leave it to Kyverno"
+        }
+        ["resource", ..] => "is not supported: there are resource.Get(…) and resource.List(…)",
+        ["time", ..] => "is not supported: there is time.now()",
+        ["http" | "globalContext", ..] => {
+            "is not supported: put the data in a parameter or a variable"
+        }
+        ["image", "GetMetadata" | "getMetadata", ..] => {
+            "is not supported, since it calls a registry: leave it to Kyverno"
+        }
+        ["exceptions", ..] => "is not supported: give the exception matchConditions instead",
+        _ => return None,
+    })
+}

@@ -1,0 +1,60 @@
+//! What a policy needs beyond the request.
+
+use admission::{RbacRule, is_dns_label, is_subdomain};
+use admission_cel_expressions::Expression;
+
+use crate::inputs::Input;
+use crate::lookups::External;
+use crate::program::Program;
+
+/// What each of an expression's lookups needs, or why it is refused.
+pub(crate) fn rbac(
+    expression: &Expression,
+) -> impl Iterator<Item = Result<RbacRule, &'static str>> {
+    expression.externals().filter_map(|(function, arguments)| {
+        Some(match (External::numbered(function)?, arguments.as_slice()) {
+            (External::Now, []) => return None,
+            (External::Now, _) => Err("time.now takes no arguments"),
+            (External::Get, [version, resource, _, _]) => rbac_rule("get", *version, *resource),
+            (External::Get, _) => Err("resource.Get takes an apiVersion, a resource, a namespace and a name"),
+            (External::List, [version, resource, _] | [version, resource, _, _]) => rbac_rule("list", *version, *resource),
+            (External::List, _) => Err("resource.List takes an apiVersion, a resource, a namespace, and perhaps labels"),
+        })
+    })
+}
+
+fn rbac_rule(
+    verb: &str,
+    api_version: Option<&str>,
+    resource: Option<&str>,
+) -> Result<RbacRule, &'static str> {
+    let (api_version, resource) = api_version.zip(resource).ok_or("a lookup's apiVersion and resource must be literal strings, since its RBAC is made from them")?;
+    let rbac_rule = RbacRule::new(verb, api_version, resource);
+    if !(is_dns_label(resource)
+        && is_dns_label(&rbac_rule.version)
+        && (rbac_rule.group.is_empty() || is_subdomain(&rbac_rule.group)))
+    {
+        return Err(
+            "a lookup takes an apiVersion such as 'apps/v1', and a resource such as 'deployments'",
+        );
+    }
+    if is_for_secrets(&rbac_rule) {
+        return Err(
+            "looking up Secrets is refused, since they would leave the cluster: put the data in a ConfigMap",
+        );
+    }
+    Ok(rbac_rule)
+}
+
+/// Whether it would let a function read Secrets.
+pub fn is_for_secrets(rbac_rule: &RbacRule) -> bool {
+    rbac_rule.group.is_empty() && rbac_rule.resource == "secrets"
+}
+
+/// Whether any of its expressions reads `input`.
+pub fn reads(program: &Program, input: Input) -> bool {
+    program
+        .expressions()
+        .flat_map(Expression::inputs)
+        .any(|it| it == input as usize)
+}

@@ -1,0 +1,306 @@
+//! Warns of a field that no matched kind has, and of a comparison of types that cannot be compared.
+//! Either gives the same answer for every object. Wherever a type is not known for sure, nothing is said.
+
+mod comparisons;
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use admission_cel_expressions::{Comparison, Expression, Scalar, Types};
+use admission_manifest::apiserver::kinds::Kinds;
+use admission_patch::{Shape, Shapes, shapes_of_crd};
+use admission_policy::{Document, ResourceRule, Rule, covers, split};
+
+use super::Loader;
+use super::shapes::defined_by;
+use crate::inputs::Input;
+use crate::program::Program;
+
+/// Those whose object is their parent's. Another's is a Scale, an Eviction or the like.
+const WHOLE_SUBRESOURCES: [&str; 4] = ["", "ephemeralcontainers", "resize", "status"];
+
+/// Variables that add each other up would double a type each time.
+const MOST_POSSIBILITIES: usize = 256;
+
+/// The fields of `request` that policies compare.
+static REQUEST: LazyLock<Shape> = LazyLock::new(|| {
+    let strings = ["name", "namespace", "operation", "subResource"].map(|it| (it, Shape::String));
+    let others = [
+        ("dryRun", Shape::Boolean),
+        ("kind", open_object([])),
+        ("resource", open_object([])),
+        (
+            "userInfo",
+            Shape::Named("authentication.v1.UserInfo".to_owned()),
+        ),
+    ];
+    open_object(strings.into_iter().chain(others))
+});
+
+/// What a value may be. It is `None` if that is not known.
+type Type<'s> = Option<Vec<Possibility<'s>>>;
+
+#[derive(Clone)]
+enum Possibility<'s> {
+    Shaped(&'s Shape),
+    ListOf(Type<'s>),
+    Scalar(Scalar),
+}
+
+struct Checker<'s> {
+    object: Type<'s>,
+    params: Type<'s>,
+    variables: Vec<Type<'s>>,
+    problems: BTreeSet<String>,
+}
+
+/// The kinds that a policy may be for.
+pub(crate) struct Schemas<'d> {
+    built_in: Kinds,
+    crds: Vec<(&'d Document, Shapes)>,
+}
+
+impl Loader {
+    pub(crate) fn check_fields(
+        &mut self,
+        document: &Document,
+        (rule, program): &(Rule, Program),
+        schemas: &Schemas<'_>,
+    ) {
+        let each = rule.matches.resource_rules.iter().map(|it| schemas.of(it));
+        let object = each.collect::<Option<Vec<_>>>().map(|it| it.concat());
+        let mut checker = Checker {
+            object,
+            params: schemas.of_kind(&document.value()["spec"]["paramKind"]),
+            variables: Vec::new(),
+            problems: BTreeSet::new(),
+        };
+        for (index, (_, expression)) in program.variables.iter().enumerate() {
+            let found = self.check(
+                document,
+                &format!("spec.variables[{index}].expression"),
+                expression,
+                &mut checker,
+            );
+            checker.variables.push(found);
+        }
+        let mut check =
+            |path: String, expression| drop(self.check(document, &path, expression, &mut checker));
+        for (index, it) in program.conditions.iter().enumerate() {
+            check(format!("spec.matchConditions[{index}].expression"), it);
+        }
+        for (index, it) in program.validations.iter().enumerate() {
+            check(
+                format!("spec.validations[{index}].expression"),
+                &it.expression,
+            );
+            if let Some(message) = &it.message_expression {
+                check(
+                    format!("spec.validations[{index}].messageExpression"),
+                    message,
+                );
+            }
+        }
+        for (index, (_, it)) in program.annotations.iter().enumerate() {
+            check(
+                format!("spec.auditAnnotations[{index}].valueExpression"),
+                it,
+            );
+        }
+        for (index, it) in program.mutations.iter().enumerate() {
+            check(format!("spec.mutations[{index}]"), &it.expression);
+        }
+    }
+
+    fn check<'s>(
+        &mut self,
+        document: &Document,
+        path: &str,
+        expression: &Expression,
+        checker: &mut Checker<'s>,
+    ) -> Type<'s> {
+        let found = expression.infer(checker);
+        for (regex, why) in expression.regexes_that_go_refuses() {
+            let problem = format!("the API server and Kyverno refuse the regex {regex:?}: {why}");
+            self.warn(document, path, problem);
+        }
+        for problem in std::mem::take(&mut checker.problems) {
+            self.warn(document, path, problem);
+        }
+        found
+    }
+}
+
+impl<'d> Schemas<'d> {
+    pub fn new(documents: &[&'d Document]) -> Self {
+        let crds = documents.iter().filter(|it| defined_by(it).is_some());
+        Self {
+            built_in: Kinds::built_in([]),
+            crds: crds.map(|it| (*it, shapes_of_crd(it.value()))).collect(),
+        }
+    }
+
+    fn knows(&self, group: &str) -> bool {
+        let mut custom = self.crds.iter().filter_map(|(crd, _)| defined_by(crd));
+        group == "*"
+            || self.built_in.iter().any(|it| it.group == group)
+            || custom.any(|it| it.0 == group)
+    }
+
+    /// `named` has an `apiVersion` and a `kind`.
+    fn of_kind(&self, named: &serde_json::Value) -> Type<'_> {
+        let (version, kind) = (named["apiVersion"].as_str()?, named["kind"].as_str()?);
+        let key = format!("{version} {kind}");
+        let custom = || self.crds.iter().find_map(|(_, shapes)| shapes.get(&key));
+        shaped([Shape::built_in(version, kind).or_else(custom)?])
+    }
+
+    fn of(&self, rule: &ResourceRule) -> Type<'_> {
+        // A custom kind may have the plural of one of Kubernetes' own, as Knative's Service has.
+        if !rule.api_groups.iter().all(|it| self.knows(it)) {
+            return None;
+        }
+        let mut shapes = Vec::new();
+        for entry in &rule.resources {
+            let (resource, subresource) = split(entry);
+            let is_it = |group: &str, plural: &str| {
+                plural == resource && rule.api_groups.iter().any(|it| covers(it, group))
+            };
+            let built_in = self
+                .built_in
+                .iter()
+                .filter(|it| is_it(&it.group, &it.resource));
+            let custom = self.crds.iter().filter(|(crd, _)| {
+                defined_by(crd).is_some_and(|(group, plural)| is_it(group, plural))
+            });
+            let before = shapes.len();
+            shapes.extend(built_in.filter_map(|it| Shape::built_in(&it.api_version(), &it.name)));
+            shapes.extend(custom.flat_map(|(_, it)| it.values()));
+            if shapes.len() == before || !WHOLE_SUBRESOURCES.contains(&subresource) {
+                return None;
+            }
+        }
+        shaped(shapes)
+    }
+}
+
+impl<'s> Types for Checker<'s> {
+    type Type = Type<'s>;
+
+    fn input(&self, place: usize) -> Type<'s> {
+        let is = |inputs: &[Input]| inputs.iter().any(|it| *it as usize == place);
+        match () {
+            () if is(&[Input::Object, Input::OldObject]) => self.object.clone(),
+            () if is(&[Input::Pod, Input::OldPod]) => shaped([Shape::built_in("v1", "Pod")?]),
+            () if is(&[Input::NamespaceObject]) => shaped([Shape::built_in("v1", "Namespace")?]),
+            () if is(&[Input::Params]) => self.params.clone(),
+            () if is(&[Input::Request]) => shaped([&*REQUEST]),
+            () => None,
+        }
+    }
+
+    fn variable(&self, place: usize) -> Type<'s> {
+        self.variables.get(place)?.clone()
+    }
+
+    fn field(&mut self, of: &Type<'s>, name: &str) -> Type<'s> {
+        let of = of.as_ref().filter(|it| !it.is_empty())?;
+        let maps = of.iter().filter_map(|it| match it {
+            Possibility::Shaped(shape @ Shape::Map { fields, .. }) => Some((*shape, fields)),
+            _ => None,
+        });
+        let found = Vec::from_iter(maps.clone().filter_map(|(shape, _)| shape.member(name)));
+        if !found.is_empty() {
+            return shaped(found);
+        }
+        let distance =
+            |it: &&String| strsim::osa_distance(&it.to_lowercase(), &name.to_lowercase());
+        let advice = match maps
+            .flat_map(|(_, fields)| fields.keys())
+            .min_by_key(distance)
+        {
+            Some(nearest) => format!("the nearest is {nearest:?}"),
+            None => "what it is taken from has no fields".to_owned(),
+        };
+        self.problems.insert(format!(
+            "no matched kind has a field {name:?} there: {advice}"
+        ));
+        None
+    }
+
+    fn item(&self, of: &Type<'s>) -> Type<'s> {
+        let item = |it: &Possibility<'s>| match it {
+            Possibility::ListOf(item) => item.clone(),
+            Possibility::Shaped(shape @ Shape::Map { fields, .. }) => {
+                shaped([shape.member("").filter(|_| fields.is_empty())?])
+            }
+            Possibility::Shaped(shape) => shaped([shape.item()]),
+            Possibility::Scalar(_) => None,
+        };
+        self.one_of(of.as_ref()?.iter().map(item).collect())
+    }
+
+    fn is_list(&self, of: &Type<'s>) -> bool {
+        of.iter()
+            .flatten()
+            .all(|it| !matches!(it, Possibility::Shaped(Shape::Map { .. })))
+    }
+
+    fn list(&self, of: Type<'s>) -> Type<'s> {
+        (size(&of) < MOST_POSSIBILITIES).then(|| vec![Possibility::ListOf(of)])
+    }
+
+    fn one_of(&self, types: Vec<Type<'s>>) -> Type<'s> {
+        let mut all = types.into_iter().collect::<Option<Vec<_>>>()?.concat();
+        // A long list of literals must not use up the possibilities.
+        all.dedup_by(
+            |a, b| matches!((a, b), (Possibility::Scalar(a), Possibility::Scalar(b)) if a == b),
+        );
+        let all = Some(all);
+        (size(&all) < MOST_POSSIBILITIES).then_some(all)?
+    }
+
+    fn scalar(&self, scalar: Scalar) -> Type<'s> {
+        Some(vec![Possibility::Scalar(scalar)])
+    }
+
+    fn key(&self, of: &Type<'s>) -> Type<'s> {
+        let is_map = |it: &Possibility<'s>| matches!(it, Possibility::Shaped(Shape::Map { .. }));
+        let of = of.as_ref().filter(|it| !it.is_empty())?;
+        match of.iter().filter(|it| is_map(it)).count() {
+            0 => self.scalar(Scalar::Number),
+            maps if maps == of.len() => self.scalar(Scalar::String),
+            _ => None,
+        }
+    }
+
+    fn compare(&mut self, how: Comparison, left: &Type<'s>, rbac_rule: &Type<'s>) {
+        let problem = comparisons::problem(self, how, left, rbac_rule);
+        self.problems.extend(problem);
+    }
+}
+
+/// It may have other fields too.
+fn open_object<'f>(fields: impl IntoIterator<Item = (&'f str, Shape)>) -> Shape {
+    let fields = fields.into_iter().map(|(name, it)| (name.to_owned(), it));
+    Shape::Map {
+        fields: fields.collect(),
+        others: Some(Shape::Any.into()),
+        is_atomic: false,
+    }
+}
+
+fn shaped<'s>(shapes: impl IntoIterator<Item = &'s Shape>) -> Type<'s> {
+    shapes
+        .into_iter()
+        .map(|it| (!matches!(it, Shape::Any)).then_some(Possibility::Shaped(it)))
+        .collect()
+}
+
+fn size(of: &Type<'_>) -> usize {
+    let own = |it: &Possibility<'_>| match it {
+        Possibility::Shaped(_) | Possibility::Scalar(_) => 1,
+        Possibility::ListOf(item) => 1 + size(item),
+    };
+    of.iter().flatten().map(own).sum()
+}

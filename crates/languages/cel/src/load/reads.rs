@@ -1,0 +1,97 @@
+//! Whether a policy may read certain fields of the object. It errs on the side of yes.
+
+use admission_cel_expressions::Expression;
+use admission_policy::{Document, FINALIZERS_AND_OWNERS, HIDDEN, Phase, Rule};
+
+use super::Loader;
+use super::expressions::Names;
+use crate::inputs::Input;
+use crate::program::Program;
+
+/// `kubectl apply` copies a Secret's values into an annotation.
+const SECRET_VALUES: [&[&str]; 3] = [
+    &["data"],
+    &["stringData"],
+    &[
+        "metadata",
+        "annotations",
+        "kubectl.kubernetes.io/last-applied-configuration",
+    ],
+];
+const OBJECTS: [Input; 4] = [Input::Object, Input::OldObject, Input::Pod, Input::OldPod];
+
+/// Whether an update of nothing but finalizers and owners can change its result.
+pub(crate) fn reads_finalizers_or_owners(program: &Program, phase: Phase) -> bool {
+    let paths = FINALIZERS_AND_OWNERS.map(|key| ["metadata", key]);
+    let is_concerned = |expression: &Expression| match phase {
+        Phase::Validate => paths.iter().any(|it| may_read(expression, &OBJECTS, it)),
+        // Only a mutation that puts a finalizer back has any business with such an update.
+        Phase::Mutate => expression.text().contains("finalizers"),
+    };
+    program.expressions().any(is_concerned)
+}
+
+impl Loader {
+    /// Finds the messages and audit annotations that could quote a Secret, and hides the annotations.
+    pub(crate) fn guard_secret_values(
+        &mut self,
+        document: &Document,
+        rule: &Rule,
+        program: &mut Program,
+        names: Names<'_>,
+    ) {
+        let takes_a_secret = rule.has_secret_parameter();
+        let inputs = [
+            &OBJECTS[..],
+            takes_a_secret.then_some(Input::Params).as_slice(),
+        ]
+        .concat();
+        let may_quote = |it: &Expression| may_quote(it, &inputs, &program.variables);
+        let harmless = Vec::from_iter(
+            (program.validations.iter()).map(|it| !it.message_expression.iter().any(may_quote)),
+        );
+        let leaking =
+            Vec::from_iter((0..program.annotations.len()).filter(|&index| {
+                rule.may_see_secrets() && may_quote(&program.annotations[index].1)
+            }));
+        for (validation, is_harmless) in program.validations.iter_mut().zip(harmless) {
+            validation.message_quotes_no_secret = is_harmless;
+        }
+        for index in leaking {
+            let path = format!("spec.auditAnnotations[{index}].valueExpression");
+            let problem = "it reads a Secret's values, so the audit log will not show its result";
+            self.warn(document, &path, problem);
+            let (_, expression) = &mut program.annotations[index];
+            let is_for_a_secret = if takes_a_secret {
+                "true"
+            } else {
+                "request.resource.resource == 'secrets'"
+            };
+            let text = format!("{is_for_a_secret} ? '{HIDDEN}' : ({}\n)", expression.text());
+            if let Some(hidden) = self.compile(document, &path, &text, names) {
+                *expression = hidden;
+            }
+        }
+    }
+}
+
+fn may_quote(
+    expression: &Expression,
+    inputs: &[Input],
+    variables: &[(String, Expression)],
+) -> bool {
+    let reads_a_value =
+        |it: &Expression| SECRET_VALUES.iter().any(|path| may_read(it, inputs, path));
+    // A variable reads only those before it, so one pass settles them all.
+    let mut quoting = Vec::<bool>::new();
+    for it in variables.iter().map(|(_, it)| it).chain([expression]) {
+        quoting.push(reads_a_value(it) || it.variables_read().any(|place| quoting[place]));
+    }
+    quoting.last() == Some(&true)
+}
+
+fn may_read(expression: &Expression, inputs: &[Input], path: &[&str]) -> bool {
+    let read = expression.paths_read(|input| inputs.iter().any(|it| *it as usize == input));
+    read.iter()
+        .any(|it| it.starts_with(path) || path.starts_with(it))
+}

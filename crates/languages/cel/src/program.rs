@@ -1,0 +1,123 @@
+//! A policy's expressions, compiled.
+
+use admission::Origin;
+use admission_cel_expressions::Expression;
+use serde::{Deserialize, Serialize};
+use std::ops::Not;
+
+/// The language's name in a bundle.
+pub const NAME: &str = "cel";
+
+/// A version 1 bundle has these keys among those of its policy.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Program {
+    pub format: Format,
+    #[serde(skip)]
+    pub origin: Origin,
+    /// It is skipped if one of these is false.
+    pub conditions: Vec<Expression>,
+    /// What `variables` holds, by name. Each is evaluated when it is first read.
+    pub variables: Vec<(String, Expression)>,
+    pub validations: Vec<Validation>,
+    /// What it changes, in order. A policy has these or validations.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mutations: Vec<Mutation>,
+    /// Whether it is a mutation of Pods that autogen makes of their controllers' templates too.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub mutates_templates: bool,
+    /// Kyverno's `evaluation.useServerSideApply`.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub replaces_atomics: bool,
+    /// What it adds to the API server's audit log, by key.
+    pub annotations: Vec<(String, Expression)>,
+    /// One for each of its rule's exceptions, in their order.
+    pub exceptions: Vec<ExceptionConditions>,
+}
+
+/// Who defined a policy's kind, and so whose behaviour it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub enum Format {
+    /// It is a Validating- or MutatingAdmissionPolicy.
+    Kubernetes,
+    /// It is a Validating- or MutatingPolicy.
+    Kyverno,
+}
+
+/// One thing that must hold.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Validation {
+    #[serde(skip)]
+    pub origin: Origin,
+    pub expression: Expression,
+    /// It may be empty.
+    pub message: String,
+    pub message_expression: Option<Expression>,
+    /// Whether `message_expression` is known to read none of a Secret's values.
+    #[serde(default)]
+    pub message_quotes_no_secret: bool,
+    pub reason: Reason,
+}
+
+/// One change to an object.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mutation {
+    #[serde(skip)]
+    pub origin: Origin,
+    /// It gives a list of operations, or an object to merge.
+    pub expression: Expression,
+    /// Whether it is a JSONPatch, and no ApplyConfiguration.
+    pub is_patch: bool,
+}
+
+/// The reason of a ValidatingAdmissionPolicy's denial.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+pub enum Reason {
+    Unauthorized,
+    Forbidden,
+    #[default]
+    Invalid,
+    RequestEntityTooLarge,
+}
+
+/// A PolicyException applies if all of these are true.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct ExceptionConditions {
+    pub conditions: Vec<Expression>,
+}
+
+impl Program {
+    /// All that it has, its exceptions' too.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        (self.all_but_mutations()).chain(self.mutations.iter().map(|it| &it.expression))
+    }
+
+    /// Its [expressions](Self::expressions), but for those that give a mutation.
+    pub fn all_but_mutations(&self) -> impl Iterator<Item = &Expression> {
+        let named = self.variables.iter().chain(&self.annotations);
+        let validations = (self.validations.iter())
+            .flat_map(|it| [&it.expression].into_iter().chain(&it.message_expression));
+        (self.conditions.iter())
+            .chain(named.map(|(_, expression)| expression))
+            .chain(validations)
+            .chain(self.exceptions.iter().flat_map(|it| &it.conditions))
+    }
+}
+
+impl Validation {
+    /// What its violation says where no `messageExpression` does. It is the `index`th of its policy.
+    pub fn plain_message(&self, format: Format, index: usize) -> String {
+        match format {
+            Format::Kyverno if self.message.is_empty() => {
+                format!("CEL expression validation failed at index {index}")
+            }
+            Format::Kyverno => self.message.clone(),
+            Format::Kubernetes if self.message.trim().is_empty() => {
+                format!("failed expression: {}", self.expression.text().trim())
+            }
+            Format::Kubernetes => self.message.trim().to_owned(),
+        }
+    }
+}

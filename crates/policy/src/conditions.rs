@@ -1,0 +1,30 @@
+//! Match conditions for the API server, which are in CEL whatever language a rule is in.
+
+use crate::excluded_resources::wildcard_condition;
+use crate::lifecycle::{finalizer_or_owner_update_expression, rollout_expression};
+use crate::rule::{Phase, Rule};
+
+pub use admission::cel::{LONGEST_CONDITION, enclosed, joined};
+
+/// The requests that no rule is evaluated on, as far as this one could match them. Each has a
+/// name, and a condition that is false for them.
+pub fn always_left_out(rule: &Rule) -> Vec<(&'static str, String)> {
+    let is_for_rollouts = rule.phase == Phase::Validate && rule.may_match("apps", "replicasets");
+    let skips_updates = !rule.needs.finalizers_or_owners && rule.matches_updates();
+    let conditions = [
+        (
+            "not-by-the-deployment-controller",
+            is_for_rollouts.then(|| format!("!({})", rollout_expression())),
+        ),
+        (
+            "not-only-finalizers-or-owners",
+            skips_updates.then(|| format!("!({})", finalizer_or_owner_update_expression())),
+        ),
+        (
+            "not-left-out-of-wildcards",
+            (rule.bindings.first()).and_then(|it| wildcard_condition(&rule.match_rules(it))),
+        ),
+    ];
+    let written = |(name, condition): (_, Option<String>)| Some((name, condition?));
+    conditions.into_iter().filter_map(written).collect()
+}

@@ -1,0 +1,345 @@
+//! One request before a set of policies: which bindings it matches, and with which parameters.
+
+use std::collections::BTreeSet;
+
+use admission::{Outcome, PolicyDetails, Request, RuleResult, SYSTEM_NAMESPACES, Violation};
+use admission_patch::Shape;
+use admission_value::{Error, ErrorKind, Value};
+
+use crate::context::{Context, Trigger};
+use crate::entry::{Entry, EntryScope};
+use crate::excluded_resources::is_excluded;
+use crate::lifecycle::{is_finalizer_or_owner_update, is_rollout};
+use crate::lookups::{Finder, Lookup, labels_of};
+use crate::matching::{Attributes, Fit, Namespace, Unmatchable};
+use crate::rule::program::{Decoder, Input};
+use crate::rule::{Binding, Phase, Rule};
+use crate::set::{Policy, PolicySet};
+
+const NEEDS_CONVERSION: &str =
+    "it is for another API version, which only an API server can convert to";
+const NEEDS_LABELS: &str = "it selects by the labels of the Namespace, which are not known";
+
+/// What a program sees as the request.
+const REQUEST_KEYS: [&str; 12] = [
+    "dryRun",
+    "kind",
+    "name",
+    "namespace",
+    "operation",
+    "options",
+    "requestKind",
+    "requestResource",
+    "requestSubResource",
+    "resource",
+    "subResource",
+    "userInfo",
+];
+
+/// What came of evaluating a request once.
+#[derive(Debug, Default)]
+pub struct Round {
+    /// At least one for each binding that matches, and each of its parameters.
+    pub results: Vec<RuleResult>,
+    /// The entries for the audit log: a policy's name, a key and a value.
+    pub annotations: Vec<(String, String, String)>,
+    /// The lookups whose answers would let the next round say more.
+    pub wanted: BTreeSet<Lookup>,
+}
+
+/// The values are made once for a request, so what one rule has parsed, the next finds parsed.
+pub(crate) struct Evaluator<'a> {
+    set: &'a PolicySet,
+    context: Context<'a>,
+    decoders: &'a [Decoder],
+    pub attributes: Attributes<'a>,
+    request: Value<'a>,
+    pub object: Value<'a>,
+    old_object: Value<'a>,
+    pub schema: Option<(&'a Shape, bool)>,
+    finder: Finder<'a>,
+    is_finalizer_or_owner_update: bool,
+    round: Round,
+}
+
+impl PolicySet {
+    /// Evaluates validating rules with what is known so far.
+    pub fn validate<'a>(
+        &'a self,
+        request: &Request<'a>,
+        context: &Context<'a>,
+        decoders: &'a [Decoder],
+    ) -> Result<Round, Unmatchable> {
+        let mut evaluator = Evaluator::new(self, request, context, decoders)?;
+        for policy in &self.policies {
+            for rule in &policy.rules {
+                evaluator.evaluate(policy, rule, None, |_| true);
+            }
+        }
+        Ok(evaluator.finish())
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(
+        set: &'a PolicySet,
+        request: &Request<'a>,
+        context: &Context<'a>,
+        decoders: &'a [Decoder],
+    ) -> Result<Self, Unmatchable> {
+        let attributes = Attributes::of(request)?;
+        let [object, old_object] =
+            ["object", "oldObject"].map(|key| request.member(key).map_or(Value::Null, Value::from));
+        let members = (REQUEST_KEYS.iter())
+            .filter_map(|key| Some(((*key).into(), request.member(key)?.into())));
+        let [version, kind] = ["apiVersion", "kind"].map(|key| {
+            object
+                .member(key)
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+        });
+        // Only a mutation needs one, and the schemas take time to read.
+        let mutates = set
+            .rules()
+            .next()
+            .is_some_and(|it| it.phase == Phase::Mutate);
+        let schema = mutates.then(|| {
+            (
+                Shape::of(version, kind, &set.shapes),
+                Shape::built_in(version, kind).is_some(),
+            )
+        });
+        Ok(Self {
+            set,
+            context: *context,
+            decoders,
+            schema,
+            is_finalizer_or_owner_update: is_finalizer_or_owner_update(
+                &attributes,
+                &object,
+                &old_object,
+            ),
+            attributes,
+            request: Value::object(members),
+            object,
+            old_object,
+            finder: Finder::new(context.objects, context.answers),
+            round: Round::default(),
+        })
+    }
+
+    pub fn finish(self) -> Round {
+        Round {
+            wanted: self.finder.wanted.take(),
+            ..self.round
+        }
+    }
+
+    /// Evaluates `rule` for each chosen binding that matches, and gives those that passed. It is
+    /// matched against the request as it came, unless that is `relabelled`.
+    pub fn evaluate(
+        &mut self,
+        policy: &Policy,
+        rule: &'a Rule,
+        relabelled: Option<&Attributes<'_>>,
+        is_chosen: impl Fn(&Binding) -> bool,
+    ) -> Vec<&'a str> {
+        let mut passed = Vec::new();
+        if !self.runs(policy, rule) {
+            return passed;
+        }
+        for binding in &rule.bindings {
+            let Some(namespace) = self.namespace_for(policy, rule, binding) else {
+                continue;
+            };
+            let request = relabelled.unwrap_or(&self.attributes);
+            let fit = self.fit(rule, binding, request, namespace);
+            if fit == Fit::No || !is_chosen(binding) {
+                continue;
+            }
+            let is_from_another_entry =
+                self.context.entry.is_some() && matches!(namespace, Namespace::Unknown);
+            let fit = match fit {
+                Fit::NeedsLabels if is_from_another_entry => {
+                    self.fit_by_lookup(rule, binding, request)
+                }
+                fit => Ok(fit),
+            };
+            let parameters = match fit {
+                Ok(Fit::No) => continue,
+                Ok(Fit::Yes) => self.parameters(binding),
+                Ok(Fit::NeedsLabels) => Err(Error::new(ErrorKind::Unknown, NEEDS_LABELS)),
+                Ok(Fit::NeedsConversion) => Err(Error::new(ErrorKind::Unknown, NEEDS_CONVERSION)),
+                Err(error) => Err(error),
+            };
+            let first = self.round.results.len();
+            match parameters {
+                Ok(all) => all
+                    .into_iter()
+                    .for_each(|it| self.run(policy, rule, binding, Ok(it))),
+                Err(error) => self.run(policy, rule, binding, Err(error)),
+            }
+            let results = &mut self.round.results[first..];
+            if results.iter().any(|it| matches!(it.outcome, Outcome::Pass)) {
+                passed.push(binding.name.as_str());
+            }
+            // The API server may be running this rule, and the function then has no RBAC for it.
+            if is_from_another_entry
+                && rule.phase == Phase::Validate
+                && rule.needs.lookups.is_empty()
+            {
+                for result in results {
+                    if let Some(failure) = result.violation().filter(|it| it.is_failed_lookup()) {
+                        result.outcome = Outcome::NotChecked(failure.message.clone());
+                    }
+                }
+            }
+        }
+        passed
+    }
+
+    fn runs(&self, policy: &Policy, rule: &Rule) -> bool {
+        let is_in_a_system_namespace = SYSTEM_NAMESPACES.contains(&&*self.attributes.namespace);
+        let is_triggered = match self.context.trigger {
+            Trigger::Write => rule.runs_on_writes && !is_in_a_system_namespace,
+            Trigger::Audit => rule.runs_on_stored_objects && !is_in_a_system_namespace,
+            Trigger::Test => true,
+        };
+        // Such a rule has the same result for the old object, so the update brings nothing new.
+        let is_unaffected = self.is_finalizer_or_owner_update && !rule.needs.finalizers_or_owners;
+        is_triggered && !is_unaffected && !self.context.disabled.contains(&policy.name.as_str())
+    }
+
+    /// What is known of the Namespace for `binding`. It is `None` if another entry evaluates that.
+    fn namespace_for(
+        &self,
+        policy: &Policy,
+        rule: &Rule,
+        binding: &Binding,
+    ) -> Option<Namespace<'a>> {
+        let Some(Entry { key, scope }) = self.context.entry else {
+            let labels = self.context.namespace_labels;
+            return Some(labels.map_or(Namespace::Unknown, Namespace::Labelled));
+        };
+        let has_its_selector = *key == binding.entry
+            || *key == binding.narrow_entry && (!key.is_empty() || rule.phase == Phase::Mutate);
+        let is_on_it = match scope {
+            EntryScope::Key if rule.phase == Phase::Mutate => *key == binding.entry,
+            EntryScope::Key => has_its_selector,
+            EntryScope::All => true,
+            EntryScope::Range(from, to) => {
+                let position = Entry::position(&policy.name, &binding.name);
+                *from <= position && (to.is_empty() || position < *to)
+            }
+        };
+        is_on_it.then_some(match has_its_selector {
+            true => Namespace::Selected,
+            false => Namespace::Unknown,
+        })
+    }
+
+    fn fit(
+        &self,
+        rule: &Rule,
+        binding: &Binding,
+        request: &Attributes<'_>,
+        namespace: Namespace<'_>,
+    ) -> Fit {
+        let is_left_out = || {
+            is_excluded(request, || rule.match_rules(binding))
+                || rule.phase == Phase::Validate && is_rollout(request)
+        };
+        match rule.matches.fit(request, namespace) {
+            Fit::No => Fit::No,
+            _ if self.context.trigger != Trigger::Test && is_left_out() => Fit::No,
+            fit => fit.min(binding.resources.fit_of_binding(request, namespace)),
+        }
+    }
+
+    /// A validation applies if the Namespace cannot be read, so that what complies is still allowed.
+    fn fit_by_lookup(
+        &self,
+        rule: &Rule,
+        binding: &Binding,
+        request: &Attributes<'_>,
+    ) -> Result<Fit, Error> {
+        match self.finder.namespace(&self.attributes.namespace) {
+            Ok(found) => Ok(self.fit(
+                rule,
+                binding,
+                request,
+                Namespace::Labelled(&labels_of(&found)),
+            )),
+            Err(_) if rule.phase == Phase::Validate => {
+                Ok(self.fit(rule, binding, request, Namespace::Selected))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn parameters(&self, binding: &Binding) -> Result<Vec<Value<'a>>, Error> {
+        match &binding.parameters {
+            Some(it) => it.find(&self.set.parameters, &self.attributes, &self.finder),
+            None => Ok(vec![Value::Null]),
+        }
+    }
+
+    fn run(
+        &mut self,
+        policy: &Policy,
+        rule: &'a Rule,
+        binding: &'a Binding,
+        parameter: Result<Value<'a>, Error>,
+    ) {
+        let result = |(outcome, mode)| RuleResult::new(policy.name.clone(), outcome, mode);
+        let program = match (&parameter, rule.program.decoded(self.decoders)) {
+            (Err(error), _) if error.kind == ErrorKind::Unknown => {
+                Err(Outcome::NotChecked(error.to_string()))
+            }
+            (_, decoded) => decoded.map_err(|cause| undecodable(policy, cause)),
+        };
+        let program = match program {
+            Ok(program) => program,
+            Err(outcome) => return self.round.results.push(result((outcome, binding.mode))),
+        };
+        let output = program.evaluate(&Input {
+            rule,
+            binding,
+            context: &self.context,
+            attributes: &self.attributes,
+            request: self.request.clone(),
+            object: self.object.clone(),
+            old_object: self.old_object.clone(),
+            schema: self.schema,
+            namespace: match rule.needs.namespace && self.attributes.is_namespaced() {
+                true => self.finder.namespace(&self.attributes.namespace),
+                false => Ok(Value::Null),
+            },
+            parameter,
+            finder: &self.finder,
+            is_finalizer_or_owner_update: self.is_finalizer_or_owner_update,
+        });
+        let Round {
+            results,
+            annotations,
+            ..
+        } = &mut self.round;
+        results.extend(output.outcomes.into_iter().map(result));
+        let annotation = |(key, value): (&str, _)| (policy.name.clone(), key.to_owned(), value);
+        annotations.extend(output.annotations.into_iter().map(annotation));
+        if let Some(object) = output.object {
+            self.object = object;
+        }
+    }
+}
+
+fn undecodable(policy: &Policy, cause: &str) -> Outcome {
+    let message = format!("the policy {} cannot be evaluated: {cause}", policy.name);
+    let details = PolicyDetails {
+        code: 500,
+        denial: message.clone(),
+        warning: message.clone(),
+        ..PolicyDetails::default()
+    };
+    Outcome::Fail(Violation::of_policy(&policy.name, message, details).fix("deploy again"))
+}
