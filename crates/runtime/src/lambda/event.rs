@@ -97,3 +97,33 @@ fn header_object<S: Serializer>(headers: &HeaderMap, serializer: S) -> Result<S:
         .map(|(name, value)| (name.as_str(), value.to_str().unwrap_or("")));
     serializer.collect_map(pairs)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn event(fields: Value) -> Event {
+        serde_json::from_value(fields).unwrap()
+    }
+
+    #[test]
+    fn decodes_a_body_only_if_it_is_marked_as_base64() {
+        let body = |text, is_encoded| {
+            event(json!({"body": text, "isBase64Encoded": is_encoded})).take_body()
+        };
+        assert_eq!(body("e30=", true), b"{}");
+        assert_eq!(body("e30=", false), b"e30=");
+        assert_eq!(body("not base64", true), b"");
+    }
+
+    #[test]
+    fn rejects_an_event_with_no_path_or_no_method() {
+        let context = json!({"http": {"method": "POST"}});
+        let is_call = |fields| event(fields).call(b"", Duration::ZERO).is_some();
+        assert!(is_call(json!({"rawPath": "/", "requestContext": context})));
+        assert!(!is_call(json!({"requestContext": context})));
+        assert!(!is_call(json!({"rawPath": "/", "requestContext": {}})));
+    }
+}
