@@ -222,3 +222,26 @@ def test_the_audit_log_keeps_each_policy_that_a_write_breaks(install, stack):
     logged = wait_for(annotations, "the audit log")
     assert [it for it in names if f"{it} says no" in logged] == names
     assert "passes" not in logged
+
+
+def test_a_rule_for_some_names_hides_no_write_from_a_rule_for_another_version(install, stack):
+    def in_version(version, **more):
+        scalers = rule("horizontalpodautoscalers", "autoscaling", "CREATE", **more)
+        return scalers | {"apiVersions": [version]}
+
+    def scaler(name, most):
+        target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+        return {
+            "apiVersion": "autoscaling/v2",
+            "kind": "HorizontalPodAutoscaler",
+            "metadata": {"name": name, "namespace": "shop"},
+            "spec": {"scaleTargetRef": target, "maxReplicas": most},
+        }
+
+    policy, binding = vap("small", "object.spec.maxReplicas <= 10", match=EVERY_OBJECT)
+    rules = [in_version("v1"), in_version("v2", resourceNames=["special"])]
+    policy["spec"]["matchConstraints"]["resourceRules"] = rules
+    install(policy, binding)
+    for name in ("special", "other"):
+        assert stack.cluster.api.post(scaler(name, 10), dry_run=True).ok
+        assert "denied" in stack.cluster.api.post(scaler(name, 11), dry_run=True).body["message"]

@@ -68,7 +68,7 @@ impl fmt::Display for RbacRule {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Route {
-    /// What its name begins with, in hex digits. The plain entry has none.
+    /// What its name begins with. The plain entry has none.
     pub name: String,
     /// What tells the function which entry calls it, in hex digits. It is part of the URL.
     pub id: String,

@@ -13,7 +13,7 @@ mod selection;
 use admission::{Description, FailurePolicy, MatchRule, Mode, PROBE_LABEL, Registration, Route};
 use admission_policy::{
     Binding, Entry, EntryFilter, Phase, PolicySet, Reinvocation, ResourceRule, Rule, Scope,
-    Selector, wildcard_condition,
+    Selector, may_have_versions, wildcard_condition,
 };
 use serde_json::json;
 
@@ -98,9 +98,9 @@ fn mutating(members: &[Member<'_>]) -> Vec<Route> {
     .concat();
     let of_run = |(run, ends): (&&[Member<'_>], &[String])| {
         let id = Entry::mutating_id(&run[0].binding.narrow_entry, &ends[0], &ends[1]);
-        entry(run, id, run[0].namespace_selector())
+        split_by_resource_names(entry(run, id, run[0].namespace_selector()), run)
     };
-    runs.iter().zip(ends.windows(2)).map(of_run).collect()
+    runs.iter().zip(ends.windows(2)).flat_map(of_run).collect()
 }
 
 /// A policy that only warns must not block its kinds in an outage. So where a key has both, the
@@ -126,7 +126,7 @@ fn validating(mut members: Vec<Member<'_>>, set: &PolicySet) -> Vec<Route> {
                 .conditions
                 .insert("not-sent-already", format!("!({sent} && ({condition}))"));
         }
-        entries.push(entry);
+        entries.extend(split_by_resource_names(entry, group));
         earlier = group;
     }
     entries
@@ -167,6 +167,40 @@ fn entry(members: &[Member<'_>], id: String, selector: Selector) -> Route {
     entry.reinvokes = first.reinvokes();
     entry.policies = selection::of_each(members);
     entry
+}
+
+/// A webhook's rules have no `resourceNames`. One that is for some names in `v2` would so take every
+/// `v2` write unconverted, from a rule for all names in `v1`. Those names get an entry of their own.
+fn split_by_resource_names(whole: Route, members: &[Member<'_>]) -> Vec<Route> {
+    let all = Vec::from_iter(members.iter().flat_map(|it| it.match_rules()));
+    let hides_another = |rule: &&ResourceRule| {
+        let is_hidden = |other: &ResourceRule| {
+            other.api_versions != rule.api_versions && other.narrowed_to(rule).is_some()
+        };
+        !rule.resource_names.is_empty()
+            && rule.api_groups.iter().any(|it| may_have_versions(it))
+            && all.iter().any(is_hidden)
+    };
+    let (named, others): (Vec<_>, Vec<_>) = all.iter().partition(hides_another);
+    if named.is_empty() || others.is_empty() {
+        return vec![whole];
+    }
+    let tests = named.into_iter().map(|it| {
+        let (resources, names) = (selection::in_any_version(it), json!(it.resource_names));
+        format!("({resources}) && request.?name.orValue('') in {names}")
+    });
+    let is_named = Vec::from_iter(tests).join(" || ");
+    let [mut for_the_names, mut for_the_others] = [whole.clone(), whole];
+    for_the_others.rules = others
+        .iter()
+        .map(|it| match_rule(it.for_a_webhook()))
+        .collect();
+    for_the_others
+        .conditions
+        .insert("resource-names", format!("!({is_named})"));
+    for_the_names.name += "-names";
+    for_the_names.conditions.insert("resource-names", is_named);
+    vec![for_the_others, for_the_names]
 }
 
 fn probe_entry(registration: Registration, fails_closed: bool) -> Route {

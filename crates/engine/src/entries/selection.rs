@@ -38,7 +38,7 @@ pub(super) fn of_each(members: &[Member<'_>]) -> BTreeMap<String, BTreeMap<Strin
 }
 
 /// The API server may convert the object, and the rule still match.
-fn in_any_version(rule: &ResourceRule) -> String {
+pub(super) fn in_any_version(rule: &ResourceRule) -> String {
     let unversioned = ResourceRule {
         api_versions: vec!["*".to_owned()],
         ..rule.clone()
