@@ -62,7 +62,7 @@ generated: cluster-tools binaries ## Write the generated files again
 	$(TARGET)/xtask
 	$(BIN)/python -m oracle.kinds > crates/manifest/src/apiserver/kinds.tsv
 	$(BIN)/python -m oracle.go_types > crates/manifest/src/apiserver/go_types.tsv
-	$(BIN)/python -m oracle.schemas | $(TARGET)/xtask schemas > crates/patch/src/shapes.tsv
+	$(BIN)/python -m oracle.schemas | $(TARGET)/xtask schemas > crates/patch/src/schemas.tsv
 
 events: cluster-tools binaries ## Capture events/ again from a real API server
 	$(BIN)/python -m replay.capture

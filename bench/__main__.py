@@ -19,10 +19,10 @@ from . import (
     lists,
     lookups,
     maintenances,
-    makers,
     report,
     serve,
     tool,
+    upstream,
 )
 from .samples import figure, table
 from .workloads import SIZES
@@ -65,7 +65,7 @@ def measure_lookups() -> str:
 PARTS: dict[str, Callable[[Path, int], str]] = {
     "functions": measure_functions,
     "bundles": lambda folder, rounds: bundles.measure(BINARIES, folder, rounds),
-    "makers": lambda folder, _: makers.measure(BINARIES, folder),
+    "upstream": lambda folder, _: upstream.measure(BINARIES, folder),
     "maintenances": lambda folder, _: maintenances.measure(folder),
     "lists": lambda folder, _: lists.measure(BINARIES, folder),
     "instructions": lambda folder, _: instructions.measure(BINARIES, folder),

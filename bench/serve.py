@@ -62,10 +62,10 @@ def endure(admitctl: Path, folder: Path, bodies: list[bytes]) -> list[object]:
         status = Path(f"/proc/{server.pid}/status").read_text()
     peak = int(status.partition("VmHWM:")[2].split()[0]) / 1024
     assert peak < BOUND_MIB, f"serve took {peak:.0f} MiB"
-    judged = sum(call.result() == 200 for call in calls)
-    return [f"{peak:.0f}", figure(slowest * 1e3), judged, len(calls) - judged]
+    evaluated = sum(call.result() == 200 for call in calls)
+    return [f"{peak:.0f}", figure(slowest * 1e3), evaluated, len(calls) - evaluated]
 
 
 def measure(binaries: Path, folder: Path) -> str:
     rows = [[name, *endure(binaries / "admitctl", folder, load)] for name, load in loads().items()]
-    return table(["At once", "Peak MiB", "Slowest probe, ms", "Judged", "Turned away"], rows)
+    return table(["At once", "Peak MiB", "Slowest probe, ms", "Evaluated", "Turned away"], rows)

@@ -94,13 +94,13 @@ def measure(admitctl: Path) -> str:
     admitctl = admitctl.resolve()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        judged, skipped = folder / "judged.yaml", folder / "skipped.yaml"
+        evaluated, skipped = folder / "evaluated.yaml", folder / "skipped.yaml"
         text = yaml.dump_all(map(deployment, range(OBJECTS)), Dumper=yaml.CSafeDumper)
-        judged.write_text(text)
+        evaluated.write_text(text)
         skipped.write_text(text.replace("kind: Deployment", "kind: DaemonSet"))
         checks, parses = [], []
         for _ in range(ROUNDS):
-            checks.append(timed([admitctl, "check", judged], half_denied(OBJECTS)))
+            checks.append(timed([admitctl, "check", evaluated], half_denied(OBJECTS)))
             parses.append(timed([admitctl, "check", skipped], f"{OBJECTS} of other kinds"))
         audited = audits(admitctl, folder)
     manifests = f"{OBJECTS:,} manifests ({len(text) / 2**20:.0f} MiB)"

@@ -1,9 +1,9 @@
 //! Any policy file is refused, or is placed and makes a bundle that can be read back.
 #![no_main]
 
+use admission_compiler::install::Server;
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{self, Phase};
-use admission_compiler::install::Server;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let files = [("p".to_owned(), text.to_owned())].into();

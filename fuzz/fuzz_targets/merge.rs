@@ -4,8 +4,8 @@
 use std::time::{Duration, Instant};
 
 use admission::Raw;
+use admission_patch::{Atomics, Schema, Schemas, diff, merge, patch, to_json};
 use admission_value::Value;
-use admission_patch::{Atomics, Shape, Shapes, diff, merge, patch, to_json};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut values = text
@@ -15,15 +15,15 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let (Some(object), Some(change)) = (values.next(), values.next()) else {
         return;
     };
-    let custom = Shapes::new();
-    for shape in ["Pod", "Unknown"].map(|kind| Shape::of("v1", kind, &custom)) {
+    let custom = Schemas::new();
+    for schema in ["Pod", "Unknown"].map(|kind| Schema::of("v1", kind, &custom)) {
         let results = [
-            merge(&object, &change, shape, Atomics::Refuse),
-            merge(&object, &change, shape, Atomics::Replace),
+            merge(&object, &change, schema, Atomics::Refuse),
+            merge(&object, &change, schema, Atomics::Replace),
             patch(&object, &change, Instant::now() + Duration::from_secs(1)),
         ];
         for changed in results.into_iter().flatten() {
-            drop((diff(&object, &changed, shape), to_json(&changed)));
+            drop((diff(&object, &changed, schema), to_json(&changed)));
         }
     }
 });

@@ -12,5 +12,5 @@ def test_the_table_of_kinds_is_the_api_servers(bare_cluster):
 
 def test_the_table_of_shapes_is_the_api_servers(bare_cluster):
     made = run(binary("xtask"), "schemas", stdin=json.dumps(schemas(bare_cluster))).stdout
-    is_current = (ROOT / "crates/patch/src/shapes.tsv").read_text() == made
+    is_current = (ROOT / "crates/patch/src/schemas.tsv").read_text() == made
     assert is_current, "run `make generated`"

@@ -1,6 +1,5 @@
 """Of the files behind `--policies`, what is only for a test is not loaded, and no Secret is."""
 
-
 import pytest
 
 from admitctl.server import Server

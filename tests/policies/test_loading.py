@@ -22,7 +22,7 @@ def test_a_bundle_of_version_1_still_runs(start_function):
     ("edit", "cause"),
     [
         (lambda text: text[:-20], "not a bundle"),
-        (lambda text: text.replace('"bundleVersion":1', '"bundleVersion":2'), "found 2"),
+        (lambda text: text.replace('"bundleVersion":1', '"bundleVersion":3'), "found 3"),
         (lambda text: text.replace(f'"webhook":"{POLICIES}', '"webhook":"other'), "not for"),
     ],
 )

@@ -111,7 +111,7 @@ pub use quantity::{Quantity, QuantityError, arithmetic};
 pub use request::{HostContext, NotAReview, Operation, Request};
 pub use result::{Origin, Outcome, RuleResult};
 pub use reviewer::Reviewer;
-pub use settings::bundle::Bundle;
+pub use settings::bundle::{Bundle, Compiled, PolicyReader};
 pub use settings::exemption::conditions::Exemptions;
 pub use settings::{FailurePolicy, Language, Mode, SectionSchema, Settings, SettingsError};
 pub use text::{printable, printable_json, quote, shorten};

@@ -35,8 +35,11 @@ pub struct Settings {
     pub(crate) general: General,
     pub(crate) exemptions: Arc<Vec<Exemption>>,
     sections: BTreeMap<String, Map<String, Value>>,
-    /// The policies, in a form that only their function reads. The box saves a copy at start.
+    /// What a bundle says of its policies, in a form that only their function reads. In version 1,
+    /// it includes the policies themselves.
     pub compiled: Option<Arc<Box<RawValue>>>,
+    /// Reads the policies of a later version's bundle, one at a time.
+    pub policy_reader: Option<bundle::PolicyReader>,
 }
 
 /// A setting that is unknown or has a bad value.

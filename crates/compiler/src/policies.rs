@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use admission_manifest::apiserver::custom::Definition;
-use admission_patch::shapes_of_crd;
+use admission_patch::schemas_of_crd;
 use admission_policy::{Document, Loaded, Phase, Policy, PolicySet, Purpose, Role};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -91,8 +91,8 @@ impl Policies {
     pub fn with_crds(&self, crds: &[Value]) -> Self {
         let mut policies = self.clone();
         let loaded = &mut Arc::make_mut(&mut policies.loaded)[Phase::Mutate as usize];
-        for (kind, schema) in crds.iter().flat_map(shapes_of_crd) {
-            loaded.set.shapes.entry(kind).or_insert(schema);
+        for (kind, schema) in crds.iter().flat_map(schemas_of_crd) {
+            loaded.set.schemas.entry(kind).or_insert(schema);
         }
         policies
     }

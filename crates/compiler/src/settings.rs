@@ -9,7 +9,6 @@ use admission_manifest::{kyverno_tests, sources};
 use admission_policy::{Modes, Phase, PolicySet, Server};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 use crate::placement::{self, Placement};
@@ -269,18 +268,14 @@ impl SettingsFile {
 
     /// One function's bundle. It depends on neither the files' names nor their order.
     pub fn bundle(&self, hook: &Hook) -> Result<String> {
-        let phase = webhooks::phase_of(hook);
-        let set = phase
-            .map(|it| self.policies_in_effect(it))
-            .unwrap_or_default();
-        let mut settings = self.parsed.clone();
-        settings.compiled = Some(to_raw_value(&set)?.into());
-        let sources = phase.map(|it| self.policies.sources(it)).transpose()?;
-        Ok(serde_json::to_string(&Bundle::new(
-            &settings,
-            &hook.registration,
-            sources.as_deref(),
-        ))? + "\n")
+        let policies = match webhooks::phase_of(hook) {
+            Some(phase) => Some((
+                admission_engine::compiled(self.policies_in_effect(phase))?,
+                self.policies.sources(phase)?,
+            )),
+            None => None,
+        };
+        Ok(Bundle::write(&self.parsed, &hook.registration, policies)?)
     }
 
     /// The same settings with every mode at `deny`.

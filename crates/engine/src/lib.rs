@@ -6,17 +6,20 @@
 //! # Invariants
 //!
 //! - Only `languages` names a language, apart from the migration of version 1 bundles.
+//! - A function reads a policy only when a request is for one of its resources. A policy that
+//!   cannot be read denies that request.
 //! - A review makes a bounded number of lookups, of a bounded size, and ends before its deadline.
 //! - A policy that is in both the bundle and the webhook configuration is enforced, even while the
 //!   two are from different deploys.
 
 mod capacity;
-mod compiled;
 mod entries;
 mod fetcher;
 mod languages;
 mod phases;
+mod store;
 mod trimming;
+mod version_1;
 mod webhook;
 
 use admission::{
@@ -30,6 +33,8 @@ use serde::Deserialize;
 use self::entries::PROBE_ENTRY;
 pub use self::entries::{assign_entries, digest, shares_an_entry};
 pub use self::languages::*;
+use self::store::Store;
+pub use self::store::compiled;
 use self::webhook::PolicyWebhook;
 
 /// The function that runs mutating policies.
@@ -50,14 +55,10 @@ struct Section {
 pub fn reviewer(
     phase: Phase,
     settings: &Settings,
-    mut set: PolicySet,
+    set: PolicySet,
     lookups: Lookups<'_>,
 ) -> Result<Reviewer, SettingsError> {
-    let registration = registration(phase);
-    Reviewer::dynamic(registration, settings, |own: Section| {
-        set.set_modes(&own.modes);
-        Ok(PolicyWebhook::new(registration, set, lookups))
-    })
+    from_store(phase, settings, Store::of(set), lookups)
 }
 
 fn from_bundle(
@@ -65,13 +66,33 @@ fn from_bundle(
     settings: &Settings,
     lookups: Lookups<'_>,
 ) -> Result<Reviewer, SettingsError> {
-    let set = match &settings.compiled {
-        Some(json) => compiled::read(json.get(), phase).map_err(|error| error.to_string()),
-        None if settings.policy_paths().is_empty() => Ok(PolicySet::default()),
-        None => Err("a function reads no policy files: give it an `admitctl bundle`".to_owned()),
+    let store = match (&settings.compiled, &settings.policy_reader) {
+        (Some(summary), Some(reader)) => Store::open(summary.get(), reader.clone()),
+        (Some(all), None) => version_1::read(all.get(), phase).map(Store::of),
+        (None, _) if settings.policy_paths().is_empty() => Ok(Store::of(PolicySet::default())),
+        (None, _) => {
+            let problem = "a function reads no policy files: give it an `admitctl bundle`";
+            return Err(SettingsError::new("policies", problem));
+        }
     };
-    let set = set.map_err(|problem| SettingsError::new("policies", problem))?;
-    reviewer(phase, settings, set, lookups)
+    let store = store.map_err(|error| SettingsError::new("policies", error.to_string()))?;
+    from_store(phase, settings, store, lookups)
+}
+
+fn from_store(
+    phase: Phase,
+    settings: &Settings,
+    store: Store,
+    lookups: Lookups<'_>,
+) -> Result<Reviewer, SettingsError> {
+    let registration = registration(phase);
+    Reviewer::dynamic(registration, settings, |own: Section| {
+        Ok(PolicyWebhook::new(
+            registration,
+            store.with_modes(own.modes),
+            lookups,
+        ))
+    })
 }
 
 const fn phase<const MUTATES: bool>() -> Phase {

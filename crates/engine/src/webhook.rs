@@ -8,27 +8,31 @@ use admission::{
     NEAR_LIMIT_RULE, Outcome, PolicyDetails, Registration, Request, RuleResult, Unreadable,
     Violation,
 };
-use admission_policy::{Entry, Phase, PolicySet, Trigger};
-use futures_util::future::{BoxFuture, join_all};
+use admission_policy::{Attributes, Entry, Phase, Trigger, Unmatchable};
+use admission_value::memory;
+use futures_util::future::{BoxFuture, TryFutureExt, join_all};
 
 use crate::capacity::{self, Finding};
 use crate::entries::{self, PROBE_ENTRY};
 use crate::fetcher::{Fetched, Fetcher};
 use crate::languages::DECODERS;
 use crate::phases;
+use crate::store::Store;
 
 /// Lookups end this much early, so that one that hangs is still reported as what it is.
 const TIME_TO_EVALUATE: Duration = Duration::from_millis(100);
 
 pub struct PolicyWebhook {
     registration: Registration,
-    set: PolicySet,
+    store: Store,
     fetcher: Option<Fetcher>,
 }
 
 impl DynWebhook for PolicyWebhook {
     fn description(&self) -> Description {
-        entries::describe(&self.set, self.registration)
+        // In a function only a probe asks, and that reports a policy that cannot be read.
+        let set = self.store.all().unwrap_or_else(|_| self.store.loaded());
+        entries::describe(&set, self.registration)
     }
 
     fn evaluate<'a>(
@@ -39,17 +43,20 @@ impl DynWebhook for PolicyWebhook {
     ) -> BoxFuture<'a, Evaluation> {
         match request.host.route {
             Some(PROBE_ENTRY) => Box::pin(self.probe(request, context)),
-            _ => Box::pin(self.evaluate_in_rounds(request, context, mode_of)),
+            _ => Box::pin(
+                self.evaluate_in_rounds(request, context, mode_of)
+                    .unwrap_or_else(Evaluation::from),
+            ),
         }
     }
 }
 
 impl PolicyWebhook {
-    pub fn new(registration: Registration, set: PolicySet, lookups: Lookups<'_>) -> Self {
+    pub fn new(registration: Registration, store: Store, lookups: Lookups<'_>) -> Self {
         let fetcher = Fetcher::new(lookups);
         Self {
             registration,
-            set,
+            store,
             fetcher,
         }
     }
@@ -59,11 +66,13 @@ impl PolicyWebhook {
         request: &Request<'_>,
         context: &Context,
         mode_of: ModeOf<'_>,
-    ) -> Evaluation {
+    ) -> Result<Evaluation, Stopped> {
+        let set = self
+            .store
+            .for_request(&Attributes::of(request)?)
+            .map_err(Stopped::Damaged)?;
         let (host, phase) = (request.host, Phase::from(self.registration.role));
-        let entry = host
-            .route
-            .map(|id| Entry::parse(id, phase, &self.set.entries));
+        let entry = host.route.map(|id| Entry::parse(id, phase, &set.entries));
         let mut fetched = Fetched::default();
         // Each round answers more, and the fetcher answers only so many.
         loop {
@@ -81,20 +90,14 @@ impl PolicyWebhook {
                 now: context.now,
                 deadline: context.deadline,
             };
-            let round = match phase {
-                Phase::Mutate => phases::mutate(&self.set, request, &known, mode_of),
-                Phase::Validate => phases::validate(&self.set, request, &known),
-            };
-            let (evaluation, wanted) = match round {
-                Ok(round) => round,
-                Err(missing) => {
-                    let problem = "it is missing or malformed, so no policy can be matched";
-                    return Unreadable::new(format!("request.{}", missing.0), problem.into())
-                        .into();
-                }
-            };
+            let (evaluation, wanted) = memory::limited(|| {
+                Ok::<_, Stopped>(match phase {
+                    Phase::Mutate => phases::mutate(&set, request, &known, mode_of)?,
+                    Phase::Validate => phases::validate(&set, request, &known)?,
+                })
+            })?;
             let Some(fetcher) = self.fetcher.as_ref().filter(|_| !wanted.is_empty()) else {
-                return evaluation;
+                return Ok(evaluation);
             };
             // Only admitctl calls with no entry.
             let deadline = context.deadline - TIME_TO_EVALUATE;
@@ -104,31 +107,33 @@ impl PolicyWebhook {
         }
     }
 
-    /// Shows whether the lookups would work, before a write depends on them. It denies nothing.
+    /// Shows whether the policies can be read and their lookups would work, before a write depends
+    /// on them. It denies nothing.
     async fn probe(&self, request: &Request<'_>, context: &Context) -> Evaluation {
-        let mut evaluation = Evaluation::default();
-        let Some(finding) = self.try_lookups(request, context).await else {
-            return evaluation;
+        let (rule, cause, message) = match self.try_policies(request, context).await {
+            None => return Evaluation::default(),
+            Some(Finding::Fails(message)) => ("lookup-failed", Cause::FailedLookup, message),
+            Some(Finding::NearLimit(message)) => (NEAR_LIMIT_RULE, Cause::Error, message),
         };
-        let (rule, cause, message) = match finding {
-            Finding::Fails(message) => ("lookup-failed", Cause::FailedLookup, message),
-            Finding::NearLimit(message) => (NEAR_LIMIT_RULE, Cause::Error, message),
-        };
-        let details = PolicyDetails {
-            cause,
-            code: 500,
-            denial: message.clone(),
-            ..PolicyDetails::default()
-        };
-        let outcome = Outcome::Fail(Violation::of_policy(rule, message, details));
-        evaluation.record(RuleResult::new(rule, outcome, Mode::Audit));
-        evaluation
+        failure(rule, cause, message, Mode::Audit)
     }
 
-    async fn try_lookups(&self, request: &Request<'_>, context: &Context) -> Option<Finding> {
+    async fn try_policies(&self, request: &Request<'_>, context: &Context) -> Option<Finding> {
+        let set = match self.store.all() {
+            Ok(set) => set,
+            Err(damage) => return Some(Finding::Fails(damage)),
+        };
+        for rule in set.rules() {
+            if let Err(cause) = rule.program.decoded(DECODERS) {
+                let message = format!("the rule {} cannot be evaluated: {cause}", rule.name);
+                return Some(Finding::Fails(message));
+            }
+        }
         let fetcher = self.fetcher.as_ref()?;
-        let admitting =
-            || (self.set.rules()).filter(|it| it.runs_on_writes && !it.bindings.is_empty());
+        let admitting = || {
+            set.rules()
+                .filter(|it| it.runs_on_writes && !it.bindings.is_empty())
+        };
         let rbac = BTreeSet::from_iter(admitting().flat_map(|rule| &rule.needs.lookups));
         let tries = Vec::from_iter(rbac.iter().map(|it| fetcher.dry_run(it, context.deadline)));
         if let Some(failure) = join_all(tries).await.into_iter().flatten().next() {
@@ -140,4 +145,45 @@ impl PolicyWebhook {
         let lists = programs.flat_map(|it| it.unfiltered_lists()).collect();
         capacity::measure(&fetcher.api, &lists, context.deadline - TIME_TO_EVALUATE).await
     }
+}
+
+/// Why no policy has a result.
+#[derive(Debug, thiserror::Error)]
+enum Stopped {
+    #[error(transparent)]
+    Unmatchable(#[from] Unmatchable),
+    #[error(transparent)]
+    TooLarge(#[from] admission_value::Error),
+    #[error("{0}")]
+    Damaged(String),
+}
+
+impl From<Stopped> for Evaluation {
+    fn from(stopped: Stopped) -> Self {
+        match stopped {
+            Stopped::Unmatchable(missing) => {
+                let problem = "it is missing or malformed, so no policy can be matched";
+                Unreadable::new(format!("request.{}", missing.0), problem.into()).into()
+            }
+            Stopped::TooLarge(error) => Unreadable::new("object".into(), error.to_string()).into(),
+            Stopped::Damaged(message) => {
+                failure("internal-error", Cause::Error, message, Mode::Deny)
+            }
+        }
+    }
+}
+
+/// A failure of the function itself, and not of one policy.
+fn failure(rule: &'static str, cause: Cause, message: String, mode: Mode) -> Evaluation {
+    let details = PolicyDetails {
+        cause,
+        code: 500,
+        denial: message.clone(),
+        warning: message.clone(),
+        ..PolicyDetails::default()
+    };
+    let outcome = Outcome::Fail(Violation::of_policy(rule, message, details));
+    let mut evaluation = Evaluation::default();
+    evaluation.record(RuleResult::new(rule, outcome, mode));
+    evaluation
 }

@@ -11,16 +11,16 @@ use admission_value::memory::{self, Reservation};
 use crate::conformity::{UNDECLARED, ensure_decodes};
 use crate::error::{Error, Path, Result};
 use crate::json::{DEEPEST, descend, json_at, members};
-use crate::schema::Shape;
+use crate::schema::Schema;
 
 /// In base64, a longer patch would not fit in the 6 MB that Lambda allows a reply.
 const LONGEST_PATCH: usize = 4 << 20;
 
 /// What turns `old` into `new`.
-pub fn diff(old: &Value<'_>, new: &Value<'_>, shape: &Shape) -> Result<Vec<PatchOperation>> {
+pub fn diff(old: &Value<'_>, new: &Value<'_>, schema: &Schema) -> Result<Vec<PatchOperation>> {
     let (mut patch, memory) = (Vec::new(), Reservation::default());
     let mut length = Length(0);
-    Walk::over(old, new, shape, |verb, path, value, _| {
+    Walk::over(old, new, schema, |verb, path, value, _| {
         let operation = PatchOperation::new(verb, path.pointer(), json_at(value, 0, &memory)?);
         serde_json::to_writer(&mut length, &operation).map_err(|error| Error(error.to_string()))?;
         patch.push(operation);
@@ -76,29 +76,29 @@ pub(crate) fn differs_at(old: &Value<'_>, new: &Value<'_>, depth: usize) -> bool
     }
 }
 
-/// Whether all that is new in `new` is a field of `shape`, and of its type.
-pub fn ensure_storable(old: &Value<'_>, new: &Value<'_>, shape: &Shape) -> Result<()> {
-    Walk::over(old, new, shape, |_, path, value, shape| {
-        ensure_decodes(value, shape.ok_or_else(|| path.error(UNDECLARED))?, path)
+/// Whether all that is new in `new` is a field of `schema`, and of its type.
+pub fn ensure_storable(old: &Value<'_>, new: &Value<'_>, schema: &Schema) -> Result<()> {
+    Walk::over(old, new, schema, |_, path, value, schema| {
+        ensure_decodes(value, schema.ok_or_else(|| path.error(UNDECLARED))?, path)
     })
 }
 
-/// Reports each operation, with its value and the shape of its field, if that is declared.
+/// Reports each operation, with its value and the schema of its field, if that is declared.
 struct Walk<F> {
     report: F,
     depth: usize,
 }
 
-impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Shape>) -> Result<()>> Walk<F> {
-    fn over(old: &Value<'_>, new: &Value<'_>, shape: &Shape, report: F) -> Result<()> {
-        memory::limited(|| Self { report, depth: 0 }.values(old, new, shape, &Path::Root))
+impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Schema>) -> Result<()>> Walk<F> {
+    fn over(old: &Value<'_>, new: &Value<'_>, schema: &Schema, report: F) -> Result<()> {
+        memory::limited(|| Self { report, depth: 0 }.values(old, new, schema, &Path::Root))
     }
 
     fn values(
         &mut self,
         old: &Value<'_>,
         new: &Value<'_>,
-        shape: &Shape,
+        schema: &Schema,
         path: &Path<'_>,
     ) -> Result<()> {
         if is_untouched(old, new) {
@@ -106,9 +106,9 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Shape>) -> Result<()>> Walk<F
         }
         self.depth = descend(self.depth)?;
         match (old, new) {
-            (Value::Map(_), Value::Map(_)) => self.maps(old, new, shape, path),
-            (Value::List(old), Value::List(new)) => self.lists(old, new, shape, path),
-            _ => (self.report)(Verb::Replace, path, new, Some(shape)),
+            (Value::Map(_), Value::Map(_)) => self.maps(old, new, schema, path),
+            (Value::List(old), Value::List(new)) => self.lists(old, new, schema, path),
+            _ => (self.report)(Verb::Replace, path, new, Some(schema)),
         }?;
         self.depth -= 1;
         Ok(())
@@ -118,7 +118,7 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Shape>) -> Result<()>> Walk<F
         &mut self,
         old: &Value<'_>,
         new: &Value<'_>,
-        shape: &Shape,
+        schema: &Schema,
         path: &Path<'_>,
     ) -> Result<()> {
         for (key, _) in members(old).filter(|(key, _)| new.member(key).is_none()) {
@@ -128,10 +128,13 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Shape>) -> Result<()>> Walk<F
             let path = Path::Member(path, key);
             match old.member(key) {
                 Some(old) if is_untouched(old, value) => {}
-                Some(old) => {
-                    self.values(old, value, shape.member(key).unwrap_or(&Shape::Any), &path)?
-                }
-                None => (self.report)(Verb::Add, &path, value, shape.member(key))?,
+                Some(old) => self.values(
+                    old,
+                    value,
+                    schema.member(key).unwrap_or(&Schema::Any),
+                    &path,
+                )?,
+                None => (self.report)(Verb::Add, &path, value, schema.member(key))?,
             }
         }
         Ok(())
@@ -142,14 +145,14 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Shape>) -> Result<()>> Walk<F
         &mut self,
         old: &[Value<'_>],
         new: &[Value<'_>],
-        shape: &Shape,
+        schema: &Schema,
         path: &Path<'_>,
     ) -> Result<()> {
         let memory = Reservation::default();
         let identities = |items: &[Value<'_>]| {
             items
                 .iter()
-                .map(|it| shape.identity_of(it, &memory))
+                .map(|it| schema.identity_of(it, &memory))
                 .collect::<Result<Vec<_>>>()
         };
         let (old_ids, new_ids) = (identities(old)?, identities(new)?);
@@ -162,7 +165,7 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Shape>) -> Result<()>> Walk<F
             let comes =
                 new_id.is_some_and(|id| last_in_old.get(id).is_none_or(|&last| last < from));
             if old_id == new_id || goes && comes {
-                self.values(&old[from], &new[to], shape.item(), &path)?;
+                self.values(&old[from], &new[to], schema.item(), &path)?;
                 (from, to) = (from + 1, to + 1);
             } else if comes {
                 // One that only moved may have a field that is newer than our table.
@@ -173,7 +176,11 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Shape>) -> Result<()>> Walk<F
                     Verb::Add,
                     &path,
                     &new[to],
-                    Some(if has_moved { &Shape::Any } else { shape.item() }),
+                    Some(if has_moved {
+                        &Schema::Any
+                    } else {
+                        schema.item()
+                    }),
                 )?;
                 to += 1;
             } else {
@@ -185,7 +192,7 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Shape>) -> Result<()>> Walk<F
     }
 
     fn remove(&mut self, path: &Path<'_>) -> Result<()> {
-        (self.report)(Verb::Remove, path, &Value::Null, Some(&Shape::Any))
+        (self.report)(Verb::Remove, path, &Value::Null, Some(&Schema::Any))
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! [`merge`] applies an ApplyConfiguration, [`patch`] applies a JSON Patch, and [`diff`] finds the
 //! patch for the reply. Each takes and gives an [`admission_value::Value`], which the next
-//! expression reads as it is. The main type of this crate is the schema of a kind, [`Shape`].
+//! expression reads as it is. The main type of this crate is the schema of a kind, [`Schema`].
 //!
 //! # Invariants
 //!
@@ -23,6 +23,6 @@ pub use self::diff::{diff, differs, ensure_storable};
 pub use self::error::Error;
 pub use self::json::to_json;
 pub use self::merge::{Atomics, merge};
-pub use self::openapi::{shapes_of_crd, table_of};
+pub use self::openapi::{schemas_of_crd, table_of};
 pub use self::patch::patch;
-pub use self::schema::{Shape, Shapes};
+pub use self::schema::{Schema, Schemas};

@@ -9,7 +9,7 @@ use crate::conformity::{UNDECLARED, ensure_decodes, ensure_type};
 use crate::diff::differs_at;
 use crate::error::{Path, Result};
 use crate::json::{Budget, copy_size};
-use crate::schema::Shape;
+use crate::schema::Schema;
 
 const NO_SCHEMA: &str = "with no schema for this list, its items would be lost: add the kind's CRD to \
     the policy files, run `admitctl deploy` again once the CRD is in the cluster, or use a JSONPatch";
@@ -27,19 +27,19 @@ pub enum Atomics {
 pub fn merge<'a>(
     object: &Value<'a>,
     configuration: &Value<'a>,
-    shape: &Shape,
+    schema: &Schema,
     atomics: Atomics,
 ) -> Result<Value<'a>> {
     memory::limited(|| {
         let configuration = Budget::new().admit(configuration, 0)?;
-        ensure_type(&configuration, shape, &Path::Root)?;
+        ensure_type(&configuration, schema, &Path::Root)?;
         let identity = ["apiVersion", "kind"]
             .into_iter()
             .filter(|key| configuration.member(key).is_some());
         let configuration = identity.fold(configuration.clone(), |rest, key| {
             rest.with_member(&key.into(), None)
         });
-        atomics.merge(Some(object), &configuration, shape, &Path::Root)
+        atomics.merge(Some(object), &configuration, schema, &Path::Root)
     })
 }
 
@@ -52,35 +52,35 @@ impl Atomics {
         self,
         old: Option<&Value<'a>>,
         new: &Value<'a>,
-        shape: &Shape,
+        schema: &Schema,
         path: &Path<'_>,
     ) -> Result<Value<'a>> {
-        ensure_type(new, shape, path)?;
+        ensure_type(new, schema, path)?;
         memory::ensure_room(old.map_or(0, copy_size))?;
-        match (new, shape) {
+        match (new, schema) {
             (
                 _,
-                Shape::List(_)
-                | Shape::Map {
+                Schema::List(_)
+                | Schema::Map {
                     is_atomic: true, ..
                 },
             ) => {
                 match self {
                     Self::Refuse => Err(path
                         .error("may not mutate atomic arrays, maps or structs: use a JSONPatch")),
-                    Self::Replace => ensure_decodes(new, shape, path).map(|()| new.clone()),
+                    Self::Replace => ensure_decodes(new, schema, path).map(|()| new.clone()),
                 }
             }
-            (Value::List(new), Shape::Set(_) | Shape::Keyed(..)) => match old {
-                Some(Value::List(old)) => self.merge_lists(old, new, shape, path),
-                _ => self.merge_lists(&[], new, shape, path),
+            (Value::List(new), Schema::Set(_) | Schema::Keyed(..)) => match old {
+                Some(Value::List(old)) => self.merge_lists(old, new, schema, path),
+                _ => self.merge_lists(&[], new, schema, path),
             },
-            (_, Shape::Unknown)
+            (_, Schema::Unknown)
                 if old.is_some_and(|old| has_items(old) && differs_at(old, new, 0)) =>
             {
                 Err(path.error(NO_SCHEMA))
             }
-            (Value::Map(new), _) => self.merge_maps(old, new, shape, path),
+            (Value::Map(new), _) => self.merge_maps(old, new, schema, path),
             _ => Ok(new.clone()),
         }
     }
@@ -89,7 +89,7 @@ impl Atomics {
         self,
         old: Option<&Value<'a>>,
         new: &[(Value<'a>, Value<'a>)],
-        shape: &Shape,
+        schema: &Schema,
         path: &Path<'_>,
     ) -> Result<Value<'a>> {
         let mut entries = match old {
@@ -100,14 +100,14 @@ impl Atomics {
             let name = key.as_str().unwrap_or_default();
             let (path, stored) = (Path::Member(path, name), old.and_then(|it| it.member(name)));
             // A field that the object has already is one of a Kubernetes newer than our table.
-            let shape = shape
+            let schema = schema
                 .member(name)
-                .or(stored.map(|_| &Shape::Unknown))
+                .or(stored.map(|_| &Schema::Unknown))
                 .ok_or_else(|| path.error(UNDECLARED))?;
-            let merged = self.merge(stored, value, shape, &path)?;
+            let merged = self.merge(stored, value, schema, &path)?;
             // Go leaves out an empty list, so to add one would be a change on every write.
             if stored.is_some()
-                || !matches!((&merged, shape), (Value::List(it), Shape::Set(_) | Shape::Keyed(..)) if it.is_empty())
+                || !matches!((&merged, schema), (Value::List(it), Schema::Set(_) | Schema::Keyed(..)) if it.is_empty())
             {
                 entries.push((key.clone(), merged));
             }
@@ -120,17 +120,17 @@ impl Atomics {
         self,
         old: &[Value<'a>],
         new: &[Value<'a>],
-        shape: &Shape,
+        schema: &Schema,
         path: &Path<'_>,
     ) -> Result<Value<'a>> {
         let (mut places, memory) = (BTreeMap::new(), Reservation::default());
         for (place, item) in new.iter().enumerate() {
-            if let Some(first) = places.insert(shape.identity_of(item, &memory)?, place) {
+            if let Some(first) = places.insert(schema.identity_of(item, &memory)?, place) {
                 return Err(Path::Item(path, place)
                     .error(format!("duplicate entries: item {first} has the same key")));
             }
         }
-        let place_of = |item| Ok(places.get(&shape.identity_of(item, &memory)?).copied());
+        let place_of = |item| Ok(places.get(&schema.identity_of(item, &memory)?).copied());
         let named = old.iter().map(place_of).collect::<Result<Vec<_>>>()?;
         let mut partners = vec![Vec::new(); new.len()];
         for (item, place) in old.iter().zip(&named) {
@@ -142,11 +142,16 @@ impl Atomics {
                 .first()
                 .copied()
                 .filter(|_| partners[place].len() == 1);
-            match shape {
-                Shape::Set(_) => {
-                    ensure_decodes(&new[place], shape.item(), path).map(|()| new[place].clone())
+            match schema {
+                Schema::Set(_) => {
+                    ensure_decodes(&new[place], schema.item(), path).map(|()| new[place].clone())
                 }
-                _ => self.merge(partner, &new[place], shape.item(), &Path::Item(path, place)),
+                _ => self.merge(
+                    partner,
+                    &new[place],
+                    schema.item(),
+                    &Path::Item(path, place),
+                ),
             }
         };
 

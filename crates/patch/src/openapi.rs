@@ -1,12 +1,12 @@
-//! Makes shapes of OpenAPI schemas: an API server's, for the table, and a CRD's.
+//! Converts OpenAPI to a [`Schema`]: an API server's, for the table, and a CRD's.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
-use crate::schema::{METADATA, Shape, Shapes};
+use crate::schema::{METADATA, Schema, Schemas};
 
-/// The text of `shapes.tsv`, from all the `components.schemas` of an API server's `/openapi/v3`.
+/// The text of `schemas.tsv`, from all the `components.schemas` of an API server's `/openapi/v3`.
 pub fn table_of(schemas: &Json) -> String {
     let mut rows = BTreeMap::new();
     for (name, schema) in entries(schemas) {
@@ -15,22 +15,22 @@ pub fn table_of(schemas: &Json) -> String {
         if !kinds.is_empty() && name.ends_with("List") {
             continue;
         }
-        rows.insert(short(name), shape_of(schema, schemas));
+        rows.insert(short(name), schema_of(schema, schemas));
         // What has several kinds, such as DeleteOptions, is in every group, and is never stored.
         if let [it] = kinds {
             rows.insert(
                 key(text(&it["group"]), text(&it["version"]), text(&it["kind"])),
-                Shape::Named(short(name)),
+                Schema::Named(short(name)),
             );
         }
     }
     rows.iter()
-        .map(|(name, shape)| format!("{name}\t{}\n", json!(shape)))
+        .map(|(name, schema)| format!("{name}\t{}\n", json!(schema)))
         .collect()
 }
 
 /// One for each of its versions that has a schema.
-pub fn shapes_of_crd(crd: &Json) -> Shapes {
+pub fn schemas_of_crd(crd: &Json) -> Schemas {
     let spec = &crd["spec"];
     let of_version = |version: &Json| {
         let mut schema = version["schema"]["openAPIV3Schema"].as_object()?.clone();
@@ -40,7 +40,7 @@ pub fn shapes_of_crd(crd: &Json) -> Shapes {
             text(&version["name"]),
             text(&spec["names"]["kind"]),
         );
-        Some((name, shape_of(&schema.into(), &Json::Null)))
+        Some((name, schema_of(&schema.into(), &Json::Null)))
     };
     items(&spec["versions"])
         .iter()
@@ -48,69 +48,69 @@ pub fn shapes_of_crd(crd: &Json) -> Shapes {
         .collect()
 }
 
-fn shape_of(schema: &Json, all: &Json) -> Shape {
+fn schema_of(schema: &Json, all: &Json) -> Schema {
     if let Some(name) = referent(schema) {
         let mut own = all[name].clone();
         return match schema.get("x-kubernetes-map-type") {
             Some(merging) => {
                 own["x-kubernetes-map-type"] = merging.clone();
-                shape_of(&own, all)
+                schema_of(&own, all)
             }
-            None => Shape::Named(short(name)),
+            None => Schema::Named(short(name)),
         };
     }
     match text(&schema["type"]) {
-        "string" => Shape::String,
-        "integer" => Shape::Integer,
-        "number" => Shape::Number,
-        "boolean" => Shape::Boolean,
+        "string" => Schema::String,
+        "integer" => Schema::Integer,
+        "number" => Schema::Number,
+        "boolean" => Schema::Boolean,
         "array" => list_of(schema, all),
         "object" => map_of(schema, all),
         _ if schema["oneOf"].is_array() || schema["x-kubernetes-int-or-string"] == true => {
-            Shape::Scalar
+            Schema::Scalar
         }
-        _ => Shape::Any,
+        _ => Schema::Any,
     }
 }
 
-fn list_of(schema: &Json, all: &Json) -> Shape {
+fn list_of(schema: &Json, all: &Json) -> Schema {
     let written = &schema["items"];
-    let item = shape_of(written, all).into();
+    let item = schema_of(written, all).into();
     match text(&schema["x-kubernetes-list-type"]) {
-        "set" => Shape::Set(item),
+        "set" => Schema::Set(item),
         "map" => {
             let fields = &referent(written).map_or(written, |name| &all[name])["properties"];
             let keys = items(&schema["x-kubernetes-list-map-keys"])
                 .iter()
                 .map(text);
-            Shape::Keyed(
+            Schema::Keyed(
                 keys.map(|key| (key.to_owned(), fields[key]["default"].clone()))
                     .collect(),
                 item,
             )
         }
-        _ => Shape::List(item),
+        _ => Schema::List(item),
     }
 }
 
-fn map_of(schema: &Json, all: &Json) -> Shape {
+fn map_of(schema: &Json, all: &Json) -> Schema {
     let mut fields = BTreeMap::from_iter(
-        entries(&schema["properties"]).map(|(name, it)| (name.clone(), shape_of(it, all))),
+        entries(&schema["properties"]).map(|(name, it)| (name.clone(), schema_of(it, all))),
     );
     let is_open = fields.is_empty() || schema["x-kubernetes-preserve-unknown-fields"] == true;
     let others = match &schema["additionalProperties"] {
-        Json::Null | Json::Bool(false) => is_open.then_some(Shape::Any),
-        others => Some(shape_of(others, all)),
+        Json::Null | Json::Bool(false) => is_open.then_some(Schema::Any),
+        others => Some(schema_of(others, all)),
     };
     if schema["x-kubernetes-embedded-resource"] == true {
         let common = [
-            ("apiVersion", Shape::String),
-            ("kind", Shape::String),
-            ("metadata", Shape::Named(METADATA.to_owned())),
+            ("apiVersion", Schema::String),
+            ("kind", Schema::String),
+            ("metadata", Schema::Named(METADATA.to_owned())),
         ];
-        fields.extend(common.map(|(name, shape)| (name.to_owned(), shape)));
+        fields.extend(common.map(|(name, schema)| (name.to_owned(), schema)));
     }
-    Shape::Map {
+    Schema::Map {
         fields,
         others: others.map(Box::new),
         is_atomic: schema["x-kubernetes-map-type"] == "atomic",

@@ -16,8 +16,8 @@ pub(crate) const METADATA: &str = "meta.v1.ObjectMeta";
 const BYTES_TO_PAIR_AN_ITEM: usize = 128;
 
 /// Kubernetes' own types, by name. A review parses only the few that it meets.
-static BUILT_IN: LazyLock<Vec<(&str, &str, OnceLock<Shape>)>> = LazyLock::new(|| {
-    let rows = include_str!("shapes.tsv")
+static BUILT_IN: LazyLock<Vec<(&str, &str, OnceLock<Schema>)>> = LazyLock::new(|| {
+    let rows = include_str!("schemas.tsv")
         .lines()
         .filter_map(|row| row.split_once('\t'));
     rows.map(|(name, json)| (name, json, OnceLock::new()))
@@ -25,9 +25,9 @@ static BUILT_IN: LazyLock<Vec<(&str, &str, OnceLock<Shape>)>> = LazyLock::new(||
 });
 
 /// An object of a kind whose CRD has not been seen.
-static SCHEMALESS: LazyLock<Shape> = LazyLock::new(|| Shape::Map {
-    fields: [("metadata".to_owned(), Shape::Named(METADATA.to_owned()))].into(),
-    others: Some(Shape::Unknown.into()),
+static SCHEMALESS: LazyLock<Schema> = LazyLock::new(|| Schema::Map {
+    fields: [("metadata".to_owned(), Schema::Named(METADATA.to_owned()))].into(),
+    others: Some(Schema::Unknown.into()),
     is_atomic: false,
 });
 
@@ -35,7 +35,7 @@ static SCHEMALESS: LazyLock<Shape> = LazyLock::new(|| Shape::Map {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 #[expect(missing_docs, reason = "most are OpenAPI's own words")]
-pub enum Shape {
+pub enum Schema {
     /// A map is merged, and anything else is replaced.
     Any,
     /// No schema has been seen. A map is merged, and a list may be keyed, so it is never replaced.
@@ -51,7 +51,7 @@ pub enum Shape {
     /// An atomic list.
     List(Box<Self>),
     Set(Box<Self>),
-    /// The fields that tell its items apart, with their defaults, and the items' shape.
+    /// The fields that tell its items apart, with their defaults, and the items' schema.
     Keyed(BTreeMap<String, Json>, Box<Self>),
     Map {
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -63,17 +63,17 @@ pub enum Shape {
     },
 }
 
-/// The shapes of custom kinds, by `apiVersion` and kind with a space between.
-pub type Shapes = BTreeMap<String, Shape>;
+/// The schemas of custom kinds, by `apiVersion` and kind with a space between.
+pub type Schemas = BTreeMap<String, Schema>;
 
-impl Shape {
+impl Schema {
     /// That of one of Kubernetes' own kinds.
     pub fn built_in(api_version: &str, kind: &str) -> Option<&'static Self> {
         named(&format!("{api_version} {kind}")).map(Self::resolved)
     }
 
     /// That of any kind.
-    pub fn of<'s>(api_version: &str, kind: &str, custom: &'s Shapes) -> &'s Self {
+    pub fn of<'s>(api_version: &str, kind: &str, custom: &'s Schemas) -> &'s Self {
         let known = Self::built_in(api_version, kind)
             .or_else(|| custom.get(&format!("{api_version} {kind}")));
         known.unwrap_or_else(|| &SCHEMALESS)
@@ -126,11 +126,11 @@ impl Shape {
     }
 }
 
-fn named(name: &str) -> Option<&'static Shape> {
-    let (_, json, shape) = &BUILT_IN[BUILT_IN.binary_search_by_key(&name, |row| row.0).ok()?];
+fn named(name: &str) -> Option<&'static Schema> {
+    let (_, json, schema) = &BUILT_IN[BUILT_IN.binary_search_by_key(&name, |row| row.0).ok()?];
     Some(
-        shape.get_or_init(|| {
-            serde_json::from_str(json).expect("the table is generated from shapes")
+        schema.get_or_init(|| {
+            serde_json::from_str(json).expect("the table is generated from schemas")
         }),
     )
 }

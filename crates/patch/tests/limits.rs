@@ -4,13 +4,13 @@
     reason = "a failed unwrap fails the test, as it should"
 )]
 
-use admission_patch::{Shape, diff};
+use admission_patch::{Schema, diff};
 use admission_value::Value;
 
 /// The patch that adds a list of `count` copies of `item`. The copies share their memory.
 fn adding(item: Value<'_>, count: usize) -> Result<usize, String> {
     let new = Value::object([("list".into(), vec![item; count].into())]);
-    let patch = diff(&Value::object([]), &new, &Shape::Any).map_err(|it| it.to_string())?;
+    let patch = diff(&Value::object([]), &new, &Schema::Any).map_err(|it| it.to_string())?;
     Ok(patch[0].value.as_array().unwrap().len())
 }
 

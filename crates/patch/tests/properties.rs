@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use admission::Raw;
 use admission_patch::{
-    Atomics, Error, Shape, Shapes, diff, differs, ensure_storable, merge, patch, to_json,
+    Atomics, Error, Schema, Schemas, diff, differs, ensure_storable, merge, patch, to_json,
 };
 use admission_value::Value;
 use proptest::prelude::*;
@@ -21,8 +21,8 @@ fn value(json: &Json) -> Value<'static> {
         .into()
 }
 
-fn pod_shape() -> &'static Shape {
-    Shape::built_in("v1", "Pod").unwrap()
+fn pod_shape() -> &'static Schema {
+    Schema::built_in("v1", "Pod").unwrap()
 }
 
 fn patched(object: &Json, operations: &Json) -> Result<Value<'static>, Error> {
@@ -140,7 +140,7 @@ proptest! {
     #[test]
     fn the_patch_turns_any_object_into_any_other(old in any_json(), new in any_json()) {
         let (old, new) = (json!({"a": old}), json!({"a": new}));
-        let operations = diff(&value(&old), &value(&new), &Shape::Any).unwrap();
+        let operations = diff(&value(&old), &value(&new), &Schema::Any).unwrap();
         prop_assert_eq!(operations.is_empty(), old == new);
         prop_assert_eq!(differs(&value(&old), &value(&new)), old != new);
         prop_assert_eq!(applied(&old, operations), Some(new));
@@ -271,8 +271,8 @@ fn a_patch_stops_at_the_deadline() {
 
 #[test]
 fn every_row_of_the_table_is_a_shape_and_names_only_others() {
-    let table = include_str!("../src/shapes.tsv");
-    let shapes = Shapes::from_iter(
+    let table = include_str!("../src/schemas.tsv");
+    let schemas = Schemas::from_iter(
         table
             .lines()
             .map(|row| row.split_once('\t').unwrap())
@@ -282,11 +282,11 @@ fn every_row_of_the_table_is_a_shape_and_names_only_others() {
         table
             .lines()
             .map(|row| row.split('\t').next().unwrap())
-            .eq(shapes.keys())
+            .eq(schemas.keys())
     );
     for named in table.split(r#""named":""#).skip(1) {
         assert!(
-            shapes.contains_key(named.split('"').next().unwrap()),
+            schemas.contains_key(named.split('"').next().unwrap()),
             "{named:.60}"
         );
     }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use admission::{Outcome, PolicyDetails, Request, RuleResult, SYSTEM_NAMESPACES, Violation};
-use admission_patch::Shape;
+use admission_patch::Schema;
+use admission_value::memory::{self, Reservation};
 use admission_value::{Error, ErrorKind, Value};
 
 use crate::context::{Context, Trigger};
@@ -19,6 +20,11 @@ use crate::set::{Policy, PolicySet};
 const NEEDS_CONVERSION: &str =
     "it is for another API version, which only an API server can convert to";
 const NEEDS_LABELS: &str = "it selects by the labels of the Namespace, which are not known";
+
+/// About how many bytes a result takes, apart from its message.
+const RESULT_SIZE: usize = 512;
+/// A message is also held as a denial and as a warning, and is copied for the reply.
+const COPIES_OF_A_TEXT: usize = 4;
 
 /// What a program sees as the request.
 const REQUEST_KEYS: [&str; 12] = [
@@ -56,10 +62,12 @@ pub(crate) struct Evaluator<'a> {
     request: Value<'a>,
     pub object: Value<'a>,
     old_object: Value<'a>,
-    pub schema: Option<(&'a Shape, bool)>,
+    pub schema: Option<(&'a Schema, bool)>,
     finder: Finder<'a>,
     is_finalizer_or_owner_update: bool,
     round: Round,
+    /// What the results in `round` take, here and on their way into the reply.
+    memory: Reservation,
 }
 
 impl PolicySet {
@@ -105,8 +113,8 @@ impl<'a> Evaluator<'a> {
             .is_some_and(|it| it.phase == Phase::Mutate);
         let schema = mutates.then(|| {
             (
-                Shape::of(version, kind, &set.shapes),
-                Shape::built_in(version, kind).is_some(),
+                Schema::of(version, kind, &set.schemas),
+                Schema::built_in(version, kind).is_some(),
             )
         });
         Ok(Self {
@@ -125,6 +133,7 @@ impl<'a> Evaluator<'a> {
             old_object,
             finder: Finder::new(context.objects, context.answers),
             round: Round::default(),
+            memory: Reservation::default(),
         })
     }
 
@@ -174,9 +183,15 @@ impl<'a> Evaluator<'a> {
             };
             let first = self.round.results.len();
             match parameters {
-                Ok(all) => all
-                    .into_iter()
-                    .for_each(|it| self.run(policy, rule, binding, Ok(it))),
+                Ok(all) => {
+                    for parameter in all {
+                        if let Err(error) = memory::ensure_room(RESULT_SIZE) {
+                            self.run(policy, rule, binding, Err(error));
+                            break;
+                        }
+                        self.run(policy, rule, binding, Ok(parameter));
+                    }
+                }
                 Err(error) => self.run(policy, rule, binding, Err(error)),
             }
             let results = &mut self.round.results[first..];
@@ -324,6 +339,17 @@ impl<'a> Evaluator<'a> {
             annotations,
             ..
         } = &mut self.round;
+        for (outcome, _) in &output.outcomes {
+            let text = match outcome {
+                Outcome::Fail(violation) => violation.message.len(),
+                _ => 0,
+            };
+            self.memory.record(RESULT_SIZE + COPIES_OF_A_TEXT * text);
+        }
+        for (_, text) in &output.annotations {
+            self.memory
+                .record(RESULT_SIZE + COPIES_OF_A_TEXT * text.len());
+        }
         results.extend(output.outcomes.into_iter().map(result));
         let annotation = |(key, value): (&str, _)| (policy.name.clone(), key.to_owned(), value);
         annotations.extend(output.annotations.into_iter().map(annotation));

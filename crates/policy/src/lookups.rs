@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use admission::{KnownObjects, Raw, RbacRule, is_dns_label, is_label_key, is_label_value};
-use admission_value::{Error, ErrorKind, Projection, Value};
+use admission_value::{Error, ErrorKind, Projection, Value, memory};
 use serde_json::value::RawValue;
 
 use crate::matching::{Labels, Selector};
@@ -127,7 +127,11 @@ impl<'a> Finder<'a> {
         let key = (lookup.objects(), answer.map(|it| Arc::as_ptr(it).addr()));
         Ok(match self.found.borrow_mut().entry(key) {
             Entry::Occupied(found) => found.get().clone(),
-            Entry::Vacant(place) => place.insert(self.search(lookup)?.into()).clone(),
+            Entry::Vacant(place) => {
+                // The list is stored, so it must not be one that the memory limit has cut short.
+                let objects = memory::limited(|| self.search(lookup))?;
+                place.insert(objects.into()).clone()
+            }
         })
     }
 

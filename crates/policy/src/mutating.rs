@@ -1,7 +1,7 @@
 //! Passes an object through the mutating rules, in the order of their policies' names.
 
 use admission::{PatchOperation, Request};
-use admission_patch::{Error, Shape, diff, differs, to_json};
+use admission_patch::{Error, Schema, diff, differs, to_json};
 use admission_value::Value;
 
 use crate::context::{Context, Trigger};
@@ -20,7 +20,7 @@ pub struct Mutated<'a> {
     pub changed_by: Vec<&'a str>,
     original: Value<'a>,
     object: Value<'a>,
-    shape: Option<&'a Shape>,
+    schema: Option<&'a Schema>,
 }
 
 impl PolicySet {
@@ -65,7 +65,7 @@ impl PolicySet {
             changed_by: changes,
             original,
             object: evaluator.object.clone(),
-            shape: evaluator.schema.map(|(shape, _)| shape),
+            schema: evaluator.schema.map(|(schema, _)| schema),
             round: evaluator.finish(),
         })
     }
@@ -107,7 +107,7 @@ impl<'a> Mutated<'a> {
     }
 
     fn diff_from(&self, before: &Value<'a>) -> Result<Vec<PatchOperation>, Error> {
-        (self.shape).map_or(Ok(Vec::new()), |shape| diff(before, &self.object, shape))
+        (self.schema).map_or(Ok(Vec::new()), |schema| diff(before, &self.object, schema))
     }
 
     /// The whole object. It is null if the request has none.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use admission::{Mode, Origin};
-use admission_patch::Shapes;
+use admission_patch::Schemas;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
@@ -22,8 +22,8 @@ pub struct PolicySet {
     /// The objects that their bindings take as parameters.
     pub parameters: Vec<Parameter>,
     /// The schemas of the custom kinds that they merge into.
-    #[serde(default, skip_serializing_if = "Shapes::is_empty")]
-    pub shapes: Shapes,
+    #[serde(default, skip_serializing_if = "Schemas::is_empty")]
+    pub schemas: Schemas,
     /// For the key of each validating webhook entry, a digest of the bindings that are on it.
     pub entries: BTreeMap<String, String>,
 }
@@ -48,24 +48,9 @@ impl PolicySet {
         self.policies.iter().flat_map(|it| &it.rules)
     }
 
-    /// Gives each policy the mode of the most specific glob that matches its name: the one with
-    /// the most literal characters, then the fewest wildcards, and then the strictest.
+    /// [`Policy::set_modes`], for each policy.
     pub fn set_modes(&mut self, modes: &Modes) {
-        let specificity = |(glob, mode): &(&String, &Mode)| {
-            let wildcards = glob.matches(['*', '?']).count();
-            (
-                glob.len() - wildcards,
-                Reverse(wildcards),
-                mode.strictness(),
-            )
-        };
-        for policy in &mut self.policies {
-            let matching = modes.iter().filter(|(glob, _)| matches(glob, &policy.name));
-            if let Some((_, mode)) = matching.max_by_key(specificity) {
-                let bindings = policy.rules.iter_mut().flat_map(|it| &mut it.bindings);
-                bindings.for_each(|binding| binding.mode = *mode);
-            }
-        }
+        self.policies.iter_mut().for_each(|it| it.set_modes(modes));
     }
 
     /// The globs that match no policy, and so are probably mistakes.
@@ -76,6 +61,24 @@ impl PolicySet {
 }
 
 impl Policy {
+    /// Gives it the mode of the most specific glob that matches its name: the one with
+    /// the most literal characters, then the fewest wildcards, and then the strictest.
+    pub fn set_modes(&mut self, modes: &Modes) {
+        let specificity = |(glob, mode): &(&String, &Mode)| {
+            let wildcards = glob.matches(['*', '?']).count();
+            (
+                glob.len() - wildcards,
+                Reverse(wildcards),
+                mode.strictness(),
+            )
+        };
+        let matching = modes.iter().filter(|(glob, _)| matches(glob, &self.name));
+        if let Some((_, mode)) = matching.max_by_key(specificity) {
+            let bindings = self.rules.iter_mut().flat_map(|it| &mut it.bindings);
+            bindings.for_each(|binding| binding.mode = *mode);
+        }
+    }
+
     /// The bindings of its rules that run on writes.
     pub fn admitting(&self) -> impl Iterator<Item = (&Rule, &Binding)> {
         let rules = self.rules.iter().filter(|rule| rule.runs_on_writes);

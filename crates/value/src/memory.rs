@@ -88,7 +88,7 @@ impl Reservation {
     }
 
     /// Counts bytes that have been allocated already.
-    pub(crate) fn record(&self, bytes: usize) {
+    pub fn record(&self, bytes: usize) {
         self.bytes.update(|own| own + bytes);
         hold(bytes);
     }

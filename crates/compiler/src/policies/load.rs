@@ -58,7 +58,7 @@ fn add(all: &mut Loaded, mut more: Loaded) {
         .for_each(|index| *index += all.set.parameters.len());
     all.set.policies.extend(more.set.policies);
     all.set.parameters.extend(more.set.parameters);
-    all.set.shapes.extend(more.set.shapes);
+    all.set.schemas.extend(more.set.schemas);
     all.sources.extend(more.sources);
     all.warnings.extend(more.warnings);
 }

@@ -13,7 +13,7 @@ mod mutations;
 mod parameters;
 mod policies;
 mod reads;
-pub mod shapes;
+pub mod schemas;
 
 use std::fmt::Display;
 
@@ -23,7 +23,7 @@ use admission_policy::{
 };
 
 use self::kinds::Kind;
-use self::misspellings::Schemas;
+use self::misspellings::InputSchemas;
 use crate::Cel;
 use crate::inputs::Input;
 use crate::program::{NAME, Program};
@@ -59,13 +59,13 @@ impl Language for Cel {
         });
         loader.check_bindings_have_policies(&documents);
 
-        let schemas = Schemas::new(&documents.of(&[Kind::Other]));
+        let schemas = InputSchemas::new(&documents.of(&[Kind::Other]));
         let mut policies = Vec::from_iter(policies.iter().filter_map(|it| {
             let policy = loader.policy(it, &documents)?;
             loader.check_fields(it, &policy, &schemas);
             Some(policy)
         }));
-        let shapes = loader.shapes(&policies, &documents);
+        let schemas = loader.schemas(&policies, &documents);
         for document in documents.of(&[Kind::Exception]) {
             loader.add_exception(document, &documents, &mut policies);
         }
@@ -76,7 +76,7 @@ impl Language for Cel {
             set: PolicySet {
                 policies: policies.into_iter().map(finished).collect(),
                 parameters: loader.parameters,
-                shapes,
+                schemas,
                 ..PolicySet::default()
             },
             sources: loader.sources,

@@ -17,7 +17,7 @@ use admission_policy::{Compile, Document, Footprint, NativeTarget, Phase, Rule, 
 use serde_json::{Map, Value};
 
 use crate::inputs::Input;
-use crate::load::shapes;
+use crate::load::schemas;
 use crate::program::Program;
 
 impl Compile for Program {
@@ -87,7 +87,7 @@ impl Compile for Program {
     }
 
     fn resources_without_schema(&self, rule: &Rule, sources: &[Document]) -> BTreeSet<String> {
-        shapes::without_schema(rule, self, sources)
+        schemas::without_schema(rule, self, sources)
     }
 
     fn merges_beyond_metadata(&self) -> bool {

@@ -38,7 +38,8 @@ pub struct Resource<'a> {
 }
 
 impl<'a> Attributes<'a> {
-    pub(crate) fn of(request: &Request<'a>) -> Result<Self, Unmatchable> {
+    /// Reads them from a request.
+    pub fn of(request: &Request<'a>) -> Result<Self, Unmatchable> {
         let resource = |key| request.member(key).and_then(Resource::read);
         let sent = resource("resource").ok_or(Unmatchable("resource"))?;
         Ok(Self {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use admission::{Mode, Outcome, RbacRule};
-use admission_patch::Shape;
+use admission_patch::Schema;
 use admission_value::{Error, Projection, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
@@ -43,7 +43,7 @@ pub struct Input<'i, 'a> {
     /// The stored object, or null.
     pub old_object: Value<'a>,
     /// For a mutation, the schema of the object's kind, and whether the kind is built in.
-    pub schema: Option<(&'a Shape, bool)>,
+    pub schema: Option<(&'a Schema, bool)>,
     /// The request's Namespace if the rule [needs](super::Needs) it, and otherwise null.
     pub namespace: Result<Value<'a>, Error>,
     /// The binding's parameter. With an error here, the program only reports that.

@@ -1,7 +1,9 @@
 //! Where a function's settings come from: its bundle, or else its environment.
 
 use std::env::{self, VarError};
-use std::fs;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use admission::Bundle;
@@ -43,7 +45,16 @@ pub(super) fn load(
 }
 
 fn from_bundle(path: &Path, function: &str) -> Result<Settings, Box<dyn std::error::Error>> {
-    Ok(Bundle::parse(&fs::read_to_string(path)?, function)?.into_settings()?)
+    let file = File::open(path)?;
+    let (mut reader, mut text) = (BufReader::new(file.try_clone()?), String::new());
+    reader.read_line(&mut text)?;
+    let length = file.metadata()?.len();
+    let read_at = move |buffer: &mut [u8], offset| file.read_exact_at(buffer, offset);
+    if let Some(settings) = Bundle::settings_from_first_line(&text, length, function, read_at) {
+        return Ok(settings);
+    }
+    reader.read_to_string(&mut text)?;
+    Ok(Bundle::parse(&text, function)?.into_settings()?)
 }
 
 fn from_variable() -> Result<Settings, Unusable> {
@@ -60,7 +71,7 @@ mod tests {
 
     #[test]
     fn every_function_is_listed() {
-        let folders = fs::read_dir("../../functions").unwrap();
+        let folders = std::fs::read_dir("../../functions").unwrap();
         let mut names = Vec::from_iter(folders.map(|it| it.unwrap().file_name()));
         names.retain(|name| Path::new("../../functions").join(name).is_dir());
         names.sort();

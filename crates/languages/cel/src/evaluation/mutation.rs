@@ -2,7 +2,7 @@
 
 use admission::Cause;
 use admission_cel_expressions::Value;
-use admission_patch::{Atomics, Shape, ensure_storable, merge, patch};
+use admission_patch::{Atomics, Schema, ensure_storable, merge, patch};
 use admission_policy::{HIDDEN, template_path};
 
 use super::Evaluator;
@@ -47,7 +47,7 @@ impl<'a> Evaluator<'_, 'a> {
             expression,
             is_patch,
         } = mutation;
-        let (shape, is_built_in) = self.input.schema?;
+        let (schema, is_built_in) = self.input.schema?;
         self.start_budget();
         let value = self.evaluation.evaluate(expression);
         self.is_within_budget(self.failures.len()).then_some(())?;
@@ -55,8 +55,8 @@ impl<'a> Evaluator<'_, 'a> {
             .map_err(|error| self.fail(expression, &error, origin))
             .ok()?;
         let applied = match is_patch {
-            true => self.patched(object, &value, is_built_in.then_some(shape)),
-            false => self.merged(object, value, template, shape),
+            true => self.patched(object, &value, is_built_in.then_some(schema)),
+            false => self.merged(object, value, template, schema),
         };
         let fail = |(mut message, can_be_ignored)| {
             if self.has_a_secret {
@@ -76,13 +76,13 @@ impl<'a> Evaluator<'_, 'a> {
         &self,
         object: &Value<'a>,
         operations: &Value<'a>,
-        built_in: Option<&Shape>,
+        built_in: Option<&Schema>,
     ) -> Result<Value<'a>, Inapplicable> {
         let worded = |can_be_ignored| move |error| (format!("JSON Patch: {error}"), can_be_ignored);
         let patched =
             patch(object, operations, self.input.context.deadline).map_err(worded(true))?;
-        if let Some(shape) = built_in.filter(|_| self.program.format == Format::Kubernetes) {
-            ensure_storable(object, &patched, shape).map_err(worded(false))?;
+        if let Some(schema) = built_in.filter(|_| self.program.format == Format::Kubernetes) {
+            ensure_storable(object, &patched, schema).map_err(worded(false))?;
         }
         Ok(patched)
     }
@@ -92,7 +92,7 @@ impl<'a> Evaluator<'_, 'a> {
         object: &Value<'a>,
         configuration: Value<'a>,
         template: &[&'static str],
-        shape: &Shape,
+        schema: &Schema,
     ) -> Result<Value<'a>, Inapplicable> {
         let nested = template.iter().rfold(configuration, |inner, key| {
             Value::object([((*key).into(), inner)])
@@ -101,7 +101,7 @@ impl<'a> Evaluator<'_, 'a> {
             true => Atomics::Replace,
             false => Atomics::Refuse,
         };
-        merge(object, &nested, shape, atomics)
+        merge(object, &nested, schema, atomics)
             .map_err(|error| (format!("error applying patch: {error}"), true))
     }
 }

@@ -8,11 +8,11 @@ use std::sync::LazyLock;
 
 use admission_cel_expressions::{Comparison, Expression, Scalar, Types};
 use admission_manifest::apiserver::kinds::Kinds;
-use admission_patch::{Shape, Shapes, shapes_of_crd};
+use admission_patch::{Schema, Schemas, schemas_of_crd};
 use admission_policy::{Document, ResourceRule, Rule, covers, split};
 
 use super::Loader;
-use super::shapes::defined_by;
+use super::schemas::defined_by;
 use crate::inputs::Input;
 use crate::program::Program;
 
@@ -23,15 +23,15 @@ const WHOLE_SUBRESOURCES: [&str; 4] = ["", "ephemeralcontainers", "resize", "sta
 const MOST_POSSIBILITIES: usize = 256;
 
 /// The fields of `request` that policies compare.
-static REQUEST: LazyLock<Shape> = LazyLock::new(|| {
-    let strings = ["name", "namespace", "operation", "subResource"].map(|it| (it, Shape::String));
+static REQUEST: LazyLock<Schema> = LazyLock::new(|| {
+    let strings = ["name", "namespace", "operation", "subResource"].map(|it| (it, Schema::String));
     let others = [
-        ("dryRun", Shape::Boolean),
+        ("dryRun", Schema::Boolean),
         ("kind", open_object([])),
         ("resource", open_object([])),
         (
             "userInfo",
-            Shape::Named("authentication.v1.UserInfo".to_owned()),
+            Schema::Named("authentication.v1.UserInfo".to_owned()),
         ),
     ];
     open_object(strings.into_iter().chain(others))
@@ -42,7 +42,7 @@ type Type<'s> = Option<Vec<Possibility<'s>>>;
 
 #[derive(Clone)]
 enum Possibility<'s> {
-    Shaped(&'s Shape),
+    Described(&'s Schema),
     ListOf(Type<'s>),
     Scalar(Scalar),
 }
@@ -55,9 +55,9 @@ struct Checker<'s> {
 }
 
 /// The kinds that a policy may be for.
-pub(crate) struct Schemas<'d> {
+pub(crate) struct InputSchemas<'d> {
     built_in: Kinds,
-    crds: Vec<(&'d Document, Shapes)>,
+    crds: Vec<(&'d Document, Schemas)>,
 }
 
 impl Loader {
@@ -65,7 +65,7 @@ impl Loader {
         &mut self,
         document: &Document,
         (rule, program): &(Rule, Program),
-        schemas: &Schemas<'_>,
+        schemas: &InputSchemas<'_>,
     ) {
         let each = rule.matches.resource_rules.iter().map(|it| schemas.of(it));
         let object = each.collect::<Option<Vec<_>>>().map(|it| it.concat());
@@ -131,12 +131,12 @@ impl Loader {
     }
 }
 
-impl<'d> Schemas<'d> {
+impl<'d> InputSchemas<'d> {
     pub fn new(documents: &[&'d Document]) -> Self {
         let crds = documents.iter().filter(|it| defined_by(it).is_some());
         Self {
             built_in: Kinds::built_in([]),
-            crds: crds.map(|it| (*it, shapes_of_crd(it.value()))).collect(),
+            crds: crds.map(|it| (*it, schemas_of_crd(it.value()))).collect(),
         }
     }
 
@@ -151,8 +151,8 @@ impl<'d> Schemas<'d> {
     fn of_kind(&self, named: &serde_json::Value) -> Type<'_> {
         let (version, kind) = (named["apiVersion"].as_str()?, named["kind"].as_str()?);
         let key = format!("{version} {kind}");
-        let custom = || self.crds.iter().find_map(|(_, shapes)| shapes.get(&key));
-        shaped([Shape::built_in(version, kind).or_else(custom)?])
+        let custom = || self.crds.iter().find_map(|(_, schemas)| schemas.get(&key));
+        described_by([Schema::built_in(version, kind).or_else(custom)?])
     }
 
     fn of(&self, rule: &ResourceRule) -> Type<'_> {
@@ -160,7 +160,7 @@ impl<'d> Schemas<'d> {
         if !rule.api_groups.iter().all(|it| self.knows(it)) {
             return None;
         }
-        let mut shapes = Vec::new();
+        let mut schemas = Vec::new();
         for entry in &rule.resources {
             let (resource, subresource) = split(entry);
             let is_it = |group: &str, plural: &str| {
@@ -173,14 +173,14 @@ impl<'d> Schemas<'d> {
             let custom = self.crds.iter().filter(|(crd, _)| {
                 defined_by(crd).is_some_and(|(group, plural)| is_it(group, plural))
             });
-            let before = shapes.len();
-            shapes.extend(built_in.filter_map(|it| Shape::built_in(&it.api_version(), &it.name)));
-            shapes.extend(custom.flat_map(|(_, it)| it.values()));
-            if shapes.len() == before || !WHOLE_SUBRESOURCES.contains(&subresource) {
+            let before = schemas.len();
+            schemas.extend(built_in.filter_map(|it| Schema::built_in(&it.api_version(), &it.name)));
+            schemas.extend(custom.flat_map(|(_, it)| it.values()));
+            if schemas.len() == before || !WHOLE_SUBRESOURCES.contains(&subresource) {
                 return None;
             }
         }
-        shaped(shapes)
+        described_by(schemas)
     }
 }
 
@@ -191,10 +191,14 @@ impl<'s> Types for Checker<'s> {
         let is = |inputs: &[Input]| inputs.iter().any(|it| *it as usize == place);
         match () {
             () if is(&[Input::Object, Input::OldObject]) => self.object.clone(),
-            () if is(&[Input::Pod, Input::OldPod]) => shaped([Shape::built_in("v1", "Pod")?]),
-            () if is(&[Input::NamespaceObject]) => shaped([Shape::built_in("v1", "Namespace")?]),
+            () if is(&[Input::Pod, Input::OldPod]) => {
+                described_by([Schema::built_in("v1", "Pod")?])
+            }
+            () if is(&[Input::NamespaceObject]) => {
+                described_by([Schema::built_in("v1", "Namespace")?])
+            }
             () if is(&[Input::Params]) => self.params.clone(),
-            () if is(&[Input::Request]) => shaped([&*REQUEST]),
+            () if is(&[Input::Request]) => described_by([&*REQUEST]),
             () => None,
         }
     }
@@ -206,12 +210,12 @@ impl<'s> Types for Checker<'s> {
     fn field(&mut self, of: &Type<'s>, name: &str) -> Type<'s> {
         let of = of.as_ref().filter(|it| !it.is_empty())?;
         let maps = of.iter().filter_map(|it| match it {
-            Possibility::Shaped(shape @ Shape::Map { fields, .. }) => Some((*shape, fields)),
+            Possibility::Described(schema @ Schema::Map { fields, .. }) => Some((*schema, fields)),
             _ => None,
         });
-        let found = Vec::from_iter(maps.clone().filter_map(|(shape, _)| shape.member(name)));
+        let found = Vec::from_iter(maps.clone().filter_map(|(schema, _)| schema.member(name)));
         if !found.is_empty() {
-            return shaped(found);
+            return described_by(found);
         }
         let distance =
             |it: &&String| strsim::osa_distance(&it.to_lowercase(), &name.to_lowercase());
@@ -231,10 +235,10 @@ impl<'s> Types for Checker<'s> {
     fn item(&self, of: &Type<'s>) -> Type<'s> {
         let item = |it: &Possibility<'s>| match it {
             Possibility::ListOf(item) => item.clone(),
-            Possibility::Shaped(shape @ Shape::Map { fields, .. }) => {
-                shaped([shape.member("").filter(|_| fields.is_empty())?])
+            Possibility::Described(schema @ Schema::Map { fields, .. }) => {
+                described_by([schema.member("").filter(|_| fields.is_empty())?])
             }
-            Possibility::Shaped(shape) => shaped([shape.item()]),
+            Possibility::Described(schema) => described_by([schema.item()]),
             Possibility::Scalar(_) => None,
         };
         self.one_of(of.as_ref()?.iter().map(item).collect())
@@ -243,7 +247,7 @@ impl<'s> Types for Checker<'s> {
     fn is_list(&self, of: &Type<'s>) -> bool {
         of.iter()
             .flatten()
-            .all(|it| !matches!(it, Possibility::Shaped(Shape::Map { .. })))
+            .all(|it| !matches!(it, Possibility::Described(Schema::Map { .. })))
     }
 
     fn list(&self, of: Type<'s>) -> Type<'s> {
@@ -265,7 +269,8 @@ impl<'s> Types for Checker<'s> {
     }
 
     fn key(&self, of: &Type<'s>) -> Type<'s> {
-        let is_map = |it: &Possibility<'s>| matches!(it, Possibility::Shaped(Shape::Map { .. }));
+        let is_map =
+            |it: &Possibility<'s>| matches!(it, Possibility::Described(Schema::Map { .. }));
         let of = of.as_ref().filter(|it| !it.is_empty())?;
         match of.iter().filter(|it| is_map(it)).count() {
             0 => self.scalar(Scalar::Number),
@@ -281,25 +286,25 @@ impl<'s> Types for Checker<'s> {
 }
 
 /// It may have other fields too.
-fn open_object<'f>(fields: impl IntoIterator<Item = (&'f str, Shape)>) -> Shape {
+fn open_object<'f>(fields: impl IntoIterator<Item = (&'f str, Schema)>) -> Schema {
     let fields = fields.into_iter().map(|(name, it)| (name.to_owned(), it));
-    Shape::Map {
+    Schema::Map {
         fields: fields.collect(),
-        others: Some(Shape::Any.into()),
+        others: Some(Schema::Any.into()),
         is_atomic: false,
     }
 }
 
-fn shaped<'s>(shapes: impl IntoIterator<Item = &'s Shape>) -> Type<'s> {
-    shapes
+fn described_by<'s>(schemas: impl IntoIterator<Item = &'s Schema>) -> Type<'s> {
+    schemas
         .into_iter()
-        .map(|it| (!matches!(it, Shape::Any)).then_some(Possibility::Shaped(it)))
+        .map(|it| (!matches!(it, Schema::Any)).then_some(Possibility::Described(it)))
         .collect()
 }
 
 fn size(of: &Type<'_>) -> usize {
     let own = |it: &Possibility<'_>| match it {
-        Possibility::Shaped(_) | Possibility::Scalar(_) => 1,
+        Possibility::Described(_) | Possibility::Scalar(_) => 1,
         Possibility::ListOf(item) => 1 + size(item),
     };
     of.iter().flatten().map(own).sum()

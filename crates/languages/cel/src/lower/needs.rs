@@ -9,7 +9,7 @@ use admission_policy::{NativeTarget, OLDEST_MINOR, Phase, Rule, wildcard_conditi
 use super::cost;
 use crate::inputs::Input;
 use crate::load::lookups::{is_for_secrets, reads};
-use crate::load::shapes::without_schema;
+use crate::load::schemas::without_schema;
 use crate::lookups::External;
 use crate::program::{Format, Program};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use admission_cel_expressions::{Comparison, Scalar, Types};
-use admission_patch::Shape;
+use admission_patch::Schema;
 
 use super::{Checker, Possibility, Type};
 
@@ -88,14 +88,14 @@ fn classes(of: &Type<'_>) -> Option<Classes> {
         match possibility {
             Possibility::Scalar(scalar) => classes.extend([Class::Scalar(*scalar)]),
             Possibility::ListOf(_) => classes.extend([Class::List]),
-            Possibility::Shaped(shape) => classes.extend(match shape {
-                Shape::Scalar if !shape.is_quantity() => vec![number, string],
-                Shape::String | Shape::Scalar => vec![string],
-                Shape::Integer | Shape::Number => vec![number],
-                Shape::Boolean => vec![Class::Scalar(Scalar::Bool)],
-                Shape::List(_) | Shape::Set(_) | Shape::Keyed(..) => vec![Class::List],
-                Shape::Map { .. } => vec![Class::Map],
-                Shape::Any | Shape::Unknown | Shape::Named(_) => return None,
+            Possibility::Described(schema) => classes.extend(match schema {
+                Schema::Scalar if !schema.is_quantity() => vec![number, string],
+                Schema::String | Schema::Scalar => vec![string],
+                Schema::Integer | Schema::Number => vec![number],
+                Schema::Boolean => vec![Class::Scalar(Scalar::Bool)],
+                Schema::List(_) | Schema::Set(_) | Schema::Keyed(..) => vec![Class::List],
+                Schema::Map { .. } => vec![Class::Map],
+                Schema::Any | Schema::Unknown | Schema::Named(_) => return None,
             }),
         }
     }
@@ -104,7 +104,7 @@ fn classes(of: &Type<'_>) -> Option<Classes> {
 
 fn is_quantity(of: &Type<'_>) -> bool {
     of.iter().flatten().any(|it| match it {
-        Possibility::Shaped(shape) => shape.is_quantity(),
+        Possibility::Described(schema) => schema.is_quantity(),
         Possibility::Scalar(scalar) => *scalar == Scalar::Quantity,
         Possibility::ListOf(_) => false,
     })

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use admission_manifest::apiserver::kinds::Kinds;
-use admission_patch::{Shapes, shapes_of_crd};
+use admission_patch::{Schemas, schemas_of_crd};
 use admission_policy::{Document, ResourceRule, Rule, covers, split};
 
 use super::kinds::Kind;
@@ -11,11 +11,11 @@ use super::{Documents, Loader};
 use crate::program::Program;
 
 impl Loader {
-    pub(crate) fn shapes(
+    pub(crate) fn schemas(
         &mut self,
         policies: &[(Rule, Program)],
         documents: &Documents<'_>,
-    ) -> Shapes {
+    ) -> Schemas {
         let rules = Vec::from_iter(
             policies
                 .iter()
@@ -31,7 +31,7 @@ impl Loader {
         }
         self.sources.extend(crds.iter().copied().cloned());
         crds.iter()
-            .flat_map(|crd| shapes_of_crd(crd.value()))
+            .flat_map(|crd| schemas_of_crd(crd.value()))
             .collect()
     }
 }

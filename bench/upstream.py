@@ -1,4 +1,4 @@
-"""The same 25 policies in their makers' programs: kube-apiserver, and `kyverno apply`."""
+"""The same 25 policies upstream: kube-apiserver, and `kyverno apply`."""
 
 import json
 import statistics
@@ -31,7 +31,7 @@ def in_the_api_server(binaries: Path, folder: Path) -> tuple[float, float]:
     """Its CPU for a create in the bindings' namespace, less that in another. And ours."""
     flags = policies(folder, "deployments")
     documents = list(yaml.safe_load_all(Path(flags[1]).read_text()))
-    selector = {"matchLabels": {"kubernetes.io/metadata.name": "judged"}}
+    selector = {"matchLabels": {"kubernetes.io/metadata.name": "evaluated"}}
     for binding in documents[1::2]:
         binding["spec"]["matchResources"] = {"namespaceSelector": selector}
     ours, event = (
@@ -39,10 +39,10 @@ def in_the_api_server(binaries: Path, folder: Path) -> tuple[float, float]:
         payload(POLICIES, compact(REVIEW)),
     )
     with Cluster(folder / "cluster") as cluster, ours.start() as program:
-        cluster.load(objects.namespace("judged"), *documents)
+        cluster.load(objects.namespace("evaluated"), *documents)
         cluster.await_policies()
         assert "policy-7" in str(
-            cluster.api.post(deployment("a", "judged", True), dry_run=True).body
+            cluster.api.post(deployment("a", "evaluated", True), dry_run=True).body
         )
 
         def cost(namespace: str) -> float:
@@ -53,7 +53,7 @@ def in_the_api_server(binaries: Path, folder: Path) -> tuple[float, float]:
 
         theirs = []
         for _ in range(ROUNDS):
-            theirs.append(cost("judged") - cost("default"))
+            theirs.append(cost("evaluated") - cost("default"))
             time_batch(ours, program, event)
     return statistics.median(theirs), statistics.median(ours.cpu_us) / 1e3
 

@@ -1,4 +1,4 @@
-//! Reads the compiled policies of a bundle, as this version or version 0.1.0 wrote them.
+//! Reads the compiled policies of a version 1 bundle, which release 0.1.0 wrote.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use admission_policy::{
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use serde_json::{Map, Result, Value, from_str};
+use serde_json::{Result, from_str};
 
 /// A policy of version 0.1.0, which knew only CEL. Its program's keys stand among these.
 #[derive(Deserialize)]
@@ -31,22 +31,12 @@ struct PolicyV1 {
 }
 
 pub fn read(json: &str, phase: Phase) -> Result<PolicySet> {
-    from_str(json).or_else(|error| {
-        let parts: Map<String, Value> = from_str(json)?;
-        match parts.contains_key("entries") {
-            true => Err(error),
-            false => read_version_1(json, phase),
-        }
-    })
-}
-
-fn read_version_1(json: &str, phase: Phase) -> Result<PolicySet> {
     #[derive(Deserialize)]
     struct SetV1 {
         policies: Vec<Box<RawValue>>,
         parameters: Vec<admission_policy::Parameter>,
-        #[serde(default)]
-        shapes: admission_patch::Shapes,
+        #[serde(default, rename = "shapes")]
+        schemas: admission_patch::Schemas,
     }
     let old: SetV1 = from_str(json)?;
     let policies = old.policies.into_iter().map(|it| migrated(it, phase));
@@ -57,7 +47,7 @@ fn read_version_1(json: &str, phase: Phase) -> Result<PolicySet> {
         entries: keys.map(|key| (key.clone(), String::new())).collect(),
         policies,
         parameters: old.parameters,
-        shapes: old.shapes,
+        schemas: old.schemas,
     })
 }
 
