@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import MUTATIONS, POLICIES, Cluster, Stack, objects
+from harness import MUTATIONS, POLICIES, Cluster, Stack, admitctl, objects, wait_for
 from policies.writing import rule, write
 
 CLOCK = "time.now().getFullYear() > 2000"
@@ -92,3 +92,19 @@ def test_each_mutation_runs_once_and_in_order_when_the_entries_change(stack, ske
     after = [appending(name) for name in "abcdefg"]
     skew(MUTATIONS, before, after)
     assert post(stack, "x").body["data"]["a"] == "x a b c d e f g"
+
+
+def test_a_mutation_with_a_new_selector_blocks_no_write(stack, skew):
+    selective = appending("c", selector=NOT_SANDBOX)
+    skew(MUTATIONS, [appending("b")], [appending("b"), selective])
+    assert post(stack, "x", "play").body["data"]["a"] == "x b"
+
+
+def test_a_disabled_policy_stays_off_on_another_policys_outdated_entry(stack, skew):
+    lenient = denying("other", selector=NOT_SANDBOX)
+    lenient["spec"]["validations"][0]["expression"] = CLOCK
+    skew(POLICIES, [denying("cm"), lenient], [denying("cm")])
+    admitctl(
+        "disable", "--policy=cm", "--watch=0", f"--kubeconfig={stack.cluster.admin_kubeconfig}"
+    )
+    wait_for(lambda: post(stack, "bad").ok, "the disabled policy to stop")

@@ -184,7 +184,14 @@ impl Route {
     /// out, and the rest, which is for the secret.
     pub fn split_path(path: &str) -> (&str, Vec<&str>, &str) {
         let is_id = |id: &str| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let (id, mut rest) = segment_after(path, Self::PREFIX, is_id).unwrap_or(("", path));
+        // A long id has several segments.
+        let mut rest = path;
+        while let Some((_, after)) = segment_after(rest, Self::PREFIX, is_id) {
+            rest = after;
+        }
+        let id = path
+            .get(Self::PREFIX.len()..path.len() - rest.len())
+            .unwrap_or_default();
         let mut disabled = Vec::new();
         while let Some((name, after)) = segment_after(rest, Self::WITHOUT, is_subdomain) {
             disabled.push(name);

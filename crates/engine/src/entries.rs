@@ -10,7 +10,9 @@
 mod keys;
 mod selection;
 
-use admission::{Description, FailurePolicy, MatchRule, Mode, PROBE_LABEL, Registration, Route};
+use admission::{
+    Description, FailurePolicy, MatchRule, Mode, PROBE_LABEL, RbacRule, Registration, Route,
+};
 use admission_policy::{
     Binding, Entry, EntryFilter, Phase, PolicySet, Reinvocation, ResourceRule, Rule, Scope,
     Selector, may_have_versions, wildcard_condition,
@@ -43,6 +45,16 @@ pub fn describe(set: &PolicySet, registration: Registration) -> Description {
     description.rbac = set.rules().flat_map(Rule::rbac).collect();
     let mut members = members(set);
     members.retain(|it| !it.match_rules().is_empty());
+    // A function that reads the cluster in any case can then apply a selector that its entry lacks.
+    if !description.rbac.is_empty()
+        && members
+            .iter()
+            .any(|it| !it.selector_beyond_names().is_empty())
+    {
+        description
+            .rbac
+            .insert(RbacRule::new("get", "v1", "namespaces"));
+    }
     description.routes = match registration.role.into() {
         Phase::Mutate => mutating(&members),
         Phase::Validate => validating(members, set),

@@ -70,6 +70,7 @@ fn migrated(json: Box<RawValue>, phase: Phase) -> Result<Policy> {
         },
         matches_mutated_labels: is_kyverno,
         needs: Needs {
+            function: !old.lookups.is_empty(),
             lookups: old.lookups,
             namespace: old.reads_namespace,
             finalizers_or_owners: true,

@@ -11,10 +11,14 @@
 
 use std::collections::BTreeMap;
 
+use admission::Route;
+
 use crate::rule::Phase;
 
 /// The key of the entry that has no selector is empty, and is spelt like this in a longer id.
 const PLAIN_KEY: &str = "000000000000";
+/// The API server takes 253 characters in a segment of a Service's path.
+const BYTES_IN_A_SEGMENT: usize = 100;
 
 /// The webhook entry that the function was called by.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,7 +49,9 @@ impl Entry {
 
     /// The id of a mutating entry, given the ends of its range.
     pub fn mutating_id(key: &str, from: &str, to: &str) -> String {
-        Self::validating_id(key, &hex::encode(format!("{from}\0{to}")))
+        let ends = format!("{from}\0{to}");
+        let segments = ends.as_bytes().chunks(BYTES_IN_A_SEGMENT).map(hex::encode);
+        Self::validating_id(key, &Vec::from_iter(segments).join(Route::PREFIX))
     }
 
     /// What orders mutations. A space sorts before any character of a name.
@@ -59,7 +65,8 @@ impl Entry {
         let (key, rest) = id.split_at_checked(PLAIN_KEY.len()).unwrap_or((id, ""));
         let key = if key == PLAIN_KEY { "" } else { key };
         let range = || {
-            let ends = String::from_utf8(hex::decode(rest).ok()?).ok()?;
+            let ends =
+                String::from_utf8(hex::decode(rest.replace(Route::PREFIX, "")).ok()?).ok()?;
             let (from, to) = ends.split_once('\0')?;
             Some(EntryScope::Range(from.to_owned(), to.to_owned()))
         };
@@ -101,6 +108,18 @@ mod tests {
         let id = Entry::mutating_id("ffffffffffff", "a.b", "");
         let range = EntryScope::Range("a.b".into(), String::new());
         assert_eq!(scope(&id, Phase::Mutate), range);
+    }
+
+    #[test]
+    fn a_long_range_fits_in_a_services_path() {
+        let [from, to] = ["a", "b"].map(|it| it.repeat(300));
+        let path = Route::path_of(&Entry::mutating_id("", &from, &to)) + "/s3cret";
+        assert!(path.split('/').all(|segment| segment.len() <= 253));
+        let (id, _, rest) = Route::split_path(&path);
+        assert_eq!(
+            (scope(id, Phase::Mutate), rest),
+            (EntryScope::Range(from, to), "/s3cret")
+        );
     }
 
     #[test]

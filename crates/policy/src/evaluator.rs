@@ -199,10 +199,7 @@ impl<'a> Evaluator<'a> {
                 passed.push(binding.name.as_str());
             }
             // The API server may be running this rule, and the function then has no RBAC for it.
-            if is_from_another_entry
-                && rule.phase == Phase::Validate
-                && rule.needs.lookups.is_empty()
-            {
+            if is_from_another_entry && rule.phase == Phase::Validate && !rule.needs.function {
                 for result in results {
                     if let Some(failure) = result.violation().filter(|it| it.is_failed_lookup()) {
                         result.outcome = Outcome::NotChecked(failure.message.clone());
@@ -271,7 +268,8 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// A validation applies if the Namespace cannot be read, so that what complies is still allowed.
+    /// A function may have no access to Namespaces, and a deploy must not block the writes that
+    /// comply. So if this one cannot be read, a validation applies, and a mutation is not checked.
     fn fit_by_lookup(
         &self,
         rule: &Rule,
@@ -288,7 +286,7 @@ impl<'a> Evaluator<'a> {
             Err(_) if rule.phase == Phase::Validate => {
                 Ok(self.fit(rule, binding, request, Namespace::Selected))
             }
-            Err(error) => Err(error),
+            Err(error) => Err(Error::new(ErrorKind::Unknown, error.to_string())),
         }
     }
 

@@ -70,6 +70,9 @@ pub enum Reinvocation {
 pub struct Needs {
     /// What it looks up in the cluster.
     pub lookups: BTreeSet<RbacRule>,
+    /// Whether no API server can run it, whatever its version.
+    #[serde(default)]
+    pub function: bool,
     /// Whether it reads the request's Namespace.
     pub namespace: bool,
     /// Whether its result can depend on the object's finalizers or owners.

@@ -45,7 +45,8 @@ pub fn assign_entries(set: &mut PolicySet, phase: Phase) {
 /// Whether it runs in the function in any cluster, with nothing that an entry of its own would test.
 /// Such bindings share one call, and with it their lookups.
 pub fn shares_an_entry(rule: &Rule, binding: &Binding) -> bool {
-    rule.program.loaded().can_share_an_entry()
+    rule.needs.function
+        && !rule.program.loaded().has_conditions()
         && rule.matches.object_selector.is_empty()
         && binding.resources.object_selector.is_empty()
 }

@@ -130,11 +130,15 @@ struct Splitter<'a> {
 impl Splitter<'_> {
     /// What takes the place of `original`, which is one of `all`.
     fn split(&self, original: &Value, all: &[Value]) -> Result<Vec<Value>> {
-        // Two entries may share a URL, and a call to either runs the policies of both.
+        // Two entries may share a URL, and a call to either runs the policies of both. A function
+        // from another deploy evaluates every validating policy, whichever entry calls it.
         let with_its_url = || all.iter().filter(|it| self.id(it) == self.id(original));
-        let disabled = with_its_url()
-            .flat_map(|it| self.policies_of(it))
-            .filter(|(_, policies)| policies.keys().any(|it| self.names.contains(it)));
+        let may_run_any = !self.hook.mutates() && self.policies_of(original).next().is_some();
+        let disabled = (all
+            .iter()
+            .filter(|it| may_run_any || self.id(it) == self.id(original)))
+        .flat_map(|it| self.policies_of(it))
+        .filter(|(_, policies)| policies.keys().any(|it| self.names.contains(it)));
         let Some(diverted) = any_of(disabled.map(|(resources, _)| resources.clone())) else {
             return Ok(vec![original.clone()]);
         };

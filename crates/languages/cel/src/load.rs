@@ -92,6 +92,8 @@ fn finished((mut rule, program): (Rule, Program)) -> Policy {
         .flat_map(lookups::rbac)
         .flatten()
         .collect();
+    rule.needs.function = (program.expressions())
+        .any(|it| it.externals().next().is_some() || it.unknown_to(u32::MAX, false).is_some());
     rule.needs.namespace = lookups::reads(&program, Input::NamespaceObject);
     Policy {
         kind: program.format.kind(rule.phase).to_owned(),

@@ -63,11 +63,8 @@ impl Compile for Program {
         needs::api_server(rule, self)
     }
 
-    fn can_share_an_entry(&self) -> bool {
-        let is_beyond_any_server = |it: &Expression| {
-            it.externals().next().is_some() || it.unknown_to(u32::MAX, false).is_some()
-        };
-        self.expressions().any(is_beyond_any_server) && self.conditions.is_empty()
+    fn has_conditions(&self) -> bool {
+        !self.conditions.is_empty()
     }
 
     fn entry_conditions(&self, rule: &Rule, server: &Server) -> Vec<String> {

@@ -44,9 +44,9 @@ pub trait Compile: Send + Sync {
         None
     }
 
-    /// Whether it runs in the function in any cluster, and has no conditions for a webhook entry.
-    fn can_share_an_entry(&self) -> bool {
-        true
+    /// Whether it has conditions that a webhook entry may be able to test.
+    fn has_conditions(&self) -> bool {
+        false
     }
 
     /// Those of its own conditions that a webhook entry can test, in CEL.
