@@ -47,7 +47,7 @@ def test_the_functions_answer_as_the_api_server_does(stack, family):
     ],
 )
 def test_a_known_difference_is_true_only_here(stack, expression):
-    """Each is in docs/policies/cel.md."""
+    """Each is in docs/reference/differences.md."""
 
     def ask(api):
         return {"p": (str(api.post(config("p"), dry_run=True).ok), "")}
@@ -75,7 +75,7 @@ def test_a_binding_for_one_version_selects_a_write_in_another(stack):
 
 
 def test_a_write_that_a_named_rule_keeps_from_being_converted_is_warned_of(stack):
-    """This difference is in docs/policies/cel.md too."""
+    """This difference is in docs/reference/differences.md too."""
     rules = [scalers("v1"), scalers("v2", resourceNames=["other"])]
     policy = vap("p", "false", match={"resourceRules": rules, "objectSelector": {}})
     answers = []

@@ -11,7 +11,7 @@ from mutations.running import in_api_server, in_function, stored
 from mutations.writing import annotate, map_, pod
 from policies.writing import write
 
-# Each is in docs/policies/mutation.md. The API server refuses these, or stores them wrongly.
+# Each is in docs/reference/differences.md. The API server refuses these, or stores them wrongly.
 LENIENT = {
     "repeat-in-the-object": lambda it: len(it["spec"]["containers"][0]["env"]) == 3,
     "repeat-in-the-list": lambda it: len(it["spec"]["containers"][0]["env"]) == 4,
