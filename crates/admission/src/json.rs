@@ -135,7 +135,7 @@ impl Visitor<'_> for Unescaped {
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
         // Half of a surrogate pair is three bad bytes, of which Go makes one character.
-        let mend = |bad: &[u8]| {
+        let repaired = |bad: &[u8]| {
             if bad.starts_with(&[0xED]) {
                 "\u{fffd}"
             } else {
@@ -145,7 +145,7 @@ impl Visitor<'_> for Unescaped {
         Ok(Self(
             bytes
                 .utf8_chunks()
-                .flat_map(|it| [it.valid(), mend(it.invalid())])
+                .flat_map(|it| [it.valid(), repaired(it.invalid())])
                 .collect(),
         ))
     }

@@ -44,7 +44,7 @@ pub enum View {
     Usual,
     /// These objects alone.
     Snapshot(String),
-    /// There is no cluster, so it cannot judge.
+    /// There is no cluster, so it cannot evaluate.
     Missing,
 }
 
@@ -152,7 +152,7 @@ impl Pipeline {
             let mut decision = self.ask(reviewer, description, sent, known).await?;
             let mut changes = decision.patch.clone();
             if known.is_audit && hook.takes_policies && hook.mutates() {
-                // The validators judge it as if it were made today, but its next write is an update.
+                // The validators evaluate it as if it were made today, but its next write is an update.
                 let update = Subject {
                     object: sent.object.clone(),
                     old: Some(sent.object.clone()),

@@ -55,7 +55,7 @@ pub struct Finding {
     /// False where a mode, or the object's age, lets it pass.
     pub denies: bool,
     pub line: Option<usize>,
-    /// It is empty for a policy, which judges the object as a whole.
+    /// It is empty for a policy, which evaluates the object as a whole.
     pub field: String,
     pub message: String,
     pub fix: String,

@@ -1,4 +1,4 @@
-//! Judges what is already in a cluster, for `audit` and before a deploy.
+//! Evaluates what is already in a cluster, for `audit` and before a deploy.
 
 mod kinds;
 mod pages;
@@ -222,7 +222,7 @@ impl Audit<'_> {
         Ok(entry)
     }
 
-    /// In the real cluster, each object would be a rival of itself.
+    /// In the real cluster, each object would be a duplicate of itself.
     async fn view_for(&mut self, kind: &Kind, object: &Value) -> Result<View> {
         let Some(referent) = self.pipeline.referent(kind) else {
             return Ok(View::Usual);

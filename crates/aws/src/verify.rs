@@ -81,7 +81,7 @@ pub async fn control_plane(
             Probe::Refused(reason) => {
                 bail!("something else refused the dry run (see --probe-namespace): {reason}")
             }
-            probe => probe.objection().map_or(Ok(()), |reason| bail!(reason)),
+            probe => probe.failure().map_or(Ok(()), |reason| bail!(reason)),
         };
     let confirmed = patiently(target, reaches).await;
     confirmed.with_context(|| format!("the control plane does not reach {}", hook.function()))

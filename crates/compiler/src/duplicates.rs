@@ -34,7 +34,7 @@ impl Duplicates {
             .or_insert_with(first);
     }
 
-    /// Applying an object twice makes no rival of it, unless its name is generated.
+    /// Applying an object twice makes no duplicate of it, unless its name is generated.
     pub fn of(&self, object: &Value, referent: &Referent) -> Option<&Value> {
         let first = self
             .0
@@ -42,7 +42,7 @@ impl Duplicates {
         first.filter(|first| first["metadata"]["name"] != object["metadata"]["name"])
     }
 
-    /// A [`Lookups::Snapshot`](crate::webhooks::Lookups::Snapshot) of the referent and the rival.
+    /// A [`Lookups::Snapshot`](crate::webhooks::Lookups::Snapshot) of the referent and the duplicate.
     pub fn snapshot(&self, object: &Value, referent: &Referent) -> String {
         let named =
             json!({"kind": referent.kind, "metadata": {"name": referent_of(object, referent)}});

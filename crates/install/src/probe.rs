@@ -35,7 +35,7 @@ pub enum Probe {
 
 impl Probe {
     /// Why this is no proof that the function is reached.
-    pub fn objection(&self) -> Option<String> {
+    pub fn failure(&self) -> Option<String> {
         Some(match self {
             Self::Reached(_) => return None,
             Self::NotCalled => {

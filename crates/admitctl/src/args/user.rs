@@ -4,11 +4,11 @@ use admission_compiler::review::User;
 
 #[derive(clap::Args)]
 pub struct UserArgs {
-    /// Judge as this user, for exemptions by user or service account
+    /// Evaluate as this user, for exemptions by user or service account
     #[arg(long = "as", value_name = "USER")]
     username: Option<String>,
 
-    /// Judge as a member of this group. Repeatable
+    /// Evaluate as a member of this group. Repeatable
     #[arg(long = "as-group", value_name = "GROUP")]
     groups: Vec<String>,
 }

@@ -8,7 +8,7 @@ use crate::report::{Format, Report};
 use crate::scan::{audit, suggest};
 use crate::{Exit, terminal};
 
-/// Judge what is already in a cluster, as if it were new and every mode were `deny`
+/// Evaluate what is already in a cluster, as if it were new and every mode were `deny`
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -25,7 +25,7 @@ use crate::pipeline::Pipeline;
 use crate::report::{Format, Problem, Report};
 use crate::{Exit, terminal};
 
-/// Judge manifests as `kubectl apply` would have them judged, with no cluster
+/// Evaluate manifests as `kubectl apply` would have them evaluated, with no cluster
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -238,7 +238,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         terminal::error(if is_empty {
             "--strict: there are no documents"
         } else {
-            "--strict: not everything was judged"
+            "--strict: not everything was evaluated"
         });
         return Ok(Exit::Failed);
     }

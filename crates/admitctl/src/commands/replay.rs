@@ -28,7 +28,7 @@ Examples:
   admitctl replay recorded/ --policies policies/ --compare proposed-policies/
   admitctl replay events/ --url https://admission.example.com --path-secret-arn ARN
 
-The answer to CASE.json is compared with CASE.expected.json. A NodeMaintenance is judged against
+The answer to CASE.json is compared with CASE.expected.json. A NodeMaintenance is evaluated against
 the objects in CASE.cluster.json, or else against the cluster of --kubeconfig or --context.")]
 pub struct Args {
     /// API Gateway events or bare AdmissionReviews: files, folders, or - for standard input

@@ -185,16 +185,16 @@ pub async fn enable(args: EnableArgs) -> Result<Exit> {
 
     for (chosen, probe) in found.iter().zip(probes) {
         let name = name_of(chosen);
-        let outcome = match probe.map(|it| it.map(|probe| (probe.objection(), probe))) {
+        let outcome = match probe.map(|it| it.map(|probe| (probe.failure(), probe))) {
             Ok(Some((_, Probe::KindMissing))) => {
                 terminal::warn(format_args!(
                     "{name} was not probed: the cluster does not serve its kind"
                 ));
                 switch(&cluster, chosen, false).await?
             }
-            Ok(Some((Some(objection), _))) => {
+            Ok(Some((Some(failure), _))) => {
                 terminal::error(format_args!(
-                    "{name} stays disabled, because its probe failed: {objection}\nRepair that, or pass --force"
+                    "{name} stays disabled, because its probe failed: {failure}\nRepair that, or pass --force"
                 ));
                 Exit::Findings
             }

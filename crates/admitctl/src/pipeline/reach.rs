@@ -57,7 +57,7 @@ impl Reach {
     }
 }
 
-/// A policy is asked about any version, and says so itself if it cannot judge that one.
+/// A policy is asked about any version, and says so itself if it cannot evaluate that one.
 pub(super) fn covers(description: &Description, kind: &Kind) -> bool {
     ["*", &kind.version].contains(&description.registration.version)
         && description.reaches(&kind.group, &kind.resource)

@@ -1,4 +1,4 @@
-//! Reads the files, a little ahead of whoever judges them: that takes about as long.
+//! Reads the files, a little ahead of whoever evaluates them: that takes about as long.
 
 use std::sync::{Arc, mpsc};
 use std::{iter, panic, thread};

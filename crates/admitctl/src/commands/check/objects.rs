@@ -147,8 +147,8 @@ pub struct Sorter {
     pub namespace: String,
 }
 
-/// Why a document is not judged.
-enum Objection {
+/// Why a document is not evaluated.
+enum NotEvaluated {
     NotOurs,
     Warning(String),
     Error(usize, String),
@@ -167,7 +167,7 @@ impl Sorter {
         let vetted = kind.and_then(|(kind, doubt)| {
             let is_wanted = doubt.is_some() || self.reach.covers(&kind);
             if !is_wanted && !self.reach.looks_up(&kind) {
-                return Err(Objection::NotOurs);
+                return Err(NotEvaluated::NotOurs);
             }
             vet(&kind, &node).map(|()| (kind, doubt, is_wanted))
         });
@@ -191,11 +191,11 @@ impl Sorter {
                     doubt,
                 })
             }
-            Err(Objection::NotOurs) => Found::Skipped(None),
-            Err(Objection::Warning(message)) => {
+            Err(NotEvaluated::NotOurs) => Found::Skipped(None),
+            Err(NotEvaluated::Warning(message)) => {
                 Found::Skipped(Some(diagnostic(node.line, message)))
             }
-            Err(Objection::Error(line, message)) => Found::Problem(diagnostic(line, message)),
+            Err(NotEvaluated::Error(line, message)) => Found::Problem(diagnostic(line, message)),
         }
     }
 
@@ -206,9 +206,9 @@ impl Sorter {
         node: &Node,
         version: &str,
         name: &str,
-    ) -> Result<(Kind, Option<String>), Objection> {
-        let error = |message: &str| Err(Objection::Error(node.line, message.to_owned()));
-        let warning = |message: &str| Err(Objection::Warning(message.to_owned()));
+    ) -> Result<(Kind, Option<String>), NotEvaluated> {
+        let error = |message: &str| Err(NotEvaluated::Error(node.line, message.to_owned()));
+        let warning = |message: &str| Err(NotEvaluated::Warning(message.to_owned()));
         let namesake = self.kinds.namesake(name);
         let is_in_our_group =
             || !version.is_empty() && self.reach.has_group(&Kind::guess(version, name).group);
@@ -268,9 +268,9 @@ impl Sorter {
     }
 }
 
-fn vet(kind: &Kind, node: &Node) -> Result<(), Objection> {
+fn vet(kind: &Kind, node: &Node) -> Result<(), NotEvaluated> {
     let error = |problem: String| {
-        Err(Objection::Error(
+        Err(NotEvaluated::Error(
             node.line,
             format!("this {} {problem}", kind.name),
         ))
@@ -283,7 +283,7 @@ fn vet(kind: &Kind, node: &Node) -> Result<(), Objection> {
         if let Some(field) = node.get("metadata").and_then(|metadata| metadata.get(key))
             && !matches!(field.to_value(), Value::String(_) | Value::Null)
         {
-            return Err(Objection::Error(
+            return Err(NotEvaluated::Error(
                 field.line,
                 format!("metadata.{key} must be text: put it in quotes"),
             ));

@@ -34,7 +34,7 @@ pub struct Local {
     /// For the labels of Namespaces.
     cluster: Option<Cluster>,
     namespaces: Namespaces,
-    /// How many reviews each policy could not judge, and why.
+    /// How many reviews each policy could not evaluate, and why.
     unchecked: BTreeMap<(String, String), usize>,
 }
 
