@@ -74,8 +74,7 @@ def test_a_binding_for_one_version_selects_a_write_in_another(stack):
     assert (tally.differences, tally.outcomes) == ([], {"autoscaling/v2": 1})
 
 
-def test_a_write_that_a_named_rule_keeps_from_being_converted_is_warned_of(stack):
-    """This difference is in docs/reference/differences.md too."""
+def test_a_named_rule_for_one_version_does_not_keep_a_write_from_being_converted(stack):
     rules = [scalers("v1"), scalers("v2", resourceNames=["other"])]
     policy = vap("p", "false", match={"resourceRules": rules, "objectSelector": {}})
     answers = []
@@ -86,8 +85,8 @@ def test_a_write_that_a_named_rule_keeps_from_being_converted_is_warned_of(stack
 
     compare(stack, Batch({"p": policy}, [Request(ask, "")]), Tally())
     theirs, ours = answers
-    assert (theirs.ok, ours.ok) == (False, True)
-    assert "it is for another API version" in ours.warnings[0]
+    assert (theirs.ok, ours.ok) == (False, False)
+    assert "failed expression: false" in ours.body["message"]
 
 
 def test_a_difference_is_found(stack):
