@@ -1,4 +1,13 @@
 //! Checks, registers, deploys and rescues the lambda-admission webhooks.
+//!
+//! This crate has the arguments, the terminal and the reports. Each command is a module of
+//! `commands`, and `pipeline` passes an object through the webhooks as an API server would.
+//!
+//! # Invariants
+//!
+//! - A verdict comes from the same `Reviewer` that a function runs.
+//! - An object that was not evaluated is reported as such, and never as allowed.
+//! - Users' text is escaped in every format of report.
 
 mod args;
 mod cli;

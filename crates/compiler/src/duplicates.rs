@@ -20,6 +20,7 @@ pub fn referent_of<'a>(object: &'a Value, referent: &Referent) -> &'a str {
 }
 
 impl Duplicates {
+    /// Notes an object, under the one that it is about.
     pub fn add(&mut self, object: &Value, referent: &Referent) {
         let name = referent_of(object, referent);
         let first = || {

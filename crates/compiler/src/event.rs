@@ -12,10 +12,12 @@ pub const EXPECTED: &str = "expected.json";
 /// Beside `case.json`: a List of what was in the cluster.
 pub const CLUSTER: &str = "cluster.json";
 
+/// The file beside `event` that has this extension, if there is one.
 pub fn companion(event: &Path, extension: &str) -> Option<PathBuf> {
     Some(event.with_extension(extension)).filter(|path| path.is_file())
 }
 
+/// Whether the file belongs to an event, and is none itself.
 pub fn is_companion(path: &Path) -> bool {
     let name = path.to_string_lossy();
     [EXPECTED, CLUSTER]

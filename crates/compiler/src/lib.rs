@@ -1,7 +1,13 @@
-//! Settings and policies, as the webhooks of one install and their bundles.
+//! Compiles settings and policy files into what is to be installed.
 //!
-//! This crate is internal to lambda-admission: its items may change in any release.
-#![allow(missing_docs)]
+//! The main type is [`install::Install`], which is made from a [`settings::SettingsFile`].
+//!
+//! # Invariants
+//!
+//! - It uses no network. A cluster's version and schemas are among its inputs.
+//! - A policy runs in the API server only where that gives the same verdict as the function.
+//! - A policy that cannot be honoured is an error, and is never left out.
+//! - A bundle depends on neither the files' names, nor their order, nor the cluster's version.
 
 pub mod difference;
 pub mod duplicates;

@@ -31,6 +31,7 @@ pub struct Policies {
 }
 
 impl Policies {
+    /// Loads the files and folders behind `--policies`, and logs their warnings.
     pub fn read(paths: &[PathBuf]) -> Result<Self> {
         let refused = |errors| anyhow::anyhow!("the policies cannot be loaded:\n{errors}");
         let files = PolicyFiles::read(paths).map_err(refused)?;
@@ -97,10 +98,12 @@ impl Policies {
         policies
     }
 
+    /// The policies of one phase, with their own actions.
     pub fn set(&self, phase: Phase) -> &PolicySet {
         &self.loaded[phase as usize].set
     }
 
+    /// The documents that the policies of one phase were made from.
     pub fn documents(&self, phase: Phase) -> &[Document] {
         &self.loaded[phase as usize].sources
     }
@@ -145,10 +148,12 @@ impl Policies {
         }
     }
 
+    /// Whether there is a policy of this phase.
     pub fn has(&self, phase: Phase) -> bool {
         !self.set(phase).policies.is_empty()
     }
 
+    /// Whether there is no policy at all.
     pub fn is_empty(&self) -> bool {
         !Phase::ALL.into_iter().any(|it| self.has(it))
     }

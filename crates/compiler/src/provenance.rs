@@ -16,21 +16,27 @@ use crate::placement::Placement;
 use crate::settings::SettingsFile;
 use crate::webhooks::{self, Hook};
 
+/// The annotation's key.
 pub const ANNOTATION: &str = "lambda-admission/stamp";
+/// This release's version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// An object's annotations hold 256 KiB in all.
 const MOST_EXPIRIES: usize = 100;
 const LONGEST_REASON: usize = 80;
 
+/// The content of the provenance annotation.
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Provenance {
+    /// The version of the admitctl that wrote it.
     pub version: String,
+    /// The mode that the settings give the webhook.
     pub mode: Mode,
     /// A digest of the function's part of them.
     pub settings: String,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     expiries: BTreeSet<Expiry>,
+    /// The policies that the object stands for, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub policies: BTreeMap<String, PolicyProvenance>,
     /// A digest of the object itself, which an edit by other means breaks.
@@ -38,16 +44,21 @@ pub struct Provenance {
     pub checksum: String,
 }
 
+/// What the annotation says of one policy.
 #[derive(Clone, Deserialize, Serialize)]
 pub struct PolicyProvenance {
+    /// Its strictest action, within the mode of the settings.
     pub mode: Mode,
     /// Of its documents, which unlike its compiled form are the same for every release.
     pub digest: String,
 }
 
+/// An exemption or a PolicyException that ends.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct Expiry {
+    /// When it stops applying.
     pub expires: Timestamp,
+    /// Its reason, shortened.
     pub reason: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     rules: Vec<String>,
@@ -97,6 +108,7 @@ impl Provenance {
         })
     }
 
+    /// The same, as if `version` had written it.
     pub fn by_version(self, version: String) -> Self {
         Self { version, ..self }
     }

@@ -13,7 +13,9 @@ use serde_json::Value;
 /// Who makes a request.
 #[derive(Clone, Default, Serialize)]
 pub struct User {
+    /// The user's name.
     pub username: String,
+    /// The user's groups.
     pub groups: Vec<String>,
 }
 
@@ -50,9 +52,13 @@ impl User {
 
 /// An object on its way into a cluster, or with no `object`, out of one.
 pub struct Subject<'a> {
+    /// The object's kind.
     pub kind: &'a Kind,
+    /// The object. It is null in a DELETE.
     pub object: Value,
+    /// The stored object, if there is one.
     pub old: Option<Value>,
+    /// Its namespace, unless it is cluster-scoped.
     pub namespace: Option<&'a str>,
 }
 

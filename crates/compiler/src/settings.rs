@@ -155,14 +155,17 @@ impl SettingsFile {
         Ok(settings.with_policies(Policies::from_values(documents, "its policies")?))
     }
 
+    /// The same settings, with these policies.
     pub fn with_policies(self, policies: Policies) -> Self {
         Self { policies, ..self }
     }
 
+    /// The settings as they were written, with their layers merged.
     pub fn document(&self) -> &Value {
         &self.document
     }
 
+    /// The policies that go with the settings.
     pub fn policies(&self) -> &Policies {
         &self.policies
     }
@@ -175,6 +178,7 @@ impl SettingsFile {
         set
     }
 
+    /// Whether the settings leave this webhook on.
     pub fn is_enabled(&self, hook: &Hook) -> bool {
         let in_its_section = self.parsed.installation(hook.function()).0;
         in_its_section.unwrap_or(hook.takes_policies || self.parsed.builtins())
@@ -240,10 +244,12 @@ impl SettingsFile {
         Ok(placement.needs_function().then(build).transpose()?)
     }
 
+    /// The webhook with these settings, in an empty cluster.
     pub fn reviewer(&self, hook: &Hook) -> Result<Reviewer> {
         self.reviewer_with(hook, Lookups::None)
     }
 
+    /// The webhook with these settings, whose lookups go to `lookups`.
     pub fn reviewer_with(&self, hook: &Hook, lookups: Lookups<'_>) -> Result<Reviewer> {
         Ok(match webhooks::phase_of(hook) {
             Some(phase) => admission_engine::reviewer(
@@ -323,6 +329,7 @@ fn policy_functions() -> impl Iterator<Item = &'static str> {
         .map(Hook::function)
 }
 
+/// The JSON Schema of the settings.
 pub fn schema() -> Value {
     Settings::schema(webhooks::ALL.iter().map(|hook| (hook.schema)()))
 }

@@ -41,10 +41,12 @@ pub fn phase_of(hook: &Hook) -> Option<Phase> {
     hook.takes_policies.then(|| hook.registration.role.into())
 }
 
+/// The names of all the functions.
 pub fn functions() -> Vec<&'static str> {
     ALL.iter().map(Hook::function).collect()
 }
 
+/// The function of this name.
 pub fn named(function: &str) -> Option<&'static Hook> {
     ALL.iter().find(|hook| hook.function() == function)
 }

@@ -21,11 +21,14 @@ pub fn is_left_out(namespace: &str, openshift: bool) -> bool {
 }
 
 pub(super) struct Scope {
+    /// The entry's `namespaceSelector`.
     pub namespace_selector: Value,
+    /// The entry's `matchConditions`.
     pub match_conditions: Vec<Value>,
 }
 
 impl Scope {
+    /// Leaves the system namespaces and the exempt ones out of `route`.
     pub fn new(
         registration: &Registration,
         route: &Route,
