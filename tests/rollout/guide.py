@@ -1,5 +1,6 @@
 """The rollout page as steps that a test can take, so that it cannot drift from the product."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -26,7 +27,7 @@ class Guide:
 
     def set(self, **keys: object) -> None:
         self.settings |= keys
-        (self.folder / "settings.yaml").write_text(yaml.safe_dump(self.settings))
+        (self.folder / "settings.yaml").write_text(json.dumps(self.settings, default=str))
 
     def run_commands_of(self, step: int, *flags: str, stdin: str = "") -> list[Result]:
         """Only admitctl's part of each line: `stdin` stands for a pipe into it."""

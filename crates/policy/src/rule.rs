@@ -95,7 +95,7 @@ pub struct Binding {
     pub entry: String,
     /// The key of its webhook entry when other policies run in the API server, so that one bundle
     /// serves every placement. For a mutation, it is the key of its namespace selector.
-    #[serde(default, rename = "routeApart")]
+    #[serde(default, rename = "routeApart", alias = "route_apart")]
     pub narrow_entry: String,
     /// What the API server can test before it calls. Only the compiler sets this.
     #[serde(skip)]
