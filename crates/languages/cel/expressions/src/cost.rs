@@ -19,9 +19,9 @@ pub const POLICY_BUDGET: u64 = 10_000_000;
 /// For all the match conditions of a policy or a webhook.
 pub const MATCH_CONDITIONS_BUDGET: u64 = 2_500_000;
 
-const NEW_LIST: u64 = 10;
-const NEW_MAP: u64 = 30;
-const NEW_STRUCT: u64 = 40;
+const NEW_LIST: u32 = 10;
+const NEW_MAP: u32 = 30;
+const NEW_STRUCT: u32 = 40;
 
 /// The API server makes a constant of these when their argument is one.
 const CONVERSIONS: [&str; 10] = [
@@ -45,12 +45,13 @@ pub(crate) struct Prices {
     result: Type,
 }
 
-/// What one evaluation of a node costs, apart from its operands.
+/// What one evaluation of a node costs, apart from its operands. It is kept small, because
+/// much of a cold start is spent touching new memory.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Price {
-    pub fixed: u64,
+    pub fixed: u32,
     /// More, if its value is true.
-    pub if_true: u64,
+    pub if_true: u8,
     /// For a call.
     pub formula: Option<Formula>,
 }
@@ -84,7 +85,7 @@ impl Prices {
         }
         let mut of = pricer.prices;
         for (price, is_charged) in of.iter_mut().zip(pricer.is_charged_as_path) {
-            price.fixed += u64::from(is_charged);
+            price.fixed += u32::from(is_charged);
         }
         Self {
             of,
@@ -94,7 +95,7 @@ impl Prices {
 }
 
 /// What `all` and `exists` cost to ask whether they are settled, before each turn.
-pub(crate) fn of_loop_condition(kind: LoopKind) -> u64 {
+pub(crate) fn of_loop_condition(kind: LoopKind) -> u32 {
     match kind {
         LoopKind::All => 2,
         LoopKind::Exists => 3,
@@ -209,7 +210,7 @@ impl Pricer<'_> {
         let is_counting = it.kind == LoopKind::ExistsOne;
         body.if_true = if is_counting { 2 } else { 0 };
         Price {
-            fixed: 1 + u64::from(is_counting),
+            fixed: 1 + u32::from(is_counting),
             if_true: 0,
             formula: (it.kind == LoopKind::SortBy).then_some(Formula::Sort),
         }

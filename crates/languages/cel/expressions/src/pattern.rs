@@ -61,6 +61,7 @@ pub(crate) enum Engine {
 }
 
 impl Pattern {
+    #[cfg(feature = "compile")]
     pub(crate) fn new(text: &str) -> Self {
         Self {
             text: text.to_owned(),

@@ -5,7 +5,7 @@ use crate::expression::{Access, Id, Item, Loop, LoopKind, Node};
 
 /// A type whose values have no parts that an expression can select.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "the variants are CEL's own types")]
+#[allow(missing_docs, reason = "the variants are CEL's own types")]
 pub enum Scalar {
     Bool,
     /// An int, a uint or a double, which compare by value.

@@ -237,7 +237,7 @@ impl Walk<'_> {
             }
             other => self.size_of_node(other),
         };
-        self.charge(price.fixed + price.if_true);
+        self.charge(u64::from(price.fixed) + u64::from(price.if_true));
         if let Some(formula) = price.formula {
             let operand = |size| Operand {
                 size,

@@ -22,12 +22,12 @@ pub(crate) enum Formula {
     InList,
     Traversal,
     /// Each item of one list against each of another, this many times.
-    Pairs(u64),
+    Pairs(u8),
     NewList,
     Flatten,
     Sort,
     /// This much, and a scan of the argument.
-    Network(u64),
+    Network(u8),
 }
 
 /// A value, or the largest that an operand may be.
@@ -104,7 +104,7 @@ impl Formula {
         let result = || result.map_or(1, M::size);
         let search =
             |text: u64, regex: u64| scan(text.saturating_add(1)).saturating_mul(regex.div_ceil(4));
-        let new_list = |work: u64| work.saturating_add(1 + NEW_LIST);
+        let new_list = |work: u64| work.saturating_add(1 + u64::from(NEW_LIST));
         match self {
             Self::One => 1,
             Self::Scan => scan(size(0)),
@@ -119,13 +119,13 @@ impl Formula {
             Self::Traversal => operand(0).map_or(1, M::traversal),
             Self::Pairs(times) => {
                 let pairs = size(0).saturating_mul(size(1));
-                pairs.saturating_mul(times).saturating_add(1)
+                pairs.saturating_mul(times.into()).saturating_add(1)
             }
             Self::NewList => new_list(result()),
             Self::Flatten => new_list(size(0)),
             // Sorting strings costs 2.1 a pair, and sorting numbers 2.
             Self::Sort => new_list(result().saturating_pow(2).saturating_mul(21) / 10),
-            Self::Network(fixed) => fixed + scan(size(1)),
+            Self::Network(fixed) => u64::from(fixed) + scan(size(1)),
         }
     }
 }

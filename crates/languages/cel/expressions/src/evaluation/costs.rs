@@ -83,10 +83,10 @@ impl<'a> Evaluation<'_, 'a> {
                 Ok(value) => !matches!(value, Value::Optional(None)),
                 Err(error) => !error.has_place(),
             };
-        let mut cost = price.fixed + u64::from(takes_a_step);
+        let mut cost = u64::from(price.fixed) + u64::from(takes_a_step);
         match &value {
             Err(error) if error.kind >= ErrorKind::OverBudget => return value,
-            Ok(Value::Bool(true)) => cost += price.if_true,
+            Ok(Value::Bool(true)) => cost += u64::from(price.if_true),
             _ => {}
         }
         if let Some(formula) = price.formula {
@@ -97,7 +97,7 @@ impl<'a> Evaluation<'_, 'a> {
 
     /// A loop that is settled early asks once more whether to go on.
     pub(super) fn charge_for_stopping(&mut self, kind: LoopKind) -> Result<()> {
-        self.charge(cost::of_loop_condition(kind))
+        self.charge(cost::of_loop_condition(kind).into())
     }
 
     /// As cel-go does, it evaluates the other operands after one has failed.
@@ -118,8 +118,14 @@ impl<'a> Evaluation<'_, 'a> {
                 }
             }
         }
-        let arguments = Vec::from_iter(operands.iter().flatten().cloned());
-        failure.map_or_else(|| function.call(&arguments, &mut self.meter), Err)
+        let meter = &mut self.meter;
+        // Nearly every call has one or two arguments, and those need no allocation.
+        match (failure, operands.as_slice()) {
+            (Some(error), _) => Err(error),
+            (None, [Some(only)]) => function.call(std::slice::from_ref(only), meter),
+            (None, [Some(a), Some(b)]) => function.call(&[a.clone(), b.clone()], meter),
+            (None, all) => function.call(&Vec::from_iter(all.iter().flatten().cloned()), meter),
+        }
     }
 
     fn charge(&mut self, cost: u64) -> Result<()> {
