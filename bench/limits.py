@@ -106,14 +106,14 @@ def measure(binaries: Path, folder: Path) -> str:
             for it in BUILT_IN
             for body in bodies(it, shape)
         ]
-        theirs = [
-            cost(it.start(), it.function, body, TIMEOUT)
+        validations, mutations = (
+            [cost(it.start(), it.function, body, TIMEOUT) for body in bodies(it.function, shape)]
             for it in with_policies
-            for body in bodies(it.function, shape)
-        ]
-        (cpu, _, memory), (_, seconds, more) = (
-            map(max, zip(*it, strict=True)) for it in (ours, theirs)
         )
-        rows.append([name, figure(cpu), f"{memory:.0f}", figure(seconds), f"{more:.0f}"])
-    header = ["Built-in: CPU, s", "Peak MiB", "25 greedy policies: time, s", "Peak MiB"]
-    return table(["7 MiB of", *header], rows)
+        (cpu, _, built_in), (_, seconds, validating), (*_, mutating) = (
+            map(max, zip(*it, strict=True)) for it in (ours, validations, mutations)
+        )
+        peaks = [f"{it:.0f}" for it in (built_in, validating, mutating)]
+        rows.append([name, figure(cpu), peaks[0], figure(seconds), *peaks[1:]])
+    header = ["Built-in: CPU, s", "Peak MiB", "25 greedy validations: time, s", "Peak MiB"]
+    return table(["7 MiB of", *header, "25 greedy mutations: peak MiB"], rows)
