@@ -159,6 +159,7 @@ impl Subject<'_> {
     }
 }
 
+/// Decides a request made at `now`, within the webhook's own timeout.
 pub async fn decide(reviewer: &Reviewer, request: &Request<'_>, now: Timestamp) -> Decision {
     let timeout = Duration::from_secs(reviewer.registration().timeout_seconds.into());
     reviewer
