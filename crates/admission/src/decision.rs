@@ -3,7 +3,7 @@
 use crate::evaluation::MOST_VIOLATIONS;
 use crate::status::Status;
 use crate::{
-    Evaluation, Mode, Outcome, PatchOperation, Registration, Request, RuleResult, Violation,
+    Evaluation, Mode, Outcome, PatchOperation, Request, RuleResult, Violation, WebhookSpec,
     warnings,
 };
 
@@ -48,7 +48,7 @@ impl Decision {
         mut failures: Vec<(Violation, Mode)>,
         rest: Evaluation,
         mode: Mode,
-        webhook: &Registration,
+        webhook: &WebhookSpec,
         request: &Request<'_>,
     ) -> Self {
         let deciding = (failures.iter()).filter(|(_, own)| mode != Mode::Deny || *own == mode);

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Registration;
+use crate::WebhookSpec;
 use crate::names::is_subdomain;
 
 /// Lets finalizers be removed without a call, so that deletions finish during an outage.
@@ -16,16 +16,16 @@ const UNLESS_TERMINATING: (&str, &str) = (
      || object.?spec != oldObject.?spec",
 );
 
-/// What a webhook is called for. A [`Registration`] with one kind converts into one.
+/// What a webhook is called for. A [`WebhookSpec`] with one kind converts into one.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Description {
     /// Its names, path and timeout.
-    pub registration: Registration,
+    pub spec: WebhookSpec,
     /// The entries of its webhook configuration. With none, it has nothing to be called for.
-    pub routes: Vec<Route>,
+    pub entries: Vec<WebhookEntry>,
     /// All that it may evaluate, in a write or in an audit.
-    pub reach: Vec<MatchRule>,
+    pub match_rules: Vec<MatchRule>,
     /// Whether a request that is not a dry run writes anything.
     pub has_side_effects: bool,
     /// What its policies look up in the cluster.
@@ -67,7 +67,7 @@ impl fmt::Display for RbacRule {
 /// One entry of a webhook configuration, with a URL of its own.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Route {
+pub struct WebhookEntry {
     /// What its name begins with. The plain entry has none.
     pub name: String,
     /// What tells the function which entry calls it, in hex digits. It is part of the URL.
@@ -82,7 +82,7 @@ pub struct Route {
     pub conditions: BTreeMap<&'static str, String>,
     /// Whether a write that cannot be evaluated is refused, as long as the mode is `deny`.
     pub fails_closed: bool,
-    /// Whether it shares its id with the route before it, and takes what that one leaves.
+    /// Whether it shares its id with the entry before it, and takes what that one leaves.
     pub is_remainder: bool,
     /// Whether it is called again after a later mutator's change, even if its role does not ask for it.
     pub reinvokes: bool,
@@ -103,37 +103,37 @@ pub struct MatchRule {
     pub scope: &'static str,
 }
 
-impl From<Registration> for Description {
-    fn from(registration: Registration) -> Self {
-        let Registration {
+impl From<WebhookSpec> for Description {
+    fn from(spec: WebhookSpec) -> Self {
+        let WebhookSpec {
             group,
             version,
             resource,
             ..
-        } = registration;
-        let scale = registration.scale.then(|| format!("{resource}/scale"));
+        } = spec;
+        let scale = spec.scale.then(|| format!("{resource}/scale"));
         let rule = MatchRule {
             api_groups: vec![group.to_owned()],
             api_versions: vec![version.to_owned()],
             operations: vec!["CREATE".to_owned(), "UPDATE".to_owned()],
             resources: [resource.to_owned()].into_iter().chain(scale).collect(),
-            scope: if registration.namespaced {
+            scope: if spec.namespaced {
                 "Namespaced"
             } else {
                 "Cluster"
             },
         };
         let (name, expression) = UNLESS_TERMINATING;
-        let route = Route {
+        let entry = WebhookEntry {
             rules: vec![rule.clone()],
             conditions: [(name, expression.to_owned())].into(),
             fails_closed: true,
-            ..Route::default()
+            ..WebhookEntry::default()
         };
         Self {
-            registration,
-            routes: vec![route],
-            reach: vec![rule],
+            spec,
+            entries: vec![entry],
+            match_rules: vec![rule],
             has_side_effects: false,
             rbac: BTreeSet::new(),
         }
@@ -142,9 +142,9 @@ impl From<Registration> for Description {
 
 impl Description {
     /// Whether an object of this resource may be evaluated when it is created or updated.
-    pub fn reaches(&self, group: &str, resource: &str) -> bool {
+    pub fn matches_resource(&self, group: &str, resource: &str) -> bool {
         let lists = |all: &[String], one: &str| all.iter().any(|each| each == "*" || each == one);
-        self.reach.iter().any(|rule| {
+        self.match_rules.iter().any(|rule| {
             let mut resources = rule
                 .resources
                 .iter()
@@ -156,13 +156,13 @@ impl Description {
     }
 }
 
-impl Route {
+impl WebhookEntry {
     /// What stands before its id in its URL, after the webhook's path.
     pub const PREFIX: &str = "/route-";
     /// What stands before the name of each disabled policy, after the id.
     const WITHOUT: &str = "/without/";
 
-    /// What a route's URL has after the webhook's path, and before the secret.
+    /// What an entry's URL has after the webhook's path, and before the secret.
     pub fn path_of(id: &str) -> String {
         match id {
             "" => String::new(),
@@ -180,7 +180,7 @@ impl Route {
         segments.collect()
     }
 
-    /// Splits what follows a webhook's path into a route's id, the names of the policies to leave
+    /// Splits what follows a webhook's path into an entry's id, the names of the policies to leave
     /// out, and the rest, which is for the secret.
     pub fn split_path(path: &str) -> (&str, Vec<&str>, &str) {
         let is_id = |id: &str| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -222,17 +222,20 @@ mod tests {
         for (id, secret) in [("", ""), ("a11", "/without"), ("0", "/s3cret")] {
             let path = format!(
                 "{}{}{secret}",
-                Route::path_of(id),
-                Route::path_without(names)
+                WebhookEntry::path_of(id),
+                WebhookEntry::path_without(names)
             );
-            assert_eq!(Route::split_path(&path), (id, names.to_vec(), secret));
+            assert_eq!(
+                WebhookEntry::split_path(&path),
+                (id, names.to_vec(), secret)
+            );
         }
     }
 
     #[test]
     fn what_is_no_id_and_no_name_is_left_for_the_secret_to_refuse() {
         for path in ["/route-/s", "/route-xyz", "/without//s", "/without/*/s"] {
-            assert_eq!(Route::split_path(path), ("", Vec::new(), path));
+            assert_eq!(WebhookEntry::split_path(path), ("", Vec::new(), path));
         }
     }
 }

@@ -6,13 +6,13 @@ use jiff::Timestamp;
 
 use crate::settings::{Exemption, Overrides, Subject};
 use crate::{
-    Decision, Evaluation, Guard, Mode, Outcome, Registration, Request, RuleResult, Settings,
-    SettingsError, Violation,
+    Decision, Evaluation, Guard, Mode, Outcome, Request, RuleResult, Settings, SettingsError,
+    Violation, WebhookSpec,
 };
 
 #[derive(Debug)]
 pub(crate) struct Enforcement {
-    pub registration: Registration,
+    pub spec: WebhookSpec,
     pub overrides: Overrides,
     general_mode: Mode,
     /// Shared, since there may be thousands.
@@ -38,15 +38,15 @@ struct Treatment<'e> {
 
 impl Enforcement {
     pub fn new(
-        registration: Registration,
+        spec: WebhookSpec,
         settings: &Settings,
         overrides: Overrides,
     ) -> Result<Self, SettingsError> {
         Ok(Self {
-            own_exemptions: settings.exemptions_for(&registration)?,
+            own_exemptions: settings.exemptions_for(&spec)?,
             all_exemptions: Arc::clone(&settings.exemptions),
             general_mode: settings.general.mode,
-            registration,
+            spec,
             overrides,
         })
     }
@@ -76,9 +76,9 @@ impl Enforcement {
     /// Whether any request can still be denied or patched.
     pub fn has_effect(&self) -> bool {
         let covers_all = |each: &Exemption| {
-            self.covers_every_rule(each) && each.covers_every_request(&self.registration)
+            self.covers_every_rule(each) && each.covers_every_request(&self.spec)
         };
-        self.mode(self.registration.guard != Guard::Nothing) == Mode::Deny
+        self.mode(self.spec.guard != Guard::Nothing) == Mode::Deny
             && !self.exemptions().any(covers_all)
     }
 
@@ -97,8 +97,7 @@ impl Enforcement {
     }
 
     fn covers_every_rule(&self, exemption: &Exemption) -> bool {
-        exemption.covers(None)
-            && (exemption.is_named() || self.registration.guard == Guard::Nothing)
+        exemption.covers(None) && (exemption.is_named() || self.spec.guard == Guard::Nothing)
     }
 
     fn exempts_every_rule(&self, exemption: &Exemption) -> bool {
@@ -172,14 +171,12 @@ impl<'e> Resolver<'e> {
                 }
             }
         }
-        let Enforcement { registration, .. } = self.enforcement;
-        let own_mode = self
-            .enforcement
-            .mode(registration.guard == Guard::Everything);
+        let Enforcement { spec, .. } = self.enforcement;
+        let own_mode = self.enforcement.mode(spec.guard == Guard::Everything);
         let mode = strictest.or(general.mode).unwrap_or(own_mode);
         Decision {
             exemption: exemption.map(|it| it.reason.clone()).or(exception),
-            ..Decision::new(failures, evaluation, mode, registration, request)
+            ..Decision::new(failures, evaluation, mode, spec, request)
         }
     }
 
@@ -198,7 +195,7 @@ impl<'e> Resolver<'e> {
         is_immutability: bool,
         own_mode: Mode,
     ) -> Treatment<'e> {
-        let is_guarded = match self.enforcement.registration.guard {
+        let is_guarded = match self.enforcement.spec.guard {
             Guard::Nothing => false,
             Guard::Immutability => is_immutability,
             Guard::Everything => true,

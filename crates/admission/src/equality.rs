@@ -14,7 +14,7 @@ const DEEPEST_COMPARISON: usize = 32;
 /// The Go type of a field, as far as it bears on equality.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub enum Shape {
+pub enum Schema {
     /// Compared as JSON, with what holds throughout Kubernetes' workload types: what a Go client
     /// would leave out is absent, and resource lists hold quantities.
     Any,
@@ -23,55 +23,55 @@ pub enum Shape {
     /// A quantity. Absent is zero.
     Quantity,
     /// Absent differs from empty.
-    Pointer(&'static Shape),
+    Pointer(&'static Schema),
     /// Unknown fields are ignored, and absent is `{}`.
-    Struct(&'static [(&'static str, Shape)]),
+    Struct(&'static [(&'static str, Schema)]),
     /// Absent is `{}`, but an absent key differs from an empty value.
-    Map(&'static Shape),
+    Map(&'static Schema),
     /// Absent is `[]`, and order matters.
-    List(&'static Shape),
+    List(&'static Schema),
     /// A string with a default. Absent or empty is this value.
     TextOr(&'static str),
 }
 
 impl<'a> Field<'a> {
-    /// Whether this differs from `old`, both read as `shape`.
+    /// Whether this differs from `old`, both read as `schema`.
     ///
     /// What cannot be read in `old` counts as unchanged: the update may be the repair.
-    pub fn differs_as(&self, old: &Self, shape: &Shape) -> Result<bool, Unreadable> {
+    pub fn differs_as(&self, old: &Self, schema: &Schema) -> Result<bool, Unreadable> {
         if same_text(self, old) {
             return Ok(false);
         }
-        match shape {
-            Shape::Any => Ok(self.differs_from(old)),
-            Shape::Text => differ_by(self, old, |field| Ok(field.string()?.unwrap_or_default())),
-            Shape::TextOr(default) => differ_by(self, old, |field| {
+        match schema {
+            Schema::Any => Ok(self.differs_from(old)),
+            Schema::Text => differ_by(self, old, |field| Ok(field.string()?.unwrap_or_default())),
+            Schema::TextOr(default) => differ_by(self, old, |field| {
                 let text = field.string()?.filter(|text| !text.is_empty());
                 Ok(text.unwrap_or(Cow::Borrowed(default)))
             }),
-            Shape::Quantity => {
+            Schema::Quantity => {
                 differ_by(self, old, |field| Ok(field.quantity()?.unwrap_or_default()))
             }
-            Shape::Pointer(shape) if !is_readable(old, shape) => Ok(false),
-            Shape::Pointer(shape) => {
-                Ok(self.differs_as(old, shape)? || self.is_absent() != old.is_absent())
+            Schema::Pointer(schema) if !is_readable(old, schema) => Ok(false),
+            Schema::Pointer(schema) => {
+                Ok(self.differs_as(old, schema)? || self.is_absent() != old.is_absent())
             }
-            _ if !is_readable(old, shape) => Ok(false),
-            Shape::Struct(fields) => any(fields.iter(), |(key, shape)| {
-                self.get(key).differs_as(&old.get(key), shape)
+            _ if !is_readable(old, schema) => Ok(false),
+            Schema::Struct(fields) => any(fields.iter(), |(key, schema)| {
+                self.get(key).differs_as(&old.get(key), schema)
             }),
-            Shape::Map(shape) => any(paired_members(self, old)?, |pair| {
-                Ok(!pair.is_in_both || pair.new.differs_as(&pair.old, shape)?)
+            Schema::Map(schema) => any(paired_members(self, old)?, |pair| {
+                Ok(!pair.is_in_both || pair.new.differs_as(&pair.old, schema)?)
             }),
-            Shape::List(shape) => {
+            Schema::List(schema) => {
                 let (new, old) = (self.items()?, old.items()?);
                 Ok(new.len() != old.len()
-                    || any(new.zip(old), |(new, old)| new.differs_as(&old, shape))?)
+                    || any(new.zip(old), |(new, old)| new.differs_as(&old, schema))?)
             }
         }
     }
 
-    /// Whether this differs from `old`, both read as [`Shape::Any`].
+    /// Whether this differs from `old`, both read as [`Schema::Any`].
     pub fn differs_from(&self, old: &Self) -> bool {
         differ(self, old, "", 0)
     }
@@ -122,14 +122,14 @@ fn same_text(new: &Field<'_>, old: &Field<'_>) -> bool {
     }
 }
 
-fn is_readable(field: &Field<'_>, shape: &Shape) -> bool {
-    match shape {
-        Shape::Any => field.raw().is_ok(),
-        Shape::Text | Shape::TextOr(_) => field.string().is_ok(),
-        Shape::Quantity => field.quantity().is_ok(),
-        Shape::Pointer(shape) => is_readable(field, shape),
-        Shape::Struct(_) | Shape::Map(_) => field.members().is_ok(),
-        Shape::List(_) => field.items().is_ok(),
+fn is_readable(field: &Field<'_>, schema: &Schema) -> bool {
+    match schema {
+        Schema::Any => field.raw().is_ok(),
+        Schema::Text | Schema::TextOr(_) => field.string().is_ok(),
+        Schema::Quantity => field.quantity().is_ok(),
+        Schema::Pointer(schema) => is_readable(field, schema),
+        Schema::Struct(_) | Schema::Map(_) => field.members().is_ok(),
+        Schema::List(_) => field.items().is_ok(),
     }
 }
 
@@ -159,7 +159,7 @@ struct Pair<'a> {
 }
 
 impl Pair<'_> {
-    /// As [`Shape::Any`], in an object under the key `parent`.
+    /// As [`Schema::Any`], in an object under the key `parent`.
     fn differs(&self, parent: &str, depth: usize) -> bool {
         let Self { key, new, old, .. } = self;
         let is_unset = |field: &Field<'_>| {

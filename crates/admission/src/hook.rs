@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use crate::{Registration, Reviewer, Role, SectionSchema, Settings, SettingsError, Webhook};
+use crate::{Reviewer, Role, SectionSchema, Settings, SettingsError, Webhook, WebhookSpec};
 
 type Build = fn(&Settings, Lookups<'_>) -> Result<Reviewer, SettingsError>;
 
 /// All that admitctl needs to know of a function.
 pub struct Hook {
     /// Its names, path and kind.
-    pub registration: Registration,
+    pub spec: WebhookSpec,
     /// Its section of the settings.
     pub schema: fn() -> SectionSchema,
     /// Builds it, with no I/O.
@@ -28,12 +28,12 @@ pub struct Hook {
 
 /// An object whose dry run reaches a webhook.
 pub struct Probe {
-    /// The registration, with the object's kind.
-    pub registration: Registration,
+    /// The webhook, with the object's kind.
+    pub spec: WebhookSpec,
     /// The object's `spec` in JSON, which passes its schema. It is empty for a kind with none.
-    pub spec: &'static str,
-    /// The [id](crate::Route::id) of the route that it takes.
-    pub route: &'static str,
+    pub object_spec: &'static str,
+    /// The [id](crate::WebhookEntry::id) of the entry that it takes.
+    pub entry_id: &'static str,
 }
 
 /// Where a webhook that reads the cluster looks.
@@ -98,16 +98,16 @@ impl Probe {
 }
 
 impl Hook {
-    /// For a webhook with no CRD, that reads nothing. `probe` is a [`Probe::spec`].
+    /// For a webhook with no CRD, that reads nothing. `probe` is a [`Probe::object_spec`].
     pub const fn of<W: Webhook>(probe: &'static str, build: Build) -> Self {
         Self {
-            registration: W::REGISTRATION,
+            spec: W::SPEC,
             schema: SectionSchema::of::<W>,
             build,
             probe: Probe {
-                registration: W::REGISTRATION,
-                spec: probe,
-                route: "",
+                spec: W::SPEC,
+                object_spec: probe,
+                entry_id: "",
             },
             crd: None,
             reader: None,
@@ -118,12 +118,12 @@ impl Hook {
 
     /// Its name.
     pub fn function(&self) -> &'static str {
-        self.registration.function
+        self.spec.function
     }
 
     /// Whether it patches.
     pub fn mutates(&self) -> bool {
-        self.registration.role != Role::Validate
+        self.spec.role != Role::Validate
     }
 
     /// Whether it has a [`Reader`].

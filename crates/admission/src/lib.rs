@@ -22,7 +22,7 @@
 //! struct NoSettings {}
 //!
 //! impl Webhook for NoPausing {
-//!     const REGISTRATION: Registration = Registration {
+//!     const SPEC: WebhookSpec = WebhookSpec {
 //!         function: "no-pausing",
 //!         name: "no-pausing.example.com",
 //!         path: "/validate-pausing",
@@ -96,8 +96,8 @@ mod webhook;
 pub mod workloads;
 
 pub use decision::{Decision, Verdict};
-pub use description::{Description, MatchRule, RbacRule, Route};
-pub use equality::Shape;
+pub use description::{Description, MatchRule, RbacRule, WebhookEntry};
+pub use equality::Schema;
 pub use evaluation::Evaluation;
 pub use field::{Field, Unreadable};
 pub use hook::{Grant, Hook, Lookups, Need, Probe, Reader, Referent};
@@ -116,4 +116,4 @@ pub use settings::exemption::conditions::Exemptions;
 pub use settings::{FailurePolicy, Language, Mode, SectionSchema, Settings, SettingsError};
 pub use text::{printable, printable_json, quote, shorten};
 pub use violation::{Cause, PolicyDetails, Violation};
-pub use webhook::{Context, DynWebhook, Guard, ModeOf, Registration, Role, Webhook};
+pub use webhook::{Context, DynWebhook, Guard, ModeOf, Role, Webhook, WebhookSpec};

@@ -44,7 +44,7 @@ pub(crate) fn sign(reviewer: &Reviewer, request: &Request<'_>, decision: &mut De
     if !has(PROBE_LABEL) {
         return;
     }
-    let function = reviewer.registration().function;
+    let function = reviewer.spec().function;
     let mut signature = vec![format!("probe reached {function}")];
     if has(REPORT_LABEL) {
         let message_of = |is_wanted: fn(&Violation) -> bool| {

@@ -38,8 +38,8 @@ pub struct Request<'a> {
 /// What a host knows of a request beside the review.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HostContext<'a> {
-    /// The [id](crate::Route::id) of the route that an API server called.
-    pub route: Option<&'a str>,
+    /// The [id](crate::WebhookEntry::id) of the entry that an API server called.
+    pub entry_id: Option<&'a str>,
     /// The policies that the URL leaves out, after `admitctl disable --policy`.
     pub disabled_policies: &'a [&'a str],
     /// The labels of the object's Namespace.

@@ -11,7 +11,7 @@ use crate::screen::Screened;
 use crate::settings::ExistingViolations;
 use crate::{
     Context, Decision, Description, DynWebhook, Evaluation, FailurePolicy, Guard, Language, Mode,
-    Registration, Request, Route, Settings, SettingsError, Webhook, probe,
+    Request, Settings, SettingsError, Webhook, WebhookEntry, WebhookSpec, probe,
 };
 
 /// A webhook with its settings. The Lambda functions and admitctl all decide through this.
@@ -30,18 +30,18 @@ impl Reviewer {
         settings: &Settings,
         build: impl FnOnce(W::Settings) -> W,
     ) -> Result<Self, SettingsError> {
-        Self::dynamic(W::REGISTRATION, settings, |own| Ok(Screened(build(own))))
+        Self::dynamic(W::SPEC, settings, |own| Ok(Screened(build(own))))
     }
 
     /// As [`Self::new`], for a webhook that is not screened, and whose `build` may fail.
     pub fn dynamic<Own: DeserializeOwned, W: DynWebhook>(
-        registration: Registration,
+        spec: WebhookSpec,
         settings: &Settings,
         build: impl FnOnce(Own) -> Result<W, SettingsError>,
     ) -> Result<Self, SettingsError> {
-        let (overrides, own) = settings.section(registration.function)?;
+        let (overrides, own) = settings.section(spec.function)?;
         Ok(Self {
-            enforcement: Enforcement::new(registration, settings, overrides)?,
+            enforcement: Enforcement::new(spec, settings, overrides)?,
             webhook: Box::new(build(own)?),
             language: settings.general.language,
             existing_violations: settings.general.existing_violations,
@@ -76,9 +76,9 @@ impl Reviewer {
         decision
     }
 
-    /// The webhook's registration.
-    pub fn registration(&self) -> &Registration {
-        &self.enforcement.registration
+    /// The webhook's names, path and timeout.
+    pub fn spec(&self) -> &WebhookSpec {
+        &self.enforcement.spec
     }
 
     /// What the webhook is called for, with these settings.
@@ -88,7 +88,7 @@ impl Reviewer {
 
     /// The mode that the settings give a CREATE. A policy's own action may be more lenient.
     pub fn mode(&self) -> Mode {
-        (self.enforcement).mode(self.registration().guard == Guard::Everything)
+        (self.enforcement).mode(self.spec().guard == Guard::Everything)
     }
 
     /// Whether a CREATE is evaluated in `deny` mode.
@@ -106,15 +106,15 @@ impl Reviewer {
         self.enforcement.overrides.failure_policy
     }
 
-    /// [`Self::failure_policy`], for one route alone.
-    pub fn failure_policy_of(&self, route: &Route) -> FailurePolicy {
-        self.failure_policy_if(route.fails_closed && self.enforcement.has_effect())
+    /// [`Self::failure_policy`], for one entry alone.
+    pub fn failure_policy_of(&self, entry: &WebhookEntry) -> FailurePolicy {
+        self.failure_policy_if(entry.fails_closed && self.enforcement.has_effect())
     }
 
     /// Whether the settings leave something to deny or patch.
     pub(crate) fn fails_closed(&self) -> bool {
-        let routes = self.description().routes;
-        self.enforcement.has_effect() && routes.iter().any(|route| route.fails_closed)
+        let entries = self.description().entries;
+        self.enforcement.has_effect() && entries.iter().any(|entry| entry.fails_closed)
     }
 
     fn failure_policy_if(&self, fails_closed: bool) -> FailurePolicy {

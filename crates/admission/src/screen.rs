@@ -4,8 +4,8 @@ use futures_util::future::BoxFuture;
 
 use crate::existing::lets_deletion_proceed;
 use crate::{
-    Context, Description, DynWebhook, Evaluation, ModeOf, Operation, Registration, Request,
-    Unreadable, Webhook, quote,
+    Context, Description, DynWebhook, Evaluation, ModeOf, Operation, Request, Unreadable, Webhook,
+    WebhookSpec, quote,
 };
 
 pub(crate) struct Screened<W>(pub W);
@@ -14,7 +14,7 @@ impl<W: Webhook> DynWebhook for Screened<W> {
     fn description(&self) -> Description {
         Description {
             has_side_effects: self.0.has_side_effects(),
-            ..W::REGISTRATION.into()
+            ..W::SPEC.into()
         }
     }
 
@@ -25,7 +25,7 @@ impl<W: Webhook> DynWebhook for Screened<W> {
         _: ModeOf<'a>,
     ) -> BoxFuture<'a, Evaluation> {
         Box::pin(async {
-            let evaluation = match screen(request, &W::REGISTRATION) {
+            let evaluation = match screen(request, &W::SPEC) {
                 Some(settled) => settled,
                 None => Evaluation::unless_it_panics(self.0.evaluate(request, context)).await,
             };
@@ -39,7 +39,7 @@ impl<W: Webhook> DynWebhook for Screened<W> {
 }
 
 /// Settles the requests that no rule needs to see.
-fn screen(request: &Request<'_>, webhook: &Registration) -> Option<Evaluation> {
+fn screen(request: &Request<'_>, webhook: &WebhookSpec) -> Option<Evaluation> {
     let missing = |field: &str, expected: &str| {
         Some(
             Unreadable {

@@ -16,7 +16,7 @@ use serde_json::{Map, Value, json};
 
 pub(crate) use self::exemption::{Exemption, Subject};
 pub use self::schema::SectionSchema;
-use crate::{Guard, Registration};
+use crate::{Guard, WebhookSpec};
 
 /// A settings document whose shared keys are valid. A [`Reviewer`](crate::Reviewer) checks the
 /// section of its own webhook.
@@ -218,7 +218,7 @@ impl Settings {
 
     /// The part of the document that one function reads, without its defaults. It changes only
     /// when that function's behaviour may.
-    pub fn slice(&self, webhook: &Registration) -> Value {
+    pub fn slice(&self, webhook: &WebhookSpec) -> Value {
         let General {
             mode,
             language,
@@ -268,7 +268,7 @@ impl Settings {
     /// The places of the exemptions that can relax any of `webhook`.
     pub(crate) fn exemptions_for(
         &self,
-        webhook: &Registration,
+        webhook: &WebhookSpec,
     ) -> Result<Vec<usize>, SettingsError> {
         let mut found = Vec::new();
         for (index, exemption) in self.exemptions.iter().enumerate() {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::evaluation::{MOST_VIOLATIONS, TOO_MANY};
 use crate::text::{LONGEST_NAME, printable, shorten};
 use crate::violation::Class;
-use crate::{Registration, Request, Violation};
+use crate::{Request, Violation, WebhookSpec};
 
 const LONGEST_MESSAGE: usize = 1024;
 /// The 5 KiB that the API server allows a policy's message, and the names around it.
@@ -43,7 +43,7 @@ impl Status {
     /// form: one message, or a list of causes.
     pub fn of<'v>(
         violations: impl Iterator<Item = &'v Violation>,
-        webhook: &Registration,
+        webhook: &WebhookSpec,
         request: &Request<'_>,
     ) -> Option<Self> {
         let violations: Vec<_> = violations.collect();
@@ -84,7 +84,7 @@ impl Status {
         }
     }
 
-    fn invalid(violations: &[&Violation], webhook: &Registration, name: &str) -> Self {
+    fn invalid(violations: &[&Violation], webhook: &WebhookSpec, name: &str) -> Self {
         let listed = violations.iter().copied().take(MOST_VIOLATIONS);
         let mut causes: Vec<_> = listed.map(Cause::from).collect();
         let omitted = violations.iter().map(|each| each.stands_for).sum::<usize>() - causes.len();
@@ -104,7 +104,7 @@ impl Status {
         if causes.len() > 1 {
             list = format!("[{list}]");
         }
-        let Registration { group, kind, .. } = *webhook;
+        let WebhookSpec { group, kind, .. } = *webhook;
         let name = shorten(name, LONGEST_NAME).into_owned();
         let dot = if group.is_empty() { "" } else { "." };
         Self {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use serde_json::{Value, json};
 
-use crate::{Decision, Registration, Request, Reviewer, Settings, SettingsError, Webhook};
+use crate::{Decision, Request, Reviewer, Settings, SettingsError, Webhook, WebhookSpec};
 
 /// The time at which [`decide`] makes every request.
 pub const NOW: &str = "2030-01-02T03:04:05.678Z";
@@ -19,15 +19,12 @@ pub fn reviewer<W: Webhook>(
     settings: Value,
     build: impl FnOnce(W::Settings) -> W,
 ) -> Result<Reviewer, SettingsError> {
-    Reviewer::new(
-        &Settings::from_value(settings, &[W::REGISTRATION.function])?,
-        build,
-    )
+    Reviewer::new(&Settings::from_value(settings, &[W::SPEC.function])?, build)
 }
 
 /// The AdmissionReview of a CREATE, by `alice`, of `default/example`.
-pub fn create(webhook: &Registration, object: Value) -> Value {
-    let Registration {
+pub fn create(webhook: &WebhookSpec, object: Value) -> Value {
+    let WebhookSpec {
         group,
         version,
         kind,
@@ -52,7 +49,7 @@ pub fn create(webhook: &Registration, object: Value) -> Value {
 }
 
 /// As [`create`], for an UPDATE.
-pub fn update(webhook: &Registration, old: Value, object: Value) -> Value {
+pub fn update(webhook: &WebhookSpec, old: Value, object: Value) -> Value {
     let mut review = create(webhook, object);
     review["request"]["operation"] = json!("UPDATE");
     review["request"]["oldObject"] = old;

@@ -1,4 +1,4 @@
-//! What a webhook is: a registration, settings and rules.
+//! What a webhook is: its names and its kind, its settings and rules.
 
 use std::time::Instant;
 
@@ -15,7 +15,7 @@ use crate::{Description, Evaluation, Language, Mode, Request};
 /// The [crate's example](crate#example) has a whole one.
 pub trait Webhook: Send + Sync + 'static {
     /// Where and for what the API server calls this webhook.
-    const REGISTRATION: Registration;
+    const SPEC: WebhookSpec;
 
     /// The keys of this webhook's section, other than `enabled`, `mode` and `failurePolicy`.
     type Settings: DeserializeOwned + JsonSchema;
@@ -66,7 +66,7 @@ pub struct Context {
 
 /// The one statement of a webhook's names, rules and timeout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Registration {
+pub struct WebhookSpec {
     /// The name of the binary, and of the settings section.
     pub function: &'static str,
     /// The name that the API server knows it by.
@@ -93,7 +93,7 @@ pub struct Registration {
     pub guard: Guard,
 }
 
-impl Registration {
+impl WebhookSpec {
     /// Whether it is for the one kind that it names.
     pub fn has_one_kind(&self) -> bool {
         self.kind != "*"

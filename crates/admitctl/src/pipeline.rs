@@ -1,8 +1,8 @@
 //! Passes an object through the webhooks that are for it, as an API server would.
 
 mod defaulting;
+mod match_rules;
 mod patching;
-mod reach;
 mod record;
 
 use admission::{Decision, Description, Request, Reviewer, Role};
@@ -17,7 +17,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use self::defaulting::Defaulting;
-pub use self::reach::Reach;
+pub use self::match_rules::MatchRules;
 use crate::report::Entry;
 
 pub struct Pipeline {
@@ -65,7 +65,7 @@ impl Pipeline {
             })
         };
         let mut stages = hooks.iter().map(stage).collect::<Result<Vec<_>>>()?;
-        stages.sort_by_key(|stage| stage.hook.registration.role == Role::Validate);
+        stages.sort_by_key(|stage| stage.hook.spec.role == Role::Validate);
         Ok(Self {
             stages,
             settings,
@@ -76,8 +76,8 @@ impl Pipeline {
         })
     }
 
-    pub fn reach(&self) -> Reach {
-        Reach(
+    pub fn match_rules(&self) -> MatchRules {
+        MatchRules(
             self.stages
                 .iter()
                 .map(|stage| stage.description.clone())
@@ -102,7 +102,7 @@ impl Pipeline {
     fn stages_for(&self, kind: &Kind) -> impl Iterator<Item = &Stage> {
         self.stages
             .iter()
-            .filter(|stage| reach::covers(&stage.description, kind))
+            .filter(|stage| match_rules::covers(&stage.description, kind))
     }
 
     /// Mutates `subject`, and writes what the webhooks say into `entry`.
@@ -141,7 +141,7 @@ impl Pipeline {
             };
             // The built-in rules know the API server's defaults. A policy expects to find them.
             let defaulting = Defaulting {
-                role: hook.registration.role,
+                role: hook.spec.role,
                 definition: self.definition_of(subject.kind),
                 user: &self.user,
                 now: self.now.unwrap_or_else(Timestamp::now),

@@ -24,7 +24,7 @@ use self::pages::Pages;
 use self::summary::Summary;
 use self::workloads::{Owner, Workloads, merge, next_pod};
 use crate::namespaces::Namespaces;
-use crate::pipeline::{Pipeline, Reach, View};
+use crate::pipeline::{MatchRules, Pipeline, View};
 use crate::report::{Entry, Problem, Report, Totals};
 use crate::terminal;
 
@@ -55,13 +55,13 @@ pub async fn audit(
         User::default(),
         openshift,
     )?;
-    let reach = pipeline.reach();
-    let kinds = kinds::to_audit(cluster, &reach, hooks, settings).await?;
+    let match_rules = pipeline.match_rules();
+    let kinds = kinds::to_audit(cluster, &match_rules, hooks, settings).await?;
     let mut audit = Audit {
         cluster,
         namespace,
         pipeline,
-        reach,
+        match_rules,
         report,
         summary: Summary::default(),
         namespaces: Namespaces::default(),
@@ -71,7 +71,7 @@ pub async fn audit(
     for kind in kinds {
         let result = match kind {
             Ok(kind) if namespace.is_some() && !kind.is_namespaced => Ok(()),
-            Ok(kind) if !audit.reach.covers(&kind) => {
+            Ok(kind) if !audit.match_rules.covers(&kind) => {
                 if let Err(error) = audit.kind(&kind).await {
                     terminal::warn(format_args!(
                         "cannot list {}, so what they own is reported in their place: {error:#}",
@@ -110,7 +110,7 @@ struct Audit<'a> {
     cluster: &'a Cluster,
     namespace: Option<&'a str>,
     pipeline: Pipeline,
-    reach: Reach,
+    match_rules: MatchRules,
     report: Report,
     summary: Summary,
     namespaces: Namespaces,
@@ -140,11 +140,11 @@ impl Audit<'_> {
     async fn entry(&mut self, kind: &Kind, object: Value) -> Result<Option<Entry>> {
         let owner = Owner::of(kind, &object);
         let workload = Workload::named(&kind.api_version(), &kind.name)
-            .filter(|_| owner.is_none() && self.reach.covers(&kinds::pods()));
+            .filter(|_| owner.is_none() && self.match_rules.covers(&kinds::pods()));
         let pod = workload.and_then(|it| Some((it, next_pod(it, &object)?)));
         let author = owner.as_ref().map(|it| it.workload);
         let mut entry = self.evaluate(kind, object, author).await?;
-        let mut has_results = self.workloads.complete(&mut entry) || self.reach.covers(kind);
+        let mut has_results = self.workloads.complete(&mut entry) || self.match_rules.covers(kind);
         if let Some((workload, pod)) = pod.filter(|_| !self.workloads.has_pods(&entry)) {
             let mut pod = decoded(&kinds::pods(), None, entry.namespace.as_deref(), &pod);
             run_default_plugins(&kinds::pods(), &mut pod);

@@ -82,12 +82,12 @@ impl Changes {
         let is_chosen = |hook: &Hook| chosen.contains(&hook);
         let is_other = |hook: &&Hook| self.was_installed(hook) && !is_chosen(hook);
         for other in webhooks::ALL.iter().filter(is_other) {
-            let reaches = |name: &str| {
+            let matches_resource = |name: &str| {
                 IN_EVERY_URL.contains(&name)
                     || IN_EVERY_FUNCTION.contains(&name)
                     || parameters::reads_cluster(other, &self.before) && FOR_LOOKUPS.contains(&name)
             };
-            if let Some((name, _)) = self.changed().find(|(name, _)| reaches(name)) {
+            if let Some((name, _)) = self.changed().find(|(name, _)| matches_resource(name)) {
                 let function = other.function();
                 bail!("a new {name} changes {function} too: add --webhook {function}");
             }

@@ -145,15 +145,12 @@ impl Plan {
         if target.cluster.serves(hook).await? {
             return Ok(());
         }
-        let missing = format!(
-            "{} does not serve {}",
-            target.cluster, hook.registration.kind
-        );
+        let missing = format!("{} does not serve {}", target.cluster, hook.spec.kind);
         let crd = objects::crd(hook)?.context(missing.clone())?;
         ensure!(
             !objects::exists(&target.cluster, &crd).await?,
             "{missing} {}, and its CRD is not ours to overwrite: upgrade its operator",
-            hook.registration.version
+            hook.spec.version
         );
         if options.install_crds && !self.crds.contains(&crd) {
             self.crds.push(crd);

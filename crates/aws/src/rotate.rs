@@ -62,8 +62,7 @@ pub async fn run(target: &DeployTarget, sam: &Sam<'_>, options: &DeployOptions) 
     if !options.no_register {
         for (hook, registered) in holding_another(target, &stack, &secret).await? {
             let base = stack.endpoint()?;
-            let set_url =
-                |live: &mut Configuration| live.set_urls(base, &hook.registration, &secret.text);
+            let set_url = |live: &mut Configuration| live.set_urls(base, &hook.spec, &secret.text);
             registered.update(&target.cluster, set_url).await?;
         }
     }

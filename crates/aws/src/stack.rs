@@ -84,7 +84,7 @@ impl Stack {
         let (Ok(endpoint), Some(url)) = (self.endpoint(), configuration.url()) else {
             return false;
         };
-        let rest = url.strip_prefix(&url_of(endpoint, &hook.registration, "", None));
+        let rest = url.strip_prefix(&url_of(endpoint, &hook.spec, "", None));
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 }

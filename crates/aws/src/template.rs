@@ -68,7 +68,7 @@ pub fn permit_renamed_routes(deployed: &mut Value, next: &Value, hooks: &[&Hook]
                 "Action": "lambda:InvokeFunction",
                 "FunctionName": {"Ref": format!("{id}Aliaslive")},
                 "Principal": "apigateway.amazonaws.com",
-                "SourceArn": {"Fn::Sub": format!("{api}/*/POST{}/*", hook.registration.path)},
+                "SourceArn": {"Fn::Sub": format!("{api}/*/POST{}/*", hook.spec.path)},
             },
         });
     }

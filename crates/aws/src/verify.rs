@@ -44,7 +44,7 @@ pub async fn agrees(
 ) -> Result<()> {
     let review = probe::review(hook);
     let reviewer = settings.reviewer(hook)?;
-    let expected = comparable(&answer(&reviewer, &review, Some(hook.probe.route)).await?);
+    let expected = comparable(&answer(&reviewer, &review, Some(hook.probe.entry_id)).await?);
     let agrees = async || {
         let actual = comparable(&call(&review).await?);
         ensure!(
@@ -75,7 +75,7 @@ pub async fn control_plane(
 ) -> Result<()> {
     let namespace = &target.options.probe_namespace;
     let is_not_to_be_called = registered.is_disabled() || registered.leaves_out(namespace);
-    let reaches =
+    let matches_resource =
         async || match probe::dry_run(&target.cluster, hook, registered, namespace).await? {
             Probe::NotCalled | Probe::Namesake if is_not_to_be_called => Ok(()),
             Probe::Refused(reason) => {
@@ -83,7 +83,7 @@ pub async fn control_plane(
             }
             probe => probe.failure().map_or(Ok(()), |reason| bail!(reason)),
         };
-    let confirmed = patiently(target, reaches).await;
+    let confirmed = patiently(target, matches_resource).await;
     confirmed.with_context(|| format!("the control plane does not reach {}", hook.function()))
 }
 

@@ -67,7 +67,7 @@ impl Install {
                 install.rbac.extend(roles);
             }
             if !webhook.lookups.is_empty() {
-                let phase = hook.registration.role.into();
+                let phase = hook.spec.role.into();
                 install
                     .rbac
                     .extend(rbac::for_lookups(phase, &webhook.lookups));

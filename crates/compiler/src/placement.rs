@@ -5,7 +5,7 @@ mod order;
 
 use std::collections::BTreeMap;
 
-use admission::{Exemptions, FailurePolicy, Mode, Registration, Settings};
+use admission::{Exemptions, FailurePolicy, Mode, Settings, WebhookSpec};
 use admission_engine::shares_an_entry;
 use admission_policy::{
     Binding, Document, EntryFilter, NativeTarget, Phase, Policy, PolicySet, Rule, Server,
@@ -19,7 +19,7 @@ pub(crate) struct Input<'a> {
     pub sources: &'a [Document],
     pub settings: &'a Settings,
     /// That of the phase's function.
-    pub registration: &'a Registration,
+    pub spec: &'a WebhookSpec,
     /// The strictest mode that the settings allow.
     pub ceiling: Mode,
     /// The one that the settings give the function's entries, in place of each policy's own.
@@ -96,7 +96,7 @@ pub(crate) fn place(input: &Input<'_>, server: &Server) -> Result<Placement> {
             policy.rules.iter().any(|it| it.may_match(group, resource))
         };
         let its = input.settings.exemptions_from(
-            input.registration,
+            input.spec,
             &policy.name,
             may_match,
             server.now,

@@ -161,17 +161,17 @@ impl Subject<'_> {
 
 /// Decides a request made at `now`, within the webhook's own timeout.
 pub async fn decide(reviewer: &Reviewer, request: &Request<'_>, now: Timestamp) -> Decision {
-    let timeout = Duration::from_secs(reviewer.registration().timeout_seconds.into());
+    let timeout = Duration::from_secs(reviewer.spec().timeout_seconds.into());
     reviewer
         .review(request, now, Instant::now() + timeout)
         .await
 }
 
-/// The AdmissionReview that a function with the same settings would reply with, on `route`.
-pub async fn answer(reviewer: &Reviewer, review: &Value, route: Option<&str>) -> Result<Value> {
+/// The AdmissionReview that a function with the same settings would reply with, on this entry.
+pub async fn answer(reviewer: &Reviewer, review: &Value, entry_id: Option<&str>) -> Result<Value> {
     let body = review.to_string();
     let mut request = Request::parse(&body)?;
-    request.host.route = route;
+    request.host.entry_id = entry_id;
     Ok(serde_json::from_str(
         &decide(reviewer, &request, Timestamp::now())
             .await

@@ -228,7 +228,7 @@ impl SettingsFile {
             set: &self.policies_in_effect(phase),
             sources: self.policies.documents(phase),
             settings: &self.parsed,
-            registration: &hook.registration,
+            spec: &hook.spec,
             ceiling: self.mode(hook),
             failure_policy: self.failure_policy(hook),
         };
@@ -264,7 +264,7 @@ impl SettingsFile {
 
     /// One function's `ADMISSION_SETTINGS`.
     pub fn slice(&self, hook: &Hook) -> Value {
-        self.parsed.slice(&hook.registration)
+        self.parsed.slice(&hook.spec)
     }
 
     /// Its own, or else the general one.
@@ -281,7 +281,7 @@ impl SettingsFile {
             )),
             None => None,
         };
-        Ok(Bundle::write(&self.parsed, &hook.registration, policies)?)
+        Ok(Bundle::write(&self.parsed, &hook.spec, policies)?)
     }
 
     /// The same settings with every mode at `deny`.

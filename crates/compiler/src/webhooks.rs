@@ -16,7 +16,7 @@ pub static ALL: &[Hook] = &[
 
 /// The CRD of a webhook's kind, which may live with another webhook for that kind.
 pub fn crd_of(hook: &Hook) -> Option<&'static str> {
-    let kind = |hook: &Hook| (hook.registration.group, hook.registration.kind);
+    let kind = |hook: &Hook| (hook.spec.group, hook.spec.kind);
     ALL.iter()
         .filter(|other| kind(other) == kind(hook))
         .find_map(|other| other.crd)
@@ -38,7 +38,7 @@ pub fn for_policies(phase: Phase) -> &'static Hook {
 
 /// That of the policies that it runs, if it runs any.
 pub fn phase_of(hook: &Hook) -> Option<Phase> {
-    hook.takes_policies.then(|| hook.registration.role.into())
+    hook.takes_policies.then(|| hook.spec.role.into())
 }
 
 /// The names of all the functions.
@@ -54,7 +54,7 @@ pub fn named(function: &str) -> Option<&'static Hook> {
 /// The webhook at a URL path, which may end in a secret.
 pub fn at_path(path: &str) -> Option<&'static Hook> {
     ALL.iter().find(|hook| {
-        let rest = path.strip_prefix(hook.registration.path);
+        let rest = path.strip_prefix(hook.spec.path);
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     })
 }

@@ -11,7 +11,7 @@ mod keys;
 mod selection;
 
 use admission::{
-    Description, FailurePolicy, MatchRule, Mode, PROBE_LABEL, RbacRule, Registration, Route,
+    Description, FailurePolicy, MatchRule, Mode, PROBE_LABEL, RbacRule, WebhookEntry, WebhookSpec,
 };
 use admission_policy::{
     Binding, Entry, EntryFilter, Phase, PolicySet, Reinvocation, ResourceRule, Rule, Scope,
@@ -35,9 +35,9 @@ struct Member<'a> {
 }
 
 /// What the function is called for. Every entry's `matchPolicy` must be `Equivalent`.
-pub fn describe(set: &PolicySet, registration: Registration) -> Description {
-    let mut description = Description::from(registration);
-    description.reach = set
+pub fn describe(set: &PolicySet, spec: WebhookSpec) -> Description {
+    let mut description = Description::from(spec);
+    description.match_rules = set
         .rules()
         .flat_map(Rule::all_match_rules)
         .map(match_rule)
@@ -55,27 +55,25 @@ pub fn describe(set: &PolicySet, registration: Registration) -> Description {
             .rbac
             .insert(RbacRule::new("get", "v1", "namespaces"));
     }
-    description.routes = match registration.role.into() {
+    description.entries = match spec.role.into() {
         Phase::Mutate => mutating(&members),
         Phase::Validate => validating(members, set),
     };
-    if !description.routes.is_empty() {
-        let fails_closed = description.routes.iter().any(|it| it.fails_closed);
-        description
-            .routes
-            .push(probe_entry(registration, fails_closed));
+    if !description.entries.is_empty() {
+        let fails_closed = description.entries.iter().any(|it| it.fails_closed);
+        description.entries.push(probe_entry(spec, fails_closed));
     }
     description
 }
 
-/// The registration with the kind that a probe has.
-pub const fn for_probes(registration: Registration) -> Registration {
-    Registration {
+/// The webhook with the kind that a probe has.
+pub const fn for_probes(spec: WebhookSpec) -> WebhookSpec {
+    WebhookSpec {
         group: "",
         version: "v1",
         kind: "ConfigMap",
         resource: "configmaps",
-        ..registration
+        ..spec
     }
 }
 
@@ -92,7 +90,7 @@ fn members(set: &PolicySet) -> Vec<Member<'_>> {
     members
 }
 
-fn mutating(members: &[Member<'_>]) -> Vec<Route> {
+fn mutating(members: &[Member<'_>]) -> Vec<WebhookEntry> {
     let runs =
         Vec::from_iter(members.chunk_by(|one, next| one.binding.entry == next.binding.entry));
     // The shortest text that is after one run, and not after the next.
@@ -117,10 +115,10 @@ fn mutating(members: &[Member<'_>]) -> Vec<Route> {
 
 /// A policy that only warns must not block its kinds in an outage. So where a key has both, the
 /// bindings that fail open get a second entry, for all that the first is not sent.
-fn validating(mut members: Vec<Member<'_>>, set: &PolicySet) -> Vec<Route> {
+fn validating(mut members: Vec<Member<'_>>, set: &PolicySet) -> Vec<WebhookEntry> {
     let order = |it: &Member<'_>| (it.binding.entry.clone(), !it.fails_closed());
     members.sort_by_key(order);
-    let mut entries = Vec::<Route>::new();
+    let mut entries = Vec::<WebhookEntry>::new();
     let mut earlier: &[Member<'_>] = &[];
     for group in members.chunk_by(|one, next| order(one) == order(next)) {
         let (first, key) = (group[0], &group[0].binding.entry);
@@ -144,7 +142,7 @@ fn validating(mut members: Vec<Member<'_>>, set: &PolicySet) -> Vec<Route> {
     entries
 }
 
-fn entry(members: &[Member<'_>], id: String, selector: Selector) -> Route {
+fn entry(members: &[Member<'_>], id: String, selector: Selector) -> WebhookEntry {
     let first = members[0];
     let filter = match members
         .iter()
@@ -156,7 +154,7 @@ fn entry(members: &[Member<'_>], id: String, selector: Selector) -> Route {
             ..EntryFilter::default()
         },
     };
-    let mut entry = Route::default();
+    let mut entry = WebhookEntry::default();
     entry.name.clone_from(&first.binding.entry);
     entry.id = id;
     entry.rules = webhook_rules(members).into_iter().map(match_rule).collect();
@@ -171,7 +169,7 @@ fn entry(members: &[Member<'_>], id: String, selector: Selector) -> Route {
         .unwrap_or_default();
     entry
         .conditions
-        .extend(excluding_condition(members).map(|it| ("not-withheld", it)));
+        .extend(excluding_condition(members).map(|it| ("not-an-excluded-resource", it)));
     entry
         .conditions
         .extend(filter.condition.map(|it| ("its-conditions", it)));
@@ -183,7 +181,7 @@ fn entry(members: &[Member<'_>], id: String, selector: Selector) -> Route {
 
 /// A webhook's rules have no `resourceNames`. One that is for some names in `v2` would so take every
 /// `v2` write unconverted, from a rule for all names in `v1`. Those names get an entry of their own.
-fn split_by_resource_names(whole: Route, members: &[Member<'_>]) -> Vec<Route> {
+fn split_by_resource_names(whole: WebhookEntry, members: &[Member<'_>]) -> Vec<WebhookEntry> {
     let all = Vec::from_iter(members.iter().flat_map(|it| it.match_rules()));
     let hides_another = |rule: &&ResourceRule| {
         let is_hidden = |other: &ResourceRule| {
@@ -215,14 +213,12 @@ fn split_by_resource_names(whole: Route, members: &[Member<'_>]) -> Vec<Route> {
     vec![for_the_others, for_the_names]
 }
 
-fn probe_entry(registration: Registration, fails_closed: bool) -> Route {
-    let mut entry = Description::from(for_probes(registration))
-        .routes
-        .swap_remove(0);
+fn probe_entry(spec: WebhookSpec, fails_closed: bool) -> WebhookEntry {
+    let mut entry = Description::from(for_probes(spec)).entries.swap_remove(0);
     // Only its own, or its outage would block the probe of the other policy function.
     let is_probe = format!(
         "request.dryRun && object.metadata.?labels[?'{PROBE_LABEL}'].orValue('') == '{}'",
-        registration.function
+        spec.function
     );
     (entry.name, entry.id) = (PROBE_ENTRY.to_owned(), PROBE_ENTRY.to_owned());
     entry.conditions = [("is-a-probe", is_probe)].into();

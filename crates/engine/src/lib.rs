@@ -23,8 +23,8 @@ mod version_1;
 mod webhook;
 
 use admission::{
-    Guard, Hook, Lookups, Probe, Registration, Reviewer, Role, SectionSchema, Settings,
-    SettingsError,
+    Guard, Hook, Lookups, Probe, Reviewer, Role, SectionSchema, Settings, SettingsError,
+    WebhookSpec,
 };
 use admission_policy::{Modes, Phase, PolicySet};
 use schemars::JsonSchema;
@@ -85,10 +85,10 @@ fn from_store(
     store: Store,
     lookups: Lookups<'_>,
 ) -> Result<Reviewer, SettingsError> {
-    let registration = registration(phase);
-    Reviewer::dynamic(registration, settings, |own: Section| {
+    let spec = spec(phase);
+    Reviewer::dynamic(spec, settings, |own: Section| {
         Ok(PolicyWebhook::new(
-            registration,
+            spec,
             store.with_modes(own.modes),
             lookups,
         ))
@@ -104,15 +104,15 @@ const fn phase<const MUTATES: bool>() -> Phase {
 }
 
 const fn hook<const MUTATES: bool>() -> Hook {
-    let own = registration(phase::<MUTATES>());
+    let own = spec(phase::<MUTATES>());
     Hook {
-        registration: own,
-        schema: || SectionSchema::dynamic::<Section>(&registration(phase::<MUTATES>())),
+        spec: own,
+        schema: || SectionSchema::dynamic::<Section>(&spec(phase::<MUTATES>())),
         build: |settings, lookups| from_bundle(phase::<MUTATES>(), settings, lookups),
         probe: Probe {
-            registration: entries::for_probes(own),
-            spec: "",
-            route: PROBE_ENTRY,
+            spec: entries::for_probes(own),
+            object_spec: "",
+            entry_id: PROBE_ENTRY,
         },
         crd: None,
         reader: None,
@@ -121,7 +121,7 @@ const fn hook<const MUTATES: bool>() -> Hook {
     }
 }
 
-const fn registration(phase: Phase) -> Registration {
+const fn spec(phase: Phase) -> WebhookSpec {
     let (function, name, path, role) = match phase {
         // Each entry says for itself whether it is reinvoked.
         Phase::Mutate => (
@@ -137,7 +137,7 @@ const fn registration(phase: Phase) -> Registration {
             Role::Validate,
         ),
     };
-    Registration {
+    WebhookSpec {
         function,
         name,
         path,

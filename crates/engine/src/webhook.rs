@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use admission::{
     Cause, Context, Description, DynWebhook, Evaluation, Lookups, MEASURE_LABEL, Mode, ModeOf,
-    NEAR_LIMIT_RULE, Outcome, PolicyDetails, Registration, Request, RuleResult, Unreadable,
-    Violation,
+    NEAR_LIMIT_RULE, Outcome, PolicyDetails, Request, RuleResult, Unreadable, Violation,
+    WebhookSpec,
 };
 use admission_policy::{Attributes, Entry, Phase, Trigger, Unmatchable};
 use admission_value::memory;
@@ -23,7 +23,7 @@ use crate::store::Store;
 const TIME_TO_EVALUATE: Duration = Duration::from_millis(100);
 
 pub struct PolicyWebhook {
-    registration: Registration,
+    spec: WebhookSpec,
     store: Store,
     fetcher: Option<Fetcher>,
 }
@@ -32,7 +32,7 @@ impl DynWebhook for PolicyWebhook {
     fn description(&self) -> Description {
         // In a function only a probe asks, and that reports a policy that cannot be read.
         let set = self.store.all().unwrap_or_else(|_| self.store.loaded());
-        entries::describe(&set, self.registration)
+        entries::describe(&set, self.spec)
     }
 
     fn evaluate<'a>(
@@ -41,7 +41,7 @@ impl DynWebhook for PolicyWebhook {
         context: &'a Context,
         mode_of: ModeOf<'a>,
     ) -> BoxFuture<'a, Evaluation> {
-        match request.host.route {
+        match request.host.entry_id {
             Some(PROBE_ENTRY) => Box::pin(self.probe(request, context)),
             _ => Box::pin(
                 self.evaluate_in_rounds(request, context, mode_of)
@@ -52,10 +52,10 @@ impl DynWebhook for PolicyWebhook {
 }
 
 impl PolicyWebhook {
-    pub fn new(registration: Registration, store: Store, lookups: Lookups<'_>) -> Self {
+    pub fn new(spec: WebhookSpec, store: Store, lookups: Lookups<'_>) -> Self {
         let fetcher = Fetcher::new(lookups);
         Self {
-            registration,
+            spec,
             store,
             fetcher,
         }
@@ -71,8 +71,10 @@ impl PolicyWebhook {
             .store
             .for_request(&Attributes::of(request)?)
             .map_err(Stopped::Damaged)?;
-        let (host, phase) = (request.host, Phase::from(self.registration.role));
-        let entry = host.route.map(|id| Entry::parse(id, phase, &set.entries));
+        let (host, phase) = (request.host, Phase::from(self.spec.role));
+        let entry = host
+            .entry_id
+            .map(|id| Entry::parse(id, phase, &set.entries));
         let mut fetched = Fetched::default();
         // Each round answers more, and the fetcher answers only so many.
         loop {

@@ -96,7 +96,7 @@ pub fn built_in_webhooks() -> Result<Value> {
         // The chart applies its `settings` to these, and cannot compute a provenance annotation.
         webhook.configuration["metadata"]["annotations"] = json!({});
         configurations.push(webhook.configuration);
-        if webhook.hook.registration.guard != Guard::Nothing {
+        if webhook.hook.spec.guard != Guard::Nothing {
             guarded.push(webhook.hook.function());
         }
     }

@@ -105,7 +105,7 @@ impl Cluster {
 
     /// Whether the cluster knows the kind that a webhook is for.
     pub async fn serves(&self, hook: &Hook) -> Result<bool> {
-        let probed = &hook.probe.registration;
+        let probed = &hook.probe.spec;
         self.has_kind(&probed.api_version(), probed.kind).await
     }
 

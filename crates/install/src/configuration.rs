@@ -6,7 +6,7 @@ mod live;
 
 use std::collections::BTreeSet;
 
-use admission::{PROBE_LABEL, RbacRule, Registration, Route};
+use admission::{PROBE_LABEL, RbacRule, WebhookEntry, WebhookSpec};
 use admission_compiler::install::webhook::{
     self, FAILURE_POLICY_ANNOTATION, LOOKUPS_ANNOTATION, NAME_PREFIX,
 };
@@ -71,10 +71,10 @@ impl Configuration {
 
     /// What [`Self::new`] made for `hook`, with each entry calling `address`.
     pub fn with_address(&self, hook: &Hook, address: &Address) -> Self {
-        let (mut new, registration) = (self.clone(), &hook.registration);
+        let (mut new, spec) = (self.clone(), &hook.spec);
         for entry in new.webhooks_mut() {
-            let id = id_of(entry, registration).to_owned();
-            let url = |base| url_of(base, registration, &id, address.secret.as_deref());
+            let id = id_of(entry, spec).to_owned();
+            let url = |base| url_of(base, spec, &id, address.secret.as_deref());
             entry["clientConfig"] = match &address.target {
                 Target::Url(base) => json!({"url": url(base)}),
                 Target::Service {
@@ -218,10 +218,10 @@ impl Configuration {
     }
 
     /// Points every entry at the endpoint `base`, with this path secret.
-    pub fn set_urls(&mut self, base: &str, registration: &Registration, secret: &str) {
-        let without = Route::path_without(self.disabled_policies());
+    pub fn set_urls(&mut self, base: &str, spec: &WebhookSpec, secret: &str) {
+        let without = WebhookEntry::path_without(self.disabled_policies());
         for webhook in self.webhooks_mut() {
-            let mut url = url_of(base, registration, id_of(webhook, registration), None);
+            let mut url = url_of(base, spec, id_of(webhook, spec), None);
             if entry::is_copy(webhook) {
                 url += &without;
             }

@@ -229,15 +229,11 @@ impl Doctor<'_> {
 }
 
 fn crd(hook: &Hook, is_served: bool) -> Check {
-    let kind = format!(
-        "{} {}",
-        hook.registration.api_version(),
-        hook.registration.kind
-    );
+    let kind = format!("{} {}", hook.spec.api_version(), hook.spec.kind);
     if is_served {
         return Check::ok("CRD", format!("the cluster serves {kind}"));
     }
-    let file = hook.registration.kind.to_lowercase();
+    let file = hook.spec.kind.to_lowercase();
     Check::fail(
         "CRD",
         format!("the cluster does not serve {kind}"),

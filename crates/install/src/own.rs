@@ -83,7 +83,7 @@ fn exemption(rules: &Value) -> Option<String> {
         };
         by_admitctl.extend(is(group, resource).map(|it| format!("{it}{only} && {}", named(names))));
     }
-    let mut probed = webhooks::ALL.iter().map(|hook| &hook.probe.registration);
+    let mut probed = webhooks::ALL.iter().map(|hook| &hook.probe.spec);
     if probed.any(|it| could_match(rules, it.group, it.resource)) {
         by_admitctl.push(format!("request.dryRun && {}", named(&[MARKER, PROBE])));
     }

@@ -20,7 +20,7 @@ pub async fn read(arn: &str) -> Result<String> {
 /// Hides what follows a webhook's path. The API server quotes the whole URL when a call fails.
 pub fn redact(text: &str) -> String {
     webhooks::ALL.iter().fold(text.to_owned(), |text, hook| {
-        let path = format!("{}/", hook.registration.path);
+        let path = format!("{}/", hook.spec.path);
         let mut pieces = text.split(&path);
         let start = pieces.next().unwrap_or_default().to_owned();
         pieces.fold(start, |done, piece| {

@@ -53,19 +53,19 @@ impl Probe {
 
 /// An object that passes its schema, and asks for a [`Report`].
 pub fn object(hook: &Hook) -> Value {
-    let kind = &hook.probe.registration;
+    let kind = &hook.probe.spec;
     let labels = json!({PROBE_LABEL: hook.function(), REPORT_LABEL: ""});
     let mut object = json!({"apiVersion": kind.api_version(), "kind": kind.kind, "metadata": {"name": own::PROBE, "labels": labels}});
-    if !hook.probe.spec.is_empty() {
+    if !hook.probe.object_spec.is_empty() {
         object["spec"] =
-            serde_json::from_str(hook.probe.spec).expect("a probe's spec is constant JSON");
+            serde_json::from_str(hook.probe.object_spec).expect("a probe's spec is constant JSON");
     }
     object
 }
 
 /// The review that [`dry_run`] leads to, for calling [`url`] directly.
 pub fn review(hook: &Hook) -> Value {
-    let kind = &Kind::from(&hook.probe.registration);
+    let kind = &Kind::from(&hook.probe.spec);
     let subject = Subject {
         kind,
         object: object(hook),
@@ -77,7 +77,7 @@ pub fn review(hook: &Hook) -> Value {
 
 /// The URL at which a probe's review is answered.
 pub fn url(base: &str, hook: &Hook, secret: Option<&str>) -> String {
-    url_of(base, &hook.registration, hook.probe.route, secret)
+    url_of(base, &hook.spec, hook.probe.entry_id, secret)
 }
 
 /// Has the API server pretend to create a probe object. A function signs its answer with a warning.
@@ -101,7 +101,7 @@ pub async fn dry_run_of(
     if !cluster.serves(hook).await? {
         return Ok(Probe::KindMissing);
     }
-    let kind = Kind::from(&hook.probe.registration);
+    let kind = Kind::from(&hook.probe.spec);
     let path =
         DynamicObject::url_path(&resource_of(&kind), kind.is_namespaced.then_some(namespace));
     let request = Request::post(format!("{path}?dryRun=All"))
@@ -153,7 +153,7 @@ impl Answer<'_> {
             return Probe::Reached(report);
         }
         let origin = address
-            .split_once(&format!("{}/", hook.registration.path))
+            .split_once(&format!("{}/", hook.spec.path))
             .map_or(address, |(start, _)| start);
         let is_our_call = |reason: &&str| !reason.contains("Post \"") || reason.contains(origin);
         match (
@@ -176,12 +176,12 @@ impl Answer<'_> {
     fn after(&self, phrase: &str, hook: &Hook) -> Option<&str> {
         let (_, rest) = self.refusal?.split_once(phrase)?;
         let (name, rest) = rest.strip_prefix('"')?.split_once('"')?;
-        is_entry_of(name, &hook.registration).then_some(rest)
+        is_entry_of(name, &hook.spec).then_some(rest)
     }
 
     /// A request that one of our validators stopped has been past every mutator.
     fn went_past(&self, hook: &Hook) -> bool {
-        let is_validator = |hook: &Hook| hook.registration.role == Role::Validate;
+        let is_validator = |hook: &Hook| hook.spec.role == Role::Validate;
         !is_validator(hook)
             && webhooks::ALL
                 .iter()

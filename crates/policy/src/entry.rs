@@ -11,7 +11,7 @@
 
 use std::collections::BTreeMap;
 
-use admission::Route;
+use admission::WebhookEntry;
 
 use crate::rule::Phase;
 
@@ -51,7 +51,7 @@ impl Entry {
     pub fn mutating_id(key: &str, from: &str, to: &str) -> String {
         let ends = format!("{from}\0{to}");
         let segments = ends.as_bytes().chunks(BYTES_IN_A_SEGMENT).map(hex::encode);
-        Self::validating_id(key, &Vec::from_iter(segments).join(Route::PREFIX))
+        Self::validating_id(key, &Vec::from_iter(segments).join(WebhookEntry::PREFIX))
     }
 
     /// What orders mutations. A space sorts before any character of a name.
@@ -65,8 +65,8 @@ impl Entry {
         let (key, rest) = id.split_at_checked(PLAIN_KEY.len()).unwrap_or((id, ""));
         let key = if key == PLAIN_KEY { "" } else { key };
         let range = || {
-            let ends =
-                String::from_utf8(hex::decode(rest.replace(Route::PREFIX, "")).ok()?).ok()?;
+            let ends = String::from_utf8(hex::decode(rest.replace(WebhookEntry::PREFIX, "")).ok()?)
+                .ok()?;
             let (from, to) = ends.split_once('\0')?;
             Some(EntryScope::Range(from.to_owned(), to.to_owned()))
         };
@@ -113,9 +113,9 @@ mod tests {
     #[test]
     fn a_long_range_fits_in_a_services_path() {
         let [from, to] = ["a", "b"].map(|it| it.repeat(300));
-        let path = Route::path_of(&Entry::mutating_id("", &from, &to)) + "/s3cret";
+        let path = WebhookEntry::path_of(&Entry::mutating_id("", &from, &to)) + "/s3cret";
         assert!(path.split('/').all(|segment| segment.len() <= 253));
-        let (id, _, rest) = Route::split_path(&path);
+        let (id, _, rest) = WebhookEntry::split_path(&path);
         assert_eq!(
             (scope(id, Phase::Mutate), rest),
             (EntryScope::Range(from, to), "/s3cret")

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use admission::{Decision, Request, Reviewer, Route};
+use admission::{Decision, Request, Reviewer, WebhookEntry};
 use http::header::{ALLOW, CONTENT_TYPE};
 use http::{HeaderValue, Response, StatusCode};
 use jiff::Timestamp;
@@ -46,7 +46,7 @@ struct HttpError(StatusCode, String);
 impl Endpoint {
     /// Serves `reviewer` at its registered path, followed by one of `secrets`.
     pub fn new(reviewer: Reviewer, secrets: PathSecrets) -> Self {
-        let log = Log::new(reviewer.registration().function);
+        let log = Log::new(reviewer.spec().function);
         Self {
             reviewer,
             secrets,
@@ -61,18 +61,18 @@ impl Endpoint {
 
     /// Whether `path` is this endpoint's, secret included.
     pub fn serves(&self, path: &str) -> bool {
-        self.route(path).is_some()
+        self.read_path(path).is_some()
     }
 
     /// The id of the route that `path` is for, and the policies that it leaves out, if it is this
     /// endpoint's. The plain route's id is empty.
-    pub fn route<'p>(&self, path: &'p str) -> Option<(&'p str, Vec<&'p str>)> {
-        let registration = self.reviewer.registration();
-        if self.secrets.admits(path, registration.path) {
+    pub fn read_path<'p>(&self, path: &'p str) -> Option<(&'p str, Vec<&'p str>)> {
+        let spec = self.reviewer.spec();
+        if self.secrets.admits(path, spec.path) {
             return Some(("", Vec::new()));
         }
-        let (id, disabled, secret) = Route::split_path(path.strip_prefix(registration.path)?);
-        (!registration.has_one_kind() && self.secrets.admits(secret, "")).then_some((id, disabled))
+        let (id, disabled, secret) = WebhookEntry::split_path(path.strip_prefix(spec.path)?);
+        (!spec.has_one_kind() && self.secrets.admits(secret, "")).then_some((id, disabled))
     }
 
     /// Answers a call, and logs one line.
@@ -87,16 +87,16 @@ impl Endpoint {
         tell: impl FnOnce(&Decision, Duration),
     ) -> Response<String> {
         let started = Instant::now();
-        let Some((route, disabled_policies)) = self.route(call.path) else {
+        let Some((entry_id, disabled_policies)) = self.read_path(call.path) else {
             return self.refuse(StatusCode::NOT_FOUND, "no webhook has this path");
         };
         let mut request = match Self::accept(call) {
             Ok(request) => request,
             Err(HttpError(status, cause)) => return self.refuse(status, &cause),
         };
-        request.host.route = Some(route);
+        request.host.entry_id = Some(entry_id);
         request.host.disabled_policies = &disabled_policies;
-        let timeout = self.reviewer.registration().timeout_seconds;
+        let timeout = self.reviewer.spec().timeout_seconds;
         let deadline = started + deadline::budget(call.query, timeout, call.time_left);
         let now = Timestamp::now();
         let decision = self.reviewer.review(&request, now, deadline).await;

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::time::SystemTime;
 use std::{env, io};
 
-use admission::{Registration, Reviewer, Settings, SettingsError, Webhook};
+use admission::{Reviewer, Settings, SettingsError, Webhook, WebhookSpec};
 use http::StatusCode;
 use lambda_http::{LambdaEvent, lambda_runtime, service_fn};
 use tracing::Level;
@@ -40,16 +40,16 @@ enum Fatal {
 
 /// A function's whole `main`: reads the environment, builds the webhook, and serves it for good.
 pub fn run<W: Webhook>(build: impl FnOnce(W::Settings) -> W) -> ExitCode {
-    run_dynamic(&W::REGISTRATION, |settings| Reviewer::new(settings, build))
+    run_dynamic(&W::SPEC, |settings| Reviewer::new(settings, build))
 }
 
 /// As [`run`], for a function that builds its own [`Reviewer`].
 pub fn run_dynamic(
-    registration: &Registration,
+    spec: &WebhookSpec,
     build: impl FnOnce(&Settings) -> Result<Reviewer, SettingsError>,
 ) -> ExitCode {
     init_logging(io::stderr.with_max_level(Level::ERROR).or_else(io::stdout));
-    let webhook = registration.function;
+    let webhook = spec.function;
     let Err(fatal) = start(|| settings::load(webhook, build)) else {
         return ExitCode::SUCCESS;
     };

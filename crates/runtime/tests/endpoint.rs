@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::io::{self, Write};
 
 use admission::testing::{create, reviewer};
-use admission::{Context, Evaluation, Guard, Registration, Request, Role, Violation, Webhook};
+use admission::{Context, Evaluation, Guard, Request, Role, Violation, Webhook, WebhookSpec};
 use admission_runtime::{Call, Endpoint, MAX_BODY_BYTES, init_logging};
 use http::Response;
 use serde_json::{Map, Value, json};
@@ -17,7 +17,7 @@ use serde_json::{Map, Value, json};
 struct Obedient;
 
 impl Webhook for Obedient {
-    const REGISTRATION: Registration = Registration {
+    const SPEC: WebhookSpec = WebhookSpec {
         function: "obedient",
         name: "obedient.example.com",
         path: "/obey",
@@ -68,10 +68,7 @@ fn endpoint(settings: Value) -> Endpoint {
 }
 
 fn order(what: Option<&str>) -> Value {
-    create(
-        &Obedient::REGISTRATION,
-        json!({"do": what, "env": "hunter2"}),
-    )
+    create(&Obedient::SPEC, json!({"do": what, "env": "hunter2"}))
 }
 
 fn post(body: &[u8]) -> Call<'_> {

@@ -73,7 +73,7 @@ impl Hosted {
         let endpoints = self.0.read().unwrap_or_else(PoisonError::into_inner);
         endpoints
             .iter()
-            .find(|it| it.reviewer().registration().function == function)
+            .find(|it| it.reviewer().spec().function == function)
             .cloned()
     }
 

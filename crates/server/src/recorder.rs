@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use admission::Route;
+use admission::WebhookEntry;
 use admission_runtime::{Call, Endpoint};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -30,19 +30,19 @@ impl Recorder {
 
     /// Blocks, so that each thread holds the copies of only one review at a time.
     pub fn save(&self, endpoint: &Endpoint, call: &Call<'_>, reply: &str) -> Result<()> {
-        let registration = endpoint.reviewer().registration();
+        let spec = endpoint.reviewer().spec();
         // Nothing that a caller chose is in the name, and the path secret is not in the event.
         let number = self.saved.fetch_add(1, Ordering::Relaxed);
         let name = format!(
             "{}-{number:06}.json",
             Timestamp::now().strftime("%Y%m%dT%H%M%SZ")
         );
-        let folder = self.folder.join(registration.function);
+        let folder = self.folder.join(spec.function);
         let file = folder.join(name);
-        let (id, disabled) = endpoint.route(call.path).unwrap_or_default();
-        let route = Route::path_of(id) + &Route::path_without(disabled);
+        let (id, disabled) = endpoint.read_path(call.path).unwrap_or_default();
+        let entry_path = WebhookEntry::path_of(id) + &WebhookEntry::path_without(disabled);
         let event = event::wrap(
-            &format!("{}{route}", registration.path),
+            &format!("{}{entry_path}", spec.path),
             call.query,
             &String::from_utf8_lossy(call.body),
         );

@@ -77,7 +77,7 @@ impl Routes {
         let diagnostics = self.diagnostics.clone();
         let answered = lane.run(async move {
             let call = call(&head, &buffer.body);
-            let function = endpoint.reviewer().registration().function;
+            let function = endpoint.reviewer().spec().function;
             let response = endpoint
                 .respond_and_tell(call, |decision, took| {
                     metrics.review(function, decision, took)

@@ -31,8 +31,8 @@ fn render(block: &str, hook: &Hook) -> Result<String> {
     let variables = context! {
         id => logical_id(hook),
         name => hook.function(),
-        path => hook.registration.path,
-        timeout => hook.registration.timeout_seconds,
+        path => hook.spec.path,
+        timeout => hook.spec.timeout_seconds,
         reads_cluster => hook.needs_cluster(),
         takes_policies => hook.takes_policies,
     };

@@ -6,9 +6,7 @@
 
 mod settings;
 
-use admission::{
-    Context, Evaluation, Field, Guard, Registration, Request, Reviewer, Role, Webhook,
-};
+use admission::{Context, Evaluation, Field, Guard, Request, Reviewer, Role, Webhook, WebhookSpec};
 use admission::{Hook, Probe};
 pub use settings::Settings;
 
@@ -25,7 +23,7 @@ pub const HOOK: Hook = Hook::of::<DeploymentMutate>(Probe::WORKLOAD, |settings, 
 pub struct DeploymentMutate(Settings);
 
 impl Webhook for DeploymentMutate {
-    const REGISTRATION: Registration = Registration {
+    const SPEC: WebhookSpec = WebhookSpec {
         function: "deployment-mutate",
         name: "mdeployment.kb.io",
         path: "/mutate",

@@ -24,8 +24,8 @@ fn stored() -> Value {
 /// The patch, as `[path, value]` pairs.
 fn patch(section: &Value, old: Option<Value>, new: Value) -> Value {
     let review = match old {
-        Some(old) => update(&DeploymentMutate::REGISTRATION, old, new),
-        None => create(&DeploymentMutate::REGISTRATION, new),
+        Some(old) => update(&DeploymentMutate::SPEC, old, new),
+        None => create(&DeploymentMutate::SPEC, new),
     };
     let reviewer = reviewer(json!({"deployment-mutate": section}), DeploymentMutate::new).unwrap();
     let decision = decide(&reviewer, &review);

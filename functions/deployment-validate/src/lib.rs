@@ -3,8 +3,8 @@
 //! The main type is [`DeploymentValidate`]. It reads only the request, and makes no lookup.
 
 use admission::{
-    Context, Evaluation, Field, Guard, Registration, Request, Reviewer, Role, Unreadable,
-    Violation, Webhook,
+    Context, Evaluation, Field, Guard, Request, Reviewer, Role, Unreadable, Violation, Webhook,
+    WebhookSpec,
 };
 use admission::{Hook, Probe};
 use schemars::JsonSchema;
@@ -33,7 +33,7 @@ pub struct Settings {
 }
 
 impl Webhook for DeploymentValidate {
-    const REGISTRATION: Registration = Registration {
+    const SPEC: WebhookSpec = WebhookSpec {
         function: "deployment-validate",
         name: "vdeployment.kb.io",
         path: "/validate",

@@ -35,7 +35,7 @@ fn evaluate(section: Value, review: &Value) -> Decision {
 }
 
 fn creating(object: Value) -> Value {
-    create(&DeploymentValidate::REGISTRATION, object)
+    create(&DeploymentValidate::SPEC, object)
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn an_existing_violator_passes_until_its_pod_spec_changes() {
         let new = with(old.clone(), &[change]);
         let decision = evaluate(
             json!({}),
-            &update(&DeploymentValidate::REGISTRATION, old.clone(), new),
+            &update(&DeploymentValidate::SPEC, old.clone(), new),
         );
         assert_eq!(decision.message(), message);
         assert!(decision.warnings[0].contains(POD_FIELD));

@@ -2,7 +2,7 @@
 //!
 //! The main type is [`NeoSetMutate`]. It reads only the request, and makes no lookup.
 
-use admission::{Context, Evaluation, Guard, Registration, Request, Reviewer, Role, Webhook};
+use admission::{Context, Evaluation, Guard, Request, Reviewer, Role, Webhook, WebhookSpec};
 use admission::{Hook, Probe};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -22,7 +22,7 @@ pub struct NeoSetMutate;
 pub struct Settings {}
 
 impl Webhook for NeoSetMutate {
-    const REGISTRATION: Registration = Registration {
+    const SPEC: WebhookSpec = WebhookSpec {
         function: "neoset-mutate",
         name: "mneoset.kb.io",
         path: "/mutate-apps-neo-io-v1alpha1-neoset",

@@ -33,10 +33,7 @@ fn complete() -> Value {
 
 fn mutate(object: Value) -> Value {
     let reviewer = reviewer(json!({}), NeoSetMutate::new).unwrap();
-    let decision = decide(
-        &reviewer,
-        &create(&NeoSetMutate::REGISTRATION, object.clone()),
-    );
+    let decision = decide(&reviewer, &create(&NeoSetMutate::SPEC, object.clone()));
     assert!(decision.is_allowed());
     let changes: Vec<_> = decision
         .patch
@@ -95,7 +92,7 @@ fn leaves_zeros_other_values_and_mistyped_fields_alone() {
 
 #[test]
 fn a_general_mode_does_not_switch_the_defaults_off() {
-    let review = create(&NeoSetMutate::REGISTRATION, json!({}));
+    let review = create(&NeoSetMutate::SPEC, json!({}));
     for (settings, is_patched) in [
         (json!({"mode": "audit"}), true),
         (json!({"neoset-mutate": {"mode": "audit"}}), false),

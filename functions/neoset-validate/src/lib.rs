@@ -6,11 +6,11 @@
 mod effective_request;
 mod messages;
 mod rules;
+mod schemas;
 mod settings;
-mod shapes;
 mod updates;
 
-use admission::{Context, Evaluation, Guard, Registration, Request, Reviewer, Role, Webhook};
+use admission::{Context, Evaluation, Guard, Request, Reviewer, Role, Webhook, WebhookSpec};
 use admission::{Hook, Probe};
 
 use crate::messages::Messages;
@@ -57,7 +57,7 @@ pub const HOOK: Hook = Hook {
 pub struct NeoSetValidate(Settings);
 
 impl Webhook for NeoSetValidate {
-    const REGISTRATION: Registration = Registration {
+    const SPEC: WebhookSpec = WebhookSpec {
         function: "neoset-validate",
         name: "vneoset.kb.io",
         path: "/validate-apps-neo-io-v1alpha1-neoset",

@@ -1,18 +1,18 @@
 //! The rules that compare an update with the stored object. The first that fails is the whole
 //! answer, unless an exemption lifts it.
 
-use admission::{Field, Shape, Violation};
+use admission::{Field, Schema, Violation};
 
 use crate::messages::Messages;
 use crate::settings::ScaleDown;
-use crate::{DEFAULT_REPLICAS, shapes};
+use crate::{DEFAULT_REPLICAS, schemas};
 
-const IMMUTABLE: [(&str, &str, Shape); 2] = [
-    ("selector-immutable", "selector", shapes::SELECTOR),
+const IMMUTABLE: [(&str, &str, Schema); 2] = [
+    ("selector-immutable", "selector", schemas::SELECTOR),
     (
         "claims-immutable",
         "volumeClaimTemplates",
-        shapes::CLAIM_TEMPLATES,
+        schemas::CLAIM_TEMPLATES,
     ),
 ];
 
@@ -21,9 +21,9 @@ pub fn immutable_fields<'a>(
     old_spec: &Field<'a>,
     messages: Messages,
 ) -> impl Iterator<Item = Violation> {
-    IMMUTABLE.iter().filter_map(move |(rule, key, shape)| {
+    IMMUTABLE.iter().filter_map(move |(rule, key, schema)| {
         let field = spec.get(key);
-        let violation = match field.differs_as(&old_spec.get(key), shape) {
+        let violation = match field.differs_as(&old_spec.get(key), schema) {
             Ok(false) => return None,
             Ok(true) => Violation::forbidden(rule, &field, messages.immutable(key))
                 .fix("restore the stored value, or create a new NeoSet"),

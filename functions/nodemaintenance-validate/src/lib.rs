@@ -26,7 +26,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use admission::{
-    Context, Evaluation, Field, Guard, Operation, Registration, Request, Role, Unreadable, Webhook,
+    Context, Evaluation, Field, Guard, Operation, Request, Role, Unreadable, Webhook, WebhookSpec,
 };
 use admission_cluster::ApiServer;
 use jiff::Timestamp;
@@ -51,7 +51,7 @@ enum Backend {
 }
 
 impl Webhook for NodeMaintenanceValidate {
-    const REGISTRATION: Registration = Registration {
+    const SPEC: WebhookSpec = WebhookSpec {
         function: "nodemaintenance-validate",
         name: "vnodemaintenance.kb.io",
         path: "/validate-nodemaintenance-medik8s-io-v1beta1-nodemaintenance",
@@ -141,7 +141,7 @@ impl NodeMaintenanceValidate {
         } else {
             &name
         };
-        let access = match (request.is_dry_run(), request.host.route) {
+        let access = match (request.is_dry_run(), request.host.entry_id) {
             (false, _) => LeaseAccess::Write,
             (true, Some(_)) => LeaseAccess::Read,
             (true, None) => LeaseAccess::Skip,

@@ -4,7 +4,7 @@ use admission::Lookups;
 use policy_mutate::HOOK;
 
 fn main() -> std::process::ExitCode {
-    admission_runtime::run_dynamic(&HOOK.registration, |settings| {
+    admission_runtime::run_dynamic(&HOOK.spec, |settings| {
         (HOOK.build)(settings, Lookups::Environment)
     })
 }

@@ -15,7 +15,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Exemption, Settings, SettingsError};
-use crate::{Registration, quote};
+use crate::{WebhookSpec, quote};
 
 /// The version that is written. Version 1 has its policies inside `compiled`, and is still read.
 const VERSION: u32 = 2;
@@ -81,7 +81,7 @@ impl<'a> Bundle<'a> {
     /// The text of the bundle of `webhook`. It has policies if it is given them with their sources.
     pub fn write(
         settings: &Settings,
-        webhook: &Registration,
+        webhook: &WebhookSpec,
         policies: Option<(Compiled, Box<RawValue>)>,
     ) -> serde_json::Result<String> {
         let exemptions = settings

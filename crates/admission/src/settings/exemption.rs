@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::globs::{EMPTY_LIST, Globs};
 use crate::text::quote;
-use crate::{Guard, Registration, Request, workloads};
+use crate::{Guard, Request, WebhookSpec, workloads};
 
 /// Exempts the requests that match `namespaces`, `names` and one of the subjects (`users`,
 /// `groups`, `serviceAccounts`), as far as those are given. All take the wildcards `*` and `?`.
@@ -180,7 +180,7 @@ impl Exemption {
         }
     }
 
-    pub(super) fn check_scope(&self, webhook: &Registration) -> Result<(), String> {
+    pub(super) fn check_scope(&self, webhook: &WebhookSpec) -> Result<(), String> {
         if !webhook.has_one_kind() && self.namespaces.is_none() {
             Ok(())
         } else if webhook.namespaced {
@@ -204,7 +204,7 @@ impl Exemption {
         Ok(())
     }
 
-    pub(super) fn can_relax(&self, webhook: &Registration) -> bool {
+    pub(super) fn can_relax(&self, webhook: &WebhookSpec) -> bool {
         match &self.webhooks {
             None => webhook.guard != Guard::Everything,
             Some(named) => named.iter().any(|name| name == webhook.function),
@@ -212,7 +212,7 @@ impl Exemption {
     }
 
     /// This exemption with no word of other functions.
-    pub(super) fn narrowed_to(&self, webhook: &Registration) -> Self {
+    pub(super) fn narrowed_to(&self, webhook: &WebhookSpec) -> Self {
         Self {
             webhooks: self.is_named().then(|| vec![webhook.function.to_owned()]),
             ..self.clone()
@@ -267,7 +267,7 @@ impl Exemption {
             .flat_map(Globs::patterns)
     }
 
-    pub(crate) fn covers_every_request(&self, webhook: &Registration) -> bool {
+    pub(crate) fn covers_every_request(&self, webhook: &WebhookSpec) -> bool {
         // A webhook for any kind sees objects with a namespace and without, and neither key has both.
         let has_both_scopes = self.namespaces.is_none() && self.names.is_none();
         self.expires.is_none()

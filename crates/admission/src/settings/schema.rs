@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::{General, Overrides, Settings};
-use crate::{Registration, Webhook};
+use crate::{Webhook, WebhookSpec};
 
 /// The schema of one webhook's section.
 #[derive(Debug)]
@@ -17,11 +17,11 @@ pub struct SectionSchema {
 impl SectionSchema {
     /// The schema of `W`'s section.
     pub fn of<W: Webhook>() -> Self {
-        Self::dynamic::<W::Settings>(&W::REGISTRATION)
+        Self::dynamic::<W::Settings>(&W::SPEC)
     }
 
     /// The schema of the section that [`Reviewer::dynamic`](crate::Reviewer::dynamic) reads as `Own`.
-    pub fn dynamic<Own: JsonSchema>(webhook: &Registration) -> Self {
+    pub fn dynamic<Own: JsonSchema>(webhook: &WebhookSpec) -> Self {
         let mut properties = properties_of::<Overrides>();
         properties.extend(properties_of::<Own>());
         Self {

@@ -184,10 +184,10 @@ fn lifting_a_rule_keeps_the_patch() {
 
 #[test]
 fn only_an_object_outside_every_namespace_is_exempt_by_its_name_alone() {
-    use admission::{Registration, Reviewer};
+    use admission::{Reviewer, WebhookSpec};
 
     struct AnyKind;
-    const ANY: Registration = Registration {
+    const ANY: WebhookSpec = WebhookSpec {
         group: "*",
         version: "*",
         kind: "*",

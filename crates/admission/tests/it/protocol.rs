@@ -256,11 +256,14 @@ fn a_description_reaches_only_its_own_resource() {
         ("other.com", "widgets"),
     ];
     assert_eq!(
-        asked.map(|(group, resource)| description.reaches(group, resource)),
+        asked.map(|(group, resource)| description.matches_resource(group, resource)),
         [true, false, false]
     );
     assert!(!description.has_side_effects);
-    assert_eq!(["", "a1"].map(admission::Route::path_of), ["", "/route-a1"]);
+    assert_eq!(
+        ["", "a1"].map(admission::WebhookEntry::path_of),
+        ["", "/route-a1"]
+    );
 }
 
 #[test]
@@ -293,9 +296,9 @@ fn each_member_of_a_request_is_its_own() {
 #[test]
 fn a_description_carries_its_rule_and_spares_a_deletion() {
     let description = admission::Description::from(crate::widget::WIDGET);
-    assert_eq!(description.routes[0].rules, description.reach);
+    assert_eq!(description.entries[0].rules, description.match_rules);
     assert!(
-        description.routes[0]
+        description.entries[0]
             .conditions
             .contains_key("not-finishing-a-deletion")
     );

@@ -196,7 +196,7 @@ fn a_slice_holds_only_what_bears_on_its_function_and_reads_back() {
         slice
     );
 
-    let guarded = settings.slice(&Widget::<EVERYTHING>::REGISTRATION);
+    let guarded = settings.slice(&Widget::<EVERYTHING>::SPEC);
     assert_eq!(
         guarded,
         json!({"language": "zh", "exemptions": [own], "widget": section})

@@ -2,7 +2,7 @@
 
 use admission::testing::{create, decide, reviewer};
 use admission::{
-    Context, Decision, Evaluation, Guard, Registration, Request, Reviewer, Role, Violation, Webhook,
+    Context, Decision, Evaluation, Guard, Request, Reviewer, Role, Violation, Webhook, WebhookSpec,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 pub const NOTHING: usize = 0;
 pub const IMMUTABILITY: usize = 1;
 pub const EVERYTHING: usize = 2;
-pub const WIDGET: Registration = Widget::<NOTHING>::REGISTRATION;
+pub const WIDGET: WebhookSpec = Widget::<NOTHING>::SPEC;
 
 pub struct Widget<const GUARD: usize>;
 
@@ -22,7 +22,7 @@ pub struct Own {
 }
 
 impl<const GUARD: usize> Webhook for Widget<GUARD> {
-    const REGISTRATION: Registration = Registration {
+    const SPEC: WebhookSpec = WebhookSpec {
         function: "widget",
         name: "widget.example.com",
         path: "/widget",

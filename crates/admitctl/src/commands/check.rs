@@ -140,11 +140,11 @@ pub async fn run(args: Args) -> Result<Exit> {
     let ours = webhooks::ALL
         .iter()
         .filter(|hook| hook.crd.is_some())
-        .map(|hook| Kind::from(&hook.registration));
-    let (mut kinds, mut namespaces, reach) = (
+        .map(|hook| Kind::from(&hook.spec));
+    let (mut kinds, mut namespaces, match_rules) = (
         Kinds::built_in(ours),
         Namespaces::default(),
-        pipeline.reach(),
+        pipeline.match_rules(),
     );
     let mut known = KnownObjects::default();
     known.is_complete = cluster.is_none() && !args.lookup_from.is_empty();
@@ -158,12 +158,12 @@ pub async fn run(args: Args) -> Result<Exit> {
         definitions
             .iter()
             .for_each(|it| kinds.learn(it.kind.clone()));
-        definitions.retain(|it| reach.covers(&it.kind) || reach.looks_up(&it.kind));
+        definitions.retain(|it| match_rules.covers(&it.kind) || match_rules.looks_up(&it.kind));
         pipeline.definitions = definitions;
         if let Some(cluster) = &cluster {
             // What it fails to tell is guessed, with a warning.
             cluster
-                .kinds(|group| reach.has_group(group))
+                .kinds(|group| match_rules.has_group(group))
                 .await?
                 .into_iter()
                 .flatten()
@@ -172,7 +172,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     let sorter = Sorter {
         kinds,
-        reach,
+        match_rules,
         namespace: args.namespace,
     };
     for manifest in stand_ins
@@ -197,7 +197,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         duplicates: Duplicates::default(),
         asked_for_crds: HashSet::new(),
         known,
-        reach: sorter.reach.clone(),
+        match_rules: sorter.match_rules.clone(),
     };
 
     let mut report = if args.print_mutated {

@@ -317,11 +317,11 @@ async fn is_cleared(
         .flat_map(|plan| &plan.functions)
         .filter(|it| it.starts_enforcing)
     {
-        let registration = &function.hook.registration;
-        if registration.role == admission::Role::Validate && cluster.serves(function.hook).await? {
+        let spec = &function.hook.spec;
+        if spec.role == admission::Role::Validate && cluster.serves(function.hook).await? {
             // The kind's mutator may repair what the validator would deny.
             let mut hooks = plan.map(Plan::hooks).unwrap_or_default();
-            hooks.retain(|hook| hook.registration.kind == registration.kind);
+            hooks.retain(|hook| hook.spec.kind == spec.kind);
             violators += scan::summarize(cluster, &function.settings.enforcing()?, &hooks).await?;
         }
     }

@@ -10,7 +10,7 @@ use admission_manifest::apiserver::kinds::Kind;
 use admission_policy::Phase;
 use anyhow::Result;
 
-use crate::pipeline::Reach;
+use crate::pipeline::MatchRules;
 use crate::terminal;
 
 pub fn pods() -> Kind {
@@ -20,12 +20,12 @@ pub fn pods() -> Kind {
 /// Each resource once: in a version that a rule names, or else in the preferred one.
 pub async fn to_audit(
     cluster: &Cluster,
-    reach: &Reach,
+    match_rules: &MatchRules,
     hooks: &[&Hook],
     settings: &SettingsFile,
 ) -> Result<Vec<Result<Kind>>> {
     let (served, failures): (Vec<_>, Vec<_>) = cluster
-        .kinds(|group| reach.has_group(group))
+        .kinds(|group| match_rules.has_group(group))
         .await?
         .into_iter()
         .partition(Result::is_ok);
@@ -33,9 +33,9 @@ pub async fn to_audit(
         served
             .into_iter()
             .flatten()
-            .filter(|kind| reach.covers(kind)),
+            .filter(|kind| match_rules.covers(kind)),
     );
-    note_absent(&kinds, reach, hooks);
+    note_absent(&kinds, match_rules, hooks);
 
     // No wildcard covers them, so an audit need not be allowed to read them.
     let excluded = BTreeSet::from_iter(
@@ -48,8 +48,8 @@ pub async fn to_audit(
             }),
     );
     let mut seen = HashSet::new();
-    kinds.sort_by_key(|kind| (!reach.names(kind), reach.place_of(kind)));
-    kinds.retain(|kind| reach.names(kind) || !excluded.contains(kind.resource.as_str()));
+    kinds.sort_by_key(|kind| (!match_rules.names(kind), match_rules.place_of(kind)));
+    kinds.retain(|kind| match_rules.names(kind) || !excluded.contains(kind.resource.as_str()));
     kinds.retain(|kind| seen.insert((kind.group.clone(), kind.resource.clone())));
     let kinds = with_owners_after_dependents(kinds);
     Ok(kinds.into_iter().map(Ok).chain(failures).collect())
@@ -70,8 +70,8 @@ fn with_owners_after_dependents(mut kinds: Vec<Kind>) -> Vec<Kind> {
     ordered
 }
 
-fn note_absent(served: &[Kind], reach: &Reach, hooks: &[&Hook]) {
-    let named = reach.rules().filter(|rule| {
+fn note_absent(served: &[Kind], match_rules: &MatchRules, hooks: &[&Hook]) {
+    let named = match_rules.rules().filter(|rule| {
         rule.operations
             .iter()
             .any(|it| ["*", "CREATE", "UPDATE"].contains(&it.as_str()))
@@ -82,14 +82,10 @@ fn note_absent(served: &[Kind], reach: &Reach, hooks: &[&Hook]) {
     for resource in
         BTreeSet::from_iter(plain.filter(|&it| !served.iter().any(|kind| kind.resource == *it)))
     {
-        match hooks
-            .iter()
-            .find(|hook| hook.registration.resource == resource)
-        {
-            Some(hook) => terminal::note(format_args!(
-                "This cluster has no {} CRD",
-                hook.registration.kind
-            )),
+        match hooks.iter().find(|hook| hook.spec.resource == resource) {
+            Some(hook) => {
+                terminal::note(format_args!("This cluster has no {} CRD", hook.spec.kind))
+            }
             None => terminal::note(format_args!("This cluster has no {resource} to list")),
         }
     }

@@ -25,11 +25,11 @@ pub fn write_step(f: &mut fmt::Formatter<'_>, step: &str, details: &[String]) ->
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for hook in &self.left_out {
-            let (function, kind) = (hook.function(), hook.registration.kind);
+            let (function, kind) = (hook.function(), hook.spec.kind);
             writeln!(
                 f,
                 "leave out {function}: the cluster has no CRD for {kind} {}",
-                hook.registration.version
+                hook.spec.version
             )?;
         }
         for crd in &self.crds {

@@ -8,7 +8,7 @@ use serde_json::json;
 /// An object's annotations hold 256 KiB in all, and client-side apply keeps a copy of each.
 const LONGEST_INDEX: usize = 40_000;
 
-/// The policies of one entry, as in [`admission::Route::policies`].
+/// The policies of one entry, as in [`admission::WebhookEntry::policies`].
 type Policies = BTreeMap<String, BTreeMap<String, String>>;
 
 /// Which policies each entry runs, and for which requests, by the entry's name.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use admission::{Registration, Route};
 use admission::{SYSTEM_NAMESPACES, is_dns_label};
+use admission::{WebhookEntry, WebhookSpec};
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
@@ -28,26 +28,26 @@ pub(super) struct Scope {
 }
 
 impl Scope {
-    /// Leaves the system namespaces and the exempt ones out of `route`.
+    /// Leaves the system namespaces and the exempt ones out of `entry`.
     pub fn new(
-        registration: &Registration,
-        route: &Route,
+        spec: &WebhookSpec,
+        entry: &WebhookEntry,
         exempt: &[impl AsRef<str>],
         openshift: bool,
     ) -> Self {
         let mut match_conditions = Vec::from_iter(
-            route
+            entry
                 .conditions
                 .iter()
                 .map(|(name, it)| condition(name, it)),
         );
-        if !registration.namespaced {
+        if !spec.namespaced {
             return Self {
                 namespace_selector: json!({}),
                 match_conditions,
             };
         }
-        let guard = if route.rules.iter().all(|rule| rule.scope == "Namespaced") {
+        let guard = if entry.rules.iter().all(|rule| rule.scope == "Namespaced") {
             ""
         } else {
             UNLESS_CLUSTER_SCOPED
@@ -70,7 +70,7 @@ impl Scope {
         let left_out =
             json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": names});
         let requirements =
-            Vec::from_iter([&left_out].into_iter().chain(&route.namespace_requirements));
+            Vec::from_iter([&left_out].into_iter().chain(&entry.namespace_requirements));
         let namespace_selector = json!({"matchExpressions": requirements});
         Self {
             namespace_selector,
@@ -138,12 +138,9 @@ mod tests {
 
     #[test]
     fn reads_back_which_namespaces_its_conditions_leave_out() {
-        let registration = &crate::webhooks::named("deployment-mutate")
-            .unwrap()
-            .registration;
-        let route = &admission::Description::from(*registration).routes[0];
-        let conditions =
-            Scope::new(registration, route, &["dev-*", "qa?", "a.*"], true).match_conditions;
+        let spec = &crate::webhooks::named("deployment-mutate").unwrap().spec;
+        let entry = &admission::Description::from(*spec).entries[0];
+        let conditions = Scope::new(spec, entry, &["dev-*", "qa?", "a.*"], true).match_conditions;
         let is_out = |name| conditions.iter().any(|one| condition_leaves_out(one, name));
         assert_eq!(["dev-a", "qa1", "openshift-dns"].map(is_out), [true; 3]);
         assert_eq!(["dev", "qa12", "ab"].map(is_out), [false; 3]);

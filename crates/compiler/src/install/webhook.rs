@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use admission::{RbacRule, Registration, Reviewer, Role, Route};
+use admission::{RbacRule, Reviewer, Role, WebhookEntry, WebhookSpec};
 use serde_json::{Value, json};
 
 use super::index::PolicyIndex;
@@ -43,17 +43,21 @@ impl Webhook {
         provenance: Provenance,
         is_openshift: bool,
     ) -> Self {
-        let (description, registration) = (reviewer.description(), &hook.registration);
-        let routes = description.routes.iter();
-        let entries = Vec::from_iter(routes.clone().map(|it| entry(reviewer, it, is_openshift)));
+        let (description, spec) = (reviewer.description(), &hook.spec);
+        let entries = description.entries.iter();
+        let webhooks = Vec::from_iter(
+            entries
+                .clone()
+                .map(|it| to_json(reviewer, it, is_openshift)),
+        );
         let index = PolicyIndex::new(
-            routes
-                .filter(|route| route.id != hook.probe.route)
-                .map(|route| (entry_name(route, registration), route.policies.clone())),
+            entries
+                .filter(|entry| entry.id != hook.probe.entry_id)
+                .map(|entry| (entry_name(entry, spec), entry.policies.clone())),
         );
 
         let mut annotations =
-            json!({provenance::ANNOTATION: provenance.with_checksum(checksum(&entries))});
+            json!({provenance::ANNOTATION: provenance.with_checksum(checksum(&webhooks))});
         if let Some(failure_policy) = reviewer.asked_failure_policy() {
             annotations[FAILURE_POLICY_ANNOTATION] = json!(failure_policy);
         }
@@ -73,7 +77,7 @@ impl Webhook {
                     "labels": Value::from_iter([PRODUCT_LABEL]),
                     "annotations": annotations,
                 },
-                "webhooks": entries,
+                "webhooks": webhooks,
             }),
             lookups: description.rbac,
             enforces: reviewer.enforces(),
@@ -88,7 +92,7 @@ pub fn name(hook: &Hook) -> String {
 
 /// The kind of a function's webhook configuration.
 pub fn kind(hook: &Hook) -> &'static str {
-    match hook.registration.role {
+    match hook.spec.role {
         Role::Mutate { .. } => "MutatingWebhookConfiguration",
         Role::Validate => "ValidatingWebhookConfiguration",
     }
@@ -116,34 +120,34 @@ pub fn checksum(entries: &[Value]) -> String {
     provenance::checksum(&terms(&entries))
 }
 
-fn entry(reviewer: &Reviewer, route: &Route, is_openshift: bool) -> Value {
-    let registration = reviewer.registration();
+fn to_json(reviewer: &Reviewer, entry: &WebhookEntry, is_openshift: bool) -> Value {
+    let spec = reviewer.spec();
     let exempt = reviewer.exempt_namespaces();
-    let scope = Scope::new(registration, route, &exempt, is_openshift);
-    let path = format!("{}{}", registration.path, Route::path_of(&route.id));
-    let mut entry = json!({
-        "name": entry_name(route, registration),
+    let scope = Scope::new(spec, entry, &exempt, is_openshift);
+    let path = format!("{}{}", spec.path, WebhookEntry::path_of(&entry.id));
+    let mut json = json!({
+        "name": entry_name(entry, spec),
         "admissionReviewVersions": ["v1"],
         "clientConfig": {"service": {"path": path}},
-        "failurePolicy": reviewer.failure_policy_of(route),
+        "failurePolicy": reviewer.failure_policy_of(entry),
         "matchConditions": scope.match_conditions,
         "matchPolicy": "Equivalent",
         "namespaceSelector": scope.namespace_selector,
-        "objectSelector": route.object_selector,
-        "rules": route.rules,
+        "objectSelector": entry.object_selector,
+        "rules": entry.rules,
         "sideEffects": if reviewer.has_side_effects() { "NoneOnDryRun" } else { "None" },
-        "timeoutSeconds": registration.timeout_seconds,
+        "timeoutSeconds": spec.timeout_seconds,
     });
-    if let Role::Mutate { reinvoke } = registration.role {
-        let reinvokes = reinvoke || route.reinvokes;
-        entry["reinvocationPolicy"] = if reinvokes { "IfNeeded" } else { "Never" }.into();
+    if let Role::Mutate { reinvoke } = spec.role {
+        let reinvokes = reinvoke || entry.reinvokes;
+        json["reinvocationPolicy"] = if reinvokes { "IfNeeded" } else { "Never" }.into();
     }
-    entry
+    json
 }
 
-fn entry_name(route: &Route, registration: &Registration) -> String {
+fn entry_name(entry: &WebhookEntry, spec: &WebhookSpec) -> String {
     // Two entries with one URL must still differ in name.
-    let remainder = if route.is_remainder { "-rest" } else { "" };
-    let name = format!("{}{remainder}.{}", route.name, registration.name);
+    let remainder = if entry.is_remainder { "-rest" } else { "" };
+    let name = format!("{}{remainder}.{}", entry.name, spec.name);
     name.trim_start_matches(['-', '.']).to_owned()
 }

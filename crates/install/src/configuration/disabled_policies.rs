@@ -7,7 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use admission::Route;
+use admission::WebhookEntry;
 use admission_compiler::difference::essence;
 use admission_compiler::install::PolicyIndex;
 use admission_compiler::webhooks::Hook;
@@ -171,7 +171,7 @@ impl Splitter<'_> {
                 Some(&format!("({diverted}) && ({needed})")),
             );
             self.leave_policies_out(&mut copy).with_context(|| {
-                let path = self.hook.registration.path;
+                let path = self.hook.spec.path;
                 format!("{} does not call the path {path}", entry::name_of(original))
             })?;
             entries.push(copy);
@@ -183,14 +183,18 @@ impl Splitter<'_> {
     }
 
     fn leave_policies_out(&self, entry: &mut Value) -> Option<()> {
-        let path = url_of("", &self.hook.registration, self.id(entry), None);
+        let path = url_of("", &self.hook.spec, self.id(entry), None);
         let client = &mut entry["clientConfig"];
         let address = match client["url"].is_string() {
             true => client.get_mut("url")?,
             false => client.pointer_mut("/service/path")?,
         };
         let (base, secret) = address.as_str()?.rsplit_once(&path)?;
-        *address = format!("{base}{path}{}{secret}", Route::path_without(self.names)).into();
+        *address = format!(
+            "{base}{path}{}{secret}",
+            WebhookEntry::path_without(self.names)
+        )
+        .into();
         Some(())
     }
 
@@ -220,7 +224,7 @@ impl Splitter<'_> {
     }
 
     fn id<'e>(&self, entry: &'e Value) -> &'e str {
-        id_of(entry, &self.hook.registration)
+        id_of(entry, &self.hook.spec)
     }
 }
 

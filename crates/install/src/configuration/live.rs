@@ -45,8 +45,7 @@ impl Configuration {
             })
             .filter(|one| {
                 one.name() == name
-                    || one.is_labelled()
-                        && is_entry_of(entry::name_of(one.webhook()), &hook.registration)
+                    || one.is_labelled() && is_entry_of(entry::name_of(one.webhook()), &hook.spec)
             })
             .collect();
         found.sort_by_key(|one| one.name() != name);

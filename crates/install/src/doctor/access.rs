@@ -37,7 +37,7 @@ pub async fn examine(
         checks
             .push(check.excused_if(may_be_elsewhere || grant.need == Need::Always && lookups_work));
     }
-    let (phase, lookups) = (hook.registration.role.into(), configuration.lookups()?);
+    let (phase, lookups) = (hook.spec.role.into(), configuration.lookups()?);
     if !lookups.is_empty() {
         let roles = rbac::for_lookups(phase, &lookups);
         checks.push(granted(cluster, &roles, rbac::name(phase), super::REGISTER).await?);

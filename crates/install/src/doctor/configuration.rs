@@ -16,9 +16,9 @@ pub fn examine(hook: &Hook, found: &[Configuration], secret: Option<&str>) -> Ve
         return Vec::new();
     };
     let (name, webhook) = (configuration.name(), configuration.webhook());
-    let registration = &hook.registration;
+    let spec = &hook.spec;
     let address = configuration.address();
-    let path = url_of("", registration, hook.probe.route, None);
+    let path = url_of("", spec, hook.probe.entry_id, None);
     let mut checks = Vec::new();
 
     for other in others {
@@ -49,7 +49,7 @@ pub fn examine(hook: &Hook, found: &[Configuration], secret: Option<&str>) -> Ve
             "run `admitctl deploy` again",
         ));
     }
-    if webhook["rules"] != json!(Description::from(hook.probe.registration).reach) {
+    if webhook["rules"] != json!(Description::from(hook.probe.spec).match_rules) {
         checks.push(Check::fail(
             TOPIC,
             format!(
@@ -64,7 +64,7 @@ pub fn examine(hook: &Hook, found: &[Configuration], secret: Option<&str>) -> Ve
         // The address is not shown: with no known path in it, a secret could not be hidden.
         checks.push(Check::fail(
             TOPIC,
-            format!("{name} does not call the path {}", registration.path),
+            format!("{name} does not call the path {}", spec.path),
             REGISTER,
         ));
     } else if secret.is_some_and(|secret| !configuration.has_secret(secret)) {
@@ -75,12 +75,12 @@ pub fn examine(hook: &Hook, found: &[Configuration], secret: Option<&str>) -> Ve
         ));
     }
     let timeout = webhook["timeoutSeconds"].as_u64().unwrap_or_default();
-    if timeout < registration.timeout_seconds.into() {
+    if timeout < spec.timeout_seconds.into() {
         checks.push(Check::warn(
             TOPIC,
             format!(
                 "{name} waits {timeout} s, where the webhook may need {} s",
-                registration.timeout_seconds
+                spec.timeout_seconds
             ),
             REGISTER,
         ));

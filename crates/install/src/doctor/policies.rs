@@ -93,7 +93,7 @@ pub async fn against_files(
         let mut configuration = configuration?;
         configuration.enable_all_policies();
         let entries = configuration.webhooks().iter();
-        let id = |entry| id_of(entry, &hook.registration).to_owned();
+        let id = |entry| id_of(entry, &hook.spec).to_owned();
         Some(Vec::from_iter(
             entries.map(|it| (id(it), it["rules"].clone())),
         ))

@@ -37,9 +37,9 @@ pub async fn policy_index(
     if let Some(place) = configuration.configured_in() {
         // Its chart had one entry for all the policies.
         let (settings, _) = chart::settings(cluster, place).await?;
-        let routes = settings.reviewer(hook)?.description().routes;
+        let entries = settings.reviewer(hook)?.description().entries;
         let mut merged = BTreeMap::<_, BTreeMap<_, String>>::new();
-        for (resources, policies) in routes.into_iter().flat_map(|route| route.policies) {
+        for (resources, policies) in entries.into_iter().flat_map(|entry| entry.policies) {
             let known = merged.entry(resources).or_default();
             for (name, rest) in policies {
                 // A policy with two bindings may match any request for its resources.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use admission::Registration;
+use admission::WebhookSpec;
 
 use super::go_types;
 
@@ -74,8 +74,8 @@ impl Kind {
     }
 }
 
-impl From<&Registration> for Kind {
-    fn from(it: &Registration) -> Self {
+impl From<&WebhookSpec> for Kind {
+    fn from(it: &WebhookSpec) -> Self {
         Self::new(&it.api_version(), it.kind, it.resource, it.namespaced)
     }
 }

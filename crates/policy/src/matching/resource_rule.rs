@@ -90,7 +90,7 @@ impl ResourceRule {
         })
     }
 
-    /// As a webhook's registration takes it: with no names, and no entry that another covers.
+    /// As a webhook configuration takes it: with no names, and no entry that another covers.
     pub fn for_a_webhook(&self) -> Self {
         let covers_resource = |wide: &str, narrow: &str| {
             let (wide, narrow) = (split(wide), split(narrow));

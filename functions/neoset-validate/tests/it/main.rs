@@ -10,11 +10,11 @@ mod rollout;
 mod updates;
 
 use admission::testing::{create, decide, reviewer, with};
-use admission::{Decision, Registration, Webhook};
+use admission::{Decision, Webhook, WebhookSpec};
 use neoset_validate::NeoSetValidate;
 use serde_json::{Value, json};
 
-const NEOSET: Registration = NeoSetValidate::REGISTRATION;
+const NEOSET: WebhookSpec = NeoSetValidate::SPEC;
 const REPLICAS: &str = "/spec/replicas";
 const PARTITION: &str = "/spec/updateStrategy/partition";
 const MAX_UNAVAILABLE: &str = "/spec/updateStrategy/maxUnavailable";

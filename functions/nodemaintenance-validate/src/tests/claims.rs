@@ -204,7 +204,7 @@ async fn a_node_that_is_about_to_be_drained_uses_up_the_budget() {
 
 #[tokio::test]
 async fn only_the_setting_takes_claims() {
-    let body = create(&NodeMaintenanceValidate::REGISTRATION, json!({})).to_string();
+    let body = create(&NodeMaintenanceValidate::SPEC, json!({})).to_string();
     let request = Request::parse(&body).unwrap();
     for claims in [false, true] {
         let settings = serde_json::from_value(json!({"claims": claims})).unwrap();
@@ -222,13 +222,13 @@ async fn only_the_setting_takes_claims() {
 
 #[tokio::test]
 async fn only_a_dry_run_from_the_api_server_needs_to_read_leases() {
-    let mut review = create(&NodeMaintenanceValidate::REGISTRATION, json!({}));
+    let mut review = create(&NodeMaintenanceValidate::SPEC, json!({}));
     review["request"]["dryRun"] = true.into();
     let body = review.to_string();
     let webhook = NodeMaintenanceValidate::from_snapshot(Settings::default(), Snapshot::default());
-    for (route, passes) in [(Some(""), false), (None, true)] {
+    for (entry_id, passes) in [(Some(""), false), (None, true)] {
         let mut request = Request::parse(&body).unwrap();
-        request.host.route = route;
+        request.host.entry_id = entry_id;
         let cluster = Fake::new(healthy(1, &[])).failing(&["lease"]);
         let verdict = webhook.check_create(&cluster, "w", &request, Timestamp::UNIX_EPOCH);
         assert_eq!(verdict.await.is_ok(), passes);

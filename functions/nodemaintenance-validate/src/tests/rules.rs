@@ -33,7 +33,7 @@ fn message(response: &Value) -> &str {
 /// With no other NodeMaintenance in play, `claims` makes no difference.
 #[track_caller]
 fn check(items: &[Value], node: impl Into<Value>, expected: &str) {
-    let review = testing::create(&Validate::REGISTRATION, maintenance(node));
+    let review = testing::create(&Validate::SPEC, maintenance(node));
     for claims in [false, true] {
         let reviewer = reviewer(
             json!({"nodemaintenance-validate": {"claims": claims}}),
@@ -49,7 +49,7 @@ fn check_quorum(etcd: &[Value], expected: &str) {
 }
 
 fn update(old: Value, new: Value) -> Value {
-    let review = testing::update(&Validate::REGISTRATION, old, new);
+    let review = testing::update(&Validate::SPEC, old, new);
     respond(&reviewer(json!({}), &[]), &review)
 }
 
@@ -197,7 +197,7 @@ fn an_update_may_change_anything_but_the_node() {
 
 #[test]
 fn a_mistyped_name_is_a_400_that_names_the_field() {
-    let create = testing::create(&Validate::REGISTRATION, maintenance(7));
+    let create = testing::create(&Validate::SPEC, maintenance(7));
     let created = respond(&reviewer(json!({}), &[]), &create);
     for response in [created, update(maintenance("a"), maintenance(7))] {
         let status = &response["status"];
@@ -213,7 +213,7 @@ fn a_mistyped_name_is_a_400_that_names_the_field() {
 
 #[test]
 fn only_a_mode_that_names_the_webhook_relaxes_it() {
-    let review = testing::create(&Validate::REGISTRATION, maintenance("x"));
+    let review = testing::create(&Validate::SPEC, maintenance("x"));
     let allowed = |settings| respond(&reviewer(settings, &[]), &review)["allowed"].take();
     assert_eq!(allowed(json!({"mode": "audit"})), false);
     assert_eq!(

@@ -62,8 +62,8 @@ fn webhooks(mode: &str, opt_in: bool) -> [Reviewer; 5] {
 /// The whole reply, as the API server would get it.
 fn reply(webhook: &Reviewer, uid: &str, old: Option<&Value>, object: &Value) -> Value {
     let mut review = match old {
-        Some(old) => update(webhook.registration(), old.clone(), object.clone()),
-        None => create(webhook.registration(), object.clone()),
+        Some(old) => update(webhook.spec(), old.clone(), object.clone()),
+        None => create(webhook.spec(), object.clone()),
     };
     review["request"]["uid"] = json!(uid);
     let body = review.to_string();
@@ -143,7 +143,7 @@ proptest! {
 
             let is_patched = response.get("patch").is_some();
             prop_assert_eq!(is_patched, response["patchType"] == "JSONPatch");
-            prop_assert!(!is_patched || (is_allowed && webhook.registration().role != Role::Validate));
+            prop_assert!(!is_patched || (is_allowed && webhook.spec().role != Role::Validate));
 
             for warning in response["warnings"].as_array().into_iter().flatten() {
                 let warning = warning.as_str().unwrap();
@@ -159,7 +159,7 @@ proptest! {
     ) {
         let webhooks = webhooks("deny", opt_in);
         for (function, own_fields) in OWN_FIELDS {
-            let mutator = webhooks.iter().find(|each| each.registration().function == function).unwrap();
+            let mutator = webhooks.iter().find(|each| each.spec().function == function).unwrap();
             let once = mutated(mutator, old.as_ref(), &object);
             for pointer in changes("", &object, &once) {
                 prop_assert!(own_fields.contains(&&*pointer), "{function} changed {pointer}");

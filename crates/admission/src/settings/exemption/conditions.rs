@@ -10,7 +10,7 @@ use crate::cel::{LONGEST_CONDITION, joined};
 use crate::workloads::{
     CONTROLLER_MANAGER, MADE_BY_CONTROLLERS, POD_TEMPLATE_HASH, SCHEDULED_MINUTE_DIGITS, WORKLOADS,
 };
-use crate::{Registration, SYSTEM_NAMESPACES, Settings, is_dns_label};
+use crate::{SYSTEM_NAMESPACES, Settings, WebhookSpec, is_dns_label};
 
 /// The API server takes 64 conditions of 100,000 characters, and etcd 1.5 MiB of an object.
 /// Two conditions are kept free: for `disable`, and to exempt admitctl's own objects.
@@ -50,7 +50,7 @@ impl Settings {
     /// system namespaces. `may_match` says whether the policy is for a group and a resource.
     pub fn exemptions_from(
         &self,
-        webhook: &Registration,
+        webhook: &WebhookSpec,
         policy: &str,
         may_match: impl Fn(&str, &str) -> bool,
         now: Timestamp,

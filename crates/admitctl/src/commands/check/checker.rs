@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::objects::{Key, Manifest};
 use crate::namespaces::Namespaces;
-use crate::pipeline::{Pipeline, Reach, View};
+use crate::pipeline::{MatchRules, Pipeline, View};
 use crate::report::{Entry, Finding, Problem, Report};
 use crate::terminal;
 
@@ -30,7 +30,7 @@ pub struct Checker {
     /// The names of the CRDs that the cluster has been asked for.
     pub asked_for_crds: HashSet<String>,
     pub known: KnownObjects,
-    pub reach: Reach,
+    pub match_rules: MatchRules,
     pub print_mutated: bool,
 }
 
@@ -60,7 +60,7 @@ impl Checker {
                 {
                     self.duplicates.add(&object, referent);
                 }
-                if entry.allowed != Some(false) && self.reach.looks_up(&manifest.kind) {
+                if entry.allowed != Some(false) && self.match_rules.looks_up(&manifest.kind) {
                     manifest.add_to(&mut self.known, &object, &self.pipeline);
                 }
                 if self.print_mutated {

@@ -10,7 +10,7 @@ use admission_manifest::apiserver::{creation, defaults};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::pipeline::{Pipeline, Reach};
+use crate::pipeline::{MatchRules, Pipeline};
 use crate::report::{Entry, Problem};
 
 /// With this, judging one object stays well within the memory that `check` promises.
@@ -142,7 +142,7 @@ pub fn unlisted(document: Node) -> impl Iterator<Item = (Node, Types)> {
 #[derive(Clone)]
 pub struct Sorter {
     pub kinds: Kinds,
-    pub reach: Reach,
+    pub match_rules: MatchRules,
     /// For objects that name none.
     pub namespace: String,
 }
@@ -165,8 +165,8 @@ impl Sorter {
         let is_guess = known.is_none();
         let kind = known.map_or_else(|| self.guess(&node, version, name), |it| Ok((it, None)));
         let vetted = kind.and_then(|(kind, doubt)| {
-            let is_wanted = doubt.is_some() || self.reach.covers(&kind);
-            if !is_wanted && !self.reach.looks_up(&kind) {
+            let is_wanted = doubt.is_some() || self.match_rules.covers(&kind);
+            if !is_wanted && !self.match_rules.looks_up(&kind) {
                 return Err(NotEvaluated::NotOurs);
             }
             vet(&kind, &node).map(|()| (kind, doubt, is_wanted))
@@ -210,8 +210,12 @@ impl Sorter {
         let error = |message: &str| Err(NotEvaluated::Error(node.line, message.to_owned()));
         let warning = |message: &str| Err(NotEvaluated::Warning(message.to_owned()));
         let namesake = self.kinds.namesake(name);
-        let is_in_our_group =
-            || !version.is_empty() && self.reach.has_group(&Kind::guess(version, name).group);
+        let is_in_our_group = || {
+            !version.is_empty()
+                && self
+                    .match_rules
+                    .has_group(&Kind::guess(version, name).group)
+        };
         if node
             .items()
             .unwrap_or_default()
@@ -226,7 +230,7 @@ impl Sorter {
         match (version, name) {
             (_, "") if is_in_our_group() => error(&format!("this {version} object has no kind")),
             (_, "") => warning("skipped a document that has no kind"),
-            ("", _) if namesake.is_some_and(|it| self.reach.covers(it)) => {
+            ("", _) if namesake.is_some_and(|it| self.match_rules.covers(it)) => {
                 error(&format!("this {name} has no apiVersion"))
             }
             ("", _) => warning("skipped a document that has no apiVersion"),
@@ -245,9 +249,9 @@ impl Sorter {
                 ))
             }
             _ => {
-                let (kind, others) = self
-                    .kinds
-                    .guess(version, name, self.reach.named_resources());
+                let (kind, others) =
+                    self.kinds
+                        .guess(version, name, self.match_rules.named_resources());
                 let doubt = (!others.is_empty()).then(|| {
                     format!(
                         "the resource of a {name} may be {}, which a policy names: add its CRD to the input, or pass --context",
@@ -264,7 +268,7 @@ impl Sorter {
         let is_custom = namesake.group.contains('.') && !namesake.group.ends_with(".k8s.io");
         let written = Kind::guess(api_version, &namesake.name);
         !written.group.contains('.')
-            || is_custom && self.reach.covers(namesake) && !self.reach.covers(&written)
+            || is_custom && self.match_rules.covers(namesake) && !self.match_rules.covers(&written)
     }
 }
 

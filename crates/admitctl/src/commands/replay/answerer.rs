@@ -52,10 +52,10 @@ impl Answerer<'_> {
                 base,
                 secret,
             } => {
-                let route = case.route.as_deref().unwrap_or_default();
+                let entry_path = case.entry_path.as_deref().unwrap_or_default();
                 endpoints
                     .post(
-                        &url_of(base, &case.hook.registration, route, secret.as_deref()),
+                        &url_of(base, &case.hook.spec, entry_path, secret.as_deref()),
                         &review,
                     )
                     .await
@@ -103,7 +103,7 @@ impl Local {
             return Ok(json!({"response": {"uid": asked["uid"], "allowed": true}}));
         }
         ensure!(
-            case.route.is_none() || self.settings.why_not_installed(hook).is_none(),
+            case.entry_path.is_none() || self.settings.why_not_installed(hook).is_none(),
             "it is for {}: pass --policies",
             hook.function()
         );
@@ -121,9 +121,12 @@ impl Local {
         };
         let body = review.to_string();
         let mut request = Request::parse(&body)?;
-        let route = case.route.as_deref().map(admission::Route::split_path);
-        if let Some((id, disabled_policies, _)) = &route {
-            request.host.route = Some(id);
+        let entry_path = case
+            .entry_path
+            .as_deref()
+            .map(admission::WebhookEntry::split_path);
+        if let Some((id, disabled_policies, _)) = &entry_path {
+            request.host.entry_id = Some(id);
             request.host.disabled_policies = disabled_policies;
         }
         request.host.namespace_labels = self

@@ -18,7 +18,7 @@ pub struct Case {
     pub expected: Option<Value>,
     pub snapshot: Option<String>,
     /// What the URL had after the webhook's path, where that is to choose the policies.
-    pub route: Option<String>,
+    pub entry_path: Option<String>,
 }
 
 /// The webhooks that reviews may go to.
@@ -64,12 +64,7 @@ impl Case {
             let mut hooks = addressees(&review, path.as_deref(), &source.0);
             // A proposed policy is to see every write that was recorded, once.
             let is_for_policies = match audience.is_comparing {
-                true => {
-                    path.is_none()
-                        || hooks
-                            .iter()
-                            .any(|hook| hook.registration.role == Role::Validate)
-                }
+                true => path.is_none() || hooks.iter().any(|hook| hook.spec.role == Role::Validate),
                 false => path.is_none() && (hooks.is_empty() || expected.is_none()),
             };
             if is_for_policies && !hooks.iter().any(|hook| hook.takes_policies) {
@@ -90,16 +85,16 @@ impl Case {
                 "its expected answer could be that of more than one webhook: pass --webhook"
             );
             // Other policies have other routes.
-            let route = path
+            let entry_path = path
                 .as_deref()
                 .filter(|_| !audience.is_comparing)
-                .and_then(route_in);
+                .and_then(entry_path_in);
             cases.extend(hooks.into_iter().map(|hook| Self {
                 hook,
                 review: review.clone(),
                 expected: expected.clone(),
                 snapshot: snapshot.clone(),
-                route: route.map(str::to_owned),
+                entry_path: entry_path.map(str::to_owned),
             }));
         }
         Ok(cases)
@@ -118,14 +113,14 @@ fn addressees(review: &Value, path: Option<&str>, file: &Path) -> Vec<&'static H
     }
     let request = &review["request"];
     (webhooks::ALL.iter())
-        .filter(|Hook { registration, .. }| {
-            request["kind"]["kind"] == registration.kind
-                || registration.scale && request["resource"]["resource"] == registration.resource
+        .filter(|Hook { spec, .. }| {
+            request["kind"]["kind"] == spec.kind
+                || spec.scale && request["resource"]["resource"] == spec.resource
         })
         .collect()
 }
 
-fn route_in(path: &str) -> Option<&str> {
+fn entry_path_in(path: &str) -> Option<&str> {
     let hook = webhooks::at_path(path).filter(|hook| hook.takes_policies)?;
-    path.strip_prefix(hook.registration.path)
+    path.strip_prefix(hook.spec.path)
 }

@@ -1,9 +1,9 @@
 //! The Go types of the immutable fields, which decide what counts as a change.
 
-use admission::Shape::{self, Any, List, Map, Pointer, Quantity, Struct, Text, TextOr};
+use admission::Schema::{self, Any, List, Map, Pointer, Quantity, Struct, Text, TextOr};
 
 /// `*metav1.LabelSelector`
-pub const SELECTOR: Shape = Pointer(&Struct(&[
+pub const SELECTOR: Schema = Pointer(&Struct(&[
     ("matchLabels", Map(&Text)),
     (
         "matchExpressions",
@@ -17,13 +17,13 @@ pub const SELECTOR: Shape = Pointer(&Struct(&[
 
 /// `[]corev1.PersistentVolumeClaim`, as a StatefulSet compares its own: with the API server's
 /// defaults filled in, and without `apiVersion` and `kind`, which it overwrites.
-pub const CLAIM_TEMPLATES: Shape = List(&Struct(&[
+pub const CLAIM_TEMPLATES: Schema = List(&Struct(&[
     ("metadata", METADATA),
     ("spec", CLAIM_SPEC),
     ("status", CLAIM_STATUS),
 ]));
 
-const METADATA: Shape = Struct(&[
+const METADATA: Schema = Struct(&[
     ("name", Text),
     ("generateName", Text),
     ("namespace", Text),
@@ -41,7 +41,7 @@ const METADATA: Shape = Struct(&[
     ("managedFields", List(&Any)),
 ]);
 
-const CLAIM_SPEC: Shape = Struct(&[
+const CLAIM_SPEC: Schema = Struct(&[
     ("accessModes", List(&Text)),
     ("selector", SELECTOR),
     (
@@ -71,7 +71,7 @@ const CLAIM_SPEC: Shape = Struct(&[
     ("volumeAttributesClassName", Pointer(&Text)),
 ]);
 
-const CLAIM_STATUS: Shape = Struct(&[
+const CLAIM_STATUS: Schema = Struct(&[
     ("phase", TextOr("Pending")),
     ("accessModes", List(&Text)),
     ("capacity", Map(&Quantity)),

@@ -4,9 +4,9 @@ use admission::{Description, MatchRule};
 use admission_manifest::apiserver::kinds::Kind;
 
 #[derive(Clone)]
-pub struct Reach(pub(super) Vec<Description>);
+pub struct MatchRules(pub(super) Vec<Description>);
 
-impl Reach {
+impl MatchRules {
     pub fn covers(&self, kind: &Kind) -> bool {
         self.place_of(kind).is_some()
     }
@@ -26,7 +26,9 @@ impl Reach {
     }
 
     pub fn rules(&self) -> impl Iterator<Item = &MatchRule> {
-        self.0.iter().flat_map(|description| &description.reach)
+        self.0
+            .iter()
+            .flat_map(|description| &description.match_rules)
     }
 
     /// Each `[group, resource]` that a webhook is for, or looks up.
@@ -59,6 +61,6 @@ impl Reach {
 
 /// A policy is asked about any version, and says so itself if it cannot evaluate that one.
 pub(super) fn covers(description: &Description, kind: &Kind) -> bool {
-    ["*", &kind.version].contains(&description.registration.version)
-        && description.reaches(&kind.group, &kind.resource)
+    ["*", &kind.version].contains(&description.spec.version)
+        && description.matches_resource(&kind.group, &kind.resource)
 }
