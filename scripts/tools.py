@@ -167,6 +167,8 @@ def install(groups: list[str]) -> None:
 
 
 def create_environment() -> None:
+    if TOOLS.is_symlink():
+        raise ToolError(f"{TOOLS} is a link: remove it, for each checkout needs its own tools")
     announce("a Python environment into .tools")
     try:
         venv.create(TOOLS, clear=True, symlinks=True, with_pip=True)

@@ -1,4 +1,4 @@
-//! The policy languages. A new one is a folder in `crates/languages`, and a line in the list below.
+//! The policy languages. A new one is a folder in `languages`, and a line in the list below.
 
 use admission_policy::Decoder;
 
