@@ -89,9 +89,9 @@ impl Decision {
     }
 
     /// Each rule that could not be evaluated, with what it lacked.
-    pub fn unchecked(&self) -> impl Iterator<Item = (&str, &str)> {
+    pub fn unchecked(&self) -> impl Iterator<Item = (String, &str)> {
         self.results.iter().filter_map(|it| match &it.outcome {
-            Outcome::NotChecked(why) => Some((&*it.rule, why.as_str())),
+            Outcome::NotChecked(why) => Some((it.rule.to_string(), why.as_str())),
             _ => None,
         })
     }
@@ -136,8 +136,8 @@ impl Decision {
     /// The name of each rule that failed, and of each policy that made a change, once.
     pub fn rules(&self) -> Vec<&str> {
         let mut rules = Vec::new();
-        let failed = self.violations().map(|violation| &*violation.rule);
-        for rule in failed.chain(self.mutations().map(|it| &*it.rule)) {
+        let failed = self.violations().map(|violation| violation.rule.name());
+        for rule in failed.chain(self.mutations().map(|it| it.rule.name())) {
             if !rules.contains(&rule) {
                 rules.push(rule);
             }

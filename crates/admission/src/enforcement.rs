@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use crate::settings::{Exemption, Overrides, Subject};
 use crate::{
-    Decision, Evaluation, Guard, Mode, Outcome, Request, RuleResult, Settings, SettingsError,
-    Violation, WebhookSpec,
+    Decision, Evaluation, Guard, Mode, Outcome, Request, RuleName, RuleResult, Settings,
+    SettingsError, Violation, WebhookSpec,
 };
 
 #[derive(Debug)]
@@ -111,7 +111,7 @@ impl<'e> Resolver<'e> {
         (self.exemptions.iter()).any(|each| self.enforcement.exempts_every_rule(each))
     }
 
-    pub fn mode_of(&self, rule: &str) -> Option<Mode> {
+    pub fn mode_of(&self, rule: &RuleName) -> Option<Mode> {
         self.treatment(Some(rule), false, Mode::Deny).mode
     }
 
@@ -120,7 +120,7 @@ impl<'e> Resolver<'e> {
         if general.mode.is_none() {
             evaluation.keep_only_violations();
         }
-        let is_kept = |rule: &str| self.mode_of(rule).is_some();
+        let is_kept = |rule: &RuleName| self.mode_of(rule).is_some();
         evaluation.existing.retain(|each| is_kept(&each.rule));
         for result in &mut evaluation.others {
             if matches!(result.outcome, Outcome::NotChecked(_)) && !is_kept(&result.rule) {
@@ -191,7 +191,7 @@ impl<'e> Resolver<'e> {
     /// With no `rule`, it is that of the patch and the advice. The settings never raise `own_mode`.
     fn treatment(
         &self,
-        rule: Option<&str>,
+        rule: Option<&RuleName>,
         is_immutability: bool,
         own_mode: Mode,
     ) -> Treatment<'e> {

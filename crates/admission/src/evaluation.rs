@@ -93,6 +93,7 @@ impl Evaluation {
     pub fn record(&mut self, result: RuleResult) {
         match result.outcome {
             Outcome::Fail(violation) => self.violate(Violation {
+                rule: result.rule,
                 own_mode: result.mode,
                 ..violation
             }),

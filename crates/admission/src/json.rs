@@ -32,6 +32,12 @@ impl<'a> Raw<'a> {
         Some(members)
     }
 
+    /// The member `key`, if it is an object that has one. Of two with that key, the later counts.
+    pub fn member(self, key: &str) -> Option<Self> {
+        let mut members = self.members()?.into_iter();
+        members.rfind(|(name, _)| name == key).map(|(_, raw)| raw)
+    }
+
     /// The items of a list, or `None` for any other value.
     pub fn items(self) -> Option<Vec<Self>> {
         Some(Values(self.0.strip_prefix('[')?).collect())

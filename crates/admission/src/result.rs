@@ -1,17 +1,16 @@
 //! What one rule made of one request: the one type from an evaluator to every reply, log and report.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use serde::Serialize;
 
-use crate::{Mode, Violation};
+use crate::{Mode, RuleName, Violation};
 
 /// What one rule made of one request. A rule that is broken in several ways has several results.
 #[derive(Clone, Debug)]
 pub struct RuleResult {
-    /// The name of the built-in rule or of the policy, as exemptions and logs give it.
-    pub rule: Cow<'static, str>,
+    /// Which rule it is.
+    pub rule: RuleName,
     /// What came of it.
     pub outcome: Outcome,
     /// What a violation or a patch leads to. An evaluator gives the rule's own action, and a
@@ -54,8 +53,7 @@ pub struct Origin {
 
 impl RuleResult {
     /// The result of a rule whose own action is `mode`.
-    pub fn new(rule: impl Into<Cow<'static, str>>, outcome: Outcome, mode: Mode) -> Self {
-        let rule = rule.into();
+    pub fn new(rule: RuleName, outcome: Outcome, mode: Mode) -> Self {
         Self {
             rule,
             outcome,

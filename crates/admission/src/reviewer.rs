@@ -65,7 +65,7 @@ impl Reviewer {
         let evaluation = if resolver.is_wholly_exempt() {
             Evaluation::default()
         } else {
-            let mode_of = |rule: &str| resolver.mode_of(rule);
+            let mode_of = |rule: &_| resolver.mode_of(rule);
             Evaluation::unless_it_panics(async {
                 self.webhook.evaluate(request, &context, &mode_of).await
             })

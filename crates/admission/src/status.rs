@@ -10,6 +10,8 @@ use crate::{Request, Violation, WebhookSpec};
 const LONGEST_MESSAGE: usize = 1024;
 /// The 5 KiB that the API server allows a policy's message, and the names around it.
 const LONGEST_POLICY_DENIAL: usize = 6 * 1024;
+/// Of the denials of all policies together.
+const LONGEST_LIST: usize = 64 * 1024;
 
 /// A `meta/v1` Status.
 #[derive(Debug, Serialize)]
@@ -52,11 +54,10 @@ impl Status {
             .find(|each| each.class == Class::Unreadable);
         let first = unreadable.or(violations.first())?;
         if let Some(details) = &first.policy {
-            return Some(Self::plain(
-                details.code,
-                details.reason,
-                &denials(&violations),
-            ));
+            return Some(Self {
+                message: denials(&violations),
+                ..Self::plain(details.code, details.reason, "")
+            });
         }
         let (code, reason) = match first.class {
             Class::Unreadable => (400, Some("BadRequest")),
@@ -123,12 +124,26 @@ impl Status {
     }
 }
 
-/// The first of each policy, which is the one that its upstream engine would give.
+/// What the policies' upstream engines would say: either the first violation of each policy, or a
+/// list of all of them.
 fn denials(violations: &[&Violation]) -> String {
-    let firsts = violations.chunk_by(|one, next| one.rule == next.rule);
-    let details = firsts.filter_map(|same| same.first()?.policy.as_ref());
-    let denials = details.map(|each| shorten(&each.denial, LONGEST_POLICY_DENIAL));
-    denials.collect::<Vec<_>>().join("; ")
+    let line = |text: &str| printable(&shorten(text, LONGEST_POLICY_DENIAL)).into_owned();
+    let (mut firsts, mut listed, mut above) = (Vec::new(), Vec::new(), &[][..]);
+    for of_one_rule in violations.chunk_by(|one, next| one.rule == next.rule) {
+        for details in of_one_rule.iter().flat_map(|it| &it.policy) {
+            let Some(headings) = &details.headings else {
+                firsts.push(line(&details.denial));
+                break;
+            };
+            let shared = headings.iter().zip(above).take_while(|(a, b)| a == b);
+            listed.extend(headings[shared.count()..].iter().map(|it| line(it)));
+            listed.push(line(&details.denial));
+            above = headings;
+        }
+    }
+    let firsts = (!firsts.is_empty()).then(|| firsts.join("; "));
+    let lines = Vec::from_iter(firsts.into_iter().chain(listed));
+    shorten(&lines.join("\n"), LONGEST_LIST).into_owned()
 }
 
 impl From<&Violation> for Cause {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use crate::text::quote;
-use crate::{Mode, Origin, Quantity, Unreadable};
+use crate::{Mode, Origin, Quantity, RuleName, Unreadable};
 
 /// One way in which a request breaks one rule. Its constructor sets the denial's code and form.
 ///
@@ -19,8 +19,8 @@ use crate::{Mode, Origin, Quantity, Unreadable};
 #[non_exhaustive]
 #[must_use]
 pub struct Violation {
-    /// The rule's name, as the log line and reports give it.
-    pub rule: Cow<'static, str>,
+    /// The rule that is broken.
+    pub rule: RuleName,
     /// The field's path, such as `spec.template.spec.containers[0].readinessProbe`.
     pub field: String,
     /// What is wrong.
@@ -53,6 +53,9 @@ pub struct PolicyDetails {
     pub reason: Option<&'static str>,
     /// The message of its denial.
     pub denial: String,
+    /// With these, its engine lists every violation's `denial`, one to a line. They are the lines
+    /// above this one, and those that the violation before has too are not repeated.
+    pub headings: Option<Vec<String>>,
     /// The text of its warning.
     pub warning: String,
     /// The file and the line of what failed.
@@ -161,13 +164,13 @@ impl Violation {
     }
 
     /// A violation of a policy, which is about the object as a whole.
-    pub fn of_policy(name: &str, message: String, details: PolicyDetails) -> Self {
+    pub fn of_policy(rule: &RuleName, message: String, details: PolicyDetails) -> Self {
         let class = match details.cause {
             Cause::FailedLookup => Class::LookupFailed,
             Cause::Validation(_) | Cause::Error => Class::Denied,
         };
         Self {
-            rule: name.to_owned().into(),
+            rule: rule.clone(),
             policy: Some(Box::new(details)),
             ..Self::new(class, "", "", message)
         }

@@ -43,7 +43,7 @@ fn of_unapplied_patch(decision: &Decision) -> Vec<String> {
     }
     let warning = decision.mutations().filter(|it| it.mode == Mode::Warn);
     let (names, paths) = (
-        Vec::from_iter(warning.map(|it| &*it.rule)),
+        Vec::from_iter(warning.map(|it| it.rule.to_string())),
         decision.unapplied_paths(),
     );
     Vec::from_iter(

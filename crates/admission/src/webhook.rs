@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::settings::ExistingViolations;
-use crate::{Description, Evaluation, Language, Mode, Request};
+use crate::{Description, Evaluation, Language, Mode, Request, RuleName};
 
 /// A set of rules for one kind. It knows nothing of HTTP, Lambda, modes or exemptions.
 ///
@@ -49,7 +49,7 @@ pub trait DynWebhook: Send + Sync + 'static {
 }
 
 /// The most that the settings leave of a rule in one request. It is `None` if they exempt it.
-pub type ModeOf<'a> = &'a (dyn Fn(&str) -> Option<Mode> + Sync);
+pub type ModeOf<'a> = &'a (dyn Fn(&RuleName) -> Option<Mode> + Sync);
 
 /// What a rule is handed beside the request.
 #[derive(Clone, Copy, Debug)]

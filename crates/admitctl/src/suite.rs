@@ -106,11 +106,8 @@ fn run_expectation(
     for selection in expectation.selections() {
         let objects = world.objects(&selection);
         // A misspelt name must not pass for an object that was skipped.
-        let mut rules = sets
-            .iter()
-            .flat_map(|it| &it.policies)
-            .flat_map(|policy| policy.rules.iter().map(|it| (&policy.name, it.phase)));
-        let absent = match rules.any(|(name, phase)| expectation.is_of(name, phase)) {
+        let mut rules = sets.iter().flat_map(|it| it.rules());
+        let absent = match rules.any(|it| expectation.is_of(it.name.name(), it.phase)) {
             false => Some("no policy of the test has that name"),
             true => objects
                 .is_empty()
@@ -138,7 +135,7 @@ fn run_expectation(
                 .flat_map(|(phase, results)| {
                     results
                         .into_iter()
-                        .filter(move |it| expectation.is_of(&it.rule, phase))
+                        .filter(move |it| expectation.is_of(it.rule.name(), phase))
                 });
             let results = Vec::from_iter(results);
             results.iter().for_each(|it| coverage.note(it));

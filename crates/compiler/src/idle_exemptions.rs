@@ -1,7 +1,7 @@
 //! Finds the names in exemptions that can match nothing, and so are probably misspelt.
 
+use admission::RuleName;
 use serde_json::Value;
-use wildmatch::WildMatch;
 
 use crate::policies::Policies;
 use crate::webhooks;
@@ -20,21 +20,25 @@ pub(crate) fn warnings(settings: &Value, policies: &Policies) -> Vec<String> {
     for (index, exemption) in items(&settings["exemptions"]).enumerate() {
         let texts = |key: &str| Vec::from_iter(items(&exemption[key]).filter_map(Value::as_str));
         let (named, rules) = (texts("webhooks"), texts("rules"));
-        let mut known = Vec::from(COMMON_RULES);
+        let mut known = Vec::from(COMMON_RULES.map(RuleName::from));
         let hooks = webhooks::ALL.iter().filter(|_| !rules.is_empty());
         for hook in hooks.filter(|it| named.is_empty() || named.contains(&it.function())) {
             let sets = webhooks::phase_of(hook).map(|it| policies.set(it));
-            known.extend(hook.rules);
-            known.extend(sets.iter().flat_map(|it| &it.policies).map(|it| &*it.name));
+            known.extend(hook.rules.iter().map(|&it| it.into()));
+            known.extend(
+                sets.iter()
+                    .flat_map(|it| it.rules())
+                    .map(|it| it.name.clone()),
+            );
         }
         for rule in rules {
-            let glob = WildMatch::new(rule);
-            if !known.iter().any(|it| glob.matches(it)) {
-                let nearest = known.iter().min_by_key(|it| strsim::osa_distance(it, rule));
+            if !known.iter().any(|it| it.is_selected_by(rule)) {
+                let spellings = known.iter().flat_map(|it| [it.policy(), it.to_string()]);
+                let nearest = spellings.min_by_key(|it| strsim::osa_distance(it, rule));
                 warnings.push(format!(
                     "exemptions[{index}]: rules: {rule:?} matches no given policy and no built-in \
                      rule of its webhooks, so it exempts nothing. The nearest is {:?}",
-                    nearest.unwrap_or(&"")
+                    nearest.unwrap_or_default()
                 ));
             }
         }

@@ -28,7 +28,7 @@ use crate::webhooks::{self, Hook};
 /// gives the same `Install`, until an exemption expires.
 #[derive(Clone, Default)]
 pub struct Install {
-    /// Where each policy runs, and why.
+    /// Where each rule runs, and why.
     pub policies: Vec<PolicySummary>,
     /// The native policies, their bindings and their parameters, in the order to create them in.
     pub native: Vec<Value>,
@@ -94,12 +94,13 @@ impl Install {
         let placement = settings.place(phase, server)?;
         self.policies
             .extend(PolicySummary::of_each(settings, phase, &placement));
-        for object in placement.objects() {
-            // Policies of both phases may share a parameter.
-            if !self.native.contains(&object) {
-                self.native.push(object);
+        for object in placement.places.iter().flat_map(|place| &place.objects) {
+            // Policies may share a parameter.
+            if !self.native.contains(object) {
+                self.native.push(object.clone());
             }
         }
+        self.native.sort_by_key(rank);
         let reviewer = settings.reviewer_for(phase, &placement)?;
         Ok(reviewer.map(|it| (it, Provenance::of_function(settings, hook, &placement))))
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use admission_manifest::apiserver::custom::Definition;
 use admission_patch::schemas_of_crd;
-use admission_policy::{Document, Loaded, Phase, Policy, PolicySet, Purpose, Role};
+use admission_policy::{Document, Loaded, Phase, PolicySet, Purpose, Role, Rule};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
@@ -126,17 +126,10 @@ impl Policies {
         &self.files.left_out
     }
 
-    /// The documents that make one policy what it is, by kind and name.
-    pub fn documents_of(&self, policy: &Policy) -> Value {
-        let mut all = serde_json::Map::new();
-        for rule in &policy.rules {
-            all.extend(
-                rule.program
-                    .loaded()
-                    .documents(rule, self.documents(rule.phase)),
-            );
-        }
-        all.into()
+    /// The documents that make one rule what it is, by kind and name.
+    pub fn documents_of(&self, rule: &Rule) -> Value {
+        let sources = self.documents(rule.phase);
+        rule.program.loaded().documents(rule, sources).into()
     }
 
     /// These, but for `phase`, whose policies are `other`'s.

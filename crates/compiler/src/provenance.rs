@@ -3,13 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use admission::{Mode, shorten};
+use admission::{Mode, RuleName, shorten};
 use admission_engine::digest;
-use admission_policy::{POLICY_ANNOTATION, Phase, Policy};
+use admission_policy::{POLICY_ANNOTATION, Phase, PolicySet, Rule};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use wildmatch::WildMatch;
 
 use crate::difference::essence;
 use crate::placement::Placement;
@@ -36,7 +35,7 @@ pub struct Provenance {
     pub settings: String,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     expiries: BTreeSet<Expiry>,
-    /// The policies that the object stands for, by name.
+    /// The rules that the object stands for, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub policies: BTreeMap<String, PolicyProvenance>,
     /// A digest of the object itself, which an edit by other means breaks.
@@ -65,35 +64,28 @@ pub struct Expiry {
 }
 
 impl Provenance {
-    /// With each of its policies that runs on writes.
+    /// With each of its rules that runs on writes, wherever that is.
     pub fn of(settings: &SettingsFile, hook: &Hook) -> Self {
         let (slice, ceiling) = (settings.slice(hook), settings.mode(hook));
-        let mut policies = webhooks::phase_of(hook)
-            .map(|it| settings.policies_in_effect(it).policies)
-            .unwrap_or_default();
-        policies.retain(|it| it.admitting().next().is_some());
-        let provenance_of = |policy: &Policy| {
-            let modes = policy.admitting().map(|(_, it)| it.mode.at_most(ceiling));
-            let strictest = modes.max_by_key(|it| it.strictness());
-            let digest = digest(&settings.policies().documents_of(policy).to_string());
-            (
-                policy.name.clone(),
-                PolicyProvenance {
-                    mode: strictest.unwrap_or(ceiling),
-                    digest,
-                },
-            )
+        let set = webhooks::phase_of(hook).map(|it| settings.policies_in_effect(it));
+        let rules = set.into_iter().flat_map(PolicySet::rules);
+        let rules = Vec::from_iter(rules.filter(|it| it.admitting().next().is_some()));
+        let provenance_of = |rule: &&Rule| {
+            let modes = rule.admitting().map(|it| it.mode.at_most(ceiling));
+            let mode = modes.max_by_key(|it| it.strictness()).unwrap_or(ceiling);
+            let digest = digest(&settings.policies().documents_of(rule).to_string());
+            (rule.name.to_string(), PolicyProvenance { mode, digest })
         };
         let exemptions = slice["exemptions"].as_array().into_iter().flatten();
         let expiries = exemptions
             .filter_map(|it| Expiry::deserialize(it).ok())
-            .chain(policies.iter().flat_map(Expiry::of_exceptions));
+            .chain(rules.iter().copied().flat_map(Expiry::of_exceptions));
         Self {
             version: VERSION.to_owned(),
             mode: ceiling,
             settings: digest(&slice.to_string()),
             expiries: Expiry::nearest(expiries.collect()),
-            policies: policies.iter().map(provenance_of).collect(),
+            policies: rules.iter().map(provenance_of).collect(),
             checksum: String::new(),
         }
     }
@@ -104,7 +96,7 @@ impl Provenance {
             placement
                 .places
                 .iter()
-                .any(|it| it.policy == name && !it.is_native())
+                .any(|it| it.rule == name && !it.is_native())
         })
     }
 
@@ -141,18 +133,14 @@ impl Provenance {
 }
 
 impl Expiry {
-    fn of_exceptions(policy: &Policy) -> impl Iterator<Item = Self> {
-        policy
-            .rules
-            .iter()
-            .flat_map(|it| &it.exceptions)
-            .filter_map(|it| {
-                Some(Self {
-                    expires: it.expires_at?,
-                    reason: format!("PolicyException {}", it.name),
-                    rules: vec![policy.name.clone()],
-                })
+    fn of_exceptions(rule: &Rule) -> impl Iterator<Item = Self> {
+        rule.exceptions.iter().filter_map(|it| {
+            Some(Self {
+                expires: it.expires_at?,
+                reason: format!("PolicyException {}", it.name),
+                rules: vec![rule.name.to_string()],
             })
+        })
     }
 
     fn nearest(mut all: Vec<Self>) -> BTreeSet<Self> {
@@ -171,12 +159,9 @@ impl Expiry {
             .collect()
     }
 
-    fn covers(&self, policy: &str) -> bool {
-        self.rules.is_empty()
-            || self
-                .rules
-                .iter()
-                .any(|it| WildMatch::new(it).matches(policy))
+    fn covers(&self, rule: &str) -> bool {
+        let rule = RuleName::from(rule);
+        self.rules.is_empty() || self.rules.iter().any(|it| rule.is_selected_by(it))
     }
 }
 
@@ -207,12 +192,13 @@ pub(crate) fn put_on_natives(placement: &mut Placement, settings: &SettingsFile,
     let whole = Provenance::of(settings, hook);
     let kind = webhooks::phase_of(hook).map(Phase::policy_kind);
     for place in &mut placement.places {
-        let checksum = checksum_of_natives(&place.objects, &place.policy);
+        let (name, object_name) = (place.rule.to_string(), place.rule.object_name());
+        let checksum = checksum_of_natives(&place.objects, &name);
         let is_it =
-            |it: &&mut Value| it["kind"].as_str() == kind && it["metadata"]["name"] == place.policy;
+            |it: &&mut Value| it["kind"].as_str() == kind && it["metadata"]["name"] == object_name;
         if let Some(policy) = place.objects.iter_mut().find(is_it) {
             policy["metadata"]["annotations"][ANNOTATION] = whole
-                .keeping(|name| name == place.policy)
+                .keeping(|it| it == name)
                 .with_checksum(checksum)
                 .into();
         }

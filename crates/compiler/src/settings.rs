@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{self, PathBuf};
+use std::sync::OnceLock;
 
 use admission::Bundle;
 use admission::{FailurePolicy, Mode, Reviewer, Settings};
@@ -26,6 +27,8 @@ pub struct SettingsFile {
     mode_of: BTreeMap<&'static str, Mode>,
     /// The `modes` of each phase.
     modes: [Modes; 2],
+    /// See [`Self::policies_in_effect`].
+    in_effect: [OnceLock<PolicySet>; 2],
 }
 
 impl SettingsFile {
@@ -106,6 +109,7 @@ impl SettingsFile {
             policies: Policies::default(),
             mode_of: BTreeMap::new(),
             modes: Default::default(),
+            in_effect: Default::default(),
         };
         for hook in webhooks::ALL {
             file.mode_of
@@ -157,7 +161,12 @@ impl SettingsFile {
 
     /// The same settings, with these policies.
     pub fn with_policies(self, policies: Policies) -> Self {
-        Self { policies, ..self }
+        let in_effect = Default::default();
+        Self {
+            policies,
+            in_effect,
+            ..self
+        }
     }
 
     /// The settings as they were written, with their layers merged.
@@ -171,11 +180,13 @@ impl SettingsFile {
     }
 
     /// The policies, with the actions that `modes` gives them.
-    pub fn policies_in_effect(&self, phase: Phase) -> PolicySet {
-        let mut set = self.policies.set(phase).clone();
-        set.set_modes(&self.modes[phase as usize]);
-        admission_engine::assign_entries(&mut set, phase);
-        set
+    pub fn policies_in_effect(&self, phase: Phase) -> &PolicySet {
+        self.in_effect[phase as usize].get_or_init(|| {
+            let mut set = self.policies.set(phase).clone();
+            set.set_modes(&self.modes[phase as usize]);
+            admission_engine::assign_entries(&mut set, phase);
+            set
+        })
     }
 
     /// Whether the settings leave this webhook on.
@@ -225,7 +236,7 @@ impl SettingsFile {
     pub fn place(&self, phase: Phase, server: &Server) -> Result<Placement> {
         let hook = webhooks::for_policies(phase);
         let input = placement::Input {
-            set: &self.policies_in_effect(phase),
+            set: self.policies_in_effect(phase),
             sources: self.policies.documents(phase),
             settings: &self.parsed,
             spec: &hook.spec,
@@ -255,7 +266,7 @@ impl SettingsFile {
             Some(phase) => admission_engine::reviewer(
                 phase,
                 &self.parsed,
-                self.policies_in_effect(phase),
+                self.policies_in_effect(phase).clone(),
                 lookups,
             )?,
             None => (hook.build)(&self.parsed, lookups)?,
@@ -276,7 +287,7 @@ impl SettingsFile {
     pub fn bundle(&self, hook: &Hook) -> Result<String> {
         let policies = match webhooks::phase_of(hook) {
             Some(phase) => Some((
-                admission_engine::compiled(self.policies_in_effect(phase))?,
+                admission_engine::compiled(self.policies_in_effect(phase).clone())?,
                 self.policies.sources(phase)?,
             )),
             None => None,
@@ -292,8 +303,9 @@ impl SettingsFile {
                     section.remove("mode");
                 }
             }
-            policy_functions()
-                .for_each(|function| document[function]["modes"] = json!({"*": "deny"}));
+            for hook in Phase::ALL.map(webhooks::for_policies) {
+                document[hook.function()]["modes"] = json!({"*": "deny"});
+            }
             if let Some(exemptions) = document.get_mut("exemptions").and_then(Value::as_array_mut) {
                 exemptions.retain(|exemption| exemption["mode"] != "warn");
             }
@@ -301,17 +313,15 @@ impl SettingsFile {
         })
     }
 
-    /// The same settings, with only `these` of a phase's policies denying or patching.
+    /// The same settings, with only `these` of a phase's rules denying or patching.
     pub fn muting_all_but(&self, phase: Phase, these: &BTreeSet<String>) -> Result<Self> {
-        let others = self
-            .policies
-            .set(phase)
-            .policies
-            .iter()
-            .filter(|it| !these.contains(&it.name));
+        let names = self.policies.set(phase).rules().map(|it| &it.name);
         let function = webhooks::for_policies(phase).function();
         self.edited(|document| {
-            others.for_each(|it| document[function]["modes"][&it.name] = "audit".into())
+            for name in names.filter(|it| !these.contains(&it.to_string())) {
+                let most_specific = format!("{}/{}", name.policy(), name.rule());
+                document[function]["modes"][most_specific] = "audit".into();
+            }
         })
     }
 
@@ -320,13 +330,6 @@ impl SettingsFile {
         edit(&mut document);
         Ok(Self::from_value(document)?.with_policies(self.policies.clone()))
     }
-}
-
-fn policy_functions() -> impl Iterator<Item = &'static str> {
-    webhooks::ALL
-        .iter()
-        .filter(|hook| hook.takes_policies)
-        .map(Hook::function)
 }
 
 /// The JSON Schema of the settings.

@@ -97,11 +97,7 @@ impl List<'_> {
 }
 
 fn namespace_of(object: &RawValue) -> Option<String> {
-    let member = |json, name| {
-        let mut members = Raw::members(json)?.into_iter();
-        members.find_map(|(key, value)| (key == name).then_some(value))
-    };
-    let namespace = member(member(Raw::from(object), "metadata")?, "namespace")?;
+    let namespace = Raw::from(object).member("metadata")?.member("namespace")?;
     Some(namespace.string()?.into_owned())
 }
 

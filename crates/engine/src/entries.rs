@@ -29,8 +29,9 @@ const LONGEST_FILTER: usize = 100_000;
 /// A binding of a rule that runs on writes.
 #[derive(Clone, Copy)]
 struct Member<'a> {
-    policy: &'a str,
     rule: &'a Rule,
+    /// The rule's place in its policy.
+    index: usize,
     binding: &'a Binding,
 }
 
@@ -79,11 +80,14 @@ pub const fn for_probes(spec: WebhookSpec) -> WebhookSpec {
 
 fn members(set: &PolicySet) -> Vec<Member<'_>> {
     let mut members = Vec::new();
-    for policy in &set.policies {
-        let (name, admitting) = (policy.name.as_str(), policy.admitting());
-        members.extend(admitting.map(|(rule, binding)| Member {
-            policy: name,
+    for (index, rule) in set
+        .policies
+        .iter()
+        .flat_map(|it| it.rules.iter().enumerate())
+    {
+        members.extend(rule.admitting().map(|binding| Member {
             rule,
+            index,
             binding,
         }));
     }
@@ -283,7 +287,7 @@ impl Member<'_> {
     }
 
     fn position(self) -> String {
-        Entry::position(self.policy, &self.binding.name)
+        Entry::position(&self.rule.name, self.index, &self.binding.name)
     }
 
     fn fails_closed(self) -> bool {

@@ -46,8 +46,8 @@ pub const VALIDATE: Hook = hook::<false>();
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Section {
-    /// A mode for the policies whose names match each glob, in place of their own actions. The most
-    /// specific glob counts.
+    /// A mode for what each glob names, as `POLICY` or `POLICY/RULE`, in place of its own action.
+    /// The most specific glob counts.
     modes: Modes,
 }
 

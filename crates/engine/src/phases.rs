@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use admission::{Evaluation, Mode, ModeOf, Outcome, Request, RuleResult, Unreadable};
-use admission_policy::{Binding, Context, Lookup, Policy, PolicySet, Round, Unmatchable};
+use admission::{Evaluation, Mode, ModeOf, Outcome, Request, RuleName, RuleResult, Unreadable};
+use admission_policy::{Binding, Context, Lookup, PolicySet, Round, Rule, Unmatchable};
 
 use crate::languages::DECODERS;
 
@@ -26,18 +26,18 @@ pub fn mutate(
     context: &Context<'_>,
     ceiling_of: ModeOf<'_>,
 ) -> Evaluated {
-    let mode_of = |policy: &str, own: Mode| Some(ceiling_of(policy)?.at_most(own));
+    let mode_of = |rule: &RuleName, own: Mode| Some(ceiling_of(rule)?.at_most(own));
     let passed_over = RefCell::new(Vec::new());
-    let mut real = set.mutate(request, context, DECODERS, |policy, binding| {
-        let mode = mode_of(&policy.name, binding.mode);
+    let mut real = set.mutate(request, context, DECODERS, |rule, binding| {
+        let mode = mode_of(&rule.name, binding.mode);
         if mode != Some(Mode::Deny) {
-            passed_over.borrow_mut().push((policy.name.as_str(), mode));
+            passed_over.borrow_mut().push((&rule.name, mode));
         }
         mode == Some(Mode::Deny)
     })?;
     let passed_over = passed_over.into_inner();
     let mut round = std::mem::take(&mut real.round);
-    let result = |name: &str, outcome, mode| RuleResult::new(name.to_owned(), outcome, mode);
+    let result = |name: &RuleName, outcome, mode| RuleResult::new(name.clone(), outcome, mode);
     let patches = real
         .changed_by
         .iter()
@@ -48,7 +48,7 @@ pub fn mutate(
 
     let mut unapplied = Vec::new();
     if passed_over.iter().any(|(_, mode)| mode.is_some()) {
-        let is_not_exempt = |policy: &Policy, _: &Binding| ceiling_of(&policy.name).is_some();
+        let is_not_exempt = |rule: &Rule, _: &Binding| ceiling_of(&rule.name).is_some();
         let all = set.mutate(request, context, DECODERS, is_not_exempt)?;
         // What only warns must deny nothing.
         unapplied = all.patch_from(&real).unwrap_or_default();
@@ -58,7 +58,9 @@ pub fn mutate(
         let patches =
             changing.filter_map(|(name, mode)| Some(result(name, Outcome::Patch, (*mode)?)));
         let is_new = |it: &RuleResult| {
-            passed_over.iter().any(|(name, _)| *name == it.rule)
+            passed_over
+                .iter()
+                .any(|(name, _)| name.to_string() == it.rule.to_string())
                 && mode_of(&it.rule, it.mode) != Some(Mode::Deny)
         };
         round.results.extend(patches);

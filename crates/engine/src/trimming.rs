@@ -1,10 +1,10 @@
 //! What is kept of an object that a policy has looked up.
 
-use admission::Raw;
+use std::collections::BTreeMap;
+
 use admission_cluster::{Collection, Error};
 use admission_value::Projection;
-use serde_json::json;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 /// The object as policies see it, cut down to what they read.
 pub(crate) fn needed_part(
@@ -26,35 +26,18 @@ pub(crate) fn needed_part(
 
 /// With the types that a list's items lack, and without `managedFields`, which is most of an object.
 fn trimmed(object: &RawValue, from: Collection<'_>, kind: &str) -> Option<Box<RawValue>> {
-    let entry = |key: &str, value: &str| format!("{}:{value}", json!(key));
-    let braced = |entries: Vec<String>| format!("{{{}}}", entries.join(","));
-    let (members, mut entries) = (Raw::from(object).members()?, Vec::new());
-    let lacks = |name| !members.iter().any(|(key, _)| key == name);
-    if lacks("apiVersion") {
-        let api_version = [from.group, from.version].join("/");
-        entries.push(entry(
-            "apiVersion",
-            &json!(api_version.trim_start_matches('/')).to_string(),
-        ));
-    }
-    if lacks("kind") {
-        entries.push(entry("kind", &json!(kind).to_string()));
-    }
-    for (key, value) in members {
-        entries.push(if key == "metadata" {
-            let kept = value
-                .members()?
-                .into_iter()
-                .filter(|(key, _)| key != "managedFields");
-            entry(
-                &key,
-                &braced(kept.map(|(key, value)| entry(&key, value.text())).collect()),
-            )
-        } else {
-            entry(&key, value.text())
-        });
-    }
-    RawValue::from_string(braced(entries)).ok()
+    let members = |json| serde_json::from_str::<BTreeMap<String, &RawValue>>(json).ok();
+    let mut all = members(object.get())?;
+    let mut metadata =
+        (all.get("metadata")).map_or(Some(BTreeMap::new()), |it| members(it.get()))?;
+    metadata.remove("managedFields");
+    let api_version = [from.group, from.version].join("/");
+    let api_version = to_raw_value(api_version.trim_start_matches('/')).ok()?;
+    let (kind, metadata) = (to_raw_value(kind).ok()?, to_raw_value(&metadata).ok()?);
+    all.entry("apiVersion".to_owned()).or_insert(&api_version);
+    all.entry("kind".to_owned()).or_insert(&kind);
+    all.insert("metadata".to_owned(), &metadata);
+    to_raw_value(&all).ok()
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use admission::{FailurePolicy, Origin, RbacRule};
+use admission::{FailurePolicy, Origin, RbacRule, RuleName};
 use admission_policy::{
     Binding, Exception, Match, Needs, Phase, Policy, PolicySet, Program, Reinvocation, Rule,
 };
@@ -41,8 +41,11 @@ pub fn read(json: &str, phase: Phase) -> Result<PolicySet> {
     let old: SetV1 = from_str(json)?;
     let policies = old.policies.into_iter().map(|it| migrated(it, phase));
     let policies = policies.collect::<Result<Vec<_>>>()?;
-    let bindings = policies.iter().flat_map(Policy::admitting);
-    let keys = bindings.flat_map(|(_, it)| [&it.entry, &it.narrow_entry]);
+    let bindings = policies
+        .iter()
+        .flat_map(|it| &it.rules)
+        .flat_map(Rule::admitting);
+    let keys = bindings.flat_map(|it| [&it.entry, &it.narrow_entry]);
     Ok(PolicySet {
         entries: keys.map(|key| (key.clone(), String::new())).collect(),
         policies,
@@ -54,8 +57,9 @@ pub fn read(json: &str, phase: Phase) -> Result<PolicySet> {
 fn migrated(json: Box<RawValue>, phase: Phase) -> Result<Policy> {
     let old: PolicyV1 = from_str(json.get())?;
     let is_kyverno = old.format == "Kyverno";
+    let name = RuleName::of_policy("", "", &old.name);
     let rule = Rule {
-        name: old.name.clone(),
+        name: name.clone(),
         phase,
         matches: old.constraints,
         bindings: old.bindings,
@@ -78,8 +82,7 @@ fn migrated(json: Box<RawValue>, phase: Phase) -> Result<Policy> {
         program: Program::from_compiled("cel", json),
     };
     Ok(Policy {
-        kind: String::new(),
-        name: old.name,
+        name,
         origin: Origin::default(),
         rules: vec![rule],
     })

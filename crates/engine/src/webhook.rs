@@ -184,7 +184,8 @@ fn failure(rule: &'static str, cause: Cause, message: String, mode: Mode) -> Eva
         warning: message.clone(),
         ..PolicyDetails::default()
     };
-    let outcome = Outcome::Fail(Violation::of_policy(rule, message, details));
+    let rule = rule.into();
+    let outcome = Outcome::Fail(Violation::of_policy(&rule, message, details));
     let mut evaluation = Evaluation::default();
     evaluation.record(RuleResult::new(rule, outcome, mode));
     evaluation

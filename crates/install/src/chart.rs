@@ -26,7 +26,9 @@ pub fn install_value(settings: &SettingsFile, mut server: Server) -> Result<Valu
     for policy in Install::compile(settings, &hooks, &server)?.policies {
         if policy.native.iter().any(|it| it["kind"] == native::CRD) {
             let reason = "Helm cannot create its parameter together with that parameter's CRD";
-            server.refused.insert(policy.name, reason.to_owned());
+            server
+                .refused
+                .insert(policy.name.to_string(), reason.to_owned());
         }
     }
     let install = Install::compile(settings, &hooks, &server)?;

@@ -254,7 +254,7 @@ async fn compile_with_dry_runs(
         let natives = Natives(summary.native);
         if let Some(refusal) = natives.dry_run(cluster).await? {
             let reason = format!("the API server refuses it: {refusal}");
-            server.refused.insert(summary.name, reason);
+            server.refused.insert(summary.name.to_string(), reason);
             continue;
         }
         for policy in natives.policies() {

@@ -3,6 +3,7 @@
 mod comparison;
 
 use admission::Mode;
+use admission::RuleName;
 use admission_compiler::install;
 use admission_compiler::provenance::{Expiry, Provenance};
 use admission_compiler::webhooks::{self, Hook};
@@ -129,7 +130,7 @@ fn of_natives(hook: &'static Hook, natives: &Natives) -> Vec<Row> {
     // Not the twin that an exemption with `mode: warn` gives a policy.
     natives
         .policies()
-        .filter(|it| it["metadata"]["name"] == source_of(it))
+        .filter(|it| it["metadata"]["name"] == RuleName::from(source_of(it)).object_name())
         .map(row)
         .collect()
 }

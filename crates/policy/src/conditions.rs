@@ -4,8 +4,6 @@ use crate::excluded_resources::wildcard_condition;
 use crate::lifecycle::{finalizer_or_owner_update_expression, rollout_expression};
 use crate::rule::{Phase, Rule};
 
-pub use admission::cel::{LONGEST_CONDITION, enclosed, joined};
-
 /// The requests that no rule is evaluated on, as far as this one could match them. Each has a
 /// name, and a condition that is false for them.
 pub fn always_left_out(rule: &Rule) -> Vec<(&'static str, String)> {

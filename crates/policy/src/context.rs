@@ -16,7 +16,7 @@ pub struct Context<'a> {
     pub trigger: Trigger,
     /// The webhook entry that an API server called. admitctl has none, and evaluates every binding.
     pub entry: Option<&'a Entry>,
-    /// The policies that `admitctl disable` has turned off.
+    /// The rules that `admitctl disable` has turned off, each by its object name.
     pub disabled: &'a [&'a str],
     /// The labels of the request's Namespace, if they are known.
     pub namespace_labels: Option<&'a Labels>,

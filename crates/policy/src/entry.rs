@@ -11,7 +11,7 @@
 
 use std::collections::BTreeMap;
 
-use admission::WebhookEntry;
+use admission::{RuleName, WebhookEntry};
 
 use crate::rule::Phase;
 
@@ -55,8 +55,9 @@ impl Entry {
     }
 
     /// What orders mutations. A space sorts before any character of a name.
-    pub fn position(policy: &str, binding: &str) -> String {
-        format!("{policy} {binding}")
+    pub fn position(rule: &RuleName, index_of_rule: usize, binding: &str) -> String {
+        let (name, kind, namespace) = (rule.name(), rule.kind(), rule.namespace());
+        format!("{name} {kind} {namespace} {index_of_rule:04} {binding}")
     }
 
     /// Reads an id, given the bundle's [entries](crate::PolicySet::entries). Version 0.1.0 wrote

@@ -80,8 +80,8 @@ impl PolicySet {
     ) -> Result<Round, Unmatchable> {
         let mut evaluator = Evaluator::new(self, request, context, decoders)?;
         for policy in &self.policies {
-            for rule in &policy.rules {
-                evaluator.evaluate(policy, rule, None, |_| true);
+            for index in 0..policy.rules.len() {
+                evaluator.evaluate(policy, index, None, |_| true);
             }
         }
         Ok(evaluator.finish())
@@ -144,21 +144,21 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Evaluates `rule` for each chosen binding that matches, and gives those that passed. It is
-    /// matched against the request as it came, unless that is `relabelled`.
+    /// Evaluates one of `policy`'s rules for each chosen binding that matches, and gives those that
+    /// passed. It is matched against the request as it came, unless that is `relabelled`.
     pub fn evaluate(
         &mut self,
-        policy: &Policy,
-        rule: &'a Rule,
+        policy: &'a Policy,
+        index: usize,
         relabelled: Option<&Attributes<'_>>,
         is_chosen: impl Fn(&Binding) -> bool,
     ) -> Vec<&'a str> {
-        let mut passed = Vec::new();
-        if !self.runs(policy, rule) {
+        let (rule, mut passed) = (&policy.rules[index], Vec::new());
+        if !self.runs(rule) {
             return passed;
         }
         for binding in &rule.bindings {
-            let Some(namespace) = self.namespace_for(policy, rule, binding) else {
+            let Some(namespace) = self.namespace_for(rule, index, binding) else {
                 continue;
             };
             let request = relabelled.unwrap_or(&self.attributes);
@@ -186,13 +186,13 @@ impl<'a> Evaluator<'a> {
                 Ok(all) => {
                     for parameter in all {
                         if let Err(error) = memory::ensure_room(RESULT_SIZE) {
-                            self.run(policy, rule, binding, Err(error));
+                            self.run(rule, binding, Err(error));
                             break;
                         }
-                        self.run(policy, rule, binding, Ok(parameter));
+                        self.run(rule, binding, Ok(parameter));
                     }
                 }
-                Err(error) => self.run(policy, rule, binding, Err(error)),
+                Err(error) => self.run(rule, binding, Err(error)),
             }
             let results = &mut self.round.results[first..];
             if results.iter().any(|it| matches!(it.outcome, Outcome::Pass)) {
@@ -210,7 +210,7 @@ impl<'a> Evaluator<'a> {
         passed
     }
 
-    fn runs(&self, policy: &Policy, rule: &Rule) -> bool {
+    fn runs(&self, rule: &Rule) -> bool {
         let is_in_a_system_namespace = SYSTEM_NAMESPACES.contains(&&*self.attributes.namespace);
         let is_triggered = match self.context.trigger {
             Trigger::Write => rule.runs_on_writes && !is_in_a_system_namespace,
@@ -219,16 +219,12 @@ impl<'a> Evaluator<'a> {
         };
         // Such a rule has the same result for the old object, so the update brings nothing new.
         let is_unaffected = self.is_finalizer_or_owner_update && !rule.needs.finalizers_or_owners;
-        is_triggered && !is_unaffected && !self.context.disabled.contains(&policy.name.as_str())
+        let mut disabled = self.context.disabled.iter();
+        is_triggered && !is_unaffected && !disabled.any(|it| *it == rule.name.object_name())
     }
 
     /// What is known of the Namespace for `binding`. It is `None` if another entry evaluates that.
-    fn namespace_for(
-        &self,
-        policy: &Policy,
-        rule: &Rule,
-        binding: &Binding,
-    ) -> Option<Namespace<'a>> {
+    fn namespace_for(&self, rule: &Rule, index: usize, binding: &Binding) -> Option<Namespace<'a>> {
         let Some(Entry { key, scope }) = self.context.entry else {
             let labels = self.context.namespace_labels;
             return Some(labels.map_or(Namespace::Unknown, Namespace::Labelled));
@@ -240,7 +236,7 @@ impl<'a> Evaluator<'a> {
             EntryScope::Key => has_its_selector,
             EntryScope::All => true,
             EntryScope::Range(from, to) => {
-                let position = Entry::position(&policy.name, &binding.name);
+                let position = Entry::position(&rule.name, index, &binding.name);
                 *from <= position && (to.is_empty() || position < *to)
             }
         };
@@ -297,23 +293,19 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn run(
-        &mut self,
-        policy: &Policy,
-        rule: &'a Rule,
-        binding: &'a Binding,
-        parameter: Result<Value<'a>, Error>,
-    ) {
-        let result = |(outcome, mode)| RuleResult::new(policy.name.clone(), outcome, mode);
+    fn run(&mut self, rule: &'a Rule, binding: &'a Binding, parameter: Result<Value<'a>, Error>) {
         let program = match (&parameter, rule.program.decoded(self.decoders)) {
             (Err(error), _) if error.kind == ErrorKind::Unknown => {
                 Err(Outcome::NotChecked(error.to_string()))
             }
-            (_, decoded) => decoded.map_err(|cause| undecodable(policy, cause)),
+            (_, decoded) => decoded.map_err(|cause| undecodable(rule, cause)),
         };
         let program = match program {
             Ok(program) => program,
-            Err(outcome) => return self.round.results.push(result((outcome, binding.mode))),
+            Err(outcome) => {
+                let result = RuleResult::new(rule.name.clone(), outcome, binding.mode);
+                return self.round.results.push(result);
+            }
         };
         let output = program.evaluate(&Input {
             rule,
@@ -348,8 +340,10 @@ impl<'a> Evaluator<'a> {
             self.memory
                 .record(RESULT_SIZE + COPIES_OF_A_TEXT * text.len());
         }
+        let name = rule.name.with_prefix(output.rule_prefix);
+        let result = |(outcome, mode)| RuleResult::new(name.clone(), outcome, mode);
         results.extend(output.outcomes.into_iter().map(result));
-        let annotation = |(key, value): (&str, _)| (policy.name.clone(), key.to_owned(), value);
+        let annotation = |(key, value): (&str, _)| (name.object_name(), key.to_owned(), value);
         annotations.extend(output.annotations.into_iter().map(annotation));
         if let Some(object) = output.object {
             self.object = object;
@@ -357,13 +351,13 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-fn undecodable(policy: &Policy, cause: &str) -> Outcome {
-    let message = format!("the policy {} cannot be evaluated: {cause}", policy.name);
+fn undecodable(rule: &Rule, cause: &str) -> Outcome {
+    let message = format!("the policy {} cannot be evaluated: {cause}", rule.name);
     let details = PolicyDetails {
         code: 500,
         denial: message.clone(),
         warning: message.clone(),
         ..PolicyDetails::default()
     };
-    Outcome::Fail(Violation::of_policy(&policy.name, message, details).fix("deploy again"))
+    Outcome::Fail(Violation::of_policy(&rule.name, message, details).fix("deploy again"))
 }

@@ -27,7 +27,7 @@ pub trait Language {
 pub struct Kind {
     /// Its API group.
     pub group: &'static str,
-    /// Its name.
+    /// Its name, or `*` for every kind of the group.
     pub name: &'static str,
     /// What its objects are.
     pub role: Role,

@@ -1,6 +1,6 @@
 //! Passes an object through the mutating rules, in the order of their policies' names.
 
-use admission::{PatchOperation, Request};
+use admission::{PatchOperation, Request, RuleName};
 use admission_patch::{Error, Schema, diff, differs, to_json};
 use admission_value::Value;
 
@@ -16,8 +16,8 @@ use crate::set::{Policy, PolicySet};
 pub struct Mutated<'a> {
     /// Each rule's results. A failure is an error.
     pub round: Round,
-    /// The names of the policies that changed it.
-    pub changed_by: Vec<&'a str>,
+    /// The rules that changed it.
+    pub changed_by: Vec<&'a RuleName>,
     original: Value<'a>,
     object: Value<'a>,
     schema: Option<&'a Schema>,
@@ -30,33 +30,33 @@ impl PolicySet {
         request: &Request<'a>,
         context: &Context<'a>,
         decoders: &'a [Decoder],
-        is_chosen: impl Fn(&'a Policy, &Binding) -> bool,
+        is_chosen: impl Fn(&'a Rule, &Binding) -> bool,
     ) -> Result<Mutated<'a>, Unmatchable> {
         let mut evaluator = Evaluator::new(self, request, context, decoders)?;
         let original = evaluator.object.clone();
-        // A policy's name for each change, and what has run with the number of changes it has seen.
+        // A rule's name for each change, and what has run with the number of changes it has seen.
         let (mut changes, mut invoked) = (Vec::new(), Vec::new());
         for policy in self
             .policies
             .iter()
             .filter(|_| matches!(original, Value::Map(_)))
         {
-            for rule in &policy.rules {
+            for (index, rule) in policy.rules.iter().enumerate() {
                 let before = changes.len();
-                let is_chosen = |it: &Binding| is_chosen(policy, it);
-                let passed = invoke(&mut evaluator, policy, rule, is_chosen, &mut changes);
+                let is_chosen = |it: &Binding| is_chosen(rule, it);
+                let passed = invoke(&mut evaluator, policy, index, is_chosen, &mut changes);
                 let seen = match rule.reinvocation {
                     Reinvocation::Never => continue,
                     Reinvocation::AfterLaterChange => changes.len(),
                     Reinvocation::AfterAnyChange => before,
                 };
-                invoked.push((policy, rule, passed, seen));
+                invoked.push((policy, index, passed, seen));
             }
         }
-        for (policy, rule, passed, seen) in invoked {
+        for (policy, index, passed, seen) in invoked {
             if seen < changes.len() && context.trigger != Trigger::Test {
                 let has_passed = |it: &Binding| passed.contains(&it.name.as_str());
-                invoke(&mut evaluator, policy, rule, has_passed, &mut changes);
+                invoke(&mut evaluator, policy, index, has_passed, &mut changes);
             }
         }
         changes.sort_unstable();
@@ -75,10 +75,11 @@ impl PolicySet {
 fn invoke<'a>(
     evaluator: &mut Evaluator<'a>,
     policy: &'a Policy,
-    rule: &'a Rule,
+    index: usize,
     is_chosen: impl Fn(&Binding) -> bool,
-    changes: &mut Vec<&'a str>,
+    changes: &mut Vec<&'a RuleName>,
 ) -> Vec<&'a str> {
+    let rule = &policy.rules[index];
     let selectors = [
         &rule.matches.object_selector,
         &rule.matches.namespace_selector,
@@ -88,9 +89,9 @@ fn invoke<'a>(
         && selectors.iter().any(|it| !it.is_empty());
     let before = evaluator.object.clone();
     let relabelled = sees_new_labels.then(|| evaluator.attributes.relabelled(labels_of(&before)));
-    let passed = evaluator.evaluate(policy, rule, relabelled.as_ref(), is_chosen);
+    let passed = evaluator.evaluate(policy, index, relabelled.as_ref(), is_chosen);
     if differs(&before, &evaluator.object) {
-        changes.push(&policy.name);
+        changes.push(&rule.name);
     }
     passed
 }

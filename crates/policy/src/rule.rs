@@ -5,7 +5,7 @@ pub(crate) mod program;
 
 use std::collections::BTreeSet;
 
-use admission::{FailurePolicy, Mode, RbacRule, Role};
+use admission::{FailurePolicy, Mode, RbacRule, Role, RuleName};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -27,8 +27,8 @@ pub enum Phase {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Rule {
-    /// Its name. In a language whose policies have one rule each, it is the policy's.
-    pub name: String,
+    /// Its policy's name, and its own in a language that names rules.
+    pub name: RuleName,
     /// When it runs.
     pub phase: Phase,
     /// What it is for, with the resources that autogen added.
@@ -126,6 +126,11 @@ pub struct Exception {
 }
 
 impl Rule {
+    /// Its bindings, if it runs on writes.
+    pub fn admitting(&self) -> impl Iterator<Item = &Binding> {
+        self.bindings.iter().filter(|_| self.runs_on_writes)
+    }
+
     /// What a function must be able to read in order to run it.
     pub fn rbac(&self) -> impl Iterator<Item = RbacRule> {
         let namespace = (self.needs.namespace).then(|| RbacRule::new("get", "v1", "namespaces"));

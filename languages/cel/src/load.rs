@@ -52,7 +52,7 @@ impl Language for Cel {
             .filter_map(|it| Some((loader.accept(Kind::of(it, phase))?, it)));
         let documents = Documents(kinds.collect());
         let policies = documents.of(&[Kind::KubernetesPolicy, Kind::KyvernoPolicy]);
-        loader.check_names(&policies, |it| ("", it.name()));
+        loader.check_names(&policies, |it| (it.kind(), it.name()));
         loader.check_names(&documents.of(&[Kind::Binding]), |it| ("", it.name()));
         loader.check_names(&documents.of(&[Kind::Exception]), |it| {
             (it.namespace(), it.name())
@@ -96,7 +96,6 @@ fn finished((mut rule, program): (Rule, Program)) -> Policy {
         .any(|it| it.externals().next().is_some() || it.unknown_to(u32::MAX, false).is_some());
     rule.needs.namespace = lookups::reads(&program, Input::NamespaceObject);
     Policy {
-        kind: program.format.kind(rule.phase).to_owned(),
         name: rule.name.clone(),
         origin: program.origin.clone(),
         rules: vec![Rule {

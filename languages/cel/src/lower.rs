@@ -29,10 +29,10 @@ impl Compile for Program {
     }
 
     fn documents(&self, rule: &Rule, sources: &[Document]) -> Map<String, Value> {
-        let own_kind = self.format.kind(rule.phase);
+        let (own_kind, name) = (rule.name.kind(), rule.name.name());
         let own = sources
             .iter()
-            .find(|it| it.kind() == own_kind && it.name() == rule.name);
+            .find(|it| it.kind() == own_kind && it.name() == name);
         let param_kind = own.map_or(&Value::Null, |it| &it.value()["spec"]["paramKind"]["kind"]);
         let belongs = |it: &&Document| {
             let spec = &it.value()["spec"];
@@ -42,8 +42,8 @@ impl Compile for Program {
                 "CustomResourceDefinition" => {
                     spec["names"]["kind"] == *param_kind || rule.phase == Phase::Mutate
                 }
-                kind if kind == rule.phase.binding_kind() => spec["policyName"] == rule.name,
-                kind if kind == own_kind => it.name() == rule.name,
+                kind if kind == rule.phase.binding_kind() => spec["policyName"] == name,
+                kind if kind == own_kind => it.name() == name,
                 kind => param_kind == kind,
             }
         };

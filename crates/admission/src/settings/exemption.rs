@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::globs::{EMPTY_LIST, Globs};
 use crate::text::quote;
-use crate::{Guard, Request, WebhookSpec, workloads};
+use crate::{Guard, Request, RuleName, WebhookSpec, workloads};
 
 /// Exempts the requests that match `namespaces`, `names` and one of the subjects (`users`,
 /// `groups`, `serviceAccounts`), as far as those are given. All take the wildcards `*` and `?`.
@@ -228,8 +228,9 @@ impl Exemption {
     }
 
     /// Whether it applies to `rule` or, with none, to what belongs to no rule.
-    pub(crate) fn covers(&self, rule: Option<&str>) -> bool {
-        allows(&self.rules, rule.unwrap_or_default())
+    pub(crate) fn covers(&self, rule: Option<&RuleName>) -> bool {
+        let selects_it = |glob: String| rule.is_some_and(|it| it.is_selected_by(&glob));
+        (self.rules.as_ref()).is_none_or(|globs| globs.patterns().any(selects_it))
     }
 
     pub(crate) fn matches(&self, subject: &Subject<'_>, now: Timestamp) -> bool {

@@ -32,8 +32,13 @@ pub struct Args {
 
 #[derive(Serialize)]
 struct Listing<'a> {
+    #[serde(skip)]
+    full_name: String,
     name: &'a str,
+    rule: String,
     kind: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    namespace: &'a str,
     file: &'a str,
     line: usize,
     matches: &'a BTreeSet<String>,
@@ -66,7 +71,8 @@ pub fn run(args: &Args) -> Result<Exit> {
             }
         }
     }
-    terminal::note(format_args!("{} loaded", count(listings.len(), "policy")));
+    let policies = BTreeSet::from_iter(listings.iter().map(|it| (it.kind, it.namespace, it.name)));
+    terminal::note(format_args!("{} loaded", count(policies.len(), "policy")));
     Ok(Exit::Clean)
 }
 
@@ -74,8 +80,11 @@ impl<'a> Listing<'a> {
     fn of(policy: &'a PolicySummary) -> Self {
         let sentences = [&policy.reason].into_iter().chain(&policy.notes);
         Self {
-            name: &policy.name,
-            kind: &policy.kind,
+            full_name: policy.name.to_string(),
+            name: policy.name.name(),
+            rule: policy.name.rule(),
+            kind: policy.name.kind(),
+            namespace: policy.name.namespace(),
             file: &policy.file,
             line: policy.line,
             matches: &policy.matches,
@@ -98,7 +107,7 @@ impl<'a> Listing<'a> {
         };
         let actions = Vec::from_iter(self.actions.iter().copied()).join(",");
         [
-            self.name,
+            self.full_name.as_str(),
             &resources,
             &actions,
             self.placement,

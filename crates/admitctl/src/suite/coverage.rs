@@ -23,22 +23,18 @@ pub struct Validation {
 
 impl Coverage {
     pub fn expect(&mut self, set: &PolicySet) {
-        for policy in &set.policies {
-            let rules = policy.rules.iter();
-            for (index, origin) in rules
-                .flat_map(|it| it.program.loaded().validations())
-                .enumerate()
-            {
+        for rule in set.rules() {
+            for (index, origin) in rule.program.loaded().validations().into_iter().enumerate() {
                 let Origin { file, line } = origin.clone();
                 let new = Validation {
                     file,
                     line,
-                    policy: policy.name.clone(),
+                    policy: rule.name.to_string(),
                     index,
                     has_failed: false,
                 };
                 self.0
-                    .entry(key(origin, &policy.name, index))
+                    .entry(key(origin, rule.name.name(), index))
                     .or_insert(new);
             }
         }
@@ -47,7 +43,9 @@ impl Coverage {
     pub fn note(&mut self, result: &RuleResult) {
         if let Some(details) = result.violation().and_then(|it| it.policy.as_ref())
             && let Cause::Validation(index) = details.cause
-            && let Some(found) = self.0.get_mut(&key(&details.origin, &result.rule, index))
+            && let Some(found) = self
+                .0
+                .get_mut(&key(&details.origin, result.rule.name(), index))
         {
             found.has_failed = true;
         }

@@ -134,7 +134,7 @@ fn an_error_in_a_mutating_policy_has_its_file_and_cause() {
         documents![kubernetes().binding.unwrap(), vap("p", &["true"])],
         "no MutatingAdmissionPolicy",
     );
-    check(vec![kubernetes(), kyverno()], "duplicate name");
+    check(vec![kyverno(), kyverno()], "duplicate name");
     check(
         kyverno().with("evaluation: {mutateExisting: {enabled: true}}"),
         "to Kyverno",

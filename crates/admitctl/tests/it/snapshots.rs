@@ -103,5 +103,6 @@ cases! {
     matching,
     modes,
     mutations,
+    namesakes,
     parameters,
 }

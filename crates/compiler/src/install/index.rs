@@ -1,6 +1,6 @@
 //! Which policies each webhook entry runs. `admitctl disable --policy` reads it from an annotation.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -36,9 +36,15 @@ impl PolicyIndex {
         [("true".to_owned(), names.collect())].into()
     }
 
-    /// Whether any entry runs `policy`.
-    pub fn has(&self, policy: &str) -> bool {
+    /// Whether any entry runs `rule`.
+    pub fn has(&self, rule: &str) -> bool {
         let mut groups = self.0.values().flat_map(BTreeMap::values);
-        groups.any(|it| it.contains_key(policy))
+        groups.any(|it| it.contains_key(rule))
+    }
+
+    /// The rules that any entry runs.
+    pub fn rules(&self) -> BTreeSet<String> {
+        let groups = self.0.values().flat_map(BTreeMap::values);
+        groups.flat_map(BTreeMap::keys).cloned().collect()
     }
 }

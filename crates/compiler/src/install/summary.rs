@@ -1,21 +1,19 @@
-//! What the reports say about each policy of an [`Install`](super::Install).
+//! What the reports say about each rule of an [`Install`](super::Install).
 
 use std::collections::BTreeSet;
 
-use admission::Mode;
+use admission::{Mode, RuleName};
 use admission_policy::{Phase, Policy, ResourceRule, Rule};
 use serde_json::Value;
 
 use crate::placement::{Place, Placement};
 use crate::settings::SettingsFile;
 
-/// One policy: what it matches, what it does and where it runs.
+/// One rule of a policy: what it matches, what it does and where it runs.
 #[derive(Clone)]
 pub struct PolicySummary {
-    /// Its `metadata.name`.
-    pub name: String,
-    /// The `kind` of its document.
-    pub kind: String,
+    /// Which rule it is.
+    pub name: RuleName,
     /// The file that it was read from.
     pub file: String,
     /// The line of that file at which it starts.
@@ -43,28 +41,30 @@ impl PolicySummary {
         placement: &Placement,
     ) -> Vec<Self> {
         let set = settings.policies_in_effect(phase);
-        let summarize = |(policy, place): (&Policy, &Place)| {
-            let bindings = policy.rules.iter().flat_map(|it| &it.bindings);
-            let rules = Vec::from_iter(policy.rules.iter().flat_map(Rule::all_match_rules));
-            let [named, _] = policy.sensitive_resources();
-            let mut in_function = placement.function.policies.iter();
-            let is_sent = in_function.any(|it| it.name == policy.name);
+        let summarize = |((policy, rule), place): ((&Policy, &Rule), &Place)| {
+            let rules = rule.all_match_rules();
+            let [named, _] = rule.sensitive_resources();
+            let is_sent = placement.function.rules().any(|it| it.name == rule.name);
             Self {
-                name: policy.name.clone(),
-                kind: policy.kind.clone(),
+                name: rule.name.clone(),
                 file: policy.origin.file.to_string(),
                 line: policy.origin.line,
                 matches: rules.iter().map(describe).collect(),
                 resources: rules.into_iter().flat_map(|it| it.resources).collect(),
-                actions: bindings.map(|it| action(phase, it.mode)).collect(),
+                actions: rule
+                    .bindings
+                    .iter()
+                    .map(|it| action(phase, it.mode))
+                    .collect(),
                 native: place.objects.clone(),
                 reason: place.reason.clone(),
-                notes: notes(settings, policy, place),
+                notes: notes(settings, rule, place),
                 sends: Vec::from_iter(named.iter().filter(|_| is_sent).map(ToString::to_string)),
             }
         };
-        let placed = set.policies.iter().zip(&placement.places);
-        placed.map(summarize).collect()
+        let rules =
+            (set.policies.iter()).flat_map(|it| it.rules.iter().map(move |rule| (it, rule)));
+        rules.zip(&placement.places).map(summarize).collect()
     }
 
     /// Whether the API server runs it.
@@ -91,21 +91,21 @@ fn describe(rule: &ResourceRule) -> String {
     )
 }
 
-fn notes(settings: &SettingsFile, policy: &Policy, place: &Place) -> Vec<String> {
+fn notes(settings: &SettingsFile, rule: &Rule, place: &Place) -> Vec<String> {
     let mut notes = Vec::new();
-    let without_schema = |it: &Rule| {
-        it.program
+    let sources = settings.policies().documents(rule.phase);
+    let unknown = Vec::from_iter(
+        rule.program
             .loaded()
-            .resources_without_schema(it, settings.policies().documents(it.phase))
-    };
-    let unknown = Vec::from_iter(policy.rules.iter().flat_map(without_schema));
+            .resources_without_schema(rule, sources),
+    );
     if !unknown.is_empty() {
         notes.push(format!(
             "The files have no schema for {}, so a merge into a list needs the cluster's CRD",
             unknown.join(", ")
         ));
     }
-    let [named, left_out] = policy.sensitive_resources();
+    let [named, left_out] = rule.sensitive_resources().map(Vec::from_iter);
     if !named.is_empty() && !place.is_native() {
         notes.push(format!(
             "It names {}, which are therefore sent there",

@@ -1,7 +1,8 @@
 //! The match condition of a policy's own webhook entry.
 
+use admission::cel::{LONGEST_CONDITION, joined};
 use admission::{Exemptions, FailurePolicy, Mode};
-use admission_policy::conditions::{LONGEST_CONDITION, always_left_out, joined};
+use admission_policy::conditions::always_left_out;
 use admission_policy::{Binding, MatchPolicy, Rule, Server};
 
 use super::Input;

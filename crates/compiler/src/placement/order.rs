@@ -5,20 +5,18 @@
 
 use std::collections::BTreeMap;
 
-use admission_policy::{Footprint, Phase, Policy, Rule};
+use admission::RuleName;
+use admission_policy::{Footprint, Phase, Rule};
 use serde_json::Value;
 
-/// `lowered` has each policy's native objects, or why it must run in the function. This adds reasons.
+/// `lowered` has each rule's native objects, or why it must run in the function. This adds reasons.
 pub fn keep<'a>(
-    policies: &[&'a Policy],
-    lowered: &mut BTreeMap<&'a str, Result<Vec<Value>, String>>,
+    rules: &[&'a Rule],
+    lowered: &mut BTreeMap<&'a RuleName, Result<Vec<Value>, String>>,
 ) {
-    let mut mutations = Vec::new();
-    for policy in policies {
-        let rules = policy.rules.iter().filter(|it| it.phase == Phase::Mutate);
-        mutations
-            .extend(rules.map(|it| (policy.name.as_str(), it, it.program.loaded().footprint(it))));
-    }
+    let mutations = rules.iter().filter(|it| it.phase == Phase::Mutate);
+    let mutations =
+        Vec::from_iter(mutations.map(|&it| (&it.name, it, it.program.loaded().footprint(it))));
     for (name, rule, footprint) in &mutations {
         let conflicting = mutations.iter().find(|(_, other, theirs)| {
             !std::ptr::eq(*other, *rule) && !footprint.commutes_with(theirs) && rule.overlaps(other)
@@ -33,13 +31,18 @@ pub fn keep<'a>(
             lowered.insert(name, Err(reason));
         }
     }
-    // Such a write is sent to the function in any case.
+    // Such a write is sent to the function in any case, and a policy's rules are numbered there.
+    let belong_together =
+        |one: &Rule, other: &Rule| one.overlaps(other) || one.name.policy() == other.name.policy();
     loop {
         let (native, sent): (Vec<_>, Vec<_>) =
             mutations.iter().partition(|it| lowered[it.0].is_ok());
-        let overlapping = native
-            .iter()
-            .find_map(|it| Some((it.0, sent.iter().find(|other| it.1.overlaps(other.1))?.0)));
+        let overlapping = native.iter().find_map(|it| {
+            Some((
+                it.0,
+                sent.iter().find(|other| belong_together(it.1, other.1))?.0,
+            ))
+        });
         let Some((name, other)) = overlapping else {
             return;
         };

@@ -1,11 +1,13 @@
 //! Loads documents with every language, and refuses the policy kinds that none of them has.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use admission_engine::LANGUAGES;
 use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::{self, Kinds};
-use admission_policy::{Diagnostic, Diagnostics, Document, Kind, Loaded, Phase, Purpose, Role};
+use admission_policy::{
+    Diagnostic, Diagnostics, Document, Kind, Loaded, Phase, Policy, Purpose, Role, Rule, covers,
+};
 
 const KUBERNETES: &str = "admissionregistration.k8s.io";
 const KYVERNO: &str = "policies.kyverno.io";
@@ -25,20 +27,7 @@ pub fn load(documents: &[Document], purpose: Purpose) -> Result<[Loaded; 2], Dia
             }
         }
         all.set.policies.sort_by(|a, b| a.name.cmp(&b.name));
-        for pair in all
-            .set
-            .policies
-            .windows(2)
-            .filter(|it| it[0].name == it[1].name)
-        {
-            let (name, first) = (&pair[0].name, &pair[0].origin);
-            errors.insert(Diagnostic {
-                origin: pair[1].origin.clone(),
-                message: format!(
-                    "duplicate name {name:?}: {first} has it too. Rename or remove one"
-                ),
-            });
-        }
+        errors.extend(tell_apart(&mut all.set.policies));
         all.sources.sort_by(|a, b| a.identity().cmp(&b.identity()));
         all.sources.dedup_by(|a, b| a.identity() == b.identity());
         all
@@ -47,6 +36,27 @@ pub fn load(documents: &[Document], purpose: Purpose) -> Result<[Loaded; 2], Dia
         true => Ok(loaded),
         false => Err(Diagnostics(Vec::from_iter(errors))),
     }
+}
+
+/// Qualifies the names that several of these sorted policies have, and refuses what is still alike.
+fn tell_apart(policies: &mut [Policy]) -> Vec<Diagnostic> {
+    let namesakes = policies.chunk_by_mut(|one, next| one.name.name() == next.name.name());
+    for policy in namesakes.filter(|it| it.len() > 1).flatten() {
+        policy.name.qualify();
+        policy.rules.iter_mut().for_each(|it| it.name.qualify());
+    }
+    let (mut seen, mut errors) = (BTreeMap::new(), Vec::new());
+    for Policy { origin, rules, .. } in &*policies {
+        for Rule { name, .. } in rules {
+            if let Some(first) = seen.insert(name.object_name(), origin) {
+                let (origin, name) = (origin.clone(), name.to_string());
+                let message =
+                    format!("duplicate name {name:?}: {first} has it too. Rename or remove one");
+                errors.push(Diagnostic { origin, message });
+            }
+        }
+    }
+    errors
 }
 
 fn add(all: &mut Loaded, mut more: Loaded) {
@@ -69,7 +79,9 @@ fn loaded_kinds() -> impl Iterator<Item = Kind> {
 
 /// What it is, if a language loads its kind.
 pub(super) fn role_of(document: &Document) -> Option<Role> {
-    Some(loaded_kinds().find(|it| it.name == document.kind())?.role)
+    let (group, _) = document.group_and_version();
+    let is_its = |it: &Kind| it.group == group && covers(it.name, document.kind());
+    Some(loaded_kinds().find(is_its)?.role)
 }
 
 /// Whether its author expects it to be enforced, even if it is misspelt or not supported.

@@ -28,7 +28,7 @@ pub fn assign_entries(set: &mut PolicySet, phase: Phase) {
             on_each
                 .entry(key.clone())
                 .or_default()
-                .push(member.position());
+                .push(format!("{} {}", member.rule.name, member.binding.name));
         }
     }
     let digested = |(key, positions)| (key, digest(&json!(positions).to_string()));
@@ -59,13 +59,14 @@ fn validating(members: &[Member<'_>]) -> Vec<[String; 2]> {
     );
     let keys = |(member, (selector, _)): (&Member<'_>, &(_, _))| {
         let others = all.iter().filter(|(theirs, _)| theirs == selector);
+        let name = member.rule.name.to_string();
         let is_apart = needs_own_conversion(member, others.flat_map(|(_, rules)| rules));
         let key = match member.selector_beyond_names().is_empty() && !is_apart {
             true => String::new(),
-            false => digest(&json!([selector, is_apart.then_some(member.policy)]).to_string()),
+            false => digest(&json!([selector, is_apart.then_some(&name)]).to_string()),
         };
         let owner = (!shares_an_entry(member.rule, member.binding))
-            .then_some([member.policy, &member.binding.name]);
+            .then_some([&name, &member.binding.name]);
         let narrow = digest(&json!([key, member.namespace_selector(), owner]).to_string());
         [key, narrow]
     };
@@ -80,7 +81,7 @@ fn mutating(members: &[Member<'_>]) -> Vec<[String; 2]> {
         let is_apart = needs_own_conversion(member, all_rules.iter());
         let selection = (
             member.namespace_selector(),
-            is_apart.then(|| member.policy.to_owned()),
+            is_apart.then(|| member.rule.name.to_string()),
         );
         let run = (selection.clone(), member.reinvokes(), member.fails_closed());
         if runs.last() != Some(&run) {

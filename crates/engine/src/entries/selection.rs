@@ -29,7 +29,7 @@ pub(super) fn of_each(members: &[Member<'_>]) -> BTreeMap<String, BTreeMap<Strin
             }
         };
         let policies = found.entry(resources).or_default();
-        let entry = policies.entry(member.policy.to_owned());
+        let entry = policies.entry(member.rule.name.to_string());
         entry
             .and_modify(of_another_binding)
             .or_insert_with(|| rest.clone());

@@ -7,7 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use admission::WebhookEntry;
+use admission::{RuleName, WebhookEntry};
 use admission_compiler::difference::essence;
 use admission_compiler::install::PolicyIndex;
 use admission_compiler::webhooks::Hook;
@@ -132,7 +132,6 @@ impl Splitter<'_> {
     fn split(&self, original: &Value, all: &[Value]) -> Result<Vec<Value>> {
         // Two entries may share a URL, and a call to either runs the policies of both. A function
         // from another deploy evaluates every validating policy, whichever entry calls it.
-        let with_its_url = || all.iter().filter(|it| self.id(it) == self.id(original));
         let may_run_any = !self.hook.mutates() && self.policies_of(original).next().is_some();
         let disabled = (all
             .iter()
@@ -146,7 +145,10 @@ impl Splitter<'_> {
         if let Some(not_sent) = conditions::expression(original, NOT_SENT_ALREADY)
             && let Some(copy) = entries.iter_mut().find(|it| entry::is_copy(it))
         {
-            let before = with_its_url().find(|it| *it != original);
+            // The entry that fails closed has the same name, but for this suffix.
+            let name = entry::name_of(original).replacen("-rest.", ".", 1);
+            let name = name.strip_prefix("rest.").unwrap_or(&name);
+            let before = all.iter().find(|it| entry::name_of(it) == name);
             let needed = before.and_then(|it| self.still_needed(it));
             let not_sent = needed.map(|needed| format!("{not_sent} || !({needed})"));
             conditions::set(copy, NOT_SENT_ALREADY, not_sent.as_deref());
@@ -190,11 +192,8 @@ impl Splitter<'_> {
             false => client.pointer_mut("/service/path")?,
         };
         let (base, secret) = address.as_str()?.rsplit_once(&path)?;
-        *address = format!(
-            "{base}{path}{}{secret}",
-            WebhookEntry::path_without(self.names)
-        )
-        .into();
+        let names = (self.names.iter()).map(|it| RuleName::from(it.as_str()).object_name());
+        *address = format!("{base}{path}{}{secret}", WebhookEntry::path_without(names)).into();
         Some(())
     }
 

@@ -81,7 +81,7 @@ impl<'a> Attributes<'a> {
 
 impl<'a> Resource<'a> {
     fn read(raw: Raw<'a>) -> Option<Self> {
-        let text = |key| member(raw, key).and_then(Raw::string);
+        let text = |key| raw.member(key).and_then(Raw::string);
         Some(Self {
             group: text("group").unwrap_or_default(),
             version: text("version")?,
@@ -91,13 +91,11 @@ impl<'a> Resource<'a> {
 }
 
 fn labels_of(object: Raw<'_>) -> Option<Labels> {
-    let labels = member(member(object, "metadata")?, "labels").and_then(Raw::members);
+    let labels = object
+        .member("metadata")?
+        .member("labels")
+        .and_then(Raw::members);
     let labels = labels.into_iter().flatten();
     let owned = labels.map(|(key, value)| (key.into(), value.string().unwrap_or_default().into()));
     Some(owned.collect())
-}
-
-fn member<'a>(object: Raw<'a>, key: &str) -> Option<Raw<'a>> {
-    let mut members = object.members()?.into_iter();
-    members.rfind(|(name, _)| name == key).map(|(_, raw)| raw)
 }

@@ -21,7 +21,7 @@ pub const LABELS: [(&str, &str); 2] = [
     ("app.kubernetes.io/name", "lambda-admission"),
     ("app.kubernetes.io/component", "policy"),
 ];
-/// The name of the policy that a native object was made from.
+/// The [name](admission::RuleName) of the rule that a native object was made from.
 pub const POLICY_ANNOTATION: &str = "lambda-admission/policy";
 
 /// The part of a language that only admitctl links. The defaults are safe for any program.
@@ -99,7 +99,7 @@ pub struct Server {
     pub now: Timestamp,
     /// The `apiVersion` of its MutatingAdmissionPolicies, if it has them.
     pub mutating_version: Option<&'static str>,
-    /// The policies that it is known not to run, each with the reason.
+    /// The rules that it is known not to run, each with the reason.
     pub refused: BTreeMap<String, String>,
 }
 

@@ -65,6 +65,8 @@ pub struct Output<'a> {
     pub annotations: Vec<(&'a str, String)>,
     /// The object, if the program mutated it.
     pub object: Option<Value<'a>>,
+    /// What reports put before the rule's name, such as `autogen-`.
+    pub rule_prefix: &'static str,
 }
 
 /// A list that a program makes with no selector.

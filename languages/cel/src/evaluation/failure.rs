@@ -40,7 +40,7 @@ impl<'a> Failure<'a> {
     /// As a violation, with what it leads to.
     pub fn report(self, format: Format, input: &Input<'_, '_>) -> (Outcome, Mode) {
         let (rule, message) = (input.rule, &self.message);
-        let (policy, binding) = (&rule.name, &input.binding.name);
+        let (policy, binding) = (rule.name.name(), &input.binding.name);
         let (denial, warning) = match (format, rule.phase) {
             (Format::Kubernetes, Phase::Mutate) => {
                 let names = format!("policy '{policy}' with binding '{binding}'");
@@ -85,11 +85,12 @@ impl<'a> Failure<'a> {
             reason,
             denial,
             warning,
+            headings: None,
             origin: self.origin.clone(),
             may_quote_a_secret: self.may_quote_a_secret,
             message_error: self.message_error,
         };
-        let violation = Violation::of_policy(policy, self.message, details).fix(fix);
+        let violation = Violation::of_policy(&rule.name, self.message, details).fix(fix);
         // An error that `failurePolicy: Ignore` lets pass still belongs in the log.
         let is_ignored = self.can_be_ignored && rule.failure_policy == FailurePolicy::Ignore;
         let mode = if is_ignored {

@@ -72,8 +72,9 @@ impl Loader {
                     reference.kind
                 );
                 self.warn(document, &path, problem);
-            } else if let Some((rule, program)) =
-                policies.iter_mut().find(|(rule, _)| rule.name == *name)
+            } else if let Some((rule, program)) = policies
+                .iter_mut()
+                .find(|(rule, _)| (rule.name.kind(), rule.name.name()) == (&reference.kind, name))
             {
                 rule.exceptions.push(exception.clone());
                 let conditions = conditions.clone();

@@ -99,7 +99,7 @@ impl Loader {
             variables: variables.clone()?,
         };
         let rule = Rule {
-            name: document.name().to_owned(),
+            name: admission::RuleName::of_policy(document.kind(), "", document.name()),
             phase: self.phase,
             matches: constraints,
             bindings,

@@ -3,7 +3,8 @@
 //! As an object of its own it could be deleted, or go unseen by the API server, and the policy
 //! would then deny all that it matches.
 
-use admission_policy::{Binding, Parameter, Rule, conditions::enclosed};
+use admission::cel::enclosed;
+use admission_policy::{Binding, Parameter, Rule};
 use serde_json::{Value, json};
 
 use crate::program::Program;

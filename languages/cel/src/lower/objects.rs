@@ -58,7 +58,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn with_bindings(&self, variant: &Variant<'_>) -> Vec<Value> {
         let (rule, program) = (self.rule, self.program);
-        let name = format!("{}{}", rule.name, variant.policy_suffix);
+        let name = format!("{}{}", rule.name.object_name(), variant.policy_suffix);
         let own = program.conditions.iter().zip(1..);
         let own = own.map(|(it, n)| (format!("condition-{n}"), spelling::as_bool(it, program)));
         let left_out = conditions::always_left_out(rule).into_iter();
@@ -102,14 +102,14 @@ impl Writer<'_> {
     fn param_kind(&self) -> &Value {
         match self.constant {
             Some(_) => &Value::Null,
-            None => &self.source(self.rule.phase.policy_kind(), &self.rule.name)["paramKind"],
+            None => &self.own_source()["paramKind"],
         }
     }
 
     /// Whether its author listed `Audit`, perhaps beside another action.
     fn has_audit_action(&self, binding: &Binding) -> bool {
         let written = match binding.name.as_str() {
-            "" => self.source(self.program.format.kind(self.rule.phase), &self.rule.name),
+            "" => self.own_source(),
             name => self.source(self.rule.phase.binding_kind(), name),
         };
         let actions = written["validationActions"].as_array();
@@ -179,7 +179,7 @@ impl Writer<'_> {
             });
         let spec = json!({"policyName": policy_name, "validationActions": actions, "paramRef": reference, "matchResources": binding.resources});
         let name = if binding.name.is_empty() {
-            &self.rule.name
+            &self.rule.name.object_name()
         } else {
             &binding.name
         };
@@ -220,6 +220,10 @@ impl Writer<'_> {
         crds.chain(objects).map(labelled).collect()
     }
 
+    fn own_source(&self) -> &Value {
+        self.source(self.rule.name.kind(), self.rule.name.name())
+    }
+
     /// The `spec` that was written, or null.
     fn source(&self, kind: &str, name: &str) -> &Value {
         let found = self
@@ -231,7 +235,8 @@ impl Writer<'_> {
     }
 
     fn object(&self, kind: &str, name: &str, spec: Value) -> Value {
-        let metadata = json!({"name": name, "annotations": {POLICY_ANNOTATION: self.rule.name}});
+        let metadata =
+            json!({"name": name, "annotations": {POLICY_ANNOTATION: self.rule.name.to_string()}});
         labelled(
             json!({"apiVersion": self.version, "kind": kind, "metadata": metadata, "spec": pruned(spec)}),
         )

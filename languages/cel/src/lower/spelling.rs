@@ -1,7 +1,8 @@
 //! CEL as text, for an API server.
 
+use admission::cel::enclosed;
 use admission_cel_expressions::Expression;
-use admission_policy::{conditions::enclosed, template_path};
+use admission_policy::template_path;
 use serde_json::{Value, json};
 
 use crate::inputs::Input;

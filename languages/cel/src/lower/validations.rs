@@ -1,12 +1,9 @@
 //! A native policy's validations and audit annotations, with the variables that they need.
 
 use admission::Mode;
+use admission::cel::{enclosed, joined};
 use admission_cel_expressions::Expression;
-use admission_policy::{
-    HIDDEN, Rule,
-    conditions::{enclosed, joined},
-    finalizer_or_owner_update_expression,
-};
+use admission_policy::{HIDDEN, Rule, finalizer_or_owner_update_expression};
 use serde_json::{Value, json};
 
 use super::spelling::{self, OLD_VARIABLE_PREFIX, pruned};

@@ -10,7 +10,7 @@ use crate::cel::{LONGEST_CONDITION, joined};
 use crate::workloads::{
     CONTROLLER_MANAGER, MADE_BY_CONTROLLERS, POD_TEMPLATE_HASH, SCHEDULED_MINUTE_DIGITS, WORKLOADS,
 };
-use crate::{SYSTEM_NAMESPACES, Settings, WebhookSpec, is_dns_label};
+use crate::{RuleName, SYSTEM_NAMESPACES, Settings, WebhookSpec, is_dns_label};
 
 /// The API server takes 64 conditions of 100,000 characters, and etcd 1.5 MiB of an object.
 /// Two conditions are kept free: for `disable`, and to exempt admitctl's own objects.
@@ -51,14 +51,14 @@ impl Settings {
     pub fn exemptions_from(
         &self,
         webhook: &WebhookSpec,
-        policy: &str,
+        rule: &RuleName,
         may_match: impl Fn(&str, &str) -> bool,
         now: Timestamp,
         is_openshift: bool,
     ) -> Exemptions {
         let mut namespaces = BTreeSet::from(SYSTEM_NAMESPACES.map(str::to_owned));
         let (mut exempt, mut warned, mut expiring) = (Vec::new(), Vec::new(), Vec::new());
-        let applies = |it: &&Exemption| it.can_relax(webhook) && it.covers(Some(policy));
+        let applies = |it: &&Exemption| it.can_relax(webhook) && it.covers(Some(rule));
         for it in self.exemptions.iter().filter(applies) {
             let criteria = Criteria::of(it);
             match it.expires {

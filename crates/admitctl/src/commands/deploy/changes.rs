@@ -117,7 +117,7 @@ fn write_policy(
     policy: &PolicySummary,
     provenances: &[Provenance; 2],
 ) -> fmt::Result {
-    let name = &policy.name;
+    let name = &policy.name.to_string();
     let place_name = |is_native| {
         if is_native {
             "the API server"
@@ -167,13 +167,8 @@ fn write_policy(
 
 /// A parameter that an earlier release deployed may be a Secret, and a plan ends up in CI's log.
 fn documents(plan: &PolicyPlan<'_>, settings: &SettingsFile, name: &str) -> Value {
-    let policy = settings
-        .policies()
-        .set(plan.phase)
-        .policies
-        .iter()
-        .find(|it| it.name == name);
-    let mut documents = policy
+    let mut rules = settings.policies().set(plan.phase).rules();
+    let mut documents = (rules.find(|it| it.name == name))
         .map(|it| settings.policies().documents_of(it))
         .unwrap_or_default();
     for secret in documents

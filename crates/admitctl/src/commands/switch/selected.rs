@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use admission::RuleName;
 use admission_compiler::webhooks::{self, Hook, Phase};
 use admission_install::cluster::Cluster;
 use admission_install::configuration::Configuration;
@@ -19,7 +20,7 @@ pub struct Choice {
     #[command(flatten)]
     webhooks: Selection,
 
-    /// Only this policy, wherever it runs. Repeatable
+    /// Only this policy, or POLICY/RULE, wherever it runs. Repeatable
     #[arg(long = "policy", value_name = "NAME", conflicts_with = "Selection")]
     policies: Vec<String>,
 
@@ -47,9 +48,9 @@ impl Choice {
         }
     }
 
-    /// Whether the policy of this name is chosen, wherever it runs.
+    /// Whether the rule of this name is chosen, wherever it runs.
     pub fn covers_policy(&self, hook: &Hook, name: &str) -> bool {
-        self.covers_all_of(hook) || self.policies.iter().any(|it| it == name)
+        self.covers_all_of(hook) || self.policies.iter().any(|it| selects(it, name))
     }
 
     pub fn covers(&self, native: &Value) -> bool {
@@ -82,11 +83,19 @@ impl Choice {
             }
         }
         policies.retain(|policy| self.covers(policy));
+        let in_functions = found.iter().flat_map(|it| &it.policies).map(String::as_str);
+        let rules = Vec::from_iter(policies.iter().map(source_of).chain(in_functions));
         for name in &self.policies {
+            let selected = rules.iter().filter(|it| selects(name, it));
+            let selected = BTreeSet::from_iter(selected.map(|&it| RuleName::from(it).policy()));
             ensure!(
-                policies.iter().any(|policy| source_of(policy) == name)
-                    || found.iter().any(|it| it.policies.contains(name)),
+                !selected.is_empty(),
                 "no policy {name:?} runs in {cluster}. `admitctl status` lists those that do"
+            );
+            ensure!(
+                selected.len() == 1,
+                "several policies are named {name:?}: write {}",
+                Vec::from_iter(selected).join(" or ")
             );
         }
         ensure!(
@@ -105,18 +114,16 @@ impl Choice {
         let mut chosen = Vec::new();
         for (hook, configuration) in find(cluster, &hooks).await? {
             let mut policies = configuration.disabled_policies();
-            policies.retain(|name| self.covers_policy(hook, name));
             if !is_whole {
                 match policy_index(cluster, hook, &configuration).await {
-                    Ok(index) => {
-                        policies.extend(self.policies.iter().filter(|it| index.has(it)).cloned())
-                    }
+                    Ok(index) => policies.extend(index.rules()),
                     Err(error) => terminal::warn(format_args!(
                         "cannot tell which policies {} runs: {error:#}",
                         configuration.name()
                     )),
                 }
             }
+            policies.retain(|name| self.covers_policy(hook, name));
             if is_whole || !policies.is_empty() {
                 chosen.push(Chosen {
                     hook,
@@ -128,6 +135,11 @@ impl Choice {
         }
         Ok(chosen)
     }
+}
+
+/// Whether a value of `--policy` names this rule. The off switch takes no wildcards.
+fn selects(value: &str, rule: &str) -> bool {
+    value == rule || !value.contains(['*', '?']) && RuleName::from(rule).is_selected_by(value)
 }
 
 pub async fn find(

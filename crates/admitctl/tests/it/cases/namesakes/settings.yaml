@@ -1,0 +1,4 @@
+policy-validate:
+  modes: {"ValidatingPolicy:names": warn}
+exemptions:
+  - {reason: only one of the two, names: [exempt-*], namespaces: [default], rules: ["ValidatingAdmissionPolicy:names"]}
