@@ -124,7 +124,7 @@ def test_edited_rules(cluster, ctl):
 
 def test_a_namespace_that_is_left_out(ctl):
     result = ctl("doctor", *ONE, "--namespace", "kube-system")
-    assert "its registration leaves out the namespace kube-system" in result.stdout
+    assert "its webhook configuration leaves out the namespace kube-system" in result.stdout
 
 
 def test_missing_rbac(cluster, kubectl, ctl):
@@ -183,7 +183,7 @@ def test_a_namespace_that_a_glob_leaves_out(stack, cluster, ctl):
     with stack.configured({"mode": "warn", "exemptions": [exemption]}):
         result = ctl("doctor", *ONE, "--namespace", "dev-a")
     assert result.code == 0
-    assert "its registration leaves out the namespace dev-a" in result.stdout
+    assert "its webhook configuration leaves out the namespace dev-a" in result.stdout
 
 
 def test_a_missing_crd(cluster, kubectl, ctl):

@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use admission_compiler::provenance::VERSION;
 use admission_compiler::webhooks::{self, Hook};
@@ -12,43 +12,40 @@ use serde_json::{Value, json};
 use crate::bootstrap::ensure_runs_on;
 use crate::parameters::{ARCHITECTURE, enabled, logical_id, value};
 use crate::plan::{Function, Plan};
-use crate::sam::Sam;
+use crate::source::Source;
+use crate::target::DeployTarget;
 use crate::template::{RECORD, digest, parse_template};
-use crate::{Source, bundles};
+use crate::{bundles, sam};
 
 /// The other functions keep their deployed code. Left as `sam build X` leaves them, they would be
 /// uploaded as source.
-pub async fn template(sam: &Sam<'_>, plan: &Plan) -> Result<Value> {
+pub async fn template(target: &DeployTarget, plan: &Plan, builds: &Path) -> Result<Value> {
+    let build_folder = |hook: &Hook| builds.join(hook.function());
+    let code_folder = |hook: &Hook| utf8(&build_folder(hook).join(logical_id(hook)));
     let mut records = Vec::new();
     for function in &plan.functions {
-        records.push(prepare(sam, plan, function).await?);
+        records.push(prepare(target, plan, function, &build_folder(function.hook)).await?);
     }
     let hooks = plan.hooks();
     let first = *hooks.first().context("there is nothing to build")?;
     let (text, folder) = match &plan.source {
         Source::Release(folder) => (plan.template.clone(), std::path::absolute(folder)?),
         Source::Checkout(_) => {
-            let folder = sam.build_folder(first);
-            (
-                fs::read_to_string(folder.join("template.yaml"))
-                    .context("`sam build` left no template")?,
-                folder,
-            )
+            let folder = build_folder(first);
+            let text = fs::read_to_string(folder.join("template.yaml"));
+            (text.context("`sam build` left no template")?, folder)
         }
     };
     let mut template = parse_template(&text)?;
+    let deployed = plan.previous.as_ref().map(|it| &it.template);
     for hook in webhooks::ALL {
         let pointer = format!("/Resources/{}", logical_id(hook));
-        let function = template
-            .pointer_mut(&pointer)
-            .with_context(|| format!("the template has no {pointer}"))?;
-        let kept = plan
-            .previous_template
-            .as_ref()
-            .and_then(|it| it.pointer(&pointer));
+        let function = template.pointer_mut(&pointer);
+        let function = function.with_context(|| format!("the template has no {pointer}"))?;
+        let kept = deployed.and_then(|it| it.pointer(&pointer));
         match (hooks.iter().position(|it| *it == hook), kept) {
             (Some(place), _) => {
-                function["Properties"]["CodeUri"] = utf8(&code_folder(sam, hook))?;
+                function["Properties"]["CodeUri"] = code_folder(hook)?;
                 function["Metadata"][RECORD] = records[place].take();
             }
             // Any change to it would ask Lambda for a version of it.
@@ -59,7 +56,7 @@ pub async fn template(sam: &Sam<'_>, plan: &Plan) -> Result<Value> {
             (None, Some(kept)) => {
                 function["Properties"]["CodeUri"] = kept["Properties"]["CodeUri"].clone()
             }
-            (None, None) => function["Properties"]["CodeUri"] = utf8(&code_folder(sam, first))?,
+            (None, None) => function["Properties"]["CodeUri"] = code_folder(first)?,
         }
     }
     if let Some(rules) = template["Rules"].as_object_mut() {
@@ -76,9 +73,14 @@ pub async fn template(sam: &Sam<'_>, plan: &Plan) -> Result<Value> {
 }
 
 /// Fills its code folder, and gives its record.
-async fn prepare(sam: &Sam<'_>, plan: &Plan, function: &Function) -> Result<Value> {
+async fn prepare(
+    target: &DeployTarget,
+    plan: &Plan,
+    function: &Function,
+    build: &Path,
+) -> Result<Value> {
     let (hook, parameters) = (function.hook, &plan.parameters.after);
-    let folder = code_folder(sam, hook);
+    let folder = build.join(logical_id(hook));
     let bootstrap = folder.join("bootstrap");
     let code = if let Some(program) = &function.program {
         fs::create_dir_all(&folder)
@@ -88,8 +90,14 @@ async fn prepare(sam: &Sam<'_>, plan: &Plan, function: &Function) -> Result<Valu
         digest(program)
     } else {
         log::info!("Building {}", hook.function());
-        sam.build(hook, &plan.source.template_path(), parameters)
-            .await?;
+        sam::build(
+            target,
+            hook,
+            &plan.source.template_path(),
+            parameters,
+            build,
+        )
+        .await?;
         let program =
             fs::read(&bootstrap).with_context(|| format!("cannot read {}", bootstrap.display()))?;
         ensure_runs_on(&program, value(parameters, ARCHITECTURE))
@@ -108,13 +116,7 @@ async fn prepare(sam: &Sam<'_>, plan: &Plan, function: &Function) -> Result<Valu
     Ok(record)
 }
 
-fn code_folder(sam: &Sam<'_>, hook: &Hook) -> PathBuf {
-    sam.build_folder(hook).join(logical_id(hook))
-}
-
 fn utf8(path: &Path) -> Result<Value> {
-    let text = path
-        .to_str()
-        .with_context(|| format!("{} is not UTF-8", path.display()))?;
-    Ok(text.into())
+    let text = path.to_str().map(Value::from);
+    text.with_context(|| format!("{} is not UTF-8", path.display()))
 }

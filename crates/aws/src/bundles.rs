@@ -6,7 +6,6 @@ use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::Hook;
 use admission_install::endpoint::Endpoints;
 use anyhow::{Context, Result, ensure};
-use http::Request;
 use serde_json::Value;
 use zip::ZipArchive;
 
@@ -47,32 +46,19 @@ impl DeployTarget {
     async fn bundle_of(&self, hook: &Hook) -> Result<String> {
         let name = format!("{}-{}", self.options.stack_name, hook.function());
         let lambda = aws_sdk_lambda::Client::new(&self.aws);
-        let reply = lambda
-            .get_function()
-            .function_name(&name)
-            .qualifier("live")
-            .send()
-            .await;
-        let code = reply
-            .map_err(|error| failure("lambda:GetFunction", &name, error))?
-            .code;
-        let location = code
-            .and_then(|code| code.location)
-            .context("Lambda did not say where the code is")?;
+        let request = lambda.get_function().function_name(&name).qualifier("live");
+        let reply = request.send().await;
+        let reply = reply.map_err(|error| failure("lambda:GetFunction", &name, error))?;
+        let location = reply.code.and_then(|code| code.location);
+        let location = location.context("Lambda did not say where the code is")?;
         // The target's own client may trust nothing but the endpoint's CA.
-        let download = Endpoints::new(None)?
-            .send(Request::get(location).body(String::new())?)
-            .await;
-        let (status, zip) =
-            download.with_context(|| format!("cannot download the code of {name}"))?;
-        ensure!(
-            status.is_success(),
-            "cannot download the code of {name}: HTTP {status}"
-        );
+        let download = Endpoints::new(None)?.send(&location, None).await;
+        let cannot = format!("cannot download the code of {name}");
+        let (status, zip) = download.context(cannot.clone())?;
+        ensure!(status.is_success(), "{cannot}: HTTP {status}");
         let mut archive = ZipArchive::new(Cursor::new(zip))?;
-        let file = archive
-            .by_name(FILE)
-            .with_context(|| format!("the code of {name} has no {FILE}"))?;
+        let file = archive.by_name(FILE);
+        let file = file.with_context(|| format!("the code of {name} has no {FILE}"))?;
         Ok(io::read_to_string(file)?)
     }
 }

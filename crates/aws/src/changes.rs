@@ -1,16 +1,14 @@
 //! What a run does to the stack's parameters.
 
 use admission_compiler::settings::SettingsFile;
-use admission_compiler::webhooks;
-use admission_compiler::webhooks::Hook;
+use admission_compiler::webhooks::{self, Hook};
 use anyhow::{Result, bail, ensure};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use sha2::{Digest, Sha256};
 
 use crate::declarations::Declarations;
-use crate::parameters;
 use crate::parameters::{
-    BUNDLED, CLUSTER_ID, FOR_LOOKUPS, IN_EVERY_FUNCTION, IN_EVERY_URL, KUBECONFIG_DIGEST,
+    self, BUNDLED, CLUSTER_ID, FOR_LOOKUPS, IN_EVERY_FUNCTION, IN_EVERY_URL, KUBECONFIG_DIGEST,
     KUBECONFIG_SECRET, Parameters, value,
 };
 use crate::stack::Stack;
@@ -53,10 +51,8 @@ impl Changes {
         let name = parameters::settings(hook);
         self.after.insert(parameters::enabled(hook), "true".into());
         if are_new || value(&self.after, &name) == BUNDLED {
-            self.after.insert(
-                name.clone(),
-                parameters::inert_json(&settings.slice(hook).to_string()),
-            );
+            let json = parameters::inert_json(&settings.slice(hook).to_string());
+            self.after.insert(name.clone(), json);
         }
         if !hook.takes_policies && parameters::fits_environment(hook, &self.after) {
             return false;
@@ -82,12 +78,12 @@ impl Changes {
         let is_chosen = |hook: &Hook| chosen.contains(&hook);
         let is_other = |hook: &&Hook| self.was_installed(hook) && !is_chosen(hook);
         for other in webhooks::ALL.iter().filter(is_other) {
-            let matches_resource = |name: &str| {
+            let changes_it = |name: &str| {
                 IN_EVERY_URL.contains(&name)
                     || IN_EVERY_FUNCTION.contains(&name)
                     || parameters::reads_cluster(other, &self.before) && FOR_LOOKUPS.contains(&name)
             };
-            if let Some((name, _)) = self.changed().find(|(name, _)| matches_resource(name)) {
+            if let Some((name, _)) = self.changed().find(|(name, _)| changes_it(name)) {
                 let function = other.function();
                 bail!("a new {name} changes {function} too: add --webhook {function}");
             }
@@ -99,6 +95,11 @@ impl Changes {
         (self.after.iter())
             .map(|(name, after)| (name.as_str(), after.as_str()))
             .filter(|(name, after)| value(&self.before, name) != *after)
+    }
+
+    /// Whether this parameter changes.
+    pub fn has(&self, name: &str) -> bool {
+        value(&self.before, name) != value(&self.after, name)
     }
 
     pub fn move_every_url(&self) -> bool {

@@ -19,7 +19,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(150 * 60);
 
 pub struct CloudFormation {
     client: Client,
-    stack_name: String,
+    pub stack_name: String,
 }
 
 impl CloudFormation {
@@ -30,42 +30,26 @@ impl CloudFormation {
         }
     }
 
-    pub fn stack_name(&self) -> &str {
-        &self.stack_name
-    }
-
     pub async fn describe(&self) -> Result<Option<Stack>> {
-        let request = self.client.describe_stacks().stack_name(&self.stack_name);
-        match request.send().await {
-            Ok(reply) => (reply.stacks.into_iter().flatten().next())
-                .map(read_stack)
-                .transpose(),
+        let name = &self.stack_name;
+        match self.client.describe_stacks().stack_name(name).send().await {
+            Ok(reply) => reply.stacks().first().cloned().map(read_stack).transpose(),
             Err(error) if is_missing_stack(&error) => Ok(None),
-            Err(error) => Err(failure(
-                "cloudformation:DescribeStacks",
-                &self.stack_name,
-                error,
-            )),
+            Err(error) => Err(failure("cloudformation:DescribeStacks", name, error)),
         }
     }
 
     /// The stack, once CloudFormation has finished with it.
     pub async fn settled(&self) -> Result<Option<Stack>> {
-        let mut stack = self.describe().await?;
-        if let Some(busy) = stack.as_ref().filter(|stack| stack.is_busy()) {
-            log::info!(
-                "Waiting for the stack {}, which is {}",
-                self.stack_name,
-                busy.status
-            );
+        let (name, mut stack) = (&self.stack_name, self.describe().await?);
+        if let Some(Stack { status, .. }) = stack.as_ref().filter(|stack| stack.is_busy()) {
+            log::info!("Waiting for the stack {name}, which is {status}");
         }
         let started = Instant::now();
-        while let Some(busy) = stack.as_ref().filter(|stack| stack.is_busy()) {
+        while let Some(Stack { status, .. }) = stack.as_ref().filter(|stack| stack.is_busy()) {
             ensure!(
                 started.elapsed() < LONGEST_WAIT,
-                "the stack {} is still {} after {} minutes: see its events in CloudFormation",
-                self.stack_name,
-                busy.status,
+                "the stack {name} is still {status} after {} minutes: see its events in CloudFormation",
                 LONGEST_WAIT.as_secs() / 60
             );
             tokio::time::sleep(POLL_INTERVAL).await;
@@ -80,12 +64,9 @@ impl CloudFormation {
         let reply = request.template_stage(TemplateStage::Original).send().await;
         let reply = reply
             .map_err(|error| failure("cloudformation:GetTemplate", &self.stack_name, error))?;
-        parse_template(
-            reply
-                .template_body()
-                .context("CloudFormation sent no template")?,
-        )
-        .context("cannot read the deployed template")
+        let text = reply.template_body();
+        let text = text.context("CloudFormation sent no template")?;
+        parse_template(text).context("cannot read the deployed template")
     }
 
     /// Begins to delete it. Unlike `sam delete`, it leaves the code in its bucket.

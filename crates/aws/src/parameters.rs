@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use admission_compiler::webhooks;
-use admission_compiler::webhooks::Hook;
+use admission_compiler::webhooks::{self, Hook};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 

@@ -6,36 +6,39 @@ mod display;
 use std::path::PathBuf;
 
 use admission_compiler::settings::SettingsFile;
-use admission_compiler::webhooks::Hook;
+use admission_compiler::webhooks::{self, Hook};
 use admission_install::configuration::Configuration;
-use admission_install::objects;
+use admission_install::deploy::PolicyPlan;
+use admission_install::{objects, rbac};
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kube::api::DynamicObject;
 use serde_json::Value;
 
 use self::choice::Choice;
 pub use self::display::write_step;
 use crate::changes::Changes;
 use crate::declarations::Declarations;
+use crate::options::DeployOptions;
+use crate::parameters;
 use crate::parameters::value;
-use crate::stack::Stack;
+use crate::source::Source;
+use crate::stack::Deployment;
 use crate::target::DeployTarget;
-use crate::{DeployOptions, Source, parameters};
 
 /// What a deploy will do to the stack and the cluster. It displays as a diff.
 pub struct Plan {
     pub(crate) source: Source,
     /// The text of the source's `template.yaml`.
     pub(crate) template: String,
-    pub(crate) previous: Option<Stack>,
-    pub(crate) previous_template: Option<Value>,
+    pub(crate) previous: Option<Deployment>,
+    /// Whether it changes the webhook configurations, or leaves them to a GitOps tool.
+    pub(crate) registers: bool,
     pub(crate) parameters: Changes,
     /// The functions that it installs or updates.
     pub functions: Vec<Function>,
-    pub(crate) crds: Vec<DynamicObject>,
+    pub(crate) crds: Vec<Value>,
     /// The RBAC objects that change, each with the lines of its diff.
-    pub(crate) rbac: Vec<(DynamicObject, Vec<String>)>,
+    pub(crate) rbac: Vec<(Value, Vec<String>)>,
     pub(crate) lookup_kubeconfig: Option<String>,
     /// The webhooks whose address goes away in this deploy.
     pub paused: Vec<&'static Hook>,
@@ -72,16 +75,17 @@ pub enum Change {
 impl Plan {
     pub(crate) async fn new(
         target: &DeployTarget,
-        options: &DeployOptions,
-        previous: Option<Stack>,
+        options: &DeployOptions<'_>,
+        policies: &[PolicyPlan<'_>],
     ) -> Result<Self> {
+        let previous = target.deployment().await?;
         let read = |path: &PathBuf| {
             std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
         };
         let lookup_kubeconfig = options.lookup_kubeconfig.as_ref().map(read).transpose()?;
         let template = options.source.template()?;
         let declared = Declarations::read(&template)?;
-        let mut parameters = Changes::none(&declared, previous.as_ref());
+        let mut parameters = Changes::none(&declared, previous.as_ref().map(|it| &it.stack));
         declared.assign(&mut parameters.after, &options.parameters)?;
         parameters.tie_to_cluster(target)?;
         if let Some(kubeconfig) = &lookup_kubeconfig {
@@ -91,7 +95,7 @@ impl Plan {
         let mut plan = Self {
             source: options.source.clone(),
             template,
-            previous_template: target.template_of(previous.as_ref()).await?,
+            registers: !options.input.no_register,
             previous,
             parameters,
             functions: Vec::new(),
@@ -102,13 +106,17 @@ impl Plan {
             left_out: Vec::new(),
         };
         let mut chosen = Vec::new();
-        for hook in options.hooks() {
-            let Some(choice) = Choice::new(target, options, hook, &plan.parameters).await? else {
+        for hook in webhooks::chosen(options.input.named) {
+            let choice = match hook.takes_policies {
+                true => Choice::for_policies(hook, policies),
+                false => Choice::built_in(target, &options.input, hook, &plan.parameters).await?,
+            };
+            let Some(choice) = choice else {
                 continue;
             };
             // A GitOps tool may bring the CRD together with the webhook configuration.
             let is_optional =
-                options.named.is_empty() && !options.install_crds && !options.no_register;
+                options.input.named.is_empty() && !options.install_crds && plan.registers;
             if is_optional && !target.cluster.serves(hook).await? {
                 plan.left_out.push(hook);
             } else {
@@ -123,32 +131,32 @@ impl Plan {
             .ensure_only_changing(&Vec::from_iter(chosen.iter().map(|it| it.hook)))?;
         for choice in chosen {
             plan.add_crd(target, options, choice.hook).await?;
-            plan.add_function(target, options, choice).await?;
+            plan.add_function(target, options.input.has_settings_file, choice)
+                .await?;
         }
         Ok(plan)
     }
 
     /// The webhooks whose functions it deploys.
     pub fn hooks(&self) -> Vec<&'static Hook> {
-        self.functions
-            .iter()
-            .map(|function| function.hook)
-            .collect()
+        self.functions.iter().map(|it| it.hook).collect()
     }
 
     async fn add_crd(
         &mut self,
         target: &DeployTarget,
-        options: &DeployOptions,
+        options: &DeployOptions<'_>,
         hook: &Hook,
     ) -> Result<()> {
         if target.cluster.serves(hook).await? {
             return Ok(());
         }
         let missing = format!("{} does not serve {}", target.cluster, hook.spec.kind);
-        let crd = objects::crd(hook)?.context(missing.clone())?;
+        let documents = admission_manifest::documents(webhooks::crd_of(hook).unwrap_or_default())?;
+        let crd = documents.into_iter().rfind(Value::is_object);
+        let crd = crd.context(missing.clone())?;
         ensure!(
-            !objects::exists(&target.cluster, &crd).await?,
+            objects::get(&target.cluster, &crd).await?.is_none(),
             "{missing} {}, and its CRD is not ours to overwrite: upgrade its operator",
             hook.spec.version
         );
@@ -156,7 +164,7 @@ impl Plan {
             self.crds.push(crd);
         }
         ensure!(
-            options.install_crds || options.no_register,
+            options.install_crds || options.input.no_register,
             "{missing}: install its operator, pass --install-crds, or choose others with --webhook"
         );
         Ok(())
@@ -165,59 +173,49 @@ impl Plan {
     async fn add_function(
         &mut self,
         target: &DeployTarget,
-        options: &DeployOptions,
+        has_settings_file: bool,
         choice: Choice,
     ) -> Result<()> {
         let (hook, settings) = (choice.hook, &choice.settings);
         let webhook = choice.install.webhooks.first();
         let webhook = webhook.with_context(|| format!("{} has nothing to run", hook.function()))?;
-        let mut rbac = Vec::new();
+        let changes = &mut self.parameters;
         if hook.takes_policies {
             // Their RBAC changes in step with the native policies, and is not this plan's.
             let looks_up = (!webhook.lookups.is_empty()).to_string();
-            self.parameters
-                .after
-                .insert(parameters::looks_up(hook), looks_up);
+            changes.after.insert(parameters::looks_up(hook), looks_up);
         } else {
-            rbac = objects::rbac(hook, &choice.install, target.openshift)?;
+            let rbac = rbac::changes(&target.cluster, hook, &choice.install, target.openshift);
+            self.rbac.extend(rbac.await?);
         }
-        let is_bundled = self
-            .parameters
-            .install(hook, settings, options.has_settings_file);
+        let is_bundled = changes.install(hook, settings, has_settings_file);
         let bundle = is_bundled.then(|| choice.install.bundles[hook.function()].clone());
-        let sources = [parameters::EKS_CLUSTER, parameters::KUBECONFIG_SECRET];
+        let is_set = |name| !value(&changes.after, name).is_empty();
+        let has_access = is_set(parameters::EKS_CLUSTER) || is_set(parameters::KUBECONFIG_SECRET);
         ensure!(
-            !parameters::reads_cluster(hook, &self.parameters.after)
-                || sources
-                    .iter()
-                    .any(|name| !value(&self.parameters.after, name).is_empty()),
+            has_access || !parameters::reads_cluster(hook, &changes.after),
             "{} must read the cluster: pass --parameter {}=NAME or --lookup-kubeconfig FILE, \
              or choose others with --webhook",
             hook.function(),
             parameters::EKS_CLUSTER,
         );
 
-        objects::include_other_readers(&target.cluster, hook, &mut rbac).await?;
-        for object in rbac {
-            let changes = objects::changes(&target.cluster, &object).await?;
-            self.rbac.extend(changes.map(|it| (object, it)));
-        }
-
         let registered = Configuration::fetch(&target.cluster, hook).await?;
-        let caller = (registered.as_ref().zip(self.previous.as_ref()))
-            .filter(|(registered, stack)| stack.has(hook) && stack.is_called_by(hook, registered))
-            .map(|(registered, _)| registered);
-        let moves = self.parameters.move_every_url();
+        let stack = self.previous.as_ref().map(|it| &it.stack);
+        let stack = stack.filter(|it| it.has(hook));
+        let calls_stack = |one: &&Configuration| stack.is_some_and(|it| it.is_called_by(hook, one));
+        let caller = registered.as_ref().filter(calls_stack);
+        let moves = changes.move_every_url();
         if moves && caller.is_some() {
             ensure!(
-                !options.no_register,
+                self.registers,
                 "the address of {} changes, which would lock the cluster out: unregister it first",
                 hook.function()
             );
             self.paused.push(hook);
         }
         let is_in_force = caller.is_some_and(|registered| !registered.is_trial());
-        let change = if options.no_register {
+        let change = if !self.registers {
             Change::Nothing
         } else if is_in_force && !moves && caller.is_some_and(|one| trusts_same_ca(target, one)) {
             Change::Update
@@ -226,20 +224,16 @@ impl Plan {
         };
         let mut configuration = Configuration::new(webhook)?;
         // `failurePolicy` is the one setting that the stack does not hold.
-        if let Some(registered) = caller.filter(|_| is_in_force && !options.has_settings_file) {
+        if let Some(registered) = caller.filter(|_| is_in_force && !has_settings_file) {
             configuration.keep_failure_policy_of(registered);
         }
+        let architecture = value(&changes.after, parameters::ARCHITECTURE);
         self.functions.push(Function {
             hook,
             change,
             starts_enforcing: choice.starts_enforcing(is_in_force),
-            program: self.source.program(
-                hook,
-                value(&self.parameters.after, parameters::ARCHITECTURE),
-            )?,
-            deployed_settings: choice
-                .deployed
-                .filter(|_| self.parameters.was_installed(hook)),
+            program: self.source.program(hook, architecture)?,
+            deployed_settings: choice.deployed.filter(|_| changes.was_installed(hook)),
             configuration,
             settings: choice.settings,
             bundle,
@@ -250,10 +244,7 @@ impl Plan {
 }
 
 fn trusts_same_ca(target: &DeployTarget, registered: &Configuration) -> bool {
-    let wanted = target
-        .options
-        .ca_bundle
-        .as_ref()
-        .map(|pem| BASE64_STANDARD.encode(pem));
+    let pem = target.options.ca_bundle.as_ref();
+    let wanted = pem.map(|it| BASE64_STANDARD.encode(it));
     registered.webhook()["clientConfig"]["caBundle"].as_str() == wanted.as_deref()
 }

@@ -4,9 +4,8 @@ use admission_compiler::webhooks::{self, Hook};
 use admission_install::configuration::{Address, Configuration};
 use admission_install::deploy::settle;
 use admission_install::native::Natives;
-use admission_install::probe;
-use admission_install::probe::Probe;
-use anyhow::{Context, Result, bail, ensure};
+use admission_install::probe::{self, Probe};
+use anyhow::{Context, Result, ensure};
 
 use crate::plan::{Change, Function};
 use crate::stack::Stack;
@@ -66,14 +65,11 @@ async fn keep_policies_disabled(
     let (Some(phase), Some(index)) = (webhooks::phase_of(hook), wanted.policy_index()) else {
         return Ok(());
     };
-    let mut names = Natives::fetch_policies(&target.cluster, phase)
-        .await?
-        .disabled();
-    names.extend(
-        registered
-            .into_iter()
-            .flat_map(Configuration::disabled_policies),
-    );
+    let natives = Natives::fetch_policies(&target.cluster, phase).await?;
+    let mut names = natives.disabled();
+    if let Some(registered) = registered {
+        names.extend(registered.disabled_policies());
+    }
     names.retain(|name| index.has(name));
     for name in &names {
         log::warn!("{name} stays disabled until `admitctl enable`");
@@ -86,11 +82,7 @@ pub async fn unregister(target: &DeployTarget, hooks: &[&Hook]) -> Result<()> {
     let mut deleted = Vec::new();
     for &hook in hooks {
         let gone = Configuration::delete(&target.cluster, hook).await?;
-        deleted.extend(
-            gone.into_iter()
-                .next()
-                .map(|configuration| (hook, configuration)),
-        );
+        deleted.extend(gone.into_iter().next().map(|it| (hook, it)));
     }
     if !deleted.is_empty() {
         settle().await;
@@ -101,18 +93,12 @@ pub async fn unregister(target: &DeployTarget, hooks: &[&Hook]) -> Result<()> {
             Configuration::fetch(&target.cluster, hook).await?.is_none(),
             "{function} is registered again, most likely by a GitOps controller: remove it there first"
         );
-        let has_stopped = async || match probe::dry_run(
-            &target.cluster,
-            hook,
-            &configuration,
-            &target.options.probe_namespace,
-        )
-        .await?
-        {
-            Probe::Reached(_) | Probe::CallFailed(_) => {
-                bail!("the API server still calls it")
-            }
-            Probe::NotCalled | Probe::Namesake | Probe::Refused(_) | Probe::KindMissing => Ok(()),
+        let (cluster, namespace) = (&target.cluster, &target.options.probe_namespace);
+        let has_stopped = async || {
+            let probe = probe::dry_run(cluster, hook, &configuration, namespace).await?;
+            let is_called = matches!(probe, Probe::Reached(_) | Probe::CallFailed(_));
+            ensure!(!is_called, "the API server still calls it");
+            Ok(())
         };
         let stopped = verify::patiently(target, has_stopped).await;
         stopped.with_context(|| format!("cannot unregister {function}"))?;
@@ -123,10 +109,8 @@ pub async fn unregister(target: &DeployTarget, hooks: &[&Hook]) -> Result<()> {
 
 /// Puts back what was registered when the plan was made, but enables nothing.
 pub async fn restore(target: &DeployTarget, functions: &[Function]) -> Result<()> {
-    for Function {
-        hook, registered, ..
-    } in functions
-    {
+    for function in functions {
+        let (hook, registered) = (function.hook, &function.registered);
         let now = Configuration::fetch(&target.cluster, hook).await?;
         if now.as_ref().map(Configuration::name) != registered.as_ref().map(Configuration::name) {
             Configuration::delete(&target.cluster, hook).await?;
@@ -155,14 +139,9 @@ pub async fn callers(
 ) -> Result<Vec<(&'static Hook, Configuration)>> {
     let mut callers = Vec::new();
     for &hook in hooks {
-        let found = Configuration::fetch_all(&target.cluster, hook)
-            .await?
-            .into_iter();
-        callers.extend(
-            found
-                .filter(|one| stack.is_called_by(hook, one))
-                .map(|one| (hook, one)),
-        );
+        let mut found = Configuration::fetch_all(&target.cluster, hook).await?;
+        found.retain(|one| stack.is_called_by(hook, one));
+        callers.extend(found.into_iter().map(|one| (hook, one)));
     }
     Ok(callers)
 }

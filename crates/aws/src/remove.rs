@@ -1,65 +1,60 @@
 //! Takes functions away, once nothing calls them. CRDs stay: deleting one deletes its objects.
 
-use admission_compiler::webhooks;
+use admission_compiler::webhooks::{self, Hook};
 use admission_install::configuration::Configuration;
-use admission_install::objects;
+use admission_install::{objects, rbac};
 use anyhow::{Result, ensure};
 
-use crate::candidate::Candidates;
+use crate::options::DeployOptions;
 use crate::parameters::{BUNDLED, CLUSTER_ID};
-use crate::sam::Sam;
 use crate::target::DeployTarget;
-use crate::{DeployOptions, Ending, parameters, register};
+use crate::{candidate, parameters, register, sam};
 
-/// Unregisters and deletes the chosen functions, and deletes the stack if none is left.
-pub async fn run(target: &DeployTarget, sam: &Sam<'_>, options: &DeployOptions) -> Result<Ending> {
+/// Unregisters and deletes these functions, and deletes the stack if none is left.
+pub async fn run(
+    target: &DeployTarget,
+    hooks: &[&'static Hook],
+    options: &DeployOptions<'_>,
+) -> Result<()> {
     let Some(stack) = target.settled_stack().await? else {
-        return remove_leftovers(target, options).await;
+        return remove_leftovers(target, hooks, options.dry_run).await;
     };
     target.ensure_same_cluster(stack.parameter(CLUSTER_ID))?;
 
     let mut remaining = stack.parameters.clone();
     let (mut callers, mut rbac) = (Vec::new(), Vec::new());
-    for hook in options.hooks() {
+    for &hook in hooks {
         remaining.insert(parameters::enabled(hook), "false".into());
         // A bundle goes with its function's code.
-        if let Some(settings) = remaining
-            .get_mut(&parameters::settings(hook))
-            .filter(|it| *it == BUNDLED)
-        {
-            "{}".clone_into(settings);
+        if stack.parameter(&parameters::settings(hook)) == BUNDLED {
+            remaining.insert(parameters::settings(hook), "{}".into());
         }
         let registered = Configuration::fetch_all(&target.cluster, hook).await?;
         // A stack that is half deleted has no outputs, and so no address to compare.
         let is_ours =
             |one: &Configuration| stack.is_called_by(hook, one) || stack.is_half_deleted();
         if let Some(other) = registered.iter().find(|one| !is_ours(one)) {
+            let (function, other) = (hook.function(), other.name());
             ensure!(
                 !registered.iter().any(is_ours),
-                "{} is registered twice, for this stack and as {}: delete the former by hand",
-                hook.function(),
-                other.name()
+                "{function} is registered twice, for this stack and as {other}: delete the former by hand"
             );
-            log::info!(
-                "{} points elsewhere, so it stays, with its RBAC",
-                other.name()
-            );
+            log::info!("{other} points elsewhere, so it stays, with its RBAC");
             continue;
         }
         if !registered.is_empty() {
             ensure!(
-                !options.no_register,
+                !options.input.no_register,
                 "{} is still registered: remove it from Git first",
                 hook.function()
             );
             callers.push(hook);
         }
-        rbac.extend(objects::granted_rbac(&target.cluster, hook).await?);
+        rbac.extend(rbac::installed(&target.cluster, hook).await?);
     }
-    let (kept, removed): (Vec<_>, Vec<_>) = stack
-        .installed()
-        .into_iter()
-        .partition(|hook| remaining[&parameters::enabled(hook)] == "true");
+    let kept = parameters::installed(&remaining);
+    let mut removed = stack.installed();
+    removed.retain(|hook| !kept.contains(hook));
 
     for hook in &callers {
         target.show(format_args!("unregister {}", hook.function()))?;
@@ -76,7 +71,7 @@ pub async fn run(target: &DeployTarget, sam: &Sam<'_>, options: &DeployOptions) 
         }
     }
     if options.dry_run {
-        return Ok(Ending::Done);
+        return Ok(());
     }
 
     target
@@ -87,23 +82,19 @@ pub async fn run(target: &DeployTarget, sam: &Sam<'_>, options: &DeployOptions) 
     for object in &rbac {
         objects::delete(&target.cluster, object).await?;
     }
-    let candidates = Candidates::of(target);
-    candidates.tidy_up().await;
-    candidates
-        .release_lookup_role(&stack.parameters, &remaining)
-        .await?;
+    candidate::tidy_up(target).await;
+    candidate::release_lookup_role(target, &stack.parameters, &remaining).await?;
     if kept.is_empty() {
-        sam.delete().await?;
+        sam::delete(target).await?;
     } else if !removed.is_empty() {
-        sam.deploy(&target.cloudformation.template().await?, &remaining)
-            .await?;
+        sam::deploy(target, &target.cloudformation.template().await?, &remaining).await?;
     }
     log::info!("Removed. CRDs, namespaces and their objects stay");
-    Ok(Ending::Done)
+    Ok(())
 }
 
 /// A first deploy that fails early leaves its RBAC, and perhaps a change set.
-async fn remove_leftovers(target: &DeployTarget, options: &DeployOptions) -> Result<Ending> {
+async fn remove_leftovers(target: &DeployTarget, hooks: &[&Hook], dry_run: bool) -> Result<()> {
     let mut registered = Vec::new();
     for hook in webhooks::ALL {
         registered.extend(Configuration::fetch_all(&target.cluster, hook).await?);
@@ -123,23 +114,23 @@ async fn remove_leftovers(target: &DeployTarget, options: &DeployOptions) -> Res
         target.show(format_args!(
             "delete {target}, which holds only a change set that was never run"
         ))?;
-        if !options.dry_run {
+        if !dry_run {
             target.cloudformation.discard().await?;
         }
     } else {
         log::info!("There is no stack to remove: {target} does not exist");
     }
-    for hook in options.hooks() {
-        let rbac = objects::granted_rbac(&target.cluster, hook).await?;
-        if !rbac.is_empty() && !options.dry_run {
+    for &hook in hooks {
+        let rbac = rbac::installed(&target.cluster, hook).await?;
+        if !rbac.is_empty() && !dry_run {
             target.cluster.announce("delete unused RBAC from");
         }
         for object in rbac {
             target.show(format_args!("delete {}", objects::describe(&object)))?;
-            if !options.dry_run {
+            if !dry_run {
                 objects::delete(&target.cluster, &object).await?;
             }
         }
     }
-    Ok(Ending::Done)
+    Ok(())
 }

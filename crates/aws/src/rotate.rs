@@ -4,21 +4,21 @@
 
 use admission_compiler::webhooks::Hook;
 use admission_install::configuration::Configuration;
-use admission_install::deploy::settle;
+use admission_install::deploy::{Ending, settle};
 use admission_install::probe;
 use anyhow::{Context, Result, ensure};
 
+use crate::options::DeployOptions;
 use crate::parameters::{PREVIOUS_SECRET_VERSION, SECRET_VERSION};
-use crate::sam::Sam;
 use crate::secrets::{PENDING, Version};
 use crate::stack::Stack;
 use crate::target::DeployTarget;
-use crate::{DeployOptions, Ending, register, verify};
+use crate::{register, sam, verify};
 
 const UNFINISHED: &str = "the old secret still works; run this again to finish the rotation";
 
 /// Starts a rotation, or continues one that is under way.
-pub async fn run(target: &DeployTarget, sam: &Sam<'_>, options: &DeployOptions) -> Result<Ending> {
+pub async fn run(target: &DeployTarget, options: &DeployOptions<'_>) -> Result<Ending> {
     let mut stack = target.working_stack().await?;
     let mut secret = newest(target, &stack).await?;
     let arn = stack.output("PathSecretArn")?.to_owned();
@@ -33,7 +33,7 @@ pub async fn run(target: &DeployTarget, sam: &Sam<'_>, options: &DeployOptions) 
         );
         target.show("make a new path secret, and have the functions accept both")?;
     }
-    target.show(match options.no_register {
+    target.show(match options.input.no_register {
         true => "wait for the webhook configurations to hold the new secret",
         false => "move the webhook configurations to the new secret",
     })?;
@@ -48,7 +48,7 @@ pub async fn run(target: &DeployTarget, sam: &Sam<'_>, options: &DeployOptions) 
     if !is_under_way {
         let text = target.secrets.generate().await?;
         let new = target.secrets.write(&arn, &text, PENDING).await?;
-        stack = accept(target, sam, stack, &new, &secret.id).await?;
+        stack = accept(target, stack, &new, &secret.id).await?;
         secret = newest(target, &stack).await?;
     }
     for hook in stack.installed() {
@@ -59,7 +59,7 @@ pub async fn run(target: &DeployTarget, sam: &Sam<'_>, options: &DeployOptions) 
     }
     // From here on, `manifests --path-secret-arn` gives the new one.
     target.secrets.make_current(&arn, &secret.id).await?;
-    if !options.no_register {
+    if !options.input.no_register {
         for (hook, registered) in holding_another(target, &stack, &secret).await? {
             let base = stack.endpoint()?;
             let set_url = |live: &mut Configuration| live.set_urls(base, &hook.spec, &secret.text);
@@ -81,7 +81,7 @@ pub async fn run(target: &DeployTarget, sam: &Sam<'_>, options: &DeployOptions) 
         let confirmed = verify::control_plane(target, hook, &registered).await;
         confirmed.context(UNFINISHED)?;
     }
-    accept(target, sam, stack, &secret.id, "").await?;
+    accept(target, stack, &secret.id, "").await?;
     log::info!("Rotated. The old secret no longer works");
     Ok(Ending::Done)
 }
@@ -94,7 +94,6 @@ async fn newest(target: &DeployTarget, stack: &Stack) -> Result<Version> {
 /// Deploys the same code and settings, with these versions of the secret.
 async fn accept(
     target: &DeployTarget,
-    sam: &Sam<'_>,
     stack: Stack,
     newest: &str,
     previous: &str,
@@ -102,8 +101,12 @@ async fn accept(
     let mut parameters = stack.parameters;
     parameters.insert(SECRET_VERSION.into(), newest.into());
     parameters.insert(PREVIOUS_SECRET_VERSION.into(), previous.into());
-    sam.deploy(&target.cloudformation.template().await?, &parameters)
-        .await?;
+    sam::deploy(
+        target,
+        &target.cloudformation.template().await?,
+        &parameters,
+    )
+    .await?;
     target.working_stack().await
 }
 
@@ -119,9 +122,5 @@ async fn holding_another(
 }
 
 fn names(callers: &[(&Hook, Configuration)]) -> String {
-    callers
-        .iter()
-        .map(|(_, registered)| registered.name())
-        .collect::<Vec<_>>()
-        .join(", ")
+    Vec::from_iter(callers.iter().map(|(_, registered)| registered.name())).join(", ")
 }

@@ -41,10 +41,10 @@ impl Secrets {
     pub async fn read(&self, arn: &str, id: Option<&str>) -> Result<Option<Version>> {
         let request = self.0.get_secret_value().secret_id(arn);
         match request.set_version_id(id.map(str::to_owned)).send().await {
-            Ok(found) => Ok(found
-                .version_id
-                .zip(found.secret_string)
-                .map(|(id, text)| Version { id, text })),
+            Ok(found) => {
+                let both = found.version_id.zip(found.secret_string);
+                Ok(both.map(|(id, text)| Version { id, text }))
+            }
             Err(error) if error.code() == Some("ResourceNotFoundException") => Ok(None),
             Err(error) => Err(failure("secretsmanager:GetSecretValue", arn, error)),
         }
@@ -52,11 +52,8 @@ impl Secrets {
 
     /// A path secret like the one that the template generates.
     pub async fn generate(&self) -> Result<String> {
-        let request = self
-            .0
-            .get_random_password()
-            .password_length(PATH_SECRET_LENGTH);
-        let reply = request.exclude_punctuation(true).send().await;
+        let request = self.0.get_random_password().exclude_punctuation(true);
+        let reply = request.password_length(PATH_SECRET_LENGTH).send().await;
         let reply = reply
             .map_err(|error| failure("secretsmanager:GetRandomPassword", "a new secret", error))?;
         reply
@@ -78,16 +75,9 @@ impl Secrets {
     pub async fn make_current(&self, arn: &str, id: &str) -> Result<()> {
         let current = self.read(arn, None).await?.map(|version| version.id);
         if current.as_deref() != Some(id) {
-            let request = self
-                .0
-                .update_secret_version_stage()
-                .secret_id(arn)
-                .version_stage(CURRENT);
-            let moved = request
-                .move_to_version_id(id)
-                .set_remove_from_version_id(current)
-                .send()
-                .await;
+            let request = self.0.update_secret_version_stage().secret_id(arn);
+            let request = request.version_stage(CURRENT).move_to_version_id(id);
+            let moved = request.set_remove_from_version_id(current).send().await;
             moved
                 .map_err(|error| failure("secretsmanager:UpdateSecretVersionStage", arn, error))?;
         }

@@ -7,8 +7,7 @@ use admission_install::configuration::{Configuration, url_of};
 use anyhow::{Context, Result};
 use aws_sdk_cloudformation::types::StackStatus;
 
-use crate::parameters;
-use crate::parameters::Parameters;
+use crate::parameters::{self, Parameters};
 
 #[derive(PartialEq)]
 pub struct Stack {
@@ -87,4 +86,11 @@ impl Stack {
         let rest = url.strip_prefix(&url_of(endpoint, &hook.spec, "", None));
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
+}
+
+/// A stack in working order, and the template that it was deployed with.
+#[derive(PartialEq)]
+pub struct Deployment {
+    pub stack: Stack,
+    pub template: serde_json::Value,
 }

@@ -14,7 +14,7 @@ use crate::aws;
 use crate::cloudformation::CloudFormation;
 use crate::parameters::CLUSTER_ID;
 use crate::secrets::Secrets;
-use crate::stack::Stack;
+use crate::stack::{Deployment, Stack};
 
 /// With a function's name after it, it must fit Lambda's 64 characters.
 const MAX_STACK_NAME: usize = 39;
@@ -37,8 +37,21 @@ pub struct TargetOptions {
     pub show: fn(String) -> io::Result<()>,
 }
 
+/// The options of `sam deploy` that cannot send it to another stack than the one we read.
+#[derive(Clone, Default)]
+pub struct SamOptions {
+    /// The bucket for a new stack's code, in place of the one that SAM manages.
+    pub s3_bucket: Option<String>,
+    /// The role that CloudFormation assumes.
+    pub role_arn: Option<String>,
+    /// Tags to add to those that the stack has.
+    pub tags: Vec<(String, String)>,
+}
+
 /// A stack in AWS, which need not exist yet, and the cluster that it serves.
 pub struct DeployTarget {
+    /// What `sam deploy` is told. A command that deploys nothing leaves it empty.
+    pub sam: SamOptions,
     pub(crate) options: TargetOptions,
     pub(crate) region: String,
     pub(crate) aws: SdkConfig,
@@ -58,22 +71,16 @@ impl DeployTarget {
         cluster: impl Future<Output = Result<Cluster>>,
     ) -> Result<Self> {
         let aws = aws::configure(options.region.as_deref(), options.profile.as_deref()).await;
-        let region = aws
-            .region()
-            .context("no AWS region is set: pass --region")?
-            .to_string();
+        let region = aws.region().map(ToString::to_string);
+        let region = region.context("no AWS region is set: pass --region")?;
         ensure!(
             is_name(&region),
             "{region:?} is not the name of an AWS region"
         );
-
         let cluster = cluster.await?;
-        let system = Api::<Namespace>::all(cluster.client.clone())
-            .get("kube-system")
-            .await;
-        let system = system
-            .map_err(cause)
-            .with_context(|| format!("cannot read kube-system in {cluster}"))?;
+        let namespaces = Api::<Namespace>::all(cluster.client.clone());
+        let system = namespaces.get("kube-system").await.map_err(cause);
+        let system = system.with_context(|| format!("cannot read kube-system in {cluster}"))?;
         Ok(Self {
             cloudformation: CloudFormation::new(&aws, &options.stack_name),
             region,
@@ -83,6 +90,7 @@ impl DeployTarget {
             cluster,
             cluster_id: system.metadata.uid.context("kube-system has no UID")?,
             endpoints: Endpoints::new(options.ca_bundle.as_deref())?,
+            sam: SamOptions::default(),
             options,
         })
     }
@@ -111,14 +119,15 @@ impl DeployTarget {
         Ok(stack)
     }
 
-    pub(crate) async fn template_of(
-        &self,
-        stack: Option<&Stack>,
-    ) -> Result<Option<serde_json::Value>> {
-        match stack {
-            Some(_) => self.cloudformation.template().await.map(Some),
-            None => Ok(None),
-        }
+    /// The stack with its template, unless there is none or it could not be created.
+    pub(crate) async fn deployment(&self) -> Result<Option<Deployment>> {
+        let stack = self.settled_stack().await?;
+        let Some(stack) = stack.filter(|it| !it.failed_to_create()) else {
+            return Ok(None);
+        };
+        self.ensure_working(&stack)?;
+        let template = self.cloudformation.template().await?;
+        Ok(Some(Deployment { stack, template }))
     }
 
     pub(crate) fn ensure_working(&self, stack: &Stack) -> Result<()> {
@@ -146,11 +155,8 @@ impl DeployTarget {
 
 impl fmt::Display for DeployTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "the stack {} in {}",
-            self.options.stack_name, self.region
-        )
+        let (name, region) = (&self.options.stack_name, &self.region);
+        write!(f, "the stack {name} in {region}")
     }
 }
 
@@ -164,8 +170,6 @@ pub fn parse_stack_name(text: &str) -> Result<String> {
 }
 
 fn is_name(text: &str) -> bool {
-    text.starts_with(|first: char| first.is_ascii_alphabetic())
-        && text
-            .chars()
-            .all(|character| character.is_ascii_alphanumeric() || character == '-')
+    let is_allowed = |it: char| it.is_ascii_alphanumeric() || it == '-';
+    text.starts_with(|first: char| first.is_ascii_alphabetic()) && text.chars().all(is_allowed)
 }

@@ -49,7 +49,7 @@ pub fn restorable(previous: &Value, deployed: &[&Hook]) -> Value {
     template
 }
 
-/// Adds a wider invoke permission to the deployed template for each route that `next` renames.
+/// Adds a wider invoke permission to the deployed template for each API Gateway route that `next` renames.
 ///
 /// Version 0.1.0 called a greedy route `{secret+}`, which SAM copies into the permission as it is.
 /// CloudFormation changes the API before it replaces that permission, and calls in between could

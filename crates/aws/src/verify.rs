@@ -6,8 +6,7 @@ use admission_compiler::review::{answer, comparable};
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::Hook;
 use admission_install::configuration::Configuration;
-use admission_install::probe;
-use admission_install::probe::Probe;
+use admission_install::probe::{self, Probe};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
@@ -75,7 +74,7 @@ pub async fn control_plane(
 ) -> Result<()> {
     let namespace = &target.options.probe_namespace;
     let is_not_to_be_called = registered.is_disabled() || registered.leaves_out(namespace);
-    let matches_resource =
+    let is_called =
         async || match probe::dry_run(&target.cluster, hook, registered, namespace).await? {
             Probe::NotCalled | Probe::Namesake if is_not_to_be_called => Ok(()),
             Probe::Refused(reason) => {
@@ -83,7 +82,7 @@ pub async fn control_plane(
             }
             probe => probe.failure().map_or(Ok(()), |reason| bail!(reason)),
         };
-    let confirmed = patiently(target, matches_resource).await;
+    let confirmed = patiently(target, is_called).await;
     confirmed.with_context(|| format!("the control plane does not reach {}", hook.function()))
 }
 

@@ -10,7 +10,7 @@ use hyper::client::conn::http1;
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
 use kube::Config;
 use kube::client::ConfigExt;
@@ -20,9 +20,11 @@ use tower::util::BoxCloneSyncService;
 
 use crate::Error;
 use crate::error::network_cause;
+use crate::kubeconfig::is_loopback;
 
 /// For DNS, TCP and TLS together. A review's own deadline may cut it shorter.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const ONLY_HTTP: &str = "only an http:// proxy can be used";
 pub(crate) const CONNECTING: &str = "a connection to the API server";
 
 /// The sending half of an open connection.
@@ -53,7 +55,12 @@ impl Dialer {
         if !matches!(url.scheme_str(), Some("https" | "http")) {
             return Err(Error::config("the kubeconfig's server is not a URL"));
         }
-        let connector = config.rustls_https_connector_with_connector(tcp(config)?);
+        let intercept = |proxy: &Uri| {
+            let matcher = Matcher::builder().all(proxy.to_string()).build();
+            matcher.intercept(&url).ok_or(Error::config(ONLY_HTTP))
+        };
+        let proxy = config.proxy_url.as_ref().map(intercept).transpose()?;
+        let connector = config.rustls_https_connector_with_connector(tcp(proxy)?);
         Ok(Self {
             url,
             connector: connector.map_err(describe)?,
@@ -75,22 +82,25 @@ impl Dialer {
     }
 }
 
-fn tcp(config: &Config) -> Result<Tcp, Error> {
+/// A connection to `url`, through `HTTPS_PROXY` unless `NO_PROXY` names it or it is this machine's.
+pub async fn connect_tcp(url: Uri) -> io::Result<TcpStream> {
+    let proxy = Matcher::from_env().intercept(&url);
+    let connector = tcp(proxy.filter(|_| !is_loopback(&url))).map_err(io::Error::other)?;
+    Ok(connector.oneshot(url).await?.into_inner())
+}
+
+fn tcp(proxy: Option<Intercept>) -> Result<Tcp, Error> {
     let mut direct = HttpConnector::new();
     direct.enforce_http(false);
     // With Nagle's algorithm, the first request waits 40 ms for the handshake's delayed ACK.
     direct.set_nodelay(true);
 
-    let url = &config.cluster_url;
-    let Some(proxy) = &config.proxy_url else {
+    let Some(proxy) = proxy else {
         return Ok(Tcp::new(direct.map_err(io::Error::other)));
     };
-    let proxy = Matcher::builder()
-        .all(proxy.to_string())
-        .build()
-        .intercept(url)
-        .filter(|proxy| proxy.uri().scheme_str() == Some("http"))
-        .ok_or_else(|| Error::config("only an http:// proxy can be used"))?;
+    if proxy.uri().scheme_str() != Some("http") {
+        return Err(Error::config(ONLY_HTTP));
+    }
     let mut tunnel = Tunnel::new(proxy.uri().clone(), direct);
     if let Some(credentials) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(credentials.clone());

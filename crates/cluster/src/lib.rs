@@ -36,6 +36,7 @@ mod tests;
 
 pub use api::{ApiServer, Collection};
 pub use aws::{http_client, parse_exec, read_secret};
+pub use dial::connect_tcp;
 pub use error::Error;
 pub use kubeconfig::is_loopback;
 pub use session::{Connection, connect};

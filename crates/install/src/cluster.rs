@@ -11,6 +11,7 @@ use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{Hook, Lookups, Phase};
 use admission_manifest::apiserver::kinds::Kind;
 use anyhow::{Context, Result, anyhow};
+use http::{Request, StatusCode, header};
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 use serde_json::{Value, json};
 
@@ -54,14 +55,11 @@ impl Cluster {
     /// Its API server, to place policies for.
     pub async fn server(&self) -> Result<Server> {
         let version = self.client.apiserver_version().await.map_err(cause);
-        let minor = version
-            .with_context(|| format!("cannot ask {self} for its version"))?
-            .minor;
+        let version = version.with_context(|| format!("cannot ask {self} for its version"))?;
+        let minor = version.minor;
         // EKS and GKE say "34+".
-        let number = minor
-            .trim_end_matches('+')
-            .parse()
-            .with_context(|| format!("{self} has the minor version {minor:?}"))?;
+        let number = minor.trim_end_matches('+').parse();
+        let number = number.with_context(|| format!("{self} has the minor version {minor:?}"))?;
         Ok(Server {
             mutating_version: self.policy_version(Phase::Mutate).await?,
             ..Server::new(number, self.is_openshift().await?)
@@ -125,25 +123,50 @@ impl Cluster {
         if !is_path_segment || !namespace.is_none_or(is_object_name) {
             return Ok(None);
         }
-        let (client, resource) = (self.client.clone(), resource_of(kind));
-        let api = match namespace {
-            Some(namespace) => Api::<DynamicObject>::namespaced_with(client, namespace, &resource),
-            None => Api::all_with(client, &resource),
-        };
-        match api.get(name).await {
+        match self.api(kind, namespace).get(name).await {
             // 405 is for a kind that is never stored, such as a SubjectAccessReview.
             Err(kube::Error::Api(status)) if matches!(status.code, 404 | 405) => Ok(None),
             found => Ok(Some(json!(found?))),
         }
     }
 
-    async fn has_kind(&self, api_version: &str, kind: &str) -> Result<bool> {
-        Ok(self
-            .resources_of(api_version)
-            .await?
-            .iter()
-            .any(|resource| resource.kind == kind))
+    pub(crate) fn api(&self, kind: &Kind, namespace: Option<&str>) -> Api<DynamicObject> {
+        let (client, resource) = (self.client.clone(), resource_of(kind));
+        match namespace {
+            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
+            None => Api::all_with(client, &resource),
+        }
     }
+
+    /// Has the API server pretend to create `object` in the collection at `path`.
+    pub(crate) async fn dry_run(&self, path: &str, object: &Value) -> Result<DryRun> {
+        let request = Request::post(format!("{path}?dryRun=All"))
+            .header(header::CONTENT_TYPE, "application/json")
+            .body(object.to_string().into_bytes().into())?;
+        let (head, body) = self.client.send(request).await.map_err(cause)?.into_parts();
+        let body = body.collect_bytes().await.map_err(cause)?;
+        // A warning is `299 - "text"`, with no escapes that JSON does not have.
+        let warnings = head.headers.get_all(header::WARNING).iter();
+        let quoted = warnings.filter_map(|it| it.as_bytes().strip_prefix(b"299 - "));
+        Ok(DryRun {
+            status: head.status,
+            warnings: quoted.flat_map(serde_json::from_slice).collect(),
+            body: serde_json::from_slice(&body).unwrap_or_default(),
+        })
+    }
+
+    async fn has_kind(&self, api_version: &str, kind: &str) -> Result<bool> {
+        let resources = self.resources_of(api_version).await?;
+        Ok(resources.iter().any(|resource| resource.kind == kind))
+    }
+}
+
+/// The API server's answer to a dry run.
+pub(crate) struct DryRun {
+    pub status: StatusCode,
+    pub warnings: Vec<String>,
+    /// The object as it would be stored, or a `Status`.
+    pub body: Value,
 }
 
 impl fmt::Display for Cluster {

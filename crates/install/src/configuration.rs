@@ -17,12 +17,14 @@ use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::ResourceExt;
 use kube::api::DynamicObject;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use admission_compiler::install::scope::is_left_out;
 
 pub use self::entry::url_of;
 pub(crate) use self::entry::{id_of, is_entry_of};
+use crate::objects::{items, text};
 use crate::{conditions, own};
 
 /// Names the ConfigMap of a chart release that has no provenance annotations.
@@ -54,7 +56,8 @@ pub struct Address {
 /// A Mutating- or ValidatingWebhookConfiguration that holds one function's webhook entries.
 ///
 /// It is untyped, so that fields of a newer Kubernetes survive being read and written back.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct Configuration {
     /// The object, as it is stored or as it is to be.
     pub object: DynamicObject,
@@ -177,16 +180,12 @@ impl Configuration {
 
     /// Its entries.
     pub fn webhooks(&self) -> &[Value] {
-        self.object.data["webhooks"]
-            .as_array()
-            .map_or(&[], Vec::as_slice)
+        items(&self.object.data["webhooks"])
     }
 
     fn webhooks_mut(&mut self) -> impl Iterator<Item = &mut Value> {
-        self.object.data["webhooks"]
-            .as_array_mut()
-            .into_iter()
-            .flatten()
+        let entries = self.object.data["webhooks"].as_array_mut();
+        entries.into_iter().flatten()
     }
 
     /// The entry that a probe takes, which is the last.
@@ -202,12 +201,9 @@ impl Configuration {
     /// Its URL, or the one that the API server makes of its Service.
     pub fn address(&self) -> String {
         let service = &self.webhook()["clientConfig"]["service"];
-        let [name, namespace, path] =
-            ["name", "namespace", "path"].map(|key| service[key].as_str().unwrap_or_default());
-        self.url().map_or_else(
-            || format!("https://{name}.{namespace}.svc:{}{path}", service["port"]),
-            str::to_owned,
-        )
+        let [name, namespace, path] = ["name", "namespace", "path"].map(|key| text(&service[key]));
+        let of_service = format!("https://{name}.{namespace}.svc:{}{path}", service["port"]);
+        self.url().map_or(of_service, str::to_owned)
     }
 
     /// Whether every entry's address ends in this path secret.
@@ -256,10 +252,8 @@ impl Configuration {
                 .for_each(|webhook| webhook["failurePolicy"] = kept.into());
         }
         if let Some(provenance) = self.provenance() {
-            self.annotate(
-                provenance::ANNOTATION,
-                provenance.with_checksum(self.checksum()),
-            );
+            let annotation = provenance.with_checksum(self.checksum());
+            self.annotate(provenance::ANNOTATION, annotation);
         }
     }
 
@@ -272,17 +266,12 @@ impl Configuration {
 
     /// Whether its `namespaceSelector` excludes a namespace by name.
     pub fn leaves_out(&self, namespace: &str) -> bool {
-        if conditions::of(self.webhook()).any(|one| scope::condition_leaves_out(one, namespace)) {
-            return true;
-        }
-        let expressions = self.webhook()["namespaceSelector"]["matchExpressions"].as_array();
-        (expressions.into_iter().flatten())
-            .filter(|expression| expression["operator"] == "NotIn")
-            .any(|expression| {
-                expression["values"]
-                    .as_array()
-                    .is_some_and(|names| names.contains(&namespace.into()))
-            })
+        let excludes = |it: &Value| {
+            it["operator"] == "NotIn" && items(&it["values"]).contains(&namespace.into())
+        };
+        let expressions = items(&self.webhook()["namespaceSelector"]["matchExpressions"]);
+        expressions.iter().any(excludes)
+            || conditions::of(self.webhook()).any(|it| scope::condition_leaves_out(it, namespace))
     }
 
     /// Whether `disable` has stopped all of its entries.

@@ -19,12 +19,13 @@ use serde_json::{Value, json};
 pub use self::health::{Unseen, parameter_fault, unseen_parameters};
 use self::markers::Markers;
 pub use self::removal::removals;
-use self::store::Store;
 pub use self::switch::{for_kubectl_apply, is_disabled, set_disabled, switch};
 use crate::cluster::Cluster;
+pub(crate) use crate::objects::CRD;
+pub use crate::objects::describe;
+use crate::objects::{self, edit, items, name_of, text};
 use crate::{conditions, own};
 
-pub(crate) const CRD: &str = "CustomResourceDefinition";
 /// The match condition by which the chart leaves out the namespace of its release.
 const CHART_CONDITION: &str = "not-the-release-namespace";
 
@@ -40,55 +41,42 @@ impl Natives {
 
     /// The policies and their bindings.
     pub async fn fetch_bound(cluster: &Cluster, phase: Phase) -> Result<Self> {
-        let policies = Self::fetch_policies(cluster, phase).await?.0;
-        Ok(Self(
-            [
-                policies,
-                Self::fetch_kind(cluster, phase, phase.binding_kind())
-                    .await?
-                    .0,
-            ]
-            .concat(),
-        ))
+        let policies = Self::fetch_policies(cluster, phase).await?;
+        let bindings = Self::fetch_kind(cluster, phase, phase.binding_kind()).await?;
+        Ok(Self([policies.0, bindings.0].concat()))
     }
 
     /// With their parameters and their record, and with what no policy needs any more.
     pub async fn fetch(cluster: &Cluster, phase: Phase) -> Result<Self> {
-        let (store, bound) = (
-            Store::new(cluster),
-            Self::fetch_bound(cluster, phase).await?,
-        );
+        let bound = Self::fetch_bound(cluster, phase).await?;
         let others = Self::fetch_bound(cluster, phase.other()).await?;
-        let param_kinds = bound
-            .policies()
-            .map(|it| &it["spec"]["paramKind"])
-            .filter(|it| it.is_object());
-        let crds = store.ours("apiextensions.k8s.io/v1", CRD).await?;
+        let param_kinds = bound.policies().map(|it| &it["spec"]["paramKind"]);
+        let crds = store::list(cluster, "apiextensions.k8s.io/v1", CRD).await?;
         // A parameter is still ours to remove after its policy has been deleted by hand.
         let kinds = param_kinds
+            .filter(|it| it.is_object())
             .map(|it| [text(&it["apiVersion"]), text(&it["kind"])].map(str::to_owned))
             .chain(crds.iter().map(kind_defined_by))
             .chain([["v1", "ConfigMap"].map(str::to_owned)]);
-        let mut found = bound.clone();
+        let mut found = bound.0.clone();
         for [version, kind] in BTreeSet::from_iter(kinds) {
-            for object in store.ours(&version, &kind).await? {
+            for object in store::list(cluster, &version, &kind).await? {
                 // A kind may be served in two versions.
-                if found.find(&object).is_none() {
-                    found.0.push(object);
+                if !found.iter().any(|it| describe(it) == describe(&object)) {
+                    found.push(object);
                 }
             }
         }
-        found.0.extend(crds);
+        found.extend(crds);
         found
-            .0
             .retain(|it| !record::is_of(it, phase.other()) && (bound.need(it) || !others.need(it)));
-        found.0.sort_by_key(rank);
-        Ok(found)
+        found.sort_by_key(rank);
+        Ok(Self(found))
     }
 
     async fn fetch_kind(cluster: &Cluster, phase: Phase, kind: &str) -> Result<Self> {
         Ok(Self(match cluster.policy_version(phase).await? {
-            Some(version) => Store::new(cluster).ours(version, kind).await?,
+            Some(version) => store::list(cluster, version, kind).await?,
             None => Vec::new(),
         }))
     }
@@ -119,12 +107,11 @@ impl Natives {
 
     /// Without the policies of these users' names, and without their bindings.
     pub fn except(&self, names: &BTreeSet<String>) -> Self {
-        let is_named = |it: &Value| {
-            it["metadata"]["annotations"][POLICY_ANNOTATION]
-                .as_str()
-                .is_some_and(|it| names.contains(it))
-        };
-        Self(self.0.iter().filter(|it| !is_named(it)).cloned().collect())
+        let mut others = self.clone();
+        others
+            .0
+            .retain(|it| !annotated_source(it).is_some_and(|name| names.contains(name)));
+        others
     }
 
     /// Of what was made from the user's `policy`, disabled or not.
@@ -156,9 +143,13 @@ impl Natives {
 
     /// Without the CRDs that are someone else's, which serve as well and are never written.
     pub async fn without_others_crds(self, cluster: &Cluster) -> Result<Self> {
-        let (store, mut kept) = (Store::new(cluster), Vec::new());
+        let mut kept = Vec::new();
         for object in self.0 {
-            if object["kind"] != CRD || !store.is_someone_elses(&object).await? {
+            let live = match object["kind"] == CRD {
+                true => objects::get(cluster, &object).await?,
+                false => None,
+            };
+            if live.as_ref().is_none_or(store::is_ours) {
                 kept.push(object);
             }
         }
@@ -185,9 +176,8 @@ impl Natives {
 
     /// Why the API server refuses one of them in a dry run, if it does. An object that is someone else's is an error.
     pub async fn dry_run(&self, cluster: &Cluster) -> Result<Option<String>> {
-        let store = Store::new(cluster);
         for object in &self.0 {
-            if let Some(refusal) = store.write(object, true).await? {
+            if let Some(refusal) = store::write(cluster, object, true).await? {
                 return Ok(Some(refusal));
             }
         }
@@ -196,13 +186,12 @@ impl Natives {
 
     /// Writes all but the record, and waits until they are in force. A disabled policy stays so.
     pub async fn install(&self, cluster: &Cluster) -> Result<()> {
-        let store = Store::new(cluster);
         let (prerequisites, policies): (Vec<_>, Vec<_>) = self
             .0
             .iter()
             .filter(|it| !Phase::ALL.iter().any(|&phase| record::is_of(it, phase)))
             .partition(|it| rank(it) < rank(&json!({"kind": Phase::Validate.policy_kind()})));
-        store.write_all(prerequisites).await?;
+        store::write_all(cluster, prerequisites).await?;
         let Some(model) = self.policies().next() else {
             return Ok(());
         };
@@ -211,7 +200,7 @@ impl Natives {
         let mut markers = Markers::new(cluster, model).await?;
         let installed = async {
             health::await_parameters(cluster, self, &mut markers).await?;
-            store.write_all(policies).await?;
+            store::write_all(cluster, policies).await?;
             markers.await_earlier_writes().await
         };
         let installed = installed.await;
@@ -220,14 +209,8 @@ impl Natives {
 
     /// Those that `wanted` lacks, in the order in which they are to go.
     pub fn without(&self, wanted: &Self) -> Self {
-        Self(
-            self.0
-                .iter()
-                .rev()
-                .filter(|it| wanted.find(it).is_none())
-                .cloned()
-                .collect(),
-        )
+        let unwanted = self.0.iter().filter(|it| wanted.find(it).is_none());
+        Self(unwanted.rev().cloned().collect())
     }
 }
 
@@ -241,39 +224,25 @@ pub fn phase_of(object: &Value) -> Option<Phase> {
 /// The `apiVersion` and the `kind` of a CRD's objects.
 fn kind_defined_by(crd: &Value) -> [String; 2] {
     let spec = &crd["spec"];
-    let mut versions = spec["versions"].as_array().into_iter().flatten();
-    let served = versions
-        .find(|it| it["served"] == true)
-        .unwrap_or(&Value::Null);
+    let mut versions = items(&spec["versions"]).iter();
+    let served = versions.find(|it| it["served"] == true);
+    let served = served.unwrap_or(&Value::Null);
     let version = format!("{}/{}", text(&spec["group"]), text(&served["name"]));
     [version, text(&spec["names"]["kind"]).to_owned()]
 }
 
 /// The name that the user gave it.
 pub fn source_of(policy: &Value) -> &str {
-    policy["metadata"]["annotations"][POLICY_ANNOTATION]
-        .as_str()
-        .unwrap_or(text(&policy["metadata"]["name"]))
+    annotated_source(policy).unwrap_or(name_of(policy))
 }
 
-/// Its kind, namespace and name, as a plan shows them.
-pub fn describe(object: &Value) -> String {
-    let namespace = object["metadata"]["namespace"]
-        .as_str()
-        .map(|it| format!("{it}/"))
-        .unwrap_or_default();
-    format!(
-        "{} {namespace}{}",
-        text(&object["kind"]),
-        text(&object["metadata"]["name"])
-    )
+fn annotated_source(object: &Value) -> Option<&str> {
+    object["metadata"]["annotations"][POLICY_ANNOTATION].as_str()
 }
 
 /// Keeps what admitctl writes for itself from a policy that was made from a user's.
 pub fn exempt_own_objects(object: &mut Value) {
-    if phase_of(object).is_some()
-        && object["metadata"]["annotations"][POLICY_ANNOTATION].is_string()
-    {
+    if phase_of(object).is_some() && annotated_source(object).is_some() {
         let rules = object["spec"]["matchConstraints"]["resourceRules"].clone();
         own::exempt_from(&mut object["spec"], &rules);
     }
@@ -288,17 +257,4 @@ fn as_placed(object: &Value) -> Value {
         conditions::set(&mut object["spec"], CHART_CONDITION, None);
     }
     object
-}
-
-/// Edits the stored object by compare-and-swap.
-pub(crate) async fn edit(
-    cluster: &Cluster,
-    object: &Value,
-    edit: impl Fn(&mut Value),
-) -> Result<()> {
-    Store::new(cluster).edit(object, edit).await
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

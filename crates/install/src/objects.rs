@@ -1,183 +1,163 @@
-//! What the functions need in the cluster: their CRDs, and the RBAC for the lookups.
+//! Reads and writes objects of any kind, as JSON.
 
-use admission::Need;
-use admission_compiler::difference;
-use admission_compiler::install::{Install, rbac};
-use admission_compiler::webhooks::{self, Hook};
-use admission_manifest as input;
+use admission_manifest::apiserver::kinds::Kind;
 use anyhow::{Context, Result};
-use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, Subject};
-use kube::ResourceExt;
-use kube::api::{
-    Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch,
-    PatchParams, PostParams,
-};
+use kube::api::{Api, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, cause};
 
-/// The CRD of a webhook's kind, if we ship it.
-pub fn crd(hook: &Hook) -> Result<Option<DynamicObject>> {
-    let documents = input::documents(webhooks::crd_of(hook).unwrap_or_default())?;
-    Ok(typed(documents.into_iter().filter(Value::is_object))?.pop())
+pub(crate) const CRD: &str = "CustomResourceDefinition";
+pub(crate) const FIELD_MANAGER: &str = "admitctl";
+pub(crate) const NOT_SERVED: &str = "the cluster does not serve its kind";
+
+/// How often a write is tried while someone else's keeps getting in first.
+const ATTEMPTS: usize = 5;
+
+/// Its kind, namespace and name, as a plan shows them.
+pub fn describe(object: &Value) -> String {
+    let (kind, name) = (text(&object["kind"]), name_of(object));
+    match object["metadata"]["namespace"].as_str() {
+        Some(namespace) => format!("{kind} {namespace}/{name}"),
+        None => format!("{kind} {name}"),
+    }
 }
 
-/// All the roles and bindings of a built-in webhook, of which `install` is the compiled part.
-pub fn rbac(hook: &Hook, install: &Install, openshift: bool) -> Result<Vec<DynamicObject>> {
-    let for_reading = rbac::shipped(hook, |need| need.is_met(openshift, false))?;
-    typed([for_reading, install.objects.clone(), install.rbac.clone()].concat())
+/// Its `metadata.name`.
+pub fn name_of(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
 }
 
-/// Adds to the bindings for side effects whoever else is bound to the function's ClusterRole.
-///
-/// A service account belongs to no group of ours, so its user binds it by hand. Without this, an
-/// update that turns claims on would leave it unable to take them.
-pub async fn include_other_readers(
-    cluster: &Cluster,
-    hook: &Hook,
-    objects: &mut [DynamicObject],
-) -> Result<()> {
-    let names = |need, of_kind| -> Result<Vec<String>> {
-        let shipped = shipped(hook, |it| it == need)?;
-        let of_kind = shipped.iter().filter(|object| kind(object) == of_kind);
-        Ok(of_kind.map(ResourceExt::name_any).collect())
+/// Empty for what is not a string.
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// Empty for what is not a list.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The API for the `apiVersion`, the `kind` and the namespace of `object`, if the cluster serves it.
+pub(crate) async fn api(cluster: &Cluster, object: &Value) -> Result<Option<Api<DynamicObject>>> {
+    let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
+    let mut resources = cluster.resources_of(api_version).await?.into_iter();
+    let Some(served) = resources.find(|it| it.kind == kind && !it.name.contains('/')) else {
+        return Ok(None);
     };
-    let reader_roles = names(Need::Always, "ClusterRole")?;
-    let writer_bindings = names(Need::ForSideEffects, "RoleBinding")?;
-    for binding in objects {
-        if kind(binding) != "RoleBinding" || !writer_bindings.contains(&binding.name_any()) {
-            continue;
-        }
-        let mut subjects: Vec<Subject> = serde_json::from_value(binding.data["subjects"].take())?;
-        let live = Api::<ClusterRoleBinding>::all(cluster.client.clone())
-            .list(&ListParams::default())
-            .await
-            .map_err(cause)
-            .context("cannot list the ClusterRoleBindings")?;
-        let readers = live
-            .into_iter()
-            .filter(|it| reader_roles.contains(&it.role_ref.name))
-            .flat_map(|it| it.subjects.unwrap_or_default());
-        for reader in readers {
-            if !subjects.contains(&reader) {
-                subjects.push(reader);
-            }
-        }
-        binding.data["subjects"] = json!(subjects);
+    let mut kind = Kind::guess(api_version, kind);
+    kind.resource = served.name;
+    let namespace = object["metadata"]["namespace"].as_str();
+    Ok(Some(cluster.api(&kind, namespace)))
+}
+
+/// The objects of the `apiVersion` and the `kind` that `type_meta` has, in all namespaces.
+pub(crate) async fn list(
+    cluster: &Cluster,
+    type_meta: &Value,
+    query: &ListParams,
+) -> Result<Vec<Value>> {
+    let type_meta = json!({"apiVersion": type_meta["apiVersion"], "kind": type_meta["kind"]});
+    let Some(api) = api(cluster, &type_meta).await? else {
+        return Ok(Vec::new());
+    };
+    let cannot = || format!("cannot list each {} of {cluster}", text(&type_meta["kind"]));
+    let listed = api.list(query).await.map_err(cause);
+    let mut objects = listed.with_context(cannot)?.items;
+    for object in &mut objects {
+        object.types = serde_json::from_value(type_meta.clone())?;
     }
-    Ok(())
+    Ok(objects.iter().map(|it| json!(it)).collect())
 }
 
-/// The objects of `infra/rbac/` as they are, whatever the settings say.
-fn shipped(hook: &Hook, is_wanted: impl Fn(Need) -> bool) -> Result<Vec<DynamicObject>> {
-    typed(rbac::shipped(hook, is_wanted)?)
+/// The stored object of the same kind and name.
+pub async fn get(cluster: &Cluster, object: &Value) -> Result<Option<Value>> {
+    let Some(api) = api(cluster, object).await? else {
+        return Ok(None);
+    };
+    let live = api.get_opt(name_of(object)).await.map_err(cause);
+    let live = live.with_context(|| format!("cannot read {}", describe(object)))?;
+    Ok(live.map(|it| json!(it)))
 }
 
-/// What [`rbac()`] has given a function, in whichever namespaces its settings have ever named.
-/// The namespaces themselves are left out: someone may have put other things in them.
-pub async fn granted_rbac(cluster: &Cluster, hook: &Hook) -> Result<Vec<DynamicObject>> {
-    let mut found = Vec::new();
-    for mut shipped in shipped(hook, |_| true)? {
-        if kind(&shipped) == "Namespace" {
-            continue;
-        }
-        shipped.metadata.namespace = None;
-        let same_name =
-            ListParams::default().fields(&format!("metadata.name={}", shipped.name_any()));
-        let copies = api(cluster, &shipped)?
-            .list(&same_name)
-            .await
-            .map_err(cause);
-        for copy in copies.with_context(|| format!("cannot look for {}", describe(&shipped)))? {
-            found.push(DynamicObject {
-                types: shipped.types.clone(),
-                ..copy
-            });
-        }
-    }
-    Ok(found)
-}
-
-/// Brings RBAC up to date. A CRD or a namespace that exists is someone else's, and is left alone.
-pub async fn apply(cluster: &Cluster, object: &DynamicObject) -> Result<()> {
-    let (api, name) = (api(cluster, object)?, object.name_any());
-    let written = if matches!(kind(object), "CustomResourceDefinition" | "Namespace") {
-        match api.create(&PostParams::default(), object).await {
-            Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
-            created => created.map(drop),
+/// A server-side apply. A CRD or a namespace that exists is someone else's, and is left alone.
+pub async fn apply(cluster: &Cluster, object: &Value) -> Result<()> {
+    let api = api(cluster, object).await?.context(NOT_SERVED)?;
+    let written = if object["kind"] == CRD || object["kind"] == "Namespace" {
+        let new = serde_json::from_value(object.clone())?;
+        match api.create(&PostParams::default(), &new).await {
+            Err(kube::Error::Api(status)) if status.is_already_exists() => return Ok(()),
+            created => created,
         }
     } else {
-        let options = PatchParams::apply("admitctl").force();
-        api.patch(&name, &options, &Patch::Apply(object))
+        let options = PatchParams::apply(FIELD_MANAGER).force();
+        api.patch(name_of(object), &options, &Patch::Apply(object))
             .await
-            .map(drop)
     };
-    written
-        .map_err(cause)
-        .with_context(|| format!("cannot apply {}", describe(object)))
+    let written = written.map(drop).map_err(cause);
+    written.with_context(|| format!("cannot apply {}", describe(object)))
 }
 
-/// Whether the cluster has an object of this kind and name.
-pub async fn exists(cluster: &Cluster, object: &DynamicObject) -> Result<bool> {
-    let found = api(cluster, object)?
-        .get_metadata_opt(&object.name_any())
-        .await;
-    Ok(found
-        .map_err(cause)
-        .with_context(|| format!("cannot read {}", describe(object)))?
-        .is_some())
+/// Deletes the object of this kind and name, if there is one.
+pub async fn delete(cluster: &Cluster, object: &Value) -> Result<()> {
+    let Some(api) = api(cluster, object).await? else {
+        return Ok(());
+    };
+    match api.delete(name_of(object), &DeleteParams::default()).await {
+        Ok(_) => Ok(()),
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+        Err(error) => Err(cause(error).context(format!("cannot delete {}", describe(object)))),
+    }
 }
 
-/// How [`apply`] would change whom it grants what. `None` if it is there, and would stay as it is.
-pub async fn changes(cluster: &Cluster, object: &DynamicObject) -> Result<Option<Vec<String>>> {
-    let live = api(cluster, object)?.get_opt(&object.name_any()).await;
-    let live = live
-        .map_err(cause)
-        .with_context(|| format!("cannot read {}", describe(object)))?;
-    let grant =
-        |it: &DynamicObject| json!({"rules": it.data["rules"], "subjects": it.data["subjects"]});
-    let lines = difference::lines(
-        &live.as_ref().map(grant).unwrap_or_default(),
-        &grant(object),
-    );
-    Ok((live.is_none() || !lines.is_empty()).then_some(lines))
+/// Edits the stored object of this kind and name.
+pub(crate) async fn edit(
+    cluster: &Cluster,
+    object: &Value,
+    edit: impl Fn(&mut Value),
+) -> Result<()> {
+    let api = api(cluster, object).await?.context(NOT_SERVED)?;
+    let written = compare_and_swap(&api, name_of(object), None, &PostParams::default(), edit).await;
+    let written = written.map(drop).map_err(cause);
+    written.with_context(|| format!("cannot update {}", describe(object)))
 }
 
-/// Deletes the object of this kind and name, which must exist.
-pub async fn delete(cluster: &Cluster, object: &DynamicObject) -> Result<()> {
-    let deleted = api(cluster, object)?
-        .delete(&object.name_any(), &DeleteParams::default())
-        .await;
-    deleted
-        .map(drop)
-        .map_err(cause)
-        .with_context(|| format!("cannot delete {}", describe(object)))
+/// Edits the stored object, or creates `if_absent` in its place. Says whether anything changed.
+pub(crate) async fn compare_and_swap<T: Clone + PartialEq + Serialize + DeserializeOwned>(
+    api: &Api<DynamicObject>,
+    name: &str,
+    if_absent: Option<&T>,
+    options: &PostParams,
+    mut edit: impl FnMut(&mut T),
+) -> kube::Result<bool> {
+    let mut attempts = 0;
+    loop {
+        let written = match (api.get(name).await, if_absent) {
+            (Ok(live), _) => {
+                let mut edited: T = convert(&live)?;
+                let before = edited.clone();
+                edit(&mut edited);
+                if edited == before {
+                    return Ok(false);
+                }
+                let stored = api.replace(name, options, &convert(&edited)?).await;
+                stored.map(|it| it.metadata.resource_version != live.metadata.resource_version)
+            }
+            (Err(kube::Error::Api(status)), Some(new)) if status.code == 404 => {
+                api.create(options, &convert(new)?).await.map(|_| true)
+            }
+            (Err(error), _) => Err(error),
+        };
+        attempts += 1;
+        match written {
+            Err(kube::Error::Api(status)) if status.code == 409 && attempts < ATTEMPTS => {}
+            written => return written,
+        }
+    }
 }
 
-/// Its kind and name, as a plan shows them.
-pub fn describe(object: &DynamicObject) -> String {
-    let namespace = object
-        .namespace()
-        .map(|namespace| namespace + "/")
-        .unwrap_or_default();
-    format!("{} {namespace}{}", kind(object), object.name_any())
-}
-
-fn kind(object: &DynamicObject) -> &str {
-    object.types.as_ref().map_or("", |types| &types.kind)
-}
-
-fn api(cluster: &Cluster, object: &DynamicObject) -> Result<Api<DynamicObject>> {
-    let types = object.types.as_ref().context("an object has no kind")?;
-    let resource = ApiResource::from_gvk(&GroupVersionKind::try_from(types)?);
-    let client = cluster.client.clone();
-    Ok(match object.namespace() {
-        Some(namespace) => Api::namespaced_with(client, &namespace, &resource),
-        None => Api::all_with(client, &resource),
-    })
-}
-
-fn typed(objects: impl IntoIterator<Item = Value>) -> Result<Vec<DynamicObject>> {
-    let typed = objects.into_iter().map(serde_json::from_value);
-    Ok(typed.collect::<Result<_, _>>()?)
+fn convert<T: DeserializeOwned>(object: &impl Serialize) -> kube::Result<T> {
+    serde_json::from_value(json!(object)).map_err(kube::Error::SerdeError)
 }

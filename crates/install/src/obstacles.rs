@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use crate::cluster::Cluster;
 use crate::configuration::Configuration;
-use crate::native::{self, Natives, describe};
+use crate::native::{self, Natives};
+use crate::objects::{self, describe};
 
 /// An API server compiles changed policies once a second.
 const PROPAGATION: Duration = Duration::from_secs(2);
@@ -32,21 +33,17 @@ impl Obstacles {
     async fn try_find(cluster: &Cluster) -> Result<Self> {
         let mut found = Self::default();
         for phase in Phase::ALL {
-            let policies = Natives::fetch_policies(cluster, phase).await?.0;
-            found.policies.extend(policies.into_iter().filter(|live| {
-                let mut exempting = live.clone();
-                native::exempt_own_objects(&mut exempting);
-                exempting != *live
-            }));
+            for policy in Natives::fetch_policies(cluster, phase).await?.0 {
+                if is_changed_by(native::exempt_own_objects, &policy) {
+                    found.policies.push(policy);
+                }
+            }
             let hook = webhooks::for_policies(phase);
-            let configurations = Configuration::fetch_all(cluster, hook).await?;
-            found
-                .configurations
-                .extend(configurations.into_iter().filter(|live| {
-                    let mut exempting = live.clone();
-                    exempting.exempt_own_objects();
-                    exempting != *live
-                }));
+            for configuration in Configuration::fetch_all(cluster, hook).await? {
+                if is_changed_by(Configuration::exempt_own_objects, &configuration) {
+                    found.configurations.push(configuration);
+                }
+            }
         }
         Ok(found)
     }
@@ -60,7 +57,7 @@ impl Obstacles {
     /// Adds the match condition to each. No policy and no webhook can deny that.
     pub async fn clear(&self, cluster: &Cluster) -> Result<()> {
         for policy in &self.policies {
-            native::edit(cluster, policy, native::exempt_own_objects).await?;
+            objects::edit(cluster, policy, native::exempt_own_objects).await?;
         }
         for configuration in &self.configurations {
             configuration
@@ -72,4 +69,10 @@ impl Obstacles {
         }
         Ok(())
     }
+}
+
+fn is_changed_by<T: Clone + PartialEq>(edit: fn(&mut T), object: &T) -> bool {
+    let mut edited = object.clone();
+    edit(&mut edited);
+    edited != *object
 }

@@ -10,7 +10,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
-use crate::{conditions, objects};
+use crate::conditions;
+use crate::objects::{self, items};
 
 /// The namespace of our ConfigMaps and, by default, of the claims' Leases.
 pub const NAMESPACE: &str = "lambda-admission";
@@ -52,14 +53,11 @@ const IS_ADMINISTRATOR: &str = "['validatingadmissionpolicies', 'validatingwebho
 /// Whether a stored object is one of ours, as far as its name tells. It is for audits.
 pub fn is_stored_by_us(group: &str, resource: &str, namespace: Option<&str>, name: &str) -> bool {
     let is_claim = (group, resource) == LEASES && namespace == Some(NAMESPACE);
-    is_claim
-        || STORED
-            .iter()
-            .any(|&(its_group, its_resource, place, names)| {
-                (its_group, its_resource) == (group, resource)
-                    && (place.is_none() || place == namespace)
-                    && names.contains(&name)
-            })
+    let mut of_resource = STORED.iter().filter(|it| (it.0, it.1) == (group, resource));
+    let is_stored = of_resource.any(|&(_, _, place, names)| {
+        (place.is_none() || place == namespace) && names.contains(&name)
+    });
+    is_claim || is_stored
 }
 
 /// The CEL for all requests but ours, unless these `rules` match none of ours anyway.
@@ -98,11 +96,10 @@ fn exemption(rules: &Value) -> Option<String> {
 
 fn could_match(rules: &Value, group: &str, resource: &str) -> bool {
     let lists = |entries: &Value, word: &str| {
-        let entries = entries.as_array().into_iter().flatten();
-        let mut entries = entries.filter_map(Value::as_str);
+        let mut entries = items(entries).iter().filter_map(Value::as_str);
         entries.any(|it| ["*", word].contains(&it.trim_end_matches("/*")))
     };
-    let mut rules = rules.as_array().into_iter().flatten();
+    let mut rules = items(rules).iter();
     rules.any(|rule| lists(&rule["apiGroups"], group) && lists(&rule["resources"], resource))
 }
 
@@ -111,22 +108,21 @@ pub(crate) fn exempt_from(holder: &mut Value, rules: &Value) {
     conditions::set(holder, CONDITION, exemption(rules).as_deref());
 }
 
-fn namespace() -> Result<kube::api::DynamicObject> {
+fn namespace() -> Value {
     let labels = json!({"app.kubernetes.io/name": "lambda-admission"});
     let metadata = json!({"name": NAMESPACE, "labels": labels});
-    let object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
-    Ok(serde_json::from_value(object)?)
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
 }
 
 /// Whether [`NAMESPACE`] exists.
 pub async fn has_namespace(cluster: &Cluster) -> Result<bool> {
-    objects::exists(cluster, &namespace()?).await
+    Ok(objects::get(cluster, &namespace()).await?.is_some())
 }
 
 /// Creates [`NAMESPACE`], unless it exists.
 pub async fn create_namespace(cluster: &Cluster) -> Result<()> {
     if !has_namespace(cluster).await? {
-        objects::apply(cluster, &namespace()?).await?;
+        objects::apply(cluster, &namespace()).await?;
     }
     Ok(())
 }

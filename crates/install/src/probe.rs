@@ -1,17 +1,16 @@
 //! Harmless requests that show whether a webhook is reached.
 
-use admission::{PROBE_LABEL, Role};
-use admission::{REPORT_LABEL, Report};
+use admission::{PROBE_LABEL, REPORT_LABEL, Report, Role};
 use admission_compiler::review::{Subject, User};
 use admission_compiler::webhooks::{self, Hook};
 use admission_manifest::apiserver::kinds::Kind;
 use anyhow::{Context, Result};
-use http::{Request, StatusCode, header};
+use http::StatusCode;
 use kube::Resource;
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, cause, resource_of};
+use crate::cluster::{Cluster, DryRun, resource_of};
 use crate::configuration::{Configuration, is_entry_of, url_of};
 use crate::own;
 use crate::path_secret::redact;
@@ -104,30 +103,15 @@ pub async fn dry_run_of(
     let kind = Kind::from(&hook.probe.spec);
     let path =
         DynamicObject::url_path(&resource_of(&kind), kind.is_namespaced.then_some(namespace));
-    let request = Request::post(format!("{path}?dryRun=All"))
-        .header(header::CONTENT_TYPE, "application/json")
-        .body(object.to_string().into_bytes().into())?;
-    let exchange = async {
-        let (head, body) = cluster.client.send(request).await?.into_parts();
-        Ok((head, body.collect_bytes().await?))
-    };
-    let (head, body) = exchange
-        .await
-        .map_err(cause)
-        .with_context(|| format!("cannot send a dry run to {cluster}"))?;
-
-    let status: Value = serde_json::from_slice(&body).unwrap_or_default();
-    // A warning is `299 - "text"`, with no escapes that JSON does not have.
-    let quoted = head
-        .headers
-        .get_all(header::WARNING)
-        .iter()
-        .filter_map(|it| it.as_bytes().strip_prefix(b"299 - "));
-    let answer = Answer {
-        warnings: quoted.flat_map(serde_json::from_slice).collect(),
-        refusal: (head.status != StatusCode::CREATED)
-            .then(|| status["message"].as_str().unwrap_or(head.status.as_str())),
-    };
+    let reply = cluster.dry_run(&path, object).await;
+    let DryRun {
+        status,
+        warnings,
+        body,
+    } = reply.with_context(|| format!("cannot send a dry run to {cluster}"))?;
+    let message = body["message"].as_str().unwrap_or(status.as_str());
+    let refusal = (status != StatusCode::CREATED).then_some(message);
+    let answer = Answer { warnings, refusal };
     Ok(answer.interpret(hook, &registered.address()))
 }
 
@@ -141,33 +125,24 @@ impl Answer<'_> {
     /// A name proves nothing: medik8s's operator gives its webhook ours, and our messages too.
     fn interpret(&self, hook: &Hook, address: &str) -> Probe {
         let denial = self.after("admission webhook ", hook);
-        if self
-            .warnings
-            .contains(&format!("probe reached {}", hook.function()))
-        {
-            let prefix = format!("probe report {} ", hook.function());
-            let report = self
-                .warnings
-                .iter()
-                .find_map(|it| serde_json::from_str(it.strip_prefix(&prefix)?).ok());
-            return Probe::Reached(report);
+        let function = hook.function();
+        if self.warnings.contains(&format!("probe reached {function}")) {
+            let prefix = format!("probe report {function} ");
+            let reports = self.warnings.iter().flat_map(|it| it.strip_prefix(&prefix));
+            return Probe::Reached(reports.flat_map(serde_json::from_str).next());
         }
-        let origin = address
-            .split_once(&format!("{}/", hook.spec.path))
-            .map_or(address, |(start, _)| start);
+        let path = format!("{}/", hook.spec.path);
+        let origin = address.split(&path).next().unwrap_or(address);
         let is_our_call = |reason: &&str| !reason.contains("Post \"") || reason.contains(origin);
-        match (
-            self.refusal,
-            self.after("failed calling webhook ", hook)
-                .filter(is_our_call),
-        ) {
-            (_, Some(reason)) => Probe::CallFailed(redact(
-                reason
-                    .trim_start_matches(": ")
-                    .trim_start_matches("failed to call webhook: "),
-            )),
+        let failure = self.after("failed calling webhook ", hook);
+        if let Some(reason) = failure.filter(is_our_call) {
+            let reason = reason.trim_start_matches(": ");
+            let reason = reason.trim_start_matches("failed to call webhook: ");
+            return Probe::CallFailed(redact(reason));
+        }
+        match self.refusal {
             _ if denial.is_some() => Probe::Namesake,
-            (Some(refusal), _) if !self.went_past(hook) => Probe::Refused(redact(refusal)),
+            Some(refusal) if !self.went_past(hook) => Probe::Refused(redact(refusal)),
             _ => Probe::NotCalled,
         }
     }

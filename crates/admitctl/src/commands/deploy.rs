@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use admission_aws::{
-    DeployOptions, DeployTarget, Plan, PolicyFunction, Sam, SamOptions, Source, install,
-    parse_assignment, parse_tag, remove, rotate,
+    DeployOptions, DeployTarget, Plan, SamOptions, Source, install, parse_assignment, parse_tag,
+    remove, rotate,
 };
-use admission_compiler::webhooks::Phase;
+use admission_compiler::webhooks::{self, Phase};
 use admission_install::cluster::Cluster;
 use admission_install::deploy::{Ending, Input, PolicyPlan, Removal};
 use admission_install::obstacles::Obstacles;
-use admission_install::{native, own};
+use admission_install::{objects, own};
 use anyhow::Result;
 use futures_util::FutureExt;
 use tokio::sync::OnceCell;
@@ -117,41 +117,37 @@ const INSTALL_OPTIONS: [&str; 4] = [
 pub async fn run(args: Args) -> Result<Exit> {
     // Before anything else, so that a mistake in the file needs no credentials to be found.
     let given = args.settings.load()?;
-    let SamArgs {
-        s3_bucket,
-        role_arn,
-        tags,
-    } = args.sam;
     let aws = Aws {
         args: args.target,
         patience: Duration::from_secs(args.wait.into()),
         sam: SamOptions {
-            s3_bucket,
-            role_arn,
-            tags,
+            s3_bucket: args.sam.s3_bucket,
+            role_arn: args.sam.role_arn,
+            tags: args.sam.tags,
         },
         target: OnceCell::new(),
     };
     let options = DeployOptions {
-        named: args.webhooks.named(),
-        given,
-        has_settings_file: args.settings.has_file(),
-        policies: Vec::new(),
+        input: Input {
+            named: &args.webhooks.named(),
+            given: &given,
+            has_settings_file: args.settings.has_file(),
+            no_register: args.no_register,
+        },
         parameters: args.parameters,
         lookup_kubeconfig: args.lookup_kubeconfig,
         source: (args.release.map(Source::Release))
             .or(args.source.map(Source::Checkout))
             .unwrap_or_else(Source::nearest),
         install_crds: args.install_crds,
-        no_register: args.no_register,
         dry_run: args.dry_run,
     };
     let ending = if args.rotate_secret {
-        rotate::run(aws.target().await?, &aws.sam().await?, &options).await?
+        rotate::run(aws.target().await?, &options).await?
     } else if args.remove {
         remove(&aws.args.connect().await?, &aws, &options).await?
     } else {
-        deploy(&aws.args.connect().await?, &aws, options, args.yes).await?
+        deploy(&aws.args.connect().await?, &aws, &options, args.yes).await?
     };
     Ok(match ending {
         Ending::Done => Exit::Clean,
@@ -170,38 +166,29 @@ struct Aws {
 
 impl Aws {
     async fn target(&self) -> Result<&DeployTarget> {
-        self.target
-            .get_or_try_init(|| self.args.open(self.patience))
-            .await
-    }
-
-    async fn sam(&self) -> Result<Sam<'_>> {
-        Sam::new(self.target().await?, &self.sam)
-    }
-}
-
-fn input(options: &DeployOptions) -> Input<'_> {
-    Input {
-        named: &options.named,
-        given: &options.given,
-        has_settings_file: options.has_settings_file,
-        no_register: options.no_register,
+        let open = async || {
+            let mut target = self.args.open(self.patience).await?;
+            target.sam = self.sam.clone();
+            Ok(target)
+        };
+        self.target.get_or_try_init(open).await
     }
 }
 
-async fn remove(cluster: &Cluster, aws: &Aws, options: &DeployOptions) -> Result<Ending> {
-    let removal = Removal::plan(cluster, &input(options)).await?;
-    if !options.dry_run && !options.no_register {
+async fn remove(cluster: &Cluster, aws: &Aws, options: &DeployOptions<'_>) -> Result<Ending> {
+    let removal = Removal::plan(cluster, &options.input).await?;
+    if !options.dry_run && !options.input.no_register {
         Obstacles::find(cluster).await.clear(cluster).await?;
     }
     if removal.has_functions {
-        remove::run(aws.target().await?, &aws.sam().await?, options).await?;
+        let hooks = webhooks::chosen(options.input.named);
+        remove::run(aws.target().await?, &hooks, options).await?;
     } else {
         terminal::note(
             "No such webhook is registered, so AWS is not asked. If a stack is left, run this again",
         );
     }
-    for object in removal.objects().map(native::describe) {
+    for object in removal.objects().map(objects::describe) {
         terminal::print(format_args!("delete {}", terminal::printable(&object)))?;
     }
     if !options.dry_run {
@@ -213,58 +200,44 @@ async fn remove(cluster: &Cluster, aws: &Aws, options: &DeployOptions) -> Result
 async fn deploy(
     cluster: &Cluster,
     aws: &Aws,
-    mut options: DeployOptions,
+    options: &DeployOptions<'_>,
     is_forced: bool,
 ) -> Result<Ending> {
     let mut policies = Vec::new();
     for phase in Phase::ALL {
         let in_stack = async |hook| Ok(aws.target().await?.deployed_settings(hook).await);
-        policies.extend(PolicyPlan::new(cluster, &input(&options), phase, in_stack).await?);
+        policies.extend(PolicyPlan::new(cluster, &options.input, phase, in_stack).await?);
     }
     PolicyPlan::plan_removals(cluster, &mut policies).await?;
-    let obstacles = match options.no_register {
+    let obstacles = match options.input.no_register {
         true => Obstacles::default(),
         false => Obstacles::find(cluster).await,
     };
     let creates_namespace =
         policies.iter().any(|it| !it.after.0.is_empty()) && !own::has_namespace(cluster).await?;
-    let need_a_function = policies.iter().filter(|it| !it.install.webhooks.is_empty());
-    options
-        .policies
-        .extend(need_a_function.map(|it| PolicyFunction {
-            hook: it.hook(),
-            settings: it.settings.clone(),
-            install: it.install.clone(),
-        }));
-    let plan =
-        match input(&options).has_built_in() || !options.policies.is_empty() || policies.is_empty()
-        {
-            true => Some(install::plan(aws.target().await?, &options).await?),
-            false => None,
-        };
+    let needs_function = |it: &PolicyPlan<'_>| !it.install.webhooks.is_empty();
+    let mut plan = None;
+    if options.input.has_built_in() || policies.iter().any(needs_function) || policies.is_empty() {
+        plan = Some(install::plan(aws.target().await?, options, &policies).await?);
+    }
 
-    let stack = aws
-        .target
-        .get()
-        .map(|target| format!("{target} and "))
-        .unwrap_or_default();
-    terminal::note(format_args!("The plan for {stack}{cluster}:"));
+    match aws.target.get() {
+        Some(target) => terminal::note(format_args!("The plan for {target} and {cluster}:")),
+        None => terminal::note(format_args!("The plan for {cluster}:")),
+    }
     for line in policies.iter().flat_map(changes::exceptions_and_parameters) {
         terminal::print(terminal::printable(&line))?;
     }
-    let exempting = obstacles
-        .names()
-        .map(|it| format!("exempt admitctl's own objects from {it}\n"));
-    let steps = String::from_iter(
-        exempting
-            .chain(creates_namespace.then(|| format!("create Namespace {}\n", own::NAMESPACE)))
-            .chain(policies.iter().map(|it| Changes(it).to_string()))
-            .chain(plan.iter().map(ToString::to_string)),
-    );
-    terminal::print(if steps.is_empty() {
-        "change nothing"
-    } else {
-        steps.trim_end()
+    let mut steps = String::new();
+    for name in obstacles.names() {
+        steps += &format!("exempt admitctl's own objects from {name}\n");
+    }
+    steps.extend(creates_namespace.then(|| format!("create Namespace {}\n", own::NAMESPACE)));
+    steps.extend(policies.iter().map(|it| Changes(it).to_string()));
+    steps.extend(plan.iter().map(ToString::to_string));
+    terminal::print(match steps.trim_end() {
+        "" => "change nothing",
+        steps => steps,
     })?;
     if !is_cleared(cluster, plan.as_ref(), &policies).await? && !is_forced {
         terminal::note("Nothing was changed. To go on all the same, pass --yes");
@@ -279,28 +252,17 @@ async fn deploy(
     }
     let functions = async {
         match &plan {
-            Some(plan) => {
-                install::run(aws.target().await?, &aws.sam().await?, &options, plan).await
-            }
+            Some(plan) => install::run(aws.target().await?, plan).await,
             None => Ok(Ending::Done),
         }
     };
     let mut steps = functions.boxed_local();
-    let deploys_mutator = options.policies.iter().any(|it| it.hook.mutates());
+    let deploys_mutator = policies
+        .iter()
+        .any(|it| it.phase == Phase::Mutate && needs_function(it));
     for plan in policies.iter().rev() {
-        let remove_function = async {
-            let named = vec![plan.hook()];
-            let options = DeployOptions {
-                named,
-                ..options.clone()
-            };
-            remove::run(aws.target().await?, &aws.sam().await?, &options)
-                .await
-                .map(drop)
-        };
-        steps = plan
-            .run(steps, remove_function, deploys_mutator)
-            .boxed_local();
+        let remove = async { remove::run(aws.target().await?, &[plan.hook()], options).await };
+        steps = plan.run(steps, remove, deploys_mutator).boxed_local();
     }
     steps.await
 }
@@ -312,44 +274,31 @@ async fn is_cleared(
     policies: &[PolicyPlan<'_>],
 ) -> Result<bool> {
     let mut violators = 0;
-    for function in plan
-        .iter()
-        .flat_map(|plan| &plan.functions)
-        .filter(|it| it.starts_enforcing)
-    {
+    for function in plan.iter().flat_map(|plan| &plan.functions) {
         let spec = &function.hook.spec;
-        if spec.role == admission::Role::Validate && cluster.serves(function.hook).await? {
+        let starts_denying = function.starts_enforcing && spec.role == admission::Role::Validate;
+        if starts_denying && cluster.serves(function.hook).await? {
             // The kind's mutator may repair what the validator would deny.
             let mut hooks = plan.map(Plan::hooks).unwrap_or_default();
             hooks.retain(|hook| hook.spec.kind == spec.kind);
             violators += scan::summarize(cluster, &function.settings.enforcing()?, &hooks).await?;
         }
     }
-    if let Some(last) = policies
-        .last()
-        .filter(|_| policies.iter().any(|it| !it.newly_enforced.is_empty()))
-    {
+    let enforces_more = policies.iter().any(|it| !it.newly_enforced.is_empty());
+    if let Some(last) = policies.last().filter(|_| enforces_more) {
         let mut settings = last.settings.enforcing()?;
-        for it in policies {
-            // Any mutation may repair what a new validation would deny.
-            let active = if it.phase == Phase::Mutate {
-                &it.enforced
-            } else {
-                &it.newly_enforced
+        for plan in policies {
+            let (phase, own) = (plan.phase, plan.settings.policies());
+            let active = match phase {
+                // Any mutation may repair what a new validation would deny.
+                Phase::Mutate => &plan.enforced,
+                Phase::Validate => &plan.newly_enforced,
             };
-            let all = settings
-                .policies()
-                .with_phase_of(it.settings.policies(), it.phase);
-            settings = settings
-                .with_policies(all)
-                .muting_all_but(it.phase, active)?;
+            let all = settings.policies().with_phase_of(own, phase);
+            settings = settings.with_policies(all).muting_all_but(phase, active)?;
         }
-        violators += scan::summarize(
-            cluster,
-            &settings,
-            &Vec::from_iter(policies.iter().map(PolicyPlan::hook)),
-        )
-        .await?;
+        let hooks = Vec::from_iter(policies.iter().map(PolicyPlan::hook));
+        violators += scan::summarize(cluster, &settings, &hooks).await?;
     }
     if violators > 0 {
         terminal::warn(format_args!(

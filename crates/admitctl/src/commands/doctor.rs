@@ -1,6 +1,6 @@
 //! `admitctl doctor`
 
-use admission_install::doctor::{self, Check, Level};
+use admission_install::doctor::{Check, Doctor, Level};
 use admission_install::path_secret::redact;
 use anyhow::Result;
 use console::style;
@@ -43,41 +43,29 @@ pub async fn run(args: Args) -> Result<Exit> {
     let cluster = args.cluster.connect().await?;
     terminal::note(format_args!("Examining {cluster}"));
     let mut hooks = args.webhooks.hooks();
-    let (were_named, secret) = (
-        !args.webhooks.named().is_empty(),
-        args.path_secret.read().await?,
-    );
+    let were_named = !args.webhooks.named().is_empty();
     hooks.retain(|hook| were_named || settings.is_enabled(hook));
-    let examined = doctor::examine(
-        &cluster,
-        &hooks,
+    let doctor = Doctor {
+        cluster: &cluster,
+        settings: &settings,
         were_named,
-        &settings,
-        secret,
-        args.namespace,
-    )
-    .await?;
-    for (hook, checks) in hooks
-        .iter()
-        .zip(&examined)
-        .filter(|(_, checks)| !checks.is_empty())
-    {
-        terminal::print(style(hook.function()).bold())?;
-        checks.iter().try_for_each(print)?;
-    }
-    let total = |level| {
-        examined
-            .iter()
-            .flatten()
-            .filter(|check| check.level == level)
-            .count()
+        secret: args.path_secret.read().await?,
+        namespace: args.namespace,
     };
-    terminal::note(format_args!(
-        "{}, {}",
-        count(total(Level::Fail), "failure"),
-        count(total(Level::Warn), "warning")
-    ));
-    Ok(Exit::of(total(Level::Fail), 0))
+    let (mut failures, mut warnings) = (0, 0);
+    for (hook, checks) in hooks.iter().zip(doctor.examine(&hooks).await?) {
+        if !checks.is_empty() {
+            terminal::print(style(hook.function()).bold())?;
+        }
+        for check in checks {
+            failures += usize::from(check.level == Level::Fail);
+            warnings += usize::from(check.level == Level::Warn);
+            print(&check)?;
+        }
+    }
+    let totals = [count(failures, "failure"), count(warnings, "warning")];
+    terminal::note(totals.join(", "));
+    Ok(Exit::of(failures, 0))
 }
 
 fn print(check: &Check) -> std::io::Result<()> {
@@ -86,13 +74,10 @@ fn print(check: &Check) -> std::io::Result<()> {
         Level::Warn => style("warn").yellow(),
         Level::Fail => style("FAIL").red().bold(),
     };
-    terminal::print(format_args!(
-        "  {level}  {:12}  {}",
-        check.topic,
-        printable(&redact(&check.text))
-    ))?;
-    check
-        .fix
-        .iter()
-        .try_for_each(|fix| terminal::print(format_args!("{:22}fix: {}", "", printable(fix))))
+    let (topic, text) = (check.topic, redact(&check.text));
+    terminal::print(format_args!("  {level}  {topic:12}  {}", printable(&text)))?;
+    match &check.fix {
+        Some(fix) => terminal::print(format_args!("{:22}fix: {}", "", printable(fix))),
+        None => Ok(()),
+    }
 }

@@ -3,9 +3,9 @@
 use admission_compiler::webhooks::{self, Hook};
 use serde_json::{Map, Value, json};
 
-use super::Candidate;
 use crate::parameters::{Parameters, enabled, logical_id, reads_cluster};
 use crate::stack::Stack;
+use crate::target::DeployTarget;
 use crate::template::LOOKUP_ROLE;
 
 /// The parameter that tells a candidate from a stack that merely has such a name.
@@ -23,20 +23,18 @@ const FOR_TRAFFIC: [&str; 7] = [
 
 /// By number, since with the webhook's name it could outgrow Lambda's 64 characters.
 pub fn function_name(stack_name: &str, hook: &Hook) -> String {
-    format!(
-        "{stack_name}-{}",
-        webhooks::ALL.iter().take_while(|it| *it != hook).count()
-    )
+    let number = webhooks::ALL.iter().take_while(|it| *it != hook).count();
+    format!("{stack_name}-{number}")
 }
 
 pub(super) fn of(
-    candidate: &Candidate<'_>,
+    target: &DeployTarget,
+    stack_name: &str,
     live: &Stack,
     whole: &Value,
     parameters: &Parameters,
     hooks: &[&Hook],
 ) -> (Value, Parameters) {
-    let target = candidate.target;
     let resource = |id: &str| (id.to_owned(), whole["Resources"][id].clone());
     let mut resources =
         Map::from_iter(["FunctionLog", "Kubeconfig", "Reader", LOOKUP_ROLE].map(resource));
@@ -51,7 +49,8 @@ pub(super) fn of(
     let role_arn = if let Ok(arn) = live.output("LookupRoleArn") {
         let document = role["Properties"]["Policies"][0]["PolicyDocument"].take();
         role["Type"] = "AWS::IAM::Policy".into();
-        role["Properties"] = json!({"PolicyName": candidate.name(), "Roles": [role_name], "PolicyDocument": document});
+        role["Properties"] =
+            json!({"PolicyName": stack_name, "Roles": [role_name], "PolicyDocument": document});
         arn.into()
     } else {
         role["Properties"]["RoleName"] = role_name.into();
@@ -69,11 +68,9 @@ pub(super) fn of(
             resources.extend([resource(&own_role)]);
         }
         let properties = &mut function["Properties"];
-        properties["FunctionName"] = function_name(candidate.name(), hook).into();
-        remove(
-            &mut properties["Environment"]["Variables"],
-            &["ADMISSION_PATH_SECRETS"],
-        );
+        properties["FunctionName"] = function_name(stack_name, hook).into();
+        let variables = &mut properties["Environment"]["Variables"];
+        remove(variables, &["ADMISSION_PATH_SECRETS"]);
         remove(properties, &FOR_TRAFFIC);
         resources.insert(id, function);
     }
@@ -83,11 +80,9 @@ pub(super) fn of(
     template["Outputs"] = json!({"KubeconfigSecretArn": whole["Outputs"]["KubeconfigSecretArn"]});
     template["Parameters"][MARK] = json!({"Type": "String"});
     parameters.insert(MARK.to_owned(), target.options.stack_name.clone());
-    parameters.extend(
-        webhooks::ALL
-            .iter()
-            .map(|it| (enabled(it), hooks.contains(&it).to_string())),
-    );
+    for hook in webhooks::ALL {
+        parameters.insert(enabled(hook), hooks.contains(&hook).to_string());
+    }
     (template, parameters)
 }
 

@@ -11,7 +11,7 @@ use admission_install::objects::describe;
 use serde_json::{Value, json};
 
 use super::{Change, Function, Plan};
-use crate::parameters;
+use crate::parameters::{self, KUBECONFIG_DIGEST};
 use crate::template::{digest, record_in};
 
 /// Writes one step of a plan, with its details indented below it.
@@ -25,11 +25,10 @@ pub fn write_step(f: &mut fmt::Formatter<'_>, step: &str, details: &[String]) ->
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for hook in &self.left_out {
-            let (function, kind) = (hook.function(), hook.spec.kind);
+            let (name, kind, version) = (hook.function(), hook.spec.kind, hook.spec.version);
             writeln!(
                 f,
-                "leave out {function}: the cluster has no CRD for {kind} {}",
-                hook.spec.version
+                "leave out {name}: the cluster has no CRD for {kind} {version}"
             )?;
         }
         for crd in &self.crds {
@@ -38,40 +37,24 @@ impl fmt::Display for Plan {
         for (object, changes) in &self.rbac {
             write_step(f, &format!("apply {}", describe(object)), changes)?;
         }
-        for hook in &self.paused {
-            writeln!(
-                f,
-                "unregister {} while its address changes",
-                hook.function()
-            )?;
+        for name in self.paused.iter().map(|it| it.function()) {
+            writeln!(f, "unregister {name} while its address changes")?;
         }
-        let is_told_below = |name: &str| {
-            webhooks::ALL
-                .iter()
-                .any(|it| name == parameters::settings(it) || name == parameters::enabled(it))
-        };
-        for (name, value) in self
-            .parameters
-            .changed()
-            .filter(|(name, _)| !is_told_below(name))
-        {
-            let was = self.previous.as_ref().map(|_| {
-                format!(
-                    " (was {:?})",
-                    parameters::value(&self.parameters.before, name)
-                )
-            });
-            write_step(
-                f,
-                &format!("set {name} = {value}{}", was.unwrap_or_default()),
-                &[],
-            )?;
+        for (name, value) in self.parameters.changed() {
+            let is_its =
+                |hook| name == parameters::settings(hook) || name == parameters::enabled(hook);
+            // A function's own step tells these.
+            if webhooks::ALL.iter().any(is_its) {
+                continue;
+            }
+            let mut step = format!("set {name} = {value}");
+            if self.previous.is_some() {
+                let before = parameters::value(&self.parameters.before, name);
+                step += &format!(" (was {before:?})");
+            }
+            write_step(f, &step, &[])?;
         }
-        let is_new_kubeconfig = self
-            .parameters
-            .changed()
-            .any(|(name, _)| name == parameters::KUBECONFIG_DIGEST);
-        if is_new_kubeconfig && self.lookup_kubeconfig.is_some() {
+        if self.parameters.has(KUBECONFIG_DIGEST) && self.lookup_kubeconfig.is_some() {
             writeln!(f, "store the lookups' kubeconfig")?;
         }
         self.functions
@@ -85,16 +68,11 @@ impl Plan {
         let name = function.hook.function();
         let mut details = difference::lines(&self.before(function), &self.after(function));
         if function.program.is_none() {
-            details.insert(
-                0,
-                format!("code: built from {}", self.source.folder().display()),
-            );
+            let folder = self.source.folder().display();
+            details.insert(0, format!("code: built from {folder}"));
         }
-        let action = if self.parameters.was_installed(function.hook) {
-            "update"
-        } else {
-            "install"
-        };
+        let is_update = self.parameters.was_installed(function.hook);
+        let action = if is_update { "update" } else { "install" };
         let then = match function.change {
             Change::ProbeFirst => {
                 "register it, for the probe alone until the control plane reaches it"
@@ -105,19 +83,14 @@ impl Plan {
             Change::Update => "bring its webhook configuration up to date",
             Change::Nothing => "leave its webhook configuration alone",
         };
-        write_step(
-            f,
-            &format!("{action} {name}, probe it, and {then}"),
-            &details,
-        )
+        let step = format!("{action} {name}, probe it, and {then}");
+        write_step(f, &step, &details)
     }
 
     fn before(&self, function: &Function) -> Value {
-        let template = self
-            .previous_template
-            .as_ref()
-            .filter(|_| self.parameters.was_installed(function.hook));
-        let record = template.map_or(&Value::Null, |it| record_in(it, function.hook));
+        let previous = self.previous.as_ref();
+        let previous = previous.filter(|_| self.parameters.was_installed(function.hook));
+        let record = previous.map_or(&Value::Null, |it| record_in(&it.template, function.hook));
         json!({
             "version": record["Version"],
             "code": function.program.as_ref().map(|_| &record["Code"]),

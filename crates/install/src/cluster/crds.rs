@@ -41,10 +41,8 @@ pub async fn complete_or_fail(
     settings: SettingsFile,
     lookups: Lookups<'_>,
 ) -> anyhow::Result<SettingsFile> {
-    let mut crds = Crds {
-        wanted: settings.policies().missing_crds(),
-        ..Crds::default()
-    };
+    let mut crds = Crds::default();
+    crds.wanted.extend(settings.policies().missing_crds());
     crds.read(lookups).await.with_context(|| crds.failure())?;
     Ok(crds.added_to(settings))
 }

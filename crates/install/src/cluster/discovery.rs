@@ -12,32 +12,22 @@ impl Cluster {
     /// first. A version that does not answer, as an aggregated API may not, is one error among them.
     pub async fn kinds(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Result<Kind>>> {
         let groups = self.client.list_api_groups().await.map_err(cause);
-        let groups = groups
-            .with_context(|| format!("cannot ask {self} for its API groups"))?
-            .groups;
-        let named = groups
-            .into_iter()
-            .filter(|group| is_wanted(&group.name))
-            .flat_map(|group| group.versions);
-        let core = is_wanted("").then(|| "v1".to_owned());
-        let versions = Vec::from_iter(
-            core.into_iter()
-                .chain(named.map(|version| version.group_version)),
-        );
+        let groups = groups.with_context(|| format!("cannot ask {self} for its API groups"))?;
+        let mut versions = Vec::from_iter(is_wanted("").then(|| "v1".to_owned()));
+        for group in groups.groups.into_iter().filter(|it| is_wanted(&it.name)) {
+            versions.extend(group.versions.into_iter().map(|it| it.group_version));
+        }
         let answers = join_all(versions.iter().map(|version| self.resources_of(version))).await;
 
         let mut kinds = Vec::new();
         for (version, answer) in versions.iter().zip(answers) {
+            let kind = |it: APIResource| Kind {
+                resource: it.name,
+                is_namespaced: it.namespaced,
+                ..Kind::guess(version, &it.kind)
+            };
             match answer {
-                Ok(resources) => {
-                    kinds.extend(resources.into_iter().filter(is_listable).map(|it| {
-                        Ok(Kind {
-                            resource: it.name,
-                            is_namespaced: it.namespaced,
-                            ..Kind::guess(version, &it.kind)
-                        })
-                    }))
-                }
+                Ok(all) => kinds.extend(all.into_iter().filter(is_listable).map(kind).map(Ok)),
                 Err(error) => kinds.push(Err(error)),
             }
         }

@@ -20,7 +20,7 @@ pub fn address_of(entry: &Value) -> &str {
         .unwrap_or_default()
 }
 
-/// The [id](WebhookEntry::id) in the URL of one of `registration`'s entries.
+/// The [id](WebhookEntry::id) in the URL of one of the entries of the webhook `spec`.
 pub fn id_of<'a>(entry: &'a Value, spec: &WebhookSpec) -> &'a str {
     let (address, path) = (address_of(entry), spec.path);
     let start = address.find(&format!("{path}{}", WebhookEntry::PREFIX));
@@ -40,7 +40,7 @@ pub fn runs_policies(entry: &Value) -> bool {
     })
 }
 
-/// Whether an entry of this name is one of `registration`'s.
+/// Whether an entry of this name belongs to the webhook `spec`.
 pub fn is_entry_of(name: &str, spec: &WebhookSpec) -> bool {
     let start = name.strip_suffix(spec.name);
     start.is_some_and(|it| it.is_empty() || it.ends_with('.'))

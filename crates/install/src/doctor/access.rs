@@ -9,11 +9,12 @@ use k8s_openapi::api::authorization::v1::SubjectAccessReview;
 use kube::api::{Api, PostParams};
 use serde_json::{Value, json};
 
-use super::Check;
+use super::check::{Check, Topic};
 use crate::cluster::{Cluster, cause};
 use crate::configuration::Configuration;
+use crate::objects::{items, text};
 
-const TOPIC: &str = "RBAC";
+const TOPIC: Topic = Topic("RBAC");
 
 /// `lookups_work`: the function has just read the cluster, perhaps as someone else.
 pub async fn examine(
@@ -22,10 +23,8 @@ pub async fn examine(
     configuration: &Configuration,
     lookups_work: bool,
 ) -> Result<Vec<Check>> {
-    let (openshift, has_side_effects) = (
-        cluster.is_openshift().await?,
-        configuration.webhook()["sideEffects"] == "NoneOnDryRun",
-    );
+    let openshift = cluster.is_openshift().await?;
+    let has_side_effects = configuration.webhook()["sideEffects"] == "NoneOnDryRun";
     let mut checks = Vec::new();
     for grant in grants(hook).filter(|grant| grant.need.is_met(openshift, has_side_effects)) {
         let roles = input::documents(grant.manifests)?;
@@ -40,7 +39,7 @@ pub async fn examine(
     let (phase, lookups) = (hook.spec.role.into(), configuration.lookups()?);
     if !lookups.is_empty() {
         let roles = rbac::for_lookups(phase, &lookups);
-        checks.push(granted(cluster, &roles, rbac::name(phase), super::REGISTER).await?);
+        checks.push(granted(cluster, &roles, rbac::name(phase), super::check::REGISTER).await?);
     }
     Ok(checks)
 }
@@ -57,34 +56,23 @@ async fn granted(cluster: &Cluster, roles: &[Value], name: &str, fix: &str) -> R
             Ok(answer) if answer.status.as_ref().is_some_and(|status| status.allowed) => {}
             Ok(_) => missing.push(
                 ["verb", "resource"]
-                    .map(|key| attributes[key].as_str().unwrap_or_default())
+                    .map(|key| text(&attributes[key]))
                     .join(" "),
             ),
             Err(error) => {
-                return Ok(Check::warn(
-                    TOPIC,
-                    format!("not checked: {}", cause(error)),
-                    "run this as someone who may create SubjectAccessReviews",
-                ));
+                let fix = "run this as someone who may create SubjectAccessReviews";
+                return Ok(TOPIC.warn(format!("not checked: {}", cause(error)), fix));
             }
         }
     }
-    Ok(if missing.is_empty() {
-        Check::ok(TOPIC, format!("{GROUP} has the rights of {name}"))
-    } else {
-        Check::fail(
-            TOPIC,
-            format!("{GROUP} may not {}", missing.join(", ")),
-            fix,
-        )
+    Ok(match missing.is_empty() {
+        true => TOPIC.ok(format!("{GROUP} has the rights of {name}")),
+        false => TOPIC.fail(format!("{GROUP} may not {}", missing.join(", ")), fix),
     })
 }
 
 /// Each verb on each resource that a Role or ClusterRole grants.
 fn attributes_of(role: &Value) -> Vec<Value> {
-    fn items(list: &Value) -> &[Value] {
-        list.as_array().map_or(&[], Vec::as_slice)
-    }
     let namespace = &role["metadata"]["namespace"];
     let mut rbac = Vec::new();
     for rule in items(&role["rules"]) {

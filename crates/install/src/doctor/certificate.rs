@@ -12,11 +12,11 @@ use rustls::pki_types::{ServerName, UnixTime};
 use rustls::{CertificateError, RootCertStore};
 use tokio_rustls::TlsConnector;
 
-use super::{Check, TRUST};
+use super::check::{Check, TRUST, Topic};
 use crate::configuration::Configuration;
-use crate::{proxy, tls};
+use crate::tls;
 
-const TOPIC: &str = "certificate";
+const TOPIC: Topic = Topic("certificate");
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// ACM and cert-manager renew a month or more ahead, so by now a renewal has failed.
 const NOTICE_DAYS: u64 = 14;
@@ -27,47 +27,34 @@ pub async fn examine(configuration: &Configuration) -> Check {
     let pem = bundle.map(|encoded| BASE64_STANDARD.decode(encoded).unwrap_or_default());
     let roots = match tls::roots(pem.as_deref()) {
         Ok(roots) => roots,
-        Err(error) => return Check::fail(TOPIC, format!("{error:#}"), TRUST),
+        Err(error) => return TOPIC.fail(format!("{error:#}"), TRUST),
     };
     let Some(url) = configuration.url() else {
         return match bundle {
-            Some(_) => Check::ok(
-                TOPIC,
-                "a CA is registered. Only the dry run can reach a Service",
-            ),
-            None => Check::fail(
-                TOPIC,
+            Some(_) => TOPIC.ok("a CA is registered. Only the dry run can reach a Service"),
+            None => TOPIC.fail(
                 "no CA is registered for the Service",
                 "pass --ca-bundle or --inject-ca-from, and check cert-manager's cainjector",
             ),
         };
     };
-    let outlook = tokio::time::timeout(TIMEOUT, outlook(url, roots))
-        .await
-        .context("no answer")
-        .flatten();
-    match outlook {
-        Ok(None) => Check::ok(
-            TOPIC,
-            format!("trusted, and valid for more than {NOTICE_DAYS} days"),
-        ),
-        Ok(Some(end)) => Check::warn(TOPIC, format!("trusted, but it expires at {end}"), RENEW),
+    let outlook = tokio::time::timeout(TIMEOUT, outlook(url, roots)).await;
+    match outlook.context("no answer").flatten() {
+        Ok(None) => TOPIC.ok(format!(
+            "trusted, and valid for more than {NOTICE_DAYS} days"
+        )),
+        Ok(Some(end)) => TOPIC.warn(format!("trusted, but it expires at {end}"), RENEW),
         Err(error) => match refusal(&error) {
-            Some(CertificateError::ExpiredContext { not_after, .. }) => Check::fail(
-                TOPIC,
-                format!("it expired at {}", timestamp(*not_after)),
-                RENEW,
-            ),
-            Some(reason @ CertificateError::NotValidForNameContext { .. }) => Check::fail(
-                TOPIC,
-                reason.to_string(),
-                "register a host name that it covers",
-            ),
-            Some(reason) => Check::fail(TOPIC, format!("it is not trusted: {reason}"), TRUST),
-            None => Check::warn(
-                TOPIC,
+            Some(CertificateError::ExpiredContext { not_after, .. }) => {
+                TOPIC.fail(format!("it expired at {}", timestamp(*not_after)), RENEW)
+            }
+            Some(reason @ CertificateError::NotValidForNameContext { .. }) => {
+                TOPIC.fail(reason.to_string(), "register a host name that it covers")
+            }
+            Some(reason) => TOPIC.fail(format!("it is not trusted: {reason}"), TRUST),
+            None => TOPIC.warn(
                 format!("not checked: this machine cannot reach the endpoint: {error:#}"),
-                "see the dry run, which takes the control plane's route",
+                "see the dry run, which the control plane makes itself",
             ),
         },
     }
@@ -79,7 +66,7 @@ async fn outlook(url: &str, roots: Arc<RootCertStore>) -> Result<Option<Timestam
     let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
     let name = ServerName::try_from(host.to_owned())?;
     let config = tls::client_config(roots.clone())?;
-    let stream = proxy::connect(url).await?.into_inner();
+    let stream = admission_cluster::connect_tcp(url).await?;
     let stream = TlsConnector::from(Arc::new(config))
         .connect(name.clone(), stream)
         .await?;
@@ -103,11 +90,8 @@ async fn outlook(url: &str, roots: Arc<RootCertStore>) -> Result<Option<Timestam
 }
 
 fn refusal(error: &anyhow::Error) -> Option<&CertificateError> {
-    match error
-        .downcast_ref::<std::io::Error>()?
-        .get_ref()?
-        .downcast_ref()?
-    {
+    let wrapped = error.downcast_ref::<std::io::Error>()?.get_ref()?;
+    match wrapped.downcast_ref()? {
         rustls::Error::InvalidCertificate(reason) => Some(reason),
         _ => None,
     }

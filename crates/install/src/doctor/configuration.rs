@@ -1,15 +1,14 @@
 //! Is the stored configuration one that can work?
 
-use admission::Report;
-use admission::{Description, FailurePolicy};
+use admission::{Description, FailurePolicy, Report};
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::Hook;
 use serde_json::json;
 
-use super::{Check, REGISTER};
+use super::check::{Check, REGISTER, Topic};
 use crate::configuration::{Configuration, url_of};
 
-const TOPIC: &str = "registration";
+pub(super) const TOPIC: Topic = Topic("registration");
 
 pub fn examine(hook: &Hook, found: &[Configuration], secret: Option<&str>) -> Vec<Check> {
     let [configuration, others @ ..] = found else {
@@ -22,75 +21,46 @@ pub fn examine(hook: &Hook, found: &[Configuration], secret: Option<&str>) -> Ve
     let mut checks = Vec::new();
 
     for other in others {
-        checks.push(Check::warn(
-            TOPIC,
-            format!("{} registers it a second time", other.name()),
-            "delete the configuration that is out of date",
-        ));
+        let text = format!("{} registers it a second time", other.name());
+        checks.push(TOPIC.warn(text, "delete the configuration that is out of date"));
     }
     if configuration.is_disabled() {
-        checks.push(Check::fail(
-            TOPIC,
-            format!("{name} is disabled, so nothing is checked"),
-            "admitctl enable",
-        ));
+        let text = format!("{name} is disabled, so nothing is checked");
+        checks.push(TOPIC.fail(text, "admitctl enable"));
     }
     if configuration.was_disabled() && !configuration.is_disabled() {
-        checks.push(Check::fail(
-            TOPIC,
-            format!("{name} was disabled, but has new entries that are in force"),
-            "admitctl disable, or admitctl enable",
-        ));
+        let text = format!("{name} was disabled, but has new entries that are in force");
+        checks.push(TOPIC.fail(text, "admitctl disable, or admitctl enable"));
     }
     if configuration.is_trial() {
-        checks.push(Check::fail(
-            TOPIC,
-            format!("{name} matches only probes: a deploy did not finish"),
-            "run `admitctl deploy` again",
-        ));
+        let text = format!("{name} matches only probes: a deploy did not finish");
+        checks.push(TOPIC.fail(text, "run `admitctl deploy` again"));
     }
-    if webhook["rules"] != json!(Description::from(hook.probe.spec).match_rules) {
-        checks.push(Check::fail(
-            TOPIC,
-            format!(
-                "{name} has other rules than the webhook's: {}",
-                webhook["rules"]
-            ),
-            REGISTER,
-        ));
+    let rules = &webhook["rules"];
+    if *rules != json!(Description::from(hook.probe.spec).match_rules) {
+        let text = format!("{name} has other rules than the webhook's: {rules}");
+        checks.push(TOPIC.fail(text, REGISTER));
     }
     let before_secret = address.rsplit_once('/').map_or("", |(start, _)| start);
     if !address.ends_with(&path) && !before_secret.ends_with(&path) {
         // The address is not shown: with no known path in it, a secret could not be hidden.
-        checks.push(Check::fail(
-            TOPIC,
-            format!("{name} does not call the path {}", spec.path),
-            REGISTER,
-        ));
+        let text = format!("{name} does not call the path {}", spec.path);
+        checks.push(TOPIC.fail(text, REGISTER));
     } else if secret.is_some_and(|secret| !configuration.has_secret(secret)) {
-        checks.push(Check::fail(
-            TOPIC,
+        checks.push(TOPIC.fail(
             format!("{name} does not end its URL with the current path secret"),
             format!("{REGISTER}, with --path-secret-arn"),
         ));
     }
     let timeout = webhook["timeoutSeconds"].as_u64().unwrap_or_default();
-    if timeout < spec.timeout_seconds.into() {
-        checks.push(Check::warn(
-            TOPIC,
-            format!(
-                "{name} waits {timeout} s, where the webhook may need {} s",
-                spec.timeout_seconds
-            ),
-            REGISTER,
-        ));
+    let needed = spec.timeout_seconds;
+    if timeout < needed.into() {
+        let text = format!("{name} waits {timeout} s, where the webhook may need {needed} s");
+        checks.push(TOPIC.warn(text, REGISTER));
     }
     if checks.is_empty() {
         let policy = webhook["failurePolicy"].as_str().unwrap_or_default();
-        checks.push(Check::ok(
-            TOPIC,
-            format!("calls {address}, with failurePolicy {policy}"),
-        ));
+        checks.push(TOPIC.ok(format!("calls {address}, with failurePolicy {policy}")));
     }
     checks
 }
@@ -106,9 +76,7 @@ pub fn failure_policy(
     let is_asked = configuration.asked_failure_policy() == Some("Ignore")
         || settings.failure_policy(hook) == Some(FailurePolicy::Ignore);
     (report.enforces && configuration.fails_open() && !is_asked).then(|| {
-        Check::warn(
-            TOPIC,
-            "the function enforces, but failurePolicy is Ignore: in an outage, writes pass unchecked",
+        TOPIC.warn("the function enforces, but failurePolicy is Ignore: in an outage, writes pass unchecked",
             "register it again with its settings, or put `failurePolicy: Ignore` in its section and pass --settings",
         )
     })

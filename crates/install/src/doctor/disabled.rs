@@ -5,14 +5,16 @@ use std::collections::BTreeSet;
 use admission_compiler::webhooks::{self, Phase};
 use anyhow::Result;
 
-use super::Check;
+use super::check::{Check, Topic};
 use crate::cluster::Cluster;
 use crate::configuration::Configuration;
 use crate::native::Natives;
 use crate::status;
 use crate::switch::{history, policy_index};
 
-const TOPIC: &str = "policy";
+const TOPIC: Topic = Topic("policy");
+
+const NOT_READ: &str = "run this as someone who may read that";
 
 pub async fn examine(
     cluster: &Cluster,
@@ -26,11 +28,7 @@ pub async fn examine(
     let checks = try_examine(cluster, phase, natives, configurations).await;
     checks.unwrap_or_else(|error| {
         let text = format!("not checked whether one is disabled: {error:#}");
-        vec![Check::warn(
-            TOPIC,
-            text,
-            "run this as someone who may read that",
-        )]
+        vec![TOPIC.warn(text, NOT_READ)]
     })
 }
 
@@ -41,6 +39,7 @@ async fn try_examine(
     configurations: &[Configuration],
 ) -> Result<Vec<Check>> {
     let (hook, mut checks) = (webhooks::for_policies(phase), Vec::new());
+    let function = hook.function();
     let mut disabled_somewhere = natives.disabled();
     for configuration in configurations {
         let names = configuration.disabled_policies();
@@ -49,21 +48,12 @@ async fn try_examine(
         }
         let index = policy_index(cluster, hook, configuration).await?;
         for name in names.iter().filter(|name| index.has(name)) {
-            let text = format!(
-                "{name} is disabled in {}, so it checks nothing",
-                hook.function()
-            );
-            checks.push(Check::fail(
-                TOPIC,
-                text,
-                format!("admitctl enable --policy {name}"),
-            ));
+            let text = format!("{name} is disabled in {function}, so it checks nothing");
+            checks.push(TOPIC.fail(text, format!("admitctl enable --policy {name}")));
         }
         if !configuration.has_current_copies(hook, &index) {
             let flags = String::from_iter(names.iter().map(|it| format!(" --policy {it}")));
-            checks.push(Check::fail(
-                TOPIC,
-                format!(
+            checks.push(TOPIC.fail(format!(
                     "{} has changed since policies were disabled in it, so those may be in force again, and others not",
                     configuration.name()
                 ),
@@ -78,11 +68,7 @@ async fn try_examine(
         .await
         .unwrap_or_else(|error| {
             let text = format!("not checked whether a disabled one has moved: {error:#}");
-            checks.push(Check::warn(
-                TOPIC,
-                text,
-                "run this as someone who may read that",
-            ));
+            checks.push(TOPIC.warn(text, NOT_READ));
             Default::default()
         });
     let mut reported = BTreeSet::new();
@@ -92,14 +78,13 @@ async fn try_examine(
             .get(name)
             .is_some_and(|it| Some(it.as_str()) != row.place);
         if (has_moved || disabled_somewhere.contains(name)) && reported.insert(name) {
-            let place = if row.place == Some("apiserver") {
+            let is_native = row.place == Some("apiserver");
+            let place = if is_native {
                 "the API server"
             } else {
-                hook.function()
+                function
             };
-            checks.push(Check::fail(
-                TOPIC,
-                format!("{name} was disabled, but has moved to {place}, where it is in force again"),
+            checks.push(TOPIC.fail(format!("{name} was disabled, but has moved to {place}, where it is in force again"),
                 format!("`admitctl disable --policy {name}` stops it, and `admitctl enable --policy {name}` keeps it"),
             ));
         }

@@ -3,15 +3,14 @@
 use admission::{MEASURE_LABEL, Referent, Report};
 use admission_compiler::webhooks::Hook;
 use anyhow::Result;
-use kube::api::{Api, DynamicObject, ListParams};
+use kube::api::ListParams;
 
-use super::Check;
-use crate::cluster::{Cluster, kind_of, resource_of};
+use super::check::{Check, Topic};
+use crate::cluster::{Cluster, kind_of};
 use crate::configuration::Configuration;
-use crate::probe;
-use crate::probe::Probe;
+use crate::probe::{self, Probe};
 
-const TOPIC: &str = "dry run";
+const TOPIC: Topic = Topic("dry run");
 
 /// What Go's HTTP client and the API server say, and what to do about it. The first match counts.
 const CAUSES: &[(&[&str], &str)] = &[
@@ -20,7 +19,7 @@ const CAUSES: &[(&[&str], &str)] = &[
         &["is valid for", "IP SANs"],
         "register a host name that the certificate covers",
     ),
-    (&["x509:", "root certificates"], super::TRUST),
+    (&["x509:", "root certificates"], super::check::TRUST),
     (
         &["no such host"],
         "check the host's DNS record, which must be public for EKS",
@@ -90,22 +89,18 @@ pub async fn examine(
         probe = probe::dry_run_of(&object, cluster, hook, configuration, namespace).await?;
         lookups_work = has_looked_up(&probe);
     }
-    let report = if let Probe::Reached(report) = &probe {
-        report.clone()
-    } else {
-        None
+    let report = match &probe {
+        Probe::Reached(report) => report.clone(),
+        _ => None,
     };
-    let way_out = format!(
-        "Until then, `admitctl disable --webhook {}` lets writes through",
-        hook.function()
-    );
+    let function = hook.function();
+    let way_out =
+        format!("Until then, `admitctl disable --webhook {function}` lets writes through");
     let check = match probe {
         Probe::Reached(Some(Report {
             failed_lookup: Some(cause),
             ..
-        })) => Check::fail(
-            TOPIC,
-            format!("it answers, but cannot read the cluster: {cause}"),
+        })) => TOPIC.fail(format!("it answers, but cannot read the cluster: {cause}"),
             format!(
                 "check the function's credentials and RBAC, and the size of its lists. {way_out}"
             ),
@@ -113,51 +108,33 @@ pub async fn examine(
         Probe::Reached(Some(Report {
             near_limit: Some(cause),
             ..
-        })) => Check::warn(
-            TOPIC,
-            format!("the API server reaches it, but a lookup is near a limit: {cause}"),
+        })) => TOPIC.warn(format!("the API server reaches it, but a lookup is near a limit: {cause}"),
             "give the list a namespace or labels. For its size, read fewer fields; for its time, raise MemorySize",
         ),
-        Probe::Reached(None) => Check::warn(
-            TOPIC,
-            "the API server reaches it, but it is too old to report its mode and its lookups",
+        Probe::Reached(None) => TOPIC.warn("the API server reaches it, but it is too old to report its mode and its lookups",
             "upgrade it",
         ),
-        Probe::Reached(_) => Check::ok(TOPIC, "the API server reaches it"),
-        Probe::Namesake => Check::fail(
-            TOPIC,
-            "it did not answer: the denial came from another webhook of the same name",
+        Probe::Reached(_) => TOPIC.ok("the API server reaches it"),
+        Probe::Namesake => TOPIC.fail("it did not answer: the denial came from another webhook of the same name",
             format!("check that the endpoint is up. {way_out}"),
         ),
-        Probe::CallFailed(cause) => Check::fail(
-            TOPIC,
-            format!("the API server cannot call it: {cause}"),
+        Probe::CallFailed(cause) => TOPIC.fail(format!("the API server cannot call it: {cause}"),
             format!("{}. {way_out}", fix_for(&cause)),
         ),
-        Probe::NotCalled if configuration.leaves_out(namespace) => Check::warn(
-            TOPIC,
-            format!("not tried: its registration leaves out the namespace {namespace}"),
+        Probe::NotCalled if configuration.leaves_out(namespace) => TOPIC.warn(format!("not tried: its webhook configuration leaves out the namespace {namespace}"),
             "pass another --namespace",
         ),
-        Probe::NotCalled if configuration.webhook()["failurePolicy"] == "Ignore" => Check::fail(
-            TOPIC,
-            "it did not answer, and failurePolicy Ignore let the write through unchecked",
+        Probe::NotCalled if configuration.webhook()["failurePolicy"] == "Ignore" => TOPIC.fail("it did not answer, and failurePolicy Ignore let the write through unchecked",
             "check that the endpoint is up, and that --namespace is not exempt. \
              The API server's log has the cause, after \"Failed calling webhook\"",
         ),
-        Probe::NotCalled | Probe::KindMissing => Check::warn(
-            TOPIC,
-            format!("it was not called for an object in the namespace {namespace}"),
+        Probe::NotCalled | Probe::KindMissing => TOPIC.warn(format!("it was not called for an object in the namespace {namespace}"),
             "check its selectors and matchConditions, or pass another --namespace",
         ),
-        Probe::Refused(cause) if cause.contains("failed calling webhook") => Check::fail(
-            TOPIC,
-            format!("not tried, because another webhook fails first: {cause}"),
+        Probe::Refused(cause) if cause.contains("failed calling webhook") => TOPIC.fail(format!("not tried, because another webhook fails first: {cause}"),
             "repair that webhook, and run this again",
         ),
-        Probe::Refused(cause) => Check::warn(
-            TOPIC,
-            format!("not tried, because the request was refused first: {cause}"),
+        Probe::Refused(cause) => TOPIC.warn(format!("not tried, because the request was refused first: {cause}"),
             "pass a --namespace in which you may create it",
         ),
     };
@@ -170,8 +147,7 @@ pub async fn examine(
 
 /// `None` also for a user who may not list them.
 async fn any_of(cluster: &Cluster, referent: &Referent) -> Option<String> {
-    let all =
-        Api::<DynamicObject>::all_with(cluster.client.clone(), &resource_of(&kind_of(referent)));
+    let all = cluster.api(&kind_of(referent), None);
     let page = all.list_metadata(&ListParams::default().limit(1)).await;
     page.ok()?.items.pop()?.metadata.name
 }

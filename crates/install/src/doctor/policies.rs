@@ -5,12 +5,13 @@ use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{self, Phase};
 use anyhow::Result;
 
-use super::{Check, REGISTER};
+use super::check::{Check, REGISTER, Topic};
 use crate::cluster::Cluster;
 use crate::configuration::{Configuration, id_of};
 use crate::native::{self, Natives, source_of};
+use crate::objects::name_of;
 
-const TOPIC: &str = "policy";
+pub(super) const TOPIC: Topic = Topic("policy");
 
 /// One check for each policy that the API server runs.
 pub async fn natives(cluster: &Cluster, natives: &Natives) -> Result<Vec<Check>> {
@@ -18,46 +19,37 @@ pub async fn natives(cluster: &Cluster, natives: &Natives) -> Result<Vec<Check>>
     let unseen = native::unseen_parameters(cluster, natives)
         .await
         .unwrap_or_else(|error| {
-            checks.push(Check::warn(
-                TOPIC,
-                format!("not checked whether the API server sees the parameters: {error:#}"),
+            let text = format!("not checked whether the API server sees the parameters: {error:#}");
+            checks.push(TOPIC.warn(
+                text,
                 "run this as someone who may create admission policies, and ConfigMaps",
             ));
             Vec::new()
         });
     for policy in natives.policies() {
-        let (name, source) = (
-            policy["metadata"]["name"].as_str().unwrap_or_default(),
-            source_of(policy),
-        );
+        let (name, source) = (name_of(policy), source_of(policy));
         let mut faults = Vec::new();
         if native::is_disabled(policy) {
-            faults.push(Check::fail(
-                TOPIC,
-                format!("{name} is disabled, so it checks nothing"),
-                "admitctl enable",
-            ));
+            let text = format!("{name} is disabled, so it checks nothing");
+            faults.push(TOPIC.fail(text, "admitctl enable"));
         }
         if natives.bindings_of(policy).next().is_none() {
-            faults.push(Check::fail(
-                TOPIC,
-                format!("{name} has no binding, so it checks nothing"),
-                REGISTER,
-            ));
+            let text = format!("{name} has no binding, so it checks nothing");
+            faults.push(TOPIC.fail(text, REGISTER));
         }
         faults.extend(native::parameter_fault(cluster, natives, policy).await?.map(|fault| {
             let fix = format!("create it, or deploy again. Until then, `admitctl disable --policy {source}` lets writes through");
-            Check::fail(TOPIC, format!("{name} denies all that it matches, because {fault}"), fix)
+            TOPIC.fail(format!("{name} denies all that it matches, because {fault}"), fix)
         }));
         faults.extend(unseen.iter().filter(|it| it.policy == name).map(|it| {
             let fix = format!(
                 "put the parameter among the policy files, or set `placement: function`, or restart the API server. \
                  Until then, `admitctl disable --policy {source}` lets writes through"
             );
-            Check::fail(TOPIC, format!("{name} does not work, because {}", it.cause), fix)
+            TOPIC.fail(format!("{name} does not work, because {}", it.cause), fix)
         }));
         if faults.is_empty() {
-            faults.push(Check::ok(TOPIC, format!("{name} runs in the API server")));
+            faults.push(TOPIC.ok(format!("{name} runs in the API server")));
         }
         checks.extend(faults);
     }
@@ -74,8 +66,7 @@ pub async fn against_files(
 ) -> Result<Vec<Check>> {
     if registered.is_some_and(|it| it.configured_in().is_some()) {
         let fix = "`admitctl status --policies PATH` compares them with the chart's";
-        return Ok(vec![Check::warn(
-            TOPIC,
+        return Ok(vec![TOPIC.warn(
             "not compared with these files, since the Helm chart of version 0.1.0 registers them",
             fix,
         )]);
@@ -99,18 +90,15 @@ pub async fn against_files(
         ))
     };
 
-    let strays = natives.policies().map(source_of);
-    let strays = strays.filter(|name| !given.contains_key(*name));
-    let mut checks = Vec::from_iter(strays.map(|name| {
-        Check::warn(
-            TOPIC,
-            format!("{name} is installed, and is not among these policies"),
-            REGISTER,
-        )
-    }));
+    let mut checks = Vec::new();
+    for name in natives.policies().map(source_of) {
+        if !given.contains_key(name) {
+            let text = format!("{name} is installed, and is not among these policies");
+            checks.push(TOPIC.warn(text, REGISTER));
+        }
+    }
     if entries(wanted.transpose()?) != entries(registered.cloned()) {
-        checks.push(Check::fail(
-            TOPIC,
+        checks.push(TOPIC.fail(
             "the cluster is not registered for what these policies match",
             REGISTER,
         ));

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::markers::Markers;
-use super::store::Store;
-use super::{CRD, Natives, as_placed, describe, source_of, text};
+use super::{Natives, as_placed, source_of};
 use crate::cluster::{Cluster, cause};
+use crate::objects::{self, CRD, describe, text};
 
 /// The API server looks for new CRDs only every 30 seconds.
 const PATIENCE_FOR_CUSTOM_KINDS: Duration = Duration::from_secs(90);
@@ -26,63 +26,56 @@ pub async fn parameter_fault(
     policy: &Value,
 ) -> Result<Option<String>> {
     let enabled = as_placed(policy);
-    let (spec, store) = (&enabled["spec"], Store::new(cluster));
-    let (version, kind) = (
-        text(&spec["paramKind"]["apiVersion"]),
-        text(&spec["paramKind"]["kind"]),
-    );
-    if kind.is_empty() || spec["failurePolicy"] == "Ignore" {
+    let param_kind = &enabled["spec"]["paramKind"];
+    let (version, kind) = (text(&param_kind["apiVersion"]), text(&param_kind["kind"]));
+    if kind.is_empty() || enabled["spec"]["failurePolicy"] == "Ignore" {
         return Ok(None);
     }
-    let brings_crd = natives
-        .0
-        .iter()
-        .any(|it| it["kind"] == CRD && it["spec"]["names"]["kind"] == kind);
-    if !brings_crd && store.api(version, kind, None).await?.is_none() {
+    let is_its_crd = |it: &Value| it["kind"] == CRD && it["spec"]["names"]["kind"] == kind;
+    if !natives.0.iter().any(is_its_crd) && objects::api(cluster, param_kind).await?.is_none() {
         return Ok(Some(format!(
             "the CRD of its parameter is missing: the cluster does not serve {version} {kind}"
         )));
     }
-    let references = natives
-        .bindings_of(policy)
-        .map(|it| &it["spec"]["paramRef"]);
-    for reference in references.filter(|it| it["parameterNotFoundAction"] == "Deny") {
-        if natives
-            .0
-            .iter()
-            .any(|it| it["kind"] == kind && it["metadata"]["name"] == reference["name"])
+    for reference in parameter_references(natives, policy) {
+        let is_named =
+            |it: &Value| it["kind"] == kind && it["metadata"]["name"] == reference["name"];
+        if reference["parameterNotFoundAction"] == "Deny"
+            && !natives.0.iter().any(is_named)
+            && parameters(cluster, policy, reference).await?.is_empty()
         {
-            continue;
-        }
-        let (namespace, name) = (reference["namespace"].as_str(), reference["name"].as_str());
-        if parameters(&store, policy, reference).await?.is_empty() {
+            let name = reference["name"].as_str().unwrap_or("with its labels");
+            let namespace = reference["namespace"].as_str();
             let place = namespace.map(|it| format!(" in {it}")).unwrap_or_default();
-            return Ok(Some(format!(
-                "its parameter is missing: there is no {kind} {}{place}",
-                name.unwrap_or("with its labels")
-            )));
+            let fault = format!("its parameter is missing: there is no {kind} {name}{place}");
+            return Ok(Some(fault));
         }
     }
     Ok(None)
 }
 
+/// The `paramRef` of each of the bindings of `policy` that has one.
+fn parameter_references<'a>(natives: &'a Natives, policy: &'a Value) -> Vec<&'a Value> {
+    let bindings = natives.bindings_of(policy);
+    let references = bindings.map(|it| &it["spec"]["paramRef"]);
+    references.filter(|it| it.is_object()).collect()
+}
+
 /// The objects that a binding's `reference` selects, with their metadata alone.
-async fn parameters(store: &Store<'_>, policy: &Value, reference: &Value) -> Result<Vec<Value>> {
+async fn parameters(cluster: &Cluster, policy: &Value, reference: &Value) -> Result<Vec<Value>> {
     let param_kind = &policy["spec"]["paramKind"];
     let (version, kind) = (text(&param_kind["apiVersion"]), text(&param_kind["kind"]));
+    let (name, selector) = (reference["name"].as_str(), &reference["selector"]);
     let query = ListParams {
-        field_selector: reference["name"]
-            .as_str()
-            .map(|it| format!("metadata.name={it}")),
-        label_selector: Selector::deserialize(&reference["selector"])
+        field_selector: name.map(|it| format!("metadata.name={it}")),
+        label_selector: Selector::deserialize(selector)
             .ok()
             .map(|it| it.to_string()),
         ..ListParams::default()
     };
-    let Some(api) = store
-        .api(version, kind, reference["namespace"].as_str())
-        .await?
-    else {
+    let metadata = json!({"namespace": reference["namespace"]});
+    let collection = json!({"apiVersion": version, "kind": kind, "metadata": metadata});
+    let Some(api) = objects::api(cluster, &collection).await? else {
         return Ok(Vec::new());
     };
     let listed = api.list_metadata(&query).await.map_err(cause);
@@ -135,12 +128,9 @@ pub(super) async fn await_parameters(
 }
 
 fn has_built_in_parameter(policy: &Value) -> bool {
-    policy["spec"]["paramKind"]["apiVersion"]
-        .as_str()
-        .is_some_and(|version| {
-            let (group, _) = version.split_once('/').unwrap_or_default();
-            !group.contains('.') || group.ends_with(".k8s.io")
-        })
+    let version = text(&policy["spec"]["paramKind"]["apiVersion"]);
+    let (group, _) = version.split_once('/').unwrap_or_default();
+    !version.is_empty() && (!group.contains('.') || group.ends_with(".k8s.io"))
 }
 
 fn version_of(object: &Value) -> Option<u64> {
@@ -153,33 +143,23 @@ async fn look(
     policies: &[&Value],
     markers: &mut Markers<'_>,
 ) -> Result<Vec<Unseen>> {
-    let store = Store::new(cluster);
     // If the API server has missed any change to a binding's parameters, it has missed the last.
     let mut samples = Vec::new();
     for &policy in policies {
-        let references = natives
-            .bindings_of(policy)
-            .map(|it| &it["spec"]["paramRef"]);
-        for reference in references.filter(|it| it.is_object()) {
-            let all = parameters(&store, policy, reference).await?;
-            samples.extend(
-                all.into_iter()
-                    .max_by_key(version_of)
-                    .map(|it| (policy, it, false)),
-            );
+        for reference in parameter_references(natives, policy) {
+            let all = parameters(cluster, policy, reference).await?;
+            let newest = all.into_iter().max_by_key(version_of);
+            samples.extend(newest.map(|it| (policy, it, false)));
         }
     }
     // A parameter that has not changed since looks fine, but its next change would be missed.
     let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap"});
-    let with_config_maps = Vec::from_iter(
-        policies
-            .iter()
-            .filter(|it| it["spec"]["paramKind"] == config_map),
-    );
+    let mut with_config_maps = policies.to_vec();
+    with_config_maps.retain(|it| it["spec"]["paramKind"] == config_map);
     if !with_config_maps.is_empty()
         && let Some(new) = markers.new_config_map().await?
     {
-        samples.extend(with_config_maps.iter().map(|&&it| (it, new.clone(), true)));
+        samples.extend(with_config_maps.iter().map(|&it| (it, new.clone(), true)));
     }
     if samples.is_empty() {
         return Ok(Vec::new());

@@ -9,26 +9,25 @@ use std::time::{Duration, Instant};
 
 use admission_compiler::install::{LABELS, VERSION, rbac};
 use admission_compiler::webhooks::Phase;
-use anyhow::{Context, Result, ensure};
-use http::{Request, header};
-use http_body_util::BodyExt;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::store::Store;
-use super::{phase_of, text};
-use crate::cluster::{Cluster, cause};
+use super::{phase_of, store};
+use crate::cluster::Cluster;
+use crate::objects::{self, text};
 use crate::own::{self, MARKER};
 
 const PATIENCE: Duration = Duration::from_secs(90);
 const PAUSE: Duration = Duration::from_millis(200);
 
 pub(super) struct Markers<'a> {
-    store: Store<'a>,
+    cluster: &'a Cluster,
     /// The API server learns of the two phases' policies apart.
     phase: Phase,
     api_version: &'a str,
-    has_namespace: bool,
+    /// Where the dry runs go. Only a deploy that installs something makes our namespace.
+    namespace: &'static str,
     written: Vec<Value>,
 }
 
@@ -42,10 +41,13 @@ impl<'a> Markers<'a> {
     /// They are policies of the same kind as `model`.
     pub async fn new(cluster: &'a Cluster, model: &'a Value) -> Result<Self> {
         Ok(Self {
-            store: Store::new(cluster),
+            cluster,
             phase: phase_of(model).unwrap_or(Phase::Validate),
             api_version: model["apiVersion"].as_str().unwrap_or(VERSION),
-            has_namespace: own::has_namespace(cluster).await?,
+            namespace: match own::has_namespace(cluster).await? {
+                true => own::NAMESPACE,
+                false => "default",
+            },
             written: Vec::new(),
         })
     }
@@ -63,7 +65,7 @@ impl<'a> Markers<'a> {
                 Instant::now() < deadline,
                 "the API server does not act on new policies: in {} s, a dry run of a ConfigMap in {} got only HTTP {status}",
                 PATIENCE.as_secs(),
-                self.namespace()
+                self.namespace
             );
             tokio::time::sleep(PAUSE).await;
         }
@@ -72,7 +74,7 @@ impl<'a> Markers<'a> {
     /// A ConfigMap that the API server can know of only if it still watches ConfigMaps. There is
     /// none without our namespace.
     pub async fn new_config_map(&mut self) -> Result<Option<Value>> {
-        if !self.has_namespace {
+        if self.namespace != own::NAMESPACE {
             return Ok(None);
         }
         let name = format!("{}-marker", rbac::name(self.phase));
@@ -82,7 +84,7 @@ impl<'a> Markers<'a> {
         let object =
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
         self.write(object.clone()).await?;
-        self.store.get(&object).await
+        objects::get(self.cluster, &object).await
     }
 
     /// Writes a marker, with `parameter` unless that is null.
@@ -133,52 +135,28 @@ impl<'a> Markers<'a> {
 
     pub async fn remove(self) -> Result<()> {
         for object in self.written.iter().rev() {
-            self.store.delete(object).await?;
+            objects::delete(self.cluster, object).await?;
         }
         Ok(())
     }
 
     async fn write(&mut self, object: Value) -> Result<()> {
-        self.store.write_all(vec![&object]).await?;
+        store::write_all(self.cluster, vec![&object]).await?;
         self.written.push(object);
         Ok(())
-    }
-
-    /// Only a deploy that installs something makes our namespace.
-    fn namespace(&self) -> &'static str {
-        if self.has_namespace {
-            own::NAMESPACE
-        } else {
-            "default"
-        }
     }
 
     /// Its warnings and its body.
     async fn dry_run(&self, marker: &Marker) -> Result<(String, http::StatusCode)> {
         let object = json!({"metadata": {"name": MARKER, "labels": {MARKER: marker.name}}});
-        let path = format!(
-            "/api/v1/namespaces/{}/configmaps?dryRun=All",
-            self.namespace()
-        );
-        let request = Request::post(path)
-            .header(header::CONTENT_TYPE, "application/json")
-            .body(object.to_string().into_bytes().into())?;
-        let reply = self
-            .store
-            .cluster
-            .client
-            .send(request)
-            .await
-            .map_err(cause)?;
-        let (head, body) = reply.into_parts();
-        let body = body.collect().await.map_err(cause)?.to_bytes();
-        let status: Value =
-            serde_json::from_slice(&body).context("a dry run's answer is not JSON")?;
-        // Waiting does not help someone who lacks the right.
-        let message = text(&status["message"]);
+        let path = format!("/api/v1/namespaces/{}/configmaps", self.namespace);
+        let reply = self.cluster.dry_run(&path, &object).await?;
+        // Waiting does not help someone who lacks the permission.
+        let message = text(&reply.body["message"]);
         ensure!(!message.contains("cannot create resource"), "{message}");
-        let warnings = head.headers.get_all(header::WARNING).iter();
-        let parts = warnings.map(|it| it.as_bytes()).chain([&body[..]]);
-        Ok((parts.map(String::from_utf8_lossy).collect(), head.status))
+        Ok((
+            json!([reply.warnings, reply.body]).to_string(),
+            reply.status,
+        ))
     }
 }

@@ -11,9 +11,9 @@ use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 use serde_json::{Value, json};
 
-use super::store::Store;
-use super::{Natives, describe, text};
+use super::{Natives, store};
 use crate::cluster::Cluster;
+use crate::objects::{describe, text};
 use crate::own;
 
 const KEY: &str = "bundle.json.gz";
@@ -46,21 +46,19 @@ pub fn bundle_among(natives: &Natives, phase: Phase) -> Result<Option<String>> {
         let packed = BASE64_STANDARD.decode(text(&record["binaryData"][KEY]))?;
         Ok(io::read_to_string(GzDecoder::new(packed.as_slice()))?)
     };
-    let found = NAMESPACES
-        .iter()
-        .find_map(|it| natives.find(&empty(phase, it)));
-    found
-        .map(|record| {
-            unpack(record).with_context(|| format!("cannot read the {}", describe(record)))
-        })
-        .transpose()
+    let places = NAMESPACES.map(|it| empty(phase, it));
+    let Some(record) = places.iter().find_map(|it| natives.find(it)) else {
+        return Ok(None);
+    };
+    let bundle = unpack(record).map(Some);
+    bundle.with_context(|| format!("cannot read the {}", describe(record)))
 }
 
 /// Writes the one among `natives`. It gives `false` if a policy that has lost its parameter denies
 /// that: the API server does so before it reads the match condition that exempts our objects.
 pub async fn write(cluster: &Cluster, natives: &Natives, phase: Phase) -> Result<bool> {
     let records = natives.0.iter().filter(|it| is_of(it, phase));
-    match Store::new(cluster).write_all(records.collect()).await {
+    match store::write_all(cluster, records.collect()).await {
         Err(error) if format!("{error:#}").contains("failed to configure") => Ok(false),
         written => written.map(|()| true),
     }

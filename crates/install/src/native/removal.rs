@@ -1,11 +1,13 @@
 //! What a deploy deletes. That is settled once, for the plan, and the run deletes just that.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use kube::api::ListParams;
+use serde_json::{Value, json};
 
 use super::markers::Markers;
-use super::store::Store;
-use super::{CRD, Natives, describe, phase_of};
-use crate::cluster::Cluster;
+use super::{Natives, kind_defined_by, phase_of};
+use crate::cluster::{Cluster, cause};
+use crate::objects::{self, CRD, describe};
 
 /// Of each list of `unwanted` objects, those that can go while the `remaining` ones stay.
 ///
@@ -16,7 +18,7 @@ pub async fn removals(
     unwanted: &[Natives],
     remaining: &Natives,
 ) -> Result<Vec<Natives>> {
-    let (store, mut lists) = (Store::new(cluster), Vec::new());
+    let mut lists = Vec::new();
     for (place, list) in unwanted.iter().enumerate() {
         let mut doomed = Vec::new();
         for object in &list.0 {
@@ -24,8 +26,8 @@ pub async fn removals(
             if remaining.need(object) || keepers.any(|it| it.find(object).is_some()) {
                 continue;
             }
-            let is_unwanted = |it: &_| unwanted.iter().any(|list| list.find(it).is_some());
-            if object["kind"] == CRD && store.has_objects(object, is_unwanted).await? {
+            let all_unwanted = Vec::from_iter(unwanted);
+            if object["kind"] == CRD && has_objects(cluster, object, &all_unwanted).await? {
                 log::info!(
                     "{} stays, since deleting it would delete objects that are not ours",
                     describe(object)
@@ -42,16 +44,14 @@ pub async fn removals(
 impl Natives {
     /// For one of the lists of [`removals`].
     pub async fn remove(&self, cluster: &Cluster) -> Result<()> {
-        let store = Store::new(cluster);
         let mut objects = self.0.iter().peekable();
         while let Some(object) = objects.next() {
             // Someone may have made one since the plan.
-            let is_doomed = |it: &_| self.find(it).is_some();
-            if object["kind"] == CRD && store.has_objects(object, is_doomed).await? {
+            if object["kind"] == CRD && has_objects(cluster, object, &[self]).await? {
                 log::warn!("{} stays, since it still has objects", describe(object));
                 continue;
             }
-            store.delete(object).await?;
+            objects::delete(cluster, object).await?;
             // Or a policy would outlive its parameter, and deny all that it matches.
             if phase_of(object).is_some() && objects.peek().is_none_or(|it| phase_of(it).is_none())
             {
@@ -62,4 +62,23 @@ impl Natives {
         }
         Ok(())
     }
+}
+
+/// Whether a CRD has objects, apart from the `excepted` ones.
+async fn has_objects(cluster: &Cluster, crd: &Value, excepted: &[&Natives]) -> Result<bool> {
+    let [version, kind] = kind_defined_by(crd);
+    let type_meta = json!({"apiVersion": version, "kind": kind});
+    let Some(api) = objects::api(cluster, &type_meta).await? else {
+        return Ok(true);
+    };
+    let listed = api.list_metadata(&ListParams::default()).await;
+    let cannot = || format!("cannot list each {kind}");
+    Ok(listed
+        .map_err(cause)
+        .with_context(cannot)?
+        .iter()
+        .any(|it| {
+            let object = json!({"kind": kind, "metadata": it.metadata});
+            excepted.iter().all(|list| list.find(&object).is_none())
+        }))
 }
