@@ -144,17 +144,11 @@ impl ApiServer {
         add: impl Fn(&mut Kept, &str, T) -> Result<(), Error>,
         deadline: Instant,
     ) -> Result<Kept, Error> {
-        let label_selector = (!labels.is_empty()).then(|| labels.to_owned());
-        self.fold(
-            from,
-            ListParams {
-                label_selector,
-                ..ListParams::default()
-            },
-            add,
-            deadline,
-        )
-        .await
+        let params = ListParams {
+            label_selector: (!labels.is_empty()).then(|| labels.to_owned()),
+            ..ListParams::default()
+        };
+        self.fold(from, params, add, deadline).await
     }
 
     async fn fold<T: DeserializeOwned, Kept: Default>(
@@ -196,10 +190,9 @@ impl ApiServer {
             if may_grow && count >= PAGE_SIZE as usize {
                 params.limit = Some(next_page_size(count, reply.body().len()));
             }
-            page.items
-                .into_iter()
-                .flatten()
-                .try_for_each(|item| add(&mut kept, &page.kind, item))?;
+            for item in page.items.into_iter().flatten() {
+                add(&mut kept, &page.kind, item)?;
+            }
             params.continue_token = page.metadata.next.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(kept);

@@ -87,12 +87,8 @@ impl Opener {
                 let signer = signer_for(Identity::clone(&eks.identity));
                 let (endpoint, ca_data) = aws::locate(eks, &signer, deadline).await?;
                 let config = source::eks_config(&endpoint, &ca_data)?;
-                return build(
-                    eks.identity.cluster.clone(),
-                    &config,
-                    Some(signer),
-                    self.clock.clone(),
-                );
+                let name = eks.identity.cluster.clone();
+                return build(name, &config, Some(signer), self.clock.clone());
             }
             Source::Pod => {
                 let config = Config::incluster()
@@ -107,10 +103,8 @@ impl Opener {
             }
         };
 
-        let signer = self
-            .identity(&config.auth_info, deadline)
-            .await?
-            .map(signer_for);
+        let identity = self.identity(&config.auth_info, deadline).await?;
+        let signer = identity.map(signer_for);
         if signer.is_some() {
             config.auth_info.exec = None;
         }
@@ -153,11 +147,8 @@ impl Opener {
         if identity.names_local_files {
             return Ok(None);
         }
-        let own = within(
-            deadline,
-            "AWS credentials",
-            identity.access.own_credentials(),
-        );
+        let own = identity.access.own_credentials();
+        let own = within(deadline, "AWS credentials", own);
         Ok(own.await.is_ok().then_some(identity))
     }
 }
@@ -187,11 +178,8 @@ fn build(
 ) -> Result<Session, Error> {
     let describe = |error| describe(error, program(&config.auth_info));
     let authenticate = config.auth_layer().map_err(describe)?;
-    let pool = Arc::new(Pool::new(
-        Dialer::new(config, describe)?,
-        signer.clone(),
-        clock,
-    ));
+    let dialer = Dialer::new(config, describe)?;
+    let pool = Arc::new(Pool::new(dialer, signer.clone(), clock));
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(authenticate)

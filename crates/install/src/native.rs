@@ -34,7 +34,7 @@ const CHART_CONDITION: &str = "not-the-release-namespace";
 pub struct Natives(pub Vec<Value>);
 
 impl Natives {
-    /// Only the policies, which is all that the off switch needs the right to read.
+    /// Only the policies, which is all that the off switch needs permission to read.
     pub async fn fetch_policies(cluster: &Cluster, phase: Phase) -> Result<Self> {
         Self::fetch_kind(cluster, phase, phase.policy_kind()).await
     }

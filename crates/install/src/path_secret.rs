@@ -41,7 +41,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn hides_the_secret_behind_a_route() {
+    fn hides_the_secret_behind_an_entry_id() {
         assert_eq!(
             redact("/validate-policies/route-0/s3cret?timeout"),
             "/validate-policies/***?timeout"

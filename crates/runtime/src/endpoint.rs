@@ -64,8 +64,8 @@ impl Endpoint {
         self.read_path(path).is_some()
     }
 
-    /// The id of the route that `path` is for, and the policies that it leaves out, if it is this
-    /// endpoint's. The plain route's id is empty.
+    /// The id of the webhook entry that `path` is for, and the policies that it leaves out, if it is
+    /// this endpoint's. The id is empty for the webhook's own path.
     pub fn read_path<'p>(&self, path: &'p str) -> Option<(&'p str, Vec<&'p str>)> {
         let spec = self.reviewer.spec();
         if self.secrets.admits(path, spec.path) {

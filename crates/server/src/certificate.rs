@@ -16,7 +16,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 
-use crate::diagnostics::Diagnostics;
+use crate::diagnostics;
 
 /// Where cert-manager's users and OLM mount a pair, less `.crt` and `.key`.
 const MOUNTED: [&str; 2] = [
@@ -42,28 +42,22 @@ pub struct Certificate(RwLock<Arc<CertifiedKey>>);
 
 impl ResolvesServerCert for Certificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        Some(
-            self.0
-                .read()
-                .unwrap_or_else(PoisonError::into_inner)
-                .clone(),
-        )
+        let current = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        Some(current.clone())
     }
 }
 
 impl CertificateOptions {
-    pub(crate) fn load(self, diagnostics: &Diagnostics) -> Result<Arc<Certificate>> {
+    pub(crate) fn load(self) -> Result<Arc<Certificate>> {
         let serving = |key| Arc::new(Certificate(RwLock::new(Arc::new(key))));
-        let given = self
-            .cert
-            .zip(self.key)
-            .map(|(cert, key)| Files { cert, key });
+        let given = self.cert.zip(self.key);
+        let given = given.map(|(cert, key)| Files { cert, key });
         let Some(files) = given.or_else(|| Files::first_of(&MOUNTED.map(Path::new))) else {
-            return self_signed(self.host, &self.ca_out, diagnostics).map(serving);
+            return self_signed(self.host, &self.ca_out).map(serving);
         };
         let certificate = serving(files.load()?);
-        diagnostics.note(format!("Using the certificate {}", files.cert.display()));
-        tokio::spawn(reload(files, certificate.clone(), diagnostics.clone()));
+        diagnostics::note(format!("Using the certificate {}", files.cert.display()));
+        tokio::spawn(reload(files, certificate.clone()));
         Ok(certificate)
     }
 }
@@ -88,43 +82,32 @@ impl Files {
             let key = PrivateKeyDer::from_pem_file(&self.key).context("cannot read the key")?;
             Ok(CertifiedKey::from_der(chain, key, &tls::provider())?)
         };
-        load().with_context(|| {
-            format!(
-                "cannot use the certificate {} with the key {}",
-                self.cert.display(),
-                self.key.display()
-            )
-        })
+        let (cert, key) = (self.cert.display(), self.key.display());
+        load().with_context(|| format!("cannot use the certificate {cert} with the key {key}"))
     }
 }
 
 /// Polls, because the kubelet swaps a Secret's files through links that file watchers lose.
-async fn reload(files: Files, certificate: Arc<Certificate>, diagnostics: Diagnostics) {
+async fn reload(files: Files, certificate: Arc<Certificate>) {
     let mut was_broken = false;
     loop {
         tokio::time::sleep(RELOAD_INTERVAL).await;
         let loaded = files.load();
         if let (Err(error), false) = (&loaded, was_broken) {
-            diagnostics.warn(format!("keeping the previous certificate: {error:#}"));
+            diagnostics::warn(format!("keeping the previous certificate: {error:#}"));
         }
         was_broken = loaded.is_err();
-        let mut current = certificate
-            .0
-            .write()
-            .unwrap_or_else(PoisonError::into_inner);
+        let current = certificate.0.write();
+        let mut current = current.unwrap_or_else(PoisonError::into_inner);
         if let Some(new) = loaded.ok().filter(|new| new.cert != current.cert) {
             *current = Arc::new(new);
-            diagnostics.note(format!("Reloaded the certificate {}", files.cert.display()));
+            diagnostics::note(format!("Reloaded the certificate {}", files.cert.display()));
         }
     }
 }
 
 /// The CA's key is never written down, so trusting the CA trusts this process alone.
-fn self_signed(
-    mut hosts: Vec<String>,
-    ca_out: &Path,
-    diagnostics: &Diagnostics,
-) -> Result<CertifiedKey> {
+fn self_signed(mut hosts: Vec<String>, ca_out: &Path) -> Result<CertifiedKey> {
     let mut ca = CertificateParams::default();
     ca.distinguished_name
         .push(DnType::CommonName, "admitctl serve CA");
@@ -143,7 +126,7 @@ fn self_signed(
 
     fs::write(ca_out, ca.pem())
         .with_context(|| format!("cannot write the CA to {}", ca_out.display()))?;
-    diagnostics.note(format!(
+    diagnostics::note(format!(
         "Using a self-signed certificate. Its CA is in {}",
         ca_out.display()
     ));

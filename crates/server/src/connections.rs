@@ -16,9 +16,9 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 
-use crate::diagnostics::Diagnostics;
+use crate::diagnostics;
+use crate::handler::Handler;
 use crate::intake::MAX_CONNECTIONS;
-use crate::routes::Routes;
 
 /// What a connection reads ahead, and so the most that a request's headers may take.
 const READ_BUFFER_BYTES: usize = 16 << 10;
@@ -36,17 +36,15 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
 pub struct Connections {
     tls: TlsAcceptor,
-    routes: Routes,
-    diagnostics: Diagnostics,
+    handler: Handler,
     is_draining: AtomicBool,
 }
 
 impl Connections {
-    pub fn new(tls: TlsAcceptor, routes: Routes, diagnostics: Diagnostics) -> Arc<Self> {
+    pub fn new(tls: TlsAcceptor, handler: Handler) -> Arc<Self> {
         Arc::new(Self {
             tls,
-            routes,
-            diagnostics,
+            handler,
             is_draining: false.into(),
         })
     }
@@ -65,7 +63,7 @@ impl Connections {
             () = async {
                 stop.await;
                 self.is_draining.store(true, Ordering::Relaxed);
-                self.diagnostics.note("Draining");
+                diagnostics::note("Draining".to_owned());
                 sleep(delay).await;
             } => {}
         }
@@ -73,7 +71,7 @@ impl Connections {
         if timeout(DRAIN, graceful.shutdown()).await.is_err() {
             let seconds = (LAST_CALL + DRAIN).as_secs();
             let warning = format!("gave up on connections still open after {seconds} s");
-            self.diagnostics.warn(warning);
+            diagnostics::warn(warning);
         }
     }
 
@@ -93,7 +91,7 @@ impl Connections {
             let slot = slots.clone().try_acquire_owned();
             if slot.is_err() && !was_full {
                 let warning = format!("closing new connections: {MAX_CONNECTIONS} are open");
-                self.diagnostics.warn(warning);
+                diagnostics::warn(warning);
             }
             was_full = slot.is_err();
             if let Ok(slot) = slot {
@@ -112,7 +110,7 @@ impl Connections {
         let service = service_fn(|request| {
             extend.send_replace(Instant::now() + IDLE);
             async move {
-                let mut response = self.routes.respond(request, !is_draining()).await;
+                let mut response = self.handler.respond(request, !is_draining()).await;
                 if is_draining() {
                     let close = HeaderValue::from_static("close");
                     response.headers_mut().insert(CONNECTION, close);

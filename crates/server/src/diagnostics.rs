@@ -1,7 +1,6 @@
 //! What the server tells its operator. Standard error may be the same stalled pipe as the log.
 
-use std::io;
-use std::sync::Arc;
+use std::sync::LazyLock;
 
 use log::Level;
 
@@ -9,29 +8,24 @@ use crate::outlet::Outlet;
 
 const QUEUE_BYTES: u32 = 64 << 10;
 
-#[derive(Clone)]
-pub struct Diagnostics(Arc<Outlet<(Level, String)>>);
+static STANDARD_ERROR: LazyLock<Outlet<(Level, String)>> = LazyLock::new(|| {
+    let outlet = Outlet::new(QUEUE_BYTES, |(level, text)| log::log!(level, "{text}"));
+    outlet.expect("a server that is starting can start a thread")
+});
 
-impl Diagnostics {
-    pub fn new() -> io::Result<Self> {
-        let outlet = Outlet::new(QUEUE_BYTES, |(level, text)| log::log!(level, "{text}"))?;
-        Ok(Self(Arc::new(outlet)))
-    }
+pub fn note(text: String) {
+    offer(Level::Info, text);
+}
 
-    pub fn note(&self, text: impl Into<String>) {
-        self.log(Level::Info, text.into());
-    }
+pub fn warn(text: String) {
+    offer(Level::Warn, text);
+}
 
-    pub fn warn(&self, text: impl Into<String>) {
-        self.log(Level::Warn, text.into());
-    }
+fn offer(level: Level, text: String) {
+    let bytes = text.len();
+    STANDARD_ERROR.offer((level, text), bytes);
+}
 
-    fn log(&self, level: Level, text: String) {
-        let bytes = text.len();
-        self.0.offer((level, text), bytes);
-    }
-
-    pub async fn flush(&self) {
-        self.0.flush().await;
-    }
+pub async fn flush() {
+    STANDARD_ERROR.flush().await;
 }

@@ -11,7 +11,7 @@ use admission_runtime::Endpoint;
 use anyhow::Result;
 use tokio::runtime::Handle;
 
-use crate::diagnostics::Diagnostics;
+use crate::diagnostics;
 use crate::metrics::Metrics;
 
 /// It polls, because the kubelet swaps a ConfigMap's files through links that file watchers lose.
@@ -35,11 +35,7 @@ type FileState = (u64, u64, i64, i64);
 pub struct Hosted(RwLock<Vec<Arc<Endpoint>>>);
 
 impl Hosted {
-    pub fn start(
-        configuration: impl Configuration,
-        metrics: Arc<Metrics>,
-        diagnostics: Diagnostics,
-    ) -> Result<Arc<Self>> {
+    pub fn start(configuration: impl Configuration, metrics: Arc<Metrics>) -> Result<Arc<Self>> {
         let mut loaded = state_of(&configuration);
         let hosted = Arc::new(Self(RwLock::new(shared(configuration.load(true)?))));
         let (this, runtime) = (hosted.clone(), Handle::current());
@@ -59,7 +55,7 @@ impl Hosted {
                 let endpoints = configuration.load(false);
                 if is_settled() {
                     metrics.reload(endpoints.is_ok());
-                    this.replace(endpoints, &diagnostics);
+                    this.replace(endpoints);
                     (loaded, is_due) = (seen, false);
                 }
             }
@@ -77,13 +73,13 @@ impl Hosted {
             .cloned()
     }
 
-    fn replace(&self, endpoints: Result<Vec<Endpoint>>, diagnostics: &Diagnostics) {
+    fn replace(&self, endpoints: Result<Vec<Endpoint>>) {
         match endpoints {
             Ok(endpoints) => {
                 *self.0.write().unwrap_or_else(PoisonError::into_inner) = shared(endpoints);
-                diagnostics.note("Reloaded the settings and the policies");
+                diagnostics::note("Reloaded the settings and the policies".to_owned());
             }
-            Err(error) => diagnostics.warn(format!(
+            Err(error) => diagnostics::warn(format!(
                 "keeping the previous settings and policies: {error:#}"
             )),
         }
@@ -96,10 +92,8 @@ fn shared(endpoints: Vec<Endpoint>) -> Vec<Arc<Endpoint>> {
 
 fn state_of(configuration: &impl Configuration) -> Vec<(PathBuf, Option<FileState>)> {
     let state = |file: PathBuf| {
-        let state = file
-            .metadata()
-            .ok()
-            .map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
+        let metadata = file.metadata().ok();
+        let state = metadata.map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
         (file, state)
     };
     configuration.files().into_iter().map(state).collect()

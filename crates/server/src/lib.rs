@@ -12,6 +12,7 @@
 mod certificate;
 mod connections;
 mod diagnostics;
+mod handler;
 mod hosted;
 mod intake;
 mod lane;
@@ -19,7 +20,6 @@ mod metrics;
 mod outlet;
 mod recorder;
 mod review_log;
-mod routes;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -34,13 +34,13 @@ use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::certificate::CertificateOptions;
 use self::connections::Connections;
-use self::diagnostics::Diagnostics;
+use self::handler::Handler;
 pub use self::hosted::Configuration;
 use self::hosted::Hosted;
+use self::intake::Intake;
 use self::metrics::Metrics;
 use self::recorder::Recorder;
 use self::review_log::ReviewLog;
-use self::routes::Routes;
 
 /// Where the server listens, and how it records and ends.
 pub struct Options {
@@ -56,15 +56,13 @@ pub struct Options {
 
 /// Answers until SIGTERM or SIGINT.
 pub async fn serve(configuration: impl Configuration, options: Options) -> Result<()> {
-    let diagnostics = Diagnostics::new()?;
     let metrics = Arc::new(Metrics::new()?);
-    let routes = Routes::new(
-        Hosted::start(configuration, metrics.clone(), diagnostics.clone())?,
+    let handler = Handler {
+        hosted: Hosted::start(configuration, metrics.clone())?,
         metrics,
-        options.record.map(Recorder::new).transpose()?,
-        diagnostics.clone(),
-    )?;
-
+        recorder: options.record.map(Recorder::new).transpose()?.map(Arc::new),
+        intake: Intake::new()?,
+    };
     // Before the certificate, so that a second start by mistake leaves the first one's CA alone.
     let address = options.address;
     let listener = TcpListener::bind(address)
@@ -73,12 +71,10 @@ pub async fn serve(configuration: impl Configuration, options: Options) -> Resul
     let tls = ServerConfig::builder_with_provider(tls::provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
-        .with_cert_resolver(options.certificate.load(&diagnostics)?);
+        .with_cert_resolver(options.certificate.load()?);
 
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let stop = async {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -86,13 +82,13 @@ pub async fn serve(configuration: impl Configuration, options: Options) -> Resul
         }
     };
 
-    let log = Arc::new(ReviewLog::new(diagnostics.clone())?);
+    let log = Arc::new(ReviewLog::new()?);
     admission_runtime::init_logging(log.clone());
-    diagnostics.note(format!("Listening on https://{}", listener.local_addr()?));
-    Connections::new(Arc::new(tls).into(), routes, diagnostics.clone())
+    diagnostics::note(format!("Listening on https://{}", listener.local_addr()?));
+    Connections::new(Arc::new(tls).into(), handler)
         .serve(listener, stop, options.drain_delay)
         .await;
     log.finish().await;
-    diagnostics.flush().await;
+    diagnostics::flush().await;
     Ok(())
 }

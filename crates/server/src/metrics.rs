@@ -26,10 +26,8 @@ impl Metrics {
     pub fn new() -> Result<Self> {
         let registry = Registry::new_custom(Some("lambda_admission".to_owned()), None)?;
         let counter = |name, help, labels| {
-            registered(
-                &registry,
-                IntCounterVec::new(Opts::new(name, help), labels)?,
-            )
+            let counter = IntCounterVec::new(Opts::new(name, help), labels)?;
+            registered(&registry, counter)
         };
         let duration = HistogramOpts::new("review_duration_seconds", "Time spent on a review.")
             .buckets(exponential_buckets(0.0001, 4.0, 10)?);
@@ -71,23 +69,17 @@ impl Metrics {
     }
 
     pub fn review(&self, webhook: &str, decision: &Decision, took: Duration) {
-        self.reviews
-            .with_label_values(&[webhook, decision.verdict().name()])
-            .inc();
-        self.duration
-            .with_label_values(&[webhook])
-            .observe(took.as_secs_f64());
+        let (labels, verdict) = (&[webhook], decision.verdict().name());
+        self.reviews.with_label_values(&[webhook, verdict]).inc();
+        let duration = self.duration.with_label_values(labels);
+        duration.observe(took.as_secs_f64());
+        let has_failed_lookup = decision.violations().any(|it| it.is_failed_lookup());
         for (counter, happened) in [
             (&self.would_deny, decision.would_be() == Some(Verdict::Deny)),
-            (
-                &self.lookup_failures,
-                decision.violations().any(|it| it.is_failed_lookup()),
-            ),
+            (&self.lookup_failures, has_failed_lookup),
             (&self.panics, decision.violations().any(|it| it.is_panic())),
         ] {
-            counter
-                .with_label_values(&[webhook])
-                .inc_by(happened.into());
+            counter.with_label_values(labels).inc_by(happened.into());
         }
     }
 

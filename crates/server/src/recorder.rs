@@ -33,19 +33,13 @@ impl Recorder {
         let spec = endpoint.reviewer().spec();
         // Nothing that a caller chose is in the name, and the path secret is not in the event.
         let number = self.saved.fetch_add(1, Ordering::Relaxed);
-        let name = format!(
-            "{}-{number:06}.json",
-            Timestamp::now().strftime("%Y%m%dT%H%M%SZ")
-        );
+        let now = Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
         let folder = self.folder.join(spec.function);
-        let file = folder.join(name);
+        let file = folder.join(format!("{now}-{number:06}.json"));
         let (id, disabled) = endpoint.read_path(call.path).unwrap_or_default();
         let entry_path = WebhookEntry::path_of(id) + &WebhookEntry::path_without(disabled);
-        let event = event::wrap(
-            &format!("{}{entry_path}", spec.path),
-            call.query,
-            &String::from_utf8_lossy(call.body),
-        );
+        let path = format!("{}{entry_path}", spec.path);
+        let event = event::wrap(&path, call.query, &String::from_utf8_lossy(call.body));
         let save = || {
             fs::create_dir_all(&folder)?;
             write_private(&file.with_extension(event::EXPECTED), reply)?;

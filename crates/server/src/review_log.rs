@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::diagnostics::Diagnostics;
+use crate::diagnostics;
 use crate::outlet::Outlet;
 
 const QUEUE_BYTES: u32 = 4 << 20;
@@ -13,7 +13,6 @@ const QUEUE_BYTES: u32 = 4 << 20;
 pub struct ReviewLog {
     outlet: Outlet<Vec<u8>>,
     counts: Arc<Counts>,
-    diagnostics: Diagnostics,
 }
 
 #[derive(Default)]
@@ -27,19 +26,18 @@ struct Counts {
 }
 
 impl ReviewLog {
-    pub fn new(diagnostics: Diagnostics) -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         let counts = Arc::<Counts>::default();
         let write = {
-            let (counts, diagnostics) = (counts.clone(), diagnostics.clone());
+            let counts = counts.clone();
             move |line: Vec<u8>| match io::stdout().write_all(&line) {
                 Ok(()) => counts.written(),
-                Err(error) => counts.dropped(&diagnostics, &error.to_string()),
+                Err(error) => counts.dropped(&error.to_string()),
             }
         };
         Ok(Self {
             outlet: Outlet::new(QUEUE_BYTES, write)?,
             counts,
-            diagnostics,
         })
     }
 
@@ -48,8 +46,7 @@ impl ReviewLog {
         self.outlet.flush().await;
         let lost = self.counts.unwritten.load(Relaxed);
         if lost > 0 {
-            self.diagnostics
-                .warn(format!("{lost} log lines were dropped"));
+            diagnostics::warn(format!("{lost} log lines were dropped"));
         }
     }
 }
@@ -66,10 +63,10 @@ impl Counts {
         }
     }
 
-    fn dropped(&self, diagnostics: &Diagnostics, cause: &str) {
+    fn dropped(&self, cause: &str) {
         self.unmentioned.fetch_add(1, Relaxed);
         if !self.has_warned.swap(true, Relaxed) {
-            diagnostics.warn(format!("dropping log lines: {cause}"));
+            diagnostics::warn(format!("dropping log lines: {cause}"));
         }
     }
 }
@@ -80,7 +77,7 @@ impl Write for &ReviewLog {
         self.counts.unwritten.fetch_add(1, Relaxed);
         if !self.outlet.offer(line.to_vec(), line.len()) {
             let cause = "standard output is not read fast enough";
-            self.counts.dropped(&self.diagnostics, cause);
+            self.counts.dropped(cause);
         }
         Ok(line.len())
     }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use admission_compiler::install::Install;
 use admission_install::configuration::{Address, Configuration, Target};
-use admission_install::{endpoint, native, own};
+use admission_install::endpoint::read_ca_bundle;
+use admission_install::{native, own};
 use anyhow::{Result, bail, ensure};
 use clap::ArgGroup;
 
@@ -60,14 +61,9 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let settings = args.settings.load()?;
-    let secret = args
-        .path_secret
-        .read()
-        .await?
-        .or(args.path_secret_placeholder);
+    let secret = args.path_secret.read().await?;
     let hooks = settings.installed(&args.webhooks.named())?;
-    let mut install =
-        Install::compile(&settings, &hooks, &args.kube_version.server(args.openshift))?;
+    let install = Install::compile(&settings, &hooks, &args.kube_version.server(args.openshift))?;
     if !install.native.is_empty() {
         terminal::note(
             "Only an API server knows what its type checker refuses, and none was asked: apply this with --dry-run=server first",
@@ -75,57 +71,39 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     // The Service's namespace, and one that the settings name, are the user's: `kubectl apply` would
     // replace their labels, and `kubectl delete` would delete all that is in them.
-    let has_service = args
-        .service
-        .as_ref()
-        .is_some_and(|it| it.0 == own::NAMESPACE);
-    install
-        .objects
-        .retain(|it| it["metadata"]["name"] == own::NAMESPACE && !has_service);
+    let has_service = matches!(&args.service, Some((namespace, ..)) if namespace == own::NAMESPACE);
+    let mut objects = install.objects;
+    objects.retain(|it| it["metadata"]["name"] == own::NAMESPACE && !has_service);
+    objects.extend(install.native.into_iter().map(native::for_kubectl_apply));
+    objects.extend(install.rbac);
 
     let mut configurations = Vec::new();
-    if let Some(first) = install.webhooks.first() {
-        let address = Address {
-            target: match (args.url, args.service) {
-                (Some(base), _) => Target::Url(base),
-                (None, Some((namespace, name, port))) => Target::Service {
-                    namespace,
-                    name,
-                    port,
-                },
-                (None, None) => bail!(
-                    "{} must be called: pass --url or --service",
-                    first.hook.function()
-                ),
+    if let Some(function) = install.webhooks.first().map(|it| it.hook.function()) {
+        let target = match (args.url, args.service) {
+            (Some(base), _) => Target::Url(base),
+            (None, Some((namespace, name, port))) => Target::Service {
+                namespace,
+                name,
+                port,
             },
-            secret,
-            ca_bundle: args
-                .ca_bundle
-                .as_deref()
-                .map(endpoint::read_ca_bundle)
-                .transpose()?,
+            (None, None) => bail!("{function} must be called: pass --url or --service"),
+        };
+        let address = Address {
+            target,
+            secret: secret.or(args.path_secret_placeholder),
+            ca_bundle: args.ca_bundle.as_deref().map(read_ca_bundle).transpose()?,
         };
         for webhook in &install.webhooks {
             let mut configuration =
                 Configuration::new(webhook)?.with_address(webhook.hook, &address);
             if let Some((namespace, name)) = &args.inject_ca_from {
-                configuration.annotate(
-                    "cert-manager.io/inject-ca-from",
-                    format!("{namespace}/{name}"),
-                );
+                let certificate = format!("{namespace}/{name}");
+                configuration.annotate("cert-manager.io/inject-ca-from", certificate);
             }
             configurations.push(configuration.object);
         }
     }
-    let native = install.native.into_iter().map(native::for_kubectl_apply);
-    for object in install
-        .objects
-        .into_iter()
-        .chain(native)
-        .chain(install.rbac)
-    {
-        terminal::print_yaml(&object)?;
-    }
+    objects.iter().try_for_each(terminal::print_yaml)?;
     configurations.iter().try_for_each(terminal::print_yaml)?;
     Ok(Exit::Clean)
 }
@@ -137,9 +115,7 @@ fn parse_url(text: &str) -> Result<String> {
         url.scheme_str() == Some("https"),
         "the API server calls only https:// URLs"
     );
-    let has_user = url
-        .authority()
-        .is_some_and(|authority| authority.as_str().contains('@'));
+    let has_user = url.authority().is_some_and(|it| it.as_str().contains('@'));
     ensure!(
         !has_user && !text.contains(['?', '#']),
         "the API server takes no user, query or fragment in a URL"

@@ -89,28 +89,20 @@ struct CertificateArgs {
 pub async fn run(args: Args) -> Result<Exit> {
     let in_pod = is_set("KUBERNETES_SERVICE_HOST");
     if args.cluster.lookups().is_some() {
-        terminal::note(format_args!(
-            "Looking up nodes in {}",
-            args.cluster.connect().await?
-        ));
+        let cluster = args.cluster.connect().await?;
+        terminal::note(format_args!("Looking up nodes in {cluster}"));
     }
     let (address, drain_delay) = match in_pod {
         true => (Ipv4Addr::UNSPECIFIED, DRAIN_DELAY_IN_A_POD),
         false => (Ipv4Addr::LOCALHOST, 0),
     };
-    let CertificateArgs {
-        cert,
-        key,
-        ca_out,
-        host,
-    } = args.certificate;
     let options = Options {
         address: SocketAddr::new(args.address.unwrap_or(address.into()), args.port),
         certificate: CertificateOptions {
-            cert,
-            key,
-            ca_out,
-            host,
+            cert: args.certificate.cert,
+            key: args.certificate.key,
+            ca_out: args.certificate.ca_out,
+            host: args.certificate.host,
         },
         record: args.record,
         drain_delay: Duration::from_secs(args.drain_delay.unwrap_or(drain_delay).into()),
@@ -136,9 +128,7 @@ struct Files {
 
 impl Files {
     fn lookups(&self) -> Lookups<'_> {
-        let has_functions_access = ["KUBECONFIG_SECRET_ARN", "EKS_CLUSTER_NAME"]
-            .into_iter()
-            .any(is_set);
+        let has_functions_access = is_set("KUBECONFIG_SECRET_ARN") || is_set("EKS_CLUSTER_NAME");
         match self.cluster.lookups() {
             Some(given) => given,
             None if self.in_pod && !has_functions_access => Lookups::Kubeconfig(None, None),
@@ -170,18 +160,14 @@ impl Configuration for Files {
         // Refuses a named webhook that has nothing to do. The first policies may be registered before
         // their files have arrived, so their functions are there in any case.
         settings.installed(&self.webhooks.named())?;
-        let hooks = self
-            .webhooks
-            .hooks()
-            .into_iter()
-            .filter(|it| settings.is_enabled(it));
-        let endpoint = |hook| {
-            Ok(Endpoint::new(
-                settings.reviewer_with(hook, lookups)?,
-                PathSecrets::from_env()?,
-            ))
-        };
-        hooks.map(endpoint).collect()
+        let mut endpoints = Vec::new();
+        for hook in self.webhooks.hooks() {
+            if settings.is_enabled(hook) {
+                let reviewer = settings.reviewer_with(hook, lookups)?;
+                endpoints.push(Endpoint::new(reviewer, PathSecrets::from_env()?));
+            }
+        }
+        Ok(endpoints)
     }
 
     fn is_outdated(&self) -> bool {

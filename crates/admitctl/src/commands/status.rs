@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use admission_install::cluster::Cluster;
 use admission_install::status::{self, Row, Wanted};
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use futures_util::future::join_all;
 use serde::Serialize;
 use serde_json::json;
@@ -98,10 +98,8 @@ pub async fn run(args: Args) -> Result<Exit> {
 
 impl Report {
     async fn of(context: Option<&str>, args: &Args, wanted: &Wanted) -> Self {
-        let (mut name, hooks) = (
-            context.unwrap_or("(current)").to_owned(),
-            args.webhooks.hooks(),
-        );
+        let mut name = context.unwrap_or("(current)").to_owned();
+        let hooks = args.webhooks.hooks();
         let read = async {
             let cluster = Cluster::connect(args.kubeconfig.as_deref(), context).await?;
             name.clone_from(&cluster.name);
@@ -110,10 +108,7 @@ impl Report {
             Ok(rows)
         };
         let read = tokio::time::timeout(Duration::from_secs(args.timeout.into()), read).await;
-        let read = read
-            .ok()
-            .with_context(|| format!("no answer in {} s", args.timeout))
-            .flatten();
+        let read = read.unwrap_or_else(|_| bail!("no answer in {} s", args.timeout));
         Self {
             context: name,
             error: read.as_ref().err().map(|it| format!("{it:#}")),
@@ -137,23 +132,16 @@ impl Report {
 }
 
 fn line(context: &str, row: &Row) -> [String; 9] {
-    let digests = Vec::from_iter(
-        [&row.settings_digest, &row.policy_digest]
-            .into_iter()
-            .flatten()
-            .cloned(),
-    )
-    .join("/");
+    let digests = row.settings_digest.iter().chain(&row.policy_digest);
+    let digests = Vec::from_iter(digests.cloned()).join("/");
     let state = match (&row.differences[..], row.disabled, row.edited) {
         ([_, ..], ..) => format!("differs: {}", row.differences.join(", ")),
         (_, true, _) => "disabled".to_owned(),
         (_, _, true) => "edited".to_owned(),
         _ => "enabled".to_owned(),
     };
-    let expiry = row
-        .next_expiry
-        .as_ref()
-        .map(|it| format!("{} {}", it.expires, it.reason));
+    let expiry = row.next_expiry.as_ref();
+    let expiry = expiry.map(|it| format!("{} {}", it.expires, it.reason));
     let cells = [
         Some(context),
         Some(row.webhook),

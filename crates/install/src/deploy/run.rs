@@ -90,10 +90,9 @@ impl PolicyPlan<'_> {
         if !self.after.0.is_empty() {
             let policies = self.install.policies.iter();
             let count = policies.filter(|it| it.is_native()).count();
-            let kind = if phase == Phase::Mutate {
-                "mutating "
-            } else {
-                ""
+            let kind = match phase {
+                Phase::Mutate => "mutating ",
+                Phase::Validate => "",
             };
             let noun = if count == 1 { "policy" } else { "policies" };
             log::info!("The API server runs {count} {kind}{noun}");

@@ -66,7 +66,7 @@ async fn granted(cluster: &Cluster, roles: &[Value], name: &str, fix: &str) -> R
         }
     }
     Ok(match missing.is_empty() {
-        true => TOPIC.ok(format!("{GROUP} has the rights of {name}")),
+        true => TOPIC.ok(format!("{GROUP} has the permissions of {name}")),
         false => TOPIC.fail(format!("{GROUP} may not {}", missing.join(", ")), fix),
     })
 }

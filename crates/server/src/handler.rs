@@ -1,6 +1,5 @@
 //! Answers the probes and Prometheus, and hands every other request to its webhook.
 
-use std::io;
 use std::sync::{Arc, LazyLock};
 
 use admission_runtime::{Call, MAX_BODY_BYTES};
@@ -8,7 +7,7 @@ use http::request::Parts;
 use http::{Request, Response, StatusCode, header};
 use hyper::body::Incoming;
 
-use crate::diagnostics::Diagnostics;
+use crate::diagnostics;
 use crate::hosted::Hosted;
 use crate::intake::{Intake, PlainReply, Received};
 use crate::metrics::Metrics;
@@ -20,38 +19,22 @@ static TOO_LARGE: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; MAX_BODY_BYTES + 
 
 const FAILED: PlainReply = (StatusCode::INTERNAL_SERVER_ERROR, "internal error");
 
-pub struct Routes {
-    hosted: Arc<Hosted>,
-    metrics: Arc<Metrics>,
-    recorder: Option<Arc<Recorder>>,
-    intake: Intake,
-    diagnostics: Diagnostics,
+pub struct Handler {
+    pub hosted: Arc<Hosted>,
+    pub metrics: Arc<Metrics>,
+    pub recorder: Option<Arc<Recorder>>,
+    pub intake: Intake,
 }
 
-impl Routes {
-    pub fn new(
-        hosted: Arc<Hosted>,
-        metrics: Arc<Metrics>,
-        recorder: Option<Recorder>,
-        diagnostics: Diagnostics,
-    ) -> io::Result<Self> {
-        Ok(Self {
-            hosted,
-            metrics,
-            recorder: recorder.map(Arc::new),
-            intake: Intake::new()?,
-            diagnostics,
-        })
-    }
-
+impl Handler {
     pub async fn respond(&self, request: Request<Incoming>, is_ready: bool) -> Response<String> {
         match request.uri().path() {
             "/readyz" if !is_ready => plain((StatusCode::SERVICE_UNAVAILABLE, "draining")),
             "/healthz" | "/readyz" => plain((StatusCode::OK, "ok")),
-            "/metrics" => self
-                .metrics
-                .text()
-                .map_or_else(|_| plain(FAILED), for_prometheus),
+            "/metrics" => match self.metrics.text() {
+                Ok(text) => for_prometheus(text),
+                Err(_) => plain(FAILED),
+            },
             _ => {
                 let response = self.review(request).await.unwrap_or_else(plain);
                 if response.status() != StatusCode::OK {
@@ -74,7 +57,6 @@ impl Routes {
             return Ok(endpoint.respond(call(&head, &TOO_LARGE)).await);
         };
         let (metrics, recorder) = (self.metrics.clone(), self.recorder.clone());
-        let diagnostics = self.diagnostics.clone();
         let answered = lane.run(async move {
             let call = call(&head, &buffer.body);
             let function = endpoint.reviewer().spec().function;
@@ -87,7 +69,7 @@ impl Routes {
             if let (Some(recorder), StatusCode::OK) = (recorder, response.status())
                 && let Err(error) = recorder.save(&endpoint, &call, response.body())
             {
-                diagnostics.warn(format!("{error:#}"));
+                diagnostics::warn(format!("{error:#}"));
             }
             response
         });
