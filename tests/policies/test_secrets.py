@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from harness import MUTATIONS, POLICIES, Cluster, Stack, admitctl, objects, wait_for
+from admitctl.server import Server
+from harness import MUTATIONS, POLICIES, Cluster, Stack, admitctl, objects, path_of, wait_for
 from mutations import writing as mutating
 from policies.writing import kyverno, rule, write
 
@@ -97,3 +98,14 @@ def test_no_log_has_one_and_the_writer_gets_the_policys_message(stack, placement
     for function in (POLICIES, MUTATIONS):
         stack.functions[function].log_line(name=name)
         assert_no_value(stack.functions[function].output())
+
+
+def test_no_recording_has_one(tmp_path):
+    policies = write(tmp_path / "policies/p.yaml", LEAKS + CHANGES[:1])
+    recorded = tmp_path / "recorded"
+    with Server(tmp_path / "serve", "--policies", policies, "--record", recorded) as server:
+        assert ENCODED in json.dumps(server.review(path_of(POLICIES), objects.review(SECRET)))
+        server.review(path_of(MUTATIONS), objects.review(SECRET))
+        server.review(path_of("deployment-validate"), objects.review(objects.deployment("web")))
+        wait_for(lambda: "Reviews of Secrets are not recorded" in server.output(), "the notice")
+    assert [it.name for it in recorded.iterdir()] == ["deployment-validate"]
