@@ -75,8 +75,9 @@ def test_the_plan_says_what_changes_from_what_to_what(account):
         'set MemorySize = 512 (was "256")',
         f"update {VALIDATE}, probe it, and bring its webhook configuration up to date",
         "    code: built from .",
-        '    registration.vdeployment.kb.io.failurePolicy: "Fail" -> "Ignore"',
-        '    registration.vdeployment.kb.io.namespaceSelector.matchExpressions[0].values: + "shop"',
+        '    configuration.vdeployment.kb.io.failurePolicy: "Fail" -> "Ignore"',
+        "    configuration.vdeployment.kb.io.namespaceSelector.matchExpressions[0].values:"
+        ' + "shop"',
         "    settings.deployment-validate.requireTrue: true -> (none)",
         '    settings.exemptions: + {"namespaces":["shop"],"reason":"two\\nlines"}',
         '    settings.mode: (none) -> "warn"',

@@ -96,7 +96,7 @@ impl Plan {
             "code": function.program.as_ref().map(|_| &record["Code"]),
             "bundle": record["Bundle"],
             "settings": function.deployed_settings.as_ref().map(|it| it.slice(function.hook)),
-            "registration": function.registered.as_ref().filter(|_| function.change != Change::Nothing).map(Configuration::terms),
+            "configuration": function.registered.as_ref().filter(|_| function.change != Change::Nothing).map(Configuration::terms),
         })
     }
 
@@ -107,7 +107,7 @@ impl Plan {
             "bundle": function.bundle.as_ref().map(digest),
             // The policies' own part of the plan has theirs.
             "settings": (!function.hook.takes_policies).then(|| function.settings.slice(function.hook)),
-            "registration": (function.change != Change::Nothing).then(|| function.configuration.terms()),
+            "configuration": (function.change != Change::Nothing).then(|| function.configuration.terms()),
         })
     }
 }
