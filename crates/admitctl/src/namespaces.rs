@@ -18,33 +18,27 @@ impl Namespaces {
     }
 
     /// Asks the cluster once for each. Without an answer, a policy that needs one is not checked.
-    pub async fn labels(
-        &mut self,
-        name: Option<&str>,
-        cluster: Option<&Cluster>,
-    ) -> Option<&Labels> {
-        let name = name?;
-        if let Some(cluster) = cluster.filter(|_| !self.0.contains_key(name)) {
-            let kind = Kind {
-                is_namespaced: false,
-                ..Kind::guess("v1", "Namespace")
-            };
-            let found = cluster.get(&kind, name).await.ok().flatten();
+    pub async fn fetch(&mut self, name: Option<&str>, cluster: Option<&Cluster>) {
+        if let (Some(name), Some(cluster)) = (name, cluster)
+            && !self.0.contains_key(name)
+        {
+            let kind = Kind::guess("v1", "Namespace");
+            let found = cluster.get_in(&kind, None, name).await.ok().flatten();
             self.0
                 .insert(name.to_owned(), found.as_ref().map(labels_of));
         }
-        self.0.get(name)?.as_ref()
+    }
+
+    pub fn labels(&self, name: Option<&str>) -> Option<&Labels> {
+        self.0.get(name?)?.as_ref()
     }
 }
 
 /// With the one that the API server adds.
 pub fn labels_of(namespace: &Value) -> Labels {
     let metadata = &namespace["metadata"];
-    let written = metadata["labels"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(key, value)| (key.as_str(), value));
+    let written = metadata["labels"].as_object().into_iter().flatten();
+    let written = written.map(|(key, value)| (key.as_str(), value));
     let all = written.chain([("kubernetes.io/metadata.name", &metadata["name"])]);
     all.filter_map(|(key, value)| Some((key.to_owned(), value.as_str()?.to_owned())))
         .collect()

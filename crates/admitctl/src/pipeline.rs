@@ -5,19 +5,19 @@ mod match_rules;
 mod patching;
 mod record;
 
-use admission::{Decision, Description, Request, Reviewer, Role};
-use admission::{HostContext, Referent};
+use admission::{Decision, Description, HostContext, Referent, Request, Reviewer, Role};
 use admission_compiler::review::{self, Subject, User};
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{Hook, Lookups};
+use admission_install::cluster::Cluster;
 use admission_install::configuration::is_left_out;
 use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::Kind;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use self::defaulting::Defaulting;
 pub use self::match_rules::MatchRules;
+use crate::namespaces::Namespaces;
 use crate::report::Entry;
 
 pub struct Pipeline {
@@ -30,6 +30,8 @@ pub struct Pipeline {
     pub now: Option<Timestamp>,
     /// The CRDs that are known, for their defaults. Of two for one kind, the later counts.
     pub definitions: Vec<Definition>,
+    pub namespaces: Namespaces,
+    pub match_rules: MatchRules,
 }
 
 struct Stage {
@@ -53,7 +55,6 @@ impl Pipeline {
         hooks: &[&'static Hook],
         settings: SettingsFile,
         lookups: Lookups<'_>,
-        user: User,
         openshift: bool,
     ) -> Result<Self> {
         let stage = |&hook| {
@@ -67,22 +68,19 @@ impl Pipeline {
         let mut stages = hooks.iter().map(stage).collect::<Result<Vec<_>>>()?;
         stages.sort_by_key(|stage| stage.hook.spec.role == Role::Validate);
         Ok(Self {
+            match_rules: MatchRules(stages.iter().map(|it| it.description.clone()).collect()),
             stages,
             settings,
-            user,
+            user: User::default(),
             openshift,
             now: None,
             definitions: Vec::new(),
+            namespaces: Namespaces::default(),
         })
     }
 
-    pub fn match_rules(&self) -> MatchRules {
-        MatchRules(
-            self.stages
-                .iter()
-                .map(|stage| stage.description.clone())
-                .collect(),
-        )
+    pub fn now(&self) -> Timestamp {
+        self.now.unwrap_or_else(Timestamp::now)
     }
 
     pub fn has_policies(&self) -> bool {
@@ -105,91 +103,80 @@ impl Pipeline {
             .filter(|stage| match_rules::covers(&stage.description, kind))
     }
 
-    /// Mutates `subject`, and writes what the webhooks say into `entry`.
+    /// Mutates `subject`, and writes what the webhooks say into `entry`. A Namespace whose labels
+    /// are not known yet is read from `cluster`.
     pub async fn admit(
-        &self,
+        &mut self,
         subject: &mut Subject<'_>,
-        known: HostContext<'_>,
+        cluster: Option<&Cluster>,
+        host: HostContext<'_>,
         view: &View,
         entry: &mut Entry,
     ) -> Result<()> {
         entry.allowed = Some(true);
-        if subject
-            .namespace
-            .is_some_and(|namespace| is_left_out(namespace, self.openshift))
-        {
-            entry.exemption = Some("the registrations leave out its namespace".to_owned());
+        let namespace = subject.namespace;
+        if namespace.is_some_and(|it| is_left_out(it, self.openshift)) {
+            entry.exemption = Some("the webhook configurations leave out its namespace".to_owned());
             return Ok(());
         }
-        for Stage {
-            hook,
-            reviewer,
-            description,
-        } in self.stages_for(subject.kind)
-        {
+        let cluster = cluster.filter(|_| self.has_policies());
+        self.namespaces.fetch(namespace, cluster).await;
+        let host = HostContext {
+            namespace_labels: self.namespaces.labels(namespace),
+            ..host
+        };
+        for stage in self.stages_for(subject.kind) {
+            let (hook, now) = (stage.hook, self.now());
             let reviewer = match view {
                 View::Missing if hook.needs_cluster() => {
                     entry.leave_unchecked(
-                        "its rules need a cluster: pass --kubeconfig or --context".to_owned(),
+                        "its rules need a cluster: pass --kubeconfig or --context",
                     );
                     continue;
                 }
                 View::Snapshot(list) if hook.needs_cluster() => {
                     &self.settings.reviewer_with(hook, Lookups::Snapshot(list))?
                 }
-                _ => reviewer,
+                _ => &stage.reviewer,
             };
+            let ask = async |subject: &Subject<'_>| -> Result<Decision> {
+                let review = subject.review(&self.user, stage.description.has_side_effects);
+                let body = serde_json::to_string(&review)?;
+                let mut request = Request::parse(&body)?;
+                request.host = host;
+                Ok(review::decide(reviewer, &request, now).await)
+            };
+
             // The built-in rules know the API server's defaults. A policy expects to find them.
-            let defaulting = Defaulting {
-                role: hook.spec.role,
-                definition: self.definition_of(subject.kind),
-                user: &self.user,
-                now: self.now.unwrap_or_else(Timestamp::now),
-            };
-            let defaulted =
-                (hook.takes_policies && !known.is_audit).then(|| defaulting.apply(subject));
+            let defaulted = (hook.takes_policies && !host.is_audit)
+                .then(|| self.with_defaults(subject, hook.spec.role, now));
             let sent = defaulted.as_ref().unwrap_or(subject);
-            let mut decision = self.ask(reviewer, description, sent, known).await?;
+            let mut decision = ask(sent).await?;
             let mut changes = decision.patch.clone();
-            if known.is_audit && hook.takes_policies && hook.mutates() {
+            if host.is_audit && hook.takes_policies && hook.mutates() {
                 // The validators evaluate it as if it were made today, but its next write is an update.
                 let update = Subject {
                     object: sent.object.clone(),
                     old: Some(sent.object.clone()),
                     ..*sent
                 };
-                let mut next = self.ask(reviewer, description, &update, known).await?;
+                let mut next = ask(&update).await?;
                 changes = std::mem::take(&mut next.patch);
                 if decision.violations().next().is_none() && decision.unchecked().next().is_none() {
                     next.patch = decision.patch;
                     decision = next;
                 }
             }
+            let as_sent = |it: &Subject<'_>| self.with_defaults(it, hook.spec.role, now).object;
             match defaulted {
-                Some(sent) => {
-                    patching::apply_to_written(&decision.patch, subject, sent, &defaulting)?
-                }
+                Some(sent) => patching::apply_to_written(&decision.patch, subject, sent, as_sent)?,
                 None => patching::apply(&decision.patch, &mut subject.object)?,
             }
-            if known.is_audit {
+            if host.is_audit {
                 record::changes(&changes, hook.function(), entry);
             }
             record::verdict(&decision, hook.function(), entry)?;
         }
         Ok(())
-    }
-
-    async fn ask(
-        &self,
-        reviewer: &Reviewer,
-        description: &Description,
-        subject: &Subject<'_>,
-        known: HostContext<'_>,
-    ) -> Result<Decision> {
-        let body =
-            serde_json::to_string(&subject.review(&self.user, description.has_side_effects))?;
-        let mut request = Request::parse(&body)?;
-        request.host = known;
-        Ok(review::decide(reviewer, &request, self.now.unwrap_or_else(Timestamp::now)).await)
     }
 }

@@ -6,17 +6,20 @@ mod policy;
 mod sarif;
 mod text;
 
-use std::fmt;
+use std::{fmt, io};
 
 use admission::Origin;
+use admission_manifest::apiserver::kinds::Kind;
 use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use console::Style;
 use serde::Serialize;
 use serde_json::Value;
 
+use self::text::Text;
 use crate::Exit;
-use crate::terminal::count;
+use crate::terminal::{Stdout, count};
 
 /// Any more are shown and counted, but not kept for the end of the report.
 const MOST_PROBLEMS: usize = 10_000;
@@ -47,7 +50,7 @@ pub struct Entry {
 }
 
 /// One broken rule.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Finding {
     /// `None` for a fault that the API server finds by itself.
     pub webhook: Option<&'static str>,
@@ -82,46 +85,70 @@ pub struct Problem {
 }
 
 impl Entry {
-    /// A denial stands, whatever else could not be checked.
-    pub fn deny(&mut self, message: String) {
-        if self.allowed.replace(false).is_none() {
-            let reasons = self.messages.drain(..);
-            self.warnings
-                .extend(reasons.map(|why| format!("not checked: {why}")));
+    pub fn new(kind: &Kind, namespace: Option<&str>, name: Option<&str>) -> Self {
+        Self {
+            api_version: kind.api_version(),
+            kind: kind.name.clone(),
+            namespace: namespace.map(str::to_owned),
+            name: name.unwrap_or_default().to_owned(),
+            ..Self::default()
         }
-        self.messages.push(message);
     }
 
-    pub fn leave_unchecked(&mut self, why: String) {
+    /// A denial stands, whatever else could not be checked.
+    pub fn deny(&mut self, message: impl Into<String>) {
+        if self.allowed.replace(false).is_none() {
+            for why in std::mem::take(&mut self.messages) {
+                self.leave_unchecked(why);
+            }
+        }
+        self.messages.push(message.into());
+    }
+
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        self.warnings.push(warning.into());
+    }
+
+    pub fn leave_unchecked(&mut self, why: impl fmt::Display) {
         if self.allowed == Some(false) {
-            self.warnings.push(format!("not checked: {why}"));
+            self.warn(format!("not checked: {why}"));
         } else {
             self.allowed = None;
-            self.messages.push(why);
+            self.messages.push(why.to_string());
         }
+    }
+
+    pub fn denials(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|it| it.denies)
     }
 
     /// The warnings that say more than a finding does.
     fn other_warnings(&self) -> impl Iterator<Item = &String> {
-        self.warnings.iter().filter(|warning| {
-            !self.findings.iter().any(|finding| match finding.policy {
-                // A warning is cut short, and is on one line.
-                Some(_) => {
-                    let start = String::from_iter(
-                        finding
-                            .message
-                            .chars()
-                            .take(32)
-                            .take_while(|it| !it.is_control()),
-                    );
-                    warning.contains(&finding.rule) && warning.contains(&start)
-                }
-                None => {
-                    warning.contains(&finding.field)
-                        && (warning.contains(&finding.message) || warning.contains(&finding.fix))
-                }
-            })
-        })
+        let is_new = |warning: &&String| !self.findings.iter().any(|it| it.is_repeated_by(warning));
+        self.warnings.iter().filter(is_new)
+    }
+}
+
+impl Finding {
+    fn is_repeated_by(&self, warning: &str) -> bool {
+        let has = |text: &str| warning.contains(text);
+        // A policy's warning is cut short, and is on one line.
+        let start = self.message.chars().take(32);
+        let start = String::from_iter(start.take_while(|it| !it.is_control()));
+        match self.policy {
+            Some(_) => has(&self.rule) && has(&start),
+            None => has(&self.field) && (has(&self.message) || has(&self.fix)),
+        }
+    }
+}
+
+impl Problem {
+    pub fn new(file: Option<&str>, line: Option<usize>, message: impl fmt::Display) -> Self {
+        Self {
+            file: file.map(str::to_owned),
+            line,
+            message: message.to_string(),
+        }
     }
 }
 
@@ -136,13 +163,10 @@ impl fmt::Display for Entry {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (message, rule) = (&self.message, &self.rule);
         match &self.policy {
-            Some(Origin { file, line }) => write!(
-                f,
-                "{} (policy {}, at {file}:{line})",
-                self.message, self.rule
-            ),
-            None => write!(f, "{}: {}. Fix: {}", self.field, self.message, self.fix),
+            Some(Origin { file, line }) => write!(f, "{message} (policy {rule}, at {file}:{line})"),
+            None => write!(f, "{}: {message}. Fix: {}", self.field, self.fix),
         }
     }
 }
@@ -158,12 +182,8 @@ impl fmt::Display for Change {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}{}",
-            location(self.file.as_deref(), self.line),
-            self.message
-        )
+        let place = location(self.file.as_deref(), self.line);
+        write!(f, "{place}{}", self.message)
     }
 }
 
@@ -206,13 +226,8 @@ impl Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}: {} allowed, {} denied",
-            count(self.objects(), "object"),
-            self.allowed,
-            self.denied
-        )?;
+        let (objects, allowed) = (count(self.objects(), "object"), self.allowed);
+        write!(f, "{objects}: {allowed} allowed, {} denied", self.denied)?;
         if self.not_checked > 0 {
             write!(f, ", {} not checked", self.not_checked)?;
         }
@@ -256,40 +271,37 @@ trait Writer {
 }
 
 pub struct Report {
-    writer: Option<Box<dyn Writer>>,
+    writer: Box<dyn Writer>,
     problems: Vec<Problem>,
     pub totals: Totals,
 }
 
 impl Report {
     pub fn new(format: Format) -> Result<Self> {
-        Ok(Self::with(match format {
-            Format::Text => Box::new(text::Text::on_stdout()),
-            Format::Json => Box::new(json::Json::default()),
-            Format::Junit => Box::new(junit::Junit::new()?),
-            Format::Sarif => Box::new(sarif::Sarif::default()),
-            Format::PolicyReport => Box::new(policy::PolicyReports),
-        }))
+        Ok(match format {
+            Format::Text => Self::with(Text::new(Stdout, Style::new())),
+            Format::Json => Self::with(json::Json::default()),
+            Format::Junit => Self::with(junit::Junit::new()?),
+            Format::Sarif => Self::with(sarif::Sarif::default()),
+            Format::PolicyReport => Self::with(policy::PolicyReports),
+        })
     }
 
     /// Text on standard error, for when standard output carries something else.
     pub fn aside() -> Self {
-        Self::with(Box::new(text::Text::on_stderr()))
+        Self::with(Text::new(io::stderr(), Style::new().for_stderr()))
     }
 
     /// Only counts.
     pub fn silent() -> Self {
-        Self {
-            writer: None,
-            problems: Vec::new(),
-            totals: Totals::default(),
-        }
+        Self::with(Text::new(io::sink(), Style::new()))
     }
 
-    fn with(writer: Box<dyn Writer>) -> Self {
+    fn with(writer: impl Writer + 'static) -> Self {
         Self {
-            writer: Some(writer),
-            ..Self::silent()
+            writer: Box::new(writer),
+            problems: Vec::new(),
+            totals: Totals::default(),
         }
     }
 
@@ -300,9 +312,7 @@ impl Report {
             None => &mut self.totals.not_checked,
         } += 1;
         self.totals.would_change += usize::from(!entry.changes.is_empty());
-        self.writer
-            .as_mut()
-            .map_or(Ok(()), |writer| writer.entry(entry))
+        self.writer.entry(entry)
     }
 
     pub fn problem(&mut self, problem: Problem) {
@@ -314,9 +324,7 @@ impl Report {
     }
 
     pub fn finish(mut self) -> Result<Totals> {
-        if let Some(writer) = &mut self.writer {
-            writer.finish(&self.problems, &self.totals)?;
-        }
+        self.writer.finish(&self.problems, &self.totals)?;
         Ok(self.totals)
     }
 }

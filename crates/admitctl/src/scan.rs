@@ -23,8 +23,7 @@ use serde_json::Value;
 use self::pages::Pages;
 use self::summary::Summary;
 use self::workloads::{Owner, Workloads, merge, next_pod};
-use crate::namespaces::Namespaces;
-use crate::pipeline::{MatchRules, Pipeline, View};
+use crate::pipeline::{Pipeline, View};
 use crate::report::{Entry, Problem, Report, Totals};
 use crate::terminal;
 
@@ -48,53 +47,23 @@ pub async fn audit(
 ) -> Result<(Totals, Summary)> {
     terminal::note(format_args!("Auditing {cluster}"));
     let openshift = cluster.is_openshift().await?;
-    let pipeline = Pipeline::new(
-        hooks,
-        settings.clone(),
-        cluster.lookups(),
-        User::default(),
-        openshift,
-    )?;
-    let match_rules = pipeline.match_rules();
-    let kinds = kinds::to_audit(cluster, &match_rules, hooks, settings).await?;
+    let pipeline = Pipeline::new(hooks, settings.clone(), cluster.lookups(), openshift)?;
+    let kinds = kinds::to_audit(cluster, &pipeline.match_rules, hooks, settings).await?;
     let mut audit = Audit {
         cluster,
         namespace,
         pipeline,
-        match_rules,
         report,
         summary: Summary::default(),
-        namespaces: Namespaces::default(),
         duplicates: Duplicates::default(),
         workloads: Workloads::default(),
     };
     for kind in kinds {
-        let result = match kind {
-            Ok(kind) if namespace.is_some() && !kind.is_namespaced => Ok(()),
-            Ok(kind) if !audit.match_rules.covers(&kind) => {
-                if let Err(error) = audit.kind(&kind).await {
-                    terminal::warn(format_args!(
-                        "cannot list {}, so what they own is reported in their place: {error:#}",
-                        kind.resource
-                    ));
-                }
-                Ok(())
-            }
-            Ok(kind) => audit
-                .kind(&kind)
-                .await
-                .with_context(|| format!("cannot audit {}", kind.resource)),
-            Err(error) => Err(error),
-        };
-        if let Err(error) = result {
-            audit.report.problem(Problem {
-                file: None,
-                line: None,
-                message: format!("{error:#}"),
-            });
+        if let Err(error) = async { audit.kind(&kind?).await }.await {
+            let problem = Problem::new(None, None, format_args!("{error:#}"));
+            audit.report.problem(problem);
         }
     }
-
     for entry in audit.workloads.rest() {
         audit.summary.add(&entry);
         audit.report.add(&entry)?;
@@ -110,16 +79,31 @@ struct Audit<'a> {
     cluster: &'a Cluster,
     namespace: Option<&'a str>,
     pipeline: Pipeline,
-    match_rules: MatchRules,
     report: Report,
     summary: Summary,
-    namespaces: Namespaces,
     duplicates: Duplicates,
     workloads: Workloads,
 }
 
 impl Audit<'_> {
+    /// A kind that no webhook is for is listed only as the owner of others, so it may be missed.
     async fn kind(&mut self, kind: &Kind) -> Result<()> {
+        if self.namespace.is_some() && !kind.is_namespaced {
+            return Ok(());
+        }
+        let (listed, resource) = (self.list(kind).await, &kind.resource);
+        if let Err(error) = &listed
+            && !self.pipeline.match_rules.covers(kind)
+        {
+            terminal::warn(format_args!(
+                "cannot list {resource}, so what they own is reported in their place: {error:#}"
+            ));
+            return Ok(());
+        }
+        listed.with_context(|| format!("cannot audit {resource}"))
+    }
+
+    async fn list(&mut self, kind: &Kind) -> Result<()> {
         let mut pages = Pages::new(self.cluster, kind, self.namespace)?;
         let progress = terminal::progress_bar(&kind.resource);
         while let Some(page) = pages.next().await? {
@@ -140,11 +124,12 @@ impl Audit<'_> {
     async fn entry(&mut self, kind: &Kind, object: Value) -> Result<Option<Entry>> {
         let owner = Owner::of(kind, &object);
         let workload = Workload::named(&kind.api_version(), &kind.name)
-            .filter(|_| owner.is_none() && self.match_rules.covers(&kinds::pods()));
+            .filter(|_| owner.is_none() && self.pipeline.match_rules.covers(&kinds::pods()));
         let pod = workload.and_then(|it| Some((it, next_pod(it, &object)?)));
         let author = owner.as_ref().map(|it| it.workload);
         let mut entry = self.evaluate(kind, object, author).await?;
-        let mut has_results = self.workloads.complete(&mut entry) || self.match_rules.covers(kind);
+        let mut has_results =
+            self.workloads.complete(&mut entry) || self.pipeline.match_rules.covers(kind);
         if let Some((workload, pod)) = pod.filter(|_| !self.workloads.has_pods(&entry)) {
             let mut pod = decoded(&kinds::pods(), None, entry.namespace.as_deref(), &pod);
             run_default_plugins(&kinds::pods(), &mut pod);
@@ -170,30 +155,17 @@ impl Audit<'_> {
         mut object: Value,
         owner: Option<Workload>,
     ) -> Result<Entry> {
-        let controller = |it: Workload| User {
+        let controller = owner.map(|it| User {
             username: it.controller.to_owned(),
             groups: Vec::new(),
-        };
-        self.pipeline.user = owner
-            .map(controller)
-            .map(User::authenticated)
-            .unwrap_or_default();
-        let metadata = |key: &str| object["metadata"][key].as_str().map(str::to_owned);
-        let namespace = metadata("namespace");
-        let mut entry = Entry {
-            api_version: kind.api_version(),
-            kind: kind.name.clone(),
-            namespace: namespace.clone(),
-            name: metadata("name").unwrap_or_default(),
-            uid: metadata("uid"),
-            ..Entry::default()
-        };
-        if own::is_stored_by_us(
-            &kind.group,
-            &kind.resource,
-            namespace.as_deref(),
-            &entry.name,
-        ) {
+        });
+        self.pipeline.user = controller.map(User::authenticated).unwrap_or_default();
+        let metadata = |key: &str| object["metadata"][key].as_str();
+        let mut entry = Entry::new(kind, metadata("namespace"), metadata("name"));
+        entry.uid = metadata("uid").map(str::to_owned);
+        let namespace = entry.namespace.clone();
+        let namespace = namespace.as_deref();
+        if own::is_stored_by_us(&kind.group, &kind.resource, namespace, &entry.name) {
             entry.allowed = Some(true);
             entry.exemption = Some("it is one of lambda-admission's own objects".to_owned());
             return Ok(entry);
@@ -203,10 +175,7 @@ impl Audit<'_> {
         object["kind"] = kind.name.as_str().into();
 
         let view = self.view_for(kind, &object).await?;
-        let cluster = self.pipeline.has_policies().then_some(self.cluster);
-        let namespace_labels = self.namespaces.labels(namespace.as_deref(), cluster).await;
-        let known = HostContext {
-            namespace_labels,
+        let host = HostContext {
             is_audit: true,
             ..HostContext::default()
         };
@@ -214,10 +183,10 @@ impl Audit<'_> {
             kind,
             object,
             old: None,
-            namespace: namespace.as_deref(),
+            namespace,
         };
         self.pipeline
-            .admit(&mut subject, known, &view, &mut entry)
+            .admit(&mut subject, Some(self.cluster), host, &view, &mut entry)
             .await?;
         Ok(entry)
     }
@@ -227,14 +196,12 @@ impl Audit<'_> {
         let Some(referent) = self.pipeline.referent(kind) else {
             return Ok(View::Usual);
         };
-        let found = self
-            .cluster
-            .get(&kind_of(referent), referent_of(object, referent))
-            .await;
+        let (its_kind, name) = (kind_of(referent), referent_of(object, referent));
         self.duplicates.add(object, referent);
-        Ok(found.map_err(cause)?.map_or_else(
-            || View::Snapshot(r#"{"items": []}"#.to_owned()),
-            |_| View::Snapshot(self.duplicates.snapshot(object, referent)),
-        ))
+        let found = self.cluster.get(&its_kind, name).await.map_err(cause)?;
+        Ok(View::Snapshot(match found {
+            Some(_) => self.duplicates.snapshot(object, referent),
+            None => r#"{"items": []}"#.to_owned(),
+        }))
     }
 }

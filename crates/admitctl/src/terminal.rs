@@ -78,7 +78,7 @@ pub fn print_yaml(document: &impl serde::Serialize) -> anyhow::Result<()> {
     Ok(writeln!(Stdout, "---\n{}", to_json(document)?)?)
 }
 
-/// Writes progress or a remark.
+/// Writes progress or other news.
 pub fn note(text: impl Display) {
     diagnostic("", text);
 }

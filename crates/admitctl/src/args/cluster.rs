@@ -25,6 +25,13 @@ impl ClusterArgs {
             .then_some(Lookups::Kubeconfig(kubeconfig, context))
     }
 
+    pub async fn connect_if_asked(&self) -> Result<Option<Cluster>> {
+        match self.lookups() {
+            Some(_) => self.connect().await.map(Some),
+            None => Ok(None),
+        }
+    }
+
     pub async fn connect(&self) -> Result<Cluster> {
         Cluster::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await
     }

@@ -49,14 +49,8 @@ pub async fn run(args: Args) -> Result<Exit> {
         Report::new(args.output)?
     };
     let hooks = settings.installed(&args.webhooks.named())?;
-    let (totals, summary) = audit(
-        &cluster,
-        &settings.enforcing()?,
-        &hooks,
-        args.namespace.as_deref(),
-        report,
-    )
-    .await?;
+    let (enforcing, namespace) = (settings.enforcing()?, args.namespace.as_deref());
+    let (totals, summary) = audit(&cluster, &enforcing, &hooks, namespace, report).await?;
     // Suggestions from half an audit would look complete.
     if args.suggest_exemptions && totals.errors == 0 {
         terminal::print_yaml(&suggest::settings(&settings, summary.violators)?)?;

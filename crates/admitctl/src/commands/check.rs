@@ -14,15 +14,15 @@ use admission_install::cluster::crds;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_manifest::apiserver::schema::Schemas;
 use admission_manifest::repository::{Glob, Repository};
-use anyhow::{Result, anyhow, ensure};
+use admission_manifest::sources;
+use anyhow::{Result, bail, ensure};
 
 use self::checker::Checker;
 use self::input::Input;
-use self::objects::{Found, Key, Manifest, Sorter};
+use self::objects::{Found, Manifest, Sorter};
 use crate::args::{ClusterArgs, Selection, SettingsArgs};
-use crate::namespaces::Namespaces;
 use crate::pipeline::Pipeline;
-use crate::report::{Format, Problem, Report};
+use crate::report::{Format, Report};
 use crate::{Exit, terminal};
 
 /// Evaluate manifests as `kubectl apply` would have them evaluated, with no cluster
@@ -101,73 +101,42 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let stdin_uses = args
-        .files
-        .iter()
-        .chain(&args.old)
-        .chain(&args.lookup_from)
-        .filter(|path| *path == Path::new("-"));
-    ensure!(
-        stdin_uses.count() <= 1,
-        "standard input can be read only once"
-    );
-    let settings = args.settings.load()?;
-    let (hooks, lookups) = (
-        settings.installed(&args.webhooks.named())?,
-        args.cluster.lookups(),
-    );
-    let settings = crds::complete(settings, lookups.unwrap_or(Lookups::None)).await;
-    let mut definitions = Vec::from_iter(settings.policies().definitions());
-    let user = args.user.authenticated();
-    let mut pipeline = Pipeline::new(
-        &hooks,
-        settings,
-        lookups.unwrap_or(Lookups::None),
-        user,
-        args.openshift,
-    )?;
-    pipeline.now = args.now;
-    let cluster = match lookups {
-        Some(_) => Some(args.cluster.connect().await?),
-        None => None,
-    };
+    let paths = args.files.iter().chain(&args.old).chain(&args.lookup_from);
+    let stdin_uses = paths.filter(|path| *path == Path::new("-")).count();
+    ensure!(stdin_uses <= 1, "standard input can be read only once");
 
-    let Repository {
-        sources,
-        unrendered,
-    } = Repository::find(&args.files, &args.exclude)?;
-    let mut input = Input::new(sources, &args.stdin_name);
-    let ours = webhooks::ALL
-        .iter()
-        .filter(|hook| hook.crd.is_some())
-        .map(|hook| Kind::from(&hook.spec));
-    let (mut kinds, mut namespaces, match_rules) = (
-        Kinds::built_in(ours),
-        Namespaces::default(),
-        pipeline.match_rules(),
-    );
+    let settings = args.settings.load()?;
+    let hooks = settings.installed(&args.webhooks.named())?;
+    let lookups = args.cluster.lookups().unwrap_or(Lookups::None);
+    let settings = crds::complete(settings, lookups).await;
+    let mut definitions = Vec::from_iter(settings.policies().definitions());
+    let mut pipeline = Pipeline::new(&hooks, settings, lookups, args.openshift)?;
+    pipeline.user = args.user.authenticated();
+    pipeline.now = args.now;
+    let cluster = args.cluster.connect_if_asked().await?;
+
+    let repository = Repository::find(&args.files, &args.exclude)?;
+    let mut input = Input::new(repository.sources, &args.stdin_name);
+    let mut stand_ins = Input::new(sources(&args.lookup_from), &args.stdin_name);
+    let old = Input::new(sources(&args.old), &args.stdin_name);
+
+    let ours = webhooks::ALL.iter().filter(|hook| hook.crd.is_some());
+    let mut kinds = Kinds::built_in(ours.map(|hook| Kind::from(&hook.spec)));
+    let match_rules = pipeline.match_rules.clone();
     let mut known = KnownObjects::default();
     known.is_complete = cluster.is_none() && !args.lookup_from.is_empty();
-    let mut stand_ins = Input::new(
-        admission_manifest::sources(&args.lookup_from),
-        &args.stdin_name,
-    );
     if pipeline.has_policies() {
-        stand_ins.learn(&mut definitions, &mut namespaces, &mut known);
-        input.learn(&mut definitions, &mut namespaces, &mut known);
-        definitions
-            .iter()
-            .for_each(|it| kinds.learn(it.kind.clone()));
+        stand_ins.learn(&mut definitions, &mut pipeline.namespaces, &mut known);
+        input.learn(&mut definitions, &mut pipeline.namespaces, &mut known);
+        for definition in &definitions {
+            kinds.learn(definition.kind.clone());
+        }
         definitions.retain(|it| match_rules.covers(&it.kind) || match_rules.looks_up(&it.kind));
         pipeline.definitions = definitions;
         if let Some(cluster) = &cluster {
             // What it fails to tell is guessed, with a warning.
-            cluster
-                .kinds(|group| match_rules.has_group(group))
-                .await?
-                .into_iter()
-                .flatten()
-                .for_each(|kind| kinds.learn(kind));
+            let served = cluster.kinds(|group| match_rules.has_group(group)).await?;
+            served.into_iter().flatten().for_each(|it| kinds.learn(it));
         }
     }
     let sorter = Sorter {
@@ -175,66 +144,61 @@ pub async fn run(args: Args) -> Result<Exit> {
         match_rules,
         namespace: args.namespace,
     };
-    for manifest in stand_ins
-        .objects(sorter.clone())
-        .filter_map(|it| readable(it, "--lookup-from"))
-    {
-        let manifest = manifest?;
-        manifest.doubt.iter().for_each(terminal::warn);
-        manifest.add_to(&mut known, &manifest.object(), &pipeline);
-    }
-    let old = Input::new(admission_manifest::sources(&args.old), &args.stdin_name);
+
     let crds = Vec::from_iter(webhooks::ALL.iter().filter_map(|hook| hook.crd));
     let mut checker = Checker {
         pipeline,
         cluster,
-        namespaces,
         schemas: (!args.no_schema).then(|| Schemas::of(&crds)).transpose()?,
-        old: (!args.old.is_empty())
-            .then(|| old_objects(old.objects(sorter.clone())))
-            .transpose()?,
+        old: (!args.old.is_empty()).then(HashMap::new),
         print_mutated: args.print_mutated,
         duplicates: Duplicates::default(),
         asked_for_crds: HashSet::new(),
         known,
-        match_rules: sorter.match_rules.clone(),
     };
+    for found in stand_ins.objects(sorter.clone()) {
+        if let Some(manifest) = readable(found, "--lookup-from")? {
+            manifest.doubt.iter().for_each(terminal::warn);
+            checker.remember(&manifest, &manifest.object());
+        }
+    }
+    for found in old.objects(sorter.clone()) {
+        if let (Some(manifest), Some(old)) = (readable(found, "--old")?, &mut checker.old) {
+            old.insert(manifest.key(), manifest.object().to_string());
+        }
+    }
 
-    let mut report = if args.print_mutated {
-        Report::aside()
-    } else {
-        Report::new(args.output)?
+    let mut report = match args.print_mutated {
+        true => Report::aside(),
+        false => Report::new(args.output)?,
     };
-    let mut unjudged = unrendered.len();
-    for (folder, advice) in unrendered {
-        terminal::warn(Problem {
-            file: Some(folder.display().to_string()),
-            line: None,
-            message: advice.to_owned(),
-        });
+    let mut warned_of = repository.unrendered.len();
+    for (folder, advice) in repository.unrendered {
+        terminal::warn(format_args!("{}: {advice}", folder.display()));
     }
     for found in input.objects(sorter) {
         match found {
             Found::Manifest(manifest) => checker.check(&manifest, &mut report).await?,
             Found::Bystander(manifest) => {
-                manifest.add_to(&mut checker.known, &manifest.object(), &checker.pipeline);
+                checker.remember(&manifest, &manifest.object());
                 report.totals.skipped += 1;
             }
             Found::Problem(problem) => report.problem(problem),
             Found::Skipped(why) => {
-                unjudged += usize::from(why.is_some());
+                warned_of += usize::from(why.is_some());
                 why.into_iter().for_each(terminal::warn);
                 report.totals.skipped += 1;
             }
         }
     }
+
     let totals = report.finish()?;
     terminal::note(&totals);
     if totals.objects() + totals.errors == 0 {
         terminal::warn("nothing to check: found no object that a webhook is for");
     }
     let is_empty = totals.objects() + totals.skipped == 0;
-    if args.strict && (is_empty || unjudged + totals.not_checked > 0) {
+    if args.strict && (is_empty || warned_of + totals.not_checked > 0) {
         terminal::error(if is_empty {
             "--strict: there are no documents"
         } else {
@@ -245,18 +209,11 @@ pub async fn run(args: Args) -> Result<Exit> {
     Ok(totals.exit())
 }
 
-fn old_objects(found: impl Iterator<Item = Found>) -> Result<HashMap<Key, String>> {
-    found
-        .filter_map(|it| readable(it, "--old"))
-        .map(|it| it.map(|it| (it.key(), it.object().to_string())))
-        .collect()
-}
-
 /// An object that cannot be read would pass for one that is not there, so it stops everything.
-fn readable(found: Found, option: &str) -> Option<Result<Manifest>> {
+fn readable(found: Found, option: &str) -> Result<Option<Manifest>> {
     match found {
-        Found::Manifest(manifest) | Found::Bystander(manifest) => Some(Ok(manifest)),
-        Found::Problem(problem) => Some(Err(anyhow!("cannot use {option}: {problem}"))),
-        Found::Skipped(_) => None,
+        Found::Manifest(manifest) | Found::Bystander(manifest) => Ok(Some(manifest)),
+        Found::Problem(problem) => bail!("cannot use {option}: {problem}"),
+        Found::Skipped(_) => Ok(None),
     }
 }

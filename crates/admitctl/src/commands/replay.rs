@@ -6,14 +6,13 @@ mod difference;
 
 use std::path::PathBuf;
 
-use admission_compiler::event;
-use admission_compiler::review;
-use admission_install::endpoint::{self, Endpoints};
-use admission_manifest::{self as input, Source};
-use anyhow::{Context, Result, ensure};
-use serde_json::json;
+use admission_compiler::{event, review};
+use admission_install::endpoint::{Endpoints, read_ca_bundle};
+use admission_manifest::{Source, sources};
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
 
-use self::answerer::{Answerer, Local};
+use self::answerer::Answerer;
 use self::case::{Audience, Case};
 use crate::args::{ClusterArgs, Output, PathSecretArgs, Selection, SettingsArgs};
 use crate::terminal::{count, printable};
@@ -64,37 +63,55 @@ pub struct Args {
     cluster: ClusterArgs,
 }
 
-#[derive(Default)]
-struct Tally {
-    same: usize,
-    different: usize,
-    unexpected: usize,
-    errors: usize,
-}
-
 pub async fn run(args: Args) -> Result<Exit> {
-    let mut replay = Replay::new(&args).await?;
-    for source in input::sources(&args.files)
-        .iter()
-        .filter(|source| !event::is_companion(&source.0))
-    {
-        if let Err(error) = replay
-            .file(source)
-            .await
-            .with_context(|| format!("cannot replay {source}"))
+    let today = args.settings.load()?;
+    let proposed = args.compare.as_ref().map(|it| args.settings.load_with(it));
+    let proposed = proposed.transpose()?;
+    let sides = Vec::from_iter([&today].into_iter().chain(&proposed));
+    let audience = Audience::new(args.webhooks.hooks(), &sides);
+    let local = |settings| Answerer::local(settings, &args.cluster);
+
+    // Without a baseline, an answer is compared with the expected one.
+    let (mut baseline, mut answerer) = match (&args.url, proposed) {
+        (Some(base), _) => {
+            let ca_bundle = args.ca_bundle.as_deref().map(read_ca_bundle).transpose()?;
+            let remote = Answerer::Remote {
+                endpoints: Box::new(Endpoints::new(ca_bundle.as_deref())?),
+                base,
+                secret: args.path_secret.read().await?,
+            };
+            (None, remote)
+        }
+        (None, Some(proposed)) => (Some(local(today).await?), local(proposed).await?),
+        (None, None) => (None, local(today).await?),
+    };
+
+    let (mut same, mut different, mut unexpected, mut errors) = (0, 0, 0, 0);
+    let mut replay = async |source: &Source| -> Result<()> {
+        for case in Case::all_in(source, &audience)? {
+            let before = match &mut baseline {
+                Some(baseline) => Some(baseline.answer(&case).await?),
+                None => case.expected.clone(),
+            };
+            let after = answerer.answer(&case).await?;
+            match compare(source, &case, before.as_ref(), &after, args.output)? {
+                Some(false) => same += 1,
+                Some(true) => different += 1,
+                None => unexpected += 1,
+            }
+        }
+        Ok(())
+    };
+    for source in sources(&args.files) {
+        if !event::is_companion(&source.0)
+            && let Err(error) = replay(&source).await
         {
-            terminal::error(format_args!("{error:#}"));
-            replay.tally.errors += 1;
+            terminal::error(format_args!("cannot replay {source}: {error:#}"));
+            errors += 1;
         }
     }
-    replay.answerer.warn_of_unchecked();
 
-    let Tally {
-        same,
-        different,
-        unexpected,
-        errors,
-    } = replay.tally;
+    answerer.warn_of_unchecked();
     let reviews = same + different + unexpected;
     ensure!(
         reviews + errors > 0,
@@ -108,95 +125,35 @@ pub async fn run(args: Args) -> Result<Exit> {
     Ok(Exit::of(different, errors))
 }
 
-struct Replay<'a> {
+/// Reports on two answers to `case`, and says whether they differ.
+fn compare(
+    source: &Source,
+    case: &Case,
+    before: Option<&Value>,
+    after: &Value,
     output: Output,
-    audience: Audience,
-    /// Without one, the expected answers are the baseline.
-    baseline: Option<Answerer<'a>>,
-    answerer: Answerer<'a>,
-    tally: Tally,
-}
-
-impl<'a> Replay<'a> {
-    async fn new(args: &'a Args) -> Result<Self> {
-        let today = args.settings.load()?;
-        let proposed = args
-            .compare
-            .as_deref()
-            .map(|it| args.settings.load_with(it))
-            .transpose()?;
-        let sides = Vec::from_iter([&today].into_iter().chain(&proposed));
-        let audience = Audience::new(args.webhooks.hooks(), &sides);
-        let local = async |settings| {
-            Ok::<_, anyhow::Error>(Answerer::Local(Box::new(
-                Local::new(settings, &args.cluster).await?,
-            )))
-        };
-        let (baseline, answerer) = match (&args.url, proposed) {
-            (Some(base), _) => {
-                let ca_bundle = args
-                    .ca_bundle
-                    .as_deref()
-                    .map(endpoint::read_ca_bundle)
-                    .transpose()?;
-                let endpoints = Box::new(Endpoints::new(ca_bundle.as_deref())?);
-                (
-                    None,
-                    Answerer::Remote {
-                        endpoints,
-                        base,
-                        secret: args.path_secret.read().await?,
-                    },
-                )
-            }
-            (None, Some(proposed)) => (Some(local(today).await?), local(proposed).await?),
-            (None, None) => (None, local(today).await?),
-        };
-        Ok(Self {
-            output: args.output,
-            audience,
-            baseline,
-            answerer,
-            tally: Tally::default(),
-        })
-    }
-
-    async fn file(&mut self, source: &Source) -> Result<()> {
-        for case in Case::all_in(source, &self.audience)? {
-            let before = match &mut self.baseline {
-                Some(baseline) => Some(baseline.answer(&case).await?),
-                None => case.expected.clone(),
-            };
-            let before = before.as_ref().map(review::comparable);
-            let after = review::comparable(&self.answerer.answer(&case).await?);
-            let differs = before.as_ref().map(|before| *before != after);
-            *match differs {
-                Some(false) => &mut self.tally.same,
-                Some(true) => &mut self.tally.different,
-                None => &mut self.tally.unexpected,
-            } += 1;
-
-            let shown = |answer| difference::without_secret_values(answer, &case.review);
-            let (before, after) = (before.map(shown), shown(after));
-            let webhook = case.hook.function();
-            match self.output {
-                Output::Json => terminal::print_json(&json!({
-                    "file": source.to_string(),
-                    "webhook": webhook,
-                    "differs": differs,
-                    "before": before,
-                    "after": after,
-                }))?,
-                Output::Text if differs == Some(false) => {}
-                Output::Text => {
-                    let (change, details) = difference::describe(before.as_ref(), &after);
-                    terminal::print(printable(&format!("{source}: {webhook}: {change}")))?;
-                    for line in details {
-                        terminal::print(format_args!("  {}", printable(&line)))?;
-                    }
-                }
+) -> Result<Option<bool>> {
+    let (before, after) = (before.map(review::comparable), review::comparable(after));
+    let differs = before.as_ref().map(|before| *before != after);
+    let shown = |answer| difference::without_secret_values(answer, &case.review);
+    let (before, after) = (before.map(shown), shown(after));
+    let webhook = case.hook.function();
+    match output {
+        Output::Json => terminal::print_json(&json!({
+            "file": source.to_string(),
+            "webhook": webhook,
+            "differs": differs,
+            "before": before,
+            "after": after,
+        }))?,
+        Output::Text if differs == Some(false) => {}
+        Output::Text => {
+            let (change, details) = difference::describe(before.as_ref(), &after);
+            terminal::print(printable(&format!("{source}: {webhook}: {change}")))?;
+            for line in details {
+                terminal::print(format_args!("  {}", printable(&line)))?;
             }
         }
-        Ok(())
     }
+    Ok(differs)
 }

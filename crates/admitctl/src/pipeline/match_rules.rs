@@ -13,22 +13,16 @@ impl MatchRules {
 
     /// The place of the first webhook that is for it.
     pub fn place_of(&self, kind: &Kind) -> Option<usize> {
-        self.0
-            .iter()
-            .position(|description| covers(description, kind))
+        self.0.iter().position(|it| covers(it, kind))
     }
 
     pub fn looks_up(&self, kind: &Kind) -> bool {
-        self.0
-            .iter()
-            .flat_map(|it| &it.rbac)
-            .any(|it| it.group == kind.group && it.resource == kind.resource)
+        let mut rbac = self.0.iter().flat_map(|it| &it.rbac);
+        rbac.any(|it| it.group == kind.group && it.resource == kind.resource)
     }
 
     pub fn rules(&self) -> impl Iterator<Item = &MatchRule> {
-        self.0
-            .iter()
-            .flat_map(|description| &description.match_rules)
+        self.0.iter().flat_map(|it| &it.match_rules)
     }
 
     /// Each `[group, resource]` that a webhook is for, or looks up.
@@ -42,21 +36,19 @@ impl MatchRules {
     }
 
     pub fn has_group(&self, group: &str) -> bool {
-        self.rules()
-            .any(|rule| rule.api_groups.iter().any(|it| it == "*" || it == group))
+        self.rules().any(|rule| includes(&rule.api_groups, group))
     }
 
     /// Whether a rule spells out this kind's resource, and takes it in this very version.
     pub fn names(&self, kind: &Kind) -> bool {
-        let has_version = |rule: &&MatchRule| {
-            rule.api_versions
-                .iter()
-                .any(|it| it == "*" || *it == kind.version)
-        };
-        self.rules()
-            .filter(has_version)
-            .any(|rule| rule.resources.contains(&kind.resource))
+        self.rules().any(|rule| {
+            includes(&rule.api_versions, &kind.version) && rule.resources.contains(&kind.resource)
+        })
     }
+}
+
+fn includes(listed: &[String], name: &str) -> bool {
+    listed.iter().any(|it| it == "*" || it == name)
 }
 
 /// A policy is asked about any version, and says so itself if it cannot evaluate that one.

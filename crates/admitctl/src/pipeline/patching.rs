@@ -1,12 +1,9 @@
 //! Applies a webhook's patch to an object as its author wrote it.
 
-use admission::PatchOperation;
-use admission::Verb;
+use admission::{PatchOperation, Verb};
 use admission_compiler::review::Subject;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-
-use super::defaulting::Defaulting;
 
 pub fn apply(patch: &[PatchOperation], object: &mut Value) -> Result<()> {
     patch.iter().try_for_each(|it| perform(object, json!(it)))
@@ -18,7 +15,7 @@ pub fn apply_to_written<'a>(
     patch: &[PatchOperation],
     subject: &mut Subject<'a>,
     mut sent: Subject<'a>,
-    defaulting: &Defaulting<'_>,
+    with_defaults: impl Fn(&Subject<'_>) -> Value,
 ) -> Result<()> {
     if patch.is_empty() {
         return Ok(());
@@ -26,7 +23,7 @@ pub fn apply_to_written<'a>(
     let outcome = apply_with_needed_defaults(patch, &mut subject.object, sent.object.clone());
     apply(patch, &mut sent.object)?;
     // It cannot where the two differ in form: in a Secret's `stringData`, or a Pod's tolerations.
-    if outcome.is_err() || defaulting.apply(subject).object != defaulting.apply(&sent).object {
+    if outcome.is_err() || with_defaults(subject) != with_defaults(&sent) {
         subject.object = sent.object;
     }
     Ok(())
@@ -39,20 +36,15 @@ fn apply_with_needed_defaults(
     mut defaulted: Value,
 ) -> Result<()> {
     for operation in patch {
-        let parents = operation
-            .path
-            .match_indices('/')
-            .map(|(end, _)| &operation.path[..end]);
-        let mut needed = parents.chain((operation.verb != Verb::Add).then_some(&*operation.path));
+        let path = operation.path.as_str();
+        let parents = path.match_indices('/').map(|(end, _)| &path[..end]);
+        let mut needed = parents.chain((operation.verb != Verb::Add).then_some(path));
         if let Some(missing) = needed.find(|it| written.pointer(it).is_none_or(Value::is_null)) {
-            let verb = if written.pointer(missing).is_some() {
-                "replace"
-            } else {
-                "add"
-            };
+            let verb = written.pointer(missing).map_or("add", |_null| "replace");
+            let value = defaulted.pointer(missing);
             perform(
                 written,
-                json!({"op": verb, "path": missing, "value": defaulted.pointer(missing)}),
+                json!({"op": verb, "path": missing, "value": value}),
             )?;
         }
         perform(&mut defaulted, json!(operation))?;

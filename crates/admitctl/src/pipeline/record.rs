@@ -1,6 +1,6 @@
 //! Writes a webhook's decision into a report's entry.
 
-use admission::{Decision, PatchOperation, RuleResult, Verb};
+use admission::{Decision, PatchOperation, Verb};
 use admission_policy::HIDDEN;
 use anyhow::{Result, bail};
 use serde_json::json;
@@ -16,43 +16,36 @@ pub fn verdict(decision: &Decision, webhook: &'static str, entry: &mut Entry) ->
         bail!("{}", failure.message);
     }
     if let Some(message) = decision.message() {
-        entry.deny(message.to_owned());
+        entry.deny(message);
     }
     for (policy, why) in decision.unchecked() {
         entry.leave_unchecked(format!("{policy}: {why}"));
     }
     entry.exemption = decision.exemption.clone().or(entry.exemption.take());
     entry.warnings.extend_from_slice(&decision.warnings);
-    entry
-        .warnings
-        .extend(decision.violations().filter_map(|it| {
-            let cause = it.policy.as_ref()?.message_error.as_ref()?;
-            Some(format!(
-                "the messageExpression of {} failed: {cause}",
-                it.rule
-            ))
-        }));
-    if decision.omitted > 0 {
-        entry.warnings.push(format!(
-            "{} more violations are not listed",
-            decision.omitted
-        ));
-    }
-    let finding = |result: &RuleResult| {
-        let violation = result.violation()?;
-        let origin = violation.policy.as_ref().map(|it| it.origin.clone());
-        Some(Finding {
+    for result in &decision.results {
+        let Some(violation) = result.violation() else {
+            continue;
+        };
+        let (rule, policy) = (&result.rule, violation.policy.as_ref());
+        if let Some(cause) = policy.and_then(|it| it.message_error.as_ref()) {
+            entry.warn(format!("the messageExpression of {rule} failed: {cause}"));
+        }
+        let origin = policy.map(|it| it.origin.clone());
+        entry.findings.push(Finding {
             webhook: Some(webhook),
-            rule: result.rule.to_string(),
+            rule: rule.to_string(),
             denies: result.denies(),
             line: None,
             policy: origin.filter(|it| !it.file.is_empty()),
             field: violation.field.clone(),
             message: violation.message.clone(),
             fix: violation.fix.to_string(),
-        })
-    };
-    (entry.findings).extend(decision.results.iter().filter_map(finding));
+        });
+    }
+    if let omitted @ 1.. = decision.omitted {
+        entry.warn(format!("{omitted} more violations are not listed"));
+    }
     Ok(())
 }
 
@@ -80,11 +73,6 @@ fn field_of(pointer: &str) -> String {
         Ok(index) => format!("[{index}]"),
         Err(_) => format!(".{}", step.replace("~1", "/").replace("~0", "~")),
     };
-    pointer
-        .split('/')
-        .skip(1)
-        .map(step)
-        .collect::<String>()
-        .trim_start_matches('.')
-        .to_owned()
+    let field: String = pointer.split('/').skip(1).map(step).collect();
+    field.trim_start_matches('.').to_owned()
 }

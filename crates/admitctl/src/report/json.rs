@@ -19,11 +19,8 @@ impl Writer for Json {
     }
 
     fn finish(&mut self, problems: &[Problem], totals: &Totals) -> Result<()> {
-        let closing = format!(
-            ",\n\"errors\": {},\n\"summary\": {}}}",
-            to_json(&problems)?,
-            to_json(totals)?
-        );
+        let (problems, totals) = (to_json(&problems)?, to_json(totals)?);
+        let closing = format!(",\n\"errors\": {problems},\n\"summary\": {totals}}}");
         self.0.close(OPENING, &closing)
     }
 }

@@ -12,17 +12,9 @@ pub struct PolicyReports;
 
 impl Writer for PolicyReports {
     fn entry(&mut self, entry: &Entry) -> Result<()> {
-        let results = [verdicts(entry), changes(entry)].concat();
-        let count = |exit: &str| {
-            results
-                .iter()
-                .filter(|result| result["result"] == exit)
-                .count()
-        };
-        let summary: Value = ["pass", "fail", "warn", "error", "skip"]
-            .map(|key| (key, count(key)))
-            .into_iter()
-            .collect();
+        let results = results(entry);
+        let count = |key| (key, results.iter().filter(|it| it["result"] == key).count());
+        let summary = Value::from_iter(["pass", "fail", "warn", "error", "skip"].map(count));
         let object = json!({
             "apiVersion": entry.api_version,
             "kind": entry.kind,
@@ -50,26 +42,7 @@ impl Writer for PolicyReports {
     }
 }
 
-fn changes(entry: &Entry) -> Vec<Value> {
-    (entry.changes.iter())
-        .map(|change| {
-            json!({
-                "source": SOURCE,
-                "policy": entry.kind.to_lowercase(),
-                "rule": "would-change",
-                "result": "warn",
-                "message": change.to_string(),
-                "properties": {
-                    "webhook": change.webhook,
-                    "field": change.field,
-                    "value": change.value.to_string(),
-                },
-            })
-        })
-        .collect()
-}
-
-fn verdicts(entry: &Entry) -> Vec<Value> {
+fn results(entry: &Entry) -> Vec<Value> {
     let policy = entry.kind.to_lowercase();
     let mut results = Vec::new();
     if entry.findings.is_empty() || entry.allowed.is_none() {
@@ -96,5 +69,19 @@ fn verdicts(entry: &Entry) -> Vec<Value> {
             },
         })
     });
-    results.into_iter().chain(findings).collect()
+    let changes = entry.changes.iter().map(|change| {
+        json!({
+            "source": SOURCE,
+            "policy": policy,
+            "rule": "would-change",
+            "result": "warn",
+            "message": change.to_string(),
+            "properties": {
+                "webhook": change.webhook,
+                "field": change.field,
+                "value": change.value.to_string(),
+            },
+        })
+    });
+    results.into_iter().chain(findings).chain(changes).collect()
 }

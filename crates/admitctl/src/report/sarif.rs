@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::env;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use admission::Origin;
 use anyhow::Result;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -21,78 +23,48 @@ pub struct Sarif {
     rules: BTreeSet<String>,
 }
 
-struct Diagnostic<'a> {
-    rule: &'a str,
-    level: &'a str,
-    text: String,
-    flaw: Option<&'a Finding>,
-}
-
 impl Writer for Sarif {
     fn entry(&mut self, entry: &Entry) -> Result<()> {
-        let findings = entry.findings.iter().map(|it| Diagnostic {
-            rule: &it.rule,
-            level: if it.denies { "error" } else { "warning" },
-            text: it.to_string(),
-            flaw: Some(it),
-        });
-        let diagnostic = |rule, level, text| Diagnostic {
-            rule,
-            level,
-            text,
-            flaw: None,
-        };
-        let warnings = entry
-            .other_warnings()
-            .map(|it| diagnostic("warning", "warning", it.clone()));
-        let changes = entry
-            .changes
-            .iter()
-            .map(|it| diagnostic("would-change", "note", it.to_string()));
-        let unchecked = entry
-            .allowed
-            .is_none()
-            .then(|| diagnostic("not-checked", "note", entry.messages.join("; ")));
-
-        let mut seen = HashMap::<_, usize>::new();
-        for Diagnostic {
-            rule,
-            level,
-            text,
-            flaw,
-        } in findings.chain(warnings).chain(changes).chain(unchecked)
-        {
+        let mut seen = HashMap::<String, usize>::new();
+        let mut add = |rule: &str, level: &str, text: &dyn Display, finding: Option<&Finding>| {
             self.rules.insert(rule.to_owned());
-            let mut location = physical(
-                entry.file.as_deref(),
-                flaw.and_then(|it| it.line).or(entry.line),
-            );
+            let line = finding.and_then(|it| it.line).or(entry.line);
+            let mut location = physical(entry.file.as_deref(), line);
+            let object = entry.to_string();
+
             // It has no line and no message, so that an edit nearby does not open a new alert.
-            let identity = json!([
-                location["physicalLocation"]["artifactLocation"],
-                entry.to_string(),
-                rule,
-                flaw.map(|it| &it.field)
-            ]);
+            let file = &location["physicalLocation"]["artifactLocation"];
+            let identity = json!([file, object, rule, finding.map(|it| &it.field)]);
             let digest = hex::encode(&Sha256::digest(identity.to_string())[..16]);
-            let repeat = *seen
-                .entry(digest.clone())
-                .and_modify(|count| *count += 1)
-                .or_insert(1);
+            let repeat = seen.entry(digest.clone()).or_default();
+            *repeat += 1;
+
             location["logicalLocations"] =
-                json!([{"fullyQualifiedName": entry.to_string(), "kind": "resource"}]);
+                json!([{"fullyQualifiedName": object, "kind": "resource"}]);
             let mut result = json!({
                 "ruleId": rule,
                 "level": level,
-                "message": message(&format!("{entry}: {text}")),
+                "message": message(&format!("{object}: {text}")),
                 "locations": [location],
                 "partialFingerprints": {"admitctl/v1": format!("{digest}:{repeat}")},
             });
-            if let Some(origin) = flaw.and_then(|it| it.policy.as_ref()) {
-                result["relatedLocations"] =
-                    json!([physical(Some(&origin.file), Some(origin.line))]);
+            if let Some(Origin { file, line }) = finding.and_then(|it| it.policy.as_ref()) {
+                result["relatedLocations"] = json!([physical(Some(file), Some(*line))]);
             }
-            self.results.push(OPENING, &result)?;
+            self.results.push(OPENING, &result)
+        };
+        for finding in &entry.findings {
+            let level = if finding.denies { "error" } else { "warning" };
+            add(&finding.rule, level, finding, Some(finding))?;
+        }
+        for warning in entry.other_warnings() {
+            add("warning", "warning", warning, None)?;
+        }
+        for change in &entry.changes {
+            add("would-change", "note", change, None)?;
+        }
+        if entry.allowed.is_none() {
+            add("not-checked", "note", &entry.messages.join("; "), None)?;
         }
         Ok(())
     }
@@ -113,10 +85,8 @@ impl Writer for Sarif {
             "toolExecutionNotifications": notifications,
         });
         let (tool, invocation) = (to_json(&tool)?, to_json(&invocation)?);
-        self.results.close(
-            OPENING,
-            &format!(",\n\"tool\": {tool},\n\"invocations\": [{invocation}]}}]}}"),
-        )
+        let closing = format!(",\n\"tool\": {tool},\n\"invocations\": [{invocation}]}}]}}");
+        self.results.close(OPENING, &closing)
     }
 }
 
@@ -151,14 +121,10 @@ fn uri_of(file: &str) -> String {
     let path = from_root(file.as_ref()).unwrap_or_else(|| file.into());
     let file = path.to_string_lossy();
     let scheme = if file.starts_with('/') { "file://" } else { "" };
-    file.trim_start_matches("./")
-        .bytes()
-        .fold(scheme.to_owned(), |mut uri, byte| {
-            if byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte) {
-                uri.push(byte.into());
-            } else {
-                uri += &format!("%{byte:02X}");
-            }
-            uri
-        })
+    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    let path: String = file.trim_start_matches("./").bytes().map(encode).collect();
+    format!("{scheme}{path}")
 }

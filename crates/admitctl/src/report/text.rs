@@ -1,86 +1,56 @@
 //! For people. An object with nothing to say about it takes no line.
 
-use std::io::{self, Write};
+use std::io::Write;
 
 use anyhow::Result;
 use console::Style;
 
 use super::{Entry, Writer, location};
-use crate::terminal::{Stdout, printable};
+use crate::terminal::printable;
 
-pub struct Text {
-    out: Box<dyn Write>,
+pub struct Text<W> {
+    out: W,
     style: Style,
 }
 
-impl Text {
-    pub fn on_stdout() -> Self {
-        Self {
-            out: Box::new(Stdout),
-            style: Style::new().bold(),
-        }
+impl<W: Write> Text<W> {
+    pub fn new(out: W, style: Style) -> Self {
+        Self { out, style }
     }
 
-    pub fn on_stderr() -> Self {
-        Self {
-            out: Box::new(io::stderr()),
-            style: Style::new().bold().for_stderr(),
-        }
-    }
-
-    fn heading(&self, entry: &Entry, line: Option<usize>, label: &str) -> String {
-        let style = self.style.clone();
-        let style = if label == "denied" {
-            style.red()
-        } else {
-            style.yellow()
+    /// Such as `app.yaml:12: denied: Pod shop/web: MESSAGE`.
+    fn line(&self, entry: &Entry, line: Option<usize>, label: &str, message: &str) -> String {
+        let label = match label {
+            "denied" => self.style.clone().bold().red().apply_to(label),
+            _ => self.style.clone().bold().yellow().apply_to(label),
         };
-        let place = location(entry.file.as_deref(), line);
-        format!(
-            "{}{}: {}",
-            printable(&place),
-            style.apply_to(label),
-            printable(&entry.to_string())
-        )
+        let (place, object) = (location(entry.file.as_deref(), line), entry.to_string());
+        let [place, object, message] = [&place, &object, message].map(printable);
+        format!("{place}{label}: {object}: {message}\n")
     }
 }
 
-impl Writer for Text {
+impl<W: Write> Writer for Text<W> {
     fn entry(&mut self, entry: &Entry) -> Result<()> {
         let mut text = String::new();
         for finding in &entry.findings {
             let label = if finding.denies { "denied" } else { "warning" };
+            text += &self.line(entry, finding.line, label, &finding.message);
             let (topic, place) = match &finding.policy {
-                Some(origin) => (
-                    "policy:",
-                    format!("{} ({}:{})", finding.rule, origin.file, origin.line),
-                ),
+                Some(origin) => ("policy:", format!("{} ({origin})", finding.rule)),
                 None => ("field:", finding.field.clone()),
             };
-            let (heading, width) = (self.heading(entry, finding.line, label), topic.len());
-            let [message, place, fix] =
-                [&finding.message, &place, &finding.fix].map(|it| printable(it));
-            text += &format!(
-                "{heading}: {message}\n  {topic} {place}\n  {:width$} {fix}\n",
-                "fix:"
-            );
+            let (place, fix, width) = (printable(&place), printable(&finding.fix), topic.len());
+            text += &format!("  {topic} {place}\n  {:width$} {fix}\n", "fix:");
         }
-        let reasons = entry.messages.iter().filter(|_| entry.allowed.is_none());
-        let diagnostics = (entry.other_warnings().map(|warning| ("warning", warning)))
-            .chain(reasons.map(|reason| ("not checked", reason)));
-        for (label, diagnostic) in diagnostics {
-            text += &format!(
-                "{}: {}\n",
-                self.heading(entry, entry.line, label),
-                printable(diagnostic)
-            );
+        for warning in entry.other_warnings() {
+            text += &self.line(entry, entry.line, "warning", warning);
+        }
+        for reason in entry.messages.iter().filter(|_| entry.allowed.is_none()) {
+            text += &self.line(entry, entry.line, "not checked", reason);
         }
         for change in &entry.changes {
-            text += &format!(
-                "{}: {}\n",
-                self.heading(entry, entry.line, "would change"),
-                printable(&change.to_string())
-            );
+            text += &self.line(entry, entry.line, "would change", &change.to_string());
         }
         Ok(self.out.write_all(text.as_bytes())?)
     }

@@ -24,29 +24,20 @@ pub async fn to_audit(
     hooks: &[&Hook],
     settings: &SettingsFile,
 ) -> Result<Vec<Result<Kind>>> {
-    let (served, failures): (Vec<_>, Vec<_>) = cluster
-        .kinds(|group| match_rules.has_group(group))
-        .await?
-        .into_iter()
-        .partition(Result::is_ok);
-    let mut kinds = Vec::from_iter(
-        served
-            .into_iter()
-            .flatten()
-            .filter(|kind| match_rules.covers(kind)),
-    );
+    let served = cluster.kinds(|group| match_rules.has_group(group)).await?;
+    let (served, failures): (Vec<_>, Vec<_>) = served.into_iter().partition(Result::is_ok);
+    let mut kinds = Vec::from_iter(served.into_iter().flatten());
+    kinds.retain(|kind| match_rules.covers(kind));
     note_absent(&kinds, match_rules, hooks);
 
     // No wildcard covers them, so an audit need not be allowed to read them.
-    let excluded = BTreeSet::from_iter(
-        Phase::ALL
-            .into_iter()
-            .flat_map(|it| &settings.policies().set(it).policies)
-            .flat_map(|policy| {
-                let [_, only_by_wildcard] = policy.sensitive_resources();
-                only_by_wildcard
-            }),
-    );
+    let mut excluded = BTreeSet::new();
+    for phase in Phase::ALL {
+        for policy in &settings.policies().set(phase).policies {
+            let [_, only_by_wildcard] = policy.sensitive_resources();
+            excluded.extend(only_by_wildcard);
+        }
+    }
     let mut seen = HashSet::new();
     kinds.sort_by_key(|kind| (!match_rules.names(kind), match_rules.place_of(kind)));
     kinds.retain(|kind| match_rules.names(kind) || !excluded.contains(kind.resource.as_str()));
@@ -71,22 +62,17 @@ fn with_owners_after_dependents(mut kinds: Vec<Kind>) -> Vec<Kind> {
 }
 
 fn note_absent(served: &[Kind], match_rules: &MatchRules, hooks: &[&Hook]) {
-    let named = match_rules.rules().filter(|rule| {
-        rule.operations
-            .iter()
-            .any(|it| ["*", "CREATE", "UPDATE"].contains(&it.as_str()))
-    });
-    let plain = named
-        .flat_map(|rule| &rule.resources)
-        .filter(|it| !it.contains(['*', '/']));
-    for resource in
-        BTreeSet::from_iter(plain.filter(|&it| !served.iter().any(|kind| kind.resource == *it)))
-    {
-        match hooks.iter().find(|hook| hook.spec.resource == resource) {
-            Some(hook) => {
-                terminal::note(format_args!("This cluster has no {} CRD", hook.spec.kind))
-            }
-            None => terminal::note(format_args!("This cluster has no {resource} to list")),
-        }
+    let is_write = |operation: &String| ["*", "CREATE", "UPDATE"].contains(&operation.as_str());
+    let rules = match_rules
+        .rules()
+        .filter(|it| it.operations.iter().any(is_write));
+    let mut absent = BTreeSet::from_iter(rules.flat_map(|rule| &rule.resources));
+    absent
+        .retain(|&it| !it.contains(['*', '/']) && !served.iter().any(|kind| kind.resource == *it));
+    for resource in absent {
+        terminal::note(match hooks.iter().find(|it| it.spec.resource == resource) {
+            Some(hook) => format!("This cluster has no {} CRD", hook.spec.kind),
+            None => format!("This cluster has no {resource} to list"),
+        });
     }
 }

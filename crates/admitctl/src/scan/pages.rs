@@ -20,10 +20,8 @@ pub struct Page {
 
 impl Page {
     pub fn remaining(&self) -> u64 {
-        self.metadata
-            .remaining_item_count
-            .unwrap_or_default()
-            .unsigned_abs()
+        let count = self.metadata.remaining_item_count;
+        count.unwrap_or_default().unsigned_abs()
     }
 }
 
@@ -50,17 +48,11 @@ impl Pages {
     pub async fn next(&mut self) -> Result<Option<Page>> {
         while let Some(params) = self.next.take() {
             let after = |list: &ListMeta| {
-                let token = list
-                    .continue_
-                    .as_deref()
-                    .filter(|token| !token.is_empty())?;
+                let token = list.continue_.as_deref().filter(|it| !it.is_empty())?;
                 Some(params.clone().continue_token(token))
             };
-            match self
-                .client
-                .request::<Page>(self.request.list(&params)?)
-                .await
-            {
+            let request = self.request.list(&params)?;
+            match self.client.request::<Page>(request).await {
                 Ok(page) => {
                     self.next = after(&page.metadata);
                     return Ok(Some(page));
@@ -68,11 +60,8 @@ impl Pages {
                 // A slow reader outlives the list's snapshot, and is offered a newer one's rest.
                 Err(kube::Error::Api(status)) if status.code == 410 => {
                     self.next = status.metadata.as_ref().and_then(after);
-                    ensure!(
-                        self.next.as_ref().is_some_and(|next| *next != params),
-                        "{}",
-                        status.message
-                    );
+                    let can_go_on = self.next.as_ref().is_some_and(|next| *next != params);
+                    ensure!(can_go_on, "{}", status.message);
                     terminal::warn("the list has expired, so its rest is read from a later moment");
                 }
                 Err(error) => return Err(cause(error)),

@@ -27,12 +27,10 @@ struct Breach {
 
 impl Violators {
     pub fn add(&mut self, entry: &Entry) {
-        // What a lookup finds wrong is mended by deleting the object.
+        // What a lookup finds wrong is fixed by deleting the object.
         for hook in webhooks::ALL.iter().filter(|hook| !hook.needs_cluster()) {
-            let denials = entry
-                .findings
-                .iter()
-                .filter(|it| it.denies && it.webhook == Some(hook.function()));
+            let webhook = Some(hook.function());
+            let denials = entry.denials().filter(|it| it.webhook == webhook);
             let breach = Breach {
                 webhooks: [hook.function()],
                 kinds: hook.takes_policies.then(|| [entry.kind.clone()]),
@@ -49,15 +47,10 @@ impl Violators {
 /// `current`, with the exemptions added.
 pub fn settings(current: &SettingsFile, violators: Violators) -> Result<Value> {
     let mut document = current.document().clone();
-    let mut exemptions = document["exemptions"]
-        .as_array()
-        .cloned()
-        .unwrap_or_default();
-    for (breach, names) in violators.0 {
-        let (globs, names): (Vec<_>, Vec<_>) = names
-            .into_iter()
-            .partition(|name| name.contains(['*', '?']));
-        for name in globs {
+    let written = document["exemptions"].as_array();
+    let mut exemptions = written.cloned().unwrap_or_default();
+    for (breach, mut names) in violators.0 {
+        for name in names.extract_if(.., |it| it.contains(['*', '?'])) {
             terminal::warn(format_args!(
                 "{name:?} is not exempted: as a glob, it would cover other objects too"
             ));

@@ -15,15 +15,9 @@ pub struct Summary {
 impl Summary {
     pub fn add(&mut self, entry: &Entry) {
         let namespace = entry.namespace.as_deref().unwrap_or("(cluster)");
-        let denials = || entry.findings.iter().filter(|finding| finding.denies);
-        for rule in denials()
-            .map(|finding| &finding.rule)
-            .collect::<BTreeSet<_>>()
-        {
-            *self
-                .objects
-                .entry((namespace.to_owned(), rule.clone()))
-                .or_default() += 1;
+        for rule in BTreeSet::from_iter(entry.denials().map(|it| &it.rule)) {
+            let key = (printable(namespace).into_owned(), rule.clone());
+            *self.objects.entry(key).or_default() += 1;
         }
         self.violators.add(entry);
     }
@@ -32,26 +26,17 @@ impl Summary {
         if self.objects.is_empty() {
             return;
         }
-        let heading = ("NAMESPACE".to_owned(), "RULE".to_owned());
-        let labels = || self.objects.keys().chain([&heading]);
-        let left = labels()
-            .map(|(namespace, _)| namespace.len())
-            .max()
-            .unwrap_or_default();
-        let middle = labels()
-            .map(|(_, rule)| rule.len())
-            .max()
-            .unwrap_or_default();
+        let (mut left, mut middle) = ("NAMESPACE".len(), "RULE".len());
+        for (namespace, rule) in self.objects.keys() {
+            (left, middle) = (left.max(namespace.len()), middle.max(rule.len()));
+        }
         note("");
-        note(format_args!(
+        note(format!(
             "{:left$}  {:middle$}  OBJECTS",
-            heading.0, heading.1
+            "NAMESPACE", "RULE"
         ));
         for ((namespace, rule), objects) in &self.objects {
-            note(format_args!(
-                "{:left$}  {rule:middle$}  {objects:>7}",
-                printable(namespace)
-            ));
+            note(format!("{namespace:left$}  {rule:middle$}  {objects:>7}"));
         }
         note("");
     }

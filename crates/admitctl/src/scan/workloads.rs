@@ -80,7 +80,7 @@ pub fn merge(entry: &mut Entry, mut dependent: Entry) {
         let mut known = entry.findings.iter();
         !known.any(|it| (it.webhook, &it.rule) == (new.webhook, &new.rule))
     });
-    let is_newly_denied = dependent.findings.iter().any(|it| it.denies);
+    let is_newly_denied = dependent.denials().next().is_some();
     for message in dependent.messages {
         match dependent.allowed {
             None if !entry.messages.contains(&message) => entry.leave_unchecked(message),

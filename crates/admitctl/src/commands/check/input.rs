@@ -1,7 +1,8 @@
 //! Reads the files, a little ahead of whoever evaluates them: that takes about as long.
 
+use std::panic::resume_unwind;
 use std::sync::{Arc, mpsc};
-use std::{iter, panic, thread};
+use std::{iter, mem, thread};
 
 use admission::KnownObjects;
 use admission_manifest::apiserver::custom::Definition;
@@ -30,23 +31,15 @@ struct File {
 
 impl Input {
     pub fn new(sources: Vec<Source>, stdin_name: &str) -> Self {
-        let name_of = |source: &Source| {
-            if source.is_stdin() {
-                stdin_name.into()
-            } else {
-                source.to_string().into()
-            }
+        let file = |source: Source| File {
+            name: match source.is_stdin() {
+                true => stdin_name.into(),
+                false => source.to_string().into(),
+            },
+            source,
+            kept: None,
         };
-        Self(
-            sources
-                .into_iter()
-                .map(|source| File {
-                    name: name_of(&source),
-                    source,
-                    kept: None,
-                })
-                .collect(),
-        )
+        Self(sources.into_iter().map(file).collect())
     }
 
     /// Looks for CRDs and Namespaces first, so that the order of the files does not matter.
@@ -58,15 +51,12 @@ impl Input {
     ) {
         for File { source, kept, .. } in &mut self.0 {
             let text = source.read();
-            let may_teach = |text: &&String| {
-                text.contains("Namespace") || text.contains("CustomResourceDefinition")
+            let copy = match &text {
+                Ok(it) if it.contains("Namespace") || it.contains("CustomResourceDefinition") => {
+                    it.clone()
+                }
+                _ => String::new(),
             };
-            let copy = text
-                .as_ref()
-                .ok()
-                .filter(may_teach)
-                .cloned()
-                .unwrap_or_default();
             *kept = Some(text).filter(|_| source.is_stdin() || !source.0.is_file());
             for (node, _) in parse(copy, Dialect::Kubectl).flatten().flat_map(unlisted) {
                 if node.text_at(&["kind"]) == Some("CustomResourceDefinition")
@@ -86,62 +76,45 @@ impl Input {
     pub fn objects(self, sorter: Sorter) -> impl Iterator<Item = Found> {
         let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
         let parser = thread::spawn(move || {
-            let mut found = self
-                .0
-                .into_iter()
-                .flat_map(|file| file.objects(&sorter))
-                .peekable();
-            while found.peek().is_some() {
-                let (mut batch, mut values) = (Vec::new(), 0);
-                while let Some(one) = found.next_if(|_| values < VALUES_PER_BATCH) {
-                    values += one.size();
-                    batch.push(one);
+            let (mut batch, mut values) = (Vec::new(), 0);
+            let mut hand_over = |found: Found| {
+                values += found.size();
+                batch.push(found);
+                if values < VALUES_PER_BATCH {
+                    return Ok(());
                 }
-                if sender.send(batch).is_err() {
-                    break;
-                }
+                values = 0;
+                sender.send(mem::take(&mut batch))
+            };
+            for file in self.0 {
+                file.read(&sorter, &mut hand_over)?;
             }
+            sender.send(batch)
         });
         // A parser that died must not look like the end of the files.
-        let ending = iter::once_with(|| {
-            parser
-                .join()
-                .unwrap_or_else(|cause| panic::resume_unwind(cause))
-        });
-        batches
-            .into_iter()
-            .flatten()
-            .chain(ending.filter_map(|()| None))
+        let ending = iter::once_with(|| parser.join().unwrap_or_else(|it| resume_unwind(it)));
+        let found = batches.into_iter().flatten();
+        found.chain(ending.filter_map(|_| None))
     }
 }
 
 impl File {
-    fn objects(self, sorter: &Sorter) -> Box<dyn Iterator<Item = Found> + '_> {
-        let Self { name, source, kept } = self;
-        let problem = |name: &str, line, message| -> Box<dyn Iterator<Item = Found>> {
-            Box::new(iter::once(Found::Problem(Problem {
-                file: Some(name.to_owned()),
-                line,
-                message,
-            })))
+    /// Stops when `emit` fails.
+    fn read<E>(
+        self,
+        sorter: &Sorter,
+        mut emit: impl FnMut(Found) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let problem = |line, message| Found::Problem(Problem::new(Some(&self.name), line, message));
+        let text = match self.kept.unwrap_or_else(|| self.source.read()) {
+            Ok(text) => text,
+            Err(error) => return emit(problem(None, error.root_cause().to_string())),
         };
-        match kept.unwrap_or_else(|| source.read()) {
-            Err(error) => problem(&name, None, error.root_cause().to_string()),
-            Ok(text) => {
-                Box::new(
-                    parse(text, Dialect::Kubectl).flat_map(move |document| match document {
-                        Err(error) => problem(&name, Some(error.line), error.message),
-                        Ok(node) => {
-                            let name = name.clone();
-                            Box::new(
-                                unlisted(node)
-                                    .map(move |(node, types)| sorter.sort(&name, node, &types)),
-                            ) as Box<dyn Iterator<Item = Found>>
-                        }
-                    }),
-                )
-            }
-        }
+        parse(text, Dialect::Kubectl).try_for_each(|document| match document {
+            Ok(node) => unlisted(node)
+                .try_for_each(|(node, types)| emit(sorter.sort(&self.name, node, &types))),
+            Err(error) => emit(problem(Some(error.line), error.message)),
+        })
     }
 }
 

@@ -3,18 +3,17 @@
 use std::iter;
 use std::sync::Arc;
 
-use admission::KnownObjects;
 use admission_manifest::Node;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
-use admission_manifest::apiserver::{creation, defaults};
-use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::pipeline::{MatchRules, Pipeline};
+use crate::pipeline::MatchRules;
 use crate::report::{Entry, Problem};
 
-/// With this, judging one object stays well within the memory that `check` promises.
+/// With this, evaluating one object stays well within the memory that `check` promises.
 pub const MOST_VALUES: usize = 100_000;
+
+const ADD_THE_CRD: &str = "add its CRD to the input, or pass --context";
 
 pub enum Found {
     Manifest(Manifest),
@@ -72,34 +71,16 @@ impl Manifest {
         object
     }
 
-    /// Makes `object`, which is this one as it would be stored, known to later lookups.
-    pub fn add_to(&self, known: &mut KnownObjects, object: &Value, pipeline: &Pipeline) {
-        let (kind, namespace) = (&self.kind, self.namespace.as_deref());
-        let mut object = defaults::decoded(kind, pipeline.definition_of(kind), namespace, object);
-        if !creation::is_stored(&object) {
-            let now = pipeline.now.unwrap_or_else(Timestamp::now);
-            creation::add_system_fields(kind, &mut object, now);
-        }
-        known.insert(&kind.group, &kind.resource, &object);
-    }
-
     pub fn entry(&self) -> Entry {
-        let guess = || {
-            format!(
-                "guessed that its resource is {}, in a namespace: add its CRD to the input, or pass --context",
-                self.kind.resource
-            )
-        };
-        Entry {
-            file: Some(self.file.to_string()),
-            line: Some(self.node.line),
-            api_version: self.kind.api_version(),
-            kind: self.kind.name.clone(),
-            namespace: self.namespace.clone(),
-            name: any_name(&self.node).unwrap_or_default().to_owned(),
-            warnings: Vec::from_iter((self.is_guess && self.doubt.is_none()).then(guess)),
-            ..Entry::default()
+        let mut entry = Entry::new(&self.kind, self.namespace.as_deref(), any_name(&self.node));
+        (entry.file, entry.line) = (Some(self.file.to_string()), Some(self.node.line));
+        if self.is_guess && self.doubt.is_none() {
+            let resource = &self.kind.resource;
+            entry.warn(format!(
+                "guessed that its resource is {resource}, in a namespace: {ADD_THE_CRD}"
+            ));
         }
+        entry
     }
 }
 
@@ -122,19 +103,12 @@ pub fn unlisted(document: Node) -> impl Iterator<Item = (Node, Types)> {
             } else {
                 own
             };
-            let (Some(kind), Some(items)) = (
-                types[1].strip_suffix("List"),
-                node.get("items").and_then(Node::items),
-            ) else {
+            let items = node.get("items").and_then(Node::items);
+            let (Some(kind), Some(items)) = (types[1].strip_suffix("List"), items) else {
                 return Some((node, types));
             };
             let implied = Arc::new([types[0].clone(), kind.to_owned()]);
-            pending.extend(
-                items
-                    .iter()
-                    .rev()
-                    .map(|item| (item.clone(), implied.clone())),
-            );
+            pending.extend(items.iter().rev().map(|it| (it.clone(), implied.clone())));
         }
     })
 }
@@ -149,54 +123,46 @@ pub struct Sorter {
 
 /// Why a document is not evaluated.
 enum NotEvaluated {
-    NotOurs,
     Warning(String),
     Error(usize, String),
 }
 
 impl Sorter {
-    pub fn sort(&self, file: &Arc<str>, node: Node, [version, name]: &Types) -> Found {
-        let diagnostic = |line, message| Problem {
-            file: Some(file.to_string()),
-            line: Some(line),
-            message,
+    pub fn sort(&self, file: &Arc<str>, node: Node, types: &Types) -> Found {
+        let problem = |line, message| Problem::new(Some(file), Some(line), message);
+        let line = node.line;
+        self.try_sort(file, node, types)
+            .unwrap_or_else(|why| match why {
+                NotEvaluated::Warning(message) => Found::Skipped(Some(problem(line, message))),
+                NotEvaluated::Error(line, message) => Found::Problem(problem(line, message)),
+            })
+    }
+
+    fn try_sort(&self, file: &Arc<str>, node: Node, types: &Types) -> Result<Found, NotEvaluated> {
+        let [version, name] = types;
+        let known = self.kinds.find(version, name);
+        let (kind, doubt) = match known {
+            Some(kind) => (kind.clone(), None),
+            None => self.guess(&node, version, name)?,
         };
-        let known = self.kinds.find(version, name).cloned();
-        let is_guess = known.is_none();
-        let kind = known.map_or_else(|| self.guess(&node, version, name), |it| Ok((it, None)));
-        let vetted = kind.and_then(|(kind, doubt)| {
-            let is_wanted = doubt.is_some() || self.match_rules.covers(&kind);
-            if !is_wanted && !self.match_rules.looks_up(&kind) {
-                return Err(NotEvaluated::NotOurs);
-            }
-            vet(&kind, &node).map(|()| (kind, doubt, is_wanted))
-        });
-        match vetted {
-            Ok((kind, doubt, is_wanted)) => {
-                let namespace = node
-                    .text_at(&["metadata", "namespace"])
-                    .unwrap_or(&self.namespace);
-                let namespace = kind.is_namespaced.then(|| namespace.to_owned());
-                let found = if is_wanted {
-                    Found::Manifest
-                } else {
-                    Found::Bystander
-                };
-                found(Manifest {
-                    kind,
-                    node,
-                    namespace,
-                    file: file.clone(),
-                    is_guess,
-                    doubt,
-                })
-            }
-            Err(NotEvaluated::NotOurs) => Found::Skipped(None),
-            Err(NotEvaluated::Warning(message)) => {
-                Found::Skipped(Some(diagnostic(node.line, message)))
-            }
-            Err(NotEvaluated::Error(line, message)) => Found::Problem(diagnostic(line, message)),
-        }
+        let found = if doubt.is_some() || self.match_rules.covers(&kind) {
+            Found::Manifest
+        } else if self.match_rules.looks_up(&kind) {
+            Found::Bystander
+        } else {
+            return Ok(Found::Skipped(None));
+        };
+        vet(&kind, &node)?;
+        let written = node.text_at(&["metadata", "namespace"]);
+        let namespace = written.unwrap_or(&self.namespace);
+        Ok(found(Manifest {
+            namespace: kind.is_namespaced.then(|| namespace.to_owned()),
+            kind,
+            node,
+            file: file.clone(),
+            is_guess: known.is_none(),
+            doubt,
+        }))
     }
 
     /// Its kind is not known. If that may be a typo, it must not pass in silence. Nor may a wrong
@@ -210,25 +176,17 @@ impl Sorter {
         let error = |message: &str| Err(NotEvaluated::Error(node.line, message.to_owned()));
         let warning = |message: &str| Err(NotEvaluated::Warning(message.to_owned()));
         let namesake = self.kinds.namesake(name);
-        let is_in_our_group = || {
-            !version.is_empty()
-                && self
-                    .match_rules
-                    .has_group(&Kind::guess(version, name).group)
-        };
-        if node
-            .items()
-            .unwrap_or_default()
-            .iter()
-            .any(|item| item.get("apiVersion").is_some())
-        {
+        let group = Kind::guess(version, name).group;
+        let is_in_our_group = !version.is_empty() && self.match_rules.has_group(&group);
+        let items = node.items().unwrap_or_default();
+        if items.iter().any(|item| item.get("apiVersion").is_some()) {
             return error("kubectl takes no bare array of objects: make it the items of a List");
         }
         if let Some(misspelling) = self.kinds.misspelling(version, name, &node.keys()) {
             return error(&misspelling);
         }
         match (version, name) {
-            (_, "") if is_in_our_group() => error(&format!("this {version} object has no kind")),
+            (_, "") if is_in_our_group => error(&format!("this {version} object has no kind")),
             (_, "") => warning("skipped a document that has no kind"),
             ("", _) if namesake.is_some_and(|it| self.match_rules.covers(it)) => {
                 error(&format!("this {name} has no apiVersion"))
@@ -249,14 +207,11 @@ impl Sorter {
                 ))
             }
             _ => {
-                let (kind, others) =
-                    self.kinds
-                        .guess(version, name, self.match_rules.named_resources());
+                let named = self.match_rules.named_resources();
+                let (kind, others) = self.kinds.guess(version, name, named);
                 let doubt = (!others.is_empty()).then(|| {
-                    format!(
-                        "the resource of a {name} may be {}, which a policy names: add its CRD to the input, or pass --context",
-                        Vec::from_iter(others).join(" or ")
-                    )
+                    let others = Vec::from_iter(others).join(" or ");
+                    format!("the resource of a {name} may be {others}, which a policy names: {ADD_THE_CRD}")
                 });
                 Ok((kind, doubt))
             }
@@ -274,10 +229,8 @@ impl Sorter {
 
 fn vet(kind: &Kind, node: &Node) -> Result<(), NotEvaluated> {
     let error = |problem: String| {
-        Err(NotEvaluated::Error(
-            node.line,
-            format!("this {} {problem}", kind.name),
-        ))
+        let message = format!("this {} {problem}", kind.name);
+        Err(NotEvaluated::Error(node.line, message))
     };
     if node.size() > MOST_VALUES {
         return error(format!("has more than the limit of {MOST_VALUES} values"));

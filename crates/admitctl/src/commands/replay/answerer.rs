@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use admission::{Request, Reviewer};
-use admission_compiler::event;
-use admission_compiler::review;
+use admission::{Request, Reviewer, WebhookEntry};
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{self, Lookups};
+use admission_compiler::{event, review};
 use admission_install::cluster::Cluster;
 use admission_install::configuration::url_of;
 use admission_install::endpoint::Endpoints;
@@ -39,6 +38,25 @@ pub struct Local {
 }
 
 impl Answerer<'_> {
+    pub async fn local(settings: SettingsFile, cluster: &ClusterArgs) -> Result<Self> {
+        let lookups = cluster.lookups().unwrap_or(Lookups::None);
+        let mut reviewers = BTreeMap::new();
+        for hook in webhooks::ALL.iter() {
+            reviewers.insert(hook.function(), settings.reviewer_with(hook, lookups)?);
+        }
+        Ok(Self::Local(Box::new(Local {
+            reviewers,
+            has_lookups: cluster.lookups().is_some(),
+            cluster: match settings.policies().is_empty() {
+                true => None,
+                false => cluster.connect_if_asked().await?,
+            },
+            namespaces: Namespaces::default(),
+            unchecked: BTreeMap::new(),
+            settings,
+        })))
+    }
+
     pub async fn answer(&mut self, case: &Case) -> Result<Value> {
         // The verdict is the same, and a replay must take no claims in a live cluster.
         let mut review = case.review.clone();
@@ -53,12 +71,8 @@ impl Answerer<'_> {
                 secret,
             } => {
                 let entry_path = case.entry_path.as_deref().unwrap_or_default();
-                endpoints
-                    .post(
-                        &url_of(base, &case.hook.spec, entry_path, secret.as_deref()),
-                        &review,
-                    )
-                    .await
+                let url = url_of(base, &case.hook.spec, entry_path, secret.as_deref());
+                endpoints.post(&url, &review).await
             }
         }
     }
@@ -66,37 +80,14 @@ impl Answerer<'_> {
     pub fn warn_of_unchecked(&self) {
         if let Self::Local(local) = self {
             for ((policy, why), &reviews) in &local.unchecked {
-                terminal::warn(format_args!(
-                    "{policy} was not checked in {}: {why}",
-                    count(reviews, "review")
-                ));
+                let reviews = count(reviews, "review");
+                terminal::warn(format_args!("{policy} was not checked in {reviews}: {why}"));
             }
         }
     }
 }
 
 impl Local {
-    pub async fn new(settings: SettingsFile, cluster: &ClusterArgs) -> Result<Self> {
-        let lookups = cluster.lookups();
-        let build = |hook: &'static webhooks::Hook| {
-            Ok((
-                hook.function(),
-                settings.reviewer_with(hook, lookups.unwrap_or(Lookups::None))?,
-            ))
-        };
-        Ok(Self {
-            reviewers: webhooks::ALL.iter().map(build).collect::<Result<_>>()?,
-            has_lookups: lookups.is_some(),
-            cluster: match lookups {
-                Some(_) if !settings.policies().is_empty() => Some(cluster.connect().await?),
-                _ => None,
-            },
-            namespaces: Namespaces::default(),
-            unchecked: BTreeMap::new(),
-            settings,
-        })
-    }
-
     async fn answer(&mut self, case: &Case, review: &Value) -> Result<Value> {
         let (hook, asked) = (case.hook, &review["request"]);
         if !self.settings.is_enabled(hook) {
@@ -121,24 +112,20 @@ impl Local {
         };
         let body = review.to_string();
         let mut request = Request::parse(&body)?;
-        let entry_path = case
-            .entry_path
-            .as_deref()
-            .map(admission::WebhookEntry::split_path);
+        let entry_path = case.entry_path.as_deref().map(WebhookEntry::split_path);
         if let Some((id, disabled_policies, _)) = &entry_path {
             request.host.entry_id = Some(id);
             request.host.disabled_policies = disabled_policies;
         }
-        request.host.namespace_labels = self
-            .namespaces
-            .labels(asked["namespace"].as_str(), self.cluster.as_ref())
+        let namespace = asked["namespace"].as_str();
+        self.namespaces
+            .fetch(namespace, self.cluster.as_ref())
             .await;
+        request.host.namespace_labels = self.namespaces.labels(namespace);
         let decision = review::decide(reviewer, &request, jiff::Timestamp::now()).await;
         for (policy, why) in decision.unchecked() {
-            *self
-                .unchecked
-                .entry((policy.to_owned(), why.to_owned()))
-                .or_default() += 1;
+            let key = (policy.to_owned(), why.to_owned());
+            *self.unchecked.entry(key).or_default() += 1;
         }
         Ok(serde_json::from_str(&decision.to_review(request.uid()))?)
     }

@@ -5,11 +5,9 @@ use std::path::Path;
 use admission::Role;
 use admission_compiler::event;
 use admission_compiler::settings::SettingsFile;
-use admission_compiler::webhooks;
-use admission_compiler::webhooks::{Hook, Phase};
-use admission_manifest as input;
-use admission_manifest::{Dialect, Source};
-use anyhow::{Result, ensure};
+use admission_compiler::webhooks::{self, Hook, Phase};
+use admission_manifest::{Dialect, Source, documents};
+use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
 pub struct Case {
@@ -56,7 +54,7 @@ impl Case {
         let snapshot = companion(event::CLUSTER)?.map(|list| list.to_string());
 
         let mut cases = Vec::new();
-        for document in input::documents(&source.read()?)? {
+        for document in documents(&source.read()?)? {
             let (review, path) = event::unwrap(document)?;
             let expected = saved
                 .clone()
@@ -70,21 +68,17 @@ impl Case {
             if is_for_policies && !hooks.iter().any(|hook| hook.takes_policies) {
                 hooks.extend(&audience.for_policies);
             }
-            ensure!(
-                !hooks.is_empty() || path.is_none(),
-                "its rawPath is no webhook's path"
-            );
-            ensure!(
-                !hooks.is_empty(),
-                "no webhook is for its kind, {}",
-                review["request"]["kind"]["kind"]
-            );
+            if hooks.is_empty() {
+                ensure!(path.is_none(), "its rawPath is no webhook's path");
+                let kind = &review["request"]["kind"]["kind"];
+                bail!("no webhook is for its kind, {kind}");
+            }
             hooks.retain(|hook| audience.selected.contains(hook));
             ensure!(
                 expected.is_none() || audience.is_comparing || hooks.len() < 2,
                 "its expected answer could be that of more than one webhook: pass --webhook"
             );
-            // Other policies have other routes.
+            // Other policies have other webhook entries.
             let entry_path = path
                 .as_deref()
                 .filter(|_| !audience.is_comparing)

@@ -30,32 +30,20 @@ pub fn without_secret_values(mut answer: Value, review: &Value) -> Value {
 /// A headline such as `allow -> deny`, and the fields that differ as `-` and `+` lines.
 pub fn describe(before: Option<&Value>, after: &Value) -> (String, Vec<String>) {
     let Some(before) = before else {
-        let message = after["status"]["message"].as_str();
-        return (
-            verdict(after).to_owned(),
-            message.map(str::to_owned).into_iter().collect(),
-        );
+        let message = after["status"]["message"].as_str().map(str::to_owned);
+        return (verdict(after).to_owned(), Vec::from_iter(message));
     };
     let headline = match (verdict(before), verdict(after)) {
         (before, after) if before == after => format!("still {after}, with another answer"),
         (before, after) => format!("{before} -> {after}"),
     };
-    let fields: BTreeSet<_> = [before, after]
-        .into_iter()
-        .filter_map(Value::as_object)
-        .flat_map(|answer| answer.keys())
-        .collect();
+    let answers = [before, after].into_iter().filter_map(Value::as_object);
+    let mut fields = BTreeSet::from_iter(answers.flat_map(|answer| answer.keys()));
+    fields.retain(|&field| field != "allowed" && before[field] != after[field]);
     let mut lines = Vec::new();
-    for field in fields
-        .into_iter()
-        .filter(|&field| field != "allowed" && before[field] != after[field])
-    {
+    for field in fields {
         for (sign, answer) in [('-', before), ('+', after)] {
-            lines.extend(
-                answer
-                    .get(field)
-                    .map(|value| format!("{sign} {field}: {value}")),
-            );
+            lines.extend(answer.get(field).map(|it| format!("{sign} {field}: {it}")));
         }
     }
     (headline, lines)
