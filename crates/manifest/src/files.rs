@@ -57,18 +57,12 @@ impl Source {
     /// The file's only document, or null when it has none.
     pub fn document(&self, dialect: Dialect) -> Result<Value> {
         let read = || {
-            let mut documents =
-                super::parse(self.read()?, dialect).collect::<Result<Vec<_>, _>>()?;
-            if documents.len() > 1 {
-                bail!(
-                    "it holds {} documents, where one is expected",
-                    documents.len()
-                );
+            let nodes = super::parse(self.read()?, dialect).collect::<Result<Vec<_>, _>>()?;
+            match nodes.len() {
+                0 => Ok(Value::Null),
+                1 => Ok(nodes[0].to_value()),
+                count => bail!("it holds {count} documents, where one is expected"),
             }
-            Ok(documents
-                .pop()
-                .map(|node| node.to_value())
-                .unwrap_or_default())
         };
         read().with_context(|| format!("cannot read {self}"))
     }
@@ -102,12 +96,8 @@ fn is_kyverno_test(path: &Path) -> bool {
 /// listed is given as a source, so that reading it names the cause.
 pub fn walk(paths: &[PathBuf], is_wanted: impl Fn(&Path, bool) -> bool) -> Vec<Source> {
     let identity = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let mut seen = HashSet::<_>::from_iter(
-        paths
-            .iter()
-            .filter(|it| !it.is_dir())
-            .map(|it| identity(it)),
-    );
+    let files = paths.iter().filter(|it| !it.is_dir());
+    let mut seen: HashSet<_> = files.map(|it| identity(it)).collect();
     let (mut found, mut named) = (Vec::new(), HashSet::new());
     for path in paths.iter().filter(|path| named.insert(identity(path))) {
         if !path.is_dir() {
@@ -122,20 +112,17 @@ pub fn walk(paths: &[PathBuf], is_wanted: impl Fn(&Path, bool) -> bool) -> Vec<S
             (entry.depth() == 0 || is_wanted(entry.path(), entry.file_type().is_dir()))
                 && seen.insert(identity(entry.path()))
         });
-        found.extend(entries.filter_map(|entry| {
+        for entry in entries {
             match entry {
-                Ok(entry) => entry
-                    .file_type()
-                    .is_file()
-                    .then(|| Source(entry.into_path())),
-                Err(error) => {
+                Ok(entry) if entry.file_type().is_file() => found.push(Source(entry.into_path())),
+                Err(error) if error.loop_ancestor().is_none() => {
                     let path = error.path().unwrap_or(path);
-                    let leads_nowhere =
-                        error.loop_ancestor().is_some() || path.is_symlink() && !path.exists();
-                    (!leads_nowhere).then(|| Source(path.to_owned()))
+                    let is_broken_link = path.is_symlink() && !path.exists();
+                    found.extend((!is_broken_link).then(|| Source(path.to_owned())));
                 }
+                _ => {}
             }
-        }));
+        }
     }
     found
 }

@@ -46,17 +46,12 @@ impl Builder<'_> {
             });
             Content::Mapping(entries.collect::<Result<_, _>>()?)
         } else if let Some(items) = raw.items() {
-            Content::Sequence(
-                items
-                    .into_iter()
-                    .map(|it| self.node(it, depth + 1))
-                    .collect::<Result<_, _>>()?,
-            )
+            let items = items.into_iter().map(|it| self.node(it, depth + 1));
+            Content::Sequence(items.collect::<Result<_, _>>()?)
+        } else if let Some(text) = raw.string() {
+            Content::Scalar(text.into())
         } else {
-            Content::Scalar(
-                raw.string()
-                    .map_or_else(|| scalar::resolve(raw.text(), self.dialect), Into::into),
-            )
+            Content::Scalar(scalar::resolve(raw.text(), self.dialect))
         };
         Ok(Node::new(line, content))
     }

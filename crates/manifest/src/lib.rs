@@ -45,13 +45,10 @@ impl Dialect {
         line: usize,
         earlier: &mut HashSet<String>,
     ) -> Result<(), ParseError> {
-        if self == Self::Settings && !earlier.insert(key.to_owned()) {
-            return Err(ParseError::at(
-                line,
-                format!("the key {key:?} is given twice"),
-            ));
-        }
-        Ok(())
+        let is_accepted = self == Self::Kubectl || earlier.insert(key.to_owned());
+        limits::ensure(is_accepted, line, || {
+            format!("the key {key:?} is given twice")
+        })
     }
 }
 

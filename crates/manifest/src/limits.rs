@@ -49,7 +49,8 @@ pub fn check_depth(depth: usize, line: usize) -> Result<(), ParseError> {
     })
 }
 
-fn ensure(holds: bool, line: usize, message: impl Fn() -> String) -> Result<(), ParseError> {
+/// Fails with `message` unless the condition holds.
+pub fn ensure(holds: bool, line: usize, message: impl Fn() -> String) -> Result<(), ParseError> {
     holds
         .then_some(())
         .ok_or_else(|| ParseError::at(line, message()))

@@ -88,27 +88,23 @@ struct Patches {
 impl Patches {
     /// One that cannot be read names no patches, so they are checked, and nothing passes unseen.
     fn look_above(&mut self, file: &Path) {
-        for folder in file
-            .ancestors()
-            .skip(1)
-            .take_while(|it| self.searched.insert(it.to_path_buf()))
-        {
-            let texts = KUSTOMIZATIONS
-                .iter()
-                .filter_map(|name| Source(folder.join(name)).read().ok());
-            for kustomization in texts
-                .flat_map(|text| parse(text, Dialect::Kubectl))
+        for folder in file.ancestors().skip(1) {
+            if !self.searched.insert(folder.to_owned()) {
+                return;
+            }
+            let texts = KUSTOMIZATIONS.map(|name| Source(folder.join(name)).read().ok());
+            let documents = texts
+                .into_iter()
                 .flatten()
-            {
-                let entries = PATCH_LISTS
-                    .iter()
-                    .filter_map(|key| kustomization.get(key).and_then(Node::items));
-                let names = entries
-                    .flatten()
-                    .filter_map(|it| it.as_str().or(it.text_at(&["path"])));
-                let patches = names.filter_map(|name| folder.join(name).canonicalize().ok());
-                self.owners
-                    .extend(patches.map(|patch| (patch, folder.to_owned())));
+                .flat_map(|it| parse(it, Dialect::Kubectl));
+            for kustomization in documents.flatten() {
+                let lists = PATCH_LISTS.map(|key| kustomization.get(key).and_then(Node::items));
+                for entry in lists.into_iter().flatten().flatten() {
+                    let name = entry.as_str().or(entry.text_at(&["path"]));
+                    if let Some(Ok(patch)) = name.map(|it| folder.join(it).canonicalize()) {
+                        self.owners.insert(patch, folder.to_owned());
+                    }
+                }
             }
         }
     }

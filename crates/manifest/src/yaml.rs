@@ -15,7 +15,7 @@ use crate::{Dialect, ParseError, scalar};
 type Parsed<T> = Result<T, ParseError>;
 
 /// kubectl takes `\'` in double quotes, and libyaml does not. With this escape put between the two,
-/// both do. Any other scalar gets it as text, and [`unmarked`] takes either form out again.
+/// both do. Any other scalar gets it as text, and [`Builder::scalar`] takes either form out again.
 const MARK: (&str, char) = ("U0010FFFD", '\u{10FFFD}');
 
 /// The documents of `text` that are not empty, up to the first error.
@@ -54,12 +54,10 @@ pub fn load(
         is_marked: marked.is_some(),
     };
     let mut documents = Vec::new();
-    while let Some(document) = builder.document().transpose() {
-        let is_last = document.is_err();
+    while !matches!(documents.last(), Some(Err(_)))
+        && let Some(document) = builder.document().transpose()
+    {
         documents.push(document);
-        if is_last {
-            break;
-        }
     }
     documents
 }
@@ -88,10 +86,6 @@ struct Builder<'a, R> {
     line: usize,
     values: usize,
     is_marked: bool,
-}
-
-fn unmarked(scalar: &str) -> String {
-    scalar.replace(MARK.0, "").replace(MARK.1, "")
 }
 
 impl<R: BufRead> Builder<'_, R> {
@@ -126,11 +120,8 @@ impl<R: BufRead> Builder<'_, R> {
                 .filter(|_| is_unclosed)
                 .or(error.problem_mark());
             let line = mark.map_or(self.line, |mark| self.first_line + mark.line as usize);
-            let context = error
-                .context()
-                .map(|it| format!(" {it}"))
-                .unwrap_or_default();
-            ParseError::at(line, format!("{}{context}", error.problem()))
+            let words = [error.problem()].into_iter().chain(error.context());
+            ParseError::at(line, Vec::from_iter(words).join(" "))
         })?;
         self.line = self.first_line + event.start_mark.line as usize;
         Ok(event.data)
@@ -148,18 +139,7 @@ impl<R: BufRead> Builder<'_, R> {
                 value,
                 style,
                 ..
-            } => (
-                Content::Scalar(self.value_of(
-                    if self.is_marked {
-                        unmarked(&value)
-                    } else {
-                        value
-                    },
-                    style,
-                    tag.as_deref(),
-                )),
-                anchor,
-            ),
+            } => (self.scalar(value, style, tag.as_deref()), anchor),
             EventData::SequenceStart { anchor, .. } => (self.sequence(depth)?, anchor),
             EventData::MappingStart { anchor, .. } => (self.mapping(depth)?, anchor),
             _ => return Ok(None),
@@ -174,16 +154,12 @@ impl<R: BufRead> Builder<'_, R> {
     }
 
     fn alias(&mut self, anchor: &str, depth: usize) -> Parsed<Node> {
-        let unknown = || {
-            ParseError::at(
-                self.line,
-                format!("the alias *{anchor} names no value that ends before it"),
-            )
+        let Some(node) = self.anchors.get(anchor).cloned() else {
+            let problem = format!("the alias *{anchor} names no value that ends before it");
+            return Err(ParseError::at(self.line, problem));
         };
-        let node = self.anchors.get(anchor).ok_or_else(unknown)?;
         limits::check_depth(depth + node.depth as usize, self.line)?;
-        self.budget.count_alias(node, self.line)?;
-        let node = node.clone();
+        self.budget.count_alias(&node, self.line)?;
         self.count(node.size())?;
         Ok(node)
     }
@@ -229,18 +205,20 @@ impl<R: BufRead> Builder<'_, R> {
         Ok(Content::Mapping(entries.into()))
     }
 
-    fn value_of(&self, text: String, style: ScalarStyle, tag: Option<&str>) -> Value {
+    fn scalar(&self, mut text: String, style: ScalarStyle, tag: Option<&str>) -> Content {
+        if self.is_marked {
+            text = text.replace(MARK.0, "").replace(MARK.1, "");
+        }
         let is_text = match tag {
             Some(tag) => tag
                 .strip_prefix("tag:yaml.org,2002:")
                 .is_none_or(|suffix| suffix == "str"),
             None => style != ScalarStyle::Plain,
         };
-        if is_text {
-            text.into()
-        } else {
-            scalar::resolve(&text, self.dialect)
-        }
+        Content::Scalar(match is_text {
+            true => text.into(),
+            false => scalar::resolve(&text, self.dialect),
+        })
     }
 }
 
@@ -249,10 +227,8 @@ fn merge(entries: &mut Vec<(String, Node)>, merged: &Node) -> Parsed<()> {
     let sources = merged.items().unwrap_or(std::slice::from_ref(merged));
     for source in sources.iter().rev() {
         let Content::Mapping(more) = &source.content else {
-            return Err(ParseError::at(
-                merged.line,
-                "`<<` takes a mapping, or a list of mappings",
-            ));
+            let problem = "`<<` takes a mapping, or a list of mappings";
+            return Err(ParseError::at(merged.line, problem));
         };
         entries.extend(more.iter().cloned());
     }

@@ -59,18 +59,13 @@ pub(crate) fn differs_at(old: &Value<'_>, new: &Value<'_>, depth: usize) -> bool
         _ if is_untouched(old, new) => false,
         _ if depth == DEEPEST => true,
         (Value::Map(old), Value::Map(new)) => {
+            let mut pairs = old.iter().zip(new.iter());
             old.len() != new.len()
-                || old
-                    .iter()
-                    .zip(new.iter())
-                    .any(|(old, new)| differ(&old.0, &new.0) || differ(&old.1, &new.1))
+                || pairs.any(|(old, new)| differ(&old.0, &new.0) || differ(&old.1, &new.1))
         }
         (Value::List(old), Value::List(new)) => {
-            old.len() != new.len()
-                || old
-                    .iter()
-                    .zip(new.iter())
-                    .any(|(old, new)| differ(old, new))
+            let mut pairs = old.iter().zip(new.iter());
+            old.len() != new.len() || pairs.any(|(old, new)| differ(old, new))
         }
         _ => true,
     }
@@ -128,12 +123,10 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Schema>) -> Result<()>> Walk<
             let path = Path::Member(path, key);
             match old.member(key) {
                 Some(old) if is_untouched(old, value) => {}
-                Some(old) => self.values(
-                    old,
-                    value,
-                    schema.member(key).unwrap_or(&Schema::Any),
-                    &path,
-                )?,
+                Some(old) => {
+                    let schema = schema.member(key).unwrap_or(&Schema::Any);
+                    self.values(old, value, schema, &path)?;
+                }
                 None => (self.report)(Verb::Add, &path, value, schema.member(key))?,
             }
         }
@@ -172,16 +165,12 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Schema>) -> Result<()>> Walk<
                 let has_moved = last_in_old
                     .get(&new_ids[to])
                     .is_some_and(|&place| !differs_at(&old[place], &new[to], 0));
-                (self.report)(
-                    Verb::Add,
-                    &path,
-                    &new[to],
-                    Some(if has_moved {
-                        &Schema::Any
-                    } else {
-                        schema.item()
-                    }),
-                )?;
+                let schema = if has_moved {
+                    &Schema::Any
+                } else {
+                    schema.item()
+                };
+                (self.report)(Verb::Add, &path, &new[to], Some(schema))?;
                 to += 1;
             } else {
                 self.remove(&path)?;

@@ -13,6 +13,11 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 #[error("{0}")]
 pub struct Error(pub(crate) String);
 
+/// Fails with a problem that is not at any one field.
+pub(crate) fn fail<T>(problem: impl Display) -> Result<T> {
+    Err(Error(problem.to_string()))
+}
+
 impl From<admission_value::Error> for Error {
     fn from(error: admission_value::Error) -> Self {
         Self(error.to_string())

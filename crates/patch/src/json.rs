@@ -4,7 +4,7 @@ use admission_value::Value;
 use admission_value::memory::{self, Reservation};
 use serde_json::Value as Json;
 
-use crate::error::{Error, Result};
+use crate::error::{Result, fail};
 
 /// The limit of a request's body. A value that shares its parts can be far larger than its memory.
 const MOST_BYTES: usize = 3 << 20;
@@ -25,10 +25,10 @@ impl Budget {
     pub fn admit<'a>(&mut self, value: &Value<'a>, depth: usize) -> Result<Value<'a>> {
         let depth = descend(depth)?;
         let size = 2 + value.as_str().map_or(0, str::len);
-        self.0 = self
-            .0
-            .checked_sub(size)
-            .ok_or_else(|| Error(format!("it adds more than {} MiB", MOST_BYTES >> 20)))?;
+        if size > self.0 {
+            return fail(format!("it adds more than {} MiB", MOST_BYTES >> 20));
+        }
+        self.0 -= size;
         memory::ensure_room(copy_size(value))?;
         Ok(match value {
             Value::Null | Value::Bool(_) | Value::Int(_) | Value::String(_) => value.clone(),
@@ -46,22 +46,12 @@ impl Budget {
             Value::Map(entries) => {
                 let entry = |(key, value): &(Value<'a>, Value<'a>)| match key {
                     Value::String(_) => Ok((self.admit(key, 0)?, self.admit(value, depth)?)),
-                    _ => Err(Error(format!(
-                        "a key must be a string, not {}",
-                        key.type_name()
-                    ))),
+                    _ => fail(format!("a key must be a string, not {}", key.type_name())),
                 };
                 Value::map(entries.iter().map(entry).collect::<Result<_>>()?)
             }
-            _ => match value.as_json_string() {
-                Some(text) => self.admit(&text.into(), 0)?,
-                None => {
-                    return Err(Error(format!(
-                        "JSON cannot hold this {}",
-                        value.type_name()
-                    )));
-                }
-            },
+            _ if let Some(text) = value.as_json_string() => self.admit(&text.into(), 0)?,
+            _ => return fail(format!("JSON cannot hold this {}", value.type_name())),
         })
     }
 }
@@ -123,7 +113,8 @@ pub(crate) fn members<'v, 'a>(
 }
 
 pub(crate) fn descend(depth: usize) -> Result<usize> {
-    (depth < DEEPEST)
-        .then_some(depth + 1)
-        .ok_or_else(|| Error(format!("a value is nested more than {DEEPEST} levels deep")))
+    match depth < DEEPEST {
+        true => Ok(depth + 1),
+        false => fail(format!("a value is nested more than {DEEPEST} levels deep")),
+    }
 }

@@ -57,20 +57,19 @@ impl Atomics {
     ) -> Result<Value<'a>> {
         ensure_type(new, schema, path)?;
         memory::ensure_room(old.map_or(0, copy_size))?;
-        match (new, schema) {
-            (
-                _,
-                Schema::List(_)
+        let is_atomic = matches!(
+            schema,
+            Schema::List(_)
                 | Schema::Map {
-                    is_atomic: true, ..
-                },
-            ) => {
-                match self {
-                    Self::Refuse => Err(path
-                        .error("may not mutate atomic arrays, maps or structs: use a JSONPatch")),
-                    Self::Replace => ensure_decodes(new, schema, path).map(|()| new.clone()),
+                    is_atomic: true,
+                    ..
                 }
+        );
+        match (new, schema) {
+            _ if is_atomic && self == Self::Refuse => {
+                Err(path.error("may not mutate atomic arrays, maps or structs: use a JSONPatch"))
             }
+            _ if is_atomic => ensure_decodes(new, schema, path).map(|()| new.clone()),
             (Value::List(new), Schema::Set(_) | Schema::Keyed(..)) => match old {
                 Some(Value::List(old)) => self.merge_lists(old, new, schema, path),
                 _ => self.merge_lists(&[], new, schema, path),
@@ -137,21 +136,16 @@ impl Atomics {
             place.inspect(|&place| partners[place].push(item));
         }
         let merged = |place: usize| {
-            // Of an item that the object has twice, neither counts.
-            let partner = partners[place]
-                .first()
-                .copied()
-                .filter(|_| partners[place].len() == 1);
-            match schema {
-                Schema::Set(_) => {
-                    ensure_decodes(&new[place], schema.item(), path).map(|()| new[place].clone())
+            let (item, its_schema) = (&new[place], schema.item());
+            match (schema, &partners[place][..]) {
+                (Schema::Set(_), _) => {
+                    ensure_decodes(item, its_schema, path).map(|()| item.clone())
                 }
-                _ => self.merge(
-                    partner,
-                    &new[place],
-                    schema.item(),
-                    &Path::Item(path, place),
-                ),
+                (_, &[partner]) => {
+                    self.merge(Some(partner), item, its_schema, &Path::Item(path, place))
+                }
+                // Of an item that the object has twice, neither counts.
+                _ => self.merge(None, item, its_schema, &Path::Item(path, place)),
             }
         };
 

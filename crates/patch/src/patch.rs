@@ -6,7 +6,7 @@ use std::time::Instant;
 use admission::quote;
 use admission_value::{Value, memory};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, fail};
 use crate::json::{Budget, copy_size, descend, to_json};
 
 const MISSING: &str = "doc is missing path";
@@ -32,31 +32,26 @@ fn apply_all<'a>(
     deadline: Instant,
 ) -> Result<Value<'a>> {
     let Value::List(operations) = operations else {
-        return Err(Error(format!(
-            "expected a list of JSONPatch, got {}",
-            operations.type_name()
-        )));
+        let found = operations.type_name();
+        return fail(format!("expected a list of JSONPatch, got {found}"));
     };
     let (mut patched, mut budget) = (object.clone(), Budget::new());
     for operation in operations.iter() {
         if Instant::now() >= deadline {
-            return Err(Error("the review's deadline has passed".to_owned()));
+            return fail("the review's deadline has passed");
         }
-        let applied = apply(&patched, operation, &mut budget).map_err(|error| {
-            Error(format!(
-                "{} at {} does not apply: {error}",
-                quote(text(operation, "op")),
-                quote(text(operation, "path"))
-            ))
-        });
-        match applied? {
-            Some(next) => patched = next,
-            None => return Ok(object.clone()),
+        match apply(&patched, operation, &mut budget) {
+            Ok(Some(next)) => patched = next,
+            Ok(None) => return Ok(object.clone()),
+            Err(error) => {
+                let [verb, path] = ["op", "path"].map(|key| quote(text(operation, key)));
+                return fail(format!("{verb} at {path} does not apply: {error}"));
+            }
         }
     }
     match patched {
         Value::Map(_) => Ok(patched),
-        _ => Err(Error("it leaves no object".to_owned())),
+        _ => fail("it leaves no object"),
     }
 }
 
@@ -66,9 +61,8 @@ fn apply<'a>(
     operation: &Value<'a>,
     budget: &mut Budget,
 ) -> Result<Option<Value<'a>>> {
-    let (path, from) = (steps(text(operation, "path"))?, || {
-        steps(text(operation, "from"))
-    });
+    let path = steps(text(operation, "path"))?;
+    let from = || steps(text(operation, "from"));
     let mut placed = |value: &Value<'a>| budget.admit(value, path.len());
     let value = operation.member("value").unwrap_or(&Value::Null);
     let edited = match text(operation, "op") {
@@ -87,9 +81,7 @@ fn apply<'a>(
             let holds = !found.is_null() && found == to_json(&placed(value)?)?;
             return Ok(holds.then(|| object.clone()));
         }
-        _ => Err(Error(
-            "op must be add, remove, replace, move, copy or test".to_owned(),
-        )),
+        _ => fail("op must be add, remove, replace, move, copy or test"),
     };
     edited.map(Some)
 }
@@ -104,7 +96,7 @@ fn text<'v>(operation: &'v Value<'_>, key: &str) -> &'v str {
 fn steps(pointer: &str) -> Result<Vec<String>> {
     let mut steps = pointer.split('/');
     if steps.next() != Some("") {
-        return Err(Error("a path must begin with a slash".to_owned()));
+        return fail("a path must begin with a slash");
     }
     let steps = Vec::from_iter(steps.map(|it| it.replace("~1", "/").replace("~0", "~")));
     descend(steps.len()).map(|_| steps)
@@ -114,13 +106,13 @@ fn find<'v, 'a>(object: &'v Value<'a>, path: &[String]) -> Result<&'v Value<'a>>
     path.iter().try_fold(object, |parent, step| match parent {
         Value::Map(_) => Ok(parent.member(step).unwrap_or(&Value::Null)),
         Value::List(items) => Ok(&items[index(step, items.len())?]),
-        _ => Err(Error(MISSING.to_owned())),
+        _ => fail(MISSING),
     })
 }
 
 fn edit<'a>(parent: &Value<'a>, path: &[String], change: Edit<'a>) -> Result<Value<'a>> {
     let (step, change) = match path {
-        [] => return Err(Error(MISSING.to_owned())),
+        [] => return fail(MISSING),
         [last] => (last, change),
         [step, rest @ ..] => (
             step,
@@ -145,7 +137,7 @@ fn edit<'a>(parent: &Value<'a>, path: &[String], change: Edit<'a>) -> Result<Val
             }
             Ok(items.into())
         }
-        _ => Err(Error(MISSING.to_owned())),
+        _ => fail(MISSING),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use admission::{Grant, Hook, Lookups, Need, Reader, Referent};
 use admission::{Reviewer, Settings, SettingsError};
+use admission_cluster::ApiServer;
 
 use crate::{NodeMaintenanceValidate, Snapshot};
 
@@ -49,12 +50,11 @@ pub const HOOK: Hook = Hook {
 };
 
 fn build(settings: &Settings, lookups: Lookups<'_>) -> Result<Reviewer, SettingsError> {
+    let live = |api| Reviewer::new(settings, |own| NodeMaintenanceValidate::live(own, api));
     let snapshot = match lookups {
-        Lookups::Environment => return Reviewer::new(settings, NodeMaintenanceValidate::from_env),
+        Lookups::Environment => return live(ApiServer::from_env()),
         Lookups::Kubeconfig(file, context) => {
-            return Reviewer::new(settings, |own| {
-                NodeMaintenanceValidate::from_kubeconfig(own, file, context)
-            });
+            return live(ApiServer::from_kubeconfig(file, context));
         }
         Lookups::Snapshot(list) => Snapshot::from_json(list)
             .map_err(|error| SettingsError::new("the cluster's objects", error.to_string()))?,

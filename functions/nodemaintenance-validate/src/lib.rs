@@ -23,7 +23,6 @@ mod snapshot;
 mod tests;
 
 use std::borrow::Cow;
-use std::path::Path;
 
 use admission::{
     Context, Evaluation, Field, Guard, Operation, Request, Role, Unreadable, Webhook, WebhookSpec,
@@ -105,11 +104,6 @@ impl NodeMaintenanceValidate {
     /// Asks the cluster of `KUBECONFIG`, `KUBECONFIG_SECRET_ARN` or `EKS_CLUSTER_NAME`.
     pub fn from_env(settings: Settings) -> Self {
         Self::live(settings, ApiServer::from_env())
-    }
-
-    /// Asks the cluster that kubectl would, given these `--kubeconfig` and `--context`.
-    pub fn from_kubeconfig(settings: Settings, path: Option<&Path>, context: Option<&str>) -> Self {
-        Self::live(settings, ApiServer::from_kubeconfig(path, context))
     }
 
     /// Asks no cluster, and never has to wait.

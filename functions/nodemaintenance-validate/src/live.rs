@@ -12,30 +12,22 @@ use crate::cluster::{Budget, Cluster, ETCD_NAMESPACE, Error, Maintenance, Node, 
 /// Reads end this much early, so that a denial for a read that hung still releases its claims.
 const TIME_TO_RELEASE: Duration = Duration::from_millis(500);
 
-const NODES: Collection = Collection {
-    group: "",
-    version: "v1",
-    resource: "nodes",
-    namespace: None,
-};
+const NODES: Collection = v1("", "nodes", None);
+const ETCD_BUDGETS: Collection = v1("policy", "poddisruptionbudgets", Some(ETCD_NAMESPACE));
+const ETCD_PODS: Collection = v1("", "pods", Some(ETCD_NAMESPACE));
 const MAINTENANCES: Collection = Collection {
-    group: "nodemaintenance.medik8s.io",
     version: "v1beta1",
-    resource: "nodemaintenances",
-    namespace: None,
+    ..v1("nodemaintenance.medik8s.io", "nodemaintenances", None)
 };
-const ETCD_BUDGETS: Collection = Collection {
-    group: "policy",
-    version: "v1",
-    resource: "poddisruptionbudgets",
-    namespace: Some(ETCD_NAMESPACE),
-};
-const ETCD_PODS: Collection = Collection {
-    group: "",
-    version: "v1",
-    resource: "pods",
-    namespace: Some(ETCD_NAMESPACE),
-};
+
+const fn v1<'a>(group: &'a str, resource: &'a str, namespace: Option<&'a str>) -> Collection<'a> {
+    Collection {
+        group,
+        version: "v1",
+        resource,
+        namespace,
+    }
+}
 
 /// What lasts from one review to the next.
 pub(crate) struct Live {
@@ -65,12 +57,11 @@ impl Live {
         Lookups {
             api: &self.api,
             is_openshift: &self.is_openshift,
-            leases: Collection {
-                group: "coordination.k8s.io",
-                version: "v1",
-                resource: "leases",
-                namespace: Some(&settings.claims_namespace),
-            },
+            leases: v1(
+                "coordination.k8s.io",
+                "leases",
+                Some(&settings.claims_namespace),
+            ),
             deadline: deadline - held_back,
             write_deadline: deadline,
         }
@@ -132,15 +123,10 @@ impl Cluster for Lookups<'_> {
     }
 
     async fn swap_lease(&self, lease: &Lease) -> Result<Option<Lease>, Error> {
-        let Self {
-            api,
-            leases,
-            write_deadline,
-            ..
-        } = *self;
+        let (api, leases, deadline) = (self.api, self.leases, self.write_deadline);
         match (&lease.metadata.name, &lease.metadata.resource_version) {
-            (Some(name), Some(_)) => api.replace(leases, name, lease, write_deadline).await,
-            _ => api.create(leases, lease, write_deadline).await,
+            (Some(name), Some(_)) => api.replace(leases, name, lease, deadline).await,
+            _ => api.create(leases, lease, deadline).await,
         }
     }
 }

@@ -21,13 +21,9 @@ fn check_types(deployment: &Value, errors: &mut FieldErrors) {
         && let Err(error) =
             serde_path_to_error::deserialize::<_, Deployment>(without_nulls(deployment))
     {
-        let message = error.inner().to_string();
+        let (path, message) = (path_in(deployment, error.path()), error.inner().to_string());
         let fix = "give it a value of its type. Text such as yes or 80 needs quotes";
-        errors.add(
-            &path_in(deployment, error.path()),
-            &shorten(&message, 200),
-            fix,
-        );
+        errors.add(path, shorten(&message, 200), fix);
     }
 }
 

@@ -1,5 +1,7 @@
 //! The errors that the API server would find in an object, each with the path of its field.
 
+use std::fmt::{self, Display};
+
 /// One mistake in a long list should not bury the rest of the report.
 const MAX_ERRORS: usize = 100;
 
@@ -10,8 +12,8 @@ pub enum Path<'a> {
     Item(&'a Path<'a>, usize),
 }
 
-impl std::fmt::Display for Path<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl Display for Path<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Root => Ok(()),
             Self::Field(Self::Root, key) => write!(f, "{key:.100}"),
@@ -35,7 +37,7 @@ pub struct FieldError {
 pub struct FieldErrors(pub Vec<FieldError>);
 
 impl FieldErrors {
-    pub fn add(&mut self, path: &dyn std::fmt::Display, message: &str, fix: &str) {
+    pub fn add(&mut self, path: impl Display, message: impl Display, fix: &str) {
         if self.0.len() < MAX_ERRORS {
             self.0.push(FieldError {
                 field: path.to_string(),

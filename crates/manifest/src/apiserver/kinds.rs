@@ -84,15 +84,11 @@ impl Kinds {
     /// Kubernetes' own kinds, and `more`, which are all that their groups have.
     pub fn built_in(more: impl IntoIterator<Item = Kind>) -> Self {
         let rows = include_str!("kinds.tsv").lines().filter_map(|row| {
-            match row.split('\t').collect::<Vec<_>>()[..] {
-                [api_version, name, resource, scope] => Some(Kind::new(
-                    api_version,
-                    name,
-                    resource,
-                    scope == "Namespaced",
-                )),
-                _ => None,
-            }
+            let [api_version, name, resource, scope] = Vec::from_iter(row.split('\t'))[..] else {
+                return None;
+            };
+            let is_namespaced = scope == "Namespaced";
+            Some(Kind::new(api_version, name, resource, is_namespaced))
         });
         let known = Vec::from_iter(rows.chain(more));
         let groups = known.iter().map(|kind| kind.group.clone());

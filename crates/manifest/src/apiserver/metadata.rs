@@ -1,7 +1,6 @@
 //! The metadata that the API server refuses, on any kind.
 
-use admission::quote;
-use admission::{SHORT_NAME, is_dns_label, is_label_key, is_label_value, is_subdomain};
+use admission::{SHORT_NAME, is_dns_label, is_label_key, is_label_value, is_subdomain, quote};
 use serde_json::Value;
 
 use super::field_errors::FieldErrors;
@@ -16,64 +15,39 @@ pub fn validate(kind: &Kind, metadata: &Value, errors: &mut FieldErrors) {
     let text = |key: &str| metadata[key].as_str().filter(|text| !text.is_empty());
     let mut check = |key: &str, name: &str, fix: Option<&str>| {
         if let Some(fix) = fix {
-            errors.add(
-                &format_args!("metadata.{key}"),
-                &format!("{} is not a valid name", quote(name)),
-                fix,
-            );
+            let message = format!("{} is not a valid name", quote(name));
+            errors.add(format!("metadata.{key}"), message, fix);
         }
     };
-    match (text("name"), text("generateName")) {
-        (Some(name), _) => check("name", name, name_fault(kind, name)),
-        (None, Some(prefix)) => check(
-            "generateName",
-            prefix,
-            name_fault(kind, &generated_name(prefix)),
-        ),
-        (None, None) => {}
+    if let Some(name) = text("name") {
+        check("name", name, name_fault(kind, name));
+    } else if let Some(prefix) = text("generateName") {
+        let fault = name_fault(kind, &generated_name(prefix));
+        check("generateName", prefix, fault);
     }
-    if let Some(namespace) = text("namespace").filter(|_| kind.is_namespaced) {
-        check(
-            "namespace",
-            namespace,
-            (!is_dns_label(namespace)).then_some(DNS_LABEL),
-        );
+    if let Some(namespace) = text("namespace").filter(|it| kind.is_namespaced && !is_dns_label(it))
+    {
+        check("namespace", namespace, Some(DNS_LABEL));
     }
+
     for (key, value) in entries(metadata, "labels", errors) {
-        if let Some(bad) = (!is_label_key(key))
-            .then_some(key)
-            .or((!is_label_value(value)).then_some(value))
-        {
-            errors.add(
-                &format_args!("metadata.labels.{key}"),
-                &format!("{} cannot be in a label", quote(bad)),
-                SHORT_NAME,
-            );
+        let bad_key = Some(key).filter(|it| !is_label_key(it));
+        if let Some(bad) = bad_key.or(Some(value).filter(|it| !is_label_value(it))) {
+            let message = format!("{} cannot be in a label", quote(bad));
+            errors.add(format!("metadata.labels.{key}"), message, SHORT_NAME);
         }
     }
-    let annotations = entries(metadata, "annotations", errors);
-    for (key, _) in annotations
-        .iter()
-        .filter(|(key, _)| !is_label_key(&key.to_lowercase()))
-    {
-        errors.add(
-            &"metadata.annotations",
-            &format!("{} cannot be a key", quote(key)),
-            SHORT_NAME,
-        );
+
+    let (path, mut bytes) = ("metadata.annotations", 0);
+    for (key, value) in entries(metadata, "annotations", errors) {
+        bytes += key.len() + value.len();
+        if !is_label_key(&key.to_lowercase()) {
+            errors.add(path, format!("{} cannot be a key", quote(key)), SHORT_NAME);
+        }
     }
-    if annotations
-        .iter()
-        .map(|(key, value)| key.len() + value.len())
-        .sum::<usize>()
-        > ANNOTATION_BYTES
-    {
+    if bytes > ANNOTATION_BYTES {
         let message = format!("they may not be more than {ANNOTATION_BYTES} bytes");
-        errors.add(
-            &"metadata.annotations",
-            &message,
-            "move the data to a ConfigMap",
-        );
+        errors.add(path, message, "move the data to a ConfigMap");
     }
 }
 
@@ -113,24 +87,22 @@ fn entries<'a>(
     field: &str,
     errors: &mut FieldErrors,
 ) -> Vec<(&'a str, &'a str)> {
-    if !metadata[field].is_null() && !metadata[field].is_object() {
-        errors.add(
-            &format_args!("metadata.{field}"),
-            "it must be a mapping",
-            "write it as `key: value` lines",
-        );
+    let (written, path) = (&metadata[field], format_args!("metadata.{field}"));
+    if !written.is_null() && !written.is_object() {
+        let fix = "write it as `key: value` lines";
+        errors.add(path, "it must be a mapping", fix);
     }
-    let all = metadata[field].as_object().into_iter().flatten();
-    let texts = all.filter_map(|(key, value)| {
-        let text = value.as_str().or(value.is_null().then_some(""));
-        if text.is_none() {
-            errors.add(
-                &format_args!("metadata.{field}.{key}"),
+    let mut texts = Vec::new();
+    for (key, value) in written.as_object().into_iter().flatten() {
+        match value {
+            Value::String(text) => texts.push((key.as_str(), text.as_str())),
+            Value::Null => texts.push((key, "")),
+            _ => errors.add(
+                format!("{path}.{key}"),
                 "it must be a string",
                 "put it in quotes",
-            );
+            ),
         }
-        Some((key.as_str(), text?))
-    });
-    texts.collect()
+    }
+    texts
 }

@@ -26,13 +26,11 @@ impl Schemas {
                 Schema::deserialize(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"])?;
             // The API server has rules of its own for the first, and ignores the second in a write.
             for field in ["metadata", "status"] {
-                schema.properties.insert(
-                    field.to_owned(),
-                    Schema {
-                        keeps_unknown_fields: true,
-                        ..Schema::default()
-                    },
-                );
+                let anything = Schema {
+                    keeps_unknown_fields: true,
+                    ..Schema::default()
+                };
+                schema.properties.insert(field.to_owned(), anything);
             }
             schemas.insert(name.to_owned(), schema);
         }
@@ -119,19 +117,12 @@ impl Schema {
 
     fn validate(&self, value: &Value, path: &Path<'_>, errors: &mut FieldErrors) {
         if let Some(expected) = self.expectation_not_met_by(value) {
-            return errors.add(
-                path,
-                &format!("must be {expected}"),
-                &format!("make it {expected}"),
-            );
+            let fix = format!("make it {expected}");
+            return errors.add(path, format!("must be {expected}"), &fix);
         }
         if let Value::Object(fields) = value {
-            for key in self
-                .required
-                .iter()
-                .filter(|key| !fields.contains_key(*key))
-            {
-                errors.add(&Path::Field(path, key), "Required value", "add it");
+            for key in self.required.iter().filter(|it| !fields.contains_key(*it)) {
+                errors.add(Path::Field(path, key), "Required value", "add it");
             }
             for (key, value) in fields {
                 if let Some(schema) = self.field(key) {
@@ -156,32 +147,28 @@ impl Schema {
             Value::Array(_) => "array",
             Value::Object(_) => "object",
         };
-        let integer = value.as_i64();
-        Some(
-            if let Some(expected) = self.r#type.as_ref().filter(|expected| *expected != actual) {
-                format!("of type {expected}")
-            } else if self.is_int_or_string && !matches!(actual, "integer" | "string") {
+        let allowed = &self.r#enum;
+        let expected = match (value.as_i64(), self.minimum, value.as_array()) {
+            _ if let Some(wanted) = self.r#type.as_ref().filter(|it| *it != actual) => {
+                format!("of type {wanted}")
+            }
+            _ if self.is_int_or_string && !matches!(actual, "integer" | "string") => {
                 "an integer or a string".to_owned()
-            } else if !self.r#enum.is_empty() && !self.r#enum.iter().any(|allowed| value == allowed)
-            {
-                format!("one of {}", self.r#enum.join(", "))
-            } else if let Some(minimum) = self
-                .minimum
-                .filter(|&minimum| integer.is_some_and(|n| n < minimum))
-            {
-                format!("at least {minimum}")
-            } else if self.format.as_deref() == Some("int32")
-                && integer.is_some_and(|n| i32::try_from(n).is_err())
+            }
+            _ if !allowed.is_empty() && !allowed.iter().any(|it| value == it) => {
+                format!("one of {}", allowed.join(", "))
+            }
+            (Some(integer), Some(minimum), _) if integer < minimum => format!("at least {minimum}"),
+            (Some(integer), ..)
+                if self.format.as_deref() == Some("int32") && i32::try_from(integer).is_err() =>
             {
                 "a 32-bit integer".to_owned()
-            } else if value
-                .as_array()
-                .is_some_and(|items| items.len() < self.min_items)
-            {
+            }
+            (.., Some(items)) if items.len() < self.min_items => {
                 format!("a list of at least {}", self.min_items)
-            } else {
-                return None;
-            },
-        )
+            }
+            _ => return None,
+        };
+        Some(expected)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::expression::{Access, Id, Loop, LoopKind, Node};
+use crate::expression::{Access, Id, LoopKind, Node};
 use crate::{Environment, Expression};
 
 /// The first minor release of Kubernetes whose *new* policies may call these. That is one later
@@ -24,12 +24,9 @@ const SORT_BY: u32 = 35;
 impl Expression {
     /// The inputs that it reads itself, and not through a variable.
     pub fn inputs(&self) -> impl Iterator<Item = usize> {
-        self.nodes.iter().filter_map(|(_, node)| {
-            if let Node::Input(input) = node {
-                Some(*input)
-            } else {
-                None
-            }
+        self.nodes.iter().filter_map(|(_, node)| match node {
+            Node::Input(input) => Some(*input),
+            _ => None,
         })
     }
 
@@ -66,14 +63,10 @@ impl Expression {
             }
             Node::Struct(name, _) if !is_a_mutation => Some(name),
             Node::Bind(..) => Some("cel.bind"),
-            Node::Loop(Loop {
-                kind: LoopKind::SortBy,
-                ..
-            }) if minor < SORT_BY => Some("sortBy"),
-            Node::Loop(Loop {
-                has_two_locals: true,
-                ..
-            }) if minor < TWO_VARIABLE_LOOPS => Some("a loop with two variables"),
+            Node::Loop(it) if it.kind == LoopKind::SortBy && minor < SORT_BY => Some("sortBy"),
+            Node::Loop(it) if it.has_two_locals && minor < TWO_VARIABLE_LOOPS => {
+                Some("a loop with two variables")
+            }
             _ => None,
         })
     }
@@ -165,16 +158,9 @@ impl Expression {
                 variable.is_plain(variable.nodes.len() - 1, variables)
             }
             // Only a list that was made of optionals could give a loop one.
-            Node::Local(_) => !self.nodes.iter().any(|(_, node)| {
-                matches!(
-                    node,
-                    Node::List(_)
-                        | Node::Loop(Loop {
-                            kind: LoopKind::ToList,
-                            filter: None,
-                            ..
-                        })
-                )
+            Node::Local(_) => !self.nodes.iter().any(|(_, node)| match node {
+                Node::Loop(it) => it.kind == LoopKind::ToList && it.filter.is_none(),
+                other => matches!(other, Node::List(_)),
             }),
             _ => false,
         }
