@@ -19,14 +19,15 @@ use std::fmt::Display;
 
 use admission_manifest::apiserver::without_nulls;
 use admission_policy::{
-    Diagnostic, Document, Language, Loaded, Parameter, Phase, Policy, PolicySet, Purpose, Rule,
+    Diagnostic, Document, Exception, Language, Loaded, Parameter, Phase, PolicySet, Purpose,
+    ResourceRule,
 };
+use serde::de::DeserializeOwned;
 
 use self::kinds::Kind;
 use self::misspellings::InputSchemas;
 use crate::Cel;
-use crate::inputs::Input;
-use crate::program::{NAME, Program};
+use crate::program::{ExceptionConditions, Format};
 
 impl Language for Cel {
     fn kinds(&self) -> Vec<admission_policy::Kind> {
@@ -39,138 +40,131 @@ impl Language for Cel {
         purpose: Purpose,
         phase: Phase,
     ) -> Result<Loaded, Vec<Diagnostic>> {
-        let mut loader = Loader {
-            purpose,
-            phase,
-            sources: Vec::new(),
-            parameters: Vec::new(),
-            errors: Vec::new(),
-            warnings: Vec::new(),
-        };
-        let kinds = documents
-            .iter()
-            .filter_map(|it| Some((loader.accept(Kind::of(it, phase))?, it)));
-        let documents = Documents(kinds.collect());
-        let policies = documents.of(&[Kind::KubernetesPolicy, Kind::KyvernoPolicy]);
-        loader.check_names(&policies, |it| (it.kind(), it.name()));
-        loader.check_names(&documents.of(&[Kind::Binding]), |it| ("", it.name()));
-        loader.check_names(&documents.of(&[Kind::Exception]), |it| {
-            (it.namespace(), it.name())
+        let mut output = Output::default();
+        let kinds = documents.iter().filter_map(|it| {
+            let kind = Kind::of(it, phase).map_err(|error| output.errors.push(error));
+            Some((kind.ok()?, it))
         });
-        loader.check_bindings_have_policies(&documents);
+        let mut documents = Documents(kinds.collect());
+        // A policy takes in its exceptions, so those come first.
+        documents
+            .0
+            .sort_by_key(|(kind, _)| *kind != Kind::Exception);
+        let input_schemas = InputSchemas::new(&documents.of(Kind::Other));
 
-        let schemas = InputSchemas::new(&documents.of(&[Kind::Other]));
-        let mut policies = Vec::from_iter(policies.iter().filter_map(|it| {
-            let policy = loader.policy(it, &documents)?;
-            loader.check_fields(it, &policy, &schemas);
-            Some(policy)
-        }));
-        let schemas = loader.schemas(&policies, &documents);
-        for document in documents.of(&[Kind::Exception]) {
-            loader.add_exception(document, &documents, &mut policies);
+        let mut policies = Vec::new();
+        for &(kind, document) in &documents.0 {
+            let mut loader = Loader {
+                purpose,
+                phase,
+                documents: &documents,
+                document,
+                output: &mut output,
+            };
+            match kind {
+                Kind::Policy(format) => policies.extend(loader.policy(format, &input_schemas)),
+                Kind::Binding => loader.check_binding_has_a_policy(),
+                Kind::Exception => loader.exception(),
+                Kind::Other => continue,
+            }
+            loader.check_name(kind);
         }
-        if !loader.errors.is_empty() {
-            return Err(loader.errors);
+        let schemas = output.schemas(documents.of(Kind::Other));
+        if !output.errors.is_empty() {
+            return Err(output.errors);
         }
         Ok(Loaded {
             set: PolicySet {
-                policies: policies.into_iter().map(finished).collect(),
-                parameters: loader.parameters,
+                policies,
+                parameters: output.parameters,
                 schemas,
                 ..PolicySet::default()
             },
-            sources: loader.sources,
-            warnings: loader.warnings,
+            sources: output.sources,
+            warnings: output.warnings,
         })
-    }
-}
-
-/// The policy, now that its program has its exceptions.
-fn finished((mut rule, program): (Rule, Program)) -> Policy {
-    rule.needs.lookups = program
-        .expressions()
-        .flat_map(lookups::rbac)
-        .flatten()
-        .collect();
-    rule.needs.function = (program.expressions())
-        .any(|it| it.externals().next().is_some() || it.unknown_to(u32::MAX, false).is_some());
-    rule.needs.namespace = lookups::reads(&program, Input::NamespaceObject);
-    Policy {
-        name: rule.name.clone(),
-        origin: program.origin.clone(),
-        rules: vec![Rule {
-            program: admission_policy::Program::new(NAME, program),
-            ..rule
-        }],
     }
 }
 
 struct Documents<'a>(Vec<(Kind, &'a Document)>);
 
 impl<'a> Documents<'a> {
-    fn of(&self, kinds: &[Kind]) -> Vec<&'a Document> {
-        let found = self.0.iter().filter(|(kind, _)| kinds.contains(kind));
+    fn of(&self, kind: Kind) -> Vec<&'a Document> {
+        let found = self.0.iter().filter(|(its, _)| *its == kind);
         found.map(|(_, document)| *document).collect()
     }
 
-    fn has(&self, kind: Kind, name: &str) -> bool {
-        self.0
-            .iter()
-            .any(|(its, document)| *its == kind && document.name() == name)
+    fn has_policy(&self, format: Format, name: &str) -> bool {
+        let policies = self.of(Kind::Policy(format));
+        policies.iter().any(|it| it.name() == name)
     }
 }
 
-/// It goes on after an error, so that one run shows them all.
-struct Loader {
-    purpose: Purpose,
-    phase: Phase,
+/// What the documents have given so far, besides their policies.
+#[derive(Default)]
+struct Output {
     sources: Vec<Document>,
     parameters: Vec<Parameter>,
+    /// Each with the name of a policy that it is for.
+    exceptions: Vec<(String, Exception, ExceptionConditions)>,
+    /// The match rules of the policies that have an ApplyConfiguration.
+    merging_rules: Vec<ResourceRule>,
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
 }
 
-impl Loader {
-    fn refuse(&mut self, document: &Document, path: &str, problem: impl Display) {
-        self.errors.push(document.diagnostic(path, problem));
-    }
-
-    fn warn(&mut self, document: &Document, path: &str, problem: impl Display) {
-        self.warnings.push(document.diagnostic(path, problem));
-    }
-
-    fn accept<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
-        result.map_err(|error| self.errors.push(error)).ok()
-    }
-
-    /// The `spec` of a document that the set is made from.
-    fn spec<Spec: serde::de::DeserializeOwned>(&mut self, document: &Document) -> Option<Spec> {
-        self.sources.push(document.clone());
-        let manifest = serde_path_to_error::deserialize(without_nulls(document.value()))
-            .map_err(|error| document.diagnostic(&error.path().to_string(), error.inner()));
-        self.accept(manifest)
-            .map(|it: formats::Manifest<Spec>| it.spec)
-    }
-
-    fn check_names(&mut self, documents: &[&Document], key: fn(&Document) -> (&str, &str)) {
-        for (place, document) in documents.iter().enumerate() {
-            if !admission::is_subdomain(document.name()) {
-                let problem = "a name is required, of lower-case letters, digits, '-' and '.'";
-                self.refuse(document, "metadata.name", problem);
-            } else if let Some(first) = documents[..place]
-                .iter()
-                .find(|it| key(it) == key(document))
-            {
-                self.refuse_duplicate(document, first);
-            }
-        }
-    }
-
+impl Output {
     fn refuse_duplicate(&mut self, document: &Document, first: &Document) {
-        let problem = format!(
-            "duplicate name: {} has it too. Rename or remove one",
-            first.origin("metadata.name")
-        );
-        self.refuse(document, "metadata.name", problem);
+        let first = first.origin("metadata.name");
+        let problem = format!("duplicate name: {first} has it too. Rename or remove one");
+        self.errors
+            .push(document.diagnostic("metadata.name", problem));
+    }
+}
+
+/// Loads one document. It goes on after an error, so that one run shows them all.
+struct Loader<'a> {
+    purpose: Purpose,
+    phase: Phase,
+    documents: &'a Documents<'a>,
+    document: &'a Document,
+    output: &'a mut Output,
+}
+
+impl Loader<'_> {
+    fn refuse(&mut self, path: &str, problem: impl Display) {
+        let error = self.document.diagnostic(path, problem);
+        self.output.errors.push(error);
+    }
+
+    fn warn(&mut self, path: &str, problem: impl Display) {
+        let warning = self.document.diagnostic(path, problem);
+        self.output.warnings.push(warning);
+    }
+
+    /// The document's `spec`. The document becomes one of the set's sources.
+    fn spec<Spec: DeserializeOwned>(&mut self) -> Option<Spec> {
+        self.output.sources.push(self.document.clone());
+        serde_path_to_error::deserialize(without_nulls(self.document.value()))
+            .map(|manifest: formats::Manifest<Spec>| manifest.spec)
+            .map_err(|error| self.refuse(&error.path().to_string(), error.inner()))
+            .ok()
+    }
+
+    fn check_name(&mut self, kind: Kind) {
+        let document = self.document;
+        let is_namesake = |(its, other): &&(Kind, &Document)| {
+            *its == kind
+                && other.name() == document.name()
+                && (kind != Kind::Exception || other.namespace() == document.namespace())
+        };
+        if !admission::is_subdomain(document.name()) {
+            let problem = "a name is required, of lower-case letters, digits, '-' and '.'";
+            self.refuse("metadata.name", problem);
+        } else if let Some((_, first)) = self.documents.0.iter().find(is_namesake)
+            && !std::ptr::eq(*first, document)
+        {
+            self.output.refuse_duplicate(document, first);
+        }
     }
 }

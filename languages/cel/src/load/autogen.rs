@@ -1,6 +1,6 @@
 //! Kyverno's autogen: a policy for Pods is also for the templates of their controllers.
 
-use admission_policy::{CONTROLLERS, Document, Match, ResourceRule, split};
+use admission_policy::{CONTROLLERS, Match, ResourceRule, split};
 
 use super::Loader;
 
@@ -8,16 +8,15 @@ const PATH: &str = "spec.autogen.podControllers.controllers";
 
 /// The condition under which a template is mutated. A Deployment makes another ReplicaSet whenever
 /// its own differs from it, without end. And a Job's template cannot be updated at all.
-pub(crate) const MAY_CHANGE: &str = "\
+pub const MAY_CHANGE: &str = "\
     request.resource.resource == 'replicasets' \
     ? !object.metadata.?ownerReferences.orValue([]).exists(it, it.?controller.orValue(false)) \
     : request.resource.resource != 'jobs' || request.operation == 'CREATE'";
 
-impl Loader {
+impl Loader<'_> {
     /// The rules to add to `constraints`. There are none where Kyverno generates none.
-    pub(crate) fn controller_rules(
+    pub fn controller_rules(
         &mut self,
-        document: &Document,
         constraints: &Match,
         chosen: Option<&[String]>,
     ) -> Vec<ResourceRule> {
@@ -26,22 +25,21 @@ impl Loader {
             if chosen.is_some_and(|chosen| !chosen.is_empty()) {
                 let problem = "it has no effect: autogen needs one rule, for v1 pods alone, and \
                                no objectSelector, excludeResourceRules or resourceNames";
-                self.warn(document, PATH, problem);
-            } else if let Some(subresource) =
-                subresource_beside_pods(constraints).filter(|_| chosen.is_none())
+                self.warn(PATH, problem);
+            } else if let (None, Some(subresource)) = (chosen, subresource_beside_pods(constraints))
             {
                 let problem = format!(
                     "{subresource} turns autogen off, so Deployments and the other controllers are \
                      not matched: move it to a policy of its own, or set {PATH} to []"
                 );
-                self.warn(document, "spec.matchConstraints.resourceRules", problem);
+                self.warn("spec.matchConstraints.resourceRules", problem);
             }
             return Vec::new();
         };
         for name in chosen.into_iter().flatten() {
             if !names.contains(&name.as_str()) {
                 let problem = format!("{name:?} has no effect: use {}", names.join(", "));
-                self.warn(document, PATH, problem);
+                self.warn(PATH, problem);
             }
         }
         let is_chosen = |resource: &str| chosen.is_none_or(|it| it.iter().any(|it| it == resource));
@@ -60,11 +58,8 @@ impl Loader {
 
 /// The first subresource, if the rules are for Pods and their subresources, and for nothing else.
 fn subresource_beside_pods(constraints: &Match) -> Option<&str> {
-    let entries = constraints
-        .resource_rules
-        .iter()
-        .flat_map(|it| &it.resources);
-    let entries = Vec::from_iter(entries.map(String::as_str));
+    let rules = constraints.resource_rules.iter();
+    let entries = Vec::from_iter(rules.flat_map(|it| &it.resources).map(String::as_str));
     let is_for_pods = entries.iter().all(|it| split(it).0 == "pods")
         && entries.iter().any(|it| matches!(*it, "pods" | "pods/*"));
     entries.into_iter().find(|it| is_for_pods && *it != "pods")

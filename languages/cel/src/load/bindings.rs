@@ -1,99 +1,79 @@
 //! Kubernetes' bindings, and the binding that a Kyverno policy implies.
 
 use admission::Mode;
-use admission_policy::{Binding, Document, Phase, Purpose};
+use admission_policy::{Binding, Phase, Purpose};
 
-use super::formats::{self, Action, ParamKind, ParamRef};
+use super::Loader;
+use super::formats::{self, Action, ParamKind};
 use super::kinds::Kind;
-use super::{Documents, Loader};
+use crate::program::Format;
 
 const POLICY_NAME: &str = "/spec/policyName";
 
 /// With no actions, it denies.
-pub(crate) fn implied(actions: &[Action]) -> Binding {
+pub fn implied(actions: &[Action]) -> Binding {
     let modes = actions.iter().map(|action| match action {
         Action::Deny => Mode::Deny,
         Action::Warn => Mode::Warn,
         Action::Audit => Mode::Audit,
     });
+    let strictest = modes.max_by_key(|mode| mode.strictness());
     Binding {
-        mode: modes
-            .max_by_key(|mode| mode.strictness())
-            .unwrap_or(Mode::Deny),
+        mode: strictest.unwrap_or(Mode::Deny),
         ..Binding::default()
     }
 }
 
-impl Loader {
-    pub(crate) fn check_bindings_have_policies(&mut self, documents: &Documents<'_>) {
-        for binding in documents.of(&[Kind::Binding]) {
-            let name = binding.text(POLICY_NAME);
-            if !documents.has(Kind::KubernetesPolicy, name) {
-                let problem = format!(
-                    "no {} among the policy files is named {name:?}: add it, or remove the binding",
-                    self.phase.policy_kind()
-                );
-                self.refuse(binding, "spec.policyName", problem);
-            }
+impl Loader<'_> {
+    pub fn check_binding_has_a_policy(&mut self) {
+        let (kind, name) = (self.phase.policy_kind(), self.document.text(POLICY_NAME));
+        if !self.documents.has_policy(Format::Kubernetes, name) {
+            let problem = format!(
+                "no {kind} among the policy files is named {name:?}: add it, or remove the binding"
+            );
+            self.refuse("spec.policyName", problem);
         }
     }
 
-    pub(crate) fn bindings(
-        &mut self,
-        policy: &Document,
-        param_kind: Option<&ParamKind>,
-        documents: &Documents<'_>,
-    ) -> Vec<Binding> {
-        let mut written = documents.of(&[Kind::Binding]);
-        written.retain(|binding| binding.text(POLICY_NAME) == policy.name());
+    /// The policy's bindings.
+    pub fn bindings(&mut self, param_kind: Option<&ParamKind>) -> Vec<Binding> {
+        let mut written = self.documents.of(Kind::Binding);
+        written.retain(|binding| binding.text(POLICY_NAME) == self.document.name());
         if written.is_empty() && self.purpose == Purpose::Test {
             return vec![implied(&[])];
         }
         if written.is_empty() {
-            let problem = format!(
-                "it has no binding, so it does nothing: add a {}",
-                self.phase.binding_kind()
-            );
-            self.warn(policy, "metadata.name", problem);
+            let kind = self.phase.binding_kind();
+            let problem = format!("it has no binding, so it does nothing: add a {kind}");
+            self.warn("metadata.name", problem);
         }
-        written
-            .iter()
-            .filter_map(|it| self.binding(it, param_kind, documents))
-            .collect()
+        let load = |document| {
+            let mut loader = Loader {
+                document,
+                output: &mut *self.output,
+                ..*self
+            };
+            loader.binding(param_kind)
+        };
+        written.into_iter().filter_map(load).collect()
     }
 
-    fn binding(
-        &mut self,
-        document: &Document,
-        param_kind: Option<&ParamKind>,
-        documents: &Documents<'_>,
-    ) -> Option<Binding> {
-        let spec: formats::Binding = self.spec(document)?;
+    fn binding(&mut self, param_kind: Option<&ParamKind>) -> Option<Binding> {
+        let spec: formats::Binding = self.spec()?;
         let actions = spec.validation_actions.as_deref().unwrap_or_default();
-        if self.phase == Phase::Mutate {
-            if spec.validation_actions.is_some() {
-                self.refuse(
-                    document,
-                    "spec.validationActions",
-                    "unknown field: a mutation has none. Use `modes` in the settings",
-                );
-            }
-        } else if actions.is_empty()
-            || actions.contains(&Action::Deny) && actions.contains(&Action::Warn)
-        {
-            self.refuse(
-                document,
-                "spec.validationActions",
-                "give Deny or Warn but not both, or Audit, or one of them with Audit",
-            );
+        let has_both = actions.contains(&Action::Deny) && actions.contains(&Action::Warn);
+        if self.phase == Phase::Mutate && spec.validation_actions.is_some() {
+            let problem = "unknown field: a mutation has none. Use `modes` in the settings";
+            self.refuse("spec.validationActions", problem);
+        } else if self.phase == Phase::Validate && (actions.is_empty() || has_both) {
+            let problem = "give Deny or Warn but not both, or Audit, or one of them with Audit";
+            self.refuse("spec.validationActions", problem);
         }
-        self.check_match(document, "spec.matchResources", &spec.match_resources);
-        let parameters = |(kind, reference): (&ParamKind, &ParamRef)| {
-            self.parameters(document, kind, reference, &documents.of(&[Kind::Other]))
-        };
+        self.check_match("spec.matchResources", &spec.match_resources);
+        let parameters = param_kind.zip(spec.param_ref.as_ref());
         Some(Binding {
-            name: document.name().to_owned(),
-            parameters: param_kind.zip(spec.param_ref.as_ref()).map(parameters),
+            name: self.document.name().to_owned(),
+            parameters: parameters.map(|(kind, reference)| self.parameters(kind, reference)),
             resources: spec.match_resources,
             ..implied(actions)
         })

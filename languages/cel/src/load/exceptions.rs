@@ -1,84 +1,59 @@
 //! Kyverno's PolicyExceptions.
 
-use admission_policy::{Document, Exception, Rule};
+use admission_policy::Exception;
 
+use super::Loader;
 use super::expressions::Names;
-use super::formats::{self, ReportResult};
-use super::kinds::Kind;
-use super::{Documents, Loader};
-use crate::program::{ExceptionConditions, Format, Program};
+use super::formats::{self, PolicyRef, ReportResult};
+use crate::program::{ExceptionConditions, Format};
 
-impl Loader {
-    /// Gives it to each of the policies that it names.
-    pub(crate) fn add_exception(
-        &mut self,
-        document: &Document,
-        documents: &Documents<'_>,
-        policies: &mut [(Rule, Program)],
-    ) {
-        let other = self.phase.other();
-        let Some(spec) = self.spec::<formats::Exception>(document) else {
+impl Loader<'_> {
+    /// Keeps it for each of the policies that it names.
+    pub fn exception(&mut self) {
+        let (document, other_phase) = (self.document, self.phase.other());
+        let Some(spec) = self.spec::<formats::Exception>() else {
             return;
         };
-        let is_the_others = |it: &formats::PolicyRef| it.kind == Format::Kyverno.kind(other);
-        if !spec.policy_refs.is_empty() && spec.policy_refs.iter().all(is_the_others) {
-            self.sources.pop();
+        let is_for_other_phase = |it: &PolicyRef| it.kind == Format::Kyverno.kind(other_phase);
+        if spec.policy_refs.is_empty() {
+            self.refuse("spec.policyRefs", "at least one policy is required");
+        } else if spec.policy_refs.iter().all(is_for_other_phase) {
+            self.output.sources.pop();
             return;
         }
-        for key in ["images", "allowedValues"]
-            .iter()
-            .filter(|key| !document.value()["spec"][**key].is_null())
-        {
-            let problem = "it is not supported: say which requests are excepted in matchConditions";
-            self.refuse(document, &format!("spec.{key}"), problem);
+        for key in ["images", "allowedValues"] {
+            if !document.value()["spec"][key].is_null() {
+                let problem =
+                    "it is not supported: say which requests are excepted in matchConditions";
+                self.refuse(&format!("spec.{key}"), problem);
+            }
         }
-        if spec
-            .evaluation_mode
-            .as_ref()
-            .is_some_and(|it| !["", "Kubernetes"].contains(&it.as_str()))
-        {
-            let problem = "only Kubernetes is supported: move it out of the policy files";
-            self.refuse(document, "spec.evaluationMode", problem);
-        }
-        if spec.policy_refs.is_empty() {
-            self.refuse(
-                document,
-                "spec.policyRefs",
-                "at least one policy is required",
-            );
-        }
+        let mode = spec.evaluation_mode.filter(|it| !it.is_empty());
+        self.check_evaluation_mode("spec.evaluationMode", mode.as_deref());
+
+        let name = [document.namespace(), document.name()].join("/");
         let exception = Exception {
-            name: [document.namespace(), document.name()]
-                .join("/")
-                .trim_start_matches('/')
-                .to_owned(),
+            name: name.trim_start_matches('/').to_owned(),
             expires_at: spec.expires_at,
             is_pass: spec.report_result == ReportResult::Pass,
         };
-        let conditions = self.conditions(document, &spec.match_conditions, Names::default());
-        for (index, reference) in spec
-            .policy_refs
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| !is_the_others(it))
+        let conditions = self.conditions(&spec.match_conditions, Names::default());
+        let conditions = ExceptionConditions { conditions };
+        let references = spec.policy_refs.into_iter().enumerate();
+        for (index, PolicyRef { name, kind }) in references.filter(|it| !is_for_other_phase(&it.1))
         {
-            let (path, name) = (format!("spec.policyRefs[{index}]"), &reference.name);
-            if reference.kind != Format::Kyverno.kind(self.phase) {
+            let path = format!("spec.policyRefs[{index}]");
+            if kind != Format::Kyverno.kind(self.phase) {
                 let problem = "only a ValidatingPolicy or a MutatingPolicy takes exceptions: use an exemption in the settings";
-                self.refuse(document, &format!("{path}.kind"), problem);
-            } else if !documents.has(Kind::KyvernoPolicy, name) {
+                self.refuse(&format!("{path}.kind"), problem);
+            } else if self.documents.has_policy(Format::Kyverno, &name) {
+                let kept = (name, exception.clone(), conditions.clone());
+                self.output.exceptions.push(kept);
+            } else {
                 let problem = format!(
-                    "no {} among the policy files is named {name:?}, so it has no effect",
-                    reference.kind
+                    "no {kind} among the policy files is named {name:?}, so it has no effect"
                 );
-                self.warn(document, &path, problem);
-            } else if let Some((rule, program)) = policies
-                .iter_mut()
-                .find(|(rule, _)| (rule.name.kind(), rule.name.name()) == (&reference.kind, name))
-            {
-                rule.exceptions.push(exception.clone());
-                let conditions = conditions.clone();
-                program.exceptions.push(ExceptionConditions { conditions });
+                self.warn(&path, problem);
             }
         }
     }

@@ -1,7 +1,6 @@
 //! Which names an expression may use, and what to do about those that we cannot give it.
 
 use admission_cel_expressions::{Environment, Expression};
-use admission_policy::Document;
 
 use super::{Loader, lookups};
 use crate::inputs::Input;
@@ -9,7 +8,7 @@ use crate::lookups::External;
 
 /// What one expression may read.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Names<'a> {
+pub struct Names<'a> {
     pub has_params: bool,
     pub mutates: bool,
     pub is_autogen: bool,
@@ -18,20 +17,11 @@ pub(crate) struct Names<'a> {
     pub variables: Option<&'a [(String, Expression)]>,
 }
 
-impl Loader {
-    pub(crate) fn compile(
-        &mut self,
-        document: &Document,
-        path: &str,
-        text: &str,
-        names: Names<'_>,
-    ) -> Option<Expression> {
+impl Loader<'_> {
+    pub fn compile(&mut self, path: &str, text: &str, names: Names<'_>) -> Option<Expression> {
         let resolve = |path: &[&str]| match (external(path), why_refused(path, names)) {
             (Some(function), _) => Some(Ok(function as usize)),
-            (_, Some(why)) => Some(Err(format!(
-                "{} {why}",
-                path[..path.len().min(2)].join(".")
-            ))),
+            (_, Some(why)) => Some(Err(path[..path.len().min(2)].join(".") + " " + why)),
             (None, None) => input(path, names).map(|input| Ok(input as usize)),
         };
         let environment = Environment {
@@ -39,12 +29,10 @@ impl Loader {
             inputs: &resolve,
             variables: names.variables,
         };
-        let expression = self.accept(
-            Expression::compile(text, &environment)
-                .map_err(|error| document.diagnostic(path, error)),
-        )?;
+        let compiled = Expression::compile(text, &environment);
+        let expression = compiled.map_err(|error| self.refuse(path, error)).ok()?;
         for problem in lookups::rbac(&expression).filter_map(Result::err) {
-            self.refuse(document, path, problem);
+            self.refuse(path, problem);
         }
         Some(expression)
     }

@@ -9,9 +9,8 @@ const KYVERNO: &str = "policies.kyverno.io";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
-    KubernetesPolicy,
+    Policy(Format),
     Binding,
-    KyvernoPolicy,
     Exception,
     /// Ignored, unless it is a parameter or a parameter's CRD.
     Other,
@@ -38,8 +37,8 @@ impl Kind {
     fn named(kind: &str, phase: Phase) -> Option<(Self, &'static str)> {
         Some(match kind {
             "PolicyException" => (Self::Exception, KYVERNO),
-            _ if kind == Format::Kyverno.kind(phase) => (Self::KyvernoPolicy, KYVERNO),
-            _ if kind == phase.policy_kind() => (Self::KubernetesPolicy, KUBERNETES),
+            _ if kind == Format::Kyverno.kind(phase) => (Self::Policy(Format::Kyverno), KYVERNO),
+            _ if kind == phase.policy_kind() => (Self::Policy(Format::Kubernetes), KUBERNETES),
             _ if kind == phase.binding_kind() => (Self::Binding, KUBERNETES),
             _ => return None,
         })

@@ -30,10 +30,8 @@ fn rbac_rule(
 ) -> Result<RbacRule, &'static str> {
     let (api_version, resource) = api_version.zip(resource).ok_or("a lookup's apiVersion and resource must be literal strings, since its RBAC is made from them")?;
     let rbac_rule = RbacRule::new(verb, api_version, resource);
-    if !(is_dns_label(resource)
-        && is_dns_label(&rbac_rule.version)
-        && (rbac_rule.group.is_empty() || is_subdomain(&rbac_rule.group)))
-    {
+    let is_group = rbac_rule.group.is_empty() || is_subdomain(&rbac_rule.group);
+    if !(is_group && is_dns_label(&rbac_rule.version) && is_dns_label(resource)) {
         return Err(
             "a lookup takes an apiVersion such as 'apps/v1', and a resource such as 'deployments'",
         );
@@ -53,8 +51,6 @@ pub fn is_for_secrets(rbac_rule: &RbacRule) -> bool {
 
 /// Whether any of its expressions reads `input`.
 pub fn reads(program: &Program, input: Input) -> bool {
-    program
-        .expressions()
-        .flat_map(Expression::inputs)
-        .any(|it| it == input as usize)
+    let mut read = program.expressions().flat_map(Expression::inputs);
+    read.any(|it| it == input as usize)
 }

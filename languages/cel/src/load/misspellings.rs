@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use admission_cel_expressions::{Comparison, Expression, Scalar, Types};
 use admission_manifest::apiserver::kinds::Kinds;
 use admission_patch::{Schema, Schemas, schemas_of_crd};
-use admission_policy::{Document, ResourceRule, Rule, covers, split};
+use admission_policy::{Document, Match, ResourceRule, covers, split};
 
 use super::Loader;
 use super::schemas::defined_by;
@@ -25,14 +25,12 @@ const MOST_POSSIBILITIES: usize = 256;
 /// The fields of `request` that policies compare.
 static REQUEST: LazyLock<Schema> = LazyLock::new(|| {
     let strings = ["name", "namespace", "operation", "subResource"].map(|it| (it, Schema::String));
+    let user = Schema::Named("authentication.v1.UserInfo".to_owned());
     let others = [
         ("dryRun", Schema::Boolean),
         ("kind", open_object([])),
         ("resource", open_object([])),
-        (
-            "userInfo",
-            Schema::Named("authentication.v1.UserInfo".to_owned()),
-        ),
+        ("userInfo", user),
     ];
     open_object(strings.into_iter().chain(others))
 });
@@ -55,66 +53,46 @@ struct Checker<'s> {
 }
 
 /// The kinds that a policy may be for.
-pub(crate) struct InputSchemas<'d> {
+pub struct InputSchemas<'d> {
     built_in: Kinds,
     crds: Vec<(&'d Document, Schemas)>,
 }
 
-impl Loader {
-    pub(crate) fn check_fields(
-        &mut self,
-        document: &Document,
-        (rule, program): &(Rule, Program),
-        schemas: &InputSchemas<'_>,
-    ) {
-        let each = rule.matches.resource_rules.iter().map(|it| schemas.of(it));
-        let object = each.collect::<Option<Vec<_>>>().map(|it| it.concat());
-        let mut checker = Checker {
-            object,
-            params: schemas.of_kind(&document.value()["spec"]["paramKind"]),
+impl Loader<'_> {
+    pub fn check_fields(&mut self, matches: &Match, program: &Program, schemas: &InputSchemas<'_>) {
+        let each = matches.resource_rules.iter().map(|it| schemas.of(it));
+        let checker = &mut Checker {
+            object: each.collect::<Option<Vec<_>>>().map(|it| it.concat()),
+            params: schemas.of_kind(&self.document.value()["spec"]["paramKind"]),
             variables: Vec::new(),
             problems: BTreeSet::new(),
         };
-        for (index, (_, expression)) in program.variables.iter().enumerate() {
-            let found = self.check(
-                document,
-                &format!("spec.variables[{index}].expression"),
-                expression,
-                &mut checker,
-            );
+        for (index, (_, it)) in program.variables.iter().enumerate() {
+            let found = self.check(&format!("spec.variables[{index}].expression"), it, checker);
             checker.variables.push(found);
         }
-        let mut check =
-            |path: String, expression| drop(self.check(document, &path, expression, &mut checker));
         for (index, it) in program.conditions.iter().enumerate() {
-            check(format!("spec.matchConditions[{index}].expression"), it);
+            let path = format!("spec.matchConditions[{index}].expression");
+            self.check(&path, it, checker);
         }
         for (index, it) in program.validations.iter().enumerate() {
-            check(
-                format!("spec.validations[{index}].expression"),
-                &it.expression,
-            );
+            let path = format!("spec.validations[{index}]");
+            self.check(&format!("{path}.expression"), &it.expression, checker);
             if let Some(message) = &it.message_expression {
-                check(
-                    format!("spec.validations[{index}].messageExpression"),
-                    message,
-                );
+                self.check(&format!("{path}.messageExpression"), message, checker);
             }
         }
         for (index, (_, it)) in program.annotations.iter().enumerate() {
-            check(
-                format!("spec.auditAnnotations[{index}].valueExpression"),
-                it,
-            );
+            let path = format!("spec.auditAnnotations[{index}].valueExpression");
+            self.check(&path, it, checker);
         }
         for (index, it) in program.mutations.iter().enumerate() {
-            check(format!("spec.mutations[{index}]"), &it.expression);
+            self.check(&format!("spec.mutations[{index}]"), &it.expression, checker);
         }
     }
 
     fn check<'s>(
         &mut self,
-        document: &Document,
         path: &str,
         expression: &Expression,
         checker: &mut Checker<'s>,
@@ -122,10 +100,10 @@ impl Loader {
         let found = expression.infer(checker);
         for (regex, why) in expression.regexes_that_go_refuses() {
             let problem = format!("the API server and Kyverno refuse the regex {regex:?}: {why}");
-            self.warn(document, path, problem);
+            self.warn(path, problem);
         }
         for problem in std::mem::take(&mut checker.problems) {
-            self.warn(document, path, problem);
+            self.warn(path, problem);
         }
         found
     }
@@ -188,17 +166,14 @@ impl<'s> Types for Checker<'s> {
     type Type = Type<'s>;
 
     fn input(&self, place: usize) -> Type<'s> {
-        let is = |inputs: &[Input]| inputs.iter().any(|it| *it as usize == place);
+        let is = |input: Input| input as usize == place;
+        let core = |kind| described_by([Schema::built_in("v1", kind)?]);
         match () {
-            () if is(&[Input::Object, Input::OldObject]) => self.object.clone(),
-            () if is(&[Input::Pod, Input::OldPod]) => {
-                described_by([Schema::built_in("v1", "Pod")?])
-            }
-            () if is(&[Input::NamespaceObject]) => {
-                described_by([Schema::built_in("v1", "Namespace")?])
-            }
-            () if is(&[Input::Params]) => self.params.clone(),
-            () if is(&[Input::Request]) => described_by([&*REQUEST]),
+            () if is(Input::Object) || is(Input::OldObject) => self.object.clone(),
+            () if is(Input::Pod) || is(Input::OldPod) => core("Pod"),
+            () if is(Input::NamespaceObject) => core("Namespace"),
+            () if is(Input::Params) => self.params.clone(),
+            () if is(Input::Request) => described_by([&*REQUEST]),
             () => None,
         }
     }
@@ -219,10 +194,8 @@ impl<'s> Types for Checker<'s> {
         }
         let distance =
             |it: &&String| strsim::osa_distance(&it.to_lowercase(), &name.to_lowercase());
-        let advice = match maps
-            .flat_map(|(_, fields)| fields.keys())
-            .min_by_key(distance)
-        {
+        let declared = maps.flat_map(|(_, fields)| fields.keys());
+        let advice = match declared.min_by_key(distance) {
             Some(nearest) => format!("the nearest is {nearest:?}"),
             None => "what it is taken from has no fields".to_owned(),
         };
@@ -279,8 +252,8 @@ impl<'s> Types for Checker<'s> {
         }
     }
 
-    fn compare(&mut self, how: Comparison, left: &Type<'s>, rbac_rule: &Type<'s>) {
-        let problem = comparisons::problem(self, how, left, rbac_rule);
+    fn compare(&mut self, how: Comparison, left: &Type<'s>, right: &Type<'s>) {
+        let problem = comparisons::problem(self, how, left, right);
         self.problems.extend(problem);
     }
 }

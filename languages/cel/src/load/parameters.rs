@@ -10,33 +10,23 @@ use super::formats::{NotFoundAction, ParamKind, ParamRef};
 
 const PATH: &str = "spec.paramRef";
 
-impl Loader {
-    pub(crate) fn parameters(
-        &mut self,
-        binding: &Document,
-        kind: &ParamKind,
-        reference: &ParamRef,
-        others: &[&Document],
-    ) -> Parameters {
+impl Loader<'_> {
+    pub fn parameters(&mut self, kind: &ParamKind, reference: &ParamRef) -> Parameters {
         if reference.name.is_empty() == reference.selector.is_none() {
-            self.refuse(binding, PATH, "give either a name or a selector");
+            self.refuse(PATH, "give either a name or a selector");
         }
         if let Some(selector) = &reference.selector {
-            self.check_selector(binding, "spec.paramRef.selector", selector);
+            self.check_selector("spec.paramRef.selector", selector);
         }
-        let definition = others.iter().copied().find(|it| defines(it, kind));
-        let named = others
-            .iter()
-            .copied()
-            .filter(|it| is_named(it, kind, reference));
-        let mut found: Vec<_> = named.collect();
-        let built_in = Kinds::built_in([])
-            .find(&kind.api_version, &kind.kind)
-            .cloned();
+        let mut found = self.documents.of(super::Kind::Other);
+        let definition = found.iter().copied().find(|it| defines(it, kind));
+        found.retain(|it| is_named(it, kind, reference));
+        let kinds = Kinds::built_in([]);
+        let built_in = kinds.find(&kind.api_version, &kind.kind);
         let is_namespaced = match definition {
             Some(definition) => definition.text("/spec/scope") == "Namespaced",
             None => {
-                built_in.as_ref().is_some_and(|it| it.is_namespaced)
+                built_in.is_some_and(|it| it.is_namespaced)
                     || !reference.namespace.is_empty()
                     || found.iter().any(|it| !it.namespace().is_empty())
             }
@@ -53,27 +43,27 @@ impl Loader {
         let what = &kind.kind;
         if !is_namespaced && !reference.namespace.is_empty() {
             let problem = format!("a {what} is cluster-scoped: remove the namespace");
-            self.refuse(binding, "spec.paramRef.namespace", problem);
+            self.refuse("spec.paramRef.namespace", problem);
         } else if self.purpose == Purpose::Enforce && is_per_namespace && !found.is_empty() {
             let problem = format!(
                 "it has no namespace, so each request takes the {what} of its own, from the policy \
                  files alone. In any other namespace parameterNotFoundAction decides"
             );
-            self.warn(binding, PATH, problem);
+            self.warn(PATH, problem);
         }
         for pair in found.windows(2) {
             if namespace_of(pair[0]) == namespace_of(pair[1]) && pair[0].name() == pair[1].name() {
-                self.refuse_duplicate(pair[1], pair[0]);
+                self.output.refuse_duplicate(pair[1], pair[0]);
             }
         }
-        self.sources.extend(definition.cloned());
+        self.output.sources.extend(definition.cloned());
         let plural = definition.map(|it| it.text("/spec/names/plural").to_owned());
-        let resource = plural.or(built_in.map(|it| it.resource));
+        let resource = plural.or(built_in.map(|it| it.resource.clone()));
         if resource.is_none() && found.is_empty() {
             let problem = format!(
                 "no {what} is among the policy files, nor its CRD, so its plural and its scope are guesses: add the CRD"
             );
-            self.warn(binding, PATH, problem);
+            self.warn(PATH, problem);
         }
         let in_cluster = found.is_empty().then(|| Reference {
             api_version: kind.api_version.clone(),
@@ -102,25 +92,23 @@ impl Loader {
         let mut object = source.value().clone();
         if let Some(metadata) = object["metadata"].as_object_mut() {
             metadata.remove("namespace");
-            metadata.extend(
-                (!namespace.is_empty()).then(|| ("namespace".into(), namespace.as_str().into())),
-            );
+            if !namespace.is_empty() {
+                metadata.insert("namespace".into(), namespace.as_str().into());
+            }
         }
         let mut versions = definition
-            .into_iter()
+            .iter()
             .flat_map(|it| Definition::all_in(it.value()));
         if let Some(version) = versions.find(|it| it.kind.version == source.group_and_version().1) {
             version.fill_in_defaults(&mut object);
         }
         let object = serde_json::value::to_raw_value(&object).expect("a Value is always JSON");
-        let known = self
-            .parameters
-            .iter()
-            .position(|it| it.object.get() == object.get());
+        let kept = &mut self.output.parameters;
+        let known = kept.iter().position(|it| it.object.get() == object.get());
         known.unwrap_or_else(|| {
-            self.sources.push(source.clone());
-            self.parameters.push(Parameter { namespace, object });
-            self.parameters.len() - 1
+            self.output.sources.push(source.clone());
+            kept.push(Parameter { namespace, object });
+            kept.len() - 1
         })
     }
 }

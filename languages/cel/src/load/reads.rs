@@ -1,7 +1,7 @@
 //! Whether a policy may read certain fields of the object. It errs on the side of yes.
 
 use admission_cel_expressions::Expression;
-use admission_policy::{Document, FINALIZERS_AND_OWNERS, HIDDEN, Phase, Rule};
+use admission_policy::{FINALIZERS_AND_OWNERS, HIDDEN, Phase, Rule};
 
 use super::Loader;
 use super::expressions::Names;
@@ -12,16 +12,13 @@ use crate::program::Program;
 const SECRET_VALUES: [&[&str]; 3] = [
     &["data"],
     &["stringData"],
-    &[
-        "metadata",
-        "annotations",
-        "kubectl.kubernetes.io/last-applied-configuration",
-    ],
+    &["metadata", "annotations", LAST_APPLIED],
 ];
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const OBJECTS: [Input; 4] = [Input::Object, Input::OldObject, Input::Pod, Input::OldPod];
 
 /// Whether an update of nothing but finalizers and owners can change its result.
-pub(crate) fn reads_finalizers_or_owners(program: &Program, phase: Phase) -> bool {
+pub fn reads_finalizers_or_owners(program: &Program, phase: Phase) -> bool {
     let paths = FINALIZERS_AND_OWNERS.map(|key| ["metadata", key]);
     let is_concerned = |expression: &Expression| match phase {
         Phase::Validate => paths.iter().any(|it| may_read(expression, &OBJECTS, it)),
@@ -31,45 +28,30 @@ pub(crate) fn reads_finalizers_or_owners(program: &Program, phase: Phase) -> boo
     program.expressions().any(is_concerned)
 }
 
-impl Loader {
+impl Loader<'_> {
     /// Finds the messages and audit annotations that could quote a Secret, and hides the annotations.
-    pub(crate) fn guard_secret_values(
-        &mut self,
-        document: &Document,
-        rule: &Rule,
-        program: &mut Program,
-        names: Names<'_>,
-    ) {
+    pub fn guard_secret_values(&mut self, rule: &Rule, program: &mut Program, names: Names<'_>) {
         let takes_a_secret = rule.has_secret_parameter();
-        let inputs = [
-            &OBJECTS[..],
-            takes_a_secret.then_some(Input::Params).as_slice(),
-        ]
-        .concat();
+        let mut inputs = OBJECTS.to_vec();
+        inputs.extend(takes_a_secret.then_some(Input::Params));
         let may_quote = |it: &Expression| may_quote(it, &inputs, &program.variables);
-        let harmless = Vec::from_iter(
-            (program.validations.iter()).map(|it| !it.message_expression.iter().any(may_quote)),
-        );
-        let leaking =
-            Vec::from_iter((0..program.annotations.len()).filter(|&index| {
-                rule.may_see_secrets() && may_quote(&program.annotations[index].1)
-            }));
-        for (validation, is_harmless) in program.validations.iter_mut().zip(harmless) {
-            validation.message_quotes_no_secret = is_harmless;
+        for it in &mut program.validations {
+            it.message_quotes_no_secret = !it.message_expression.iter().any(may_quote);
         }
-        for index in leaking {
-            let path = format!("spec.auditAnnotations[{index}].valueExpression");
-            let problem = "it reads a Secret's values, so the audit log will not show its result";
-            self.warn(document, &path, problem);
-            let (_, expression) = &mut program.annotations[index];
-            let is_for_a_secret = if takes_a_secret {
-                "true"
-            } else {
-                "request.resource.resource == 'secrets'"
-            };
-            let text = format!("{is_for_a_secret} ? '{HIDDEN}' : ({}\n)", expression.text());
-            if let Some(hidden) = self.compile(document, &path, &text, names) {
-                *expression = hidden;
+        let is_for_a_secret = match takes_a_secret {
+            true => "true",
+            false => "request.resource.resource == 'secrets'",
+        };
+        for (index, (_, expression)) in program.annotations.iter_mut().enumerate() {
+            if rule.may_see_secrets() && may_quote(expression) {
+                let path = format!("spec.auditAnnotations[{index}].valueExpression");
+                let problem =
+                    "it reads a Secret's values, so the audit log will not show its result";
+                self.warn(&path, problem);
+                let text = format!("{is_for_a_secret} ? '{HIDDEN}' : ({}\n)", expression.text());
+                if let Some(hidden) = self.compile(&path, &text, names) {
+                    *expression = hidden;
+                }
             }
         }
     }

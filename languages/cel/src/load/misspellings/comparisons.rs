@@ -22,23 +22,23 @@ pub(super) fn problem<'s>(
     checker: &Checker<'s>,
     how: Comparison,
     left: &Type<'s>,
-    rbac_rule: &Type<'s>,
+    right: &Type<'s>,
 ) -> Option<String> {
     if how == Comparison::OptionalWithPlain {
         let problem = "it compares an optional with a plain value, and they are never equal or \
             ordered: unwrap it with orValue()";
         return Some(problem.to_owned());
     }
-    let theirs = classes(rbac_rule)?;
+    let theirs = classes(right)?;
     if how == Comparison::Membership {
-        return problem_of_membership(checker, left, rbac_rule, &theirs);
+        return problem_of_membership(checker, left, right, &theirs);
     }
     let ours = classes(left)?;
     let compares = format!("it compares {} with {}", named(&ours), named(&theirs));
     let mut shared = ours.intersection(&theirs);
     if how == Comparison::Order {
         let has_order = |it: &Class| matches!(it, Class::Scalar(it) if *it != Scalar::Quantity);
-        let advice = match [left, rbac_rule].into_iter().any(is_quantity) {
+        let advice = match [left, right].into_iter().any(is_quantity) {
             true => ": use quantity(…).compareTo(quantity(…))",
             false => "",
         };
@@ -48,7 +48,7 @@ pub(super) fn problem<'s>(
     match Vec::from_iter(shared)[..] {
         [] => Some(format!("{compares}, which are never equal")),
         [Class::List] => {
-            let [ours, theirs] = [left, rbac_rule].map(|it| classes(&checker.item(it)));
+            let [ours, theirs] = [left, right].map(|it| classes(&checker.item(it)));
             never_equal("the lists' items are", &ours?, &theirs?)
         }
         _ => None,
