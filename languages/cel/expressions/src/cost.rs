@@ -7,10 +7,11 @@ mod formula;
 
 #[cfg(feature = "compile")]
 pub use self::estimate::{Estimator, Size};
-pub(crate) use self::formula::Formula;
 use crate::Expression;
 use crate::expression::{Access, Id, Item, Loop, LoopKind, Node};
-use crate::types::{self, Type};
+pub(crate) use crate::price::{Formula, Price, Prices};
+use crate::type_checker;
+use crate::types::Type;
 
 /// An expression that costs more fails. A variable counts apart from what reads it.
 pub const EXPRESSION_LIMIT: u64 = 1_000_000;
@@ -37,25 +38,6 @@ const CONVERSIONS: [&str; 10] = [
     "uint",
 ];
 
-/// What can be told of an expression's cost from its text.
-#[derive(Clone, Debug)]
-pub(crate) struct Prices {
-    /// By node.
-    pub of: Vec<Price>,
-    result: Type,
-}
-
-/// What one evaluation of a node costs, apart from its operands. It is kept small, because
-/// much of a cold start is spent touching new memory.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Price {
-    pub fixed: u32,
-    /// More, if its value is true.
-    pub if_true: u8,
-    /// For a call.
-    pub formula: Option<Formula>,
-}
-
 impl Expression {
     /// `variables` are those that it may read.
     pub(crate) fn prices(&self, variables: &[(String, Self)]) -> &Prices {
@@ -67,7 +49,7 @@ impl Expression {
                 },
                 None => Type::Dyn,
             };
-            Prices::new(&self.nodes, types::of_each(&self.nodes, &variable))
+            Prices::new(&self.nodes, type_checker::of_each(&self.nodes, &variable))
         })
     }
 }

@@ -7,9 +7,9 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cost::Prices;
 use crate::library::Function;
 use crate::pattern::Pattern;
+use crate::price::Prices;
 
 /// An expression that is ready to be evaluated.
 #[derive(Clone, Debug)]

@@ -24,7 +24,9 @@ mod meter;
 #[cfg(feature = "compile")]
 mod paths;
 mod pattern;
+mod price;
 mod reads;
+mod type_checker;
 mod types;
 #[cfg(feature = "compile")]
 mod well_typed;

@@ -4,31 +4,9 @@ use super::NEW_LIST;
 use crate::Value;
 use crate::library::Format;
 use crate::pattern::Pattern;
+use crate::price::Formula;
 use crate::types::{Scalar, Type};
 use admission_value::comparison::DEEPEST_VALUE;
-
-/// How the cost of a call grows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Formula {
-    One,
-    Scan,
-    ScanAndCopy,
-    Join,
-    Comparison,
-    Concatenation,
-    Contains,
-    Regex,
-    Validation,
-    InList,
-    Traversal,
-    /// Each item of one list against each of another, this many times.
-    Pairs(u8),
-    NewList,
-    Flatten,
-    Sort,
-    /// This much, and a scan of the argument.
-    Network(u8),
-}
 
 /// A value, or the largest that an operand may be.
 pub(crate) trait Measured {
