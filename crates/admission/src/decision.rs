@@ -1,10 +1,11 @@
 //! The answer to a request, with everything that a log line or a report says about it.
 
+mod warnings;
+
 use crate::evaluation::MOST_VIOLATIONS;
 use crate::status::Status;
 use crate::{
     Evaluation, Mode, Outcome, PatchOperation, Request, RuleResult, Violation, WebhookSpec,
-    warnings,
 };
 
 /// The answer to a request.

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::hash::BuildHasher;
 
-use crate::settings::ExistingViolations;
-use crate::{Context, Evaluation, Field, Request, Violation};
+use crate::{Field, Request, Violation};
 
 /// What an evaluation does with each violation as it arrives.
 #[derive(Debug, Default)]
@@ -21,48 +20,8 @@ pub(crate) struct Fingerprints(HashSet<u64>);
 
 #[derive(Debug)]
 pub(crate) struct StoredObject {
-    violations: Fingerprints,
-    has_same_pod_spec: bool,
-}
-
-impl Context {
-    /// Runs `rules` on the request's object. On an UPDATE, a violation that they also find in the
-    /// stored object, with the same value, becomes a warning; one inside `spec.template` does so
-    /// only while `spec.template.spec` is unchanged.
-    pub fn inspect<'a>(
-        &self,
-        request: &Request<'a>,
-        rules: impl Fn(&Field<'a>, &mut Evaluation),
-    ) -> Evaluation {
-        let run = |object, memory| {
-            let mut evaluation = Evaluation {
-                memory,
-                ..Evaluation::default()
-            };
-            rules(object, &mut evaluation);
-            evaluation
-        };
-        let object = request.object();
-        let strict = run(&object, Memory::None);
-        if strict.new.is_empty() || self.existing_violations == ExistingViolations::Deny {
-            return strict;
-        }
-        let Some(old) = request.old_object() else {
-            return strict;
-        };
-        let recorded = run(&old, Memory::Recording(Fingerprints::default()));
-        let Memory::Recording(violations) = recorded.memory else {
-            return strict;
-        };
-        let has_same_pod_spec = !pod_spec(&object).differs_from(&pod_spec(&old));
-        run(
-            &object,
-            Memory::Forgiving(StoredObject {
-                violations,
-                has_same_pod_spec,
-            }),
-        )
-    }
+    pub violations: Fingerprints,
+    pub has_same_pod_spec: bool,
 }
 
 /// Whether this is an UPDATE of a terminating object that leaves `spec` alone, such as the removal
@@ -81,10 +40,6 @@ fn is_terminating(object: &Field<'_>) -> bool {
         object.get("metadata").get("deletionTimestamp").string(),
         Ok(Some(_))
     )
-}
-
-fn pod_spec<'a>(object: &Field<'a>) -> Field<'a> {
-    object.get("spec").get("template").get("spec")
 }
 
 impl Fingerprints {

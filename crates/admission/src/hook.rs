@@ -102,7 +102,7 @@ impl Hook {
     pub const fn of<W: Webhook>(probe: &'static str, build: Build) -> Self {
         Self {
             spec: W::SPEC,
-            schema: SectionSchema::of::<W>,
+            schema: || SectionSchema::of::<W::Settings>(&W::SPEC),
             build,
             probe: Probe {
                 spec: W::SPEC,

@@ -1,9 +1,5 @@
 //! What one rule made of one request: the one type from an evaluator to every reply, log and report.
 
-use std::fmt;
-
-use serde::Serialize;
-
 use crate::{Mode, RuleName, Violation};
 
 /// What one rule made of one request. A rule that is broken in several ways has several results.
@@ -42,15 +38,6 @@ pub enum Outcome {
     NotChecked(String),
 }
 
-/// A place in the policy files.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Origin {
-    /// The file's name. It is empty in a function, whose bundle must not change when a file moves.
-    pub file: String,
-    /// The line, from 1. It is 0 for the file as a whole.
-    pub line: usize,
-}
-
 impl RuleResult {
     /// The result of a rule whose own action is `mode`.
     pub fn new(rule: RuleName, outcome: Outcome, mode: Mode) -> Self {
@@ -72,14 +59,5 @@ impl RuleResult {
     /// Whether it denies the request.
     pub fn denies(&self) -> bool {
         matches!(self.outcome, Outcome::Fail(_)) && self.mode == Mode::Deny
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            0 => formatter.write_str(&self.file),
-            line => write!(formatter, "{}:{line}", self.file),
-        }
     }
 }

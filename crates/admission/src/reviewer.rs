@@ -1,5 +1,7 @@
 //! A webhook with its settings: the one way from a request to a decision.
 
+mod signature;
+
 use std::fmt;
 use std::time::Instant;
 
@@ -11,7 +13,7 @@ use crate::screen::Screened;
 use crate::settings::ExistingViolations;
 use crate::{
     Context, Decision, Description, DynWebhook, Evaluation, FailurePolicy, Guard, Language, Mode,
-    Request, Settings, SettingsError, Webhook, WebhookEntry, WebhookSpec, probe,
+    Request, Settings, SettingsError, Webhook, WebhookEntry, WebhookSpec,
 };
 
 /// A webhook with its settings. The Lambda functions and admitctl all decide through this.
@@ -72,7 +74,7 @@ impl Reviewer {
             .await
         };
         let mut decision = resolver.decide(request, evaluation);
-        probe::sign(self, request, &mut decision);
+        signature::sign(self, request, &mut decision);
         decision
     }
 

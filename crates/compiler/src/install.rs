@@ -18,7 +18,7 @@ pub use self::index::PolicyIndex;
 pub use self::summary::PolicySummary;
 pub use self::webhook::Webhook;
 pub use crate::placement::rank;
-use crate::provenance::Provenance;
+use crate::provenance::{Provenance, put_on_natives};
 use crate::settings::SettingsFile;
 use crate::webhooks::{self, Hook};
 
@@ -91,7 +91,8 @@ impl Install {
         let Some(phase) = webhooks::phase_of(hook) else {
             return Ok(Some((settings.reviewer(hook)?, provenance(settings, hook))));
         };
-        let placement = settings.place(phase, server)?;
+        let mut placement = settings.place(phase, server)?;
+        put_on_natives(&mut placement, settings, hook);
         self.policies
             .extend(PolicySummary::of_each(settings, phase, &placement));
         for object in placement.places.iter().flat_map(|place| &place.objects) {

@@ -14,7 +14,6 @@ pub mod duplicates;
 pub mod event;
 mod idle_exemptions;
 pub mod install;
-mod layers;
 mod placement;
 pub mod policies;
 pub mod provenance;

@@ -1,5 +1,7 @@
 //! The settings and the policies, checked as a whole: what is installed, and with what.
 
+mod layers;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{self, PathBuf};
 use std::sync::OnceLock;
@@ -12,10 +14,10 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::idle_exemptions;
 use crate::placement::{self, Placement};
 use crate::policies::Policies;
 use crate::webhooks::{self, Hook, Lookups};
-use crate::{idle_exemptions, layers, provenance};
 
 /// Settings that every webhook accepts, and the policies that go with them.
 #[derive(Clone)]
@@ -243,9 +245,7 @@ impl SettingsFile {
             ceiling: self.mode(hook),
             failure_policy: self.failure_policy(hook),
         };
-        let mut placement = placement::place(&input, server)?;
-        provenance::put_on_natives(&mut placement, self, hook);
-        Ok(placement)
+        placement::place(&input, server)
     }
 
     /// The function as it is to be registered, if there is anything left for it.

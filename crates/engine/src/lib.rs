@@ -107,7 +107,7 @@ const fn hook<const MUTATES: bool>() -> Hook {
     let own = spec(phase::<MUTATES>());
     Hook {
         spec: own,
-        schema: || SectionSchema::dynamic::<Section>(&spec(phase::<MUTATES>())),
+        schema: || SectionSchema::of::<Section>(&spec(phase::<MUTATES>())),
         build: |settings, lookups| from_bundle(phase::<MUTATES>(), settings, lookups),
         probe: Probe {
             spec: entries::for_probes(own),

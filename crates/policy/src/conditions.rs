@@ -2,7 +2,8 @@
 
 use crate::excluded_resources::wildcard_condition;
 use crate::lifecycle::{finalizer_or_owner_update_expression, rollout_expression};
-use crate::rule::{Phase, Rule};
+use crate::phase::Phase;
+use crate::rule::Rule;
 
 /// The requests that no rule is evaluated on, as far as this one could match them. Each has a
 /// name, and a condition that is false for them.

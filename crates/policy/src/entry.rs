@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 
 use admission::{RuleName, WebhookEntry};
 
-use crate::rule::Phase;
+use crate::phase::Phase;
 
 /// The key of the entry that has no selector is empty, and is spelt like this in a longer id.
 const PLAIN_KEY: &str = "000000000000";

@@ -13,8 +13,9 @@ use crate::excluded_resources::is_excluded;
 use crate::lifecycle::{is_finalizer_or_owner_update, is_rollout};
 use crate::lookups::{Finder, Lookup, labels_of};
 use crate::matching::{Attributes, Fit, Namespace, Unmatchable};
+use crate::phase::Phase;
 use crate::rule::program::{Decoder, Input};
-use crate::rule::{Binding, Phase, Rule};
+use crate::rule::{Binding, Rule};
 use crate::set::{Policy, PolicySet};
 
 const NEEDS_CONVERSION: &str =

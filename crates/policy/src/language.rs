@@ -1,7 +1,7 @@
 //! How a language turns files into policies.
 
 use crate::document::{Diagnostic, Document};
-use crate::rule::Phase;
+use crate::phase::Phase;
 use crate::set::PolicySet;
 
 /// One policy language.

@@ -24,6 +24,7 @@ mod lookups;
 mod matching;
 mod mutating;
 mod parameters;
+mod phase;
 mod rule;
 mod set;
 mod templates;
@@ -43,12 +44,13 @@ pub use self::matching::{
 };
 pub use self::mutating::Mutated;
 pub use self::parameters::{Parameter, Parameters, Reference};
+pub use self::phase::Phase;
 pub use self::rule::compile::{
     Compile, FieldPath, Footprint, LABELS, NativeTarget, OLDEST_MINOR, POLICY_ANNOTATION, Server,
     VERSION,
 };
 pub use self::rule::program::{Decoder, Evaluate, Input, Output, Program, UnfilteredList};
-pub use self::rule::{Binding, EntryFilter, Exception, Needs, Phase, Reinvocation, Rule};
+pub use self::rule::{Binding, EntryFilter, Exception, Needs, Reinvocation, Rule};
 pub use self::set::{Modes, Policy, PolicySet};
 pub use self::templates::{CONTROLLERS, template_path};
 

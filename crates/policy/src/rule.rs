@@ -5,7 +5,7 @@ pub(crate) mod program;
 
 use std::collections::BTreeSet;
 
-use admission::{FailurePolicy, Mode, RbacRule, Role, RuleName};
+use admission::{FailurePolicy, Mode, RbacRule, RuleName};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -13,15 +13,7 @@ use self::program::Program;
 use crate::excluded_resources;
 use crate::matching::{Match, ResourceRule, Selector};
 use crate::parameters::Parameters;
-
-/// When in admission a rule runs. Each phase has its own function, bundle and names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub enum Phase {
-    /// It may change the object.
-    Mutate,
-    /// It may deny the request.
-    Validate,
-}
+use crate::phase::Phase;
 
 /// One rule of a policy.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -193,43 +185,5 @@ impl Rule {
     /// those that it would match if a wildcard covered them.
     pub fn sensitive_resources(&self) -> [BTreeSet<&'static str>; 2] {
         excluded_resources::named_and_left_out(&self.all_match_rules())
-    }
-}
-
-impl Phase {
-    /// In their order.
-    pub const ALL: [Self; 2] = [Self::Mutate, Self::Validate];
-
-    /// The `kind` of a policy that the API server runs.
-    pub const fn policy_kind(self) -> &'static str {
-        match self {
-            Self::Mutate => "MutatingAdmissionPolicy",
-            Self::Validate => "ValidatingAdmissionPolicy",
-        }
-    }
-
-    /// The `kind` of such a policy's binding.
-    pub const fn binding_kind(self) -> &'static str {
-        match self {
-            Self::Mutate => "MutatingAdmissionPolicyBinding",
-            Self::Validate => "ValidatingAdmissionPolicyBinding",
-        }
-    }
-
-    /// The one that it is not.
-    pub fn other(self) -> Self {
-        match self {
-            Self::Mutate => Self::Validate,
-            Self::Validate => Self::Mutate,
-        }
-    }
-}
-
-impl From<Role> for Phase {
-    fn from(role: Role) -> Self {
-        match role {
-            Role::Mutate { .. } => Self::Mutate,
-            Role::Validate => Self::Validate,
-        }
     }
 }

@@ -12,7 +12,6 @@
 //! - Work inside [`memory::limited`] either sees whole values, or ends in an error.
 
 mod budget;
-mod collections;
 pub mod comparison;
 mod error;
 pub mod memory;
@@ -23,10 +22,10 @@ mod time;
 mod value;
 
 pub use self::budget::Budget;
-pub use self::collections::{Lazy, List, Map};
 pub use self::error::{Error, ErrorKind, Place, Result};
 pub use self::opaque::Opaque;
 pub use self::projection::Projection;
 pub use self::text::Text;
 pub use self::time::{duration_text, timestamp_text};
 pub use self::value::Value;
+pub use self::value::collections::{Lazy, List, Map};

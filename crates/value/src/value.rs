@@ -1,5 +1,8 @@
 //! The value itself, and its conversions.
 
+pub(crate) mod collections;
+pub(crate) mod order;
+
 use std::any::Any;
 use std::borrow::Cow;
 use std::rc::Rc;
@@ -9,7 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
-use crate::collections::{List, Map, by_key};
+use self::collections::{List, Map, by_key};
 use crate::opaque::Opaque;
 use crate::text::Text;
 use crate::time::{duration_text, timestamp_text};

@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::{General, Overrides, Settings};
-use crate::{Webhook, WebhookSpec};
+use crate::WebhookSpec;
 
 /// The schema of one webhook's section.
 #[derive(Debug)]
@@ -15,13 +15,8 @@ pub struct SectionSchema {
 }
 
 impl SectionSchema {
-    /// The schema of `W`'s section.
-    pub fn of<W: Webhook>() -> Self {
-        Self::dynamic::<W::Settings>(&W::SPEC)
-    }
-
-    /// The schema of the section that [`Reviewer::dynamic`](crate::Reviewer::dynamic) reads as `Own`.
-    pub fn dynamic<Own: JsonSchema>(webhook: &WebhookSpec) -> Self {
+    /// The schema of a section whose own keys are read as `Own`.
+    pub fn of<Own: JsonSchema>(webhook: &WebhookSpec) -> Self {
         let mut properties = properties_of::<Overrides>();
         properties.extend(properties_of::<Own>());
         Self {

@@ -205,7 +205,9 @@ fn a_slice_holds_only_what_bears_on_its_function_and_reads_back() {
 
 #[test]
 fn the_schema_describes_each_section() {
-    let schema = Settings::schema([SectionSchema::of::<Widget<NOTHING>>()]);
+    let schema = Settings::schema([SectionSchema::of::<crate::widget::Own>(
+        &crate::widget::WIDGET,
+    )]);
     let keys: Vec<_> = schema["properties"]["widget"]["properties"]
         .as_object()
         .unwrap()

@@ -6,7 +6,7 @@ use admission_manifest::{self as input, Dialect, Source};
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::settings::schema;
+use super::schema;
 
 /// The keys whose lists add up. For any other, the later file wins.
 const ADDED_UP: [&str; 2] = ["exemptions", "policies"];

@@ -6,9 +6,9 @@ use std::ops::Deref;
 
 use admission::Raw;
 
-use crate::comparison::order;
+use super::Value;
+use super::order::order;
 use crate::memory::{self, OVERHEAD, Reservation};
-use crate::value::Value;
 
 /// A list or a map, which dereferences to a slice of its items or entries.
 #[derive(Debug)]
