@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 
 use crate::cluster::{Cluster, cause, is_object_name};
 use crate::configuration::Configuration;
-use crate::native;
+use crate::{native, objects};
 
 /// The chart's value `install`.
 ///
@@ -24,7 +24,7 @@ use crate::native;
 pub fn install_value(settings: &SettingsFile, mut server: Server) -> Result<Value> {
     let hooks = settings.installed(&[])?;
     for policy in Install::compile(settings, &hooks, &server)?.policies {
-        if policy.native.iter().any(|it| it["kind"] == native::CRD) {
+        if policy.native.iter().any(|it| it["kind"] == objects::CRD) {
             let reason = "Helm cannot create its parameter together with that parameter's CRD";
             server
                 .refused

@@ -21,9 +21,7 @@ use self::markers::Markers;
 pub use self::removal::removals;
 pub use self::switch::{for_kubectl_apply, is_disabled, set_disabled, switch};
 use crate::cluster::Cluster;
-pub(crate) use crate::objects::CRD;
-pub use crate::objects::describe;
-use crate::objects::{self, edit, items, name_of, text};
+use crate::objects::{self, CRD, describe, edit, items, name_of, text};
 use crate::{conditions, own};
 
 /// The match condition by which the chart leaves out the namespace of its release.

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use admission_compiler::webhooks::{self, Phase};
 use admission_install::cluster::{Cluster, is_object_name};
-use admission_install::native::{self, Natives, describe, source_of};
+use admission_install::native::{self, Natives, source_of};
+use admission_install::objects::describe;
 use admission_install::obstacles::Obstacles;
 use admission_install::probe::Probe;
 use admission_install::switch::{dry_run, history, set_disabled_policies};

@@ -9,7 +9,8 @@ use admission_compiler::install::{self, PolicySummary, rbac};
 use admission_compiler::provenance::{self, Provenance};
 use admission_compiler::settings::SettingsFile;
 use admission_install::deploy::PolicyPlan;
-use admission_install::native::{describe, is_disabled, record};
+use admission_install::native::{is_disabled, record};
+use admission_install::objects::describe;
 use serde_json::Value;
 
 /// Shows the steps of a plan.
