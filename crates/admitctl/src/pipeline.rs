@@ -6,11 +6,11 @@ mod patching;
 mod record;
 
 use admission::{Decision, Description, HostContext, Referent, Request, Reviewer, Role};
+use admission_compiler::install::scope::is_left_out;
 use admission_compiler::review::{self, Subject, User};
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{Hook, Lookups};
 use admission_install::cluster::Cluster;
-use admission_install::configuration::is_left_out;
 use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::Kind;
 use anyhow::Result;

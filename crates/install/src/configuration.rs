@@ -20,8 +20,6 @@ use kube::api::DynamicObject;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use admission_compiler::install::scope::is_left_out;
-
 pub use self::entry::url_of;
 pub(crate) use self::entry::{id_of, is_entry_of};
 use crate::objects::{items, text};
