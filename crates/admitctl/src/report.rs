@@ -63,7 +63,19 @@ pub struct Finding {
     pub message: String,
     pub fix: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub policy: Option<Origin>,
+    pub policy: Option<PolicyRule>,
+}
+
+/// The rule of a policy that a finding is from.
+#[derive(Serialize)]
+pub struct PolicyRule {
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// The rule's own name.
+    pub rule: String,
+    /// As the settings name it.
+    #[serde(skip)]
+    pub full_name: String,
 }
 
 /// A field that a mutator would set or remove.
@@ -130,6 +142,11 @@ impl Entry {
 }
 
 impl Finding {
+    /// Its rule, as an exemption names it.
+    pub fn full_name(&self) -> &str {
+        self.policy.as_ref().map_or(&self.rule, |it| &it.full_name)
+    }
+
     fn is_repeated_by(&self, warning: &str) -> bool {
         let has = |text: &str| warning.contains(text);
         // A policy's warning is cut short, and is on one line.
@@ -163,9 +180,9 @@ impl fmt::Display for Entry {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (message, rule) = (&self.message, &self.rule);
+        let (message, rule) = (&self.message, self.full_name());
         match &self.policy {
-            Some(Origin { file, line }) => write!(f, "{message} (policy {rule}, at {file}:{line})"),
+            Some(it) => write!(f, "{message} (policy {rule}, at {})", it.origin),
             None => write!(f, "{}: {message}. Fix: {}", self.field, self.fix),
         }
     }

@@ -5,7 +5,7 @@ use admission_policy::HIDDEN;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use crate::report::{Change, Entry, Finding};
+use crate::report::{Change, Entry, Finding, PolicyRule};
 
 pub fn verdict(decision: &Decision, webhook: &'static str, entry: &mut Entry) -> Result<()> {
     // Neither says anything about the object.
@@ -31,13 +31,19 @@ pub fn verdict(decision: &Decision, webhook: &'static str, entry: &mut Entry) ->
         if let Some(cause) = policy.and_then(|it| it.message_error.as_ref()) {
             entry.warn(format!("the messageExpression of {rule} failed: {cause}"));
         }
-        let origin = policy.map(|it| it.origin.clone());
+        let policy = policy
+            .filter(|it| !it.origin.file.is_empty())
+            .map(|it| PolicyRule {
+                origin: it.origin.clone(),
+                rule: rule.rule(),
+                full_name: rule.to_string(),
+            });
         entry.findings.push(Finding {
             webhook: Some(webhook),
-            rule: rule.to_string(),
+            rule: rule.name().to_owned(),
             denies: result.denies(),
             line: None,
-            policy: origin.filter(|it| !it.file.is_empty()),
+            policy,
             field: violation.field.clone(),
             message: violation.message.clone(),
             fix: violation.fix.to_string(),

@@ -59,7 +59,7 @@ fn results(entry: &Entry) -> Vec<Value> {
         json!({
             "source": SOURCE,
             "policy": if finding.policy.is_some() { &finding.rule } else { &policy },
-            "rule": finding.rule,
+            "rule": finding.policy.as_ref().map_or(&finding.rule, |it| &it.rule),
             "result": if finding.denies { "fail" } else { "warn" },
             "message": finding.message,
             "properties": {

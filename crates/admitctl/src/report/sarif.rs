@@ -48,7 +48,9 @@ impl Writer for Sarif {
                 "locations": [location],
                 "partialFingerprints": {"admitctl/v1": format!("{digest}:{repeat}")},
             });
-            if let Some(Origin { file, line }) = finding.and_then(|it| it.policy.as_ref()) {
+            if let Some(Origin { file, line }) =
+                finding.and_then(|it| Some(&it.policy.as_ref()?.origin))
+            {
                 result["relatedLocations"] = json!([physical(Some(file), Some(*line))]);
             }
             self.results.push(OPENING, &result)

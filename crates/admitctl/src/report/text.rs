@@ -37,7 +37,7 @@ impl<W: Write> Writer for Text<W> {
             let label = if finding.denies { "denied" } else { "warning" };
             text += &self.line(entry, finding.line, label, &finding.message);
             let (topic, place) = match &finding.policy {
-                Some(origin) => ("policy:", format!("{} ({origin})", finding.rule)),
+                Some(it) => ("policy:", format!("{} ({})", it.full_name, it.origin)),
                 None => ("field:", finding.field.clone()),
             };
             let (place, fix, width) = (printable(&place), printable(&finding.fix), topic.len());

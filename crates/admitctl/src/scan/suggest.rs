@@ -35,7 +35,9 @@ impl Violators {
                 webhooks: [hook.function()],
                 kinds: hook.takes_policies.then(|| [entry.kind.clone()]),
                 namespaces: entry.namespace.clone().map(|it| [it]),
-                rules: denials.map(|finding| finding.rule.clone()).collect(),
+                rules: denials
+                    .map(|finding| finding.full_name().to_owned())
+                    .collect(),
             };
             if !breach.rules.is_empty() {
                 self.0.entry(breach).or_default().insert(entry.name.clone());

@@ -78,7 +78,7 @@ impl Workloads {
 pub fn merge(entry: &mut Entry, mut dependent: Entry) {
     dependent.findings.retain(|new| {
         let mut known = entry.findings.iter();
-        !known.any(|it| (it.webhook, &it.rule) == (new.webhook, &new.rule))
+        !known.any(|it| (it.webhook, it.full_name()) == (new.webhook, new.full_name()))
     });
     let is_newly_denied = dependent.denials().next().is_some();
     for message in dependent.messages {
