@@ -10,7 +10,6 @@ use self::costs::Costs;
 use crate::expression::{Id, Item, Node};
 use crate::library::Function;
 use crate::meter::Meter;
-use crate::pattern::Searches;
 use crate::{Error, ErrorKind, Expression, Value};
 use admission_value::Result;
 use admission_value::{Budget, memory};
@@ -47,7 +46,7 @@ impl<'e, 'a> Evaluation<'e, 'a> {
             nodes: &[],
             meter: Meter {
                 budget: Budget::new(deadline),
-                searches: Searches::default(),
+                searches: Default::default(),
             },
             costs: None,
             host: None,

@@ -2,9 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
+use admission_go::regex::Searches;
 use admission_value::Budget;
-
-use crate::pattern::Searches;
 
 /// An evaluation's [`Budget`], with the regexes that have been paid for from it.
 pub(crate) struct Meter {

@@ -59,7 +59,7 @@ pub(crate) fn to_text(value: &Value<'_>) -> Result<String> {
         Value::Bool(it) => it.to_string(),
         Value::Int(it) => it.to_string(),
         Value::Uint(it) => it.to_string(),
-        Value::Double(it) => double_text(*it),
+        Value::Double(it) => admission_go::float::general(*it),
         Value::Bytes(bytes) => String::from_utf8(bytes.to_vec())
             .map_err(|_| Error::failed("invalid UTF-8 in bytes, cannot convert to string"))?,
         Value::Timestamp(it, offset) => unless_overflow(timestamp_text(*it, *offset))?,
@@ -68,23 +68,4 @@ pub(crate) fn to_text(value: &Value<'_>) -> Result<String> {
         _ if let Some(it) = value.as_opaque::<IpNet>() => it.to_string(),
         _ => return Err(Error::no_overload()),
     })
-}
-
-/// As Go's `%g` writes it.
-fn double_text(number: f64) -> String {
-    match number.abs() {
-        f64::INFINITY => if number > 0.0 { "+Inf" } else { "-Inf" }.to_owned(),
-        0.0 | 1e-4..1e6 => number.to_string(),
-        _ => with_go_exponent(&format!("{number:e}")),
-    }
-}
-
-/// Go gives an exponent a sign, and at least two digits.
-pub(super) fn with_go_exponent(number: &str) -> String {
-    let parts = number.split_once('e');
-    let parts = parts.and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)));
-    parts.map_or_else(
-        || number.to_owned(),
-        |(digits, power)| format!("{digits}e{power:+03}"),
-    )
 }

@@ -5,7 +5,7 @@ use admission_value::Opaque;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{time, url};
+use super::url;
 use crate::{Error, Value};
 use admission_value::Result;
 
@@ -52,13 +52,13 @@ const FORMATS: &[Format] = &[
     }),
     format("date", |text| {
         unless(
-            time::rfc3339(&format!("{text}T00:00:00Z")).is_some(),
+            admission_go::time::parse_rfc3339(&format!("{text}T00:00:00Z")).is_some(),
             "invalid date",
         )
     }),
     format("datetime", |text| {
         unless(
-            time::rfc3339(&text.to_ascii_uppercase()).is_some(),
+            admission_go::time::parse_rfc3339(&text.to_ascii_uppercase()).is_some(),
             "invalid datetime",
         )
     }),

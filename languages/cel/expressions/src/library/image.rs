@@ -1,82 +1,18 @@
-//! Kyverno's image library, which reads a reference as go-containerregistry does.
+//! Kyverno's image library.
 
-use admission::quote;
+use admission_go::image::Reference;
 use admission_value::Opaque;
-
-use crate::Error;
-use admission_value::Result;
-
-const DOCKER_HUB: &str = "index.docker.io";
-
-/// A reference to a container image.
-#[derive(Debug, PartialEq, Eq)]
-struct Image {
-    registry: String,
-    repository: String,
-    /// It is empty where there is a digest.
-    tag: String,
-    digest: String,
-}
 
 overloads! { |meter|
     "image" | "parseImageReference" [String(text)] => {
         meter.allocate(text.len())?;
-        Opaque::new("kyverno.image", parse(text)?)
+        Opaque::new("kyverno.image", Reference::parse(text)?)
     };
-    "isImage" [String(text)] => parse(text).is_ok();
-    ".registry" [it in Image] => it.registry.clone();
-    ".repository" [it in Image] => it.repository.clone();
-    ".tag" [it in Image] => it.tag.clone();
-    ".digest" [it in Image] => it.digest.clone();
-    ".identifier" [it in Image] => format!("{}{}", it.tag, it.digest);
-    ".containsDigest" [it in Image] => !it.digest.is_empty();
-}
-
-fn parse(text: &str) -> Result<Image> {
-    let (name, digest) = text.split_once('@').unwrap_or((text, ""));
-    let tagged = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
-    let (name, tag) = tagged.unwrap_or((name, ""));
-    let is_registry = |first: &str| first.contains(['.', ':']) || first == "localhost";
-    let (registry, repository) = match name.split_once('/') {
-        Some(("docker.io", rest)) => (DOCKER_HUB, rest),
-        Some((first, rest)) if is_registry(first) => (first, rest),
-        _ => (DOCKER_HUB, name),
-    };
-
-    let is_word = |it: u8| it.is_ascii_alphanumeric() || b"_-.".contains(&it);
-    let is_sha256 = |hex: &str| {
-        hex.len() == 64
-            && hex
-                .bytes()
-                .all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))
-    };
-    let is_valid = registry
-        .bytes()
-        .all(|it| is_word(it) || b":[]".contains(&it))
-        && (2..=255).contains(&repository.len())
-        && repository
-            .bytes()
-            .all(|it| it == b'/' || is_word(it) && !it.is_ascii_uppercase())
-        && tag.len() <= 128
-        && tag.bytes().all(is_word)
-        && (!text.contains('@') || digest.strip_prefix("sha256:").is_some_and(is_sha256));
-    if !is_valid {
-        return Err(Error::failed(format!(
-            "could not parse reference: {}",
-            quote(text)
-        )));
-    }
-
-    let is_official = registry == DOCKER_HUB && !repository.contains('/');
-    Ok(Image {
-        registry: registry.to_owned(),
-        repository: format!("{}{repository}", if is_official { "library/" } else { "" }),
-        tag: match (tag, digest) {
-            ("", "") => "latest",
-            (tag, "") => tag,
-            _ => "",
-        }
-        .to_owned(),
-        digest: digest.to_owned(),
-    })
+    "isImage" [String(text)] => Reference::parse(text).is_ok();
+    ".registry" [it in Reference] => it.registry.clone();
+    ".repository" [it in Reference] => it.repository.clone();
+    ".tag" [it in Reference] => it.tag.clone();
+    ".digest" [it in Reference] => it.digest.clone();
+    ".identifier" [it in Reference] => format!("{}{}", it.tag, it.digest);
+    ".containsDigest" [it in Reference] => !it.digest.is_empty();
 }

@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use super::conversions::{to_text, with_go_exponent};
+use admission_go::float::with_go_exponent;
+
+use super::conversions::to_text;
 use super::strings::quote;
 use crate::meter::Meter;
 use crate::{Error, Value};

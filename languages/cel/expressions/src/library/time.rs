@@ -1,9 +1,9 @@
 //! Timestamps and durations.
 
 use admission::quote;
+use admission_go::time::{HOUR, MILLISECOND, MINUTE, SECOND, parse_duration, parse_rfc3339};
 use jiff::SignedDuration;
 use jiff::civil::{DateTime, date};
-use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 
 use super::conversions::unreadable;
@@ -12,21 +12,17 @@ use crate::{Error, Value};
 use admission_value::Result;
 
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
-const MILLISECOND: i64 = 1_000_000;
-const SECOND: i64 = 1000 * MILLISECOND;
-const MINUTE: i64 = 60 * SECOND;
-const HOUR: i64 = 60 * MINUTE;
 
 overloads! { |meter|
     "timestamp" [it @ Timestamp(..)] => it.clone();
     "timestamp" [Int(seconds)] => after(EPOCH, Offset::UTC, SignedDuration::from_secs(*seconds))?;
     "timestamp" [String(text)] => {
-        let (local, offset) = rfc3339(text).ok_or_else(|| unreadable("google.protobuf.Timestamp"))?;
+        let (local, offset) = parse_rfc3339(text).ok_or_else(|| unreadable("google.protobuf.Timestamp"))?;
         after(local, offset, offset.duration_until(Offset::UTC))?
     };
     "duration" [it @ Duration(_)] => it.clone();
     "duration" [String(text)] => {
-        Duration(go_duration(text).ok_or_else(|| unreadable("google.protobuf.Duration"))?)
+        Duration(parse_duration(text).ok_or_else(|| unreadable("google.protobuf.Duration"))?)
     };
     "int" [Timestamp(it, _)] => {
         it.duration_since(EPOCH).as_nanos().div_euclid(SECOND.into()) as i64
@@ -76,21 +72,6 @@ overloads! { |meter|
     };
 }
 
-/// jiff also takes ISO 8601's other forms, which Go does not.
-pub(super) fn rfc3339(text: &str) -> Option<(DateTime, Offset)> {
-    let bytes = text.as_bytes();
-    let is_punctuated =
-        [4, 7, 10, 13, 16].map(|place| bytes.get(place).copied()) == b"--T::".map(Some);
-    let has_zone = matches!(bytes, [.., b'Z'] | [.., b'+' | b'-', _, _, b':', _, _]);
-    let pieces = Pieces::parse(text)
-        .ok()
-        .filter(|_| is_punctuated && has_zone)?;
-    Some((
-        pieces.date().to_datetime(pieces.time()?),
-        pieces.to_numeric_offset()?,
-    ))
-}
-
 fn after<'a>(time: DateTime, offset: Offset, by: SignedDuration) -> Result<Value<'a>> {
     let later = time.checked_add(by).ok().filter(|it| it.year() >= 1);
     later
@@ -114,38 +95,4 @@ fn local(utc: DateTime, zone: &str) -> Result<DateTime> {
     };
     let local = offset().and_then(|it| utc.checked_add(it.duration_since(Offset::UTC)).ok());
     local.ok_or_else(|| Error::failed(format!("unknown time zone {}", quote(zone))))
-}
-
-/// The nanoseconds of text such as `-1h30.5m`.
-fn go_duration(text: &str) -> Option<i64> {
-    let is_numeric = |it: char| it.is_ascii_digit() || it == '.';
-    let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
-    if rest == "0" {
-        return Some(0);
-    }
-    let mut total = None;
-    while !rest.is_empty() {
-        let (number, tail) = rest.split_at(rest.find(|it| !is_numeric(it))?);
-        let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
-        let unit = match unit {
-            "ns" => 1,
-            "us" | "µs" | "μs" => 1000,
-            "ms" => MILLISECOND,
-            "s" => SECOND,
-            "m" => MINUTE,
-            "h" => HOUR,
-            _ => return None,
-        };
-        number.parse::<f64>().ok()?;
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let whole = format!("0{whole}").parse::<i64>().ok()?.checked_mul(unit)?;
-        let fraction = format!("0.{fraction}").parse::<f64>().ok()? * unit as f64;
-        total = Some(
-            whole
-                .checked_add(fraction.round() as i64)?
-                .checked_add(total.unwrap_or(0))?,
-        );
-        rest = tail;
-    }
-    total.map(|total| if text.starts_with('-') { -total } else { total })
 }

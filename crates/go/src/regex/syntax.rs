@@ -1,6 +1,8 @@
 //! Translates Go's syntax to a part of Rust's in which nothing is left to interpret: no flag is in
 //! force, no group captures, and each class lists its ranges. The errors are in Go's words.
 
+mod characters;
+
 use super::classes::{self, Ranges};
 
 const MOST_REPEATS: usize = 1000;
@@ -9,9 +11,6 @@ const LONGEST_TRANSLATION: usize = 1 << 20;
 
 pub const INVALID_COUNT: &str = "invalid repeat count";
 pub const TOO_LARGE: &str = "expression too large";
-const INVALID_ESCAPE: &str = "invalid escape sequence";
-const INVALID_RANGE: &str = "invalid character class range";
-const UNCLOSED_CLASS: &str = "missing closing ]";
 const UNSUPPORTED: &str = "invalid or unsupported Perl syntax";
 
 type Result<T> = std::result::Result<T, &'static str>;
@@ -269,114 +268,6 @@ impl<'t> Translator<'t> {
         self.enclosing.push(outer);
         self.text += "(?:";
         Ok(())
-    }
-
-    /// The code point that what follows a backslash stands for.
-    fn escape(&mut self) -> Result<u32> {
-        let is_octal = |text: &str| text.starts_with(|it: char| it.is_digit(8));
-        let first = self.next();
-        match first.ok_or("trailing backslash at end of expression")? {
-            // One digit alone would be a backreference.
-            first @ '0'..='7' if first == '0' || is_octal(self.rest) => {
-                let more = std::iter::from_fn(|| is_octal(self.rest).then(|| self.next())?);
-                let digits = [first].into_iter().chain(more.take(2));
-                let digits = digits.filter_map(|it| it.to_digit(8));
-                Ok(digits.fold(0, |code, digit| code * 8 + digit))
-            }
-            'x' => {
-                let digits = match self.skip("{") {
-                    true => self.until("}"),
-                    false => self.rest.split_at_checked(2).map(|(digits, after)| {
-                        self.rest = after;
-                        digits
-                    }),
-                };
-                let digits = digits.filter(|it| !it.starts_with('+'));
-                let code = digits.and_then(|it| u32::from_str_radix(it, 16).ok());
-                code.filter(|it| *it <= char::MAX.into())
-                    .ok_or(INVALID_ESCAPE)
-            }
-            'a' => Ok(0x07),
-            't' => Ok(0x09),
-            'n' => Ok(0x0a),
-            'v' => Ok(0x0b),
-            'f' => Ok(0x0c),
-            'r' => Ok(0x0d),
-            other if other.is_ascii() && !other.is_ascii_alphanumeric() => Ok(other.into()),
-            _ => Err(INVALID_ESCAPE),
-        }
-    }
-
-    /// What follows a backslash, if that is `d`, `W`, `pL`, `P{Greek}` or the like.
-    fn named_class(&mut self) -> Result<Option<Ranges>> {
-        let letter = self.rest.chars().next().unwrap_or_default();
-        let is_negated = letter.is_ascii_uppercase();
-        if let Some(class) = classes::perl(letter.to_ascii_lowercase()) {
-            self.next();
-            return Ok(Some(self.finish(class, is_negated)));
-        }
-        if !self.skip("p") && !self.skip("P") {
-            return Ok(None);
-        }
-        let (has_caret, name) = match self.skip("{") {
-            true => (self.skip("^"), self.until("}").map(str::to_owned)),
-            false => (false, self.next().map(String::from)),
-        };
-        let class = name.and_then(|it| classes::unicode(&it));
-        let class = class.ok_or("invalid character class range: unknown Unicode class")?;
-        Ok(Some(self.finish(class, is_negated != has_caret)))
-    }
-
-    /// What follows an opening bracket. Go has no nested classes, and no operators on them.
-    fn bracketed_class(&mut self) -> Result<Ranges> {
-        let is_negated = self.skip("^");
-        let (mut ranges, mut is_first) = (Vec::new(), true);
-        while std::mem::take(&mut is_first) || !self.skip("]") {
-            ranges.extend(self.class_member()?);
-            if ranges.len() > LONGEST_TRANSLATION {
-                return Err(TOO_LARGE);
-            }
-        }
-        Ok(match is_negated {
-            true => classes::negated(ranges),
-            false => ranges,
-        })
-    }
-
-    fn class_member(&mut self) -> Result<Ranges> {
-        let first = match self.next().ok_or(UNCLOSED_CLASS)? {
-            '[' if self.rest.starts_with(':') && self.rest[1..].contains(":]") => {
-                self.next();
-                let is_negated = self.skip("^");
-                let class = self.until(":]").and_then(classes::posix);
-                return Ok(self.finish(class.ok_or(INVALID_RANGE)?, is_negated));
-            }
-            '\\' if let Some(class) = self.named_class()? => return Ok(class),
-            '\\' => self.escape()?,
-            other => other.into(),
-        };
-        let last = match self.rest.as_bytes() {
-            [b'-', next, ..] if *next != b']' => match self.next().and_then(|_| self.next()) {
-                Some('\\') => self.escape()?,
-                other => other.ok_or(UNCLOSED_CLASS)?.into(),
-            },
-            _ => first,
-        };
-        if first > last {
-            return Err(INVALID_RANGE);
-        }
-        Ok(self.finish(classes::between(first, last), false))
-    }
-
-    /// Case is folded first, so `(?i)\W` does not match the Kelvin sign.
-    fn finish(&self, mut class: Ranges, is_negated: bool) -> Ranges {
-        if self.group.flags.folds_case {
-            classes::fold_case(&mut class);
-        }
-        match is_negated {
-            true => classes::negated(class),
-            false => class,
-        }
     }
 
     fn write_state(&mut self, text: &str) {
