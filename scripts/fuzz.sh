@@ -21,7 +21,7 @@ seed exec_stanza authenticator 'aws-iam-authenticator token -i a -r arn:aws:iam:
 pod='{"metadata":{"finalizers":["a"]},"spec":{"containers":[{"name":"a","ports":[{"containerPort":1}]}]}}'
 seed merge configuration "$pod\n$pod"
 seed merge patch "$pod\n"'[{"op":"copy","from":"/spec","path":"/spec/containers/-"},{"op":"test","path":"/a","value":1}]'
-mkdir -p fuzz/corpus/review fuzz/corpus/evaluator fuzz/corpus/loader fuzz/corpus/bundle
+mkdir -p fuzz/corpus/review fuzz/corpus/evaluator fuzz/corpus/jmespath fuzz/corpus/loader fuzz/corpus/bundle
 for suite in policies mutations; do
 	cp "tests/$suite/bundle-v1.json" "fuzz/corpus/bundle/$suite"
 done
@@ -29,14 +29,17 @@ for policy in examples/*/*/policy.yaml; do
 	cp "$policy" "fuzz/corpus/loader/$(basename "$(dirname "$policy")")"
 done
 split -l 1 tests/policies/expressions.txt fuzz/corpus/evaluator/seed-
-python3 - <<'PYTHON'
-import json, pathlib
+PYTHONPATH=tests python3 - <<'PYTHON'
+import json, pathlib, random
+from differential.jmespath_cases import expression
+for seed in range(500):
+    pathlib.Path(f"fuzz/corpus/jmespath/seed-{seed}").write_text(expression(random.Random(seed)))
 for event in pathlib.Path("events").glob("*/*.json"):
     if body := json.loads(event.read_text()).get("body"):
         pathlib.Path("fuzz/corpus/review", f"{event.parent.name}-{event.stem}").write_text(body)
 PYTHON
 
-[ $# -gt 0 ] || set -- bundle evaluator exec_stanza loader merge percentage quantity request_path review
+[ $# -gt 0 ] || set -- bundle evaluator exec_stanza jmespath loader merge percentage quantity request_path review
 for target in "$@"; do
 	echo "fuzz: $target" >&2
 	cargo fuzz run --sanitizer none --codegen-units 16 "$target" -- \

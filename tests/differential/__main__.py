@@ -1,4 +1,4 @@
-"""`make differential`: generated policies get the same answers in the API server and in ours.
+"""`make differential`: generated policies get the same answers upstream and here.
 
 Each difference is a line of JSON on standard output, and makes it fail. So does a family of which
 too many cases are skipped.
@@ -10,12 +10,15 @@ import sys
 import tempfile
 from pathlib import Path
 
+from differential import jmespath
 from differential.comparison import compare_next, furnish
-from differential.tally import MOST_SKIPPED, Tally
+from differential.tally import Tally, most_skipped
 from harness import Cluster, Stack
 from mutations.writing import FLAGS
 
-SHARES = {"expressions": 0.5, "matching": 0.2, "mutations": 0.1, "policies": 0.2}
+SHARES = {"expressions": 0.5, "matching": 0.2, "mutations": 0.1, "policies": 0.2, "jmespath": 0.5}
+# The families that the Kyverno CLI answers.
+WITHOUT_A_CLUSTER = {"jmespath": jmespath.compare_next}
 
 
 def main() -> None:
@@ -35,12 +38,15 @@ def main() -> None:
             chance, tally = random.Random(args.seed), Tally()
             while tally.cases < args.cases * SHARES[family]:
                 before = len(tally.differences)
-                compare_next(stack, family, chance, tally)
+                if family in WITHOUT_A_CLUSTER:
+                    WITHOUT_A_CLUSTER[family](chance, tally)
+                else:
+                    compare_next(stack, family, chance, tally)
                 for difference in tally.differences[before:]:
                     print(difference, flush=True)
             print(f"{family}: {tally}", file=sys.stderr)
             if tally.skips_too_many(family):
-                print(f"{family}: over {MOST_SKIPPED[family]:.0%} were skipped", file=sys.stderr)
+                print(f"{family}: over {most_skipped(family):.0%} were skipped", file=sys.stderr)
             has_failed |= bool(tally.differences) or tally.skips_too_many(family)
     sys.exit(has_failed)
 

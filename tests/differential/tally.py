@@ -6,6 +6,12 @@ from dataclasses import dataclass, field
 # The share of each family's cases that the API server's own policies may have no answer for: it
 # refuses the policy, or placement keeps that in the function. More would hide differences.
 MOST_SKIPPED = {"expressions": 0.05, "matching": 0.05, "mutations": 0.05, "policies": 0.3}
+# For any other family: its oracle has no answer, or the difference is a known one.
+MOST_SKIPPED_OTHERWISE = 0.05
+
+
+def most_skipped(family: str) -> float:
+    return MOST_SKIPPED.get(family, MOST_SKIPPED_OTHERWISE)
 
 
 @dataclass
@@ -16,7 +22,7 @@ class Tally:
     differences: list[str] = field(default_factory=list)
 
     def skips_too_many(self, family: str) -> bool:
-        return self.skipped > MOST_SKIPPED[family] * self.cases
+        return self.skipped > most_skipped(family) * self.cases
 
     def __str__(self) -> str:
         return (

@@ -4,6 +4,8 @@
 //! milliseconds. An evaluation that searches much text builds a lazy DFA as well.
 
 mod classes;
+mod generate;
+mod replace;
 mod search;
 mod syntax;
 
@@ -14,6 +16,8 @@ use regex_automata::hybrid::dfa::DFA;
 use regex_automata::nfa::thompson::{self, WhichCaptures};
 use regex_lite::RegexBuilder;
 
+pub use self::generate::generate;
+pub use self::replace::{replace_all, replace_all_literal};
 pub use self::search::Searches;
 use self::syntax::{INVALID_COUNT, Translation};
 

@@ -1,8 +1,18 @@
 //! Go's durations, which count nanoseconds, and its timestamps.
 
-use jiff::civil::DateTime;
+mod duration;
+mod layout;
+
+use admission_value::{Error, Result, timestamp_text};
+use jiff::civil::{DateTime, date};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
+use jiff::{SignedDuration, Timestamp};
+
+pub use self::duration::{format_duration, parse_duration, require_duration};
+
+/// The layout of Kubernetes' timestamps.
+pub const RFC3339: &str = "2006-01-02T15:04:05Z07:00";
 
 /// A millisecond, as a duration.
 pub const MILLISECOND: i64 = 1_000_000;
@@ -28,36 +38,70 @@ pub fn parse_rfc3339(text: &str) -> Option<(DateTime, Offset)> {
     ))
 }
 
-/// The nanoseconds of text such as `-1h30.5m`.
-pub fn parse_duration(text: &str) -> Option<i64> {
-    let is_numeric = |it: char| it.is_ascii_digit() || it == '.';
-    let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
-    if rest == "0" {
-        return Some(0);
+/// A moment, and the offset that it is written with.
+#[derive(Clone, Copy, Debug)]
+pub struct Time {
+    /// The date and the time in UTC.
+    pub utc: DateTime,
+    /// What its clock is ahead of UTC.
+    pub offset: Offset,
+}
+
+impl Time {
+    /// `time.Parse`, on a machine whose zone is UTC.
+    pub fn parse(layout: &str, text: &str) -> Result<Self> {
+        layout::parse(layout, text).map_err(Error::failed)
     }
-    let mut total = None;
-    while !rest.is_empty() {
-        let (number, tail) = rest.split_at(rest.find(|it| !is_numeric(it))?);
-        let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
-        let unit = match unit {
-            "ns" => 1,
-            "us" | "µs" | "μs" => 1000,
-            "ms" => MILLISECOND,
-            "s" => SECOND,
-            "m" => MINUTE,
-            "h" => HOUR,
-            _ => return None,
+
+    /// This many seconds after the start of 1970, in UTC.
+    pub fn from_unix(seconds: i64) -> Result<Self> {
+        let epoch = Self {
+            utc: date(1970, 1, 1).at(0, 0, 0, 0),
+            offset: Offset::UTC,
         };
-        number.parse::<f64>().ok()?;
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let whole = format!("0{whole}").parse::<i64>().ok()?.checked_mul(unit)?;
-        let fraction = format!("0.{fraction}").parse::<f64>().ok()? * unit as f64;
-        total = Some(
-            whole
-                .checked_add(fraction.round() as i64)?
-                .checked_add(total.unwrap_or(0))?,
-        );
-        rest = tail;
+        epoch.plus(SignedDuration::from_secs(seconds))
     }
-    total.map(|total| if text.starts_with('-') { -total } else { total })
+
+    /// The present, in UTC.
+    pub fn now() -> Self {
+        Self {
+            utc: Offset::UTC.to_datetime(Timestamp::now()),
+            offset: Offset::UTC,
+        }
+    }
+
+    /// It fails outside the years that have four digits.
+    pub fn plus(self, duration: SignedDuration) -> Result<Self> {
+        let utc = self
+            .utc
+            .checked_add(duration)
+            .ok()
+            .filter(|it| it.year() >= 0);
+        let utc = utc.ok_or_else(|| Error::failed("time: year out of range"))?;
+        Ok(Self { utc, ..self })
+    }
+
+    /// The duration since `earlier`, or the nearest that fits.
+    pub fn since(self, earlier: Self) -> i64 {
+        let nanoseconds = self.utc.duration_since(earlier.utc).as_nanos();
+        nanoseconds.clamp(i64::MIN.into(), i64::MAX.into()) as i64
+    }
+
+    /// Rounds down to a multiple of `duration` since the start of the year 1.
+    pub fn truncate(self, duration: i64) -> Result<Self> {
+        let elapsed = self.utc.duration_since(date(1, 1, 1).at(0, 0, 0, 0));
+        let excess = elapsed.as_nanos().rem_euclid(duration.max(1).into());
+        self.plus(SignedDuration::from_nanos(-excess as i64))
+    }
+
+    /// The date and the time on its own clock.
+    pub fn local(self) -> Result<DateTime> {
+        Ok(self.plus(self.offset.duration_since(Offset::UTC))?.utc)
+    }
+
+    /// In the layout [`RFC3339`], which has no fraction of a second.
+    pub fn rfc3339(self) -> Result<String> {
+        timestamp_text(self.truncate(SECOND)?.utc, self.offset)
+            .ok_or_else(|| Error::failed("time: year out of range"))
+    }
 }

@@ -71,9 +71,15 @@ impl Node {
 
     /// The keys, if this is a mapping.
     pub fn keys(&self) -> Vec<&str> {
+        let entries = self.entries().unwrap_or_default();
+        entries.iter().map(|(key, _)| key.as_str()).collect()
+    }
+
+    /// The entries in the order written, if this is a mapping. Of two with one key, the last counts.
+    pub fn entries(&self) -> Option<&[(String, Node)]> {
         match &self.content {
-            Content::Mapping(entries) => entries.iter().map(|(key, _)| key.as_str()).collect(),
-            _ => Vec::new(),
+            Content::Mapping(entries) => Some(entries),
+            _ => None,
         }
     }
 

@@ -11,7 +11,7 @@ use regex_automata::hybrid::dfa::Cache;
 use super::Regex;
 
 const STATES_PER_STEP: usize = 4;
-const STEPS_TO_COMPILE_A_BYTE: usize = 16;
+pub(super) const STEPS_TO_COMPILE_A_BYTE: usize = 16;
 /// Until an evaluation's searches for one regex come to this, its DFA is not worth building.
 const STEPS_BEFORE_A_DFA: usize = 20_000;
 const DFA_BYTES_PER_STEP: usize = 16;
@@ -74,8 +74,7 @@ impl Searches {
         }
         pay_for_search(regex, text, budget)?;
         let found = regex.lite.find_iter(text).take(limit).map(|found| {
-            // Each search may read to the end, so the clock is looked at more often for long texts.
-            budget.spend(text.len() / 16_384)?;
+            pay_for_match(text, budget)?;
             budget.allocate(size_of::<Value<'_>>() + found.len())?;
             Ok(found.range())
         });
@@ -125,6 +124,11 @@ fn steps_to_search(regex: &Regex, text: &str) -> usize {
 }
 
 /// Nothing can stop a search midway, so it is paid for beforehand.
-fn pay_for_search(regex: &Regex, text: &str, budget: &mut Budget) -> Result<()> {
+pub(super) fn pay_for_search(regex: &Regex, text: &str, budget: &mut Budget) -> Result<()> {
     budget.spend(steps_to_search(regex, text))
+}
+
+/// Each search may read to the end, so the clock is looked at more often for long texts.
+pub(super) fn pay_for_match(text: &str, budget: &mut Budget) -> Result<()> {
+    budget.spend(text.len() / 16_384)
 }

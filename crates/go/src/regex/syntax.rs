@@ -1,5 +1,5 @@
 //! Translates Go's syntax to a part of Rust's in which nothing is left to interpret: no flag is in
-//! force, no group captures, and each class lists its ranges. The errors are in Go's words.
+//! force, no group has a name, and each class lists its ranges. The errors are in Go's words.
 
 mod characters;
 
@@ -18,6 +18,8 @@ type Result<T> = std::result::Result<T, &'static str>;
 pub struct Translation {
     pub text: String,
     pub size: Size,
+    /// The name of each group that captures in Go, which is empty if it has none.
+    pub groups: Vec<String>,
 }
 
 /// Of a part of a regex, with each repetition written out.
@@ -52,11 +54,19 @@ struct Translator<'t> {
     text: String,
     group: Group,
     enclosing: Vec<Group>,
+    captures: bool,
+    groups: Vec<String>,
 }
 
+/// No group of the translation captures, which makes searches faster.
 pub fn translate(go: &str) -> Result<Translation> {
+    translate_groups(go, false)
+}
+
+pub fn translate_groups(go: &str, captures: bool) -> Result<Translation> {
     let mut translator = Translator {
         rest: go,
+        captures,
         ..Translator::default()
     };
     let mut follows_repetition = false;
@@ -78,6 +88,7 @@ pub fn translate(go: &str) -> Result<Translation> {
     Ok(Translation {
         size: translator.group.size(),
         text: translator.text,
+        groups: translator.groups,
     })
 }
 
@@ -236,13 +247,14 @@ impl<'t> Translator<'t> {
 
     /// What follows an opening parenthesis: a group, or flags for the rest of the present one.
     fn open_group(&mut self) -> Result<()> {
-        let mut flags = self.group.flags;
+        let (mut flags, mut name) = (self.group.flags, Some(""));
         if self.skip("?P<") || self.skip("?<") {
             let is_word = |it: char| it.is_ascii_alphanumeric() || it == '_';
-            let name = self.until(">");
+            name = self.until(">");
             name.filter(|it| !it.is_empty() && it.chars().all(is_word))
                 .ok_or("invalid named capture")?;
         } else if self.skip("?") {
+            name = None;
             let mut is_on = true;
             loop {
                 match self.next().ok_or(UNSUPPORTED)? {
@@ -266,7 +278,12 @@ impl<'t> Translator<'t> {
         };
         let outer = std::mem::replace(&mut self.group, inner);
         self.enclosing.push(outer);
-        self.text += "(?:";
+        self.groups.extend(name.map(str::to_owned));
+        self.text += if self.captures && name.is_some() {
+            "("
+        } else {
+            "(?:"
+        };
         Ok(())
     }
 

@@ -1,0 +1,80 @@
+"""JMESPath gives what `kyverno jp query` gives: the same value, or the same error."""
+
+import json
+import random
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from differential.jmespath_cases import DOCUMENT, expression
+from differential.tally import Tally
+from harness.project import binary, tool
+
+BATCH = 300
+# Where Kyverno has an answer only by accident. Each is in docs/reference/differences.md.
+KNOWN = re.compile(r"(?<!semver_)compare\(")
+
+Answer = dict[str, Any]
+
+
+def ours(document: object, expressions: list[str]) -> list[Answer]:
+    lines = "".join(json.dumps(it) + "\n" for it in [document, *expressions])
+    program = binary("examples/jmespath")
+    done = subprocess.run([program], input=lines, capture_output=True, text=True, check=True)
+    return [json.loads(line) for line in done.stdout.split("\n")[:-1]]
+
+
+def kyvernos(document: object, expressions: list[str]) -> Iterator[Answer]:
+    """Kyverno stops at the first error, so it is started again after each."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "document.json")
+        file.write_text(json.dumps(document))
+        while expressions:
+            command = [str(tool("kyverno")), "jp", "query", "--compact", "--input", str(file), "--"]
+            done = subprocess.run([*command, *expressions], capture_output=True, text=True)
+            output, answered = done.stdout, 0
+            while output:
+                output = output.removeprefix(f"# {expressions[answered]}\n")
+                if not output:
+                    break
+                value, output = output.split("\n", 1)
+                answered += 1
+                yield {"value": json.loads(value)}
+            if done.returncode:
+                yield failure(done.stderr)
+            expressions = expressions[answered + 1 :]
+
+
+def failure(output: str) -> Answer:
+    if output.startswith("panic:"):
+        return {"panic": output.splitlines()[0]}
+    if refusal := re.match(r"Error: failed to compile JMESPath: .*?, error: (.*)\n", output, re.S):
+        return {"refused": refusal[1]}
+    return {"error": output.split(": ", 2)[2].removesuffix("\n")}
+
+
+def agree(our: Answer, their: Answer) -> bool:
+    """A call that cannot work is refused here, and fails in Kyverno only if it is reached."""
+    is_wrong_call = re.match(
+        "unknown function|incorrect number|invalid node|Invalid arity|argument #|only a function",
+        our.get("refused", ""),
+    )
+    return our == their or bool(is_wrong_call and "refused" not in their)
+
+
+def compare_next(chance: random.Random, tally: Tally) -> None:
+    expressions = [expression(chance) for _ in range(BATCH)]
+    answers = zip(ours(DOCUMENT, expressions), kyvernos(DOCUMENT, expressions), strict=True)
+    for text, (our, their) in zip(expressions, answers, strict=True):
+        tally.cases += 1
+        if "panic" in their or (our != their and KNOWN.search(text)):
+            tally.skipped += 1
+            continue
+        tally.outcomes[next(iter(their))] += 1
+        if not agree(our, their):
+            tally.differences.append(
+                json.dumps({"expression": text, "ours": our, "kyverno": their})
+            )
