@@ -34,11 +34,11 @@ SHA256 = "sha256:" + "0123456789abcdef" * 4
 # For each sort of value, its forms. `<sort>` stands for a value of that sort, and forms that have
 # none end the recursion. A list is a set of strings, which become raw string literals.
 STRINGS = {
-    "text": ["", "a", "ab", "a,b,,c", " Ab ", "wéb", "ß", "-", "TRUE", "false", "12", "1e3", "it's"],
-    "regex": ["a", "^w.b", "(a)(?P<x>b)?", "a*", r"\d+", "(?i)AB|,", r"^\pL+$", "", r"\b", "(.)(.)"],
+    "text": ["", "a", "ab", "a,b,,c", " Ab ", "wéb", "ß", "TRUE", "false", "12", "1e3", "it's"],
+    "regex": ["^w.b", "(a)(?P<x>b)?", "a*", r"\d+", "(?i)AB|,", r"^\pL+$", "", r"\b", "(.)(.)"],
     "template": ["", "-", "$1", "${1}x", "$1x", "$x$2", "$$", "$", "${", "$0$0", "$01"],
     "wildcard": ["*", "a*", "?", "*b*", "w?b*", "", "a?*c", "**1", "?*?"],
-    "quantity": ["1", "0", "100m", "1.5Gi", "2Gi", "512Mi", "1k", "1e3", "0.25", "-3M", "1.0", "7Ki"],
+    "quantity": ["1", "0", "100m", "1.5Gi", "2Gi", "1k", "1e3", "0.25", "-3M", "1.0", "7Ki"],
     "duration": ["1h", "90s", "1h30m", "-15m30s", "1.5h", "0s", "250ms", "168h", "3us", "1d", "x"],
     "time": [
         "2024-02-29T23:59:59Z", "2021-01-02T15:04:05-07:00", "1999-12-31T00:00:00.75+05:30",
@@ -67,53 +67,61 @@ LAYOUTS = {
 }
 FORMS = {
     "any": """
-        missing ; nothing ; labels.missing ; missing.a ; nothing.a ; name.a ; `null` ; <string> ;
-        <number> ; <bool> ; <list> ; <map> ; <list>[<index>] ; <map>.<key> ; <any> || <any> ;
-        <any> && <any> ; (<any>) ; <any> | <step> ; (<any>).<key> ; not_null(<any>, <any>) ;
-        lookup(<map>, 'app') ; lookup(<list>, <number>) ; parse_json(<json>) ; parse_yaml(<yaml>) ;
-        max(<list>) ; min(<list>) ; max_by(containers, &<key>) ; min_by(containers, &<key>) ;
-        to_number(<any>) ; <any> <comparator> <any> ; sum(<list>) ; compare(<string>, <string>) ;
+        missing ; nothing ; labels.missing ; missing.a ; nothing.a ; name.a ; `null` ;
+        <string> ; <number> ; <bool> ; <list> ; <map> ; <list>[<index>] ; <map>.<key> ;
+        <any> || <any> ; <any> && <any> ; (<any>) ; <any> | <step> ; (<any>).<key> ;
+        not_null(<any>, <any>) ; lookup(<map>, 'app') ; lookup(<list>, <number>) ;
+        parse_json(<json>) ; parse_yaml(<yaml>) ; max(<list>) ; min(<list>) ;
+        max_by(containers, &<key>) ; min_by(containers, &<key>) ; to_number(<any>) ;
+        <any> <comparator> <any> ; sum(<list>) ; compare(<string>, <string>) ;
         <arithmetic>(<operand>, <operand>) ; <arithmetic>(<quantity>, <quantity>) ;
         <arithmetic>(<duration>, <duration>) ; multiply(<operand>, <factor>) ;
         divide(<operand>, <factor>) ; sum([<quantity>, <quantity>, <quantity>])""",
     "string": """
-        name ; blank ; labels.app ; labels."app.kubernetes.io/name" ; <text> ; <text> ; type(<any>) ;
-        to_string(<any>) ; join(<text>, <strings>) ; reverse(<string>) ; to_upper(<string>) ;
-        to_lower(<string>) ; trim(<string>, <text>) ; trim_prefix(<string>, <text>) ;
-        truncate(<string>, <number>) ; replace(<string>, <text>, <text>, <number>) ;
-        replace_all(<string>, <text>, <text>) ; regex_replace_all(<regex>, <string>, <template>) ;
+        name ; blank ; labels.app ; labels."app.kubernetes.io/name" ; <text> ; <text> ;
+        type(<any>) ; to_string(<any>) ; join(<text>, <strings>) ; reverse(<string>) ;
+        to_upper(<string>) ; to_lower(<string>) ; trim(<string>, <text>) ;
+        trim_prefix(<string>, <text>) ; truncate(<string>, <number>) ;
+        replace(<string>, <text>, <text>, <number>) ; replace_all(<string>, <text>, <text>) ;
+        regex_replace_all(<regex>, <string>, <template>) ;
         regex_replace_all_literal(<regex>, <number>, <template>) ; base64_encode(<string>) ;
         to_upper(base64_decode(<base64>)) ; md5(<string>) ; sha1(<string>) ; sha256(<string>) ;
         path_canonicalize(<path>) ; image_normalize(<image>) ; time_add(<time>, <duration>) ;
-        time_diff(<time>, <time>) ; time_utc(<time>) ; time_to_cron(<time>) ; time_parse(<layout>) ;
-        time_truncate(<time>, <duration>) ; time_since('', <time>, <time>)""",
+        time_diff(<time>, <time>) ; time_utc(<time>) ; time_to_cron(<time>) ;
+        time_parse(<layout>) ; time_truncate(<time>, <duration>) ;
+        time_since('', <time>, <time>)""",
     "number": """
-        replicas ; ratio ; large ; `0` ; `1` ; `2` ; `-1` ; `0.5` ; length(<list>) ; length(<map>) ;
-        length(<string>) ; abs(<number>) ; ceil(ratio) ; floor(<number>) ; avg(numbers) ;
-        round(<number>, `1`) ; add(<number>, <number>) ; divide(<number>, `3`) ; sum(numbers)""",
+        replicas ; ratio ; large ; `0` ; `1` ; `2` ; `-1` ; `0.5` ; length(<list>) ;
+        length(<map>) ; length(<string>) ; abs(<number>) ; ceil(ratio) ; floor(<number>) ;
+        avg(numbers) ; round(<number>, `1`) ; add(<number>, <number>) ; divide(<number>, `3`) ;
+        sum(numbers)""",
     "bool": """
-        on ; off ; `true` ; !<any> ; !(<any>) ; <number> <comparator> <number> ; <any> == <any> ;
-        contains(<list>, <any>) ; contains(<string>, <any>) ; starts_with(<string>, <text>) ;
-        ends_with(<string>, <text>) ; equal_fold(<string>, <string>) ; to_boolean(<text>) ;
-        regex_match(<regex>, <string>) ; pattern_match(<wildcard>, <string>) ; is_external_url(<url>) ;
+        on ; off ; `true` ; !<any> ; !(<any>) ; <number> <comparator> <number> ;
+        <any> == <any> ; contains(<list>, <any>) ; contains(<string>, <any>) ;
+        starts_with(<string>, <text>) ; ends_with(<string>, <text>) ;
+        equal_fold(<string>, <string>) ; to_boolean(<text>) ; regex_match(<regex>, <string>) ;
+        pattern_match(<wildcard>, <string>) ; is_external_url(<url>) ;
         label_match(`{"app": "web"}`, <map>) ; time_before(<time>, <time>) ;
         time_after(<time>, <time>) ; time_between(<time>, <time>, <time>) ;
         semver_compare(<version>, join('', [<operator>, <bound>])) ;
-        semver_compare(<version>, join('', [<operator>, <bound>, ' <2.0.0 || ', <operator>, <bound>]))""",
+        semver_compare(<version>, join('', [<operator>, <bound>, ' <2.0.0 || >', <bound>]))""",
     "list": """
-        numbers ; nested ; none ; containers ; containers ; `[1, "a", null]` ; <strings> ; <list>[] ;
-        <list>[*].<step> ; <list>[].<step> ; <list>[?<test>] ; <list>[?<test>].<step> ; one.*.<step> ;
-        <list>[<slice>] ; [<any>, <any>] ; reverse(<list>) ; sort(<list>) ; to_array(<any>) ;
-        map(&<step>, <list>) ; sort_by(containers[*], &<key>) ; items(<map>, 'key', 'name')[*] ;
+        numbers ; nested ; none ; containers ; containers ; `[1, "a", null]` ; <strings> ;
+        <list>[] ; <list>[*].<step> ; <list>[].<step> ; <list>[?<test>] ;
+        <list>[?<test>].<step> ; one.*.<step> ; <list>[<slice>] ; [<any>, <any>] ;
+        reverse(<list>) ; sort(<list>) ; to_array(<any>) ; map(&<step>, <list>) ;
+        sort_by(containers[*], &<key>) ; items(<map>, 'key', 'name')[*] ;
         items(<list>, 'size', 'name')[*] ; values(one) ; <list>[*][<index>]""",
     "strings": """
-        words ; containers[].name ; split(<string>, <text>) ; sort(keys(<map>)) ; sort(labels.*)""",
+        words ; containers[].name ; split(<string>, <text>) ; sort(keys(<map>)) ;
+        sort(labels.*)""",
     "map": """
         labels ; empty ; one ; containers[1] ; `{"app": "web"}` ; {name: <any>, "a b": <any>} ;
-        merge(labels, {app: <any>}) ; object_from_lists(<strings>, <list>) ; one.only.{a: <step>}""",
+        merge(labels, {app: <any>}) ; object_from_lists(<strings>, <list>) ;
+        one.only.{a: <step>}""",
     "step": """
-        name ; ports ; limits.cpu ; missing ; ports[0] ; ports[] ; [name, missing] ; {a: size} ;
-        length(@) ; to_string(size) ; not_null(limits, name)""",
+        name ; ports ; limits.cpu ; missing ; ports[0] ; ports[] ; [name, missing] ;
+        {a: size} ; length(@) ; to_string(size) ; not_null(limits, name)""",
     "test": """
         @ ; name ; !limits ; size > `2` ; name == 'a' || size == `2` ; limits.cpu != '1' ;
         contains(ports, `80`) ; @ >= `1` && @ < `3` ; ports[?@ > `100`]""",

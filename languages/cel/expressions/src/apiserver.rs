@@ -71,6 +71,14 @@ impl Expression {
         })
     }
 
+    /// Each literal regex that compiles here and not in Go, with the reason.
+    pub fn regexes_that_go_refuses(&self) -> impl Iterator<Item = (&str, &'static str)> {
+        self.nodes.iter().filter_map(|(_, node)| match node {
+            Node::Pattern(it) => Some((it.text(), admission_go::regex::syntax_error(it.text())?)),
+            _ => None,
+        })
+    }
+
     /// Whether it reads a variable.
     pub fn reads_variables(&self) -> bool {
         self.variables_read().next().is_some()

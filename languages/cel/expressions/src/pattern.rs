@@ -35,17 +35,3 @@ impl Pattern {
         compiled.as_ref().map_err(Error::clone)
     }
 }
-
-#[cfg(feature = "compile")]
-impl crate::Expression {
-    /// Each literal regex that compiles here and not in Go, with the reason.
-    pub fn regexes_that_go_refuses(&self) -> impl Iterator<Item = (&str, &'static str)> {
-        self.nodes.iter().filter_map(|(_, node)| match node {
-            crate::expression::Node::Pattern(it) => Some((
-                it.text.as_str(),
-                admission_go::regex::syntax_error(&it.text)?,
-            )),
-            _ => None,
-        })
-    }
-}
