@@ -94,9 +94,12 @@ impl Time {
         self.plus(SignedDuration::from_nanos(-excess as i64))
     }
 
-    /// The date and the time on its own clock.
-    pub fn local(self) -> Result<DateTime> {
-        Ok(self.plus(self.offset.duration_since(Offset::UTC))?.utc)
+    /// The cron schedule of its minute, on its own clock, as Kyverno writes it.
+    pub fn cron(self) -> Result<String> {
+        let it = self.plus(self.offset.duration_since(Offset::UTC))?.utc;
+        let (minute, hour, day, month) = (it.minute(), it.hour(), it.day(), it.month());
+        let weekday = it.weekday().to_sunday_zero_offset();
+        Ok(format!("{minute} {hour} {day} {month} {weekday}"))
     }
 
     /// In the layout [`RFC3339`], which has no fraction of a second.

@@ -15,7 +15,8 @@ const RELEASES: [(Option<u32>, &str); 6] = [
     (Some(35), ".distinct .flatten .slice .sort lists."),
     (
         None,
-        "base64. image isImage math. parseImageReference parseServiceAccount .reverse .sign",
+        "base64. image isImage json. listObjToMap math. md5 parseImageReference \
+         parseServiceAccount random .reverse sha1 sha256 .sign time. x509. yaml.",
     ),
 ];
 const TWO_VARIABLE_LOOPS: u32 = 33;

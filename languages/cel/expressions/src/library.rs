@@ -29,6 +29,7 @@ mod format;
 mod image;
 mod interpolation;
 mod jsonpatch;
+mod kyverno;
 mod lists;
 mod math;
 mod network;
@@ -69,6 +70,7 @@ const LIBRARIES: &[&[Overload]] = &[
     image::OVERLOADS,
     interpolation::OVERLOADS,
     jsonpatch::OVERLOADS,
+    kyverno::OVERLOADS,
     math::OVERLOADS,
     network::OVERLOADS,
     semver::OVERLOADS,

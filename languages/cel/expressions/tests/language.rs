@@ -50,6 +50,15 @@ fn has_kyvernos_additions() {
         "!image('a/b:1').containsDigest() && isImage('a/b:1') && !isImage('A B')",
         "parseServiceAccount('system:serviceaccount:ci:bot').Namespace == 'ci'",
         "'plain'.orValue('other') == 'plain'",
+        "yaml.parse('a: [1, yes]') == {'a': [1.0, true]} && type(yaml.parse('1')) == double",
+        "json.unmarshal('{\"a\": [1]}').a[0] + 0.5 == 1.5",
+        "md5('a').startsWith('0cc175') && sha1('a').startsWith('86f7e4')",
+        "sha256('a').startsWith('ca9781')",
+        "random().matches('^[0-9a-z]{8}$') && random('a[b]{2}') == 'abb'",
+        "listObjToMap([{'k': 'a'}, {'k': 'b'}], [{'v': 1}, {}], 'k', 'v') == {'a': 1, 'b': null}",
+        "math.round(1.256, 2) == 1.26 && math.round(1250.0, -2) == 1300.0",
+        "time.toCron(timestamp('2020-01-01T05:10:00+02:00')) == '10 5 1 1 3'",
+        "time.truncate(timestamp(5000), duration('1h')) == timestamp(3600)",
     ] {
         assert_eq!(test(text).ok(), Some(true), "{text}");
         assert_eq!(test(&format!("!({text})")).ok(), Some(false), "{text}");

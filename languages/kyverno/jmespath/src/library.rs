@@ -152,7 +152,7 @@ fn apply<'a>(
         TimeNow | TimeNowUtc => Time::now().rfc3339()?.into(),
         TimeParse => time::parse(text, call.text(1))?.rfc3339()?.into(),
         TimeSince => time::since(text, call.text(1), call.text(2))?.into(),
-        TimeToCron => time::to_cron(call.time(0)?)?.into(),
+        TimeToCron => call.time(0)?.cron()?.into(),
         TimeTruncate => call.time(0)?.truncate(call.duration(1)?)?.rfc3339()?.into(),
         TimeUtc => time::in_utc(call.time(0)?).rfc3339()?.into(),
     })

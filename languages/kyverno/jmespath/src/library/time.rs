@@ -44,15 +44,3 @@ pub fn since(layout: &str, start: &str, end: &str) -> Result<String> {
     };
     Ok(format_duration(end.since(start)))
 }
-
-pub fn to_cron(time: Time) -> Result<String> {
-    let it = time.local()?;
-    let weekday = it.weekday().to_sunday_zero_offset();
-    Ok(format!(
-        "{} {} {} {} {weekday}",
-        it.minute(),
-        it.hour(),
-        it.day(),
-        it.month()
-    ))
-}
