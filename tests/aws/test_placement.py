@@ -9,6 +9,7 @@ from policies.writing import config, rule, vap, write
 
 ONLY = ("--webhook", POLICIES)
 ROLE = "/apis/rbac.authorization.k8s.io/v1/clusterroles/lambda-admission-policies"
+LABEL = "app.kubernetes.io/name=lambda-admission"
 LOOKS_UP = "resource.Get('v1', '{}', 'default', 'absent') != null"
 SCHEMA = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
 CRD = objects.manifest(
@@ -216,6 +217,25 @@ def test_it_installs_no_policy_whose_parameter_the_api_server_has_stopped_watchi
     ctl("doctor")
     cluster.await_policies()
     assert is_allowed(cluster, config("p"))
+
+
+def test_the_roles_for_secrets_follow_the_setting(account, cluster, files, tmp_path):
+    def deploy(*allowed):
+        policy = vap("p", "resource.Get('v1', 'secrets', 'default', 'a') != null")
+        settings = settings_flag(tmp_path, {"allowSecrets": allowed})
+        access = ("--lookup-kubeconfig", cluster.reader_kubeconfig)
+        return account.run("deploy", *files(*policy), *settings, *access).stdout
+
+    def namespaces():
+        found = cluster.kubectl.get("roles,rolebindings", "-A", "-l", LABEL)["items"]
+        return [it["metadata"]["namespace"] for it in found]
+
+    assert "let policy-validate get secrets/a -n default" in deploy("default/a", "kube-public/*")
+    assert namespaces() == ["default", "kube-public"] * 2
+    assert "no longer let policy-validate get secrets -n kube-public" in deploy("default/a")
+    assert namespaces() == ["default"] * 2
+    account.run("deploy", *files(*vap("p", "false")))
+    assert namespaces() == []
 
 
 def test_a_policy_that_moves_is_never_unenforced_and_rights_narrow(account, cluster, files):

@@ -32,7 +32,7 @@ pub struct Description {
     pub rbac: BTreeSet<RbacRule>,
 }
 
-/// One verb on one resource, in every namespace.
+/// One verb on one resource.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct RbacRule {
@@ -40,6 +40,12 @@ pub struct RbacRule {
     pub version: String,
     pub resource: String,
     pub verb: String,
+    /// The only namespace that it is for, unless this is empty.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    /// The only object that it is for, unless this is empty.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
 }
 
 impl RbacRule {
@@ -52,7 +58,14 @@ impl RbacRule {
             version,
             resource,
             verb,
+            namespace: String::new(),
+            name: String::new(),
         }
+    }
+
+    /// Whether its resource is Secrets.
+    pub fn is_for_secrets(&self) -> bool {
+        self.group.is_empty() && self.resource == "secrets"
     }
 }
 
@@ -60,7 +73,13 @@ impl RbacRule {
 impl fmt::Display for RbacRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let dot = if self.group.is_empty() { "" } else { "." };
-        write!(f, "{} {}{dot}{}", self.verb, self.resource, self.group)
+        write!(f, "{} {}{dot}{}", self.verb, self.resource, self.group)?;
+        for (sign, part) in [("/", &self.name), (" -n ", &self.namespace)] {
+            if !part.is_empty() {
+                write!(f, "{sign}{part}")?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -119,7 +119,9 @@ pub use reviewer::Reviewer;
 pub use rule_name::RuleName;
 pub use settings::bundle::{Bundle, Compiled, PolicyReader};
 pub use settings::exemption::conditions::Exemptions;
-pub use settings::{FailurePolicy, Language, Mode, SectionSchema, Settings, SettingsError};
+pub use settings::{
+    AllowedSecrets, FailurePolicy, Language, Mode, SectionSchema, Settings, SettingsError,
+};
 pub use spec::{Guard, Role, WebhookSpec};
 pub use text::{printable, printable_json, quote, shorten};
 pub use violation::{Cause, PolicyDetails, Violation};

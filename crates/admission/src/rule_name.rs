@@ -99,6 +99,11 @@ impl RuleName {
         format!("{}{}", self.0.prefix, self.written_rule())
     }
 
+    /// Whether it names one of a policy's rules, and not the policy alone.
+    pub fn has_rule(&self) -> bool {
+        self.0.rule.is_some()
+    }
+
     /// `POLICY`, without the rule.
     pub fn policy(&self) -> String {
         let Parts { namespace, .. } = &*self.0;

@@ -4,6 +4,7 @@ pub(crate) mod bundle;
 pub(crate) mod exemption;
 mod globs;
 mod schema;
+mod secrets;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use serde_json::{Map, Value, json};
 
 pub(crate) use self::exemption::{Exemption, Subject};
 pub use self::schema::SectionSchema;
+pub use self::secrets::AllowedSecrets;
 use crate::{Guard, WebhookSpec};
 
 /// A settings document whose shared keys are valid. A [`Reviewer`](crate::Reviewer) checks the
@@ -71,6 +73,8 @@ pub(crate) struct General {
     pub existing_violations: ExistingViolations,
     /// Where your own policies run.
     placement: Placement,
+    /// The Secrets that your policies may use, each as `NAMESPACE/NAME`. Either part may be `*`.
+    allow_secrets: AllowedSecrets,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -205,6 +209,11 @@ impl Settings {
         self.general.builtins.unwrap_or_else(is_on_by_default)
     }
 
+    /// The Secrets under `allowSecrets`.
+    pub fn allowed_secrets(&self) -> &AllowedSecrets {
+        &self.general.allow_secrets
+    }
+
     /// Whether the settings say `placement: function`.
     pub fn places_all_in_functions(&self) -> bool {
         self.general.placement == Placement::Function
@@ -246,6 +255,9 @@ impl Settings {
             json!(placement),
             placement != Placement::default() && !webhook.has_one_kind(),
         );
+        let secrets = self.allowed_secrets();
+        let has_secrets = !secrets.is_empty() && !webhook.has_one_kind();
+        keep("allowSecrets", json!(secrets), has_secrets);
 
         let exemptions = self
             .exemptions

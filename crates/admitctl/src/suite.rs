@@ -3,11 +3,12 @@
 mod coverage;
 mod files;
 mod patched;
+mod values;
 mod world;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use admission::{Cause, RuleResult};
+use admission::{Cause, Origin, RuleResult};
 use admission_compiler::policies::{load, misspelt_among, read};
 use admission_manifest::Source;
 use admission_policy::{Diagnostics, Document, Phase, PolicySet, Purpose};
@@ -18,6 +19,8 @@ pub use self::coverage::Coverage;
 use self::files::{Expectation, Test, Verdict};
 use self::world::{Object, World, documents};
 
+const LENIENT_FAIL: &str =
+    "`kyverno test` accepts any result where `fail` is expected, but the policy does not deny this";
 const NO_RESULTS: &str = "it has no results, so it tests nothing";
 
 /// What came of one expectation for one object.
@@ -26,6 +29,8 @@ pub struct TestResult {
     pub file: String,
     pub line: usize,
     pub policy: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub rule: String,
     pub kind: String,
     pub resource: String,
     pub expected: Verdict,
@@ -54,9 +59,10 @@ pub fn run(source: &Source, coverage: &mut Coverage) -> Result<Vec<TestResult>> 
         let policies = documents(folder, &paths)?;
         let misspelt = misspelt_among(&policies);
         ensure!(misspelt.is_empty(), Diagnostics(misspelt));
-        let sets = load(&policies, Purpose::Test)
+        let mut sets = load(&policies, Purpose::Test)
             .map_err(|errors| anyhow!("its policies cannot be loaded:\n{errors}"))?
             .map(|it| it.set);
+        in_written_order(&mut sets[Phase::Mutate as usize], folder, &test.policies);
         sets.iter().for_each(|it| coverage.expect(it));
         let world = World::new(&mut test, folder, &policies, &sets)?;
         for (place, expectation) in test.results.iter().enumerate() {
@@ -79,6 +85,20 @@ pub fn run(source: &Source, coverage: &mut Coverage) -> Result<Vec<TestResult>> 
     Ok(outcomes)
 }
 
+/// `kyverno test` runs the policies that have named rules first, in the order of the test's files.
+fn in_written_order(set: &mut PolicySet, folder: &Path, paths: &[PathBuf]) {
+    set.policies.sort_by_cached_key(|policy| {
+        let Origin { file, line } = policy.origin.clone();
+        let path = paths
+            .iter()
+            .position(|it| Path::new(&file).starts_with(folder.join(it)));
+        match policy.rules.iter().any(|it| it.name.has_rule()) {
+            true => (false, Some((path, file, line))),
+            false => (true, None),
+        }
+    });
+}
+
 fn run_expectation(
     expectation: &Expectation,
     patched: Option<&[Document]>,
@@ -94,6 +114,7 @@ fn run_expectation(
         file: origin.file.clone(),
         line: origin.line,
         policy: policy.to_owned(),
+        rule: expectation.rule.clone(),
         kind: kind.to_owned(),
         resource: resource.to_owned(),
         expected,
@@ -107,7 +128,15 @@ fn run_expectation(
         let objects = world.objects(&selection);
         // A misspelt name must not pass for an object that was skipped.
         let mut rules = sets.iter().flat_map(|it| it.rules());
-        let absent = match rules.any(|it| expectation.is_of(it.name.name(), it.phase)) {
+        let absent = match rules.any(|it| expectation.is_of(&it.name, it.phase)) {
+            false
+                if sets
+                    .iter()
+                    .flat_map(PolicySet::rules)
+                    .any(|it| it.name.name() == policy && it.name.has_rule()) =>
+            {
+                Some("the policy has no rule of that name")
+            }
             false => Some("no policy of the test has that name"),
             true => objects
                 .is_empty()
@@ -123,19 +152,15 @@ fn run_expectation(
             continue;
         }
         for object in objects {
-            let operation = match expectation.operation {
-                Some(own) => own,
-                None => world.operation(policy, object)?,
-            };
             let (by_phase, mutated) =
-                world.admit(sets, object, operation, &selection.subresource)?;
+                world.admit(sets, object, expectation, &selection.subresource)?;
             let results = Phase::ALL
                 .into_iter()
                 .zip(by_phase)
                 .flat_map(|(phase, results)| {
                     results
                         .into_iter()
-                        .filter(move |it| expectation.is_of(it.rule.name(), phase))
+                        .filter(move |it| expectation.is_of(&it.rule, phase))
                 });
             let results = Vec::from_iter(results);
             results.iter().for_each(|it| coverage.note(it));
@@ -161,6 +186,10 @@ fn run_expectation(
                 );
             }
             let passed = actual.0 == expected;
+            if !passed && expected == Verdict::Fail && actual.0 < Verdict::Fail {
+                let reasons = actual.1.as_deref().into_iter().chain([LENIENT_FAIL]);
+                actual.1 = Some(Vec::from_iter(reasons).join(". "));
+            }
             let outcome = TestResult {
                 diff,
                 ..outcome(&selection.kind, &object.full_name(), actual, passed)
@@ -179,7 +208,7 @@ fn run_expectation(
 }
 
 fn why_unmatched(object: &Object) -> String {
-    let mut why = "the policy does not match it".to_owned();
+    let mut why = "the policy does not match it, or has nothing to do".to_owned();
     if object.has_doubtful_resource {
         let guess = &object.kind.resource;
         why += &format!(", if its resource is {guess}: add its CRD to the test's resources");
@@ -203,6 +232,10 @@ fn verdict_of(result: &RuleResult) -> (Verdict, Option<String>) {
     match &result.outcome {
         Pass | Patch => (Verdict::Pass, None),
         Exempt => (Verdict::Skip, None),
+        Existing(_) => (
+            Verdict::Skip,
+            Some("the old object violates it too".to_owned()),
+        ),
         NotChecked(why) => (Verdict::Error, Some(why.clone())),
         Excepted { exception, is_pass } => {
             let verdict = if *is_pass {
@@ -212,8 +245,7 @@ fn verdict_of(result: &RuleResult) -> (Verdict, Option<String>) {
             };
             (verdict, Some(format!("PolicyException {exception}")))
         }
-        Fail(violation) | Existing(violation) => match violation.policy.as_ref().map(|it| it.cause)
-        {
+        Fail(violation) => match violation.policy.as_ref().map(|it| it.cause) {
             Some(Cause::Validation(_)) => (Verdict::Fail, Some(violation.message.clone())),
             _ => (Verdict::Error, Some(violation.message.clone())),
         },

@@ -285,6 +285,9 @@ impl SettingsFile {
 
     /// One function's bundle. It depends on neither the files' names nor their order.
     pub fn bundle(&self, hook: &Hook) -> Result<String> {
+        if let Some(phase) = webhooks::phase_of(hook) {
+            (self.policies.set(phase)).check_secrets(self.parsed.allowed_secrets())?;
+        }
         let policies = match webhooks::phase_of(hook) {
             Some(phase) => Some((
                 admission_engine::compiled(self.policies_in_effect(phase).clone())?,

@@ -10,6 +10,7 @@ use admission::{Lookups, RbacRule};
 use admission_cluster::{ApiServer, Collection, Error, SharedReads};
 use admission_policy::{Answer, Answers, Lookup, Target};
 use futures_util::future::join_all;
+use serde_json::json;
 use serde_json::value::RawValue;
 
 use crate::trimming::needed_part;
@@ -132,7 +133,10 @@ impl Fetcher {
     /// Uses a right to look for nothing, and says why that failed.
     pub async fn dry_run(&self, rbac_rule: &RbacRule, deadline: Instant) -> Option<String> {
         const NOTHING: &str = "lambda-admission-probe";
-        let from = collection(rbac_rule, "");
+        let from = collection(rbac_rule, &rbac_rule.namespace);
+        let name = Some(&*rbac_rule.name)
+            .filter(|it| !it.is_empty())
+            .unwrap_or(NOTHING);
         let result = match rbac_rule.verb.as_str() {
             "list" => {
                 self.api
@@ -144,7 +148,18 @@ impl Fetcher {
                     )
                     .await
             }
-            _ => match self.api.get::<Box<RawValue>>(from, NOTHING, deadline).await {
+            "create" => {
+                let spec =
+                    json!({"user": NOTHING, "nonResourceAttributes": {"verb": "get", "path": "/"}});
+                self.review_access(from, &spec.to_string(), deadline)
+                    .await
+                    .map(drop)
+            }
+            _ => match self
+                .api
+                .get_metadata::<Box<RawValue>>(from, name, deadline)
+                .await
+            {
                 // A namespaced resource has no such URL, but RBAC is asked first.
                 Ok(_) | Err(Error::NotServed(_)) => Ok(()),
                 Err(error) => Err(error),
@@ -171,7 +186,7 @@ impl Fetcher {
             }
         };
         let answer = match lookup.target {
-            Target::Name(_) => fetch.await?,
+            Target::Name(_) | Target::AccessReview(_) => fetch.await?,
             Target::Labels(_) => {
                 let shared = self
                     .lists
@@ -212,8 +227,26 @@ impl Fetcher {
                     add(&mut kept, "", object)?;
                 }
             }
+            Target::AccessReview(spec) => {
+                add(
+                    &mut kept,
+                    "",
+                    self.review_access(from, spec, deadline).await?,
+                )?;
+            }
         }
         Ok(kept.0)
+    }
+
+    async fn review_access(
+        &self,
+        into: Collection<'_>,
+        spec: &str,
+        deadline: Instant,
+    ) -> Result<Box<RawValue>, Error> {
+        let review = RawValue::from_string(format!(r#"{{"spec":{spec}}}"#));
+        let review = review.map_err(|error| Error::Config(error.to_string()))?;
+        (self.api.create(into, &review, deadline).await?).ok_or(Error::Unreadable)
     }
 }
 

@@ -58,6 +58,7 @@ pub fn reviewer(
     set: PolicySet,
     lookups: Lookups<'_>,
 ) -> Result<Reviewer, SettingsError> {
+    set.check_secrets(settings.allowed_secrets())?;
     from_store(phase, settings, Store::of(set), lookups)
 }
 
@@ -90,6 +91,7 @@ fn from_store(
         Ok(PolicyWebhook::new(
             spec,
             store.with_modes(own.modes),
+            settings.allowed_secrets().clone(),
             lookups,
         ))
     })

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use admission::{
-    Cause, Context, Description, DynWebhook, Evaluation, Lookups, MEASURE_LABEL, Mode, ModeOf,
-    NEAR_LIMIT_RULE, Outcome, PolicyDetails, Request, RuleResult, Unreadable, Violation,
-    WebhookSpec,
+    AllowedSecrets, Cause, Context, Description, DynWebhook, Evaluation, Lookups, MEASURE_LABEL,
+    Mode, ModeOf, NEAR_LIMIT_RULE, Outcome, PolicyDetails, RbacRule, Request, RuleResult,
+    Unreadable, Violation, WebhookSpec,
 };
 use admission_policy::{Attributes, Entry, Phase, Trigger, Unmatchable};
 use admission_value::memory;
@@ -25,6 +25,7 @@ const TIME_TO_EVALUATE: Duration = Duration::from_millis(100);
 pub struct PolicyWebhook {
     spec: WebhookSpec,
     store: Store,
+    allowed_secrets: AllowedSecrets,
     fetcher: Option<Fetcher>,
 }
 
@@ -32,7 +33,9 @@ impl DynWebhook for PolicyWebhook {
     fn description(&self) -> Description {
         // In a function only a probe asks, and that reports a policy that cannot be read.
         let set = self.store.all().unwrap_or_else(|_| self.store.loaded());
-        entries::describe(&set, self.spec)
+        let mut description = entries::describe(&set, self.spec);
+        description.rbac = self.narrowed(&description.rbac);
+        description
     }
 
     fn evaluate<'a>(
@@ -52,13 +55,25 @@ impl DynWebhook for PolicyWebhook {
 }
 
 impl PolicyWebhook {
-    pub fn new(spec: WebhookSpec, store: Store, lookups: Lookups<'_>) -> Self {
+    pub fn new(
+        spec: WebhookSpec,
+        store: Store,
+        allowed_secrets: AllowedSecrets,
+        lookups: Lookups<'_>,
+    ) -> Self {
         let fetcher = Fetcher::new(lookups);
         Self {
             spec,
             store,
+            allowed_secrets,
             fetcher,
         }
+    }
+
+    /// The same RBAC rules, with those for Secrets cut down to what the settings allow.
+    fn narrowed<'r>(&self, rules: impl IntoIterator<Item = &'r RbacRule>) -> BTreeSet<RbacRule> {
+        let narrowed = |rule: &RbacRule| self.allowed_secrets.narrow(rule.clone());
+        rules.into_iter().flat_map(narrowed).collect()
     }
 
     async fn evaluate_in_rounds(
@@ -88,6 +103,8 @@ impl PolicyWebhook {
                 disabled: host.disabled_policies,
                 namespace_labels: host.namespace_labels,
                 objects: host.objects,
+                allowed_secrets: &self.allowed_secrets,
+                test_values: None,
                 answers: &fetched.answers,
                 now: context.now,
                 deadline: context.deadline,
@@ -136,7 +153,7 @@ impl PolicyWebhook {
             set.rules()
                 .filter(|it| it.runs_on_writes && !it.bindings.is_empty())
         };
-        let rbac = BTreeSet::from_iter(admitting().flat_map(|rule| &rule.needs.lookups));
+        let rbac = self.narrowed(admitting().flat_map(|rule| &rule.needs.lookups));
         let tries = Vec::from_iter(rbac.iter().map(|it| fetcher.dry_run(it, context.deadline)));
         if let Some(failure) = join_all(tries).await.into_iter().flatten().next() {
             return Some(Finding::Fails(failure));

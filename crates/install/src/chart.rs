@@ -45,13 +45,16 @@ pub fn install_value(settings: &SettingsFile, mut server: Server) -> Result<Valu
     if let Some(keys) = document.as_object_mut() {
         keys.remove("policies");
     }
+    let lookups = lookups(settings, &install);
+    let role = |it| json!({"namespace": it, "rules": rbac::rules(it, &lookups)});
     Ok(json!({
         "version": VERSION,
         "kubeVersion": format!("1.{}", server.minor),
         "openshift": server.is_openshift,
         "settings": document.to_string(),
         "policies": policy_file(settings),
-        "rules": rbac::rules(&lookups(settings, &install)),
+        "rules": rbac::rules("", &lookups),
+        "roles": Vec::from_iter(rbac::namespaces(&lookups).into_iter().map(role)),
         "native": Vec::from_iter(install.native.into_iter().map(native::for_kubectl_apply)),
         "webhooks": configurations,
     }))

@@ -35,7 +35,12 @@ const CLUSTER_ROLES: [&str; 3] = [
     "lambda-admission-policies",
     "lambda-admission-reader",
 ];
-const ROLES: [&str; 2] = ["lambda-admission-claims", "lambda-admission-etcd-reader"];
+const ROLES: [&str; 4] = [
+    "lambda-admission-claims",
+    "lambda-admission-etcd-reader",
+    "lambda-admission-mutations",
+    "lambda-admission-policies",
+];
 /// The group, the resource, the namespace if it must be ours, and the names.
 const STORED: [(&str, &str, Option<&str>, &[&str]); 6] = [
     ("", "configmaps", Some(NAMESPACE), &CONFIG_MAPS),
@@ -148,7 +153,8 @@ mod tests {
     fn every_object_that_we_ship_is_known_as_ours() {
         let grants = webhooks::ALL.iter().flat_map(rbac::grants);
         let shipped = grants.flat_map(|it| admission_manifest::documents(it.manifests).unwrap());
-        let for_lookups = Phase::ALL.map(|it| rbac::for_lookups(it, &Default::default()));
+        let roles = |phase| ["", "shop"].map(|it| rbac::role_in(it, phase, &Default::default()));
+        let for_lookups = Phase::ALL.map(|phase| roles(phase).concat());
         for object in shipped.chain(for_lookups.concat()).filter(Value::is_object) {
             let group = object["apiVersion"].as_str().unwrap().split_once('/');
             let resource = format!("{}s", object["kind"].as_str().unwrap().to_lowercase());

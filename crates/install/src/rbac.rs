@@ -5,43 +5,72 @@ use std::collections::BTreeSet;
 use admission::{Need, RbacRule};
 use admission_compiler::difference;
 use admission_compiler::install::Install;
-use admission_compiler::install::rbac::{for_lookups, name, shipped};
+use admission_compiler::install::rbac::{name, namespaces, role_in, shipped};
 use admission_compiler::webhooks::{Hook, Phase};
 use anyhow::Result;
 use kube::api::ListParams;
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
-use crate::objects::{self, items, name_of};
+use crate::objects::{self, items, name_of, text};
 
 const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
 
 /// What [`grant`] last gave. RBAC knows no versions, so these have none.
 pub(crate) async fn granted(cluster: &Cluster, phase: Phase) -> Result<BTreeSet<RbacRule>> {
-    let role = json!({"apiVersion": API_VERSION, "kind": "ClusterRole", "metadata": {"name": name(phase)}});
-    let role = objects::get(cluster, &role).await?.unwrap_or_default();
-    let rbac_rule = |rule: &Value| {
+    let [cluster_role, _] = role_in("", phase, &BTreeSet::new());
+    let mut roles = namespaced_roles(cluster, phase).await?;
+    roles.extend(objects::get(cluster, &cluster_role).await?);
+    let rbac_rule = |role: &Value, rule: &Value| {
         let first = |key: &str| rule[key][0].as_str();
         let group = format!("{}/", first("apiGroups")?);
-        Some(RbacRule::new(first("verbs")?, &group, first("resources")?))
+        Some(RbacRule {
+            namespace: text(&role["metadata"]["namespace"]).to_owned(),
+            name: first("resourceNames").unwrap_or_default().to_owned(),
+            ..RbacRule::new(first("verbs")?, &group, first("resources")?)
+        })
     };
-    Ok(items(&role["rules"]).iter().filter_map(rbac_rule).collect())
+    let mut granted = BTreeSet::new();
+    for role in &roles {
+        granted.extend(
+            items(&role["rules"])
+                .iter()
+                .filter_map(|it| rbac_rule(role, it)),
+        );
+    }
+    Ok(granted)
 }
 
-/// Grants a phase's policies exactly these lookups. With none, the role is deleted.
+/// Grants a phase's policies exactly these lookups. A role that is left with none is deleted.
 pub(crate) async fn grant(
     cluster: &Cluster,
     phase: Phase,
     lookups: &BTreeSet<RbacRule>,
 ) -> Result<()> {
-    for object in for_lookups(phase, lookups) {
-        if !lookups.is_empty() {
-            objects::apply(cluster, &object).await?;
-        } else if objects::get(cluster, &object).await?.is_some() {
-            objects::delete(cluster, &object).await?;
+    let roles = namespaced_roles(cluster, phase).await?;
+    let earlier = roles.iter().map(|it| text(&it["metadata"]["namespace"]));
+    for namespace in BTreeSet::from_iter(earlier.chain(namespaces(lookups)).chain([""])) {
+        let is_needed = lookups.iter().any(|it| it.namespace == namespace);
+        for object in role_in(namespace, phase, lookups) {
+            if is_needed {
+                objects::apply(cluster, &object).await?;
+            } else if objects::get(cluster, &object).await?.is_some() {
+                objects::delete(cluster, &object).await?;
+            }
         }
     }
     Ok(())
+}
+
+/// A phase's Roles, in whichever namespaces `allowSecrets` has named.
+async fn namespaced_roles(cluster: &Cluster, phase: Phase) -> Result<Vec<Value>> {
+    let query = ListParams::default().fields(&format!("metadata.name={}", name(phase)));
+    objects::list(
+        cluster,
+        &json!({"apiVersion": API_VERSION, "kind": "Role"}),
+        &query,
+    )
+    .await
 }
 
 /// The roles and bindings that applying a built-in webhook's `install` would create or change, each

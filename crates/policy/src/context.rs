@@ -1,9 +1,12 @@
 //! What an evaluation is given beside the request.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
-use admission::KnownObjects;
+use admission::{AllowedSecrets, KnownObjects, Raw, RuleName};
+use admission_value::Value;
 use jiff::Timestamp;
+use serde_json::value::RawValue;
 
 use crate::entry::Entry;
 use crate::lookups::Answers;
@@ -22,12 +25,27 @@ pub struct Context<'a> {
     pub namespace_labels: Option<&'a Labels>,
     /// What lookups find before they ask a cluster.
     pub objects: Option<&'a KnownObjects>,
+    /// The Secrets that lookups may find. In a test, they may find any.
+    pub allowed_secrets: &'a AllowedSecrets,
+    /// What a test gives in place of the rules' own variables.
+    pub test_values: Option<&'a TestValues>,
     /// The results of the lookups so far.
     pub answers: &'a Answers,
     /// The time of the request.
     pub now: Timestamp,
     /// When evaluation must stop.
     pub deadline: Instant,
+}
+
+/// For each rule, a JSON object of variables by name.
+pub type TestValues = BTreeMap<RuleName, Box<RawValue>>;
+
+impl<'a> Context<'a> {
+    /// The variables that a test gives to this rule, as a map. It is null outside tests.
+    pub fn test_values_of(&self, rule: &RuleName) -> Value<'a> {
+        let json = self.test_values.and_then(|it| it.get(rule));
+        json.map_or(Value::Null, |json| Raw::from(&**json).into())
+    }
 }
 
 /// Why a request is evaluated.

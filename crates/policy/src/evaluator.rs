@@ -132,7 +132,7 @@ impl<'a> Evaluator<'a> {
             request: Value::object(members),
             object,
             old_object,
-            finder: Finder::new(context.objects, context.answers),
+            finder: Finder::new(context),
             round: Round::default(),
             memory: Reservation::default(),
         })

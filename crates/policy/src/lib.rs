@@ -10,6 +10,8 @@
 //! - Evaluation does no I/O and never waits. It returns the [`Lookup`]s that it lacks, and the
 //!   caller evaluates again with their answers.
 //! - A rule that matches always gives a result, unless one of its own conditions is false.
+//! - A lookup finds no Secret that the settings do not allow, and on a write, none of the values of
+//!   one that the request names.
 //! - A program from a bundle is decoded only when a request matches its rule.
 
 pub mod conditions;
@@ -26,10 +28,11 @@ mod mutating;
 mod parameters;
 mod phase;
 mod rule;
+mod secrets;
 mod set;
 mod templates;
 
-pub use self::context::{Context, Trigger};
+pub use self::context::{Context, TestValues, Trigger};
 pub use self::document::{Diagnostic, Diagnostics, Document};
 pub use self::entry::{Entry, EntryScope};
 pub use self::evaluator::Round;
@@ -51,6 +54,7 @@ pub use self::rule::compile::{
 };
 pub use self::rule::program::{Decoder, Evaluate, Input, Output, Program, UnfilteredList};
 pub use self::rule::{Binding, EntryFilter, Exception, Needs, Reinvocation, Rule};
+pub use self::secrets::{SECRET_VALUES, is_refused_secret};
 pub use self::set::{Modes, Policy, PolicySet};
 pub use self::templates::{CONTROLLERS, template_path};
 

@@ -8,13 +8,15 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use admission::{KnownObjects, Raw, RbacRule, is_dns_label, is_label_key, is_label_value};
+use admission::{Raw, RbacRule, is_dns_label, is_label_key, is_label_value};
 use admission_value::{Error, ErrorKind, Projection, Value, memory};
 use serde_json::value::RawValue;
 
+use crate::context::{Context, Trigger};
 use crate::matching::{Labels, Selector};
+use crate::secrets;
 
-/// One get or list in the cluster.
+/// One get, list or access review in the cluster.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lookup {
     /// The resource, and the verb.
@@ -25,6 +27,9 @@ pub struct Lookup {
     pub target: Target,
     /// What the answer must have of each. It may have more.
     pub reads: Projection,
+    /// Whether the policy spells out the namespace and the target. If not, a Secret is found
+    /// without its values when a write is evaluated.
+    pub is_literal: bool,
 }
 
 /// Which objects a lookup is for.
@@ -33,6 +38,8 @@ pub struct Lookup {
 pub enum Target {
     Name(String),
     Labels(Selector),
+    /// The `spec` of a SubjectAccessReview, in JSON. The API server's reply is the one object.
+    AccessReview(String),
 }
 
 /// All the objects, or why they could not be had.
@@ -43,17 +50,29 @@ pub type Answers = BTreeMap<Lookup, Answer>;
 impl Lookup {
     /// One for whole objects.
     pub fn new(api_version: &str, resource: &str, namespace: &str, target: Target) -> Self {
-        let verb = if matches!(target, Target::Name(_)) {
-            "get"
-        } else {
-            "list"
+        let verb = match target {
+            Target::Name(_) => "get",
+            Target::Labels(_) => "list",
+            Target::AccessReview(_) => "create",
         };
         Self {
             rbac_rule: RbacRule::new(verb, api_version, resource),
             namespace: namespace.to_owned(),
             target,
             reads: Projection::Whole,
+            is_literal: false,
         }
+    }
+
+    /// Asks whether someone may do something. The API server stores no such review.
+    pub fn access_review(spec: String) -> Self {
+        let target = Target::AccessReview(spec);
+        Self::new(
+            "authorization.k8s.io/v1",
+            "subjectaccessreviews",
+            "",
+            target,
+        )
     }
 
     /// The same objects, whatever is read of them.
@@ -63,6 +82,7 @@ impl Lookup {
             namespace: self.namespace.clone(),
             target: self.target.clone(),
             reads: Projection::Nothing,
+            is_literal: false,
         }
     }
 
@@ -76,6 +96,7 @@ impl Lookup {
                 .match_labels
                 .iter()
                 .all(|(key, value)| is_label_key(key) && is_label_value(value)),
+            Target::AccessReview(_) => true,
         };
         has_names && (self.namespace.is_empty() || is_dns_label(&self.namespace))
     }
@@ -83,8 +104,7 @@ impl Lookup {
 
 /// Answers the lookups of one round of evaluation.
 pub struct Finder<'a> {
-    objects: Option<&'a KnownObjects>,
-    answers: &'a Answers,
+    context: Context<'a>,
     /// Kept, so that a list is split once however often, and by however many policies, it is asked
     /// for. The key is the lookup's [objects](Lookup::objects), and the address of its answer.
     found: RefCell<BTreeMap<(Lookup, Option<usize>), Value<'a>>>,
@@ -92,10 +112,9 @@ pub struct Finder<'a> {
 }
 
 impl<'a> Finder<'a> {
-    pub(crate) fn new(objects: Option<&'a KnownObjects>, answers: &'a Answers) -> Self {
+    pub(crate) fn new(context: &Context<'a>) -> Self {
         Self {
-            objects,
-            answers,
+            context: *context,
             found: RefCell::default(),
             wanted: RefCell::default(),
         }
@@ -123,7 +142,29 @@ impl<'a> Finder<'a> {
 
     /// The objects, as a list.
     pub fn list(&self, lookup: &Lookup) -> Result<Value<'a>, Error> {
-        let answer = self.answers.get(lookup);
+        let trigger = self.context.trigger;
+        if !lookup.rbac_rule.is_for_secrets() || trigger == Trigger::Test {
+            return self.shared_list(lookup);
+        }
+        let name = match &lookup.target {
+            Target::Name(name) => name,
+            _ => "",
+        };
+        if lookup.can_find_anything() {
+            secrets::ensure_listed(self.context.allowed_secrets, &lookup.namespace, name)?;
+        }
+        if lookup.is_literal || trigger != Trigger::Write {
+            return self.shared_list(lookup);
+        }
+        secrets::ensure_unread(&lookup.reads)?;
+        Ok(match self.shared_list(lookup)? {
+            Value::List(found) => Vec::from_iter(found.iter().map(secrets::without_values)).into(),
+            other => other,
+        })
+    }
+
+    fn shared_list(&self, lookup: &Lookup) -> Result<Value<'a>, Error> {
+        let answer = self.context.answers.get(lookup);
         let key = (lookup.objects(), answer.map(|it| Arc::as_ptr(it).addr()));
         Ok(match self.found.borrow_mut().entry(key) {
             Entry::Occupied(found) => found.get().clone(),
@@ -141,9 +182,10 @@ impl<'a> Finder<'a> {
             return Ok(Vec::new());
         }
         let known = self
+            .context
             .objects
             .and_then(|it| it.of(&lookup.rbac_rule.group, &lookup.rbac_rule.resource));
-        let asks_cluster = !self.objects.is_some_and(|it| it.is_complete);
+        let asks_cluster = !self.context.objects.is_some_and(|it| it.is_complete);
         let value = |json: &'a RawValue| Value::from(Raw::from(json));
         let mut objects = match &lookup.target {
             Target::Name(name) => {
@@ -151,6 +193,14 @@ impl<'a> Finder<'a> {
                     Some(json) => return Ok(vec![value(json)]),
                     None => Vec::new(),
                 }
+            }
+            // Known objects cannot answer it.
+            Target::AccessReview(_) => {
+                return Ok(self
+                    .answer(lookup)?
+                    .iter()
+                    .map(|json| value(json))
+                    .collect());
             }
             Target::Labels(selector) => {
                 // Before the work below, for a loop may ask many times.
@@ -177,7 +227,7 @@ impl<'a> Finder<'a> {
     }
 
     fn answer(&self, lookup: &Lookup) -> Result<&'a [Box<RawValue>], Error> {
-        match self.answers.get(lookup).map(|answer| &**answer) {
+        match self.context.answers.get(lookup).map(|answer| &**answer) {
             Some(Ok(objects)) => Ok(objects),
             Some(Err(cause)) => Err(Error::new(
                 ErrorKind::Unavailable,
@@ -192,12 +242,13 @@ impl<'a> Finder<'a> {
 }
 
 fn unknown(lookup: &Lookup) -> Error {
+    let place = match lookup.target {
+        Target::AccessReview(_) => "in a cluster",
+        _ => "in a cluster or in --lookup-from",
+    };
     Error::new(
         ErrorKind::Unknown,
-        format!(
-            "it needs to {}, in a cluster or in --lookup-from",
-            lookup.rbac_rule
-        ),
+        format!("it needs to {}, {place}", lookup.rbac_rule),
     )
 }
 

@@ -166,13 +166,18 @@ impl Rule {
 
     /// Whether its parameter is a Secret.
     pub fn has_secret_parameter(&self) -> bool {
-        (self.parameter_lookups()).any(|it| it.group.is_empty() && it.resource == "secrets")
+        (self.parameter_lookups()).any(|it| it.is_for_secrets())
     }
 
-    /// Whether it can be evaluated with a Secret, as its object or as its parameter.
+    /// Whether its program looks up Secrets.
+    pub fn looks_up_secrets(&self) -> bool {
+        self.needs.lookups.iter().any(RbacRule::is_for_secrets)
+    }
+
+    /// Whether it can be evaluated with a Secret, as its object, as its parameter or from a lookup.
     pub fn may_see_secrets(&self) -> bool {
         let [named, _] = self.sensitive_resources();
-        named.contains("secrets") || self.has_secret_parameter()
+        named.contains("secrets") || self.has_secret_parameter() || self.looks_up_secrets()
     }
 
     /// Whether one request can match both, as far as their match rules show.

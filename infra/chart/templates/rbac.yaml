@@ -2,6 +2,9 @@
 {{- $settings := include "admission.settings" . | fromJson }}
 {{- $maintenance := get $settings "nodemaintenance-validate" | default dict }}
 {{- $roles := list }}
+{{- range (.Values.install).roles }}
+  {{- $roles = append $roles (merge (dict "suffix" "-secrets") .) }}
+{{- end }}
 {{- $namespaceToMake := "" }}
 {{- $rules := concat .Values.rbac.extraRules ((.Values.install).rules | default list) }}
 {{- if include "admission.isEnabled" (dict "settings" $settings "section" $maintenance) }}

@@ -23,7 +23,7 @@ struct Evaluator<'e, 'a> {
     program: &'a Program,
     input: &'e Input<'e, 'a>,
     evaluation: Evaluation<'e, 'a>,
-    /// Whether the object or the parameter is a Secret.
+    /// Whether the object, the parameter or what a lookup finds may be a Secret.
     has_a_secret: bool,
     failures: Vec<Failure<'a>>,
     /// What an expression needed, and was not known.
@@ -46,7 +46,8 @@ impl Evaluate for Program {
             evaluation: Evaluation::new(&values, &self.variables, input.context.deadline)
                 .hosted_by(&host),
             has_a_secret: resource.group.is_empty() && resource.name == "secrets"
-                || input.rule.has_secret_parameter(),
+                || input.rule.has_secret_parameter()
+                || input.rule.looks_up_secrets(),
             failures: Vec::new(),
             unknown: None,
             output: Output::default(),

@@ -5,7 +5,9 @@ use std::ptr;
 
 use admission::RbacRule;
 use admission_cel_expressions::{Error, ErrorKind, HostCall, Projection, Value, host_calls};
-use admission_policy::{Input, Labels, Lookup, Selector, Target, UnfilteredList, labels_in};
+use admission_policy::{
+    Input, Labels, Lookup, SECRET_VALUES, Selector, Target, UnfilteredList, labels_in,
+};
 use jiff::tz::Offset;
 
 use crate::program::Program;
@@ -18,9 +20,14 @@ pub enum External {
     Now,
 }
 
-/// What one policy needs of each object, by the resource and the verb of the lookup.
+/// What one policy needs of each object that it looks up.
 #[derive(Debug, Default)]
-pub struct Reads(BTreeMap<RbacRule, Projection>);
+pub struct Reads {
+    /// By the resource and the verb of the lookup.
+    of_objects: BTreeMap<RbacRule, Projection>,
+    /// Apart from those, by the [`Lookup::objects`] of each lookup of Secrets that is spelled out.
+    of_literal_secrets: BTreeMap<Lookup, Projection>,
+}
 
 impl External {
     pub fn numbered(number: usize) -> Option<Self> {
@@ -31,7 +38,26 @@ impl External {
 impl Reads {
     /// It is the whole object for a lookup that the policy's text does not show.
     fn of(&self, rbac_rule: &RbacRule) -> Projection {
-        self.0.get(rbac_rule).cloned().unwrap_or(Projection::Whole)
+        self.of_objects
+            .get(rbac_rule)
+            .cloned()
+            .unwrap_or(Projection::Whole)
+    }
+
+    /// `lookup`, for only the fields that are read.
+    fn narrowed(&self, lookup: Lookup) -> Lookup {
+        let (mut reads, mut is_literal) = (self.of(&lookup.rbac_rule), false);
+        if let Some(literal) = self.of_literal_secrets.get(&lookup.objects()) {
+            // A request may give another lookup the same name, and must not get the values by that.
+            let others = self.of_objects.get(&lookup.rbac_rule);
+            is_literal = !others.is_some_and(has_secret_values);
+            reads = others.into_iter().fold(literal.clone(), Projection::union);
+        }
+        Lookup {
+            reads,
+            is_literal,
+            ..lookup
+        }
     }
 }
 
@@ -44,10 +70,7 @@ pub fn call<'a>(
 ) -> Result<Value<'a>, Error> {
     use Value::String as Text;
     let mismatch = || Error::new(ErrorKind::Failed, "no such overload");
-    let narrowed = |lookup: Lookup| Lookup {
-        reads: reads.of(&lookup.rbac_rule),
-        ..lookup
-    };
+    let narrowed = |lookup| reads.narrowed(lookup);
     match (External::numbered(function), arguments) {
         (Some(External::Now), []) => Ok(Value::Timestamp(
             Offset::UTC.to_datetime(input.context.now),
@@ -77,7 +100,7 @@ pub fn call<'a>(
 
 /// Worked out from the compiled expressions, so a bundle need not hold it.
 pub fn reads(program: &Program) -> Reads {
-    let mut reads = BTreeMap::new();
+    let mut reads = Reads::default();
     for call in calls(program) {
         let (verb, of_object) = match External::numbered(call.function) {
             Some(External::Get) => ("get", call.reads),
@@ -88,12 +111,32 @@ pub fn reads(program: &Program) -> Reads {
             return Reads::default();
         };
         let rbac_rule = RbacRule::new(verb, version, resource);
-        reads
-            .entry(rbac_rule)
-            .or_insert_with(identity)
-            .add(&of_object);
+        let literal = match (verb, &call.arguments[2..]) {
+            ("get", &[Some(namespace), Some(name)]) => {
+                Some((namespace, Target::Name(name.to_owned())))
+            }
+            ("list", &[Some(namespace)]) => Some((namespace, Target::Labels(Selector::default()))),
+            _ => None,
+        };
+        let needed = match literal.filter(|_| rbac_rule.is_for_secrets()) {
+            Some((namespace, target)) => {
+                let lookup = Lookup::new(version, resource, namespace, target).objects();
+                reads
+                    .of_literal_secrets
+                    .entry(lookup)
+                    .or_insert_with(identity)
+            }
+            None => reads.of_objects.entry(rbac_rule).or_insert_with(identity),
+        };
+        needed.add(&of_object);
     }
-    Reads(reads)
+    reads
+}
+
+fn has_secret_values(reads: &Projection) -> bool {
+    SECRET_VALUES.iter().any(|path| {
+        path.iter().fold(reads.clone(), |it, key| it.of_field(key)) != Projection::Nothing
+    }) || reads.keeps("data")
 }
 
 /// Each `resource.List` that has no labels.

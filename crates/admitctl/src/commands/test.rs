@@ -76,6 +76,7 @@ fn print(
         file,
         line,
         policy,
+        rule,
         kind,
         resource,
         expected,
@@ -85,7 +86,9 @@ fn print(
         ..
     }: &TestResult,
 ) -> std::io::Result<()> {
-    let what = format!("{policy} on {kind} {resource}: expected {expected}, got {actual}");
+    let slash = if rule.is_empty() { "" } else { "/" };
+    let what =
+        format!("{policy}{slash}{rule} on {kind} {resource}: expected {expected}, got {actual}");
     terminal::print(format_args!(
         "{}:{line}: {}: {}",
         printable(file),

@@ -4,9 +4,11 @@
 //! A field that starts with `_` is allowed and has no effect: it is a label, or it is for a kind of
 //! policy or a function that is refused when the policies are loaded.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
+use admission::RuleName;
 use admission_policy::{Document, Labels, Phase};
 use anyhow::{Result, anyhow};
 use serde::de::{self, DeserializeOwned, IgnoredAny};
@@ -15,12 +17,14 @@ use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
 /// The keys under these are the user's own, and keep their case.
-const VERBATIM: [&str; 7] = [
+const VERBATIM: [&str; 9] = [
     "extra",
+    "foreachvalues",
     "globalvalues",
     "labels",
     "namespaces",
     "policies.resources.values",
+    "policies.rules.values",
     "spec.resources",
     "metadata",
 ];
@@ -54,6 +58,8 @@ pub struct Test {
 pub struct Expectation {
     policy: String,
     #[serde(default)]
+    pub rule: String,
+    #[serde(default)]
     kind: String,
     #[serde(default)]
     namespace: String,
@@ -75,8 +81,6 @@ pub struct Expectation {
     isvalidatingpolicy: bool,
     #[serde(default)]
     isvalidatingadmissionpolicy: bool,
-    #[serde(default, rename = "rule")]
-    _rule: IgnoredAny,
     #[serde(default, rename = "isdeletingpolicy")]
     _is_deleting: IgnoredAny,
     #[serde(default, rename = "isgeneratingpolicy")]
@@ -147,8 +151,16 @@ pub struct PolicyValues {
     pub name: String,
     #[serde(default)]
     pub resources: Vec<ResourceValues>,
-    #[serde(default, rename = "rules")]
-    _rules: IgnoredAny,
+    #[serde(default)]
+    pub rules: Vec<RuleValues>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RuleValues {
+    pub name: String,
+    pub values: Map<String, Value>,
+    pub foreachvalues: BTreeMap<String, Vec<Value>>,
 }
 
 #[derive(Deserialize)]
@@ -197,10 +209,8 @@ pub struct ClusterContents {
 #[serde(default, deny_unknown_fields)]
 pub struct UserFile {
     pub userinfo: UserInfo,
-    #[serde(rename = "roles")]
-    _roles: IgnoredAny,
-    #[serde(rename = "clusterroles")]
-    _cluster_roles: IgnoredAny,
+    pub roles: Vec<String>,
+    pub clusterroles: Vec<String>,
     #[serde(rename = "synchronize")]
     _synchronize: IgnoredAny,
 }
@@ -233,17 +243,26 @@ impl Expectation {
         last_segment(&self.policy)
     }
 
-    /// A mutating and a validating policy may have one name.
-    pub fn is_of(&self, policy: &str, phase: Phase) -> bool {
+    /// Whether it is about this rule, under the name that it has or that autogen gives it.
+    pub fn is_of(&self, name: &RuleName, phase: Phase) -> bool {
+        let namespace = self.policy.rsplit_once('/').map(|it| it.0);
+        if name.name() != self.policy()
+            || namespace.is_some_and(|it| !["", it].contains(&name.namespace()))
+        {
+            return false;
+        }
+        if name.has_rule() && !self.rule.is_empty() {
+            return without_autogen(&self.rule) == without_autogen(&name.rule());
+        }
+        // A mutating and a validating policy may have one name.
         let is_for_a_mutation = self.ismutatingpolicy
             || self.ismutatingadmissionpolicy
             || self.patchedresources.is_some();
         let is_for_a_validation = self.isvalidatingpolicy || self.isvalidatingadmissionpolicy;
-        policy == self.policy()
-            && match phase {
-                Phase::Mutate => is_for_a_mutation || !is_for_a_validation,
-                Phase::Validate => !is_for_a_mutation,
-            }
+        match phase {
+            Phase::Mutate => is_for_a_mutation || !is_for_a_validation,
+            Phase::Validate => !is_for_a_mutation,
+        }
     }
 
     /// With no names, it is for every object of its kind.
@@ -259,6 +278,13 @@ impl Expectation {
         all.extend(self.resourcespecs.iter().cloned());
         if all.is_empty() { vec![named("")] } else { all }
     }
+}
+
+fn without_autogen(rule: &str) -> &str {
+    let mut prefixes = ["autogen-cronjob-", "autogen-"].into_iter();
+    prefixes
+        .find_map(|it| rule.strip_prefix(it))
+        .unwrap_or(rule)
 }
 
 fn last_segment(text: &str) -> &str {

@@ -3,20 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use admission::{KnownObjects, Request, RuleResult};
+use admission::{AllowedSecrets, KnownObjects, Request, RuleResult};
 use admission_compiler::policies::read;
 use admission_compiler::review::{Subject, User};
 use admission_engine::DECODERS;
 use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
-use admission_policy::{Answers, Document, PolicySet, Trigger};
-use anyhow::{Context, Result};
+use admission_policy::{Answers, Document, Policy, PolicySet, Rule, Trigger};
+use anyhow::Result;
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::files::{ClusterFile, Operation, Selection, Test, UserFile, UserInfo, Values, parse};
+use super::files::{ClusterFile, Expectation, Operation, Selection, Test, UserFile, Values, parse};
+use super::values;
 use crate::namespaces::labels_of;
 
 /// What the function has.
@@ -26,7 +26,7 @@ pub struct World {
     objects: Vec<Object>,
     /// The test's own `values`, and then those of its `variables` file. The first to say wins.
     values: Vec<Values>,
-    user: UserInfo,
+    user: UserFile,
     /// What lookups find.
     known: KnownObjects,
     /// The Namespaces among those.
@@ -136,7 +136,7 @@ impl World {
         let mut world = Self {
             objects: objects(&resources),
             values,
-            user: users.into_iter().next().unwrap_or_default().userinfo,
+            user: users.into_iter().next().unwrap_or_default(),
             known: KnownObjects::default(),
             namespaces: Vec::new(),
         };
@@ -179,19 +179,28 @@ impl World {
         self.objects.iter().filter(is_selected).collect()
     }
 
-    /// Each phase's results, and the object as the mutating ones leave it to the others.
+    /// Each phase's results, and the object that `expectation` compares with its patched resources.
     pub fn admit(
         &self,
-        [mutating, validating]: &[PolicySet; 2],
+        sets: &[PolicySet; 2],
         object: &Object,
-        operation: Operation,
+        expectation: &Expectation,
         subresource: &str,
     ) -> Result<([Vec<RuleResult>; 2], Value)> {
-        let value = || object.value.clone();
+        let [mutating, validating] = sets;
+        let given = values::of_request(&self.values, expectation.policy(), &object.name)?;
+        let operation = expectation.operation.unwrap_or(given.operation);
+        let with = |given: &Value| {
+            let mut value = object.value.clone();
+            if given.is_object() {
+                values::merge(&mut value, given);
+            }
+            value
+        };
         let (new, old) = match operation {
-            Operation::Create | Operation::Connect => (value(), None),
-            Operation::Update => (value(), Some(value())),
-            Operation::Delete => (Value::Null, Some(value())),
+            Operation::Create | Operation::Connect => (with(&given.object), None),
+            Operation::Update => (with(&given.object), Some(with(&given.old_object))),
+            Operation::Delete => (Value::Null, Some(with(&given.old_object))),
         };
         let mut subject = Subject {
             kind: &object.kind,
@@ -211,11 +220,31 @@ impl World {
             disabled: &[],
             namespace_labels: Some(&labels),
             objects: Some(&self.known),
+            allowed_secrets: AllowedSecrets::NONE,
+            test_values: Some(&values::of_rules(
+                &self.values,
+                &self.user,
+                sets,
+                &object.name,
+            )?),
             answers: &Answers::new(),
             now: Timestamp::now(),
             deadline: Instant::now() + TIMEOUT,
         };
-        let mutated = mutating.mutate(&Request::parse(&body)?, &context, DECODERS, |_, _| true)?;
+        // A result for a named rule is about the object as that rule's policy leaves it.
+        let has_the_rule = |policy: &Policy| {
+            (policy.rules.iter())
+                .any(|it| it.name.has_rule() && expectation.is_of(&it.name, it.phase))
+        };
+        let last = mutating.policies.iter().position(has_the_rule);
+        let later = last.map_or(&[][..], |last| &mutating.policies[last + 1..]);
+        let is_chosen = |rule: &Rule, _: &_| {
+            !later
+                .iter()
+                .flat_map(|it| &it.rules)
+                .any(|it| it.name == rule.name)
+        };
+        let mutated = mutating.mutate(&Request::parse(&body)?, &context, DECODERS, is_chosen)?;
         subject.object = mutated.to_json()?;
         let body = self.review(&subject, operation, subresource);
         let validated = validating.validate(&Request::parse(&body)?, &context, DECODERS)?;
@@ -227,7 +256,7 @@ impl World {
         let mut review = json!(subject.review(&User::default(), false));
         let request = &mut review["request"];
         request["operation"] = json!(operation);
-        request["userInfo"] = json!(self.user);
+        request["userInfo"] = json!(self.user.userinfo);
         let mut subresource = subresource;
         let mut mappings = self.values.iter().flat_map(|it| &it.subresources);
         if let Some(mapping) = mappings.find(|it| it.subresource.kind == subject.kind.name) {
@@ -243,22 +272,6 @@ impl World {
             request["requestSubResource"] = subresource.into();
         }
         review.to_string()
-    }
-
-    /// The one that the values give, for a result that has none of its own.
-    pub fn operation(&self, policy: &str, object: &Object) -> Result<Operation> {
-        let policies = self.values.iter().flat_map(|it| &it.policies);
-        let of_policy = policies
-            .filter(|it| it.name == policy)
-            .flat_map(|it| &it.resources);
-        let written = of_policy
-            .filter(|it| it.name == object.name)
-            .map(|it| &it.values)
-            .chain(self.values.iter().map(|it| &it.globalvalues))
-            .find_map(|it| it.get("request.operation"));
-        written
-            .map_or(Ok(Operation::Create), Operation::deserialize)
-            .context("request.operation")
     }
 
     /// One that the test does not describe has a name and no more.

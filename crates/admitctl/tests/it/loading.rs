@@ -57,9 +57,9 @@ fn an_error_has_its_file_and_line() {
         "duplicate name",
     );
     check(
-        kyverno("resource.Get('v1', 'secrets', 'a', 'b') != null"),
-        "secrets",
-        "Secrets",
+        kyverno("resource.Get('v1', 'Secret', 'a', 'b') != null"),
+        "Secret",
+        "such as 'deployments'",
     );
     check(
         kyverno("resource.Get('v1', object.kind, 'a', 'b') != null"),

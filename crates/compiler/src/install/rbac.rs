@@ -15,7 +15,7 @@ pub const READERS: &str = "lambda-admission:readers";
 /// The API group of roles and bindings.
 pub const GROUP: &str = "rbac.authorization.k8s.io";
 
-/// The name of a phase's ClusterRole. Each has its own, so that one can be deployed alone.
+/// The name of a phase's roles. Each phase has its own, so that one can be deployed alone.
 pub fn name(phase: Phase) -> &'static str {
     match phase {
         Phase::Mutate => "lambda-admission-mutations",
@@ -23,28 +23,51 @@ pub fn name(phase: Phase) -> &'static str {
     }
 }
 
-/// A ClusterRole for these lookups and no others, and its binding.
-pub fn for_lookups(phase: Phase, lookups: &BTreeSet<RbacRule>) -> [Value; 2] {
+/// The roles for these lookups and no others, each followed by its binding: a ClusterRole, and a
+/// Role in each of their [`namespaces`].
+pub fn for_lookups(phase: Phase, lookups: &BTreeSet<RbacRule>) -> Vec<Value> {
+    let everywhere = std::iter::once("").chain(namespaces(lookups));
+    Vec::from_iter(everywhere.flat_map(|namespace| role_in(namespace, phase, lookups)))
+}
+
+/// The role for the lookups of one namespace, or with none, of the whole cluster. Then its binding.
+pub fn role_in(namespace: &str, phase: Phase, lookups: &BTreeSet<RbacRule>) -> [Value; 2] {
     let version = format!("{GROUP}/v1");
     let labels = json!({"app.kubernetes.io/name": "lambda-admission"});
-    let metadata = json!({"name": name(phase), "labels": labels});
+    let (mut kind, mut metadata) = (
+        "ClusterRole",
+        json!({"name": name(phase), "labels": labels}),
+    );
+    if !namespace.is_empty() {
+        (kind, metadata["namespace"]) = ("Role", namespace.into());
+    }
     [
-        json!({"apiVersion": version, "kind": "ClusterRole", "metadata": metadata, "rules": rules(lookups)}),
+        json!({"apiVersion": version, "kind": kind, "metadata": metadata, "rules": rules(namespace, lookups)}),
         json!({
             "apiVersion": version,
-            "kind": "ClusterRoleBinding",
+            "kind": format!("{kind}Binding"),
             "metadata": metadata,
-            "roleRef": {"apiGroup": GROUP, "kind": "ClusterRole", "name": name(phase)},
+            "roleRef": {"apiGroup": GROUP, "kind": kind, "name": name(phase)},
             "subjects": [{"apiGroup": GROUP, "kind": "Group", "name": READERS}],
         }),
     ]
 }
 
-/// The `rules` of a role. RBAC knows no versions, so two lookups may need the same rule.
-pub fn rules(lookups: &BTreeSet<RbacRule>) -> Vec<Value> {
+/// The namespaces that some of these lookups are limited to.
+pub fn namespaces(lookups: &BTreeSet<RbacRule>) -> BTreeSet<&str> {
+    let namespaces = lookups.iter().map(|it| it.namespace.as_str());
+    namespaces.filter(|it| !it.is_empty()).collect()
+}
+
+/// The `rules` of [that role](role_in). RBAC knows no versions, so two lookups may need the same rule.
+pub fn rules(namespace: &str, lookups: &BTreeSet<RbacRule>) -> Vec<Value> {
     let mut rules = Vec::new();
-    for it in lookups {
-        let rule = json!({"apiGroups": [it.group], "resources": [it.resource], "verbs": [it.verb]});
+    for it in lookups.iter().filter(|it| it.namespace == namespace) {
+        let mut rule =
+            json!({"apiGroups": [it.group], "resources": [it.resource], "verbs": [it.verb]});
+        if !it.name.is_empty() {
+            rule["resourceNames"] = json!([it.name]);
+        }
         if !rules.contains(&rule) {
             rules.push(rule);
         }

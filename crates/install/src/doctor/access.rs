@@ -83,6 +83,7 @@ fn attributes_of(role: &Value) -> Vec<Value> {
                     "resource": resource,
                     "verb": verb,
                     "namespace": namespace,
+                    "name": rule["resourceNames"][0],
                 })
             }));
         }

@@ -36,17 +36,7 @@ fn rbac_rule(
             "a lookup takes an apiVersion such as 'apps/v1', and a resource such as 'deployments'",
         );
     }
-    if is_for_secrets(&rbac_rule) {
-        return Err(
-            "looking up Secrets is refused, since they would leave the cluster: put the data in a ConfigMap",
-        );
-    }
     Ok(rbac_rule)
-}
-
-/// Whether it would let a function read Secrets.
-pub fn is_for_secrets(rbac_rule: &RbacRule) -> bool {
-    rbac_rule.group.is_empty() && rbac_rule.resource == "secrets"
 }
 
 /// Whether any of its expressions reads `input`.

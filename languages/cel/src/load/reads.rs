@@ -1,20 +1,14 @@
 //! Whether a policy may read certain fields of the object. It errs on the side of yes.
 
 use admission_cel_expressions::Expression;
-use admission_policy::{FINALIZERS_AND_OWNERS, HIDDEN, Phase, Rule};
+use admission_policy::{FINALIZERS_AND_OWNERS, HIDDEN, Phase, Rule, SECRET_VALUES};
 
 use super::Loader;
 use super::expressions::Names;
+use super::lookups::rbac;
 use crate::inputs::Input;
 use crate::program::Program;
 
-/// `kubectl apply` copies a Secret's values into an annotation.
-const SECRET_VALUES: [&[&str]; 3] = [
-    &["data"],
-    &["stringData"],
-    &["metadata", "annotations", LAST_APPLIED],
-];
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const OBJECTS: [Input; 4] = [Input::Object, Input::OldObject, Input::Pod, Input::OldPod];
 
 /// Whether an update of nothing but finalizers and owners can change its result.
@@ -38,7 +32,7 @@ impl Loader<'_> {
         for it in &mut program.validations {
             it.message_quotes_no_secret = !it.message_expression.iter().any(may_quote);
         }
-        let is_for_a_secret = match takes_a_secret {
+        let is_for_a_secret = match takes_a_secret || rule.looks_up_secrets() {
             true => "true",
             false => "request.resource.resource == 'secrets'",
         };
@@ -62,8 +56,10 @@ fn may_quote(
     inputs: &[Input],
     variables: &[(String, Expression)],
 ) -> bool {
-    let reads_a_value =
-        |it: &Expression| SECRET_VALUES.iter().any(|path| may_read(it, inputs, path));
+    let reads_a_value = |it: &Expression| {
+        SECRET_VALUES.iter().any(|path| may_read(it, inputs, path))
+            || rbac(it).flatten().any(|lookup| lookup.is_for_secrets())
+    };
     // A variable reads only those before it, so one pass settles them all.
     let mut quoting = Vec::<bool>::new();
     for it in variables.iter().map(|(_, it)| it).chain([expression]) {

@@ -8,7 +8,7 @@ use admission_policy::{NativeTarget, OLDEST_MINOR, Phase, Rule, wildcard_conditi
 
 use super::cost;
 use crate::inputs::Input;
-use crate::load::lookups::{is_for_secrets, reads};
+use crate::load::lookups::reads;
 use crate::load::schemas::without_schema;
 use crate::lookups::External;
 use crate::program::{Format, Program};
@@ -18,8 +18,7 @@ pub fn api_server(rule: &Rule, program: &Program) -> Option<&'static str> {
     if reads(program, Input::Authorizer) {
         return Some("only the API server has an authorizer");
     }
-    rule.rbac()
-        .any(|it| is_for_secrets(&it))
+    rule.has_secret_parameter()
         .then_some("a function may not look up its parameter, which is a Secret")
 }
 

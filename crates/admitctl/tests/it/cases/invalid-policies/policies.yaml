@@ -19,13 +19,13 @@ spec:
 ---
 apiVersion: policies.kyverno.io/v1
 kind: ValidatingPolicy
-metadata: {name: reads-secrets}
+metadata: {name: any-resource}
 spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [configmaps]}
   validations:
-    - expression: resource.Get('v1', 'secrets', 'shop', 'token') != null
+    - expression: resource.Get('v1', object.data.resource, 'shop', 'token') != null
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
