@@ -20,6 +20,7 @@ seed exec_stanza aws 'aws --region us-east-1 eks get-token --cluster-name=a --ro
 seed exec_stanza authenticator 'aws-iam-authenticator token -i a -r arn:aws:iam::1:role/r\nAWS_REGION=eu-west-1'
 pod='{"metadata":{"finalizers":["a"]},"spec":{"containers":[{"name":"a","ports":[{"containerPort":1}]}]}}'
 seed merge configuration "$pod\n$pod"
+seed strategic_merge anchors "$pod\n"'{"spec":{"containers":[{"(name)":"a","+(tty)":true},{"<(name)":"a"}]}}'
 seed merge patch "$pod\n"'[{"op":"copy","from":"/spec","path":"/spec/containers/-"},{"op":"test","path":"/a","value":1}]'
 mkdir -p fuzz/corpus/review fuzz/corpus/evaluator fuzz/corpus/jmespath fuzz/corpus/loader fuzz/corpus/bundle
 for suite in policies mutations; do
@@ -39,7 +40,7 @@ for event in pathlib.Path("events").glob("*/*.json"):
         pathlib.Path("fuzz/corpus/review", f"{event.parent.name}-{event.stem}").write_text(body)
 PYTHON
 
-[ $# -gt 0 ] || set -- bundle evaluator exec_stanza jmespath loader merge percentage quantity request_path review
+[ $# -gt 0 ] || set -- bundle evaluator exec_stanza jmespath loader merge percentage quantity request_path review strategic_merge
 for target in "$@"; do
 	echo "fuzz: $target" >&2
 	cargo fuzz run --sanitizer none --codegen-units 16 "$target" -- \
