@@ -59,9 +59,7 @@ impl Error {
 }
 
 /// The first `T` among an error and its sources.
-pub(crate) fn find<'a, T: StdError + 'static>(
-    error: &'a (dyn StdError + 'static),
-) -> Option<&'a T> {
+pub fn find_cause<'a, T: StdError + 'static>(error: &'a (dyn StdError + 'static)) -> Option<&'a T> {
     chain(error).find_map(|link| link.downcast_ref())
 }
 
@@ -78,10 +76,10 @@ fn chain<'a>(
 }
 
 /// Says what went wrong on the network, without the addresses and names in the original.
-pub(crate) fn network_cause(error: &(dyn StdError + 'static)) -> String {
+pub fn network_cause(error: &(dyn StdError + 'static)) -> String {
     use rustls::{CertificateError as Certificate, Error as Tls};
 
-    let cause = match find::<Tls>(error) {
+    let cause = match find_cause::<Tls>(error) {
         Some(Tls::InvalidCertificate(fault)) => match fault {
             Certificate::Expired | Certificate::ExpiredContext { .. } => {
                 "its certificate has expired"

@@ -35,9 +35,9 @@ mod source;
 mod tests;
 
 pub use api::{ApiServer, Collection};
-pub use aws::{http_client, parse_exec, read_secret};
+pub use aws::{JsonAction, http_client, parse_exec, read_secret};
 pub use dial::connect_tcp;
-pub use error::Error;
+pub use error::{Error, find_cause, network_cause};
 pub use kubeconfig::is_loopback;
 pub use session::{Connection, connect};
 pub use sharing::SharedReads;

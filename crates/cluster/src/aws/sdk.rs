@@ -21,7 +21,7 @@ use aws_smithy_http_client::tls::Provider;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 
 use crate::Error;
-use crate::error::{find, network_cause};
+use crate::error::{find_cause, network_cause};
 use crate::variable;
 
 /// Three attempts of this length about fill the webhook's timeout.
@@ -145,7 +145,7 @@ where
         }
         (Some(code), _) => code.to_owned(),
         (None, SdkError::TimeoutError(_)) => "timed out".to_owned(),
-        (None, _) if find::<CredentialsError>(error).is_some() => {
+        (None, _) if find_cause::<CredentialsError>(error).is_some() => {
             return no_credentials();
         }
         (None, _) => match error.raw_response() {

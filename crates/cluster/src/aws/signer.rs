@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::{Identity, sdk, token};
 use crate::Error;
 use crate::clock::Clock;
-use crate::error::find;
+use crate::error::find_cause;
 use crate::flight::{SingleFlight, within};
 
 /// EKS takes a token for 15 minutes. The rest is room for clocks that disagree.
@@ -122,7 +122,7 @@ impl Signer {
         let assumed = provider.build().await.provide_credentials().await;
         assumed.map_err(|error| {
             let action = "sts:AssumeRole";
-            match find::<SdkError<AssumeRoleError>>(&error) {
+            match find_cause::<SdkError<AssumeRoleError>>(&error) {
                 Some(error) => sdk::failure(action, error),
                 None => Error::Aws {
                     action,

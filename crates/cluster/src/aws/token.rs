@@ -4,25 +4,13 @@
 use std::time::{Duration, SystemTime};
 
 use aws_credential_types::Credentials;
-use aws_sigv4::http_request::{
-    SignableBody, SignableRequest, SignatureLocation, SigningSettings, sign,
-};
-use aws_sigv4::sign::v4::SigningParams;
+use aws_sigv4::http_request::{SignatureLocation, SigningSettings};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use http::{HeaderValue, Request};
 
+use super::sigv4::{domain_of, signed};
 use crate::Error;
-
-/// The partitions whose hosts do not end in `amazonaws.com`, by their regions' prefix.
-const DOMAINS: [(&str, &str); 6] = [
-    ("cn-", "amazonaws.com.cn"),
-    ("eusc-", "amazonaws.eu"),
-    ("us-iso-", "c2s.ic.gov"),
-    ("us-isob-", "sc2s.sgov.gov"),
-    ("us-isof-", "csp.hci.ic.gov"),
-    ("eu-isoe-", "cloud.adc-e.uk"),
-];
 
 /// The value of an `Authorization` header, marked so that `Debug` does not show it.
 pub(super) fn bearer(
@@ -46,32 +34,18 @@ fn presign(
     now: SystemTime,
 ) -> Option<String> {
     // Always the real regional host, whatever AWS_ENDPOINT_URL says: the verifier takes no other.
-    let domain = DOMAINS
-        .iter()
-        .find(|(prefix, _)| region.starts_with(prefix))
-        .map_or("amazonaws.com", |(_, domain)| domain);
+    let domain = domain_of(region);
     let url = format!("https://sts.{region}.{domain}/?Action=GetCallerIdentity&Version=2011-06-15");
 
     let mut settings = SigningSettings::default();
     settings.signature_location = SignatureLocation::QueryParams;
     // What the AWS CLI sends. STS ignores it, and allows 15 minutes.
     settings.expires_in = Some(Duration::from_secs(60));
-    let identity = credentials.into();
-    let params = SigningParams::builder()
-        .identity(&identity)
-        .region(region)
-        .name("sts")
-        .time(now)
-        .settings(settings)
-        .build()
-        .ok()?;
 
     // Signing the cluster's name is what makes the token useless at any other cluster.
-    let headers = [("x-k8s-aws-id", cluster)].into_iter();
-    let signable = SignableRequest::new("GET", &url, headers, SignableBody::empty()).ok()?;
-    let (instructions, _) = sign(signable, &params.into()).ok()?.into_parts();
-    let mut request = Request::get(&url).body(()).ok()?;
-    instructions.apply_to_request_http1x(&mut request);
+    let request = Request::get(&url).header("x-k8s-aws-id", cluster);
+    let request = request.body(String::new()).ok()?;
+    let request = signed(request, "sts", region, credentials, now, settings)?;
     Some(request.uri().to_string())
 }
 
