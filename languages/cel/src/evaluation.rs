@@ -37,8 +37,9 @@ impl Evaluate for Program {
             inputs::values(input),
             LazyCell::new(|| lookups::reads(self)),
         );
-        let host =
-            |function, arguments: &[Value<'a>]| lookups::call(function, arguments, input, &reads);
+        let host = |function, arguments: &[Value<'a>], budget: &mut _| {
+            lookups::call(function, arguments, self, input, &reads, budget)
+        };
         let resource = &input.attributes.sent;
         let mut evaluator = Evaluator {
             program: self,

@@ -5,11 +5,13 @@ mod bindings;
 mod exceptions;
 mod expressions;
 mod formats;
+mod global_context;
 mod kinds;
 pub mod lookups;
 mod matching;
 mod misspellings;
 mod mutations;
+pub mod namespaced;
 mod parameters;
 mod policies;
 mod reads;
@@ -26,8 +28,9 @@ use serde::de::DeserializeOwned;
 
 use self::kinds::Kind;
 use self::misspellings::InputSchemas;
+use self::namespaced::namespace_of;
 use crate::Cel;
-use crate::program::{ExceptionConditions, Format};
+use crate::program::ExceptionConditions;
 
 impl Language for Cel {
     fn kinds(&self) -> Vec<admission_policy::Kind> {
@@ -94,9 +97,9 @@ impl<'a> Documents<'a> {
         found.map(|(_, document)| *document).collect()
     }
 
-    fn has_policy(&self, format: Format, name: &str) -> bool {
-        let policies = self.of(Kind::Policy(format));
-        policies.iter().any(|it| it.name() == name)
+    fn has_policy(&self, kind: &str, name: &str) -> bool {
+        let mut policies = self.0.iter().filter(|it| matches!(it.0, Kind::Policy(_)));
+        policies.any(|(_, it)| it.kind() == kind && it.name() == name)
     }
 }
 
@@ -105,8 +108,8 @@ impl<'a> Documents<'a> {
 struct Output {
     sources: Vec<Document>,
     parameters: Vec<Parameter>,
-    /// Each with the name of a policy that it is for.
-    exceptions: Vec<(String, Exception, ExceptionConditions)>,
+    /// Each with a policy that it is for.
+    exceptions: Vec<(formats::PolicyRef, Exception, ExceptionConditions)>,
     /// The match rules of the policies that have an ApplyConfiguration.
     merging_rules: Vec<ResourceRule>,
     errors: Vec<Diagnostic>,
@@ -156,6 +159,7 @@ impl Loader<'_> {
         let is_namesake = |(its, other): &&(Kind, &Document)| {
             *its == kind
                 && other.name() == document.name()
+                && namespace_of(other) == namespace_of(document)
                 && (kind != Kind::Exception || other.namespace() == document.namespace())
         };
         if !admission::is_subdomain(document.name()) {

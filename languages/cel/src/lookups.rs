@@ -1,4 +1,5 @@
-//! `resource.Get`, `resource.List` and `time.now`, and the fields that a policy reads of what they find.
+//! `resource.Get`, `resource.List`, `globalContext.Get` and `time.now`, and the fields that a policy
+//! reads of what they find.
 
 use std::collections::BTreeMap;
 use std::ptr;
@@ -8,6 +9,7 @@ use admission_cel_expressions::{Error, ErrorKind, HostCall, Projection, Value, h
 use admission_policy::{
     Input, Labels, Lookup, SECRET_VALUES, Selector, Target, UnfilteredList, labels_in,
 };
+use admission_value::Budget;
 use jiff::tz::Offset;
 
 use crate::program::Program;
@@ -18,6 +20,11 @@ pub enum External {
     Get,
     List,
     Now,
+    /// In a namespaced policy, `resource.Get` takes no namespace.
+    NamespacedGet,
+    /// Nor does `resource.List`.
+    NamespacedList,
+    GlobalContext,
 }
 
 /// What one policy needs of each object that it looks up.
@@ -31,7 +38,21 @@ pub struct Reads {
 
 impl External {
     pub fn numbered(number: usize) -> Option<Self> {
-        [Self::Get, Self::List, Self::Now].get(number).copied()
+        use External::{Get, GlobalContext, List, NamespacedGet, NamespacedList, Now};
+        [Get, List, Now, NamespacedGet, NamespacedList, GlobalContext]
+            .get(number)
+            .copied()
+    }
+
+    /// A namespaced function as the general one, with `namespace` put among its arguments.
+    fn in_general<T>(number: usize, arguments: &mut Vec<T>, namespace: T) -> usize {
+        let general = match Self::numbered(number) {
+            Some(Self::NamespacedGet) => Self::Get,
+            Some(Self::NamespacedList) => Self::List,
+            _ => return number,
+        };
+        arguments.insert(arguments.len().min(2), namespace);
+        general as usize
     }
 }
 
@@ -65,13 +86,27 @@ impl Reads {
 pub fn call<'a>(
     function: usize,
     arguments: &[Value<'a>],
+    program: &'a Program,
     input: &Input<'_, 'a>,
     reads: &Reads,
+    budget: &mut Budget,
 ) -> Result<Value<'a>, Error> {
     use Value::String as Text;
     let mismatch = || Error::new(ErrorKind::Failed, "no such overload");
     let narrowed = |lookup| reads.narrowed(lookup);
-    match (External::numbered(function), arguments) {
+    let mut arguments = arguments.to_vec();
+    let function = External::in_general(function, &mut arguments, (*program.namespace).into());
+    match (External::numbered(function), &arguments[..]) {
+        (Some(External::GlobalContext), [Text(entry), projection @ ..]) => {
+            let projection = projection
+                .first()
+                .and_then(Value::as_str)
+                .unwrap_or_default();
+            let mut references = program.global_references.iter();
+            let reference =
+                references.find(|it| it.entry == **entry && it.projection == projection);
+            reference.ok_or_else(mismatch)?.fetch(input.finder, budget)
+        }
         (Some(External::Now), []) => Ok(Value::Timestamp(
             Offset::UTC.to_datetime(input.context.now),
             Offset::UTC,
@@ -105,7 +140,7 @@ pub fn reads(program: &Program) -> Reads {
         let (verb, of_object) = match External::numbered(call.function) {
             Some(External::Get) => ("get", call.reads),
             Some(External::List) => ("list", call.reads.of_field("items").of_items()),
-            Some(External::Now) | None => continue,
+            _ => continue,
         };
         let [Some(version), Some(resource), ..] = call.arguments[..] else {
             return Reads::default();
@@ -139,7 +174,7 @@ fn has_secret_values(reads: &Projection) -> bool {
     }) || reads.keeps("data")
 }
 
-/// Each `resource.List` that has no labels.
+/// Each `resource.List` that has no labels, and each GlobalContextEntry.
 pub fn unfiltered_lists(program: &Program) -> Vec<UnfilteredList> {
     let reads = reads(program);
     let list = |call: HostCall<'_>| match (External::numbered(call.function)?, &call.arguments[..])
@@ -154,13 +189,27 @@ pub fn unfiltered_lists(program: &Program) -> Vec<UnfilteredList> {
         }
         _ => None,
     };
-    calls(program).into_iter().filter_map(list).collect()
+    let entries = program.global_references.iter().map(|it| UnfilteredList {
+        rbac_rule: it.rbac_rule(),
+        namespace: Some(it.namespace.clone()),
+        reads: Projection::Whole,
+    });
+    calls(program)
+        .into_iter()
+        .filter_map(list)
+        .chain(entries)
+        .collect()
 }
 
 fn calls(program: &Program) -> Vec<HostCall<'_>> {
     let is_variable = |it| program.variables.iter().any(|(_, each)| ptr::eq(each, it));
     let results = program.expressions().filter(|it| !is_variable(*it));
-    host_calls(results, &program.variables)
+    let mut calls = host_calls(results, &program.variables);
+    for it in &mut calls {
+        it.function =
+            External::in_general(it.function, &mut it.arguments, Some(&program.namespace));
+    }
+    calls
 }
 
 /// By these, an object in admitctl's input hides the cluster's.

@@ -17,6 +17,7 @@ use admission_policy::{Compile, Document, Footprint, NativeTarget, Phase, Rule, 
 use serde_json::{Map, Value};
 
 use crate::inputs::Input;
+use crate::load::namespaced::namespace_of;
 use crate::load::schemas;
 use crate::program::Program;
 
@@ -30,9 +31,10 @@ impl Compile for Program {
 
     fn documents(&self, rule: &Rule, sources: &[Document]) -> Map<String, Value> {
         let (own_kind, name) = (rule.name.kind(), rule.name.name());
-        let own = sources
-            .iter()
-            .find(|it| it.kind() == own_kind && it.name() == name);
+        let is_own = |it: &Document| {
+            (it.kind(), namespace_of(it), it.name()) == (own_kind, &self.namespace, name)
+        };
+        let own = sources.iter().find(|it| is_own(it));
         let param_kind = own.map_or(&Value::Null, |it| &it.value()["spec"]["paramKind"]["kind"]);
         let belongs = |it: &&Document| {
             let spec = &it.value()["spec"];
@@ -43,7 +45,11 @@ impl Compile for Program {
                     spec["names"]["kind"] == *param_kind || rule.phase == Phase::Mutate
                 }
                 kind if kind == rule.phase.binding_kind() => spec["policyName"] == name,
-                kind if kind == own_kind => it.name() == name,
+                admission_global_context::KIND => self
+                    .global_references
+                    .iter()
+                    .any(|its| its.entry == it.name()),
+                kind if kind == own_kind => is_own(it),
                 kind => param_kind == kind,
             }
         };

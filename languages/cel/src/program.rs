@@ -2,6 +2,7 @@
 
 use admission::Origin;
 use admission_cel_expressions::Expression;
+use admission_global_context::Reference;
 use serde::{Deserialize, Serialize};
 use std::ops::Not;
 
@@ -33,6 +34,12 @@ pub struct Program {
     pub annotations: Vec<(String, Expression)>,
     /// One for each of its rule's exceptions, in their order.
     pub exceptions: Vec<ExceptionConditions>,
+    /// The namespace of a namespaced policy, in which all its lookups are made.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    /// What its calls of `globalContext.Get` read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub global_references: Vec<Reference>,
 }
 
 /// Who defined a policy's kind, and so whose behaviour it has.

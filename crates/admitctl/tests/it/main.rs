@@ -11,6 +11,7 @@ mod policies;
 
 mod check;
 mod examples;
+mod kyverno_cel;
 mod loading;
 mod manifests;
 mod placement;

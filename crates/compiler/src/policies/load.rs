@@ -128,12 +128,6 @@ fn why_unsupported(document: &Document) -> Option<&'static str> {
             "there is no such kind: write ValidatingAdmissionPolicy or MutatingAdmissionPolicy, \
              or the binding of one"
         }
-        (KYVERNO, "NamespacedValidatingPolicy") => {
-            "this kind is not supported: write a ValidatingPolicy with a namespaceSelector"
-        }
-        (KYVERNO, "NamespacedMutatingPolicy") => {
-            "this kind is not supported: write a MutatingPolicy with a namespaceSelector"
-        }
         ("kyverno.io", "ClusterPolicy" | "Policy") => {
             "Kyverno's older policies are not supported: rewrite each rule as a \
              ValidatingPolicy or a MutatingPolicy (policies.kyverno.io/v1)"

@@ -15,7 +15,7 @@ use admission_value::Result;
 use admission_value::{Budget, memory};
 
 /// Calls one of the host's functions, by its number.
-pub type Host<'e, 'a> = &'e dyn Fn(usize, &[Value<'a>]) -> Result<Value<'a>>;
+pub type Host<'e, 'a> = &'e dyn Fn(usize, &[Value<'a>], &mut Budget) -> Result<Value<'a>>;
 
 /// One policy's expressions on one request. They share a budget, and their variables' values.
 pub struct Evaluation<'e, 'a> {
@@ -231,7 +231,7 @@ impl<'e, 'a> Evaluation<'e, 'a> {
 
     fn call_host(&mut self, function: usize, arguments: &[Id]) -> Result<Value<'a>> {
         let arguments = self.values(arguments)?;
-        self.host.ok_or_else(Error::no_overload)?(function, &arguments)
+        self.host.ok_or_else(Error::no_overload)?(function, &arguments, &mut self.meter)
     }
 
     fn values(&mut self, ids: &[Id]) -> Result<Vec<Value<'a>>> {

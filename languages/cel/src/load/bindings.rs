@@ -6,7 +6,6 @@ use admission_policy::{Binding, Phase, Purpose};
 use super::Loader;
 use super::formats::{self, Action, ParamKind};
 use super::kinds::Kind;
-use crate::program::Format;
 
 const POLICY_NAME: &str = "/spec/policyName";
 
@@ -27,7 +26,7 @@ pub fn implied(actions: &[Action]) -> Binding {
 impl Loader<'_> {
     pub fn check_binding_has_a_policy(&mut self) {
         let (kind, name) = (self.phase.policy_kind(), self.document.text(POLICY_NAME));
-        if !self.documents.has_policy(Format::Kubernetes, name) {
+        if !self.documents.has_policy(self.phase.policy_kind(), name) {
             let problem = format!(
                 "no {kind} among the policy files is named {name:?}: add it, or remove the binding"
             );

@@ -5,6 +5,7 @@ use admission_policy::Exception;
 use super::Loader;
 use super::expressions::Names;
 use super::formats::{self, PolicyRef, ReportResult};
+use super::namespaced::cluster_wide;
 use crate::program::{ExceptionConditions, Format};
 
 impl Loader<'_> {
@@ -14,7 +15,8 @@ impl Loader<'_> {
         let Some(spec) = self.spec::<formats::Exception>() else {
             return;
         };
-        let is_for_other_phase = |it: &PolicyRef| it.kind == Format::Kyverno.kind(other_phase);
+        let is_for_other_phase =
+            |it: &PolicyRef| cluster_wide(&it.kind) == Format::Kyverno.kind(other_phase);
         if spec.policy_refs.is_empty() {
             self.refuse("spec.policyRefs", "at least one policy is required");
         } else if spec.policy_refs.iter().all(is_for_other_phase) {
@@ -43,11 +45,15 @@ impl Loader<'_> {
         for (index, PolicyRef { name, kind }) in references.filter(|it| !is_for_other_phase(&it.1))
         {
             let path = format!("spec.policyRefs[{index}]");
-            if kind != Format::Kyverno.kind(self.phase) {
+            if cluster_wide(&kind) != Format::Kyverno.kind(self.phase) {
                 let problem = "only a ValidatingPolicy or a MutatingPolicy takes exceptions: use an exemption in the settings";
                 self.refuse(&format!("{path}.kind"), problem);
-            } else if self.documents.has_policy(Format::Kyverno, &name) {
-                let kept = (name, exception.clone(), conditions.clone());
+            } else if self.documents.has_policy(&kind, &name) {
+                let kept = (
+                    PolicyRef { name, kind },
+                    exception.clone(),
+                    conditions.clone(),
+                );
                 self.output.exceptions.push(kept);
             } else {
                 let problem = format!(

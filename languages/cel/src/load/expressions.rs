@@ -19,11 +19,13 @@ pub struct Names<'a> {
 
 impl Loader<'_> {
     pub fn compile(&mut self, path: &str, text: &str, names: Names<'_>) -> Option<Expression> {
-        let resolve = |path: &[&str]| match (external(path), why_refused(path, names)) {
-            (Some(function), _) => Some(Ok(function as usize)),
-            (_, Some(why)) => Some(Err(path[..path.len().min(2)].join(".") + " " + why)),
-            (None, None) => input(path, names).map(|input| Ok(input as usize)),
-        };
+        let is_namespaced = !self.namespace().is_empty();
+        let resolve =
+            |path: &[&str]| match (external(path, is_namespaced), why_refused(path, names)) {
+                (Some(function), _) => Some(Ok(function as usize)),
+                (_, Some(why)) => Some(Err(path[..path.len().min(2)].join(".") + " " + why)),
+                (None, None) => input(path, names).map(|input| Ok(input as usize)),
+            };
         let environment = Environment {
             is_checked: true,
             inputs: &resolve,
@@ -34,12 +36,16 @@ impl Loader<'_> {
         for problem in lookups::rbac(&expression).filter_map(Result::err) {
             self.refuse(path, problem);
         }
+        self.check_global_references(path, &expression);
         Some(expression)
     }
 }
 
-fn external(path: &[&str]) -> Option<External> {
+fn external(path: &[&str], is_namespaced: bool) -> Option<External> {
     match path {
+        ["resource", "Get" | "get", "()"] if is_namespaced => Some(External::NamespacedGet),
+        ["resource", "List" | "list", "()"] if is_namespaced => Some(External::NamespacedList),
+        ["globalContext", "Get" | "get", "()"] => Some(External::GlobalContext),
         ["resource", "Get" | "get", "()"] => Some(External::Get),
         ["resource", "List" | "list", "()"] => Some(External::List),
         ["time", "Now" | "now", "()"] => Some(External::Now),
@@ -89,10 +95,11 @@ fn why_refused(path: &[&str], names: Names<'_>) -> Option<&'static str> {
             "is not supported, since a policy may not write: leave it to Kyverno"
         }
         ["resource", ..] => "is not supported: there are resource.Get(…) and resource.List(…)",
-        ["time", ..] => "is not supported: there is time.now()",
-        ["http" | "globalContext", ..] => {
-            "is not supported: put the data in a parameter or a variable"
+        ["time", ..] => {
+            "is not supported: there are time.now(), time.truncate(…) and time.toCron(…)"
         }
+        ["globalContext", ..] => "is not supported: there is globalContext.Get(…)",
+        ["http", ..] => "is not supported: put the data in a parameter or a variable",
         ["image", "GetMetadata" | "getMetadata", ..] => {
             "is not supported, since it calls a registry: leave it to Kyverno"
         }

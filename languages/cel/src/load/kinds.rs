@@ -2,6 +2,7 @@
 
 use admission_policy::{Diagnostic, Document, Phase, Role};
 
+use super::namespaced::cluster_wide;
 use crate::program::Format;
 
 const KUBERNETES: &str = "admissionregistration.k8s.io";
@@ -37,7 +38,9 @@ impl Kind {
     fn named(kind: &str, phase: Phase) -> Option<(Self, &'static str)> {
         Some(match kind {
             "PolicyException" => (Self::Exception, KYVERNO),
-            _ if kind == Format::Kyverno.kind(phase) => (Self::Policy(Format::Kyverno), KYVERNO),
+            _ if cluster_wide(kind) == Format::Kyverno.kind(phase) => {
+                (Self::Policy(Format::Kyverno), KYVERNO)
+            }
             _ if kind == phase.policy_kind() => (Self::Policy(Format::Kubernetes), KUBERNETES),
             _ if kind == phase.binding_kind() => (Self::Binding, KUBERNETES),
             _ => return None,
@@ -65,6 +68,10 @@ pub fn all() -> Vec<admission_policy::Kind> {
         ]
     };
     let all = Phase::ALL.into_iter().flat_map(of_phase);
-    let all = all.chain([(KYVERNO, "PolicyException", Role::Exception)]);
+    let all = all.chain([
+        (KYVERNO, "NamespacedValidatingPolicy", Role::Policy),
+        (KYVERNO, "NamespacedMutatingPolicy", Role::Policy),
+        (KYVERNO, "PolicyException", Role::Exception),
+    ]);
     Vec::from_iter(all.map(|(group, name, role)| admission_policy::Kind { group, name, role }))
 }

@@ -19,6 +19,12 @@ pub(crate) fn rbac(
             (External::Get, _) => Err("resource.Get takes an apiVersion, a resource, a namespace and a name"),
             (External::List, [version, resource, _] | [version, resource, _, _]) => rbac_rule("list", *version, *resource),
             (External::List, _) => Err("resource.List takes an apiVersion, a resource, a namespace, and perhaps labels"),
+            (External::NamespacedGet, [version, resource, _]) => rbac_rule("get", *version, *resource),
+            (External::NamespacedGet, _) => Err("a namespaced policy reads only its own namespace, so its resource.Get takes an apiVersion, a resource and a name"),
+            (External::NamespacedList, [version, resource] | [version, resource, None]) => rbac_rule("list", *version, *resource),
+            (External::NamespacedList, _) => Err("a namespaced policy reads only its own namespace, so its resource.List takes an apiVersion, a resource, and perhaps labels"),
+            (External::GlobalContext, [Some(_)] | [Some(_), Some(_)]) => return None,
+            (External::GlobalContext, _) => Err("globalContext.Get takes the name of an entry, and perhaps of a projection. They must be literal strings, since its RBAC is made from them"),
         })
     })
 }

@@ -1,4 +1,4 @@
-//! A policy of any of the four kinds, as a rule.
+//! A policy of any of the kinds, as a rule.
 
 use admission::{FailurePolicy, RuleName, SHORT_NAME, is_label_key};
 use admission_cel_expressions::Expression;
@@ -44,6 +44,8 @@ impl Loader<'_> {
         } else {
             self.bindings(spec.param_kind.as_ref())
         };
+        self.confine(&mut constraints);
+
         let variables = self.variables(&spec.variables, names);
         names.variables = variables.as_deref();
         // Only a MutatingPolicy's conditions see its variables.
@@ -78,19 +80,22 @@ impl Loader<'_> {
             replaces_atomics: spec.evaluation.use_server_side_apply,
             annotations,
             exceptions: Vec::new(),
+            namespace: self.namespace().to_owned(),
+            global_references: Vec::new(),
             conditions,
             variables: variables.clone()?,
         };
         let finalizers_or_owners = reads_finalizers_or_owners(&program, self.phase);
         let mut exceptions = Vec::new();
         for (policy, exception, conditions) in &self.output.exceptions {
-            if is_kyverno && policy == name {
+            if policy.kind == self.document.kind() && policy.name == name {
                 exceptions.push(exception.clone());
                 program.exceptions.push(conditions.clone());
             }
         }
+        program.global_references = self.global_references(&program);
         let mut rule = Rule {
-            name: RuleName::of_policy(self.document.kind(), "", name),
+            name: RuleName::of_policy(self.document.kind(), self.namespace(), name),
             phase: self.phase,
             matches: constraints,
             bindings,
@@ -242,8 +247,9 @@ impl Loader<'_> {
 
 fn needs(program: &Program, finalizers_or_owners: bool) -> Needs {
     let rbac = program.expressions().flat_map(lookups::rbac);
+    let for_entries = program.global_references.iter().map(|it| it.rbac_rule());
     Needs {
-        lookups: rbac.flatten().collect(),
+        lookups: rbac.flatten().chain(for_entries).collect(),
         function: (program.expressions())
             .any(|it| it.externals().next().is_some() || it.unknown_to(u32::MAX, false).is_some()),
         namespace: lookups::reads(program, Input::NamespaceObject),

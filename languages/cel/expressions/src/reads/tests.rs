@@ -50,7 +50,7 @@ fn kept_for(expression: &Expression, variables: &[(String, Expression)]) -> Json
     let part = RawValue::from_string(text).unwrap();
 
     let result = |json: &RawValue| {
-        let host = |_, _: &[Value<'_>]| Ok(Value::from(Raw::from(json)));
+        let host = |_, _: &[Value<'_>], _: &mut _| Ok(Value::from(Raw::from(json)));
         let deadline = Instant::now() + Duration::from_secs(60);
         let mut evaluation = Evaluation::new(&[], variables, deadline).hosted_by(&host);
         let value = evaluation.evaluate(expression);
