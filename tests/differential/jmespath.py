@@ -14,8 +14,8 @@ from differential.tally import Tally
 from harness.project import binary, tool
 
 BATCH = 300
-# Where Kyverno has an answer only by accident. Each is in docs/reference/differences.md.
-KNOWN = re.compile(r"(?<!semver_)compare\(")
+# A call of `compare`, and an index that is not closed. Each is in docs/reference/differences.md.
+KNOWN = re.compile(r"(?<!semver_)compare\(|\[[-\d:]+(?![-\d:,\]])")
 
 Answer = dict[str, Any]
 
