@@ -2,10 +2,13 @@
 
 mod warnings;
 
+use std::collections::BTreeMap;
+
 use crate::evaluation::MOST_VIOLATIONS;
 use crate::status::Status;
 use crate::{
-    Evaluation, Mode, Outcome, PatchOperation, Request, RuleResult, Violation, WebhookSpec,
+    Evaluation, Mode, Outcome, PatchOperation, Request, ResultKind, RuleName, RuleResult,
+    Violation, WebhookSpec,
 };
 
 /// The answer to a request.
@@ -95,6 +98,17 @@ impl Decision {
             Outcome::NotChecked(why) => Some((it.rule.to_string(), why.as_str())),
             _ => None,
         })
+    }
+
+    /// The worst result of each rule of a user's policy, unless that is better than `at_least`.
+    pub fn worst_results(&self, at_least: ResultKind) -> BTreeMap<&RuleName, ResultKind> {
+        let mut worst = BTreeMap::new();
+        let results = self.results.iter().filter(|it| it.is_of_a_policy());
+        for result in results.filter(|it| it.kind() >= at_least) {
+            let known = worst.entry(&result.rule).or_insert(at_least);
+            *known = result.kind().max(*known);
+        }
+        worst
     }
 
     /// The results of the policies that changed the object, or would have.

@@ -114,7 +114,7 @@ pub use patch::{PatchOperation, Verb};
 pub use probe::{MEASURE_LABEL, NEAR_LIMIT_RULE, PROBE_LABEL, REPORT_LABEL, Report};
 pub use quantity::{Quantity, QuantityError, arithmetic};
 pub use request::{HostContext, NotAReview, Operation, Request};
-pub use result::{Outcome, RuleResult};
+pub use result::{Outcome, ResultKind, RuleResult};
 pub use reviewer::Reviewer;
 pub use rule_name::RuleName;
 pub use settings::bundle::{Bundle, Compiled, PolicyReader};

@@ -1,6 +1,6 @@
 //! What one rule made of one request: the one type from an evaluator to every reply, log and report.
 
-use crate::{Mode, RuleName, Violation};
+use crate::{Cause, Mode, RuleName, Violation};
 
 /// What one rule made of one request. A rule that is broken in several ways has several results.
 #[derive(Clone, Debug)]
@@ -38,6 +38,31 @@ pub enum Outcome {
     NotChecked(String),
 }
 
+/// An [`Outcome`] as PolicyReports and metrics count it, from the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ResultKind {
+    /// An exemption or an exception applies.
+    Skip,
+    /// Nothing is wrong, or a mutation applies.
+    Pass,
+    /// The rule could not be evaluated.
+    Error,
+    /// The object breaks the rule, in whatever mode.
+    Fail,
+}
+
+impl ResultKind {
+    /// As a PolicyReport spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Skip => "skip",
+            Self::Pass => "pass",
+            Self::Error => "error",
+            Self::Fail => "fail",
+        }
+    }
+}
+
 impl RuleResult {
     /// The result of a rule whose own action is `mode`.
     pub fn new(rule: RuleName, outcome: Outcome, mode: Mode) -> Self {
@@ -54,6 +79,28 @@ impl RuleResult {
             Outcome::Fail(violation) | Outcome::Existing(violation) => Some(violation),
             _ => None,
         }
+    }
+
+    /// How it counts.
+    pub fn kind(&self) -> ResultKind {
+        match &self.outcome {
+            Outcome::Pass | Outcome::Patch | Outcome::Excepted { is_pass: true, .. } => {
+                ResultKind::Pass
+            }
+            Outcome::Exempt | Outcome::Excepted { .. } => ResultKind::Skip,
+            Outcome::NotChecked(_) => ResultKind::Error,
+            Outcome::Fail(violation) | Outcome::Existing(violation) => {
+                match violation.policy.as_ref().map(|it| it.cause) {
+                    Some(Cause::Error | Cause::FailedLookup) => ResultKind::Error,
+                    Some(Cause::Validation(_)) | None => ResultKind::Fail,
+                }
+            }
+        }
+    }
+
+    /// Whether its rule is one of a user's policies.
+    pub fn is_of_a_policy(&self) -> bool {
+        !self.rule.kind().is_empty()
     }
 
     /// Whether it denies the request.

@@ -75,6 +75,9 @@ pub(crate) struct General {
     placement: Placement,
     /// The Secrets that your policies may use, each as `NAMESPACE/NAME`. Either part may be `*`.
     allow_secrets: AllowedSecrets,
+    /// Whether policy-background scans the stored objects with your validating policies, and keeps
+    /// a PolicyReport for each.
+    reports: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -209,6 +212,11 @@ impl Settings {
         self.general.builtins.unwrap_or_else(is_on_by_default)
     }
 
+    /// Whether the settings say `reports: true`.
+    pub fn reports(&self) -> bool {
+        self.general.reports
+    }
+
     /// The Secrets under `allowSecrets`.
     pub fn allowed_secrets(&self) -> &AllowedSecrets {
         &self.general.allow_secrets
@@ -258,6 +266,8 @@ impl Settings {
         let secrets = self.allowed_secrets();
         let has_secrets = !secrets.is_empty() && !webhook.has_one_kind();
         keep("allowSecrets", json!(secrets), has_secrets);
+        let scans = self.reports() && webhook.function == "policy-background";
+        keep("reports", json!(true), scans);
 
         let exemptions = self
             .exemptions

@@ -5,12 +5,13 @@ mod settings;
 
 use std::convert::Infallible;
 use std::process::ExitCode;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 use std::{env, io};
 
 use admission::{Reviewer, Settings, SettingsError, Webhook, WebhookSpec};
 use http::StatusCode;
 use lambda_http::{LambdaEvent, lambda_runtime, service_fn};
+use serde_json::{Value, json};
 use tracing::Level;
 use tracing_subscriber::fmt::writer::MakeWriterExt;
 
@@ -48,28 +49,62 @@ pub fn run_dynamic(
     spec: &WebhookSpec,
     build: impl FnOnce(&Settings) -> Result<Reviewer, SettingsError>,
 ) -> ExitCode {
-    init_logging(io::stderr.with_max_level(Level::ERROR).or_else(io::stdout));
-    let webhook = spec.function;
-    let Err(fatal) = start(|| settings::load(webhook, build)) else {
-        return ExitCode::SUCCESS;
-    };
-    tracing::error!(target: TARGET, webhook, cause = fatal.to_string());
-    ExitCode::FAILURE
+    run_main(spec, async {
+        let endpoint = endpoint_of(settings::load(spec.function, build)?)?;
+        let answer = |event: LambdaEvent<Event>| async {
+            let (payload, context) = event.into_parts();
+            Ok::<_, Infallible>(respond(&endpoint, payload, time_left(&context)).await)
+        };
+        Ok(lambda_runtime::run(service_fn(answer)).await?)
+    })
 }
 
-fn start(build: impl FnOnce() -> Result<Reviewer, Unusable>) -> Result<(), Fatal> {
+/// As [`run_dynamic`], for a function that is also invoked with events other than HTTP requests.
+///
+/// `build` also gives a state. `handle` takes that, such an event, and the time that is left. Its
+/// error fails the invocation.
+pub fn run_with_other_events<State>(
+    spec: &WebhookSpec,
+    build: impl FnOnce(&Settings) -> Result<(Reviewer, State), SettingsError>,
+    handle: impl AsyncFn(&State, Value, Duration) -> Result<Value, String>,
+) -> ExitCode {
+    run_main(spec, async {
+        let (reviewer, state) = settings::load(spec.function, build)?;
+        let endpoint = endpoint_of(reviewer)?;
+        let answer = |event: LambdaEvent<Value>| async {
+            let (payload, context) = event.into_parts();
+            if payload.get("requestContext").is_none() {
+                return handle(&state, payload, time_left(&context)).await;
+            }
+            let request = serde_json::from_value(payload).map_err(|_| NOT_HTTP.to_owned())?;
+            Ok(json!(
+                respond(&endpoint, request, time_left(&context)).await
+            ))
+        };
+        Ok(lambda_runtime::run(service_fn(answer)).await?)
+    })
+}
+
+fn run_main(spec: &WebhookSpec, serve: impl Future<Output = Result<(), Fatal>>) -> ExitCode {
+    init_logging(io::stderr.with_max_level(Level::ERROR).or_else(io::stdout));
     keep_large_buffers();
     // Lambda hands a process one call at a time, so more threads would only slow its start.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .build()?;
-    runtime.block_on(async {
-        let endpoint = Endpoint::new(build()?, PathSecrets::from_env()?);
-        if env::var_os("AWS_LAMBDA_RUNTIME_API").is_none() {
-            return Err(Fatal::NotInLambda);
-        }
-        Ok(lambda_runtime::run(service_fn(|event| invoke(&endpoint, event))).await?)
-    })
+        .build();
+    let Err(fatal) = (runtime.map_err(Fatal::from)).and_then(|it| it.block_on(serve)) else {
+        return ExitCode::SUCCESS;
+    };
+    tracing::error!(target: TARGET, webhook = spec.function, cause = fatal.to_string());
+    ExitCode::FAILURE
+}
+
+fn endpoint_of(reviewer: Reviewer) -> Result<Endpoint, Fatal> {
+    let endpoint = Endpoint::new(reviewer, PathSecrets::from_env()?);
+    match env::var_os("AWS_LAMBDA_RUNTIME_API") {
+        Some(_) => Ok(endpoint),
+        None => Err(Fatal::NotInLambda),
+    }
 }
 
 /// glibc gives a large buffer back to the kernel after each call, and faults its pages in again
@@ -80,16 +115,16 @@ fn keep_large_buffers() {
     )));
 }
 
-async fn invoke(endpoint: &Endpoint, event: LambdaEvent<Event>) -> Result<Reply, Infallible> {
-    let (mut payload, context) = event.into_parts();
-    let time_left = context
-        .deadline()
-        .duration_since(SystemTime::now())
-        .unwrap_or_default();
+fn time_left(context: &lambda_runtime::Context) -> Duration {
+    let left = context.deadline().duration_since(SystemTime::now());
+    left.unwrap_or_default()
+}
+
+async fn respond(endpoint: &Endpoint, mut payload: Event, time_left: Duration) -> Reply {
     let body = payload.take_body();
     let response = match payload.call(&body, time_left) {
         Some(call) => endpoint.respond(call).await,
         None => endpoint.refuse(StatusCode::BAD_REQUEST, NOT_HTTP),
     };
-    Ok(response.into())
+    response.into()
 }

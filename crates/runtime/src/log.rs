@@ -1,11 +1,12 @@
-//! The one log line of each call, which carries its metrics in CloudWatch's Embedded Metric Format.
+//! The log line of each call, which carries its metrics in CloudWatch's Embedded Metric Format.
 //!
 //! No line holds a value from the object, or any part of the URL: Deployments have secrets in `env`.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use admission::{Decision, Operation, Request, Verdict, Violation, shorten};
+use admission::{Decision, Operation, Request, ResultKind, Verdict, Violation, shorten};
 use http::StatusCode;
 use jiff::Timestamp;
 use serde_json::json;
@@ -15,6 +16,25 @@ use crate::subscriber::{Json, TARGET};
 const DEFAULT_NAMESPACE: &str = "lambda-admission";
 const LONGEST_VALUE: usize = 512;
 const MOST_PATHS: usize = 64;
+
+static NAMESPACE: LazyLock<String> = LazyLock::new(|| {
+    let namespace = std::env::var("ADMISSION_METRICS_NAMESPACE").ok();
+    (namespace.filter(|name| !name.is_empty())).unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned())
+});
+
+/// Logs a line that adds `count` to one policy's `PolicyResults`.
+///
+/// `policy` must be one that is loaded, and never text from a request: each value is a new metric.
+pub fn count_policy_results(webhook: &str, policy: &str, result: &'static str, count: usize) {
+    let directive = json!({
+        "Namespace": *NAMESPACE,
+        "Dimensions": [["webhook", "policy", "result"]],
+        "Metrics": [{"Name": "PolicyResults", "Unit": "Count"}],
+    });
+    let now = Timestamp::now().as_millisecond();
+    let metadata = Json(json!({"Timestamp": now, "CloudWatchMetrics": [directive]}));
+    tracing::info!(target: TARGET, webhook, policy, result, PolicyResults = count, _aws = ?metadata);
+}
 
 #[derive(Debug)]
 pub(crate) struct Log {
@@ -26,9 +46,7 @@ pub(crate) struct Log {
 
 impl Log {
     pub fn new(webhook: &'static str) -> Self {
-        let namespace = std::env::var("ADMISSION_METRICS_NAMESPACE").ok();
-        let namespace = namespace.as_deref().filter(|name| !name.is_empty());
-        let directives = directives(namespace.unwrap_or(DEFAULT_NAMESPACE));
+        let directives = directives(&NAMESPACE);
         Self {
             webhook,
             directives,
@@ -43,6 +61,10 @@ impl Log {
         now: Timestamp,
         took: Duration,
     ) {
+        // CloudWatch charges for each metric that is in use, which passes would always be.
+        for (rule, result) in decision.worst_results(ResultKind::Error) {
+            count_policy_results(self.webhook, &rule.policy(), result.name(), 1);
+        }
         let find = |wanted: fn(&Violation) -> bool| decision.violations().find(|each| wanted(each));
         let (failed_lookup, panic) = (find(Violation::is_failed_lookup), find(Violation::is_panic));
         let cause = failed_lookup

@@ -13,7 +13,8 @@ use tracing::{Event, Metadata, Subscriber};
 use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::layer::{Context, Layer};
 
-pub(crate) const TARGET: &str = "lambda_admission";
+/// The `target` of the events that are logged.
+pub const TARGET: &str = "lambda_admission";
 
 /// Sends the log lines to `writer`, such as [`std::io::stdout`]. Only the first call has an effect.
 ///

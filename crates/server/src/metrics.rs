@@ -1,8 +1,9 @@
-//! `/metrics`. Labels take only values that the code lists, so no request can add a series.
+//! `/metrics`. Labels take only values that the code lists and the names of loaded policies, so no
+//! request can add a series.
 
 use std::time::Duration;
 
-use admission::{Decision, Verdict};
+use admission::{Decision, ResultKind, Verdict};
 use anyhow::Result;
 use http::StatusCode;
 use prometheus::core::Collector;
@@ -14,6 +15,7 @@ use prometheus::{
 pub struct Metrics {
     registry: Registry,
     reviews: IntCounterVec,
+    policy_results: IntCounterVec,
     would_deny: IntCounterVec,
     lookup_failures: IntCounterVec,
     panics: IntCounterVec,
@@ -41,6 +43,11 @@ impl Metrics {
                 "reviews_total",
                 "Reviews, by their verdict.",
                 &["webhook", "verdict"],
+            )?,
+            policy_results: counter(
+                "policy_results_total",
+                "Results of the rules of each policy.",
+                &["webhook", "policy", "result"],
             )?,
             would_deny: counter(
                 "would_deny_total",
@@ -73,6 +80,9 @@ impl Metrics {
         self.reviews.with_label_values(&[webhook, verdict]).inc();
         let duration = self.duration.with_label_values(labels);
         duration.observe(took.as_secs_f64());
+        for (rule, result) in decision.worst_results(ResultKind::Skip) {
+            self.policy_results(webhook, &rule.policy(), result.name(), 1);
+        }
         let has_failed_lookup = decision.violations().any(|it| it.is_failed_lookup());
         for (counter, happened) in [
             (&self.would_deny, decision.would_be() == Some(Verdict::Deny)),
@@ -81,6 +91,11 @@ impl Metrics {
         ] {
             counter.with_label_values(labels).inc_by(happened.into());
         }
+    }
+
+    pub fn policy_results(&self, webhook: &str, policy: &str, result: &str, count: usize) {
+        let counter = (self.policy_results).with_label_values(&[webhook, policy, result]);
+        counter.inc_by(count as u64);
     }
 
     pub fn refusal(&self, status: StatusCode) {

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use admission::Bundle;
-use admission::{Reviewer, Settings, SettingsError};
+use admission::{Settings, SettingsError};
 
 /// Every function, since each may have a section in the settings. Any other key is a mistake.
 const FUNCTIONS: &[&str] = &[
@@ -30,10 +30,10 @@ pub(super) enum Unusable {
     Bundle { path: String, cause: String },
 }
 
-pub(super) fn load(
+pub(super) fn load<T>(
     function: &str,
-    build: impl FnOnce(&Settings) -> Result<Reviewer, SettingsError>,
-) -> Result<Reviewer, Unusable> {
+    build: impl FnOnce(&Settings) -> Result<T, SettingsError>,
+) -> Result<T, Unusable> {
     let Some(path) = env::var_os("ADMISSION_BUNDLE").filter(|path| !path.is_empty()) else {
         return Ok(build(&from_variable()?)?);
     };
