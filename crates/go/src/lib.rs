@@ -18,6 +18,7 @@ pub mod image;
 pub mod json;
 pub mod regex;
 pub mod semver;
+pub mod sprintf;
 pub mod strings;
 pub mod time;
 pub mod wildcard;

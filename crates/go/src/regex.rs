@@ -17,7 +17,7 @@ use regex_automata::nfa::thompson::{self, WhichCaptures};
 use regex_lite::RegexBuilder;
 
 pub use self::generate::generate;
-pub use self::replace::{replace_all, replace_all_literal};
+pub use self::replace::{find_all_submatches, replace_all, replace_all_literal};
 pub use self::search::Searches;
 use self::syntax::{INVALID_COUNT, Translation};
 

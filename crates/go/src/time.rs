@@ -1,6 +1,7 @@
 //! Go's durations, which count nanoseconds, and its timestamps.
 
 mod duration;
+mod format;
 mod layout;
 
 use admission_value::{Error, Result, timestamp_text};
@@ -10,6 +11,7 @@ use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::duration::{format_duration, parse_duration, require_duration};
+pub use self::format::format;
 
 /// The layout of Kubernetes' timestamps.
 pub const RFC3339: &str = "2006-01-02T15:04:05Z07:00";

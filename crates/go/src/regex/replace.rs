@@ -1,4 +1,4 @@
-//! Replacing each match of a regex.
+//! What needs the groups of each match: replacing it, and listing them.
 
 use admission_value::{Budget, Result};
 use regex_lite::Captures;
@@ -24,13 +24,33 @@ pub fn replace_all_literal(
     replace(regex, text, replacement, false, budget)
 }
 
-fn replace(
+/// `FindAllStringSubmatch`: for each of the first `limit` matches, its text and that of each group.
+pub fn find_all_submatches<'t>(
     regex: &str,
-    text: &str,
-    template: &str,
-    expands: bool,
+    text: &'t str,
+    limit: usize,
     budget: &mut Budget,
-) -> Result<String> {
+) -> Result<Vec<Vec<&'t str>>> {
+    let (regex, _) = with_groups(regex, true, text, budget)?;
+    let matches = regex.lite.captures_iter(text).take(limit).enumerate();
+    let groups = matches.map(|(count, found)| {
+        pay_for_match(text, budget)?;
+        budget.has_room_for(count * (found.len() + 4) * size_of::<&str>())?;
+        Ok(Vec::from_iter(
+            found.iter().map(|it| it.map_or("", |it| it.as_str())),
+        ))
+    });
+    groups.collect()
+}
+
+/// Compiles a regex, with its groups if it `expands` them, and pays for searching `text` with it.
+/// Also gives the name of each group.
+fn with_groups(
+    regex: &str,
+    expands: bool,
+    text: &str,
+    budget: &mut Budget,
+) -> Result<(Regex, Vec<String>)> {
     budget.spend(regex.len() * STEPS_TO_COMPILE_A_BYTE)?;
     let translation = syntax::translate_groups(regex, expands).map_err(invalid)?;
     let regex = Regex::of(&translation)?;
@@ -41,7 +61,18 @@ fn replace(
     for _ in 0..groups.div_ceil(4) {
         pay_for_search(&regex, text, budget)?;
     }
+    Ok((regex, translation.groups))
+}
 
+fn replace(
+    regex: &str,
+    text: &str,
+    template: &str,
+    expands: bool,
+    budget: &mut Budget,
+) -> Result<String> {
+    let (regex, names) = with_groups(regex, expands, text, budget)?;
+    let groups = regex.lite.captures_len();
     let (mut replaced, mut copied) = (String::new(), 0);
     for found in regex.lite.captures_iter(text) {
         let Some(whole) = found.get(0) else { continue };
@@ -52,7 +83,7 @@ fn replace(
         while !rest.is_empty() {
             let part;
             (part, rest) = match expands {
-                true => next_part(rest, &found, &translation.groups),
+                true => next_part(rest, &found, &names),
                 false => (rest, ""),
             };
             budget.spend(groups)?;

@@ -127,7 +127,7 @@ pub fn parse(layout: &str, text: &str) -> Result<Time, String> {
 }
 
 /// The text before the first element, that element, and what follows it.
-fn next_element(layout: &str) -> (&str, &str, &str) {
+pub fn next_element(layout: &str) -> (&str, &str, &str) {
     let found = layout.char_indices().find_map(|(place, _)| {
         let (literal, rest) = layout.split_at(place);
         let (element, rest) = rest.split_at(element_length(rest)?);
