@@ -56,10 +56,8 @@ pub enum Scope {
     Containers,
     /// Both of those.
     PodAndContainers,
-    /// The Pod's annotations. The path is a key, or with a final `*`, the start of one.
+    /// The Pod's annotations. The path is the start of their keys, followed by `*`.
     Annotations,
-    /// The Pod's annotations. The path followed by the name of a container is a key.
-    ContainerAnnotations,
 }
 
 /// A path with dots, in which `[*]` stands for each item of a list, and what may be there.

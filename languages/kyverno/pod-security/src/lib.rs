@@ -84,7 +84,6 @@ impl PodSecurity {
         budget.start_expression();
         let pod = Pod::of(object, budget)?;
         let (mut failures, mut is_excepted) = (String::new(), false);
-        let repeats = self.minor()?.is_some() && self.exclude.is_empty() && exceptions.is_empty();
         for (check, revision) in self.checks()? {
             let mut errors = pod.errors(revision, budget)?;
             let reason = check.reason_for(&errors);
@@ -100,20 +99,6 @@ impl PodSecurity {
             if errors.is_empty() {
                 is_excepted = true;
                 continue;
-            }
-            // With a version, Kyverno's message has the failures of the earlier revisions too.
-            for earlier in check
-                .revisions
-                .iter()
-                .filter(|it| repeats && it.since < revision.since)
-            {
-                describe(
-                    &mut failures,
-                    check,
-                    &reason,
-                    &pod.errors(earlier, budget)?,
-                    &pod,
-                );
             }
             describe(&mut failures, check, &reason, &errors, &pod);
         }
@@ -134,9 +119,9 @@ impl PodSecurity {
             return Ok(None);
         }
         let minor = version.strip_prefix("v1.").and_then(|it| it.parse().ok());
-        minor.map(Some).ok_or_else(|| {
+        minor.filter(|it| *it >= 19).map(Some).ok_or_else(|| {
             Error::failed(format!(
-                "version must be `latest` or like `v1.34`, not `{version}`"
+                "version must be `latest`, or `v1.19` or later, not `{version}`"
             ))
         })
     }
@@ -149,9 +134,6 @@ fn describe(
     errors: &[FieldError<'_>],
     pod: &Pod<'_, '_>,
 ) {
-    if errors.is_empty() {
-        return;
-    }
     // Kyverno lists no fields for the one check that it has no control for.
     let listed = errors.iter().filter(|_| check.control.is_some());
     let list = Vec::from_iter(listed.map(|error| error.describe(pod.template_path))).join(", ");

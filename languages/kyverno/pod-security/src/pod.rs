@@ -119,7 +119,7 @@ impl<'v, 'a> Search<'_, 'v, 'a> {
         let containers = pod.containers.iter().copied().map(Some);
         let (once, each) = match scope {
             Scope::Pod | Scope::Annotations => (true, false),
-            Scope::Containers | Scope::ContainerAnnotations => (false, true),
+            Scope::Containers => (false, true),
             Scope::PodAndContainers => (true, true),
         };
         for container in once
@@ -130,9 +130,7 @@ impl<'v, 'a> Search<'_, 'v, 'a> {
             self.container = container;
             for field in &needed {
                 match scope {
-                    Scope::Annotations | Scope::ContainerAnnotations => {
-                        self.check_annotations(field)
-                    }
+                    Scope::Annotations => self.check_annotations(field),
                     _ => self.check_field(field, container.map_or(pod.spec, |it| it.fields)),
                 }?;
             }
@@ -154,10 +152,9 @@ impl<'v, 'a> Search<'_, 'v, 'a> {
         let Some(Value::Map(annotations)) = self.pod.annotations else {
             return Ok(());
         };
-        let pattern = [*pattern, self.container.map_or("", |it| it.text("name"))].concat();
         self.budget.spend(annotations.len())?;
         for (key, value) in annotations.iter() {
-            if let Some(key) = key.as_str().filter(|key| matches(&pattern, key))
+            if let Some(key) = key.as_str().filter(|key| matches(pattern, key))
                 && let Some(problem) = problem(allowed, present(value), true)
             {
                 self.report(format!("{ANNOTATIONS}[{key}]"), problem)?;

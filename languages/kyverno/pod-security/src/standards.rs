@@ -1,11 +1,11 @@
-//! The Pod Security Standards of Kubernetes 1.34, and of every release before it.
+//! The Pod Security Standards of Kubernetes 1.19 to 1.34. Kyverno takes no earlier version.
 
 use crate::checks::Allowed::{
     Absent, Bool, HasMemberOf, ItemsOf, NotZero, OneOf, ProfileType, RequiredFalse, RequiredItem,
     RequiredUnlessPodHasIt, RequiredUnlessPodIsTrue, Zero,
 };
 use crate::checks::Level::{Baseline, Restricted};
-use crate::checks::Scope::{Annotations, ContainerAnnotations, Containers, Pod, PodAndContainers};
+use crate::checks::Scope::{Annotations, Containers, Pod, PodAndContainers};
 use crate::checks::{Allowed, Check, Field, Restriction, Revision};
 
 /// Every check, in the order in which Kyverno's message lists them.
@@ -14,11 +14,11 @@ pub static CHECKS: [Check; 18] = [
     Check {
         control: Some("Privilege Escalation"), level: Restricted,
         reason: "allowPrivilegeEscalation != false",
-        revisions: &[since(8, NO_ESCALATION), except_on_windows(25, NO_ESCALATION)],
+        revisions: &[since(19, NO_ESCALATION), except_on_windows(25, NO_ESCALATION)],
     },
     Check {
         control: Some("AppArmor"), level: Baseline, reason: "forbidden AppArmor profile",
-        revisions: &[since(0, &[
+        revisions: &[since(19, &[
             Restriction(PodAndContainers, &[Field("securityContext.appArmorProfile.type", CONFINED)]),
             Restriction(Annotations, &[Field(
                 "container.apparmor.security.beta.kubernetes.io/*",
@@ -28,7 +28,7 @@ pub static CHECKS: [Check; 18] = [
     },
     Check {
         control: Some("Capabilities"), level: Baseline, reason: "non-default capabilities",
-        revisions: &[since(0, &[Restriction(Containers, &[Field(ADDED_CAPABILITIES, ItemsOf(&[
+        revisions: &[since(19, &[Restriction(Containers, &[Field(ADDED_CAPABILITIES, ItemsOf(&[
             "AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD",
             "NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
         ]))])])],
@@ -39,7 +39,7 @@ pub static CHECKS: [Check; 18] = [
     },
     Check {
         control: Some("Host Namespaces"), level: Baseline, reason: "host namespaces",
-        revisions: &[since(0, &[Restriction(Pod, &[
+        revisions: &[since(19, &[Restriction(Pod, &[
             Field("hostNetwork", Bool(false)),
             Field("hostPID", Bool(false)),
             Field("hostIPC", Bool(false)),
@@ -47,11 +47,11 @@ pub static CHECKS: [Check; 18] = [
     },
     Check {
         control: Some("HostPath Volumes"), level: Baseline, reason: "hostPath volumes",
-        revisions: &[since(0, &[Restriction(Pod, &[Field("volumes[*].hostPath", Absent("path"))])])],
+        revisions: &[since(19, &[Restriction(Pod, &[Field("volumes[*].hostPath", Absent("path"))])])],
     },
     Check {
         control: Some("Host Ports"), level: Baseline, reason: "hostPort",
-        revisions: &[since(0, &[Restriction(Containers, &[Field("ports[*].hostPort", Zero)])])],
+        revisions: &[since(19, &[Restriction(Containers, &[Field("ports[*].hostPort", Zero)])])],
     },
     Check {
         control: None, level: Baseline, reason: "probe or lifecycle host",
@@ -70,26 +70,26 @@ pub static CHECKS: [Check; 18] = [
     },
     Check {
         control: Some("Privileged Containers"), level: Baseline, reason: "privileged",
-        revisions: &[since(0, &[Restriction(Containers, &[
+        revisions: &[since(19, &[Restriction(Containers, &[
             Field("securityContext.privileged", Bool(false)),
         ])])],
     },
     Check {
         control: Some("/proc Mount Type"), level: Baseline, reason: "procMount",
-        revisions: &[since(0, &[Restriction(Containers, &[
+        revisions: &[since(19, &[Restriction(Containers, &[
             Field("securityContext.procMount", OneOf(&["Default"])),
         ])])],
     },
     Check {
         control: Some("Volume Types"), level: Restricted, reason: "restricted volume types",
-        revisions: &[since(0, &[Restriction(Pod, &[Field("volumes[*]", HasMemberOf(&[
+        revisions: &[since(19, &[Restriction(Pod, &[Field("volumes[*]", HasMemberOf(&[
             "configMap", "csi", "downwardAPI", "emptyDir", "ephemeral", "image",
             "persistentVolumeClaim", "projected", "secret",
         ]))])])],
     },
     Check {
         control: Some("Running as Non-root"), level: Restricted, reason: "runAsNonRoot != true",
-        revisions: &[since(0, &[
+        revisions: &[since(19, &[
             Restriction(PodAndContainers, &[Field(RUN_AS_NON_ROOT, Bool(true))]),
             Restriction(Containers, &[Field(RUN_AS_NON_ROOT, RequiredUnlessPodIsTrue)]),
         ])],
@@ -103,23 +103,13 @@ pub static CHECKS: [Check; 18] = [
     Check {
         control: Some("SELinux"), level: Baseline, reason: "seLinuxOptions",
         revisions: &[
-            since(0, &[Restriction(PodAndContainers, &selinux(first(4, SELINUX_TYPES)))]),
+            since(19, &[Restriction(PodAndContainers, &selinux(first(4, SELINUX_TYPES)))]),
             since(31, &[Restriction(PodAndContainers, &selinux(SELINUX_TYPES))]),
         ],
     },
     Check {
         control: Some("Seccomp"), level: Baseline, reason: "seccompProfile",
-        revisions: &[
-            since(0, &[
-                Restriction(Annotations, &[
-                    Field("seccomp.security.alpha.kubernetes.io/pod", SECCOMP_ANNOTATION),
-                ]),
-                Restriction(ContainerAnnotations, &[
-                    Field("container.seccomp.security.alpha.kubernetes.io/", SECCOMP_ANNOTATION),
-                ]),
-            ]),
-            since(19, first(1, SECCOMP)),
-        ],
+        revisions: &[since(19, first(1, SECCOMP))],
     },
     Check {
         control: Some("Seccomp"), level: Restricted, reason: "seccompProfile",
@@ -128,7 +118,7 @@ pub static CHECKS: [Check; 18] = [
     Check {
         control: Some("Sysctls"), level: Baseline, reason: "forbidden sysctls",
         revisions: &[
-            since(0, &[Restriction(Pod, &sysctls(5))]),
+            since(19, &[Restriction(Pod, &sysctls(5))]),
             since(27, &[Restriction(Pod, &sysctls(6))]),
             since(29, &[Restriction(Pod, &sysctls(10))]),
             since(32, &[Restriction(Pod, &sysctls(12))]),
@@ -136,7 +126,7 @@ pub static CHECKS: [Check; 18] = [
     },
     Check {
         control: Some("HostProcess"), level: Baseline, reason: "hostProcess",
-        revisions: &[since(0, &[Restriction(PodAndContainers, &[
+        revisions: &[since(19, &[Restriction(PodAndContainers, &[
             Field("securityContext.windowsOptions.hostProcess", Bool(false)),
         ])])],
     },
@@ -148,7 +138,6 @@ const SECCOMP_TYPE: &str = "securityContext.seccompProfile.type";
 
 const EMPTY: Allowed = OneOf(&[""]);
 const CONFINED: Allowed = ProfileType(&["RuntimeDefault", "Localhost"]);
-const SECCOMP_ANNOTATION: Allowed = OneOf(&["runtime/default", "docker/default", "localhost/*"]);
 
 #[rustfmt::skip]
 const NO_ESCALATION: &[Restriction] = &[

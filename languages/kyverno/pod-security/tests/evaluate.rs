@@ -138,7 +138,7 @@ fn names_each_mistake() {
     ]}))
     .expect("it is a rule");
     let expected = [
-        "version must be `latest` or like `v1.34`, not `1.29`",
+        "version must be `latest`, or `v1.19` or later, not `1.29`",
         "exclude[0]: `Host Ports` is a control of containers, so it needs `images`",
         "exclude[1]: `Sysctls` is a control of the whole Pod, so it takes no `images`",
         "exclude[2]: `restrictedField` and `values` must be given together",
