@@ -13,4 +13,4 @@ macro_rules! languages {
     };
 }
 
-languages![admission_cel::Cel];
+languages![admission_cel::Cel, admission_kyverno::Kyverno];

@@ -323,6 +323,7 @@ impl<'a> Evaluator<'a> {
             },
             parameter,
             finder: &self.finder,
+            earlier: &self.round.results,
             is_finalizer_or_owner_update: self.is_finalizer_or_owner_update,
         });
         let Round {

@@ -218,7 +218,9 @@ pub struct UserFile {
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct UserInfo {
+    #[serde(skip_serializing_if = "String::is_empty")]
     username: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     groups: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     uid: Option<String>,

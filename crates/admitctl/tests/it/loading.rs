@@ -77,11 +77,6 @@ fn an_error_has_its_file_and_line() {
         "not supported",
     );
     check(
-        object("kyverno.io/v1", "ClusterPolicy", "p"),
-        "",
-        "ValidatingPolicy",
-    );
-    check(
         object(KYVERNO, "GeneratingPolicy", "p"),
         "",
         "GeneratingPolicy",

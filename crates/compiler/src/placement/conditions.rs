@@ -9,10 +9,23 @@ use super::Input;
 
 /// What the API server can test of a policy's own conditions before it calls the function, so that
 /// an outage blocks fewer writes.
-///
-/// An error there goes by the entry's `failurePolicy`, and the function never hears of it. So the
-/// condition must not err on a request that the function would treat in any other way.
 pub fn before_the_call(
+    rule: &Rule,
+    binding: &Binding,
+    input: &Input<'_>,
+    exemptions: &Exemptions,
+    server: &Server,
+) -> Option<String> {
+    let own = own_conditions(rule, binding, input, exemptions, server);
+    match (rule.program.loaded().match_condition(rule), own) {
+        (Some(matches), Some(own)) => Some(joined(&[matches, own], "&&")),
+        (matches, own) => matches.or(own),
+    }
+}
+
+/// An error in an entry's condition goes by the entry's `failurePolicy`, and the function never hears of it. So the
+/// condition must not err on a request that the function would treat in any other way.
+fn own_conditions(
     rule: &Rule,
     binding: &Binding,
     input: &Input<'_>,

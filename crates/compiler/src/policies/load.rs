@@ -128,13 +128,8 @@ fn why_unsupported(document: &Document) -> Option<&'static str> {
             "there is no such kind: write ValidatingAdmissionPolicy or MutatingAdmissionPolicy, \
              or the binding of one"
         }
-        ("kyverno.io", "ClusterPolicy" | "Policy") => {
-            "Kyverno's older policies are not supported: rewrite each rule as a \
-             ValidatingPolicy or a MutatingPolicy (policies.kyverno.io/v1)"
-        }
         (KYVERNO, _) | ("kyverno.io", "CleanupPolicy" | "ClusterCleanupPolicy") => {
-            "of Kyverno's kinds only ValidatingPolicy, MutatingPolicy and PolicyException are \
-             supported: move it out of the policy files, and leave it to Kyverno"
+            "this kind is not supported: move it out of the policy files, and leave it to Kyverno"
         }
         (
             "templates.gatekeeper.sh" | "constraints.gatekeeper.sh" | "mutations.gatekeeper.sh",

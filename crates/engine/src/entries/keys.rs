@@ -47,6 +47,7 @@ pub fn assign_entries(set: &mut PolicySet, phase: Phase) {
 pub fn shares_an_entry(rule: &Rule, binding: &Binding) -> bool {
     rule.needs.function
         && !rule.program.loaded().has_conditions()
+        && rule.program.loaded().match_condition(rule).is_none()
         && rule.matches.object_selector.is_empty()
         && binding.resources.object_selector.is_empty()
 }

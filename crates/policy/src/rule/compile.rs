@@ -44,6 +44,12 @@ pub trait Compile: Send + Sync {
         None
     }
 
+    /// What narrows its match rules where they say more than it means, as for a kind whose plural
+    /// is not known. It is CEL that cannot err, and is true for every request that the rule is for.
+    fn match_condition(&self, _: &Rule) -> Option<String> {
+        None
+    }
+
     /// Whether it has conditions that a webhook entry may be able to test.
     fn has_conditions(&self) -> bool {
         false

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use admission::{Mode, Outcome, RbacRule};
+use admission::{Mode, Outcome, RbacRule, RuleResult};
 use admission_patch::Schema;
 use admission_value::{Error, Projection, Value};
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,8 @@ pub struct Input<'i, 'a> {
     pub parameter: Result<Value<'a>, Error>,
     /// Answers its lookups.
     pub finder: &'i Finder<'a>,
+    /// The results of the rules that were evaluated before it.
+    pub earlier: &'i [RuleResult],
     /// Whether the update changes only finalizers or owners. What the old object breaks too must
     /// then pass, or no deletion could finish.
     pub is_finalizer_or_owner_update: bool,

@@ -24,6 +24,10 @@ impl Kind {
         let Some((kind, home)) = Self::named(document.kind(), phase) else {
             return Ok(Self::Other);
         };
+        // This group's PolicyException is for Kyverno's classic policies.
+        if (kind, group) == (Self::Exception, "kyverno.io") {
+            return Ok(Self::Other);
+        }
         let is_read = matches!(version, "v1" | "v1beta1")
             || version == "v1alpha1" && (home == KYVERNO || phase == Phase::Mutate);
         if group == home && is_read {

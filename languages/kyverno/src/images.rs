@@ -1,0 +1,62 @@
+//! The `images` variable: the parts of each container's image, by its list and its name.
+
+use admission_jmespath::ImageInfo;
+use admission_value::{Budget, Error, Result, Value};
+
+use crate::errors::ResultExt;
+
+const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
+
+/// It is undefined for an object with no images.
+pub fn variable<'a>(object: &Value<'a>, budget: &mut Budget) -> Result<Option<Value<'a>>> {
+    let path: &[&str] = match object.member("kind").and_then(Value::as_str) {
+        Some("Pod") => &["spec"],
+        Some("CronJob") => &["spec", "jobTemplate", "spec", "template", "spec"],
+        Some(
+            "DaemonSet"
+            | "Deployment"
+            | "Job"
+            | "ReplicaSet"
+            | "ReplicationController"
+            | "StatefulSet",
+        ) => &["spec", "template", "spec"],
+        _ => return Ok(None),
+    };
+    let spec = path.iter().try_fold(object, |it, key| it.member(key));
+    let mut lists = Vec::new();
+    for list in CONTAINER_LISTS {
+        let Some(Value::List(containers)) = spec.and_then(|it| it.member(list)) else {
+            continue;
+        };
+        let mut images = Vec::new();
+        for (index, container) in containers.iter().enumerate() {
+            let image = container.member("image").and_then(Value::as_str);
+            let Some(image) = image.filter(|it| !it.trim().is_empty()) else {
+                continue;
+            };
+            let name = container.member("name").filter(|it| it.as_str().is_some());
+            let name = name.ok_or_else(|| Error::failed("a container has no name"))?;
+            budget.spend(image.len())?;
+            let parts = ImageInfo::parse(image).context(|| format!("invalid image '{image}'"))?;
+            let pointer = format!("/{}/{list}/{index}/image", path.join("/"));
+            images.push((name.clone(), describe(parts, pointer)));
+        }
+        lists.extend((!images.is_empty()).then(|| (list.into(), Value::map(images))));
+    }
+    Ok((!lists.is_empty()).then(|| Value::map(lists)))
+}
+
+fn describe<'a>(image: ImageInfo, pointer: String) -> Value<'a> {
+    let members = [
+        ("reference", image.to_string()),
+        ("referenceWithTag", image.reference_with_tag()),
+        ("registry", image.registry),
+        ("path", image.path),
+        ("name", image.name),
+        ("tag", image.tag),
+        ("digest", image.digest),
+        ("jsonPointer", pointer),
+    ];
+    let present = members.into_iter().filter(|(_, text)| !text.is_empty());
+    Value::object(present.map(|(key, text)| (key.into(), text.into())))
+}

@@ -1,0 +1,126 @@
+//! The entries of `kinds`, and the resources that a webhook must be registered for to see them.
+
+use admission_manifest::apiserver::custom::Definition;
+use admission_manifest::apiserver::kinds::{Kind, Kinds};
+use admission_policy::{Document, NEVER_SENT_GROUP};
+
+use crate::matching::KindSelector;
+
+/// Kubernetes' own kinds, and those of the CRDs among the policy files.
+pub(super) struct KnownKinds<'a>(Vec<(Kind, Option<&'a Document>)>);
+
+impl<'a> KnownKinds<'a> {
+    pub fn new(documents: &'a [Document]) -> Self {
+        let mut known = Vec::from_iter(Kinds::built_in([]).iter().map(|it| (it.clone(), None)));
+        for document in documents {
+            let definitions = Definition::all_in(document.value());
+            known.extend(definitions.into_iter().map(|it| (it.kind, Some(document))));
+        }
+        Self(known)
+    }
+
+    /// The kinds that `selector` is known to name, each with its CRD.
+    pub fn named_by(&self, selector: &KindSelector) -> Vec<&(Kind, Option<&'a Document>)> {
+        let is_named = |(kind, _): &&(Kind, _)| {
+            kind.name == selector.kind && selector.group.as_ref().is_none_or(|it| *it == kind.group)
+        };
+        self.0.iter().filter(is_named).collect()
+    }
+
+    /// Whether it names only what the API server sends to no webhook.
+    pub fn is_never_sent(&self, selector: &KindSelector) -> bool {
+        let known = self.named_by(selector);
+        selector.group.as_deref() == Some(NEVER_SENT_GROUP)
+            || !known.is_empty() && known.iter().all(|(it, _)| it.group == NEVER_SENT_GROUP)
+    }
+
+    /// The resources of a match rule that misses none of its requests. An unknown plural is `*`.
+    pub fn resources(&self, selector: &KindSelector) -> Vec<String> {
+        let mut plurals = Vec::from_iter(
+            self.named_by(selector)
+                .iter()
+                .map(|(it, _)| it.resource.as_str()),
+        );
+        if plurals.is_empty() {
+            plurals.push("*");
+        }
+        plurals.dedup();
+        let with_subresources = |plural: &str| match (plural, selector.subresource.as_str()) {
+            ("pods", "") => vec!["pods".to_owned(), "pods/ephemeralcontainers".to_owned()],
+            (_, "") => vec![plural.to_owned()],
+            (_, subresource) => vec![format!("{plural}/{}", literal_or_any(Some(subresource)))],
+        };
+        plurals.into_iter().flat_map(with_subresources).collect()
+    }
+
+    /// Reads `[[GROUP/]VERSION/]KIND[/SUBRESOURCE]`. The subresource may also follow a dot.
+    pub fn parse(&self, written: &str) -> Option<KindSelector> {
+        let mut parts = Vec::from_iter(written.split('/'));
+        let last = parts.pop()?;
+        parts.extend(last.split('.'));
+        let (group, version, kind, subresource) = match parts[..] {
+            [kind] => ("*", "*", kind, ""),
+            ["*", subresource] if subresource.to_lowercase() == subresource => {
+                ("*", "*", "*", subresource)
+            }
+            [version, kind] if version == "*" || is_version(version) => ("*", version, kind, ""),
+            [kind, subresource] => ("*", "*", kind, subresource),
+            [version, kind, subresource] if is_version(version) => {
+                ("*", version, kind, subresource)
+            }
+            [group, version, kind] => (group, version, kind, ""),
+            [group, version, kind, subresource] => (group, version, kind, subresource),
+            _ => return None,
+        };
+        // Any other kind with no group is matched in every group, as Knative's Service is.
+        let group = if (group, kind) == ("*", "Pod") {
+            ""
+        } else {
+            group
+        };
+        let unless_any = |it: &str| (it != "*").then(|| it.to_owned());
+        let mut selector = KindSelector {
+            kind: kind.to_owned(),
+            group: unless_any(group),
+            version: unless_any(version),
+            subresource: subresource.to_owned(),
+            plurals: Vec::new(),
+        };
+        if !subresource.is_empty() {
+            selector.plurals = self.plurals(&selector);
+        }
+        kind.starts_with(|it: char| it.is_ascii_uppercase() || matches!(it, '*' | '?'))
+            .then_some(selector)
+    }
+
+    fn plurals(&self, selector: &KindSelector) -> Vec<String> {
+        let mut plurals = Vec::from_iter(
+            self.named_by(selector)
+                .iter()
+                .map(|(it, _)| it.resource.clone()),
+        );
+        if plurals.is_empty() {
+            plurals.extend(["", "s", "es"].map(|ending| selector.kind.to_lowercase() + ending));
+            plurals.push(Kind::guess("", &selector.kind).resource);
+        }
+        plurals.sort();
+        plurals.dedup();
+        plurals
+    }
+}
+
+/// A part of a kind, as a match rule takes it. That has no wildcard but a whole `*`.
+pub(super) fn literal_or_any(part: Option<&str>) -> &str {
+    part.filter(|it| !it.contains(['*', '?'])).unwrap_or("*")
+}
+
+/// Whether it is like `v1` or `v2beta1`.
+fn is_version(text: &str) -> bool {
+    let is_digit = |it: &str| matches!(it.as_bytes(), [digit] if digit.is_ascii_digit());
+    text.strip_prefix('v').is_some_and(|rest| {
+        let stages = rest.split_once("alpha").or_else(|| rest.split_once("beta"));
+        stages.map_or(is_digit(rest), |(major, minor)| {
+            is_digit(major) && is_digit(minor)
+        })
+    })
+}

@@ -1,0 +1,267 @@
+//! A rule's `validate`.
+
+use std::time::{Duration, Instant};
+
+use admission::{Mode, Raw};
+use admission_strategic_merge::{Anchor, AnchorKind};
+use admission_value::Budget;
+use serde_json::Value;
+
+use super::formats::{self, FailureAction};
+use super::matching::namespace_lookup;
+use super::parser::Parser;
+use crate::pattern::Pattern;
+use crate::program::{Check, ForEach, Override, Validation, WrittenPattern};
+use crate::template::{Template, Text};
+
+/// The checks that a rule and an entry of its `foreach` both have.
+struct Checks<'w> {
+    pattern: Option<&'w Value>,
+    any_pattern: Option<&'w [Value]>,
+    deny: Option<&'w formats::Deny>,
+    foreach: &'w [formats::ForEachValidation],
+}
+
+impl Parser<'_> {
+    /// That of the rule at `rule_path`.
+    pub(super) fn validation(
+        &mut self,
+        rule_path: &str,
+        rule: &formats::Rule,
+        policy: &formats::Policy,
+    ) -> Option<Validation> {
+        let (path, written) = (format!("{rule_path}.validate"), &rule.validate);
+        let checks = Checks {
+            pattern: written.pattern.as_ref(),
+            any_pattern: written.any_pattern.as_deref(),
+            deny: written.deny.as_ref(),
+            foreach: &written.foreach,
+        };
+        let check = match (&written.cel, &written.pod_security, checks.count()) {
+            (None, None, 1) => self.check(&path, &checks),
+            (Some(cel), None, 0) => self
+                .cel(rule_path, rule, cel)
+                .map(|it| Check::Cel(it.into())),
+            (None, Some(standard), 0) => {
+                for problem in standard.problems() {
+                    self.refuse::<()>(&format!("{path}.podSecurity"), problem);
+                }
+                Some(Check::PodSecurity(standard.clone()))
+            }
+            _ => self.refuse(
+                &path,
+                "give exactly one of pattern, anyPattern, deny, foreach, cel and podSecurity",
+            ),
+        };
+        // The message of a `foreach` is filled in for the element that fails.
+        let message = match written.cel {
+            Some(_) => Some(Text::default()),
+            None => self.message_within(
+                &format!("{path}.message"),
+                &written.message,
+                &written.foreach,
+            ),
+        };
+        let mode = |action| match action {
+            FailureAction::Enforce => Mode::Deny,
+            FailureAction::Audit if policy.emit_warning => Mode::Warn,
+            FailureAction::Audit => Mode::Audit,
+        };
+        let mut overrides = self.overrides(
+            &format!("{path}.failureActionOverrides"),
+            &written.failure_action_overrides,
+            mode,
+        )?;
+        if written.failure_action.is_none() {
+            let of_policy = &policy.validation_failure_action_overrides;
+            overrides.extend(self.overrides(
+                "spec.validationFailureActionOverrides",
+                of_policy,
+                mode,
+            )?);
+        }
+        Some(Validation {
+            message: message?,
+            check: check?,
+            mode: mode(
+                written
+                    .failure_action
+                    .unwrap_or(policy.validation_failure_action),
+            ),
+            overrides,
+            allows_existing_violations: written.allow_existing_violations != Some(false),
+        })
+    }
+
+    /// Parses a message with all the names that any of `loops` defines.
+    fn message_within(
+        &mut self,
+        path: &str,
+        written: &str,
+        loops: &[formats::ForEachValidation],
+    ) -> Option<Text> {
+        fn define(names: &mut Vec<String>, loops: &[formats::ForEachValidation], depth: usize) {
+            for each in loops {
+                names.extend(Parser::element_names(depth));
+                names.extend(each.context.iter().map(|it| it.name.clone()));
+                define(names, &each.foreach, depth + 1);
+            }
+        }
+        let outer = self.names.len();
+        define(&mut self.names, loops, 0);
+        let message = self.message(path, written);
+        self.names.truncate(outer);
+        message
+    }
+
+    /// Kyverno passes over one that has no action, or that selects nothing.
+    fn overrides(
+        &mut self,
+        path: &str,
+        written: &[formats::Override],
+        mode: impl Fn(FailureAction) -> Mode,
+    ) -> Option<Vec<Override>> {
+        let overrides = self.each(path, written, |parser, path, it| {
+            let selector = parser.selector(
+                &format!("{path}.namespaceSelector"),
+                it.namespace_selector.as_ref(),
+            )?;
+            parser
+                .needs
+                .lookups
+                .extend(selector.is_some().then(namespace_lookup));
+            let action = it
+                .action
+                .filter(|_| selector.is_some() || !it.namespaces.is_empty());
+            Some(action.map(|action| Override {
+                mode: mode(action),
+                namespaces: it.namespaces.clone(),
+                namespace_selector: selector,
+            }))
+        });
+        Some(overrides?.into_iter().flatten().collect())
+    }
+
+    fn check(&mut self, path: &str, written: &Checks<'_>) -> Option<Check> {
+        if let Some(deny) = written.deny {
+            let conditions = self
+                .optional_conditions(&format!("{path}.deny.conditions"), deny.conditions.as_ref());
+            Some(Check::Deny(conditions?.unwrap_or_default()))
+        } else if let Some(pattern) = written.pattern {
+            self.pattern(&[], &format!("{path}.pattern"), pattern)
+                .map(Check::Pattern)
+        } else if let Some(patterns) = written.any_pattern {
+            let path = format!("{path}.anyPattern");
+            self.require(!patterns.is_empty(), &path, "give at least one pattern")?;
+            let mut indexes = (0..).map(|it: usize| it.to_string());
+            let parse = |parser: &mut Self, path: &str, it: &Value| {
+                parser.pattern(&[&indexes.next()?], path, it)
+            };
+            self.each(&path, patterns, parse).map(Check::AnyPattern)
+        } else {
+            self.each(
+                &format!("{path}.foreach"),
+                written.foreach,
+                Self::validation_loop,
+            )
+            .map(Check::ForEach)
+        }
+    }
+
+    fn validation_loop(
+        &mut self,
+        path: &str,
+        written: &formats::ForEachValidation,
+    ) -> Option<ForEach<Check>> {
+        let checks = Checks {
+            pattern: written.pattern.as_ref(),
+            any_pattern: written.any_pattern.as_deref(),
+            deny: written.deny.as_ref(),
+            foreach: &written.foreach,
+        };
+        self.require(
+            checks.count() == 1,
+            path,
+            "give exactly one of pattern, anyPattern, deny and foreach",
+        )?;
+        let parse_body = |parser: &mut Self| parser.check(path, &checks);
+        let each = self.for_each(
+            path,
+            &written.list,
+            &written.context,
+            written.preconditions.as_ref(),
+            parse_body,
+        )?;
+        Some(ForEach {
+            element_scope: written.element_scope,
+            ..each
+        })
+    }
+
+    fn pattern(&mut self, prefix: &[&str], path: &str, written: &Value) -> Option<WrittenPattern> {
+        self.check_anchors(path, written, &[AnchorKind::AddIfAbsent]);
+        let template = self.template_under(prefix, path, written)?;
+        let Template::Constant(json) = &template else {
+            return Some(WrittenPattern::WithVariables(template));
+        };
+        let mut budget = Budget::new(Instant::now() + Duration::from_secs(60));
+        budget.start_expression();
+        match Pattern::parse(&Raw::from(&**json).into(), &mut budget) {
+            Ok(pattern) => Some(WrittenPattern::Constant(pattern)),
+            Err(error) => self.refuse(path, error),
+        }
+    }
+
+    /// Refuses each key of a pattern or a patch that is one of `unsupported`, or a misspelt anchor.
+    pub(super) fn check_anchors(
+        &mut self,
+        path: &str,
+        written: &Value,
+        unsupported: &[AnchorKind],
+    ) {
+        for (index, item) in written.as_array().into_iter().flatten().enumerate() {
+            self.check_anchors(&format!("{path}[{index}]"), item, unsupported);
+        }
+        for (key, value) in written.as_object().into_iter().flatten() {
+            let path = format!("{path}.{key}");
+            let is_list_of_maps = || {
+                value
+                    .as_array()
+                    .is_some_and(|it| !it.is_empty() && it.iter().all(Value::is_object))
+            };
+            let problem = match Anchor::parse(key).map(|it| it.kind) {
+                Some(kind) if unsupported.contains(&kind) => Some(
+                    "this anchor has no meaning here: +(key) is for patches, and =(key), ^(key) and X(key) are for patterns",
+                ),
+                Some(AnchorKind::Existence) if !is_list_of_maps() => {
+                    Some("an existence anchor takes a list of maps")
+                }
+                None if key.chars().take(2).any(|it| it == '(')
+                    && !key.contains("{{")
+                    && !key.starts_with("$(") =>
+                {
+                    Some(
+                        "this is not an anchor: write (key), <(key), =(key), ^(key), X(key) or +(key)",
+                    )
+                }
+                _ => None,
+            };
+            match problem {
+                Some(problem) => drop(self.refuse::<()>(&path, problem)),
+                None => self.check_anchors(&path, value, unsupported),
+            }
+        }
+    }
+}
+
+impl Checks<'_> {
+    fn count(&self) -> usize {
+        let given = [
+            self.pattern.is_some(),
+            self.any_pattern.is_some(),
+            self.deny.is_some(),
+            !self.foreach.is_empty(),
+        ];
+        given.into_iter().filter(|it| *it).count()
+    }
+}

@@ -1,0 +1,227 @@
+//! A rule, parsed. This is what a bundle holds.
+
+use std::ops::Not;
+
+use admission::{Mode, Origin};
+use admission_pod_security::{Exclusion, PodSecurity};
+use admission_policy::Rule;
+use serde::{Deserialize, Serialize};
+
+use crate::conditions::Conditions;
+use crate::context::ContextEntry;
+use crate::lazy::Lazy;
+use crate::matching::{Filters, LabelSelector};
+use crate::pattern::Pattern;
+use crate::template::{Query, Template, Text};
+
+/// The language's name in a bundle.
+pub const NAME: &str = "kyverno";
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Program {
+    #[serde(skip)]
+    pub origin: Origin,
+    /// The identity of each document that it was made from.
+    #[cfg(feature = "compile")]
+    #[serde(skip)]
+    pub sources: Vec<[String; 4]>,
+    /// The rule as it was written, and then those that autogen made of it.
+    pub variants: Vec<Variant>,
+    /// `applyRules: One`: it is skipped if an earlier rule of its policy has applied.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub applies_one_rule: bool,
+}
+
+/// One rule, as Kyverno has it after autogen.
+#[derive(Deserialize, Serialize)]
+pub struct Variant {
+    pub autogen: Autogen,
+    pub matches: Filters,
+    pub body: Lazy<Body>,
+}
+
+/// Which Pod controllers a rule was rewritten for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub enum Autogen {
+    /// It is as it was written.
+    None,
+    /// Those with a `spec.template`.
+    Controllers,
+    CronJob,
+}
+
+/// All that follows a rule's `match`, in the order in which it is evaluated.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Body {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub excludes: Option<Filters>,
+    /// The policy's `webhookConfiguration.matchConditions`, as a ValidatingAdmissionPolicy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub match_conditions: Option<Box<Rule>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<ContextEntry>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preconditions: Option<Conditions>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exceptions: Vec<Exception>,
+    pub action: Action,
+    /// Whether it reads `request.roles` or `request.clusterRoles`, which take lookups.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub reads_roles: bool,
+}
+
+/// A PolicyException that names the rule.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Exception {
+    /// Its namespace and name.
+    pub name: String,
+    pub matches: Filters,
+    pub conditions: Option<Conditions>,
+    /// With any of these, it lifts only these controls from a `podSecurity` rule.
+    pub pod_security: Vec<Exclusion>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub enum Action {
+    Validate(Box<Validation>),
+    Mutate(Mutation),
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Validation {
+    /// It may be empty.
+    pub message: Text,
+    pub check: Check,
+    /// Its `failureAction`: `Enforce` is `deny`, and `Audit` is `audit`, or with `emitWarning`, `warn`.
+    pub mode: Mode,
+    /// Its `failureActionOverrides`. The first that selects the namespace replaces `mode`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<Override>,
+    pub allows_existing_violations: bool,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Override {
+    pub mode: Mode,
+    /// With none, the selector alone decides.
+    pub namespaces: Vec<String>,
+    pub namespace_selector: Option<LabelSelector>,
+}
+
+/// What a validation tests.
+#[derive(Deserialize, Serialize)]
+pub enum Check {
+    Pattern(WrittenPattern),
+    AnyPattern(Vec<WrittenPattern>),
+    Deny(Conditions),
+    ForEach(Vec<ForEach<Check>>),
+    PodSecurity(PodSecurity),
+    /// `cel` with `celPreconditions`, as the ValidatingAdmissionPolicy that they stand for.
+    Cel(Box<Rule>),
+}
+
+#[derive(Deserialize, Serialize)]
+pub enum WrittenPattern {
+    Constant(Pattern),
+    /// A variable can give an operator, an anchor or a whole subtree, so it is parsed when filled in.
+    WithVariables(Template),
+}
+
+#[derive(Deserialize, Serialize)]
+pub enum Mutation {
+    StrategicMerge(Template),
+    /// A `patchesJson6902` with no variables: its list of operations.
+    JsonPatch(Template),
+    /// One with variables, which is YAML only when they have been filled in.
+    JsonPatchText(Text),
+    ForEach(Vec<ForEach<Mutation>>),
+}
+
+/// One entry of a `foreach`, which does `body` for each element of a list.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ForEach<T> {
+    pub list: Query,
+    /// In a validation, whether a pattern is matched against the element. By default it is if the
+    /// element is a map.
+    pub element_scope: Option<bool>,
+    /// In a mutation, whether the last element comes first.
+    pub is_descending: bool,
+    pub context: Vec<ContextEntry>,
+    pub preconditions: Option<Conditions>,
+    pub body: T,
+}
+
+impl Autogen {
+    /// What comes before the written rule's name.
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::None => "",
+            Self::Controllers => "autogen-",
+            Self::CronJob => "autogen-cronjob-",
+        }
+    }
+
+    /// The name that Kyverno gives the rule, in messages and for exceptions.
+    pub fn rule_name(self, written: &str) -> String {
+        const LONGEST_NAME: usize = 63;
+        let mut name = [self.prefix(), written].concat();
+        if self != Self::None {
+            name.truncate(name.floor_char_boundary(LONGEST_NAME));
+        }
+        name
+    }
+}
+
+impl Validation {
+    /// The strictest mode that it has in any namespace, which is its binding's.
+    pub fn strictest_mode(&self) -> Mode {
+        let modes = self.overrides.iter().map(|it| it.mode).chain([self.mode]);
+        modes.max_by_key(|it| it.strictness()).unwrap_or(self.mode)
+    }
+}
+
+impl Body {
+    /// Its own, and those of each `foreach`.
+    pub fn context_entries(&self) -> Vec<&ContextEntry> {
+        fn add<'a, T>(
+            loops: &'a [ForEach<T>],
+            inner: fn(&T) -> &[ForEach<T>],
+            entries: &mut Vec<&'a ContextEntry>,
+        ) {
+            for each in loops {
+                entries.extend(&each.context);
+                add(inner(&each.body), inner, entries);
+            }
+        }
+        let mut entries = Vec::from_iter(&self.context);
+        match &self.action {
+            Action::Validate(it) => add(it.check.loops(), Check::loops, &mut entries),
+            Action::Mutate(it) => add(it.loops(), Mutation::loops, &mut entries),
+        }
+        entries
+    }
+}
+
+impl Check {
+    fn loops(&self) -> &[ForEach<Self>] {
+        match self {
+            Self::ForEach(loops) => loops,
+            _ => &[],
+        }
+    }
+}
+
+impl Mutation {
+    fn loops(&self) -> &[ForEach<Self>] {
+        match self {
+            Self::ForEach(loops) => loops,
+            _ => &[],
+        }
+    }
+}

@@ -1,0 +1,96 @@
+use admission_policy::Phase;
+
+use crate::harness::*;
+
+#[track_caller]
+fn check_patch(mutate: &str, before: &str, after: &str) {
+    let policy = for_pods(&format!("mutate: {mutate}"));
+    let (round, object) =
+        Review::create(pod(&format!("spec: {before}"))).run(&policy, Phase::Mutate);
+    assert_eq!(object["spec"], yaml(after));
+    assert_eq!(
+        describe(&round.results),
+        if before == after { "skip" } else { "pass" }
+    );
+}
+
+#[test]
+fn a_merge_has_anchors_and_variables() {
+    let patch = "{patchStrategicMerge: {spec: {containers: [{(image): 'a*', +(workingDir): '/{{ request.name }}'}]}}}";
+    let other = "{containers: [{name: b, image: b}]}";
+    check_patch(
+        patch,
+        "{containers: [{name: a, image: a}]}",
+        "{containers: [{name: a, image: a, workingDir: /web}]}",
+    );
+    check_patch(patch, other, other);
+    check_patch(
+        "{patchStrategicMerge: {spec: {a: '{{ @ }}!'}}}",
+        "{a: b}",
+        "{a: b!}",
+    );
+    check_patch(
+        r"{patchStrategicMerge: {spec: {a: '\$(HOME) \{{ b }}'}}}",
+        "{}",
+        "{a: '$(HOME) {{ b }}'}",
+    );
+}
+
+#[test]
+fn a_json_patch_makes_parents_and_passes_over_what_is_gone() {
+    check_patch(
+        "{patchesJson6902: '[{op: add, path: /spec/a/-, value: 1}]'}",
+        "{}",
+        "{a: [1]}",
+    );
+    check_patch(
+        "{patchesJson6902: '[{op: add, path: /spec/a/b~1c, value: {{ request.name }}}]'}",
+        "{}",
+        "{a: {b/c: web}}",
+    );
+    check_patch(
+        "{patchesJson6902: '[{op: add, path: /spec/a/-1/b/-1, value: 1}]'}",
+        "{}",
+        "{a: [{b: [1]}]}",
+    );
+    check_patch(
+        "{patchesJson6902: '[{op: remove, path: /spec/a/b}]'}",
+        "{}",
+        "{}",
+    );
+    let policy = for_pods(
+        "mutate: {patchesJson6902: '[{op: add, path: /spec/a, value: 1}, {op: test, path: /spec/a, value: 2}]'}",
+    );
+    let (round, object) = Review::create(pod("spec: {}")).run(&policy, Phase::Mutate);
+    assert_eq!(
+        describe(&round.results),
+        "error: failed to patch resource: testing value /spec/a failed: test failed"
+    );
+    assert_eq!(object["spec"], yaml("{}"));
+}
+
+#[test]
+fn foreach_goes_in_its_order() {
+    let removal = "{foreach: [{list: request.object.spec.a, order: Descending, \
+                   preconditions: {all: [{key: '{{ element }}', operator: LessThan, value: 3}]}, \
+                   patchesJson6902: '[{op: remove, path: \"/spec/a/{{ elementIndex }}\"}]'}]}";
+    check_patch(removal, "{a: [1, 5, 2, 6]}", "{a: [5, 6]}");
+}
+
+#[test]
+fn autogen_leaves_a_deployments_replica_sets_alone() {
+    let policy = for_pods("mutate: {patchStrategicMerge: {spec: {a: b}}}");
+    let template = |rest: &str| {
+        let replica_set = object(
+            "apps/v1",
+            "ReplicaSet",
+            &format!("spec: {{template: {{spec: {{}}}}}}, {rest}"),
+        );
+        Review::create(replica_set).run(&policy, Phase::Mutate).1["spec"]["template"].take()
+    };
+    assert_eq!(template(""), yaml("{spec: {a: b}}"));
+    assert_eq!(
+        template("metadata: {ownerReferences: [{kind: Deployment}]}"),
+        yaml("{spec: {}}")
+    );
+}
