@@ -13,7 +13,7 @@ use crate::screen::Screened;
 use crate::settings::ExistingViolations;
 use crate::{
     Context, Decision, Description, DynWebhook, Evaluation, FailurePolicy, Guard, Language, Mode,
-    Request, Settings, SettingsError, Webhook, WebhookEntry, WebhookSpec,
+    Request, RuleName, Settings, SettingsError, Webhook, WebhookEntry, WebhookSpec,
 };
 
 /// A webhook with its settings. The Lambda functions and admitctl all decide through this.
@@ -48,6 +48,11 @@ impl Reviewer {
             language: settings.general.language,
             existing_violations: settings.general.existing_violations,
         })
+    }
+
+    /// The most that the settings leave of a rule for a request. It is `None` if they exempt it.
+    pub fn mode_of(&self, rule: &RuleName, request: &Request<'_>, now: Timestamp) -> Option<Mode> {
+        self.enforcement.resolver(request, now).mode_of(rule)
     }
 
     /// Decides a request made at `now`, by `deadline`. A panic in a rule becomes a violation.

@@ -5,8 +5,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    audit, bundle, chart_values, check, deploy, doctor, manifests, policies, replay, serve,
-    smoke_test, status, switch, test,
+    audit, bundle, chart_values, check, deploy, doctor, manifests, policies, reconcile, replay,
+    serve, smoke_test, status, switch, test,
 };
 use crate::{Exit, terminal};
 
@@ -40,6 +40,7 @@ enum Command {
     Test(test::Args),
     Check(check::Args),
     Audit(audit::Args),
+    Reconcile(reconcile::Args),
     Replay(replay::Args),
     Serve(serve::Args),
     Manifests(manifests::Args),
@@ -74,6 +75,7 @@ impl Cli {
             Command::ChartValues(args) => chart_values::run(&args),
             Command::Check(args) => check::run(args).await,
             Command::Audit(args) => audit::run(args).await,
+            Command::Reconcile(args) => reconcile::run(args).await,
             Command::Replay(args) => replay::run(args).await,
             Command::Serve(args) => serve::run(args).await,
             Command::Manifests(args) => manifests::run(args).await,

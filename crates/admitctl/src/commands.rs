@@ -8,6 +8,7 @@ pub mod deploy;
 pub mod doctor;
 pub mod manifests;
 pub mod policies;
+pub mod reconcile;
 pub mod replay;
 pub mod serve;
 pub mod smoke_test;

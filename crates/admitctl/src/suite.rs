@@ -102,7 +102,7 @@ fn in_written_order(set: &mut PolicySet, folder: &Path, paths: &[PathBuf]) {
 fn run_expectation(
     expectation: &Expectation,
     patched: Option<&[Document]>,
-    sets: &[PolicySet; 2],
+    sets: &[PolicySet; 3],
     world: &World,
     test: &Document,
     place: usize,

@@ -38,7 +38,8 @@ pub struct Collection<'a> {
 }
 
 impl Collection<'_> {
-    fn requests(&self) -> kube::core::Request {
+    /// Builds the requests for it.
+    pub fn requests(&self) -> kube::core::Request {
         let Self {
             group,
             version,
@@ -241,7 +242,9 @@ impl ApiServer {
         Ok(resources.iter().flatten().any(|it| it.kind == kind))
     }
 
-    async fn send<E>(
+    /// Returns any reply but a 401, a 429 or a 5xx, which it tries again. So the request must be
+    /// safe to repeat.
+    pub async fn send<E>(
         &self,
         request: Result<Request<Vec<u8>>, E>,
         deadline: Instant,

@@ -1,6 +1,7 @@
 //! Everything that is to be installed, compiled from the settings, the policies and the facts about
 //! one cluster. `deploy`, `manifests`, `doctor`, `status`, `policies` and the chart all start here.
 
+pub mod background;
 mod index;
 pub mod rbac;
 pub mod scope;
@@ -20,7 +21,7 @@ pub use self::webhook::Webhook;
 pub use crate::placement::rank;
 use crate::provenance::{Provenance, put_on_natives};
 use crate::settings::SettingsFile;
-use crate::webhooks::{self, Hook};
+use crate::webhooks::{self, Hook, Phase};
 
 /// What a cluster and its functions need in order to enforce the settings and the policies.
 ///
@@ -55,6 +56,10 @@ impl Install {
     ) -> Result<Self> {
         let mut install = Self::default();
         for &hook in hooks {
+            if webhooks::phase_of(hook) == Some(Phase::Background) {
+                install.add_background(settings, hook)?;
+                continue;
+            }
             let Some((reviewer, provenance)) = install.add_native(settings, hook, server)? else {
                 continue;
             };
@@ -78,6 +83,22 @@ impl Install {
                 .insert(hook.function(), bundle(settings, hook)?);
         }
         Ok(install)
+    }
+
+    fn add_background(&mut self, settings: &SettingsFile, hook: &'static Hook) -> Result<()> {
+        let rules = Vec::from_iter(settings.policies_in_effect(Phase::Background).rules());
+        if !rules.is_empty() {
+            self.policies
+                .extend(PolicySummary::of_background_rules(settings));
+            self.objects.push(background::namespace());
+            self.rbac.extend(background::roles(
+                rules.iter().copied(),
+                settings.allowed_secrets(),
+            ));
+            self.bundles
+                .insert(hook.function(), bundle(settings, hook)?);
+        }
+        Ok(())
     }
 
     /// Adds those of `hook`'s policies that the API server can run. Returns what is left for the

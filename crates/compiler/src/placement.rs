@@ -138,7 +138,9 @@ fn why_idle(rule: &Rule) -> Option<&'static str> {
         _ if rule.bindings.is_empty() => "it has no binding, so it evaluates nothing",
         _ if rule.runs_on_writes => return None,
         Phase::Mutate => "its evaluation.admission is off, so it changes nothing",
-        Phase::Validate => "its evaluation.admission is off, so only `audit` runs it",
+        Phase::Validate | Phase::Background => {
+            "its evaluation.admission is off, so only `audit` runs it"
+        }
     })
 }
 

@@ -25,7 +25,7 @@ pub use self::load::{load, misspelt_among};
 /// The default has none.
 #[derive(Clone, Default)]
 pub struct Policies {
-    loaded: Arc<[Loaded; 2]>,
+    loaded: Arc<[Loaded; 3]>,
     /// It is empty for policies from a bundle.
     files: Arc<PolicyFiles>,
 }
@@ -136,7 +136,7 @@ impl Policies {
     pub fn with_phase_of(&self, other: &Self, phase: Phase) -> Self {
         let of = |it: Phase| if it == phase { other } else { self }.loaded[it as usize].clone();
         Self {
-            loaded: Phase::ALL.map(of).into(),
+            loaded: Phase::WITH_BACKGROUND.map(of).into(),
             files: self.files.clone(),
         }
     }
@@ -148,7 +148,7 @@ impl Policies {
 
     /// Whether there is no policy at all.
     pub fn is_empty(&self) -> bool {
-        !Phase::ALL.into_iter().any(|it| self.has(it))
+        !Phase::WITH_BACKGROUND.into_iter().any(|it| self.has(it))
     }
 
     pub(crate) fn sources(&self, phase: Phase) -> serde_json::Result<Box<RawValue>> {

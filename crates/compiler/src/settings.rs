@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use admission::Bundle;
 use admission::{FailurePolicy, Mode, Reviewer, Settings};
+use admission_engine::BackgroundRules;
 use admission_manifest::{kyverno_tests, sources};
 use admission_policy::{Modes, Phase, PolicySet, Server};
 use anyhow::{Context, Result, ensure};
@@ -28,9 +29,9 @@ pub struct SettingsFile {
     /// By the name of each function.
     mode_of: BTreeMap<&'static str, Mode>,
     /// The `modes` of each phase.
-    modes: [Modes; 2],
+    modes: [Modes; 3],
     /// See [`Self::policies_in_effect`].
-    in_effect: [OnceLock<PolicySet>; 2],
+    in_effect: [OnceLock<PolicySet>; 3],
 }
 
 impl SettingsFile {
@@ -64,7 +65,10 @@ impl SettingsFile {
         }
         let policies = Policies::read(&[&named, more_policies].concat())?;
         let file = Self::from_value(document)?.with_policies(policies);
-        for phase in Phase::ALL.into_iter().filter(|_| !file.policies.is_empty()) {
+        for phase in Phase::WITH_BACKGROUND
+            .into_iter()
+            .filter(|_| !file.policies.is_empty())
+        {
             for glob in file
                 .policies
                 .set(phase)
@@ -113,11 +117,11 @@ impl SettingsFile {
             modes: Default::default(),
             in_effect: Default::default(),
         };
-        for hook in webhooks::ALL {
+        for hook in webhooks::with_sections() {
             file.mode_of
                 .insert(hook.function(), file.reviewer(hook)?.mode());
         }
-        for phase in Phase::ALL {
+        for phase in Phase::WITH_BACKGROUND {
             if let Some(modes) =
                 file.document[webhooks::for_policies(phase).function()].get("modes")
             {
@@ -273,6 +277,17 @@ impl SettingsFile {
         })
     }
 
+    /// The background rules with these settings, whose lookups go to `lookups`.
+    pub fn background_rules(&self, lookups: Lookups<'_>) -> Result<BackgroundRules> {
+        let set = self.policies_in_effect(Phase::Background).clone();
+        Ok(BackgroundRules::new(&self.parsed, set, lookups)?)
+    }
+
+    /// The Secrets under `allowSecrets`.
+    pub fn allowed_secrets(&self) -> &admission::AllowedSecrets {
+        self.parsed.allowed_secrets()
+    }
+
     /// One function's `ADMISSION_SETTINGS`.
     pub fn slice(&self, hook: &Hook) -> Value {
         self.parsed.slice(&hook.spec)
@@ -337,7 +352,7 @@ impl SettingsFile {
 
 /// The JSON Schema of the settings.
 pub fn schema() -> Value {
-    Settings::schema(webhooks::ALL.iter().map(|hook| (hook.schema)()))
+    Settings::schema(webhooks::with_sections().map(|hook| (hook.schema)()))
 }
 
 #[cfg(test)]

@@ -14,6 +14,11 @@ pub static ALL: &[Hook] = &[
     policy_validate::HOOK,
 ];
 
+/// [`ALL`], and the function that runs background rules. Each has a section in the settings.
+pub(crate) fn with_sections() -> impl Iterator<Item = &'static Hook> {
+    ALL.iter().chain([&admission_engine::BACKGROUND])
+}
+
 /// The CRD of a webhook's kind, which may live with another webhook for that kind.
 pub fn crd_of(hook: &Hook) -> Option<&'static str> {
     let kind = |hook: &Hook| (hook.spec.group, hook.spec.kind);
@@ -31,19 +36,22 @@ pub fn chosen(named: &[&Hook]) -> Vec<&'static Hook> {
 
 /// The one that runs users' own policies of a phase.
 pub fn for_policies(phase: Phase) -> &'static Hook {
-    ALL.iter()
+    with_sections()
         .find(|hook| phase_of(hook) == Some(phase))
-        .expect("`ALL` has policy-mutate and policy-validate")
+        .expect("each phase has a function")
 }
 
 /// That of the policies that it runs, if it runs any.
 pub fn phase_of(hook: &Hook) -> Option<Phase> {
-    hook.takes_policies.then(|| hook.spec.role.into())
+    match *hook == admission_engine::BACKGROUND {
+        true => Some(Phase::Background),
+        false => hook.takes_policies.then(|| hook.spec.role.into()),
+    }
 }
 
 /// The names of all the functions.
 pub fn functions() -> Vec<&'static str> {
-    ALL.iter().map(Hook::function).collect()
+    with_sections().map(Hook::function).collect()
 }
 
 /// The function of this name.

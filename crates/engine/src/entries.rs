@@ -58,7 +58,7 @@ pub fn describe(set: &PolicySet, spec: WebhookSpec) -> Description {
     }
     description.entries = match spec.role.into() {
         Phase::Mutate => mutating(&members),
-        Phase::Validate => validating(members, set),
+        Phase::Validate | Phase::Background => validating(members, set),
     };
     if !description.entries.is_empty() {
         let fails_closed = description.entries.iter().any(|it| it.fails_closed);

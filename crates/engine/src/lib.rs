@@ -2,6 +2,7 @@
 //!
 //! The main items are [`MUTATE`] and [`VALIDATE`], the two functions that do so. They read their
 //! policies from a bundle, and admitctl hands the same code its own through [`reviewer`].
+//! [`BackgroundRules`] does the same for the rules that run on stored objects.
 //!
 //! # Invariants
 //!
@@ -12,6 +13,7 @@
 //! - A policy that is in both the bundle and the webhook configuration is enforced, even while the
 //!   two are from different deploys.
 
+mod background;
 mod capacity;
 mod entries;
 mod fetcher;
@@ -30,6 +32,7 @@ use admission_policy::{Modes, Phase, PolicySet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use self::background::{BackgroundRules, Evaluated, LookupCache};
 use self::entries::PROBE_ENTRY;
 pub use self::entries::{assign_entries, digest, shares_an_entry};
 pub use self::languages::*;
@@ -41,6 +44,17 @@ use self::webhook::PolicyWebhook;
 pub const MUTATE: Hook = hook::<true>();
 /// The function that runs validating policies.
 pub const VALIDATE: Hook = hook::<false>();
+/// The function that runs background rules.
+pub const BACKGROUND: Hook = Hook {
+    spec: spec(Phase::Background),
+    schema: || SectionSchema::of::<background::Section>(&spec(Phase::Background)),
+    build: |settings, lookups| Ok(BackgroundRules::from_bundle(settings, lookups)?.into_reviewer()),
+    probe: Probe {
+        spec: entries::for_probes(spec(Phase::Background)),
+        ..VALIDATE.probe
+    },
+    ..VALIDATE
+};
 
 /// The section of a function that runs your own policies.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -58,6 +72,9 @@ pub fn reviewer(
     set: PolicySet,
     lookups: Lookups<'_>,
 ) -> Result<Reviewer, SettingsError> {
+    if phase == Phase::Background {
+        return Ok(BackgroundRules::new(settings, set, lookups)?.into_reviewer());
+    }
     set.check_secrets(settings.allowed_secrets())?;
     from_store(phase, settings, Store::of(set), lookups)
 }
@@ -67,6 +84,10 @@ fn from_bundle(
     settings: &Settings,
     lookups: Lookups<'_>,
 ) -> Result<Reviewer, SettingsError> {
+    from_store(phase, settings, store_of_bundle(phase, settings)?, lookups)
+}
+
+fn store_of_bundle(phase: Phase, settings: &Settings) -> Result<Store, SettingsError> {
     let store = match (&settings.compiled, &settings.policy_reader) {
         (Some(summary), Some(reader)) => Store::open(summary.get(), reader.clone()),
         (Some(all), None) => version_1::read(all.get(), phase).map(Store::of),
@@ -76,8 +97,7 @@ fn from_bundle(
             return Err(SettingsError::new("policies", problem));
         }
     };
-    let store = store.map_err(|error| SettingsError::new("policies", error.to_string()))?;
-    from_store(phase, settings, store, lookups)
+    store.map_err(|error| SettingsError::new("policies", error.to_string()))
 }
 
 fn from_store(
@@ -136,6 +156,13 @@ const fn spec(phase: Phase) -> WebhookSpec {
             "policy-validate",
             "validate.policies.lambda-admission",
             "/validate-policies",
+            Role::Validate,
+        ),
+        // It only hears of writes, and denies none.
+        Phase::Background => (
+            "policy-background",
+            "background.policies.lambda-admission",
+            "/background-policies",
             Role::Validate,
         ),
     };

@@ -59,6 +59,7 @@ fn migrated(json: Box<RawValue>, phase: Phase) -> Result<Policy> {
     let is_kyverno = old.format == "Kyverno";
     let name = RuleName::of_policy("", "", &old.name);
     let rule = Rule {
+        background: None,
         name: name.clone(),
         phase,
         matches: old.constraints,

@@ -112,7 +112,7 @@ impl PolicyWebhook {
             let (evaluation, wanted) = memory::limited(|| {
                 Ok::<_, Stopped>(match phase {
                     Phase::Mutate => phases::mutate(&set, request, &known, mode_of)?,
-                    Phase::Validate => phases::validate(&set, request, &known)?,
+                    Phase::Validate | Phase::Background => phases::validate(&set, request, &known)?,
                 })
             })?;
             let Some(fetcher) = self.fetcher.as_ref().filter(|_| !wanted.is_empty()) else {

@@ -116,7 +116,7 @@ impl<'a> PolicyPlan<'a> {
         let record = record::of(phase, &install::bundle(&settings, hook)?)?;
         let settings = match phase {
             Phase::Mutate => crds::complete_or_fail(settings, cluster.lookups()).await?,
-            Phase::Validate => settings,
+            Phase::Validate | Phase::Background => settings,
         };
         let install = compile_with_dry_runs(cluster, &settings, hook, server).await?;
         let mut wanted = Natives(install.native.clone());

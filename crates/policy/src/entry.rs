@@ -74,7 +74,7 @@ impl Entry {
         let scope = match (entries.get(key), phase) {
             (Some(_), _) if rest.is_empty() => EntryScope::Key,
             (Some(bindings), Phase::Validate) if bindings == rest => EntryScope::Key,
-            (_, Phase::Validate) => EntryScope::All,
+            (_, Phase::Validate | Phase::Background) => EntryScope::All,
             (_, Phase::Mutate) => range().unwrap_or(EntryScope::All),
         };
         let key = key.to_owned();

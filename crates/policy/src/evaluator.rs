@@ -7,6 +7,7 @@ use admission_patch::Schema;
 use admission_value::memory::{self, Reservation};
 use admission_value::{Error, ErrorKind, Value};
 
+use crate::background::Change;
 use crate::context::{Context, Trigger};
 use crate::entry::{Entry, EntryScope};
 use crate::excluded_resources::is_excluded;
@@ -50,6 +51,8 @@ pub struct Round {
     pub results: Vec<RuleResult>,
     /// The entries for the audit log: a policy's name, a key and a value.
     pub annotations: Vec<(String, String, String)>,
+    /// What a background rule wants written.
+    pub changes: Vec<Change>,
     /// The lookups whose answers would let the next round say more.
     pub wanted: BTreeSet<Lookup>,
 }
@@ -170,7 +173,7 @@ impl<'a> Evaluator<'a> {
             let is_from_another_entry =
                 self.context.entry.is_some() && matches!(namespace, Namespace::Unknown);
             let fit = match fit {
-                Fit::NeedsLabels if is_from_another_entry => {
+                Fit::NeedsLabels if is_from_another_entry || rule.phase == Phase::Background => {
                     self.fit_by_lookup(rule, binding, request)
                 }
                 fit => Ok(fit),
@@ -214,6 +217,8 @@ impl<'a> Evaluator<'a> {
     fn runs(&self, rule: &Rule) -> bool {
         let is_in_a_system_namespace = SYSTEM_NAMESPACES.contains(&&*self.attributes.namespace);
         let is_triggered = match self.context.trigger {
+            // The worker chooses its triggers, and knows which system namespaces the rule spells out.
+            _ if rule.phase == Phase::Background => true,
             Trigger::Write => rule.runs_on_writes && !is_in_a_system_namespace,
             Trigger::Audit => rule.runs_on_stored_objects && !is_in_a_system_namespace,
             Trigger::Test => true,
@@ -283,6 +288,7 @@ impl<'a> Evaluator<'a> {
             Err(_) if rule.phase == Phase::Validate => {
                 Ok(self.fit(rule, binding, request, Namespace::Selected))
             }
+            Err(error) if rule.phase == Phase::Background => Err(error),
             Err(error) => Err(Error::new(ErrorKind::Unknown, error.to_string())),
         }
     }
@@ -317,6 +323,7 @@ impl<'a> Evaluator<'a> {
             object: self.object.clone(),
             old_object: self.old_object.clone(),
             schema: self.schema,
+            schemas: &self.set.schemas,
             namespace: match rule.needs.namespace && self.attributes.is_namespaced() {
                 true => self.finder.namespace(&self.attributes.namespace),
                 false => Ok(Value::Null),
@@ -347,6 +354,7 @@ impl<'a> Evaluator<'a> {
         results.extend(output.outcomes.into_iter().map(result));
         let annotation = |(key, value): (&str, _)| (name.object_name(), key.to_owned(), value);
         annotations.extend(output.annotations.into_iter().map(annotation));
+        self.round.changes.extend(output.changes);
         if let Some(object) = output.object {
             self.object = object;
         }

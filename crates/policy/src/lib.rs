@@ -14,6 +14,7 @@
 //!   one that the request names.
 //! - A program from a bundle is decoded only when a request matches its rule.
 
+mod background;
 pub mod conditions;
 mod context;
 mod document;
@@ -32,6 +33,9 @@ mod secrets;
 mod set;
 mod templates;
 
+pub use self::background::{
+    Action, Background, Change, Effect, NEEDS_REQUESTER, Propagation, RoleRule, Schedule, Source,
+};
 pub use self::context::{Context, TestValues, Trigger};
 pub use self::document::{Diagnostic, Diagnostics, Document};
 pub use self::entry::{Entry, EntryScope};

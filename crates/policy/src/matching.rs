@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::attributes::{Attributes, Unmatchable};
 pub use self::resource_rule::{ResourceRule, Scope};
-use self::selector::NAMESPACE_NAME;
+pub(crate) use self::selector::NAMESPACE_NAME;
 pub use self::selector::{Labels, Operator, Requirement, Selector};
 
 /// The groups whose resources have one form in every Kubernetes that is supported.

@@ -3,24 +3,29 @@
 use admission::Role;
 use serde::{Deserialize, Serialize};
 
-/// When in admission a rule runs. Each phase has its own function, bundle and names.
+/// When a rule runs. Each phase has its own function, bundle and names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Phase {
     /// It may change the object.
     Mutate,
     /// It may deny the request.
     Validate,
+    /// It runs once a write is stored, or on a schedule, and writes to the cluster itself.
+    Background,
 }
 
 impl Phase {
-    /// In their order.
+    /// Those of admission, in their order.
     pub const ALL: [Self; 2] = [Self::Mutate, Self::Validate];
+    /// Those of admission, and then the background.
+    pub const WITH_BACKGROUND: [Self; 3] = [Self::Mutate, Self::Validate, Self::Background];
 
-    /// The `kind` of a policy that the API server runs.
+    /// The `kind` of a policy that the API server runs. It runs none in the background.
     pub const fn policy_kind(self) -> &'static str {
         match self {
             Self::Mutate => "MutatingAdmissionPolicy",
             Self::Validate => "ValidatingAdmissionPolicy",
+            Self::Background => "",
         }
     }
 
@@ -29,14 +34,16 @@ impl Phase {
         match self {
             Self::Mutate => "MutatingAdmissionPolicyBinding",
             Self::Validate => "ValidatingAdmissionPolicyBinding",
+            Self::Background => "",
         }
     }
 
-    /// The one that it is not.
+    /// The other phase of admission. The background has none but itself.
     pub fn other(self) -> Self {
         match self {
             Self::Mutate => Self::Validate,
             Self::Validate => Self::Mutate,
+            Self::Background => Self::Background,
         }
     }
 }

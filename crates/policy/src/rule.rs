@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use self::program::Program;
+use crate::background::Background;
 use crate::excluded_resources;
 use crate::matching::{Match, ResourceRule, Selector};
 use crate::parameters::Parameters;
@@ -31,7 +32,7 @@ pub struct Rule {
     pub exceptions: Vec<Exception>,
     /// What an error leads to.
     pub failure_policy: FailurePolicy,
-    /// Whether it is evaluated at admission.
+    /// Whether it is evaluated at admission or, in the background, after a write to a trigger.
     pub runs_on_writes: bool,
     /// Whether an audit evaluates it.
     pub runs_on_stored_objects: bool,
@@ -41,6 +42,9 @@ pub struct Rule {
     pub matches_mutated_labels: bool,
     /// What it reads, as far as the engine must know.
     pub needs: Needs,
+    /// What a rule of [`Phase::Background`] writes, and when.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub background: Option<Box<Background>>,
     /// What it does.
     pub program: Program,
 }

@@ -74,6 +74,14 @@ impl PolicySet {
     pub fn check_secrets(&self, allowed: &AllowedSecrets) -> Result<(), SettingsError> {
         for policy in &self.policies {
             for rule in &policy.rules {
+                let mut for_roles = rule.background.iter().flat_map(|it| &it.role_rules);
+                if for_roles.any(|it| it.is_for("", "secrets")) && !allowed.allows("", "") {
+                    let problem = format!(
+                        "{}, at {}, writes a role for Secrets, and must hold all that it hands out: list */* under this key of the settings, or apply a ClusterRole yourself and generate a RoleBinding to it",
+                        rule.name, policy.origin
+                    );
+                    return Err(SettingsError::new("allowSecrets", problem));
+                }
                 let mut lookups = rule.needs.lookups.iter();
                 if let Some(lookup) = lookups.find(|it| allowed.narrow((*it).clone()).is_empty()) {
                     let (origin, rule) = (&policy.origin, &rule.name);

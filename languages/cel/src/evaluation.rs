@@ -112,7 +112,7 @@ impl<'a> Evaluator<'_, 'a> {
                 }
                 match rule.phase {
                     Phase::Mutate => self.output.object = self.mutate(),
-                    Phase::Validate => self.validate(),
+                    Phase::Validate | Phase::Background => self.validate(),
                 }
             }
             Err((expression, error)) => self.fail(expression, &error, &program.origin),

@@ -43,6 +43,9 @@ impl Language for Cel {
         purpose: Purpose,
         phase: Phase,
     ) -> Result<Loaded, Vec<Diagnostic>> {
+        if phase == Phase::Background {
+            return Ok(Loaded::default());
+        }
         let mut output = Output::default();
         let kinds = documents.iter().filter_map(|it| {
             let kind = Kind::of(it, phase).map_err(|error| output.errors.push(error));

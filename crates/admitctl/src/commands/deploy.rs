@@ -292,7 +292,7 @@ async fn is_cleared(
             let active = match phase {
                 // Any mutation may repair what a new validation would deny.
                 Phase::Mutate => &plan.enforced,
-                Phase::Validate => &plan.newly_enforced,
+                Phase::Validate | Phase::Background => &plan.newly_enforced,
             };
             let all = settings.policies().with_phase_of(own, phase);
             settings = settings.with_policies(all).muting_all_but(phase, active)?;

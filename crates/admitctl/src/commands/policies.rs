@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         !settings.policies().is_empty(),
         "there are no policies to list: pass --policies"
     );
-    let hooks = Phase::ALL.map(webhooks::for_policies);
+    let hooks = Phase::WITH_BACKGROUND.map(webhooks::for_policies);
     let install = Install::compile(&settings, &hooks, &args.kube_version.server(false))?;
     let listings = Vec::from_iter(install.policies.iter().map(Listing::of));
     let left_out = settings.policies().left_out();
@@ -90,10 +90,10 @@ impl<'a> Listing<'a> {
             matches: &policy.matches,
             resources: &policy.resources,
             actions: &policy.actions,
-            placement: if policy.is_native() {
-                "apiserver"
-            } else {
-                "function"
+            placement: match policy.phase {
+                Phase::Background => "background",
+                _ if policy.is_native() => "apiserver",
+                _ => "function",
             },
             reason: Vec::from_iter(sentences.map(String::as_str)).join(". "),
         }

@@ -263,7 +263,7 @@ impl Expectation {
         let is_for_a_validation = self.isvalidatingpolicy || self.isvalidatingadmissionpolicy;
         match phase {
             Phase::Mutate => is_for_a_mutation || !is_for_a_validation,
-            Phase::Validate => !is_for_a_mutation,
+            Phase::Validate | Phase::Background => !is_for_a_mutation,
         }
     }
 

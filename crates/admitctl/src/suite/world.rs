@@ -88,7 +88,7 @@ fn parse_all<T: DeserializeOwned>(folder: &Path, paths: &[PathBuf]) -> Result<Ve
 }
 
 /// Each `[group, resource]` that a policy is for.
-fn named_resources(sets: &[PolicySet; 2]) -> Vec<[String; 2]> {
+fn named_resources(sets: &[PolicySet; 3]) -> Vec<[String; 2]> {
     let rules = sets.iter().flat_map(PolicySet::rules);
     let mut named = Vec::new();
     for rule in rules.flat_map(|it| &it.matches.resource_rules) {
@@ -105,7 +105,7 @@ impl World {
         test: &mut Test,
         folder: &Path,
         policy_files: &[Document],
-        sets: &[PolicySet; 2],
+        sets: &[PolicySet; 3],
     ) -> Result<Self> {
         let resources = documents(folder, &test.resources)?;
         let mut in_cluster = Vec::new();
@@ -182,12 +182,12 @@ impl World {
     /// Each phase's results, and the object that `expectation` compares with its patched resources.
     pub fn admit(
         &self,
-        sets: &[PolicySet; 2],
+        sets: &[PolicySet; 3],
         object: &Object,
         expectation: &Expectation,
         subresource: &str,
     ) -> Result<([Vec<RuleResult>; 2], Value)> {
-        let [mutating, validating] = sets;
+        let [mutating, validating, _] = sets;
         let given = values::of_request(&self.values, expectation.policy(), &object.name)?;
         let operation = expectation.operation.unwrap_or(given.operation);
         let with = |given: &Value| {

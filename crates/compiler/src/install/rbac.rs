@@ -12,6 +12,8 @@ use crate::webhooks::Hook;
 
 /// The group as which the functions read the cluster.
 pub const READERS: &str = "lambda-admission:readers";
+/// The group as which the function for background rules reads and writes.
+pub const WRITERS: &str = "lambda-admission:background";
 /// The API group of roles and bindings.
 pub const GROUP: &str = "rbac.authorization.k8s.io";
 
@@ -20,6 +22,7 @@ pub fn name(phase: Phase) -> &'static str {
     match phase {
         Phase::Mutate => "lambda-admission-mutations",
         Phase::Validate => "lambda-admission-policies",
+        Phase::Background => "lambda-admission-background",
     }
 }
 
@@ -34,6 +37,11 @@ pub fn for_lookups(phase: Phase, lookups: &BTreeSet<RbacRule>) -> Vec<Value> {
 pub fn role_in(namespace: &str, phase: Phase, lookups: &BTreeSet<RbacRule>) -> [Value; 2] {
     let version = format!("{GROUP}/v1");
     let labels = json!({"app.kubernetes.io/name": "lambda-admission"});
+    let group = if phase == Phase::Background {
+        WRITERS
+    } else {
+        READERS
+    };
     let (mut kind, mut metadata) = (
         "ClusterRole",
         json!({"name": name(phase), "labels": labels}),
@@ -48,7 +56,7 @@ pub fn role_in(namespace: &str, phase: Phase, lookups: &BTreeSet<RbacRule>) -> [
             "kind": format!("{kind}Binding"),
             "metadata": metadata,
             "roleRef": {"apiGroup": GROUP, "kind": kind, "name": name(phase)},
-            "subjects": [{"apiGroup": GROUP, "kind": "Group", "name": READERS}],
+            "subjects": [{"apiGroup": GROUP, "kind": "Group", "name": group}],
         }),
     ]
 }

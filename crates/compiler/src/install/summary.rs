@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use admission::{Mode, RuleName};
-use admission_policy::{Phase, Policy, ResourceRule, Rule};
+use admission_policy::{Action, Phase, Policy, ResourceRule, Rule};
 use serde_json::Value;
 
 use crate::placement::{Place, Placement};
@@ -14,6 +14,8 @@ use crate::settings::SettingsFile;
 pub struct PolicySummary {
     /// Which rule it is.
     pub name: RuleName,
+    /// When it runs.
+    pub phase: Phase,
     /// The file that it was read from.
     pub file: String,
     /// The line of that file at which it starts.
@@ -22,7 +24,7 @@ pub struct PolicySummary {
     pub matches: BTreeSet<String>,
     /// The resources of those rules, in the policy's order.
     pub resources: Vec<String>,
-    /// What its bindings do: `deny`, `mutate`, `warn` or `audit`.
+    /// What its bindings do: `deny`, `mutate`, `generate`, `delete`, `warn` or `audit`.
     pub actions: BTreeSet<&'static str>,
     /// The objects by which the API server runs it. With none, it runs in the function.
     pub native: Vec<Value>,
@@ -47,6 +49,7 @@ impl PolicySummary {
             let is_sent = placement.function.rules().any(|it| it.name == rule.name);
             Self {
                 name: rule.name.clone(),
+                phase,
                 file: policy.origin.file.to_string(),
                 line: policy.origin.line,
                 matches: rules.iter().map(describe).collect(),
@@ -54,7 +57,7 @@ impl PolicySummary {
                 actions: rule
                     .bindings
                     .iter()
-                    .map(|it| action(phase, it.mode))
+                    .map(|it| action(rule, it.mode))
                     .collect(),
                 native: place.objects.clone(),
                 reason: place.reason.clone(),
@@ -67,15 +70,32 @@ impl PolicySummary {
         rules.zip(&placement.places).map(summarize).collect()
     }
 
+    pub(super) fn of_background_rules(settings: &SettingsFile) -> Vec<Self> {
+        let place = |rule: &Rule| Place {
+            rule: rule.name.clone(),
+            reason: match rule.background.as_ref().map(|it| &it.action) {
+                Some(Action::Delete { schedule, .. }) => {
+                    format!("it runs on the schedule {:?}", schedule.as_str())
+                }
+                _ => "it writes other objects, once its trigger is stored".to_owned(),
+            },
+            objects: Vec::new(),
+        };
+        let function = settings.policies_in_effect(Phase::Background).clone();
+        let places = function.rules().map(place).collect();
+        Self::of_each(settings, Phase::Background, &Placement { places, function })
+    }
+
     /// Whether the API server runs it.
     pub fn is_native(&self) -> bool {
         !self.native.is_empty()
     }
 }
 
-fn action(phase: Phase, mode: Mode) -> &'static str {
-    match (phase, mode) {
-        (Phase::Mutate, Mode::Deny) => "mutate",
+fn action(rule: &Rule, mode: Mode) -> &'static str {
+    match (&rule.background, mode) {
+        (Some(background), Mode::Deny) => background.action.name(),
+        (None, Mode::Deny) if rule.phase == Phase::Mutate => "mutate",
         _ => mode.name(),
     }
 }
@@ -92,7 +112,7 @@ fn describe(rule: &ResourceRule) -> String {
 }
 
 fn notes(settings: &SettingsFile, rule: &Rule, place: &Place) -> Vec<String> {
-    let mut notes = Vec::new();
+    let mut notes = Vec::from_iter(super::background::describe_writes(rule));
     let sources = settings.policies().documents(rule.phase);
     let unknown = Vec::from_iter(
         rule.program

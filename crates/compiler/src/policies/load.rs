@@ -12,13 +12,13 @@ use admission_policy::{
 const KUBERNETES: &str = "admissionregistration.k8s.io";
 const KYVERNO: &str = "policies.kyverno.io";
 
-/// Makes policies of the documents, for each of [`Phase::ALL`], or gives every reason why it cannot.
-pub fn load(documents: &[Document], purpose: Purpose) -> Result<[Loaded; 2], Diagnostics> {
+/// Makes policies of the documents, for each phase, or gives every reason why it cannot.
+pub fn load(documents: &[Document], purpose: Purpose) -> Result<[Loaded; 3], Diagnostics> {
     let mut documents = Vec::from_iter(documents.iter().flat_map(Document::flattened));
     documents.sort_by(|a, b| a.identity().cmp(&b.identity()));
     let unsupported = |it: &Document| Some(it.diagnostic("kind", why_unsupported(it)?));
     let mut errors = BTreeSet::from_iter(documents.iter().filter_map(unsupported));
-    let loaded = Phase::ALL.map(|phase| {
+    let loaded = Phase::WITH_BACKGROUND.map(|phase| {
         let mut all = Loaded::default();
         for language in LANGUAGES {
             match language.load(&documents, purpose, phase) {

@@ -20,7 +20,7 @@ pub fn assign_entries(set: &mut PolicySet, phase: Phase) {
     let members = members(set);
     let keys = match phase {
         Phase::Mutate => mutating(&members),
-        Phase::Validate => validating(&members),
+        Phase::Validate | Phase::Background => validating(&members),
     };
     let mut on_each = BTreeMap::<_, Vec<_>>::new();
     for (member, keys) in members.iter().zip(&keys) {

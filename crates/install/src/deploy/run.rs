@@ -92,7 +92,7 @@ impl PolicyPlan<'_> {
             let count = policies.filter(|it| it.is_native()).count();
             let kind = match phase {
                 Phase::Mutate => "mutating ",
-                Phase::Validate => "",
+                Phase::Validate | Phase::Background => "",
             };
             let noun = if count == 1 { "policy" } else { "policies" };
             log::info!("The API server runs {count} {kind}{noun}");

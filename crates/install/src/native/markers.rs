@@ -109,7 +109,7 @@ impl<'a> Markers<'a> {
                 policy["mutations"] = json!([{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": expression}}]);
                 policy["reinvocationPolicy"] = "Never".into();
             }
-            Phase::Validate => {
+            Phase::Validate | Phase::Background => {
                 policy["validations"] =
                     json!([{"expression": "false", "messageExpression": message}]);
                 binding["validationActions"] = json!(["Warn"]);

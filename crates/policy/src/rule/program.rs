@@ -4,13 +4,14 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use admission::{Mode, Outcome, RbacRule, RuleResult};
-use admission_patch::Schema;
+use admission_patch::{Schema, Schemas};
 use admission_value::{Error, Projection, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::compile::Compile;
 use super::{Binding, Rule};
+use crate::background::Change;
 use crate::context::Context;
 use crate::lookups::Finder;
 use crate::matching::Attributes;
@@ -44,6 +45,8 @@ pub struct Input<'i, 'a> {
     pub old_object: Value<'a>,
     /// For a mutation, the schema of the object's kind, and whether the kind is built in.
     pub schema: Option<(&'a Schema, bool)>,
+    /// The schemas of the custom kinds that the policies merge into.
+    pub schemas: &'a Schemas,
     /// The request's Namespace if the rule [needs](super::Needs) it, and otherwise null.
     pub namespace: Result<Value<'a>, Error>,
     /// The binding's parameter. With an error here, the program only reports that.
@@ -67,6 +70,8 @@ pub struct Output<'a> {
     pub annotations: Vec<(&'a str, String)>,
     /// The object, if the program mutated it.
     pub object: Option<Value<'a>>,
+    /// What a background rule wants written. It counts only if the outcome is a pass.
+    pub changes: Vec<Change>,
     /// What reports put before the rule's name, such as `autogen-`.
     pub rule_prefix: &'static str,
 }

@@ -49,7 +49,7 @@ impl<'a> Failure<'a> {
                     format!("Mutation failed for {names}: {message}"),
                 )
             }
-            (Format::Kubernetes, Phase::Validate) => {
+            (Format::Kubernetes, Phase::Validate | Phase::Background) => {
                 let names =
                     format!("ValidatingAdmissionPolicy '{policy}' with binding '{binding}'");
                 (

@@ -57,7 +57,7 @@ pub(crate) fn lacks(format: Format, phase: Phase) -> impl Iterator<Item = &'stat
     };
     let by_phase = match phase {
         Phase::Mutate => "autogen.validatingAdmissionPolicy validationActions validations",
-        Phase::Validate => {
+        Phase::Validate | Phase::Background => {
             "autogen.mutatingAdmissionPolicy evaluation.mutateExisting evaluation.useServerSideApply \
              mutations reinvocationPolicy targetMatchConditions targetMatchConstraints"
         }

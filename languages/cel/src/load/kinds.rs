@@ -57,7 +57,7 @@ impl Format {
     pub fn kind(self, phase: Phase) -> &'static str {
         match (self, phase) {
             (Self::Kubernetes, _) => phase.policy_kind(),
-            (Self::Kyverno, Phase::Validate) => "ValidatingPolicy",
+            (Self::Kyverno, Phase::Validate | Phase::Background) => "ValidatingPolicy",
             (Self::Kyverno, Phase::Mutate) => "MutatingPolicy",
         }
     }

@@ -114,6 +114,7 @@ impl Loader<'_> {
             },
             // The API server matches all its policies before it runs one, and Kyverno each in its turn.
             matches_mutated_labels: is_kyverno,
+            background: None,
             needs: needs(&program, finalizers_or_owners),
             // What the rule matches decides which expressions must hide a Secret's values.
             program: admission_policy::Program::from_compiled(NAME, RawValue::NULL.to_owned()),

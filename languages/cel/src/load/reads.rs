@@ -15,7 +15,9 @@ const OBJECTS: [Input; 4] = [Input::Object, Input::OldObject, Input::Pod, Input:
 pub fn reads_finalizers_or_owners(program: &Program, phase: Phase) -> bool {
     let paths = FINALIZERS_AND_OWNERS.map(|key| ["metadata", key]);
     let is_concerned = |expression: &Expression| match phase {
-        Phase::Validate => paths.iter().any(|it| may_read(expression, &OBJECTS, it)),
+        Phase::Validate | Phase::Background => {
+            paths.iter().any(|it| may_read(expression, &OBJECTS, it))
+        }
         // Only a mutation that puts a finalizer back has any business with such an update.
         Phase::Mutate => expression.text().contains("finalizers"),
     };

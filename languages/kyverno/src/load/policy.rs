@@ -169,6 +169,7 @@ impl Parser<'_> {
             reinvocation: Reinvocation::Never,
             matches_mutated_labels: true,
             needs: self.needs,
+            background: None,
             program: admission_policy::Program::new(NAME, program),
         })
     }

@@ -1,0 +1,30 @@
+//! Why some work was not done.
+
+/// Why some work was not done. No text quotes a Secret's values.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The API server could not be asked.
+    #[error(transparent)]
+    Cluster(#[from] admission_cluster::Error),
+    /// The API server refused a request.
+    #[error("cannot {action}: {message} ({code})")]
+    Refused {
+        /// The verb and the object.
+        action: String,
+        /// The HTTP status.
+        code: u16,
+        /// The API server's own words.
+        message: String,
+    },
+    /// Somebody else was changing this at the same time. Another try may succeed.
+    #[error("{0} was being changed at the same time")]
+    Conflict(String),
+    /// An object cannot be created, because its namespace is being deleted.
+    #[error("its namespace is being deleted")]
+    NamespaceTerminating,
+    /// Anything else.
+    #[error("{0}")]
+    Other(String),
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,56 @@
+//! Generates, synchronises, changes and deletes stored objects, with no controller in the cluster.
+//!
+//! The main type is the [`Worker`], which handles one [`Message`] from a [`Queue`] at a time. A
+//! [`Hint`] from admission makes it quick, and a sweep on a schedule makes good any hint that was
+//! lost. Both lead to the same steps for each trigger:
+//!
+//! | Module | Step |
+//! | --- | --- |
+//! | `observe` | Compare the trigger with its record, to tell a CREATE, an UPDATE or a DELETE |
+//! | `plan` | Evaluate the rules, and compare what they want with the cluster |
+//! | `apply` | Write |
+//! | `reconcile` | Run those steps, with the trigger claimed in its record while it is written for |
+//!
+//! # Invariants
+//!
+//! - Nothing is written on a review's word. A hint only says which object to read.
+//! - Messages may be lost, repeated or out of order, and a worker may stop between any two requests.
+//! - A generated object is deleted only if the record lists its uid, and never after a failed read.
+//! - A lost record deletes nothing.
+//! - A sweep with nothing to do writes nothing, and the worker's own writes trigger no rule.
+//! - A record in a ConfigMap holds nothing that is made from a Secret's values alone.
+//! - It knows no policy language.
+
+mod apply;
+mod cleanup;
+mod client;
+mod error;
+mod event;
+mod generated;
+mod hints;
+mod message;
+mod object;
+mod observe;
+mod plan;
+mod prune;
+mod queue;
+mod reconcile;
+mod record;
+mod rules;
+mod store;
+mod sweep;
+mod task;
+mod worker;
+
+pub use self::client::{Client, Discovery, FIELD_MANAGER, Page, Resource};
+pub use self::error::Error;
+pub use self::event::{Event, Outcome};
+pub use self::generated::POLICY_LABEL;
+pub use self::message::{Cursor, Hint, Message};
+pub use self::object::Reference;
+pub use self::prune::{Orphan, orphans, prune};
+pub use self::queue::{MemoryQueue, Queue};
+pub use self::record::State;
+pub use self::store::{NAMESPACE, RECORD_PREFIX, STATE_NAME, record_names, state};
+pub use self::task::Context;
+pub use self::worker::Worker;

@@ -1,0 +1,118 @@
+//! The RBAC of the function that runs background rules. It is the only one that writes for policies,
+//! so it has a group of its own.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use admission::{AllowedSecrets, RbacRule};
+use admission_background::{NAMESPACE, STATE_NAME, record_names};
+use admission_policy::{Phase, Rule};
+use serde_json::{Value, json};
+
+use super::rbac;
+use super::webhook::PRODUCT_LABEL;
+
+/// The name of the Role, in our namespace, by which the function keeps its records.
+pub const RECORDS_ROLE: &str = "lambda-admission-records";
+
+/// The roles for all that `rules` read and write and for their records, each followed by its binding.
+pub fn roles<'r>(
+    rules: impl Iterator<Item = &'r Rule> + Clone,
+    secrets: &AllowedSecrets,
+) -> Vec<Value> {
+    let needed = BTreeSet::from_iter(rules.clone().flat_map(|it| permissions(it, secrets)));
+    let mut roles = rbac::for_lookups(Phase::Background, &needed);
+    let for_roles = rules
+        .clone()
+        .flat_map(|it| &it.background)
+        .flat_map(|it| &it.role_rules);
+    if let Some(cluster_wide) = roles[0]["rules"].as_array_mut() {
+        cluster_wide.extend(
+            BTreeSet::from_iter(for_roles)
+                .into_iter()
+                .map(|it| json!(it)),
+        );
+    }
+    roles.extend(for_records(rules));
+    roles
+}
+
+/// The Namespace of the records.
+pub fn namespace() -> Value {
+    let metadata = json!({"name": NAMESPACE, "labels": Value::from_iter([PRODUCT_LABEL])});
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+}
+
+/// What one rule reads and writes, with Secrets cut down to those that the settings allow.
+pub fn permissions(rule: &Rule, secrets: &AllowedSecrets) -> BTreeSet<RbacRule> {
+    let writes = rule.background.iter().flat_map(|it| it.writes.clone());
+    let mut all = BTreeSet::from_iter(rule.rbac().chain(writes).flat_map(|it| secrets.narrow(it)));
+    // A sweep lists the Secrets of one name by a field selector, which RBAC takes for that name.
+    let triggers = rule
+        .trigger_rbac("get")
+        .into_iter()
+        .flat_map(|it| secrets.narrow(it));
+    all.extend(triggers.map(|it| RbacRule {
+        verb: "list".to_owned(),
+        ..it
+    }));
+    all
+}
+
+/// What a rule may write, as a sentence for the plan.
+pub(super) fn describe_writes(rule: &Rule) -> Option<String> {
+    let background = rule.background.as_ref()?;
+    let mut verbs = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for it in background.writes.iter().filter(|it| it.verb != "get") {
+        verbs.entry(&it.resource).or_default().insert(&it.verb);
+    }
+    let writes = verbs
+        .into_iter()
+        .map(|(resource, verbs)| format!("{} {resource}", Vec::from_iter(verbs).join(",")));
+    let for_roles = background.role_rules.iter().map(|it| {
+        let parts = [
+            &it.verbs,
+            &it.resources,
+            &it.non_resource_urls,
+            &it.resource_names,
+        ];
+        Vec::from_iter(
+            parts
+                .iter()
+                .filter(|it| !it.is_empty())
+                .map(|it| it.join(",")),
+        )
+        .join(" ")
+    });
+    Some(format!(
+        "It may {}",
+        Vec::from_iter(writes.chain(for_roles)).join("; ")
+    ))
+}
+
+/// By name, since the namespace also holds the bundles, and the list of what is disabled.
+fn for_records<'r>(rules: impl Iterator<Item = &'r Rule>) -> [Value; 2] {
+    let mut names = BTreeMap::from([("configmaps", BTreeSet::from([STATE_NAME.to_owned()]))]);
+    let with_triggers =
+        rules.filter(|it| it.background.as_ref().is_some_and(|it| !it.is_cleanup()));
+    for trigger in with_triggers.flat_map(|it| it.trigger_rbac("list")) {
+        let holder = if trigger.is_for_secrets() {
+            "secrets"
+        } else {
+            "configmaps"
+        };
+        names
+            .entry(holder)
+            .or_default()
+            .extend(record_names(&trigger.resource));
+    }
+    let [mut role, mut binding] = rbac::role_in(NAMESPACE, Phase::Background, &BTreeSet::new());
+    let rule = |(resource, names)| {
+        let verbs = ["create", "get", "patch", "update"];
+        json!({"apiGroups": [""], "resources": [resource], "resourceNames": names, "verbs": verbs})
+    };
+    role["rules"] = names.into_iter().map(rule).collect();
+    role["metadata"]["name"] = RECORDS_ROLE.into();
+    binding["metadata"]["name"] = RECORDS_ROLE.into();
+    binding["roleRef"]["name"] = RECORDS_ROLE.into();
+    [role, binding]
+}
