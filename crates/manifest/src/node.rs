@@ -9,6 +9,8 @@ use serde_json::Value;
 pub struct Node {
     /// For the value of a mapping's entry, the line of its key.
     pub line: usize,
+    /// Whether it is a string after a `|`, whose lines are those of the file.
+    pub(super) is_block: bool,
     size: u32,
     pub(super) depth: u32,
     pub(super) content: Content,
@@ -41,6 +43,7 @@ impl Node {
         }
         Self {
             line,
+            is_block: false,
             size: size.try_into().unwrap_or(u32::MAX),
             depth,
             content,
@@ -100,12 +103,18 @@ impl Node {
     }
 
     /// The line of a field such as `spec.containers[0].name`, or of its nearest parent that exists.
+    /// An index into a block of text, as in `rego[3]`, counts its lines.
     pub fn line_of(&self, field: &str) -> usize {
         let mut node = self;
         for step in field.split(['.', '[', ']']).filter(|step| !step.is_empty()) {
             let item = || node.items()?.get(step.parse::<usize>().ok()?);
             match node.get(step).or_else(item) {
                 Some(child) => node = child,
+                None if node.is_block
+                    && let Ok(index) = step.parse::<usize>() =>
+                {
+                    return node.line + 1 + index;
+                }
                 None => break,
             }
         }

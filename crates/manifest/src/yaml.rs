@@ -131,6 +131,13 @@ impl<R: BufRead> Builder<'_, R> {
     fn node(&mut self, depth: usize) -> Parsed<Option<Node>> {
         let (event, line) = (self.event()?, self.line);
         limits::check_depth(depth, line)?;
+        let is_block = matches!(
+            event,
+            EventData::Scalar {
+                style: ScalarStyle::Literal,
+                ..
+            }
+        );
         let (content, anchor) = match event {
             EventData::Alias { anchor } => return self.alias(&anchor, depth).map(Some),
             EventData::Scalar {
@@ -144,7 +151,8 @@ impl<R: BufRead> Builder<'_, R> {
             EventData::MappingStart { anchor, .. } => (self.mapping(depth)?, anchor),
             _ => return Ok(None),
         };
-        let node = Node::new(line, content);
+        let mut node = Node::new(line, content);
+        node.is_block = is_block;
         self.budget.count_written();
         if let Some(anchor) = anchor {
             self.count(1)?;

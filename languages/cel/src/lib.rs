@@ -24,6 +24,8 @@ use std::sync::Arc;
 
 use admission_policy::Decoder;
 
+#[cfg(feature = "compile")]
+pub use self::lower::constants::literal;
 use self::program::{NAME, Program};
 
 /// The language.

@@ -1,6 +1,6 @@
 //! What the compiler asks about a policy: above all, its native form.
 
-mod constants;
+pub mod constants;
 mod cost;
 mod footprint;
 mod needs;

@@ -49,7 +49,8 @@ impl Definition {
     }
 }
 
-fn fill_in_defaults(value: &mut Value, schema: &Value) {
+/// Fills in the defaults of an OpenAPI schema, and drops each null that it does not allow.
+pub fn fill_in_defaults(value: &mut Value, schema: &Value) {
     match value {
         Value::Object(members) => {
             let schema_of = |key: &str| {

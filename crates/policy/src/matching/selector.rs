@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use admission::{SHORT_NAME, is_label_key, is_label_value};
 use serde::{Deserialize, Serialize};
 
 /// The label that the API server gives every Namespace.
@@ -49,6 +50,25 @@ impl Selector {
     /// Whether it selects everything.
     pub fn is_empty(&self) -> bool {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+
+    /// Why the API server would refuse it, each reason with the path of its field.
+    pub fn problems(&self) -> Vec<(String, String)> {
+        let mut problems = Vec::new();
+        for (key, value) in &self.match_labels {
+            problems.extend(label_problem(key, [value]).map(|it| ("matchLabels".to_owned(), it)));
+        }
+        for (index, requirement) in self.match_expressions.iter().enumerate() {
+            let takes_values = matches!(requirement.operator, Operator::In | Operator::NotIn);
+            let misuse = (takes_values == requirement.values.is_empty()).then(|| {
+                "In and NotIn need values, and Exists and DoesNotExist take none".to_owned()
+            });
+            let found = label_problem(&requirement.key, &requirement.values)
+                .into_iter()
+                .chain(misuse);
+            problems.extend(found.map(|it| (format!("matchExpressions[{index}]"), it)));
+        }
+        problems
     }
 
     /// Whether it selects an object with these labels.
@@ -127,6 +147,15 @@ impl Selector {
             match_expressions: all.into_iter().collect(),
         }
     }
+}
+
+fn label_problem<'v>(
+    key: &'v String,
+    values: impl IntoIterator<Item = &'v String>,
+) -> Option<String> {
+    let bad_value = values.into_iter().find(|it| !is_label_value(it));
+    let text = (!is_label_key(key)).then_some(key).or(bad_value)?;
+    Some(format!("{text:?} cannot be in a label: {SHORT_NAME}"))
 }
 
 /// As the `labelSelector` of a list.

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::Rule;
-use crate::document::Document;
+use crate::document::{Diagnostic, Document};
+use crate::matching::Match;
 use crate::parameters::Parameter;
 
 /// The first release in which ValidatingAdmissionPolicy is stable, and the one that is assumed.
@@ -57,6 +58,12 @@ pub trait Compile: Send + Sync {
 
     /// Those of its own conditions that a webhook entry can test, in CEL.
     fn entry_conditions(&self, _: &Rule, _: &Server) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Widens its rule's `matches` to the settings' `extraOperations`, in a language whose rules
+    /// name no operations. It gives warnings of what the rule expects and is still not sent.
+    fn add_operations(&self, _matches: &mut Match, _operations: &[&str]) -> Vec<Diagnostic> {
         Vec::new()
     }
 

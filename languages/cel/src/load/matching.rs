@@ -1,7 +1,6 @@
 //! Checks rules and selectors. They become the webhook configuration, which the API server must accept.
 
-use admission::{SHORT_NAME, is_label_key, is_label_value};
-use admission_policy::{Match, NEVER_SENT_GROUP, Operator, Purpose, ResourceRule, Selector};
+use admission_policy::{Match, NEVER_SENT_GROUP, Purpose, ResourceRule, Selector};
 
 use super::Loader;
 
@@ -61,29 +60,8 @@ impl Loader<'_> {
     }
 
     pub fn check_selector(&mut self, path: &str, selector: &Selector) {
-        for (key, value) in &selector.match_labels {
-            self.check_label(&format!("{path}.matchLabels"), key, [value]);
-        }
-        for (index, requirement) in selector.match_expressions.iter().enumerate() {
-            let path = format!("{path}.matchExpressions[{index}]");
-            self.check_label(&path, &requirement.key, &requirement.values);
-            let takes_values = matches!(requirement.operator, Operator::In | Operator::NotIn);
-            if takes_values == requirement.values.is_empty() {
-                let problem = "In and NotIn need values, and Exists and DoesNotExist take none";
-                self.refuse(&path, problem);
-            }
-        }
-    }
-
-    fn check_label<'v>(
-        &mut self,
-        path: &str,
-        key: &'v String,
-        values: impl IntoIterator<Item = &'v String>,
-    ) {
-        let bad_value = values.into_iter().find(|it| !is_label_value(it));
-        if let Some(text) = (!is_label_key(key)).then_some(key).or(bad_value) {
-            self.refuse(path, format!("{text:?} cannot be in a label: {SHORT_NAME}"));
+        for (field, problem) in selector.problems() {
+            self.refuse(&format!("{path}.{field}"), problem);
         }
     }
 }

@@ -42,7 +42,12 @@ fn of(binding: &Binding, all: &[Parameter]) -> Option<String> {
         return None;
     };
     let object = serde_json::from_str(all[place].object.get()).ok()?;
-    literal(&object, DEEPEST).filter(|it| it.len() <= LONGEST && !parameters.is_per_namespace)
+    literal(&object).filter(|_| !parameters.is_per_namespace)
+}
+
+/// A JSON value in CEL, unless that is longer or deeper than the API server parses.
+pub fn literal(value: &Value) -> Option<String> {
+    literal_within(value, DEEPEST).filter(|it| it.len() <= LONGEST)
 }
 
 /// A match condition can read no variable, so each that needs the constant has a copy.
@@ -55,8 +60,8 @@ fn fits_in_conditions(constant: &str, program: &Program) -> bool {
 }
 
 /// Every value is `dyn`, as in `params`. The API server also refuses a literal of mixed types.
-fn literal(value: &Value, depth: usize) -> Option<String> {
-    let inner = |it| literal(it, depth.checked_sub(1)?);
+fn literal_within(value: &Value, depth: usize) -> Option<String> {
+    let inner = |it| literal_within(it, depth.checked_sub(1)?);
     let text = match value {
         Value::Array(items) => {
             let items: Option<Vec<_>> = items.iter().map(inner).collect();
