@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use admission::{Outcome, PolicyDetails, Request, RuleResult, SYSTEM_NAMESPACES, Violation};
+use admission::{
+    Outcome, PolicyDetails, Request, RuleName, RuleResult, SYSTEM_NAMESPACES, Violation,
+};
 use admission_patch::Schema;
 use admission_value::memory::{self, Reservation};
 use admission_value::{Error, ErrorKind, Value};
@@ -69,7 +71,7 @@ pub(crate) struct Evaluator<'a> {
     pub schema: Option<(&'a Schema, bool)>,
     finder: Finder<'a>,
     is_finalizer_or_owner_update: bool,
-    round: Round,
+    pub round: Round,
     /// What the results in `round` take, here and on their way into the reply.
     memory: Reservation,
 }
@@ -242,7 +244,7 @@ impl<'a> Evaluator<'a> {
             EntryScope::Key => has_its_selector,
             EntryScope::All => true,
             EntryScope::Range(from, to) => {
-                let position = Entry::position(&rule.name, index, &binding.name);
+                let position = rule.position(index, binding);
                 *from <= position && (to.is_empty() || position < *to)
             }
         };
@@ -363,11 +365,16 @@ impl<'a> Evaluator<'a> {
 
 fn undecodable(rule: &Rule, cause: &str) -> Outcome {
     let message = format!("the policy {} cannot be evaluated: {cause}", rule.name);
+    failure(&rule.name, message, "deploy again")
+}
+
+/// An error that no program has given.
+pub(crate) fn failure(rule: &RuleName, message: String, fix: &'static str) -> Outcome {
     let details = PolicyDetails {
         code: 500,
         denial: message.clone(),
         warning: message.clone(),
         ..PolicyDetails::default()
     };
-    Outcome::Fail(Violation::of_policy(&rule.name, message, details).fix("deploy again"))
+    Outcome::Fail(Violation::of_policy(rule, message, details).fix(fix))
 }

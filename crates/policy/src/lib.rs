@@ -49,7 +49,7 @@ pub use self::matching::{
     Attributes, Labels, Match, MatchPolicy, Operator, Requirement, ResourceRule, Scope, Selector,
     Unmatchable, may_have_versions,
 };
-pub use self::mutating::Mutated;
+pub use self::mutating::{Mutated, not_converging};
 pub use self::parameters::{Parameter, Parameters, Reference};
 pub use self::phase::Phase;
 pub use self::rule::compile::{

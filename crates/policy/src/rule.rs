@@ -58,6 +58,9 @@ pub enum Reinvocation {
     AfterLaterChange,
     /// After such a change, or after its own.
     AfterAnyChange,
+    /// With all others like it, in one call, again and again until nothing changes. They run after
+    /// the other mutations, by kind and then by name, and must have one namespace selector.
+    UntilNothingChanges,
 }
 
 /// What a rule reads, as far as the engine must know.
@@ -160,6 +163,21 @@ impl Rule {
     /// Whether one of its bindings is for this resource, with any subresource.
     pub fn may_match(&self, group: &str, resource: &str) -> bool {
         (self.all_match_rules().iter()).any(|it| it.is_for(group, resource))
+    }
+
+    /// Whether it is a mutation that runs [until nothing changes](Reinvocation::UntilNothingChanges).
+    pub fn repeats(&self) -> bool {
+        self.reinvocation == Reinvocation::UntilNothingChanges
+    }
+
+    /// What orders mutations, given its place in its policy. A space sorts before any character of
+    /// a name. Those that [repeat](Self::repeats) share the last position, so no range divides them.
+    pub fn position(&self, index: usize, binding: &Binding) -> String {
+        let (name, kind, namespace) = (self.name.name(), self.name.kind(), self.name.namespace());
+        match self.repeats() {
+            true => "~".to_owned(),
+            false => format!("{name} {kind} {namespace} {index:04} {}", binding.name),
+        }
     }
 
     /// Whether it is for updates.

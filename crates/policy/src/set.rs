@@ -1,12 +1,13 @@
 //! A team's policies. This is what a bundle holds.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use admission::{Mode, Origin, RuleName};
 use admission_patch::Schemas;
 use serde::{Deserialize, Serialize};
 
+use crate::document::Diagnostic;
 use crate::parameters::Parameter;
 use crate::rule::Rule;
 
@@ -16,7 +17,7 @@ pub type Modes = BTreeMap<String, Mode>;
 /// All of a team's policies, with their rules of one [`Phase`](crate::Phase).
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct PolicySet {
-    /// The policies, in the order of their names.
+    /// The policies, in the order of their names. Those that [repeat](Rule::repeats) come last.
     pub policies: Vec<Policy>,
     /// The objects that their bindings take as parameters.
     pub parameters: Vec<Parameter>,
@@ -48,6 +49,17 @@ impl PolicySet {
     /// [`Policy::set_modes`], for each policy.
     pub fn set_modes(&mut self, modes: &Modes) {
         self.policies.iter_mut().for_each(|it| it.set_modes(modes));
+    }
+
+    /// Applies the `extraOperations` setting to policies that were loaded, and gives warnings.
+    pub fn add_operations(&mut self, operations: &[&str]) -> BTreeSet<Diagnostic> {
+        let rules = self.policies.iter_mut().flat_map(|it| &mut it.rules);
+        let warnings = rules.map(|it| {
+            it.program
+                .loaded()
+                .add_operations(&mut it.matches, operations)
+        });
+        warnings.flatten().collect()
     }
 
     /// The globs that match no policy, and so are probably mistakes.
