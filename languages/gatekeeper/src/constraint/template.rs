@@ -1,0 +1,144 @@
+//! A template's Rego or CEL, with one constraint's parameters, on one review.
+
+use std::sync::OnceLock;
+
+use admission::{Cause, Origin, Outcome, Raw};
+use admission_cel::Cel;
+use admission_policy::{Input, Trigger};
+use admission_rego::{CompileError, Version};
+use admission_value::{Budget, Error, Result, Value};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::inventory::Inventory;
+use crate::report::Finding;
+use crate::review::{Review, object_of};
+
+/// A reply stays small, however many violations an object has.
+const MOST_VIOLATIONS: usize = 500;
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Template {
+    Rego(Box<Rego>),
+    /// A ValidatingAdmissionPolicy, whose `variables.params` is a constant.
+    Cel(admission_policy::Program),
+}
+
+/// A bundle holds the text, which every later release can read. It compiles in microseconds.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rego {
+    #[serde(skip)]
+    pub origin: Origin,
+    /// The template's own module, and then its libs.
+    pub modules: Vec<String>,
+    pub version: Version,
+    pub parameters: Box<RawValue>,
+    pub inventory: Inventory,
+    /// The operations that it compares with, and that are sent only if the settings say so.
+    #[serde(skip)]
+    #[cfg_attr(
+        not(feature = "compile"),
+        expect(dead_code, reason = "the compiler warns of them")
+    )]
+    pub tested_operations: Vec<(&'static str, Origin)>,
+    #[serde(skip)]
+    pub compiled: OnceLock<Result<admission_rego::Program, CompileError>>,
+}
+
+impl Template {
+    /// It is `None` if one of the template's match conditions is false.
+    pub fn evaluate<'a>(
+        &'a self,
+        review: &Review<'a>,
+        input: &Input<'_, 'a>,
+    ) -> Option<Vec<Finding>> {
+        match self {
+            Self::Rego(rego) => Some(rego.findings(review, input)),
+            Self::Cel(program) => evaluate_cel(program, review, input),
+        }
+    }
+}
+
+impl Rego {
+    fn findings<'a>(&'a self, review: &Review<'a>, input: &Input<'_, 'a>) -> Vec<Finding> {
+        let mut messages = match self.messages(review, input) {
+            Ok(messages) => messages,
+            Err(error) => return vec![Finding::of_error(&error, &self.origin)],
+        };
+        if messages.len() > MOST_VIOLATIONS {
+            let others = messages.drain(MOST_VIOLATIONS - 1..).count();
+            messages.push(format!("and {others} more violations"));
+        }
+        let violation = |it: &String| Finding::new(it, Some(Cause::Validation(0)), &self.origin);
+        messages.iter().map(violation).collect()
+    }
+
+    fn messages<'a>(&'a self, review: &Review<'a>, input: &Input<'_, 'a>) -> Result<Vec<String>> {
+        let compile = || {
+            let modules = Vec::from_iter(self.modules.iter().map(String::as_str));
+            admission_rego::Program::compile(&modules, self.version)
+        };
+        let program = (self.compiled.get_or_init(compile).as_ref())
+            .map_err(|error| Error::failed(format!("its Rego does not compile: {error}")))?;
+        let mut request = review.request.clone();
+        let mut set = |key: &'a str, value| request = request.with_member(&key.into(), Some(value));
+        set("object", review.object.clone());
+        set("oldObject", review.old_object.clone());
+        match input.namespace.clone() {
+            Ok(namespace @ Value::Map(_)) => {
+                set("_unstable", object_of([("namespace", namespace.clone())]));
+                set("namespaceObject", namespace);
+            }
+            // In a test, a Namespace that is not in the inventory is left out.
+            Err(error) if input.context.trigger != Trigger::Test => return Err(error),
+            _ => {}
+        }
+        let parameters = Raw::from(&*self.parameters).into();
+        let document = object_of([("review", request), ("parameters", parameters)]);
+        let inventory = self.inventory.found_by(input.finder);
+        let mut budget = Budget::new(input.context.deadline);
+        program.violations(&document, &inventory, input.context.now, &mut budget)
+    }
+}
+
+fn evaluate_cel<'a>(
+    program: &'a admission_policy::Program,
+    review: &Review<'a>,
+    input: &Input<'_, 'a>,
+) -> Option<Vec<Finding>> {
+    let nowhere = Origin::default();
+    let program = match program.decoded(&[Cel::DECODER]) {
+        Ok(program) => program,
+        Err(cause) => return Some(vec![Finding::new(cause, Some(Cause::Error), &nowhere)]),
+    };
+    // As in the API server, CEL's `object` is null in a DELETE.
+    let is_deletion = review.operation() == "DELETE";
+    let output = program.evaluate(&Input {
+        request: review.request.clone(),
+        object: if is_deletion {
+            Value::Null
+        } else {
+            review.object.clone()
+        },
+        old_object: review.old_object.clone(),
+        namespace: input.namespace.clone(),
+        parameter: Ok(Value::Null),
+        is_finalizer_or_owner_update: false,
+        ..*input
+    });
+    let is_matched = !output.outcomes.is_empty();
+    let findings = output
+        .outcomes
+        .into_iter()
+        .filter_map(|(outcome, _)| match outcome {
+            Outcome::NotChecked(why) => Some(Finding::new(&why, None, &nowhere)),
+            Outcome::Fail(violation) => violation.policy.map(|details| Finding {
+                may_quote_a_secret: details.may_quote_a_secret,
+                ..Finding::new(&violation.message, Some(details.cause), &details.origin)
+            }),
+            _ => None,
+        });
+    is_matched.then(|| findings.collect())
+}
