@@ -12,11 +12,19 @@ from pathlib import Path
 
 from differential import jmespath
 from differential.comparison import compare_next, furnish
+from differential.pod_security import compare_pod_security
 from differential.tally import Tally, most_skipped
 from harness import Cluster, Stack
 from mutations.writing import FLAGS
 
-SHARES = {"expressions": 0.5, "matching": 0.2, "mutations": 0.1, "policies": 0.2, "jmespath": 0.5}
+SHARES = {
+    "expressions": 0.5,
+    "matching": 0.2,
+    "mutations": 0.1,
+    "policies": 0.2,
+    "jmespath": 0.5,
+    "pod-security": 0.25,
+}
 # The families that the Kyverno CLI answers.
 WITHOUT_A_CLUSTER = {"jmespath": jmespath.compare_next}
 
@@ -40,6 +48,8 @@ def main() -> None:
                 before = len(tally.differences)
                 if family in WITHOUT_A_CLUSTER:
                     WITHOUT_A_CLUSTER[family](chance, tally)
+                elif family == "pod-security":
+                    compare_pod_security(cluster, Path(folder), chance, tally)
                 else:
                     compare_next(stack, family, chance, tally)
                 for difference in tally.differences[before:]:

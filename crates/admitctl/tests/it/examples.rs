@@ -194,3 +194,11 @@ fn each_validation_with_a_test_passes_it_and_is_seen_to_pass_and_to_fail() {
         }
     }
 }
+
+#[test]
+fn each_classic_rule_is_seen_to_pass_and_to_fail() {
+    let report = admitctl(&root(), "test examples/classic -ojson")
+        .exits(0)
+        .json();
+    assert_eq!(report["neverFailed"], json!([]));
+}

@@ -102,6 +102,8 @@ impl<'p> Merger<'p, '_> {
                 }
                 _ => Ok(Some(patch.clone())),
             },
+            // kustomize keeps the field's quotes, so a string stays one.
+            (Some(Value::String(_)), _) => Ok(Some(scalar_as_text(patch))),
             _ => Ok(Some(patch.clone())),
         }
     }

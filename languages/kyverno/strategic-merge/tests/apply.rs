@@ -137,6 +137,15 @@ fn null_removes_a_field_and_an_empty_map_adds_none() {
 }
 
 #[test]
+fn a_field_that_was_a_string_stays_one() {
+    check(
+        json!({"nodeSelector": {"a": "x", "b": "x"}, "priority": 1}),
+        json!({"nodeSelector": {"a": 1.5, "b": true, "c": 3}, "priority": "2"}),
+        json!({"nodeSelector": {"a": "1.5", "b": "true", "c": 3}, "priority": "2"}),
+    );
+}
+
+#[test]
 fn directives_delete_and_replace() {
     check_containers(
         json!([{"name": "b", "$patch": "delete"}]),
