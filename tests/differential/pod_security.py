@@ -41,7 +41,7 @@ OF_EITHER: dict[str, list[Any]] = {
     "securityContext.seLinuxOptions.user": ["system_u"],
     "securityContext.seLinuxOptions.role": ["system_r"],
 }
-OF_POD = OF_EITHER | {
+OF_POD: dict[str, list[Any]] = OF_EITHER | {
     **{it: [True, False] for it in ("hostNetwork", "hostPID", "hostIPC", "hostUsers")},
     "securityContext.sysctls": [
         [{"name": it, "value": "1"} for it in SYSCTLS[start : start + count]]
@@ -50,7 +50,7 @@ OF_POD = OF_EITHER | {
     ],
     "volumes": [[{"name": "v"} | a, {"name": "w"} | b] for a in VOLUMES for b in VOLUMES],
 }
-OF_CONTAINER = OF_EITHER | {
+OF_CONTAINER: dict[str, list[Any]] = OF_EITHER | {
     "securityContext.allowPrivilegeEscalation": [True, None],
     "securityContext.capabilities": [None],
     "securityContext.capabilities.drop": [None, ["NET_RAW", "KILL"], ["KILL", "ALL"]],

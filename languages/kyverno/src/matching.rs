@@ -112,7 +112,7 @@ impl Filter {
         Ok(
             (self.operations.is_empty() || self.operations.iter().any(is_for_operation))
                 && (self.kinds.is_empty()
-                    || any(&self.kinds, |it| it.selects(candidate.input, budget))?)
+                    || kinds::any_selects(&self.kinds, candidate.input, budget)?)
                 && (self.names.is_empty() || any_matches(&self.names, candidate.name(), budget)?)
                 && (self.namespaces.is_empty()
                     || any_matches(&self.namespaces, candidate.namespace(), budget)?)

@@ -57,8 +57,12 @@ impl Kinds {
         match (api_version, name) {
             ("", "") => None,
             ("", _) => (self.namesake(name)).map(|_| format!("this {name} has no apiVersion")),
-            _ => (self.knows_all_of(api_version))
-                .then(|| format!("this {} object has no kind", escaped(api_version))),
+            _ => {
+                let group = Kind::guess(api_version, name).group;
+                let is_known = !group.is_empty() && self.iter().any(|it| it.group == group);
+                (is_known || self.knows_all_of(api_version))
+                    .then(|| format!("this {} object has no kind", escaped(api_version)))
+            }
         }
     }
 
@@ -154,6 +158,16 @@ mod tests {
         }
         assert!(misspelling("cache.example/v1 REDIS").is_some());
         assert!(misspelling("rbac.authorization.k8s/v1 Role").is_some());
+    }
+
+    #[test]
+    fn an_object_of_a_known_group_needs_a_kind() {
+        assert!(
+            misspelling("cache.example/v1 ")
+                .unwrap()
+                .ends_with("has no kind")
+        );
+        assert_eq!(misspelling("other.example/v1 "), None);
     }
 
     #[test]

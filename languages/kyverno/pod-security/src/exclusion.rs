@@ -42,7 +42,7 @@ impl Exclusion {
             let known = BTreeSet::from_iter(CHECKS.iter().filter_map(|check| check.control));
             let known = Vec::from_iter(known).join(", ");
             Some(format!(
-                "there is no control `{name}`: controlName is one of {known}"
+                "there is no control {name:?}: controlName is one of {known}"
             ))
         } else if self.images.is_empty() && is_only_for(Scope::Containers) {
             Some(format!(

@@ -142,7 +142,7 @@ fn names_each_mistake() {
         "exclude[0]: `Host Ports` is a control of containers, so it needs `images`",
         "exclude[1]: `Sysctls` is a control of the whole Pod, so it takes no `images`",
         "exclude[2]: `restrictedField` and `values` must be given together",
-        "exclude[3]: there is no control `Ports`: controlName is one of /proc Mount Type, AppArmor",
+        "exclude[3]: there is no control \"Ports\": controlName is one of /proc Mount Type, AppArmor",
     ];
     let problems = rule.problems();
     assert_eq!(problems.len(), expected.len());

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::any_matches;
 use super::roles::groups_of;
+use crate::errors::any;
 
 /// The resources that Kyverno's chart filters out, beside those that no wildcard covers here anyway.
 pub const NOT_REACHED_BY_WILDCARDS: [&str; 3] = ["apiservices", "bindings", "replicasets"];
@@ -35,13 +36,9 @@ impl KindSelector {
         self.kind.contains(['*', '?'])
     }
 
-    pub(super) fn selects(&self, input: &Input<'_, '_>, budget: &mut Budget) -> Result<bool> {
+    /// `kind` is the request's.
+    fn selects(&self, kind: &str, input: &Input<'_, '_>, budget: &mut Budget) -> Result<bool> {
         let (resource, subresource) = (&input.attributes.sent, &*input.attributes.subresource);
-        let kind = input
-            .request
-            .member("kind")
-            .and_then(|it| it.member("kind"));
-        let kind = kind.and_then(Value::as_str).unwrap_or_default();
         // `kubectl debug` adds a container to a Pod, so a rule for Pods must see it.
         let is_debugging = subresource == "ephemeralcontainers" && resource.group.is_empty();
         let mut matches = |pattern: Option<&str>, text: &str| {
@@ -56,6 +53,20 @@ impl KindSelector {
             && (is_kind || any_matches(&self.plurals, &resource.name, budget)?)
             && !(self.has_wildcard_kind() && is_filtered_by_kyverno(input)))
     }
+}
+
+/// Whether one of `selectors` is for the request's kind.
+pub(super) fn any_selects(
+    selectors: &[KindSelector],
+    input: &Input<'_, '_>,
+    budget: &mut Budget,
+) -> Result<bool> {
+    let kind = input
+        .request
+        .member("kind")
+        .and_then(|it| it.member("kind"));
+    let kind = kind.and_then(Value::as_str).unwrap_or_default();
+    any(selectors, |it| it.selects(kind, input, budget))
 }
 
 fn is_filtered_by_kyverno(input: &Input<'_, '_>) -> bool {
