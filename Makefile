@@ -82,7 +82,7 @@ bench: release-binaries ## Measure the release binaries against their peers
 fuzz: ## Fuzz the parsers, the evaluator and the merge
 	scripts/fuzz.sh $(ARGS)
 
-differential: cluster-tools binaries ## Compare 20,000 generated cases with the API server's answers
+differential: tools binaries ## Compare generated cases with the answers of the API server, Kyverno and OPA
 	$(BIN)/python -m differential $(ARGS)
 
 soak: cluster-tools release-binaries ## Send 100,000 reviews through kills, restarts and redeploys

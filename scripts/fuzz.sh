@@ -22,25 +22,33 @@ pod='{"metadata":{"finalizers":["a"]},"spec":{"containers":[{"name":"a","ports":
 seed merge configuration "$pod\n$pod"
 seed strategic_merge anchors "$pod\n"'{"spec":{"containers":[{"(name)":"a","+(tty)":true},{"<(name)":"a"}]}}'
 seed merge patch "$pod\n"'[{"op":"copy","from":"/spec","path":"/spec/containers/-"},{"op":"test","path":"/a","value":1}]'
-mkdir -p fuzz/corpus/review fuzz/corpus/evaluator fuzz/corpus/jmespath fuzz/corpus/loader fuzz/corpus/bundle
+mkdir -p fuzz/corpus/review fuzz/corpus/evaluator fuzz/corpus/jmespath fuzz/corpus/loader fuzz/corpus/bundle fuzz/corpus/rego
 for suite in policies mutations; do
 	cp "tests/$suite/bundle-v1.json" "fuzz/corpus/bundle/$suite"
 done
 for policy in examples/*/*/policy.yaml; do
 	cp "$policy" "fuzz/corpus/loader/$(basename "$(dirname "$policy")")"
 done
+for file in examples/gatekeeper/*.yaml examples/gatekeeper/[tu]*-*/*.yaml; do
+	echo ---
+	cat "$file"
+done >fuzz/corpus/loader/gatekeeper
 split -l 1 tests/policies/expressions.txt fuzz/corpus/evaluator/seed-
 PYTHONPATH=tests python3 - <<'PYTHON'
 import json, pathlib, random
 from differential.jmespath_cases import expression
+from differential.rego_cases import template
 for seed in range(500):
     pathlib.Path(f"fuzz/corpus/jmespath/seed-{seed}").write_text(expression(random.Random(seed)))
+for seed in range(500):
+    rego = template(random.Random(seed), ["v0", "v1"][seed % 2])
+    pathlib.Path(f"fuzz/corpus/rego/seed-{seed}").write_text(rego)
 for event in pathlib.Path("events").glob("*/*.json"):
     if body := json.loads(event.read_text()).get("body"):
         pathlib.Path("fuzz/corpus/review", f"{event.parent.name}-{event.stem}").write_text(body)
 PYTHON
 
-[ $# -gt 0 ] || set -- bundle evaluator exec_stanza jmespath loader merge percentage quantity request_path review strategic_merge
+[ $# -gt 0 ] || set -- bundle evaluator exec_stanza jmespath loader merge percentage quantity rego request_path review strategic_merge
 for target in "$@"; do
 	echo "fuzz: $target" >&2
 	cargo fuzz run --sanitizer none --codegen-units 16 "$target" -- \

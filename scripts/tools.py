@@ -59,11 +59,12 @@ GROUPS = {
             "cargo-deny==0.19.0": ["cargo-deny"],
             "kubernetes-helm==4.2.0": ["helm"],
             "kyverno-cli==1.17.1": ["kyverno"],
+            "opa==1.17.0": ["opa"],
             "prometheus==2.34.0": ["prometheus"],
             "shellcheck==0.11.0": ["shellcheck"],
         },
     ),
-    "bench": Group(pypi=["awslambdaric==4.2.3"], conda={"opa==1.17.0": ["opa"]}),
+    "bench": Group(pypi=["awslambdaric==4.2.3"]),
 }
 
 

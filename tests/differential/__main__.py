@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from differential import jmespath
+from differential import jmespath, rego
 from differential.comparison import compare_next, furnish
 from differential.pod_security import compare_pod_security
 from differential.tally import Tally, most_skipped
@@ -24,9 +24,10 @@ SHARES = {
     "policies": 0.2,
     "jmespath": 0.5,
     "pod-security": 0.25,
+    "rego": 0.6,
 }
-# The families that the Kyverno CLI answers.
-WITHOUT_A_CLUSTER = {"jmespath": jmespath.compare_next}
+# The families that the Kyverno CLI or OPA answers.
+WITHOUT_A_CLUSTER = {"jmespath": jmespath.compare_next, "rego": rego.compare_next}
 
 
 def main() -> None:

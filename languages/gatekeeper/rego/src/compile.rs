@@ -71,6 +71,10 @@ pub fn compile(texts: &[&str], version: Version) -> Result<Compiled, CompileErro
     let mut pending = vec![violation];
     while let Some(id) = pending.pop() {
         let found = std::mem::take(&mut findings[id]);
+        if let Some(location) = found.replaces_more_than_input {
+            let message = "`with` can replace only input or a part of it".to_owned();
+            return Err(CompileError { location, message });
+        }
         pending.extend(found.rules);
         inventory.extend(found.inventory);
         strings.extend(found.strings);

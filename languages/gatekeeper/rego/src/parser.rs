@@ -129,6 +129,10 @@ impl<'s> Parser<'s> {
         let is_default = self.eat_keyword("default");
         let line = self.peek().line;
         let name = self.name()?;
+        // Only here may a space stand before a bracket, as in `violation [x]`.
+        if self.is_at("[") || self.is_at("(") {
+            self.tokens[self.place].gap = Gap::None;
+        }
         let mut keys = self.keys()?;
         let is_function = self.peek().gap == Gap::None && self.eat("(");
         let parameters = match is_function {

@@ -162,6 +162,11 @@ fn a_conflict_is_an_error_and_no_pass() {
     let ruled_out = rules.replace("msg := name", "msg := name; input.zero == 1");
     assert_eq!(run_with(&ruled_out, &Asked::default()).unwrap(), [""; 0]);
     check_error(
+        r#"violation ["text"] { true }"#,
+        ErrorKind::Failed,
+        "has no msg",
+    );
+    check_error(
         &violation("msg := 1"),
         ErrorKind::Failed,
         "must be a string",

@@ -174,12 +174,9 @@ fn to_number<'a>(arguments: &[Value<'a>], context: &mut Context<'_>) -> Outcome<
         Value::Null => 0_i64.into(),
         Value::Bool(it) => i64::from(*it).into(),
         Value::Number(it) => it.clone().into(),
+        Value::String(text) if let Ok(int) = text.parse::<i64>() => int.into(),
         Value::String(text) if float::parse(text).is_some_and(f64::is_finite) => {
-            match Number::parse(text) {
-                Some(number) => number.into(),
-                // Go reads it, so it must not pass as undefined.
-                None => Number::computed(text, context.budget)?.into(),
-            }
+            Number::computed(&text.replace('_', ""), context.budget)?.into()
         }
         _ => return Err(Halt::Undefined),
     })

@@ -166,6 +166,15 @@ fn glob_match<'a>(arguments: &[Value<'a>], context: &mut Context<'_>) -> Outcome
         _ => return Err(Halt::Undefined),
     };
     let glob = arguments[0].str()?;
+    // That library lets the two ends overlap, so `a/**/b` matches `a/b`.
+    let is_plain = |text: &str| !text.contains(['*', '?', '[', '{', '\\']);
+    if let Some((start, end)) = glob
+        .split_once("**")
+        .filter(|it| is_plain(it.0) && is_plain(it.1))
+    {
+        let text = arguments[2].str()?;
+        return Ok((text.starts_with(start) && text.ends_with(end)).into());
+    }
     context
         .budget
         .spend(glob.len().saturating_mul(wildcard.len()))?;

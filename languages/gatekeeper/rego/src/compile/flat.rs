@@ -64,6 +64,8 @@ pub struct Findings {
     pub rules: BTreeSet<RuleId>,
     pub inventory: Vec<(Location, Selection<Option<String>>)>,
     pub strings: Vec<(Location, String)>,
+    /// A template's own tests may do so, since they are never evaluated.
+    pub replaces_more_than_input: Option<Location>,
 }
 
 /// The variables that something mentions.

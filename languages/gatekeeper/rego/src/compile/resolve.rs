@@ -58,6 +58,10 @@ impl<'c, 's> Scope<'c, 's> {
                 syntax::Term::Name(name) if !self.declared[0].contains_key(name) => {
                     self.declared[0].insert(name, slot);
                 }
+                repeated @ syntax::Term::Name(_) => {
+                    let earlier = self.term(repeated)?;
+                    self.emit(Statement::Unify(earlier, Term::Variable(slot)));
+                }
                 pattern => {
                     self.declare(pattern, true)?;
                     let pattern = self.term(pattern)?;
@@ -108,7 +112,12 @@ impl<'c, 's> Scope<'c, 's> {
         self.line = literal.line;
         let mut replacements = Vec::new();
         for (target, value) in &literal.replacements {
-            replacements.push((self.path_in_input(target)?, self.term(value)?));
+            match self.path_in_input(target) {
+                Some(path) => replacements.push((path, self.term(value)?)),
+                None => {
+                    self.findings.replaces_more_than_input = Some(self.findings.location(self.line))
+                }
+            }
         }
         let start = self.literals.len();
         match self.statement(&literal.statement)? {
@@ -128,6 +137,11 @@ impl<'c, 's> Scope<'c, 's> {
         Ok(Some(match statement {
             Bare(syntax::Term::Operator("equal", operands)) => {
                 Statement::Equal(self.term(&operands[0])?, self.term(&operands[1])?)
+            }
+            Bare(syntax::Term::Call {
+                name, arguments, ..
+            }) if name == &["eq"] && arguments.len() == 2 => {
+                Statement::Unify(self.term(&arguments[0])?, self.term(&arguments[1])?)
             }
             Bare(term) => match self.call(term, true)? {
                 Some(call) => call,
@@ -181,10 +195,10 @@ impl<'c, 's> Scope<'c, 's> {
             syntax::Term::Name("_") => Ok(()),
             syntax::Term::Name(name) => {
                 let (slot, innermost) = (self.slot(name), self.declared.len() - 1);
-                if self.declared[innermost].contains_key(name) && !may_compare {
+                if self.declared[innermost].contains_key(name) {
                     return Err(self.problem(format!("var {name} assigned above")));
                 }
-                self.declared[innermost].entry(name).or_insert(slot);
+                self.declared[innermost].insert(name, slot);
                 Ok(())
             }
             syntax::Term::Array(items) => {

@@ -27,9 +27,8 @@ impl<'e, 'a> Evaluation<'e, 'a> {
         let budget = &mut *self.context.budget;
         let mut pairs = Collector::new();
         for (violation, _) in violations.entries().filter(|(_, value)| !value.is_false()) {
-            let Some(message) = if_defined(violation.get(&"msg".into(), budget))? else {
-                continue;
-            };
+            let message = if_defined(violation.get(&"msg".into(), budget))?;
+            let message = message.ok_or_else(|| Error::failed("a violation has no msg"))?;
             let details = match if_defined(violation.get(&"details".into(), budget))? {
                 Some(details) => details,
                 None => Collector::new().into_object(budget)?,

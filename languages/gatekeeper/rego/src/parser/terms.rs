@@ -133,6 +133,9 @@ impl<'s> Parser<'s> {
                 self.advance();
                 Term::Number(format!("-{digits}").into())
             }
+            Kind::Symbol("-") => {
+                Term::Operator("minus", vec![Term::Number("0".into()), self.operand()?])
+            }
             Kind::Symbol("(") => {
                 let term = self.expression_or_pair()?;
                 self.expect(")").map(|()| term)?

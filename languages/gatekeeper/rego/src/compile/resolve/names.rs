@@ -88,13 +88,10 @@ impl<'s> Scope<'_, 's> {
     }
 
     /// The keys below `input` that a `with` replaces.
-    pub(super) fn path_in_input(&self, target: &syntax::Term<'_>) -> Resolved<Vec<String>> {
-        let name = target.dotted_name();
-        let path = name.and_then(|name| Some([&self.global(&name[0])?, &name[1..]].concat()));
-        match path {
-            Some(mut path) if path[0] == "input" => Ok(path.split_off(1)),
-            _ => Err(self.problem("`with` can replace only input or a part of it")),
-        }
+    pub(super) fn path_in_input(&self, target: &syntax::Term<'_>) -> Option<Vec<String>> {
+        let name = target.dotted_name()?;
+        let mut path = [&self.global(&name[0])?, &name[1..]].concat();
+        (path[0] == "input").then(|| path.split_off(1))
     }
 
     /// The statement that a call or an operator makes. It is `None` for any other term. A call that
