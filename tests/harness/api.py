@@ -65,14 +65,19 @@ class Api:
         return other
 
     def request(
-        self, method: str, path: str, body: object = None, content_type: str = "application/json"
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        content_type: str = "application/json",
+        accept: str = "*/*",
     ) -> Response:
         """Any answer is returned. `body` is sent as JSON, unless it is bytes already."""
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type}
         connection = self._connection()
         try:
-            connection.request(method, path, data, headers | self._identity)
+            connection.request(method, path, data, headers | {"Accept": accept} | self._identity)
             reply = connection.getresponse()
             text = reply.read().decode()
         except BaseException:

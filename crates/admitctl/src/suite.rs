@@ -1,5 +1,6 @@
 //! Runs one of Kyverno's test files.
 
+mod background;
 mod coverage;
 mod files;
 mod patched;
@@ -11,13 +12,13 @@ use std::path::{Path, PathBuf};
 use admission::{Cause, Origin, RuleResult};
 use admission_compiler::policies::{load, misspelt_among, read};
 use admission_manifest::Source;
-use admission_policy::{Diagnostics, Document, Phase, PolicySet, Purpose};
+use admission_policy::{Action, Diagnostics, Document, Phase, PolicySet, Purpose};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
 
 pub use self::coverage::Coverage;
 use self::files::{Expectation, Test, Verdict};
-use self::world::{Object, World, documents};
+use self::world::{Object, World, background_rules, documents};
 
 const LENIENT_FAIL: &str =
     "`kyverno test` accepts any result where `fail` is expected, but the policy does not deny this";
@@ -66,9 +67,8 @@ pub fn run(source: &Source, coverage: &mut Coverage) -> Result<Vec<TestResult>> 
         sets.iter().for_each(|it| coverage.expect(it));
         let world = World::new(&mut test, folder, &policies, &sets)?;
         for (place, expectation) in test.results.iter().enumerate() {
-            let patched = expectation
-                .patchedresources
-                .as_ref()
+            let patched = (expectation.patchedresources.as_ref())
+                .or(expectation.generatedresource.as_ref())
                 .map(|it| documents(folder, std::slice::from_ref(it)))
                 .transpose()?;
             outcomes.extend(run_expectation(
@@ -124,8 +124,12 @@ fn run_expectation(
         diff: None,
     };
     let mut outcomes = Vec::new();
+    let action = background_rules(sets, expectation)
+        .first()
+        .and_then(|it| Some(&it.background.as_ref()?.action));
+    let is_for_targets = matches!(action, Some(Action::Mutate { .. }));
     for selection in expectation.selections() {
-        let objects = world.objects(&selection);
+        let objects = world.objects(&selection, is_for_targets);
         // A misspelt name must not pass for an object that was skipped.
         let mut rules = sets.iter().flat_map(|it| it.rules());
         let absent = match rules.any(|it| expectation.is_of(&it.name, it.phase)) {
@@ -138,6 +142,9 @@ fn run_expectation(
                 Some("the policy has no rule of that name")
             }
             false => Some("no policy of the test has that name"),
+            true if is_for_targets => objects
+                .is_empty()
+                .then_some("no such object is among the test's targetResources"),
             true => objects
                 .is_empty()
                 .then_some("no such object is among the test's resources"),
@@ -152,17 +159,11 @@ fn run_expectation(
             continue;
         }
         for object in objects {
-            let (by_phase, mutated) =
-                world.admit(sets, object, expectation, &selection.subresource)?;
-            let results = Phase::ALL
-                .into_iter()
-                .zip(by_phase)
-                .flat_map(|(phase, results)| {
-                    results
-                        .into_iter()
-                        .filter(move |it| expectation.is_of(&it.rule, phase))
-                });
-            let results = Vec::from_iter(results);
+            let admitted = match is_for_targets {
+                true => world.patch(sets, object, expectation)?,
+                false => world.admit(sets, object, expectation, &selection.subresource)?,
+            };
+            let results = &admitted.results;
             results.iter().for_each(|it| coverage.note(it));
             results.iter().for_each(warn_of_a_failed_message);
             // As upstream, the first failure is the verdict.
@@ -175,15 +176,25 @@ fn run_expectation(
                 }
             });
             let mut actual = worst.unwrap_or_else(|| (Verdict::Skip, Some(why_unmatched(object))));
+            let finding = match action {
+                _ if actual.0 != Verdict::Pass => Ok(None),
+                Some(Action::Delete { .. }) => Ok(background::check_deletion(&admitted.changes)),
+                Some(Action::Generate { .. }) => {
+                    background::check_generated(&admitted.changes, patched)
+                }
+                _ => patched
+                    .map_or(Ok(None), |it| patched::diff(it, &admitted.object))
+                    .map(|diff| {
+                        let message = "the mutated object differs from patchedResources";
+                        diff.is_some()
+                            .then(|| (Verdict::Fail, message.to_owned(), diff))
+                    }),
+            };
             let mut diff = None;
-            if let Some(patched) = patched.filter(|_| actual.0 == Verdict::Pass) {
-                diff = patched::diff(patched, &mutated).with_context(|| format!("{origin}"))?;
-            }
-            if diff.is_some() {
-                actual = (
-                    Verdict::Fail,
-                    Some("the mutated object differs from patchedResources".to_owned()),
-                );
+            if let Some((verdict, message, its_diff)) =
+                finding.with_context(|| format!("{origin}"))?
+            {
+                (actual, diff) = ((verdict, Some(message)), its_diff);
             }
             let passed = actual.0 == expected;
             if !passed && expected == Verdict::Fail && actual.0 < Verdict::Fail {

@@ -9,6 +9,7 @@ use admission_engine::{Evaluated, LookupCache};
 use admission_policy::{Action, Change, Effect};
 use serde_json::Value as Json;
 
+pub(crate) use self::deletions::shared_objects;
 use crate::error::{Error, Result};
 use crate::event::Outcome;
 use crate::object::{Reference, content, is_terminating};
@@ -22,9 +23,20 @@ pub(crate) enum Deletions<'a> {
     /// None, since a sweep counts them first.
     Deferred,
     /// The obsolete ones of these rules, which a sweep has counted.
-    Counted(&'a BTreeSet<String>),
+    Counted {
+        rules: &'a BTreeSet<String>,
+        shared: &'a [SharedObject],
+    },
     /// Those of one trigger, unless a sweep has already set them aside.
     Immediate,
+}
+
+/// An object that a rule wants for a trigger, and takes over once its owner no longer does.
+#[derive(Clone)]
+pub(crate) struct SharedObject {
+    object: Reference,
+    trigger: Reference,
+    rule: String,
 }
 
 /// One write.

@@ -146,6 +146,8 @@ pub(crate) struct Generated {
 pub(crate) enum Status {
     /// Its rule wants it.
     Current,
+    /// Its rule wants it, but it is synchronised for another trigger or rule.
+    Shared,
     /// It is deleted at the end of a sweep, unless there are too many like it.
     Obsolete,
     /// Its rule was edited, or its trigger replaced. Only pruning deletes it.

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::event::Outcome;
 use crate::message::{Cursor, Message};
 use crate::object::Reference;
-use crate::plan::Deletions;
+use crate::plan::{Deletions, shared_objects};
 use crate::reconcile::{CLAIM, Reason, Unfinished};
 use crate::record::{Entry, Shard, State, Status};
 use crate::store::{Location, SHARDS, shard_of};
@@ -285,9 +285,15 @@ impl Task<'_> {
         }
 
         obsolete.retain(|(.., rule)| held(rule).is_none());
+        if obsolete.is_empty() {
+            return Ok(());
+        }
         let counted = BTreeSet::from_iter(obsolete.iter().map(|(.., rule)| (*rule).clone()));
         let reason = Reason {
-            deletions: Deletions::Counted(&counted),
+            deletions: Deletions::Counted {
+                rules: &counted,
+                shared: &shared_objects(self).await?,
+            },
             hinted_at: None,
         };
         for resource in resources {

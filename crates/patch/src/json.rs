@@ -61,6 +61,11 @@ pub fn to_json(value: &Value<'_>) -> Result<Json> {
     memory::limited(|| json_at(value, 0, &Reservation::default()))
 }
 
+/// Any value that a policy has made, as an API server would be sent it.
+pub fn storable_json(value: &Value<'_>) -> Result<Json> {
+    to_json(&Budget::new().admit(value, 0)?)
+}
+
 /// As [`to_json`], for a value `depth` levels down. The result counts in `memory`.
 pub(crate) fn json_at(value: &Value<'_>, depth: usize, memory: &Reservation) -> Result<Json> {
     let depth = descend(depth)?;

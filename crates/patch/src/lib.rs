@@ -21,7 +21,7 @@ mod schema;
 
 pub use self::diff::{diff, differs, ensure_storable};
 pub use self::error::Error;
-pub use self::json::to_json;
+pub use self::json::{storable_json, to_json};
 pub use self::merge::{Atomics, merge};
 pub use self::openapi::{schemas_of_crd, table_of};
 pub use self::patch::patch;

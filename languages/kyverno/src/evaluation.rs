@@ -1,6 +1,7 @@
 //! One rule on one request, in Kyverno's order: `match`, `exclude`, `context`, `preconditions`,
 //! exceptions, and then what the rule does.
 
+mod background;
 mod cel;
 mod foreach;
 mod mutation;
@@ -9,7 +10,7 @@ mod validation;
 
 use admission::{Cause, Operation, Outcome, RuleResult};
 use admission_pod_security::Exclusion;
-use admission_policy::{Evaluate, Input, Output, Phase, Trigger, UnfilteredList};
+use admission_policy::{Change, Evaluate, Input, Output, Phase, Trigger, UnfilteredList};
 use admission_value::{Budget, Result, Value, memory};
 
 use self::report::Message;
@@ -17,6 +18,7 @@ use crate::conditions::Conditions;
 use crate::errors::{ResultExt, any};
 use crate::matching::roles::{Roles, groups_of};
 use crate::matching::{Candidate, Requester};
+use crate::program::background::{TARGET, Work};
 use crate::program::{Action, Autogen, Body, Check, Exception, Program, Variant};
 use crate::variables::Variables;
 
@@ -30,6 +32,8 @@ enum Verdict<'a> {
     Existing(Message),
     Excepted(&'a Exception),
     Mutated(Value<'a>),
+    /// What a background rule wants written.
+    Changes(Vec<Change>),
 }
 
 struct Evaluator<'e, 'a> {
@@ -49,9 +53,11 @@ impl Evaluate for Program {
         for variant in &self.variants {
             let object = output.object.as_ref().unwrap_or(&input.object);
             budget.start_expression();
-            let verdict = memory::limited(|| variant.evaluate(input, object, &mut budget));
-            if let Ok(Verdict::Mutated(object)) = &verdict {
-                output.object = Some(object.clone());
+            let mut verdict = memory::limited(|| variant.evaluate(input, object, &mut budget));
+            match &mut verdict {
+                Ok(Verdict::Mutated(object)) => output.object = Some(object.clone()),
+                Ok(Verdict::Changes(changes)) => output.changes.append(changes),
+                _ => {}
             }
             let Some(outcome) = report::outcome(verdict, self, variant, input, &mut budget) else {
                 continue;
@@ -168,6 +174,9 @@ impl<'a> Evaluator<'_, 'a> {
         {
             return Ok(Verdict::Skip);
         }
+        if matches!(&self.body.action, Action::Background(it) if matches!(**it, Work::Delete(_))) {
+            variables.define(TARGET, candidate.object.clone());
+        }
         variables.declare(&self.body.context);
         if !preconditions_hold(self.body.preconditions.as_ref(), variables, budget)? {
             return Ok(Verdict::Skip);
@@ -188,6 +197,7 @@ impl<'a> Evaluator<'_, 'a> {
                 self.validate(validation, &exceptions, variables, budget)
             }
             Action::Mutate(mutation) => mutation::mutate(mutation, variables, budget),
+            Action::Background(work) => work.changes(variables, budget).map(Verdict::Changes),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Reads and parses the policies. What cannot be honoured is refused, so nothing is half applied.
 
 mod autogen;
+mod background;
 mod cel;
 mod conditions;
 mod context;
@@ -28,9 +29,19 @@ use crate::Kyverno;
 const GROUP: &str = "kyverno.io";
 
 /// Each kind with its role, and the versions that are read.
-const KINDS: [(&str, Role, &[&str]); 4] = [
+const KINDS: [(&str, Role, &[&str]); 6] = [
     ("ClusterPolicy", Role::Policy, &["v1", "v2beta1"]),
     ("Policy", Role::Policy, &["v1", "v2beta1"]),
+    (
+        "ClusterCleanupPolicy",
+        Role::Policy,
+        &["v2", "v2beta1", "v2alpha1"],
+    ),
+    (
+        "CleanupPolicy",
+        Role::Policy,
+        &["v2", "v2beta1", "v2alpha1"],
+    ),
     ("PolicyException", Role::Exception, &["v2", "v2beta1"]),
     (
         "GlobalContextEntry",
@@ -75,7 +86,11 @@ impl Language for Kyverno {
         let policies = policies
             .iter()
             .filter_map(|it| loader.policy(it, &mut output));
-        let policies = policies.collect();
+        let mut policies = Vec::from_iter(policies);
+        if phase == Phase::Background {
+            let cleanups = of_kinds(&["ClusterCleanupPolicy", "CleanupPolicy"]).into_iter();
+            policies.extend(cleanups.filter_map(|it| loader.cleanup_policy(it, &mut output)));
+        }
         if !output.errors.is_empty() {
             return Err(output.errors);
         }
@@ -149,7 +164,7 @@ impl Output {
 /// That of a Policy or a PolicyException. kubectl puts one that names none into `default`.
 fn namespace_of(document: &Document) -> &str {
     match (document.kind(), document.namespace()) {
-        ("ClusterPolicy", _) => "",
+        ("ClusterPolicy" | "ClusterCleanupPolicy", _) => "",
         (_, "") => "default",
         (_, namespace) => namespace,
     }

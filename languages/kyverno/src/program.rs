@@ -1,5 +1,7 @@
 //! A rule, parsed. This is what a bundle holds.
 
+pub mod background;
+
 use std::ops::Not;
 
 use admission::{Mode, Origin};
@@ -7,6 +9,7 @@ use admission_pod_security::{Exclusion, PodSecurity};
 use admission_policy::Rule;
 use serde::{Deserialize, Serialize};
 
+use self::background::Work;
 use crate::conditions::Conditions;
 use crate::context::ContextEntry;
 use crate::lazy::Lazy;
@@ -88,6 +91,7 @@ pub struct Exception {
 pub enum Action {
     Validate(Box<Validation>),
     Mutate(Mutation),
+    Background(Box<Work>),
 }
 
 #[derive(Deserialize, Serialize)]
@@ -203,6 +207,7 @@ impl Body {
         match &self.action {
             Action::Validate(it) => add(it.check.loops(), Check::loops, &mut entries),
             Action::Mutate(it) => add(it.loops(), Mutation::loops, &mut entries),
+            Action::Background(it) => entries.extend(it.context_entries()),
         }
         entries
     }

@@ -124,6 +124,24 @@ impl<'e, 'a> Variables<'e, 'a> {
         result
     }
 
+    /// Runs `work` with one more variable. What it declares ends with it.
+    pub fn with_variable<T>(
+        &mut self,
+        name: &'a str,
+        value: Value<'a>,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = self.definitions.len();
+        self.define(name, value);
+        let result = work(self);
+        self.definitions.truncate(outer);
+        result
+    }
+
+    pub fn define(&mut self, name: &'a str, value: Value<'a>) {
+        self.definitions.push(Definition::Named(name, Some(value)));
+    }
+
     pub fn search(
         &mut self,
         expression: &Expression,

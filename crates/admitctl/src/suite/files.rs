@@ -34,6 +34,7 @@ const VERBATIM: [&str; 9] = [
 pub struct Test {
     pub policies: Vec<PathBuf>,
     pub resources: Vec<PathBuf>,
+    pub targetresources: Vec<PathBuf>,
     pub exceptions: Vec<PathBuf>,
     pub paramresources: Vec<PathBuf>,
     pub clusterresources: Vec<PathBuf>,
@@ -48,7 +49,7 @@ pub struct Test {
     _http_responses: IgnoredAny,
     #[serde(rename = "globalcontextentries")]
     _global_context: IgnoredAny,
-    #[serde(rename = "checks", alias = "targetresources", alias = "jsonpayload")]
+    #[serde(rename = "checks", alias = "jsonpayload")]
     #[serde(alias = "httppayloads", alias = "envoypayloads")]
     _unsupported: Unsupported,
 }
@@ -73,6 +74,8 @@ pub struct Expectation {
     pub result: Verdict,
     #[serde(alias = "patchedresource")]
     pub patchedresources: Option<PathBuf>,
+    pub generatedresource: Option<PathBuf>,
+    pub clonesourceresource: Option<PathBuf>,
     #[serde(default)]
     ismutatingpolicy: bool,
     #[serde(default)]
@@ -81,17 +84,15 @@ pub struct Expectation {
     isvalidatingpolicy: bool,
     #[serde(default)]
     isvalidatingadmissionpolicy: bool,
-    #[serde(default, rename = "isdeletingpolicy")]
-    _is_deleting: IgnoredAny,
-    #[serde(default, rename = "isgeneratingpolicy")]
-    _is_generating: IgnoredAny,
+    #[serde(default)]
+    isdeletingpolicy: bool,
+    #[serde(default)]
+    isgeneratingpolicy: bool,
     #[serde(default, rename = "isimagevalidatingpolicy")]
     _is_for_images: IgnoredAny,
     /// A missing object always fails.
     #[serde(default, rename = "failonmissingresources")]
     _fails_on_missing: IgnoredAny,
-    #[serde(default, rename = "generatedresource", alias = "clonesourceresource")]
-    _unsupported: Unsupported,
 }
 
 /// Some of a test's objects. What is empty selects any.
@@ -261,9 +262,12 @@ impl Expectation {
             || self.ismutatingadmissionpolicy
             || self.patchedresources.is_some();
         let is_for_a_validation = self.isvalidatingpolicy || self.isvalidatingadmissionpolicy;
+        let is_for_the_background =
+            self.isdeletingpolicy || self.isgeneratingpolicy || self.generatedresource.is_some();
         match phase {
-            Phase::Mutate => is_for_a_mutation || !is_for_a_validation,
-            Phase::Validate | Phase::Background => !is_for_a_mutation,
+            Phase::Mutate => is_for_a_mutation || !(is_for_a_validation || is_for_the_background),
+            Phase::Validate => !(is_for_a_mutation || is_for_the_background),
+            Phase::Background => !is_for_a_validation,
         }
     }
 

@@ -25,7 +25,7 @@ pub fn diff(patched: &[Document], mutated: &Value) -> Result<Option<String>> {
         .or(candidates.first().filter(|_| candidates.len() == 1));
     let expected = expected.with_context(|| {
         format!(
-            "its patchedResources has no {} named {}",
+            "its expected objects have no {} named {}",
             mutated["kind"], mutated["metadata"]["name"]
         )
     })?;

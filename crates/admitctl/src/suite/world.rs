@@ -3,20 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use admission::{AllowedSecrets, KnownObjects, Request, RuleResult};
+use admission::{AllowedSecrets, KnownObjects, Outcome, Request, RuleResult};
 use admission_compiler::policies::read;
 use admission_compiler::review::{Subject, User};
 use admission_engine::DECODERS;
 use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
-use admission_policy::{Answers, Document, Policy, PolicySet, Rule, Trigger};
+use admission_policy::{Answers, Change, Document, Phase, Policy, PolicySet, Rule, Trigger};
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::files::{ClusterFile, Expectation, Operation, Selection, Test, UserFile, Values, parse};
-use super::values;
+use super::{background, values};
 use crate::namespaces::labels_of;
 
 /// What the function has.
@@ -24,6 +24,8 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct World {
     objects: Vec<Object>,
+    /// Its `targetResources`, which background rules may change.
+    targets: Vec<Object>,
     /// The test's own `values`, and then those of its `variables` file. The first to say wins.
     values: Vec<Values>,
     user: UserFile,
@@ -40,6 +42,29 @@ pub struct Object {
     name: String,
     namespace: Option<String>,
     value: Value,
+}
+
+/// What the rules of one expectation made of one object.
+pub struct Admitted {
+    pub results: Vec<RuleResult>,
+    /// What is compared with the patched resources.
+    pub object: Value,
+    /// What its background rules want written.
+    pub changes: Vec<Change>,
+}
+
+/// Those that `expectation` is about. A policy that also mutates writes is tested as that.
+pub fn background_rules<'s>(sets: &'s [PolicySet; 3], expectation: &Expectation) -> Vec<&'s Rule> {
+    let [mutating, _, in_background] = sets;
+    let is_its = |rule: &&Rule| {
+        expectation.is_of(&rule.name, rule.phase)
+            && !mutating.rules().any(|it| {
+                it.name.kind() == rule.name.kind()
+                    && it.name.policy() == rule.name.policy()
+                    && it.name.rule() == rule.name.rule()
+            })
+    };
+    in_background.rules().filter(is_its).collect()
 }
 
 impl Object {
@@ -114,6 +139,17 @@ impl World {
             in_cluster.extend(resources.iter().cloned());
             in_cluster.extend(documents(folder, &test.paramresources)?);
         }
+        let targets = documents(folder, &test.targetresources)?;
+        let sources = test
+            .results
+            .iter()
+            .filter_map(|it| it.clonesourceresource.clone());
+        in_cluster.extend(
+            targets
+                .iter()
+                .cloned()
+                .chain(documents(folder, &Vec::from_iter(sources))?),
+        );
         let cluster_files = [test.context.as_slice(), &test.clusterresources].concat();
         for ClusterFile { spec } in parse_all(folder, &cluster_files)? {
             in_cluster.extend(documents(folder, &spec.crds)?);
@@ -135,6 +171,7 @@ impl World {
         let users: Vec<UserFile> = parse_all(folder, test.userinfo.as_slice())?;
         let mut world = Self {
             objects: objects(&resources),
+            targets: objects(&targets),
             values,
             user: users.into_iter().next().unwrap_or_default(),
             known: KnownObjects::default(),
@@ -163,7 +200,8 @@ impl World {
         self.known.is_complete = true;
     }
 
-    pub fn objects(&self, selection: &Selection) -> Vec<&Object> {
+    /// The test's targets if `of_targets`, and else its resources.
+    pub fn objects(&self, selection: &Selection, of_targets: bool) -> Vec<&Object> {
         let is_selected = |it: &&Object| {
             let pairs = [
                 (&selection.group, it.kind.group.as_str()),
@@ -176,18 +214,46 @@ impl World {
                 .all(|(wanted, own)| wanted.is_empty() || wanted == own)
                 && ["", &it.name, &it.full_name()].contains(&selection.name.as_str())
         };
-        self.objects.iter().filter(is_selected).collect()
+        let all = if of_targets {
+            &self.targets
+        } else {
+            &self.objects
+        };
+        all.iter().filter(is_selected).collect()
     }
 
-    /// Each phase's results, and the object that `expectation` compares with its patched resources.
+    /// What the rules of `expectation` make of one of the test's targets, with every resource as a trigger.
+    pub fn patch(
+        &self,
+        sets: &[PolicySet; 3],
+        target: &Object,
+        expectation: &Expectation,
+    ) -> Result<Admitted> {
+        let (mut results, mut patched) = (Vec::new(), None);
+        for trigger in &self.objects {
+            let admitted = self.admit(sets, trigger, expectation, "")?;
+            let changed = background::patched_target(admitted.changes, &target.value);
+            let is_about_it =
+                |it: &RuleResult| changed.is_some() || !matches!(it.outcome, Outcome::Pass);
+            results.extend(admitted.results.into_iter().filter(is_about_it));
+            patched = changed.or(patched);
+        }
+        Ok(Admitted {
+            results,
+            object: patched.unwrap_or_else(|| target.value.clone()),
+            changes: Vec::new(),
+        })
+    }
+
+    /// What the rules of `expectation` make of a request for `object`.
     pub fn admit(
         &self,
         sets: &[PolicySet; 3],
         object: &Object,
         expectation: &Expectation,
         subresource: &str,
-    ) -> Result<([Vec<RuleResult>; 2], Value)> {
-        let [mutating, validating, _] = sets;
+    ) -> Result<Admitted> {
+        let [mutating, validating, in_background] = sets;
         let given = values::of_request(&self.values, expectation.policy(), &object.name)?;
         let operation = expectation.operation.unwrap_or(given.operation);
         let with = |given: &Value| {
@@ -248,7 +314,29 @@ impl World {
         subject.object = mutated.to_json()?;
         let body = self.review(&subject, operation, subresource);
         let validated = validating.validate(&Request::parse(&body)?, &context, DECODERS)?;
-        Ok(([mutated.round.results, validated.results], subject.object))
+        let (mut by_phase, mut changes) = (
+            [mutated.round.results, validated.results, Vec::new()],
+            Vec::new(),
+        );
+        for rule in background_rules(sets, expectation) {
+            let round =
+                in_background.run(&rule.name, &Request::parse(&body)?, &context, DECODERS)?;
+            by_phase[Phase::Background as usize].extend(round.results);
+            changes.extend(round.changes);
+        }
+        let mut results = Vec::new();
+        for (phase, all) in Phase::WITH_BACKGROUND.into_iter().zip(by_phase) {
+            results.extend(
+                all.into_iter()
+                    .filter(|it| expectation.is_of(&it.rule, phase)),
+            );
+        }
+        let object = subject.object;
+        Ok(Admitted {
+            results,
+            object,
+            changes,
+        })
     }
 
     /// The AdmissionReview. The values may send the object's kind to a subresource too.

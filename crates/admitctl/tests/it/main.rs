@@ -9,6 +9,7 @@ mod command;
 mod objects;
 mod policies;
 
+mod background;
 mod check;
 mod examples;
 mod kyverno_cel;

@@ -147,10 +147,6 @@ fn a_key_that_would_have_no_effect_is_named() {
     for (result, message) in [
         ("Operaton: DELETE", "results[0].Operaton: unknown field"),
         ("operation: PATCH", "results[0].operation: unknown variant"),
-        (
-            "generatedResource: x.yaml",
-            "generatedResource: it is not supported",
-        ),
     ] {
         run(&folder, result, "{}").exits(2).stderr_has(message);
     }

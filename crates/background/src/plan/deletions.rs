@@ -1,12 +1,15 @@
 //! Which generated objects are deleted. Every doubt is settled in favour of keeping one.
 
+use std::borrow::Cow;
+
 use serde_json::Value as Json;
 
-use super::{Deletions, Planner, Step};
+use super::{Deletions, Planner, SharedObject, Step};
 use crate::error::Result;
 use crate::generated::{is_labelled_for, trigger_of};
 use crate::object::{Reference, is_terminating, metadata};
 use crate::record::{Generated, Status};
+use crate::task::Task;
 
 impl Planner<'_, '_> {
     /// Deletes the recorded objects that the rule no longer wants, or sets them aside.
@@ -30,23 +33,39 @@ impl Planner<'_, '_> {
             }
         }
         let is_set_aside = |known: &Generated| known.status == Status::Obsolete;
-        let is_few_and_new = unwanted.len() <= self.task.engine.max_deletions()
+        let is_few_and_new = (1..=self.task.engine.max_deletions()).contains(&unwanted.len())
             && !unwanted.iter().any(|(known, _)| is_set_aside(known));
+        // It is `None` if nothing is deleted now.
+        let shared = match self.deletions {
+            Deletions::Counted { rules, shared } if rules.contains(&self.plan.rule.key) => {
+                Some(Cow::Borrowed(shared))
+            }
+            Deletions::Immediate if is_few_and_new => {
+                Some(Cow::Owned(shared_objects(self.task).await?))
+            }
+            _ => None,
+        };
+        let is_immediate = matches!(self.deletions, Deletions::Immediate);
         for (mut known, live) in unwanted {
-            let is_deleted_now = match self.deletions {
-                Deletions::Deferred => false,
-                Deletions::Counted(rules) => {
-                    is_set_aside(&known) && rules.contains(&self.plan.rule.key)
+            let own = (&self.trigger.reference, &self.plan.rule.key);
+            let wants_it_too =
+                |it: &SharedObject| it.object.is(&known.object) && (&it.trigger, &it.rule) != own;
+            match shared
+                .as_ref()
+                .filter(|_| is_immediate || is_set_aside(&known))
+            {
+                Some(shared) if shared.iter().any(wants_it_too) => {
+                    self.plan.progress.forget(&known.object)
                 }
-                Deletions::Immediate => is_few_and_new,
-            };
-            if is_deleted_now {
-                let at = known.object;
-                self.plan.steps.push(Step::Delete { at, live });
-            } else {
-                known.status = Status::Obsolete;
-                self.plan.progress.set_object(known);
-                self.plan.completes = false;
+                Some(_) => self.plan.steps.push(Step::Delete {
+                    at: known.object,
+                    live,
+                }),
+                None => {
+                    known.status = Status::Obsolete;
+                    self.plan.progress.set_object(known);
+                    self.plan.completes = false;
+                }
             }
         }
         Ok(())
@@ -70,4 +89,34 @@ impl Planner<'_, '_> {
             uid => uid == metadata(live, "uid"),
         }
     }
+}
+
+/// All of them, of every resource.
+pub(crate) async fn shared_objects(task: &Task<'_>) -> Result<Vec<SharedObject>> {
+    let mut shared = Vec::new();
+    for (resource, rules) in &task.triggers {
+        let rules = Vec::from_iter(rules.iter().filter(|it| it.background.synchronizes()));
+        if rules.is_empty() {
+            continue;
+        }
+        for shard in task.store.shards(resource).await? {
+            for (key, entry) in shard.triggers.iter().filter(|(_, it)| !it.uid.is_empty()) {
+                for rule in &rules {
+                    let objects = entry
+                        .rules
+                        .get(&rule.key)
+                        .into_iter()
+                        .flat_map(|it| &it.objects);
+                    for known in objects.filter(|it| it.status == Status::Shared) {
+                        shared.push(SharedObject {
+                            object: known.object.clone(),
+                            trigger: resource.with_key(key)?,
+                            rule: rule.key.clone(),
+                        });
+                    }
+                }
+            }
+        }
+    }
+    Ok(shared)
 }

@@ -183,7 +183,12 @@ impl Planner<'_, '_> {
             record.stored = stored_digest(&wanted.at, live, &record.annotations);
             self.adopt(record);
         } else if let Some(owner) = self.other_owner(&wanted.at, live).await? {
-            self.plan.progress.forget(&wanted.at);
+            self.plan.progress.set_object(Generated {
+                status: Status::Shared,
+                inputs: String::new(),
+                wanted: String::new(),
+                ..record
+            });
             self.plan.skip(
                 Some(&wanted.at),
                 format!("it is generated for {owner} already"),

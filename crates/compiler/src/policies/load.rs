@@ -128,7 +128,7 @@ fn why_unsupported(document: &Document) -> Option<&'static str> {
             "there is no such kind: write ValidatingAdmissionPolicy or MutatingAdmissionPolicy, \
              or the binding of one"
         }
-        (KYVERNO, _) | ("kyverno.io", "CleanupPolicy" | "ClusterCleanupPolicy") => {
+        (KYVERNO, _) => {
             "this kind is not supported: move it out of the policy files, and leave it to Kyverno"
         }
         (

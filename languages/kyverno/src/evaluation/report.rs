@@ -105,7 +105,9 @@ pub(super) fn outcome(
     };
     Some(match verdict {
         Ok(Verdict::Skip) => return None,
-        Ok(Verdict::Pass | Verdict::Mutated(_)) => (Outcome::Pass, input.binding.mode),
+        Ok(Verdict::Pass | Verdict::Mutated(_) | Verdict::Changes(_)) => {
+            (Outcome::Pass, input.binding.mode)
+        }
         Ok(Verdict::Excepted(exception)) => {
             let outcome = Outcome::Excepted {
                 exception: exception.name.clone(),

@@ -84,14 +84,12 @@ pub struct Policy {
     pub validation_failure_action: FailureAction,
     pub validation_failure_action_overrides: Vec<Override>,
     pub webhook_configuration: WebhookConfiguration,
-    #[serde(rename = "generateExisting", alias = "generateExistingOnPolicyUpdate")]
-    _generate_existing: bool,
-    #[serde(rename = "mutateExistingOnPolicyUpdate")]
-    _mutate_existing: bool,
+    #[serde(alias = "generateExistingOnPolicyUpdate")]
+    pub generate_existing: bool,
+    pub mutate_existing_on_policy_update: bool,
+    pub use_server_side_apply: bool,
     #[serde(rename = "schemaValidation")]
     _schema_validation: bool,
-    #[serde(rename = "useServerSideApply")]
-    _use_server_side_apply: bool,
     #[serde(rename = "webhookTimeoutSeconds")]
     _timeout: u8,
 }
@@ -337,8 +335,7 @@ pub struct Mutation {
     pub patches_json6902: String,
     pub foreach: Vec<ForEachMutation>,
     pub targets: Value,
-    #[serde(rename = "mutateExistingOnPolicyUpdate")]
-    _mutate_existing: bool,
+    pub mutate_existing_on_policy_update: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]

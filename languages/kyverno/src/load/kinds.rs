@@ -27,6 +27,14 @@ impl<'a> KnownKinds<'a> {
         self.0.iter().filter(is_named).collect()
     }
 
+    /// The kind of an object, with its CRD. With no `api_version`, any of that name will do.
+    pub fn find(&self, api_version: &str, name: &str) -> Option<&(Kind, Option<&'a Document>)> {
+        let is_it = |(kind, _): &&(Kind, _)| {
+            kind.name == name && (api_version.is_empty() || kind.api_version() == api_version)
+        };
+        self.0.iter().find(is_it)
+    }
+
     /// Whether it names only what the API server sends to no webhook.
     pub fn is_never_sent(&self, selector: &KindSelector) -> bool {
         let known = self.named_by(selector);

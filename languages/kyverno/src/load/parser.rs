@@ -1,8 +1,9 @@
 //! What is known while one rule is parsed. The modules beside this one each add a part of the rule.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use admission_policy::{Document, Needs};
+use admission_policy::{Background, Document, Needs};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -23,6 +24,10 @@ pub(super) struct Parser<'p> {
     pub depth: usize,
     pub needs: Needs,
     pub reads_roles: bool,
+    /// The leading fields of what its expressions read, such as `request.oldObject.spec`.
+    pub paths_read: BTreeSet<Vec<String>>,
+    /// What a background rule has been found to need so far.
+    pub background: Option<Background>,
     /// The documents that the rule has taken something from.
     pub sources: Vec<Document>,
 }
@@ -39,6 +44,8 @@ impl<'p> Parser<'p> {
             depth: 0,
             needs: Needs::default(),
             reads_roles: false,
+            paths_read: BTreeSet::new(),
+            background: None,
             sources: vec![document.clone()],
         }
     }

@@ -42,9 +42,13 @@ impl Loader<'_> {
                 &format!("{}.name", it.path),
                 "each rule needs a name of its own",
             );
-            if parser.phase_of(&it.path, &it.rule) == Some(self.phase) {
-                rules.extend(parser.rule(&name, it, &spec));
-            }
+            rules.extend(match parser.phase_of(&it.path, &it.rule) {
+                phase if phase != Some(self.phase) => None,
+                Some(Phase::Background) => {
+                    parser.triggered_rule(&name, (&it.path, it.json), &it.rule, &spec)
+                }
+                _ => parser.rule(&name, it, &spec),
+            });
         }
         let origin = document.origin("metadata.name");
         (!rules.is_empty()).then_some(Policy {
@@ -117,14 +121,9 @@ impl Parser<'_> {
             problem,
         )?;
         if !self.namespace.is_empty() {
-            let own = Selector {
-                match_labels: Labels::from([(
-                    "kubernetes.io/metadata.name".to_owned(),
-                    self.namespace.to_owned(),
-                )]),
-                ..Selector::default()
-            };
-            matches.namespace_selector = matches.namespace_selector.and(&own);
+            matches.namespace_selector = matches
+                .namespace_selector
+                .and(&own_namespace(self.namespace));
         }
 
         let text = written.json.to_string();
@@ -204,10 +203,22 @@ impl Parser<'_> {
     }
 }
 
+/// Selects the namespace of a Policy. For a ClusterPolicy, which has none, it selects all.
+pub(super) fn own_namespace(namespace: &str) -> Selector {
+    let label = (
+        "kubernetes.io/metadata.name".to_owned(),
+        namespace.to_owned(),
+    );
+    Selector {
+        match_labels: Labels::from_iter((!namespace.is_empty()).then_some(label)),
+        ..Selector::default()
+    }
+}
+
 /// Those in which `action` can do anything.
 fn operations(action: &Action) -> &'static [&'static str] {
     match action {
-        Action::Mutate(_) => &["CREATE", "UPDATE"],
+        Action::Mutate(_) | Action::Background(_) => &["CREATE", "UPDATE"],
         Action::Validate(it) => match it.check {
             Check::Pattern(_) | Check::AnyPattern(_) | Check::PodSecurity(_) => {
                 &["CREATE", "UPDATE", "CONNECT"]
@@ -234,7 +245,7 @@ fn binding(body: &Body) -> Binding {
     }
 }
 
-fn exceptions(program: &Program) -> Vec<Exception> {
+pub(super) fn exceptions(program: &Program) -> Vec<Exception> {
     let bodies = program.variants.iter().flat_map(|it| it.body.get());
     let names = std::collections::BTreeSet::from_iter(
         bodies.flat_map(|it| &it.exceptions).map(|it| &it.name),

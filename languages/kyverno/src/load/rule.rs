@@ -13,8 +13,6 @@ impl Parser<'_> {
     /// The phase that the rule at `path` runs in. What we cannot run is refused here.
     pub(super) fn phase_of(&mut self, path: &str, rule: &formats::Rule) -> Option<Phase> {
         let unsupported = [
-            ("generate", &rule.generate, LEAVE_IT),
-            ("mutate.targets", &rule.mutate.targets, LEAVE_IT),
             ("verifyImages", &rule.verify_images, LEAVE_IT),
             ("validate.manifests", &rule.validate.manifests, LEAVE_IT),
             (
@@ -30,6 +28,12 @@ impl Parser<'_> {
             );
         }
         match (rule.validate.is_given(), rule.mutate.is_given()) {
+            (false, false) if !is_blank(&rule.generate) => Some(Phase::Background),
+            _ if !is_blank(&rule.generate) => self.refuse(
+                path,
+                "it has generate beside another action: make two rules of it",
+            ),
+            (false, true) if !is_blank(&rule.mutate.targets) => Some(Phase::Background),
             (true, false) => Some(Phase::Validate),
             (false, true) => Some(Phase::Mutate),
             (true, true) => self.refuse(
@@ -67,7 +71,10 @@ impl Parser<'_> {
             Phase::Validate => self
                 .validation(path, rule, policy)
                 .map(|it| Action::Validate(it.into())),
-            _ => self
+            Phase::Background => self
+                .work(path, rule)
+                .map(|it| Action::Background(it.into())),
+            Phase::Mutate => self
                 .mutation(&format!("{path}.mutate"), &rule.mutate)
                 .map(Action::Mutate),
         };

@@ -8,6 +8,7 @@ use serde_json::value::to_raw_value;
 use super::parser::Parser;
 use super::references;
 use crate::matching::roles::Roles;
+use crate::program::background::TARGET;
 use crate::template::{Part, Query, Template, Text};
 use crate::variables::BUILT_IN;
 
@@ -116,13 +117,13 @@ impl<'t> Place<'t> {
     }
 
     /// What `{{ @ }}` stands for: the object's own field at this place of a patch.
-    fn own_field(&self) -> String {
+    fn own_field(&self, object: &str) -> String {
         let step = |it: &str| match it.parse::<usize>() {
             Ok(index) => format!("[{index}]"),
             Err(_) => format!(".{}", Value::from(it)),
         };
         String::from_iter(
-            ["request.object".to_owned()]
+            [object.to_owned()]
                 .into_iter()
                 .chain(self.all_steps().skip(2).map(step)),
         )
@@ -208,7 +209,9 @@ impl Parser<'_> {
         }
         let mut text = self.parts(place, inner)?;
         if text.as_literal().is_some_and(|it| it.trim() == "@") {
-            text.parts = vec![Part::Literal(place.own_field())];
+            let has_target = self.names.iter().any(|it| it == TARGET);
+            let object = if has_target { TARGET } else { "request.object" };
+            text.parts = vec![Part::Literal(place.own_field(object))];
         }
         self.query_of_variables(&place.path, text)
     }
@@ -225,9 +228,7 @@ impl Parser<'_> {
                 let source = text.to_string();
                 self.needs.finalizers_or_owners |=
                     FINALIZERS_AND_OWNERS.iter().any(|it| source.contains(it));
-                if source.contains("request.roles") || source.contains("request.clusterRoles") {
-                    self.note_reads(&[vec!["request", "roles"]]);
-                }
+                self.note_reads_in(&source);
             }
         }
         Some(query)
@@ -244,8 +245,17 @@ impl Parser<'_> {
         }
     }
 
+    /// For an expression that cannot be parsed yet.
+    pub(super) fn note_reads_in(&mut self, source: &str) {
+        let fields = ["clusterRoles", "object", "oldObject", "roles", "userInfo"].into_iter();
+        let read = fields.filter(|it| source.contains(&format!("request.{it}")));
+        self.note_reads(&Vec::from_iter(read.map(|it| vec!["request", it])));
+    }
+
     fn note_reads(&mut self, paths: &[Vec<&str>]) {
         for path in paths {
+            self.paths_read
+                .insert(path.iter().map(ToString::to_string).collect());
             match path[..] {
                 ["request", "roles" | "clusterRoles", ..] => {
                     self.reads_roles = true;

@@ -1,0 +1,222 @@
+//! Loading and testing the rules that generate, delete and change stored objects.
+
+use serde_json::{Value, json};
+
+use crate::command::{Folder, Output};
+use crate::objects::*;
+
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+
+fn classic(rule: Value) -> Value {
+    let rule = yaml("{name: r, match: {any: [{resources: {kinds: [ConfigMap]}}]}}").merge(rule);
+    object("kyverno.io/v1", "ClusterPolicy", "p").merge(json!({"spec": {"rules": [rule]}}))
+}
+
+/// `more` is merged into a `generate` that makes a ServiceAccount beside its trigger.
+fn generating(more: &str) -> Value {
+    let generate =
+        yaml("{apiVersion: v1, kind: ServiceAccount, name: s, namespace: '{{request.namespace}}'}");
+    json!({"generate": generate.with(more)})
+}
+
+fn listed(policy: &Value) -> Output {
+    Folder::new()
+        .with("p.yaml", policy.clone())
+        .run("policies -ojson --policies p.yaml")
+}
+
+/// Runs a test of `policy` on one ConfigMap. `x.yaml` has `other`, and `y.yaml` has `expected`.
+fn tested(policy: Value, result: &str, keys: &str, [other, expected]: [&str; 2]) -> Output {
+    let result = yaml("{policy: p, kind: ConfigMap, result: pass}").with(result);
+    let test = json!({"policies": ["p.yaml"], "resources": ["o.yaml"], "results": [result]});
+    let account = |more| namespaced("v1", "ServiceAccount", "s").with(more);
+    let folder = Folder::new()
+        .with("p.yaml", policy)
+        .with("o.yaml", config_map("c"))
+        .with("x.yaml", account(other))
+        .with("y.yaml", account(expected))
+        .with("kyverno-test.yaml", test.with(keys));
+    folder.run("test kyverno-test.yaml")
+}
+
+#[test]
+fn a_rule_is_listed_with_what_it_may_write() {
+    let binding = format!(
+        "{{apiVersion: {RBAC}, kind: RoleBinding, synchronize: true, data: {{roleRef: {{kind: ClusterRole, name: view}}}}}}"
+    );
+    let rule = &listed(&classic(generating(&binding))).exits(0).json()["policies"][0];
+    assert_eq!(
+        [&rule["placement"], &rule["actions"][0]],
+        ["background", "generate"]
+    );
+    let reason = rule["reason"].as_str().unwrap();
+    assert!(
+        reason.contains("It may create,delete,update rolebindings; bind clusterroles view"),
+        "{reason}"
+    );
+}
+
+#[test]
+fn what_cannot_be_read_back_or_granted_is_refused() {
+    let triggered_by =
+        |resources: &str| generating("{}").with(&format!("match: {{any: [{resources}]}}"));
+    let rbac = |kind, data| {
+        generating(&format!(
+            "{{apiVersion: {RBAC}, kind: {kind}, data: {data}}}"
+        ))
+    };
+    let all = "{rules: [{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]}";
+    let secrets = "{rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]}";
+    for (rule, message) in [
+        (
+            generating("name: '{{request.userInfo.username}}'"),
+            "cannot know who made a request",
+        ),
+        (
+            generating("name: '{{serviceAccountName}}'"),
+            "cannot know who made a request",
+        ),
+        (
+            triggered_by("{resources: {kinds: [Pod]}, clusterRoles: [admin]}"),
+            "cannot know who made a request",
+        ),
+        (
+            triggered_by("{resources: {kinds: [Pod/exec]}}"),
+            "pods/exec is a subresource",
+        ),
+        (
+            triggered_by("{resources: {kinds: [Pod/eviction]}}"),
+            "pods/eviction is a subresource",
+        ),
+        (
+            triggered_by("{resources: {kinds: ['*']}}"),
+            "must name each kind",
+        ),
+        (
+            triggered_by("{resources: {kinds: [Secret]}}"),
+            "allowSecrets",
+        ),
+        (generating("kind: Secret"), "allowSecrets"),
+        (
+            generating("kind: '{{request.object.kind}}'"),
+            "spell out an apiVersion and a kind",
+        ),
+        (
+            generating("clone: {name: s}"),
+            "the namespace and the name of one object",
+        ),
+        (
+            generating("{clone: {name: s, namespace: a}, data: {a: b}}"),
+            "only one of data, clone",
+        ),
+        (generating("synchronise: true"), "unknown field"),
+        (
+            rbac(
+                "RoleBinding",
+                "{roleRef: {kind: Role, name: '{{request.name}}'}}",
+            ),
+            "roleRef",
+        ),
+        (rbac("Role", all), "`escalate`"),
+        (rbac("Role", secrets), "list */* under this key"),
+        (
+            generating(
+                "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding}",
+            ),
+            "switch every policy off",
+        ),
+    ] {
+        listed(&classic(rule)).exits(2).stderr_has(message);
+    }
+}
+
+#[test]
+fn a_namespaced_policy_stays_in_its_namespace() {
+    let in_shop =
+        |more| classic(generating(more)).with("{kind: Policy, metadata: {namespace: shop}}");
+    listed(&in_shop("{}")).exits(0);
+    for more in [
+        "namespace: other",
+        "clone: {namespace: other, name: s}",
+        "kind: Namespace",
+    ] {
+        listed(&in_shop(more))
+            .exits(2)
+            .stderr_has("only in its own namespace");
+    }
+}
+
+#[test]
+fn a_cleanup_policy_needs_a_schedule() {
+    let spec = yaml("{match: {any: [{resources: {kinds: [ConfigMap]}}]}, schedule: daily}");
+    let policy = object("kyverno.io/v2", "ClusterCleanupPolicy", "p").merge(json!({"spec": spec}));
+    listed(&policy)
+        .exits(2)
+        .stderr_has("is not a cron schedule");
+
+    let named = |name| {
+        let condition =
+            json!({"key": "{{target.metadata.name}}", "operator": "Equals", "value": name});
+        (policy.clone())
+            .merge(json!({"spec": {"schedule": "@daily", "conditions": {"all": [condition]}}}))
+    };
+    tested(named("c"), "{}", "{}", ["{}"; 2]).exits(0);
+    tested(named("d"), "{}", "{}", ["{}"; 2])
+        .exits(1)
+        .stdout_has("it is not deleted");
+}
+
+#[test]
+fn a_test_compares_what_is_generated_and_may_need_the_requester() {
+    let policy = || {
+        classic(generating(
+            "data: {secrets: [{name: '{{request.userInfo.username || `\"x\"`}}'}]}",
+        ))
+    };
+    let result = "generatedResource: y.yaml";
+    tested(policy(), result, "{}", ["{}", "secrets: [{name: x}]"]).exits(0);
+    tested(policy(), result, "{}", ["{}", "secrets: [{name: z}]"])
+        .exits(1)
+        .stdout_has("differs from generatedResource");
+}
+
+#[test]
+fn a_test_clones_its_source() {
+    let policy = || classic(generating("clone: {namespace: vault, name: s}"));
+    let objects = [
+        "{metadata: {namespace: vault}, secrets: [{name: x}]}",
+        "secrets: [{name: x}]",
+    ];
+    tested(
+        policy(),
+        "{generatedResource: y.yaml, cloneSourceResource: x.yaml}",
+        "{}",
+        objects,
+    )
+    .exits(0);
+    tested(policy(), "generatedResource: y.yaml", "{}", objects)
+        .exits(1)
+        .stdout_has("give a cloneSourceResource");
+}
+
+#[test]
+fn a_test_of_targets_is_about_its_target_resources() {
+    let mutate = yaml(
+        "{targets: [{apiVersion: v1, kind: ServiceAccount}],
+          patchStrategicMerge: {metadata: {labels: {by: '{{request.name}}', was: 'a-{{@}}'}}}}",
+    );
+    let run = |labels| {
+        let (result, keys) = (
+            "{kind: ServiceAccount, patchedResources: y.yaml}",
+            "targetResources: [x.yaml]",
+        );
+        tested(
+            classic(json!({"mutate": mutate})),
+            result,
+            keys,
+            ["metadata: {labels: {was: b}}", labels],
+        )
+    };
+    run("metadata: {labels: {by: c, was: a-b}}").exits(0);
+    run("metadata: {labels: {by: d, was: a-b}}").exits(1);
+}
