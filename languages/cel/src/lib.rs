@@ -19,6 +19,8 @@ mod lookups;
 #[cfg(feature = "compile")]
 mod lower;
 mod program;
+#[cfg(feature = "compile")]
+mod translation;
 
 use std::sync::Arc;
 
@@ -27,6 +29,8 @@ use admission_policy::Decoder;
 #[cfg(feature = "compile")]
 pub use self::lower::constants::literal;
 use self::program::{NAME, Program};
+#[cfg(feature = "compile")]
+pub use self::translation::{TranslatedValidation, Translation};
 
 /// The language.
 pub struct Cel;

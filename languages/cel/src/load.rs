@@ -14,7 +14,7 @@ mod mutations;
 pub mod namespaced;
 mod parameters;
 mod policies;
-mod reads;
+pub mod reads;
 pub mod schemas;
 
 use std::fmt::Display;

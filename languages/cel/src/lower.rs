@@ -1,7 +1,7 @@
 //! What the compiler asks about a policy: above all, its native form.
 
 pub mod constants;
-mod cost;
+pub mod cost;
 mod footprint;
 mod needs;
 mod objects;
@@ -21,12 +21,22 @@ use crate::load::namespaced::namespace_of;
 use crate::load::schemas;
 use crate::program::Program;
 
+/// The native objects that run `program` as `rule`, with `name_suffix` after the rule's name.
+pub fn objects(
+    rule: &Rule,
+    program: &Program,
+    name_suffix: &str,
+    target: &NativeTarget<'_>,
+) -> Result<Vec<Value>, String> {
+    match needs::function(rule, program, target) {
+        Some(reason) => Err(reason),
+        None => Ok(objects::of(rule, program, name_suffix, target)),
+    }
+}
+
 impl Compile for Program {
     fn lower(&self, rule: &Rule, target: &NativeTarget<'_>) -> Result<Vec<Value>, String> {
-        match needs::function(rule, self, target) {
-            Some(reason) => Err(reason),
-            None => Ok(objects::of(rule, self, target)),
-        }
+        objects(rule, self, "", target)
     }
 
     fn documents(&self, rule: &Rule, sources: &[Document]) -> Map<String, Value> {

@@ -40,6 +40,10 @@ pub struct Program {
     /// What its calls of `globalContext.Get` read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub global_references: Vec<Reference>,
+    /// See `Translation::is_generated`.
+    #[cfg(feature = "compile")]
+    #[serde(skip)]
+    pub is_generated: bool,
 }
 
 /// Who defined a policy's kind, and so whose behaviour it has.

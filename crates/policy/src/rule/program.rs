@@ -126,6 +126,11 @@ impl Program {
         }
     }
 
+    /// Its compiled form, as JSON.
+    pub fn compiled(&self) -> &str {
+        self.compiled.get()
+    }
+
     /// Decodes it on the first call, by one of `decoders`.
     pub fn decoded(&self, decoders: &[Decoder]) -> Result<&dyn Evaluate, &str> {
         let decode = || {

@@ -77,6 +77,7 @@ impl Loader<'_> {
             origin: self.document.origin("metadata.name"),
             mutations: self.mutations(&spec, names),
             mutates_templates,
+            is_generated: false,
             replaces_atomics: spec.evaluation.use_server_side_apply,
             annotations,
             exceptions: Vec::new(),

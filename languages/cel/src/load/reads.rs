@@ -53,6 +53,11 @@ impl Loader<'_> {
     }
 }
 
+/// Whether `expression` is sure to read none of the values of a Secret that is being written.
+pub fn quotes_no_secret(expression: &Expression, variables: &[(String, Expression)]) -> bool {
+    !may_quote(expression, &OBJECTS, variables)
+}
+
 fn may_quote(
     expression: &Expression,
     inputs: &[Input],

@@ -14,7 +14,12 @@ use super::validations::Validations;
 use super::variants::{self, Bound, Variant};
 use crate::program::{Mutation, Program};
 
-pub fn of(rule: &Rule, program: &Program, target: &NativeTarget<'_>) -> Vec<Value> {
+pub fn of(
+    rule: &Rule,
+    program: &Program,
+    name_suffix: &str,
+    target: &NativeTarget<'_>,
+) -> Vec<Value> {
     let mut objects = Vec::new();
     for ((rule, constant), number) in constants::split(rule, program, target.parameters)
         .iter()
@@ -25,6 +30,7 @@ pub fn of(rule: &Rule, program: &Program, target: &NativeTarget<'_>) -> Vec<Valu
                 .filter(|_| rule.phase == Phase::Mutate)
                 .unwrap_or(VERSION),
             rule,
+            name: rule.name.object_name() + name_suffix,
             program,
             constant: constant.as_deref(),
             target,
@@ -49,6 +55,8 @@ pub fn of(rule: &Rule, program: &Program, target: &NativeTarget<'_>) -> Vec<Valu
 struct Writer<'a> {
     version: &'static str,
     rule: &'a Rule,
+    /// That of its first policy, and of a binding that has no name of its own.
+    name: String,
     program: &'a Program,
     /// The parameter of all of its bindings, if that is written into the policy.
     constant: Option<&'a str>,
@@ -58,7 +66,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn with_bindings(&self, variant: &Variant<'_>) -> Vec<Value> {
         let (rule, program) = (self.rule, self.program);
-        let name = format!("{}{}", rule.name.object_name(), variant.policy_suffix);
+        let name = format!("{}{}", self.name, variant.policy_suffix);
         let own = program.conditions.iter().zip(1..);
         let own = own.map(|(it, n)| (format!("condition-{n}"), spelling::as_bool(it, program)));
         let left_out = conditions::always_left_out(rule).into_iter();
@@ -179,7 +187,7 @@ impl Writer<'_> {
             });
         let spec = json!({"policyName": policy_name, "validationActions": actions, "paramRef": reference, "matchResources": binding.resources});
         let name = if binding.name.is_empty() {
-            &self.rule.name.object_name()
+            &self.name
         } else {
             &binding.name
         };

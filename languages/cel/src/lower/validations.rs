@@ -89,7 +89,7 @@ impl Validations {
     /// The test for an update of only finalizers or owners whose old object the policy matches too.
     /// A policy that ignores those fields has a match condition instead.
     fn old_object_counts(&mut self, rule: &Rule, program: &Program) -> Option<String> {
-        if !rule.needs.finalizers_or_owners || !rule.matches_updates() {
+        if !rule.needs.finalizers_or_owners || !rule.matches_updates() || program.is_generated {
             return None;
         }
         let for_old = |it| spelling::for_the_old_object(it, program);

@@ -127,7 +127,9 @@ fn denying_only_by_action<'a>(
     let for_errors = Variant {
         policy_suffix: format!("{}.errors", whole.policy_suffix),
         binding_suffix: format!("{}.errors", whole.binding_suffix),
-        bindings: reporting.filter(|_| !has_parameters).collect(),
+        bindings: reporting
+            .filter(|_| !has_parameters && !program.is_generated)
+            .collect(),
         is_for_errors: true,
         ..whole.clone()
     };
