@@ -8,8 +8,8 @@ use crate::matching::{KindSelector, NODES_GROUP, NOT_REACHED_BY_WILDCARDS};
 use crate::program::{Action, Program};
 
 impl Compile for Program {
-    fn lower(&self, _: &Rule, _: &NativeTarget<'_>) -> Result<Vec<Value>, String> {
-        Err("it is one of Kyverno's classic rules".to_owned())
+    fn lower(&self, rule: &Rule, target: &NativeTarget<'_>) -> Result<Vec<Value>, String> {
+        crate::lower::lower(self, rule, target)
     }
 
     fn documents(&self, _: &Rule, sources: &[Document]) -> Map<String, Value> {

@@ -1,7 +1,7 @@
 //! The conditions of `preconditions`, of `deny` and of a PolicyException.
 
 mod comparison;
-mod membership;
+pub mod membership;
 
 use admission_value::{Budget, Result, Value};
 use serde::{Deserialize, Serialize};
@@ -91,7 +91,12 @@ impl Condition {
 
 impl Operator {
     /// Operands of types that it is not for make it false, even if it is a negation.
-    fn holds<'a>(self, key: &Value<'a>, value: &Value<'a>, budget: &mut Budget) -> Result<bool> {
+    pub fn holds<'a>(
+        self,
+        key: &Value<'a>,
+        value: &Value<'a>,
+        budget: &mut Budget,
+    ) -> Result<bool> {
         budget.scan(key.as_str().map_or(0, str::len) + value.as_str().map_or(0, str::len))?;
         Ok(match self {
             Self::Equals => comparison::equals(key, value, budget)? == Some(true),

@@ -11,6 +11,8 @@ use admission_value::{Budget, Result, Value};
 use serde::{Deserialize, Serialize};
 
 pub use self::anchors::{Failure, Matched};
+#[cfg(feature = "compile")]
+pub use self::scalar::Operand;
 pub use self::scalar::{Comparison, Operator, Scalar, parse_quantity};
 
 #[derive(Deserialize, Serialize)]

@@ -9,7 +9,7 @@ use crate::errors::{all, any};
 use crate::pattern::Comparison;
 
 /// What a condition's `value` stands for.
-enum Set {
+pub enum Set {
     /// A key is among them if either matches the other as a wildcard.
     Wildcards(Vec<String>),
     Exact(Vec<String>),
@@ -98,7 +98,7 @@ fn holds_for_list(
 impl Set {
     /// A string is a range, or a JSON list of strings, or else one item. Other JSON is no set, and
     /// the older operators take only the list.
-    fn in_string(
+    pub fn in_string(
         operator: Operator,
         text: &str,
         of_items: fn(Vec<String>) -> Self,
@@ -137,7 +137,7 @@ fn texts(items: &[Value<'_>], budget: &mut Budget) -> Result<Vec<String>> {
     items.iter().map(|it| text(it, budget)).collect()
 }
 
-fn text(value: &Value<'_>, budget: &mut Budget) -> Result<String> {
+pub fn text(value: &Value<'_>, budget: &mut Budget) -> Result<String> {
     match value {
         // Kyverno prints some from a million up with an exponent, and then finds them in no list.
         Value::Int(number) => Ok(number.to_string()),

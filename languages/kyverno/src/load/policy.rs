@@ -8,9 +8,10 @@ use admission_policy::{
 use serde_json::Value;
 
 use super::formats::{self, ApplyRules};
-use super::matching::{OPERATIONS, share_namespace_selector};
+use super::matching::{OPERATIONS, namespace_lookup, share_namespace_selector};
 use super::parser::Parser;
 use super::{Loader, Output, autogen, namespace_of};
+use crate::context::Source;
 use crate::lazy::Lazy;
 use crate::program::{Action, Autogen, Body, Check, NAME, Program, Variant};
 
@@ -135,7 +136,16 @@ impl Parser<'_> {
             // Only a mutation that puts a finalizer back has any business with such an update.
             _ => text.contains("finalizers"),
         };
-        self.needs.function = true;
+        let bodies = variants.iter().flat_map(|it| it.body.get());
+        let mut entries = bodies.flat_map(Body::context_entries);
+        self.needs.function = phase != Phase::Validate
+            || spec.apply_rules == ApplyRules::One
+            || entries.any(|it| !matches!(it.source, Source::Variable(_)))
+            || self
+                .needs
+                .lookups
+                .iter()
+                .any(|it| *it != namespace_lookup());
         let runs_on_writes = spec.admission != Some(false);
         let program = Program {
             origin: self.document.origin(&format!("{path}.name")),

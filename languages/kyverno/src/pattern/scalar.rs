@@ -71,7 +71,7 @@ impl Scalar {
         })
     }
 
-    pub(super) fn matches(&self, value: &Value<'_>, budget: &mut Budget) -> Result<bool> {
+    pub fn matches(&self, value: &Value<'_>, budget: &mut Budget) -> Result<bool> {
         budget.spend(1)?;
         Ok(match (self, value) {
             (Self::String(pattern), _) => pattern.matches(value, budget)?,
@@ -184,7 +184,12 @@ impl Operand {
     }
 
     /// Whether `value OPERATOR self` holds.
-    fn compare(&self, value: &Value<'_>, operator: Operator, budget: &mut Budget) -> Result<bool> {
+    pub fn compare(
+        &self,
+        value: &Value<'_>,
+        operator: Operator,
+        budget: &mut Budget,
+    ) -> Result<bool> {
         budget.spend(1 + value.as_str().map_or(0, str::len) / 16)?;
         if let Some(ordering) = self.order_by_amount(value) {
             return Ok(operator.accepts(ordering));
