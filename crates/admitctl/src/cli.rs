@@ -5,8 +5,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    audit, bundle, chart_values, check, deploy, doctor, manifests, policies, reconcile, replay,
-    serve, smoke_test, status, switch, test,
+    audit, bundle, chart_values, check, convert, deploy, doctor, manifests, policies, reconcile,
+    replay, serve, smoke_test, status, switch, test,
 };
 use crate::{Exit, terminal};
 
@@ -37,6 +37,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Policies(policies::Args),
+    Convert(convert::Args),
     Test(test::Args),
     Check(check::Args),
     Audit(audit::Args),
@@ -70,6 +71,7 @@ impl Cli {
     pub(crate) async fn run(self) -> Result<Exit> {
         match self.command {
             Command::Policies(args) => policies::run(&args),
+            Command::Convert(args) => convert::run(&args),
             Command::Test(args) => test::run(&args),
             Command::Bundle(args) => bundle::run(&args),
             Command::ChartValues(args) => chart_values::run(&args),

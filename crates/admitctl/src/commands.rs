@@ -4,6 +4,7 @@ pub mod audit;
 pub mod bundle;
 pub mod chart_values;
 pub mod check;
+pub mod convert;
 pub mod deploy;
 pub mod doctor;
 pub mod manifests;

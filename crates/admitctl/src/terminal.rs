@@ -67,15 +67,31 @@ pub fn to_json(value: &impl serde::Serialize) -> serde_json::Result<String> {
 
 /// Writes one document of a YAML stream.
 pub fn print_yaml(document: &impl serde::Serialize) -> anyhow::Result<()> {
-    let mut options = serde_saphyr::SerializerOptions::default();
     // A folded URL or expression is hard to search for.
-    options.prefer_block_scalars = false;
+    write_yaml("---\n", document, false)
+}
+
+/// The same, after a comment, and with long text in blocks.
+pub fn print_yaml_for_people(
+    comment: &str,
+    document: &impl serde::Serialize,
+) -> anyhow::Result<()> {
+    write_yaml(&format!("---\n# {}\n", printable(comment)), document, true)
+}
+
+fn write_yaml(
+    start: &str,
+    document: &impl serde::Serialize,
+    has_blocks: bool,
+) -> anyhow::Result<()> {
+    let mut options = serde_saphyr::SerializerOptions::default();
+    options.prefer_block_scalars = has_blocks;
     let yaml = serde_saphyr::to_string_with_options(document, options)?;
     if yaml.split('\n').all(|line| printable(line) == line) {
-        return Ok(write!(Stdout, "---\n{yaml}")?);
+        return Ok(write!(Stdout, "{start}{yaml}")?);
     }
     // JSON is YAML too, and can escape any character without changing a value.
-    Ok(writeln!(Stdout, "---\n{}", to_json(document)?)?)
+    Ok(writeln!(Stdout, "{start}{}", to_json(document)?)?)
 }
 
 /// Writes progress or other news.

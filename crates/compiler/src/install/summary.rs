@@ -28,6 +28,8 @@ pub struct PolicySummary {
     pub actions: BTreeSet<&'static str>,
     /// The objects by which the API server runs it. With none, it runs in the function.
     pub native: Vec<Value>,
+    /// Whether the function is sent any request for it. That may be so for a native rule too.
+    pub is_sent: bool,
     /// Why it runs where it does.
     pub reason: String,
     /// Whole sentences about what else its author should know.
@@ -60,6 +62,7 @@ impl PolicySummary {
                     .map(|it| action(rule, it.mode))
                     .collect(),
                 native: place.objects.clone(),
+                is_sent,
                 reason: place.reason.clone(),
                 notes: notes(settings, rule, place),
                 sends: Vec::from_iter(named.iter().filter(|_| is_sent).map(ToString::to_string)),
