@@ -1,0 +1,1 @@
+"""Generated classic rules give the same verdict in the interpreter and in the API server."""
