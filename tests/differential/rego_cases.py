@@ -37,9 +37,9 @@ INVENTORY = [
     stored("v1", "Namespace", "", "shop"),
     stored("storage.k8s.io/v1", "StorageClass", "", "fast"),
     stored("v1", "Service", "shop", "web", spec={"selector": {"app": "web"}}),
-    stored("v1", "Service", "shop", "db", spec={"selector": {"app": "db"}}),
+    stored("v1", "Service", "shop", "db", spec={"paused": False, "ports": [{"port": 2}, {}]}),
     stored("v1", "Service", "lab", "web", spec={}),
-    stored("apps/v1", "Deployment", "shop", "web", spec={"replicas": 2}),
+    stored("apps/v1", "Deployment", "shop", "web", spec={"replicas": 2, "hostNetwork": True}),
 ]
 
 

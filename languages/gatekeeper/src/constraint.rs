@@ -56,7 +56,7 @@ impl Constraint {
 
     pub fn unfiltered_lists(&self) -> Vec<UnfilteredList> {
         match &self.template {
-            Template::Rego(rego) => rego.inventory.unfiltered_lists(),
+            Template::Rego(rego) => rego.unfiltered_lists(),
             Template::Cel(_) => Vec::new(),
         }
     }

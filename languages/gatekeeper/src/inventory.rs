@@ -40,23 +40,29 @@ pub struct Resource {
 }
 
 impl Inventory {
+    /// Its objects have at least the fields in `reads`.
     pub fn found_by<'f, 'a>(
         &'f self,
         finder: &'f Finder<'a>,
+        reads: &'f Projection,
     ) -> impl admission_rego::Inventory<'a> {
-        Found(self, finder)
+        Found {
+            inventory: self,
+            finder,
+            reads,
+        }
     }
 
     pub fn reads_secret_values(&self) -> bool {
         !self.literal_secrets.is_empty()
     }
 
-    pub fn unfiltered_lists(&self) -> Vec<UnfilteredList> {
+    pub fn unfiltered_lists(&self, reads: &Projection) -> Vec<UnfilteredList> {
         let listed = self.resources.iter().filter(|it| it.is_listed_whole);
         Vec::from_iter(listed.map(|it| UnfilteredList {
             rbac_rule: it.rbac_rule("list"),
             namespace: Some(String::new()),
-            reads: Projection::Whole,
+            reads: with_keys(reads),
         }))
     }
 }
@@ -85,11 +91,28 @@ pub fn names_one_object<Key>(selection: &Selection<Key>) -> bool {
     selection.name.is_some() && is_placed
 }
 
-struct Found<'f, 'a>(&'f Inventory, &'f Finder<'a>);
+/// With the fields that say where an object goes in the inventory.
+fn with_keys(reads: &Projection) -> Projection {
+    let [namespace, name, api_version] =
+        ["namespace", "name", "apiVersion"].map(|key| Projection::field(key, Projection::Whole));
+    Projection::field("metadata", namespace.union(&name))
+        .union(&api_version)
+        .union(reads)
+}
+
+struct Found<'f, 'a> {
+    inventory: &'f Inventory,
+    finder: &'f Finder<'a>,
+    reads: &'f Projection,
+}
 
 impl<'a> admission_rego::Inventory<'a> for Found<'_, 'a> {
     fn objects(&self, selection: &Selection<String>) -> Result<Vec<Synced<'a>>> {
-        let Self(inventory, finder) = self;
+        let Self {
+            inventory,
+            finder,
+            reads,
+        } = self;
         let (api_version, kind) = (selection.api_version.as_deref(), selection.kind.as_deref());
         let resources = inventory.resources.iter();
         let resources = Vec::from_iter(
@@ -117,6 +140,7 @@ impl<'a> admission_rego::Inventory<'a> for Found<'_, 'a> {
         // Each is asked for before the first error ends this, so that one round fetches them all.
         let lists = Vec::from_iter(resources.iter().map(|it| {
             finder.list(&Lookup {
+                reads: with_keys(reads),
                 is_literal: inventory.literal_secrets.iter().any(is_literal),
                 ..Lookup::new(&it.api_version, &it.plural, namespace, target.clone())
             })
@@ -139,7 +163,8 @@ impl<'a> Found<'_, 'a> {
         } else {
             namespace
         };
-        let is_excluded = !within.is_empty() && any_matches(&self.0.excluded_namespaces, within);
+        let is_excluded =
+            !within.is_empty() && any_matches(&self.inventory.excluded_namespaces, within);
         (!is_excluded).then(|| Synced {
             namespace: namespace.to_owned(),
             // An object from a file is in the version that it was written in.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use admission::Raw;
 use admission_rego::{Inventory, Program, Selection, Synced, Version};
-use admission_value::{Budget, Value};
+use admission_value::{Budget, Projection, Value};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -21,12 +21,13 @@ struct Case<'a> {
     inputs: Vec<Raw<'a>>,
 }
 
-/// It gives no more than it is asked for, so that too narrow a selection changes a result.
-struct Objects<'a>(Vec<Raw<'a>>);
+/// Each object, and the fields of it that the program says it reads. It gives no more than it is
+/// asked for, so that too narrow a selection or projection changes a result.
+struct Objects<'a>(Vec<(Raw<'a>, Raw<'a>)>);
 
 impl<'a> Inventory<'a> for Objects<'a> {
     fn objects(&self, wanted: &Selection<String>) -> admission_value::Result<Vec<Synced<'a>>> {
-        let all = self.0.iter().map(|&json| {
+        let all = self.0.iter().map(|&(json, trimmed)| {
             let text = |path: &[&str]| {
                 let found = path.iter().try_fold(json, |json, key| json.member(key));
                 found.and_then(Raw::string).unwrap_or_default().into_owned()
@@ -36,7 +37,7 @@ impl<'a> Inventory<'a> for Objects<'a> {
                 api_version: text(&["apiVersion"]),
                 kind: text(&["kind"]),
                 name: text(&["metadata", "name"]),
-                object: json.into(),
+                object: trimmed.into(),
             }
         });
         let fits =
@@ -59,7 +60,13 @@ fn main() -> Result<(), Box<dyn Error>> {
         let case: Case<'_> = serde_json::from_str(&line)?;
         let modules = Vec::from_iter(case.modules.iter().map(String::as_str));
         let program = Program::compile(&modules, case.version);
-        let inventory = Objects(serde_json::from_str(&objects)?);
+        let mut trimmed = String::new();
+        let reads = program.as_ref().map(|it| it.inventory_reads().clone());
+        Projection::items(reads.unwrap_or_default())
+            .write(serde_json::from_str(&objects)?, &mut trimmed);
+        let [whole, trimmed] =
+            [&objects, &trimmed].map(|it| serde_json::from_str::<Vec<Raw<'_>>>(it));
+        let inventory = Objects(whole?.into_iter().zip(trimmed?).collect());
         let answers = case.inputs.iter().map(|&input| {
             let mut budget = Budget::new(Instant::now() + Duration::from_secs(60));
             let now = jiff::Timestamp::now();

@@ -4,8 +4,11 @@
 mod catalog;
 mod flat;
 mod order;
+mod reads;
 mod resolve;
 mod unify;
+
+use admission_value::Projection;
 
 use self::catalog::{Catalog, ENTRY_PACKAGE};
 use self::flat::Findings;
@@ -21,6 +24,7 @@ pub struct Compiled {
     /// These two are of the rules that `violation` depends on.
     pub inventory: Vec<(Location, Selection<Option<String>>)>,
     pub strings: Vec<(Location, String)>,
+    pub inventory_reads: Projection,
 }
 
 pub fn compile(texts: &[&str], version: Version) -> Result<Compiled, CompileError> {
@@ -66,7 +70,7 @@ pub fn compile(texts: &[&str], version: Version) -> Result<Compiled, CompileErro
     let violation = violation.filter(|id| !matches!(rules[*id].kind, RuleKind::Function(_)));
     let missing = || within(0)(Problem::new(1, "it has no rule named `violation`"));
     let violation = violation.ok_or_else(missing)?;
-    refuse_recursion(&catalog, &findings)?;
+    let order = dependency_order(&catalog, &findings)?;
     let (mut inventory, mut strings) = (Vec::new(), Vec::new());
     let mut pending = vec![violation];
     while let Some(id) = pending.pop() {
@@ -80,6 +84,10 @@ pub fn compile(texts: &[&str], version: Version) -> Result<Compiled, CompileErro
         strings.extend(found.strings);
     }
     Ok(Compiled {
+        inventory_reads: match inventory.is_empty() {
+            true => Projection::Nothing,
+            false => reads::of_inventory(&rules, &order),
+        },
         rules,
         violation,
         inventory,
@@ -94,15 +102,18 @@ fn within(module: usize) -> impl Fn(Problem) -> CompileError {
     }
 }
 
-/// Sets aside the rules that depend on no other, again and again. Any that remain lead to a cycle.
-fn refuse_recursion(catalog: &Catalog, findings: &[Findings]) -> Result<(), CompileError> {
+/// Takes the rules that depend on no other, again and again. Any that remain lead to a recursive
+/// one, which is refused.
+fn dependency_order(catalog: &Catalog, findings: &[Findings]) -> Result<Vec<RuleId>, CompileError> {
     let mut waits_for = Vec::from_iter(findings.iter().map(|it| it.rules.len()));
     let mut users = vec![Vec::new(); findings.len()];
     for (id, found) in findings.iter().enumerate() {
         found.rules.iter().for_each(|used| users[*used].push(id));
     }
     let mut free = Vec::from_iter((0..findings.len()).filter(|id| waits_for[*id] == 0));
+    let mut order = Vec::new();
     while let Some(id) = free.pop() {
+        order.push(id);
         for &user in &users[id] {
             waits_for[user] -= 1;
             free.extend((waits_for[user] == 0).then_some(user));
@@ -111,7 +122,7 @@ fn refuse_recursion(catalog: &Catalog, findings: &[Findings]) -> Result<(), Comp
     let first = waits_for.iter().position(|count| *count > 0);
     let next = |id: &RuleId| (findings[*id].rules.iter().copied()).find(|it| waits_for[*it] > 0);
     let Some(in_cycle) = std::iter::successors(first, next).nth(findings.len()) else {
-        return Ok(());
+        return Ok(order);
     };
     let entry = &catalog.entries[in_cycle];
     Err(CompileError {

@@ -23,7 +23,7 @@ mod plan;
 mod syntax;
 mod value;
 
-use admission_value::{Budget, Result, Value, memory};
+use admission_value::{Budget, Projection, Result, Value, memory};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -109,6 +109,11 @@ impl Program {
     /// Its references to `data.inventory`. A key that is known, but is no literal, is `Some(None)`.
     pub fn inventory_references(&self) -> &[(Location, Selection<Option<String>>)] {
         &self.0.inventory
+    }
+
+    /// The fields that it can read of the inventory's objects. They need have no others.
+    pub fn inventory_reads(&self) -> &Projection {
+        &self.0.inventory_reads
     }
 
     /// Where it has this string, as a literal or as the name of a field.

@@ -230,6 +230,19 @@ fn the_inventory_is_asked_for_what_evaluation_reaches() {
 }
 
 #[test]
+fn only_the_fields_that_can_be_read_are_needed_of_the_inventory() {
+    let body = "other := data.inventory.namespace[_][_].Ingress[_]; is_set_up(other); msg := other.spec.rules[_].host";
+    let rules = violation(body) + "\nis_set_up(x) { count(x.status) > 0 }";
+    let object =
+        r#"{"spec": {"rules": [{"host": "a", "http": 1}], "tls": 2}, "status": [3], "x": 4}"#;
+    let (program, mut kept) = (compile(&rules, Version::V0).unwrap(), String::new());
+    program
+        .inventory_reads()
+        .write(serde_json::from_str(object).unwrap(), &mut kept);
+    assert_eq!(kept, r#"{"spec":{"rules":[{"host":"a"}]},"status":[null]}"#);
+}
+
+#[test]
 fn a_lookup_without_an_answer_is_never_nothing_found() {
     let rules = violation("msg := input.names[_]; not data.inventory.cluster.v1.Node[msg]");
     for (kind, lookups) in [(ErrorKind::Unknown, 2), (ErrorKind::Unavailable, 1)] {

@@ -4,9 +4,9 @@ use std::sync::OnceLock;
 
 use admission::{Cause, Origin, Outcome, Raw};
 use admission_cel::Cel;
-use admission_policy::{Input, Trigger};
+use admission_policy::{Input, Trigger, UnfilteredList};
 use admission_rego::{CompileError, Version};
-use admission_value::{Budget, Error, Result, Value};
+use admission_value::{Budget, Error, Projection, Result, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -62,6 +62,21 @@ impl Template {
 }
 
 impl Rego {
+    pub fn unfiltered_lists(&self) -> Vec<UnfilteredList> {
+        let reads = self.program().map(admission_rego::Program::inventory_reads);
+        self.inventory
+            .unfiltered_lists(reads.unwrap_or(&Projection::Whole))
+    }
+
+    fn program(&self) -> Result<&admission_rego::Program> {
+        let compile = || {
+            let modules = Vec::from_iter(self.modules.iter().map(String::as_str));
+            admission_rego::Program::compile(&modules, self.version)
+        };
+        (self.compiled.get_or_init(compile).as_ref())
+            .map_err(|error| Error::failed(format!("its Rego does not compile: {error}")))
+    }
+
     fn findings<'a>(&'a self, review: &Review<'a>, input: &Input<'_, 'a>) -> Vec<Finding> {
         let mut messages = match self.messages(review, input) {
             Ok(messages) => messages,
@@ -76,12 +91,7 @@ impl Rego {
     }
 
     fn messages<'a>(&'a self, review: &Review<'a>, input: &Input<'_, 'a>) -> Result<Vec<String>> {
-        let compile = || {
-            let modules = Vec::from_iter(self.modules.iter().map(String::as_str));
-            admission_rego::Program::compile(&modules, self.version)
-        };
-        let program = (self.compiled.get_or_init(compile).as_ref())
-            .map_err(|error| Error::failed(format!("its Rego does not compile: {error}")))?;
+        let program = self.program()?;
         let mut request = review.request.clone();
         let mut set = |key: &'a str, value| request = request.with_member(&key.into(), Some(value));
         set("object", review.object.clone());
@@ -97,7 +107,9 @@ impl Rego {
         }
         let parameters = Raw::from(&*self.parameters).into();
         let document = object_of([("review", request), ("parameters", parameters)]);
-        let inventory = self.inventory.found_by(input.finder);
+        let inventory = self
+            .inventory
+            .found_by(input.finder, program.inventory_reads());
         let mut budget = Budget::new(input.context.deadline);
         program.violations(&document, &inventory, input.context.now, &mut budget)
     }
