@@ -13,6 +13,7 @@ mod args;
 mod cli;
 mod commands;
 mod diagnostics;
+mod gator;
 mod namespaces;
 mod pipeline;
 mod report;

@@ -17,8 +17,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
 
 pub use self::coverage::Coverage;
-use self::files::{Expectation, Test, Verdict};
-use self::world::{Object, World, background_rules, documents};
+pub use self::files::Verdict;
+use self::files::{Expectation, Test};
+pub use self::world::documents;
+use self::world::{Object, World, background_rules};
 
 const LENIENT_FAIL: &str =
     "`kyverno test` accepts any result where `fail` is expected, but the policy does not deny this";

@@ -50,7 +50,10 @@ impl Policies {
         // A wrong folder must not look like one whose policies all pass.
         let named = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
         ensure!(
-            paths.is_empty() || loaded.iter().any(|it| !it.set.policies.is_empty()),
+            paths.is_empty()
+                || loaded
+                    .iter()
+                    .any(|it| !it.set.policies.is_empty() || !it.sources.is_empty()),
             "found no validating or mutating policy in {}",
             named.join(", ")
         );

@@ -13,4 +13,8 @@ macro_rules! languages {
     };
 }
 
-languages![admission_cel::Cel, admission_kyverno::Kyverno];
+languages![
+    admission_cel::Cel,
+    admission_gatekeeper::Gatekeeper,
+    admission_kyverno::Kyverno
+];

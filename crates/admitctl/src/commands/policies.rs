@@ -51,8 +51,10 @@ struct Listing<'a> {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let settings = args.settings.load()?;
+    // A template with no constraint is loaded, and is no policy.
+    let has_documents = !settings.policies().documents(Phase::Validate).is_empty();
     ensure!(
-        !settings.policies().is_empty(),
+        has_documents || !settings.policies().is_empty(),
         "there are no policies to list: pass --policies"
     );
     let hooks = Phase::WITH_BACKGROUND.map(webhooks::for_policies);

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use admission_manifest::Source;
 use anyhow::{Context, Result, ensure};
 use console::style;
 use serde_json::json;
@@ -9,9 +10,9 @@ use serde_json::json;
 use crate::args::Output;
 use crate::suite::{self, Coverage, TestResult};
 use crate::terminal::{count, printable};
-use crate::{Exit, terminal};
+use crate::{Exit, gator, terminal};
 
-/// Run your policies' own tests: each kyverno-test.yaml at or below the paths
+/// Run your policies' own tests: each kyverno-test.yaml and each of gator's suites at or below the paths
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -28,15 +29,25 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let suites = admission_manifest::kyverno_tests(&args.paths);
+    let (mut suites, for_gator) = (
+        admission_manifest::kyverno_tests(&args.paths),
+        gator::find(&args.paths),
+    );
+    let is_for_gator = |source: &Source| for_gator.iter().any(|it| it.0 == source.0);
+    suites.retain(|it| !is_for_gator(it));
+    let suites = Vec::from_iter(suites.iter().chain(&for_gator));
     ensure!(
         !suites.is_empty(),
-        "nothing to test: found no kyverno-test.yaml"
+        "nothing to test: found no kyverno-test.yaml, and no suite of gator's"
     );
     let (mut outcomes, mut errors) = (Vec::new(), Vec::new());
     let mut coverage = Coverage::default();
-    for source in &suites {
-        match suite::run(source, &mut coverage).with_context(|| format!("cannot run {source}")) {
+    for &source in &suites {
+        let results = match is_for_gator(source) {
+            true => gator::run(source),
+            false => suite::run(source, &mut coverage),
+        };
+        match results.with_context(|| format!("cannot run {source}")) {
             Ok(more) => outcomes.extend(more),
             Err(error) => {
                 terminal::error(format_args!("{error:#}"));

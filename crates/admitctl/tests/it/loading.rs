@@ -82,9 +82,9 @@ fn an_error_has_its_file_and_line() {
         "GeneratingPolicy",
     );
     check(
-        object("templates.gatekeeper.sh/v1", "ConstraintTemplate", "p"),
+        object("externaldata.gatekeeper.sh/v1beta1", "Provider", "p"),
         "",
-        "ConstraintTemplate",
+        "Provider",
     );
 }
 

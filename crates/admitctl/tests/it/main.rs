@@ -12,6 +12,7 @@ mod policies;
 mod background;
 mod check;
 mod examples;
+mod gatekeeper;
 mod kyverno_cel;
 mod loading;
 mod manifests;

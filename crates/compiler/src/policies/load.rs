@@ -28,6 +28,9 @@ pub fn load(documents: &[Document], purpose: Purpose) -> Result<[Loaded; 3], Dia
         }
         all.set.policies.sort_by(|a, b| a.name.cmp(&b.name));
         errors.extend(tell_apart(&mut all.set.policies));
+        all.set.policies.sort_by_cached_key(|it| {
+            (it.rules.iter().any(Rule::repeats)).then(|| it.name.kind().to_owned())
+        });
         all.sources.sort_by(|a, b| a.identity().cmp(&b.identity()));
         all.sources.dedup_by(|a, b| a.identity() == b.identity());
         all
@@ -131,12 +134,13 @@ fn why_unsupported(document: &Document) -> Option<&'static str> {
         (KYVERNO, _) => {
             "this kind is not supported: move it out of the policy files, and leave it to Kyverno"
         }
-        (
-            "templates.gatekeeper.sh" | "constraints.gatekeeper.sh" | "mutations.gatekeeper.sh",
-            _,
-        ) => {
-            "Gatekeeper's policies are not supported: rewrite a template as a \
-             ValidatingAdmissionPolicy, and each constraint as a binding"
+        ("templates.gatekeeper.sh" | "mutations.gatekeeper.sh" | "expansion.gatekeeper.sh", _) => {
+            "there is no such kind: write ConstraintTemplate, Assign, AssignMetadata, AssignImage, \
+             ModifySet or ExpansionTemplate"
+        }
+        ("externaldata.gatekeeper.sh", _) => {
+            "external data is not supported, since a policy calls nothing outside the cluster: put \
+             the data into a constraint's parameters, or into an object in data.inventory"
         }
         _ => return None,
     })

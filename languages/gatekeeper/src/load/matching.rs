@@ -138,9 +138,11 @@ impl Loader<'_> {
 }
 
 /// Gatekeeper is sent each object in the version that it was written in.
-pub fn of_rules(rules: Vec<ResourceRule>, namespace_selector: Selector) -> Match {
+pub fn of_rules(mut rules: Vec<ResourceRule>, namespace_selector: Selector) -> Match {
+    rules.sort_by_key(|it| (it.resources[0].contains('/'), it.clone()));
+    rules.dedup();
     Match {
-        resource_rules: Vec::from_iter(BTreeSet::from_iter(rules)),
+        resource_rules: rules,
         namespace_selector,
         match_policy: MatchPolicy::Exact,
         ..Match::default()
