@@ -88,6 +88,15 @@ Parameters:
     AllowedValues: ["true", "false"]
     Default: "false"
     Description: Whether one of its policies reads the cluster. admitctl sets it.
+  PolicyBackgroundEnabled:
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "false"
+    Description: Whether this function is installed. Unregister its webhook before turning it off.
+  PolicyBackgroundSettings:
+    Type: String
+    Default: "{}"
+    Description: This function's ADMISSION_SETTINGS, as JSON. admitctl sets "bundled" for a bundle.
   # end parameters
 
   DomainName:
@@ -171,6 +180,22 @@ Parameters:
     Default: ""
     Description: Comma-separated security groups to go with SubnetIds.
 
+  BackgroundEksRoleArn:
+    Type: String
+    Default: ""
+    Description: A role for policy-background to assume. Empty gives its own role an access entry.
+  BackgroundKubeconfigSecret:
+    Type: String
+    AllowedPattern: "|arn:[a-z-]+:secretsmanager:[^*?]+"
+    Default: ""
+    Description: The full ARN of a secret with a kubeconfig in the group lambda-admission:background.
+  SweepMinutes:
+    Type: Number
+    MinValue: 2
+    MaxValue: 30
+    Default: 10
+    Description: The time from one sweep of the background rules, with its scan, to the next.
+
   Architecture:
     Type: String
     AllowedValues: [x86_64, arm64]
@@ -253,6 +278,8 @@ Rules:
         AssertDescription: policy-mutate has a bundle, which this would drop. Use admitctl deploy.
       - Assert: !Not [!Equals [!Ref PolicyValidateSettings, bundled]]
         AssertDescription: policy-validate has a bundle, which this would drop. Use admitctl deploy.
+      - Assert: !Not [!Equals [!Ref PolicyBackgroundSettings, bundled]]
+        AssertDescription: policy-background has a bundle, which this would drop. Use admitctl deploy.
       # end assertions
 
 Conditions:
@@ -273,6 +300,8 @@ Conditions:
   HasPolicyValidate: !Equals [!Ref PolicyValidateEnabled, "true"]
   PolicyValidateIsBundled: !Equals [!Ref PolicyValidateSettings, bundled]
   PolicyValidateReadsCluster: !And [!Condition HasPolicyValidate, !Equals [!Ref PolicyValidateLooksUp, "true"]]
+  HasPolicyBackground: !Equals [!Ref PolicyBackgroundEnabled, "true"]
+  PolicyBackgroundIsBundled: !Equals [!Ref PolicyBackgroundSettings, bundled]
   # end conditions
 
   HasDomain: !Not [!Equals [!Ref DomainName, ""]]
@@ -296,6 +325,13 @@ Conditions:
   HasEksCaData: !Not [!Equals [!Ref EksCaData, ""]]
   HasKubeconfig: !Not [!Equals [!Ref KubeconfigSecret, ""]]
   MakesKubeconfig: !Equals [!Ref KubeconfigSecret, create]
+  HasBackgroundRole: !Not [!Equals [!Ref BackgroundEksRoleArn, ""]]
+  HasBackgroundKubeconfig: !Not [!Equals [!Ref BackgroundKubeconfigSecret, ""]]
+  BackgroundEntersCluster: !And
+    - !Condition HasPolicyBackground
+    - !Condition HasEksCluster
+    - !Not [!Condition HasBackgroundRole]
+    - !Not [!Condition HasBackgroundKubeconfig]
   InVpc: !And [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
 
   Reserves: !Not [!Equals [!Ref ReservedConcurrency, "0"]]
@@ -1351,6 +1387,129 @@ Resources:
       Statistic: Sum
       Period: 60
 
+  PolicyBackground:
+    Type: AWS::Serverless::Function
+    Condition: HasPolicyBackground
+    Metadata:
+      BuildMethod: rust-cargolambda
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-policy-background
+      CodeUri: functions/policy-background
+      Role: !GetAtt PolicyBackgroundRole.Arn
+      Timeout: 300
+      RecursiveLoop: Allow
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      MemorySize: !Ref MemorySize
+      Description: !Sub "Admission webhook, reserved concurrency ${ReservedConcurrency}"
+      ReservedConcurrentExecutions: !If [Reserves, !Ref ReservedConcurrency, !Ref AWS::NoValue]
+      ProvisionedConcurrencyConfig: !If
+        - Provisions
+        - ProvisionedConcurrentExecutions: !Ref ProvisionedConcurrency
+        - !Ref AWS::NoValue
+      AutoPublishAlias: live
+      AutoPublishAliasAllProperties: true
+      VersionDeletionPolicy: Delete
+      LoggingConfig:
+        LogFormat: Text
+        LogGroup: !Ref FunctionLog
+      DeploymentPreference:
+        Enabled: !Ref Canary
+        Type: !Sub ${CanaryType}
+        PassthroughCondition: true
+        Alarms: [!Ref PolicyBackgroundErrorsAlarm]
+      Environment:
+        Variables:
+          ADMISSION_METRICS_NAMESPACE: !Sub lambda-admission/${AWS::StackName}
+          ADMISSION_PATH_SECRETS: !If
+            - HasPathSecret
+            - !If
+              - IsRotating
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${New}}},\
+                  {{resolve:secretsmanager:${PathSecret}:SecretString:::${Old}}}"
+                - {New: !Ref PathSecretVersion, Old: !Ref PreviousPathSecretVersion}
+              - !Sub
+                - "{{resolve:secretsmanager:${PathSecret}:SecretString:::${Only}}}"
+                - {Only: !Ref PathSecretVersion}
+            - !Ref AWS::NoValue
+          ADMISSION_SETTINGS: !Ref PolicyBackgroundSettings
+          ADMISSION_BUNDLE: !If [PolicyBackgroundIsBundled, bundle.json, !Ref AWS::NoValue]
+          ADMISSION_QUEUE_URL: !Ref PolicyBackgroundQueue
+          ADMISSION_DEAD_LETTER_QUEUE_URL: !Ref PolicyBackgroundDeadLetters
+          KUBECONFIG_SECRET_ARN: !If [HasBackgroundKubeconfig, !Ref BackgroundKubeconfigSecret, !Ref AWS::NoValue]
+          EKS_CLUSTER_NAME: !If [HasEksCluster, !Ref EksClusterName, !Ref AWS::NoValue]
+          EKS_ROLE_ARN: !If [HasBackgroundRole, !Ref BackgroundEksRoleArn, !Ref AWS::NoValue]
+          EKS_EXTERNAL_ID: !If [HasExternalId, !Ref EksExternalId, !Ref AWS::NoValue]
+          EKS_ENDPOINT: !If [HasEksEndpoint, !Ref EksEndpoint, !Ref AWS::NoValue]
+          EKS_CA_DATA: !If [HasEksCaData, !Ref EksCaData, !Ref AWS::NoValue]
+      VpcConfig: !If [InVpc, {SubnetIds: !Split [",", !Ref SubnetIds], SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]}, !Ref AWS::NoValue]
+      Events:
+        Sweep:
+          Type: Schedule
+          Properties:
+            Schedule: !Sub rate(${SweepMinutes} minutes)
+            Input: '{"type":"sweep"}'
+        Schedules:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 minute)
+            Input: '{"type":"schedules"}'
+        Secret:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
+            Path: /background-policies/{proxy+}
+        Bare:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            PayloadFormatVersion: "2.0"
+            Path: /background-policies
+
+  PolicyBackgroundErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasPolicyBackground
+    Properties:
+      <<: *alarm
+      AlarmDescription: policy-background crashed, timed out or caught a panic.
+      Metrics:
+        - {Id: failures, Expression: SUM(METRICS())}
+        - Id: errors
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 60
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref PolicyBackground }]
+        - Id: panics
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 60
+            Metric:
+              Namespace: !Sub lambda-admission/${AWS::StackName}
+              MetricName: Panics
+              Dimensions: [{Name: webhook, Value: policy-background }]
+
+  PolicyBackgroundThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasPolicyBackground
+    Properties:
+      <<: *alarm
+      AlarmDescription: Lambda refused calls for want of concurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Statistic: Sum
+      Period: 60
+      Dimensions: [{Name: FunctionName, Value: !Ref PolicyBackground }]
+
   # end resources
 
   # ---- For the functions that read the cluster ---------------------------------------------------
@@ -1389,7 +1548,7 @@ Resources:
                   Resource: !If [MakesKubeconfig, !Ref Kubeconfig, !Ref KubeconfigSecret]
                 - !Ref AWS::NoValue
               # Lambda makes the network interfaces with this role, and needs "*" to do so...
-              - !If
+              - &may-make-interfaces !If
                 - InVpc
                 - Effect: Allow
                   Action: &network-interfaces
@@ -1402,7 +1561,7 @@ Resources:
                   Resource: "*"
                 - !Ref AWS::NoValue
               # ...but the function's own code, whose calls carry this key, may not.
-              - !If
+              - &code-may-not !If
                 - InVpc
                 - Effect: Deny
                   Action: *network-interfaces
@@ -1439,6 +1598,128 @@ Resources:
     Condition: MakesKubeconfig
     Properties:
       Description: The kubeconfig of nodemaintenance-validate. Fill it with `admitctl deploy --lookup-kubeconfig`.
+
+  # ---- For policy-background, which alone writes to the cluster -----------------------------------
+
+  PolicyBackgroundRole:
+    Type: AWS::IAM::Role
+    Condition: HasPolicyBackground
+    Properties:
+      # Known in advance, so that a role in another account can trust it first.
+      RoleName: !Sub ${AWS::StackName}-${AWS::Region}-writes
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: log-queue-and-write
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt FunctionLog.Arn
+              - Effect: Allow
+                Action: [sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ReceiveMessage, sqs:SendMessage]
+                Resource: !GetAtt PolicyBackgroundQueue.Arn
+              - Effect: Allow
+                Action: sqs:GetQueueAttributes
+                Resource: !GetAtt PolicyBackgroundDeadLetters.Arn
+              - !If
+                - BackgroundEntersCluster
+                - Effect: Allow
+                  Action: eks:DescribeCluster
+                  Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${EksClusterName}
+                - !Ref AWS::NoValue
+              - !If
+                - HasBackgroundRole
+                - {Effect: Allow, Action: "sts:AssumeRole", Resource: !Ref BackgroundEksRoleArn}
+                - !Ref AWS::NoValue
+              - !If
+                - HasBackgroundKubeconfig
+                - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref BackgroundKubeconfigSecret}
+                - !Ref AWS::NoValue
+              - *may-make-interfaces
+              - *code-may-not
+
+  # No access policy: admitctl derives the group's RBAC from the rules.
+  PolicyBackgroundAccessEntry:
+    Type: AWS::EKS::AccessEntry
+    Condition: BackgroundEntersCluster
+    Properties:
+      ClusterName: !Ref EksClusterName
+      PrincipalArn: !GetAtt PolicyBackgroundRole.Arn
+      Type: STANDARD
+      KubernetesGroups: ["lambda-admission:background"]
+
+  PolicyBackgroundQueue:
+    Type: AWS::SQS::Queue
+    Condition: HasPolicyBackground
+    Properties:
+      SqsManagedSseEnabled: true
+      # Longer than the function's timeout.
+      VisibilityTimeout: 330
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt PolicyBackgroundDeadLetters.Arn
+        maxReceiveCount: 5
+
+  PolicyBackgroundDeadLetters:
+    Type: AWS::SQS::Queue
+    Condition: HasPolicyBackground
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  PolicyBackgroundConsumer:
+    Type: AWS::Lambda::EventSourceMapping
+    Condition: HasPolicyBackground
+    Properties:
+      EventSourceArn: !GetAtt PolicyBackgroundQueue.Arn
+      FunctionName: !Ref PolicyBackgroundAliaslive
+      # One message may take all of the function's time.
+      BatchSize: 1
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      # This bounds the load on the API server.
+      ScalingConfig: {MaximumConcurrency: 4}
+
+  PolicyBackgroundDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasPolicyBackground
+    Properties:
+      <<: *alarm
+      AlarmDescription: Background work keeps failing. The log of policy-background has the cause.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt PolicyBackgroundDeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
+
+  PolicyBackgroundHeldDeletionsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasPolicyBackground
+    Properties:
+      <<: *alarm
+      AlarmDescription: A rule would delete more generated objects than maxDeletions, and deletes none.
+      Namespace: !Sub lambda-admission/${AWS::StackName}
+      MetricName: HeldDeletions
+      Dimensions: [{Name: webhook, Value: policy-background}]
+      Statistic: Sum
+      # Longer than the time between sweeps.
+      Period: 3600
+
+  PolicyBackgroundHintFailuresAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasPolicyBackground
+    Properties:
+      <<: *alarm
+      AlarmDescription: policy-background cannot queue hints, so their work waits for the next sweep.
+      Namespace: !Sub lambda-admission/${AWS::StackName}
+      MetricName: LookupFailures
+      Dimensions: [{Name: webhook, Value: policy-background}]
+      Statistic: Sum
+      Period: 60
 
   # ---- Saved queries and the dashboard -----------------------------------------------------------
 
@@ -1492,6 +1773,9 @@ Resources:
               [{"id": "lookupFailures", "expression": "SEARCH('{\"lambda-admission/${AWS::StackName}\",webhook} MetricName=\"LookupFailures\"', 'Sum')"}],
               [{"id": "panics", "expression": "SEARCH('{\"lambda-admission/${AWS::StackName}\",webhook} MetricName=\"Panics\"', 'Sum')"}]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Failures of each policy", "region": "${AWS::Region}", "period": 60, "metrics": [
+              [{"id": "policyResults", "expression": "SEARCH('{\"lambda-admission/${AWS::StackName}\",webhook,policy,result} MetricName=\"PolicyResults\" (result=\"fail\" OR result=\"error\" OR result=\"failed\")', 'Sum')"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Time in the function, p99 (ms)", "region": "${AWS::Region}", "period": 60, "metrics": [
               [{"id": "durationMs", "expression": "SEARCH('{\"lambda-admission/${AWS::StackName}\",webhook} MetricName=\"durationMs\"', 'p99')"}]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
@@ -1543,6 +1827,9 @@ Outputs:
   PolicyValidateUrl:
     Condition: HasPolicyValidate
     Value: !Join ["", [*endpoint, /validate-policies]]
+  PolicyBackgroundUrl:
+    Condition: HasPolicyBackground
+    Value: !Join ["", [*endpoint, /background-policies]]
   # end outputs
   PathSecretArn:
     Condition: HasPathSecret
@@ -1560,6 +1847,14 @@ Outputs:
     Condition: ReadsCluster
     Description: The role of the functions that read the cluster, which a reader role must trust.
     Value: !GetAtt NodemaintenanceValidateRole.Arn
+  BackgroundRoleArn:
+    Condition: HasPolicyBackground
+    Description: The role of policy-background, which BackgroundEksRoleArn must trust.
+    Value: !GetAtt PolicyBackgroundRole.Arn
+  DeadLetterQueueUrl:
+    Condition: HasPolicyBackground
+    Description: Where background work goes that keeps failing.
+    Value: !Ref PolicyBackgroundDeadLetters
   ClusterId:
     Condition: HasClusterId
     Description: The UID of kube-system in the cluster that this stack serves.

@@ -20,6 +20,7 @@ from . import (
     lookups,
     maintenances,
     report,
+    scans,
     serve,
     tool,
     upstream,
@@ -72,6 +73,7 @@ PARTS: dict[str, Callable[[Path, int], str]] = {
     "apiserver": lambda folder, rounds: apiserver.measure(BINARIES, folder, rounds * 20),
     "lookups": lambda *_: measure_lookups(),
     "admitctl": lambda *_: tool.measure(BINARIES / "admitctl"),
+    "scans": lambda folder, _: scans.measure(BINARIES / "admitctl", folder),
     "limits": lambda folder, _: limits.measure(BINARIES, folder),
     "serve": lambda folder, _: serve.measure(BINARIES, folder),
 }

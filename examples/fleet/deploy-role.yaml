@@ -54,6 +54,9 @@ Resources:
                 Action: s3:*
                 Resource: !Sub arn:${AWS::Partition}:s3:::aws-sam-cli-managed-default-*
               - Effect: Allow
+                Action: [lambda:ListTags, lambda:TagResource, lambda:UntagResource]
+                Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:event-source-mapping:*
+              - Effect: Allow
                 Action: lambda:*
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:admission-${ClusterName}-*
               # CloudFormation shortens the stack's name in the names that it makes up.
@@ -100,6 +103,9 @@ Resources:
                 Action: events:*
                 Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/admission-*
               - Effect: Allow
+                Action: sqs:*
+                Resource: !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:admission-*
+              - Effect: Allow
                 Action: secretsmanager:*
                 Resource:
                   - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:PathSecret*
@@ -130,6 +136,7 @@ Resources:
                   - ec2:DescribeSubnets
                   - ec2:DescribeVpcs
                   - ec2:GetSecurityGroupsForVpc
+                  - lambda:*EventSourceMapping
                   - lambda:GetAccountSettings
                   - logs:*
                   - secretsmanager:GetRandomPassword

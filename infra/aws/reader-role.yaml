@@ -18,6 +18,13 @@ Parameters:
     Type: String
     Default: ""
     Description: An external id that the caller must give.
+  Group:
+    Type: String
+    AllowedValues: ["lambda-admission:readers", "lambda-admission:background"]
+    Default: "lambda-admission:readers"
+    Description: >-
+      The second is for policy-background, whose FunctionRoleArn ends in STACK-REGION-writes. Give
+      that stack's RoleArn to template.yaml as BackgroundEksRoleArn.
   CreateAccessEntry:
     Type: String
     AllowedValues: ["true", "false"]
@@ -65,7 +72,7 @@ Resources:
       ClusterName: !Ref ClusterName
       PrincipalArn: !GetAtt Role.Arn
       Type: STANDARD
-      KubernetesGroups: ["lambda-admission:readers"]
+      KubernetesGroups: [!Ref Group]
 
 Outputs:
   RoleArn:

@@ -39,6 +39,7 @@ EVERYTHING = {
     "HostedZoneId": "Z0123456789",
     "PathSecretVersion": "0b9d7f1e-0000-4000-8000-000000000002",
     "PreviousPathSecretVersion": "0b9d7f1e-0000-4000-8000-000000000001",
+    "PolicyBackgroundEnabled": "true",
     "PolicyMutateEnabled": "true",
     "PolicyMutateLooksUp": "true",
     "PolicyValidateEnabled": "true",

@@ -9,7 +9,7 @@ import yaml
 
 from aws import cloudformation
 from aws.cloudformation import EVERYTHING, FUNCTIONS, READER_TEMPLATE, ROOT, Refused, logical_id
-from harness import PATHS, POLICIES, admitctl
+from harness import BACKGROUND, PATHS, POLICIES, admitctl
 
 LOOKUPS = "nodemaintenance-validate"
 FUNCTION_ROLE = "arn:aws:iam::123456789012:role/lambda-admission-eu-west-1-lookups"
@@ -25,7 +25,7 @@ WRITES_LOG = {
     "Resource": "<FunctionLog.Arn>",
 }
 
-WITH_POLICIES = {"PolicyMutateEnabled": "true", "PolicyValidateEnabled": "true"}
+WITH_POLICIES = {f"Policy{it}Enabled": "true" for it in ("Mutate", "Validate", "Background")}
 
 packaged = functools.cache(cloudformation.packaged)
 
@@ -67,11 +67,14 @@ def watched_metrics(alarm):
     ]
 
 
-def test_routes_and_timeouts_equal_the_registrations():
+def test_routes_and_timeouts_equal_the_registrations(tmp_path):
+    (tmp_path / "settings.yaml").write_text("reports: true")
     printed = admitctl(
         "manifests",
         "--url",
         "https://endpoint.test",
+        "--settings",
+        tmp_path / "settings.yaml",
         "--policies",
         ROOT / "examples/policies/unique-ingress-host",
         "--policies",
@@ -86,7 +89,8 @@ def test_routes_and_timeouts_equal_the_registrations():
         for webhook in configuration["webhooks"]:
             url = webhook["clientConfig"]["url"]
             path = url.removeprefix("https://endpoint.test").partition("/route-")[0]
-            assert made.properties(name)["Timeout"] == webhook["timeoutSeconds"]
+            timeout = 300 if function == BACKGROUND else webhook["timeoutSeconds"]
+            assert made.properties(name)["Timeout"] == timeout
             assert made.outputs[f"{name}Url"] == made.outputs["Endpoint"] + path
             variable = "{secret}" if function in PATHS else "{proxy+}"
             for key in (f"POST {path}", f"POST {path}/{variable}"):
@@ -121,9 +125,10 @@ def test_the_code_reads_every_environment_variable():
         KubeconfigSecret="create",
     )
     for function in FUNCTIONS:
-        own = ["crates/cluster/src"] if function == LOOKUPS else []
+        count = {LOOKUPS: 9, BACKGROUND: 9}.get(function, 3)
+        own = ["crates/cluster/src", f"functions/{function}/src"] if count > 3 else []
         source = rust_source("crates/admission/src", "crates/runtime/src", *own)
-        assert len(made.environment(function)) == (9 if function == LOOKUPS else 3)
+        assert len(made.environment(function)) == count
         assert [name for name in made.environment(function) if f'"{name}"' not in source] == []
 
 
@@ -180,7 +185,9 @@ def test_new_code_or_settings_publish_a_version_of_that_function_alone(function)
         ("MemorySize", "512", FUNCTIONS),
         ("Architecture", "arm64", FUNCTIONS),
         ("ReservedConcurrency", "20", FUNCTIONS),
-        ("EksClusterName", "prod", [LOOKUPS]),
+        ("EksClusterName", "prod", [LOOKUPS, BACKGROUND]),
+        ("BackgroundKubeconfigSecret", SECRET, [BACKGROUND]),
+        ("SweepMinutes", "5", []),
         ("KubeconfigSecret", SECRET, [LOOKUPS]),
         ("KubeconfigDigest", "abc", [LOOKUPS]),
         ("ProvisionedConcurrency", "2", []),
@@ -227,6 +234,8 @@ def test_a_canary_rolls_back_on_the_functions_own_alarms():
 def test_the_canary_of_each_function_that_reads_the_cluster_watches_its_failed_lookups():
     made = stack(**EVERYTHING)
     readers = [it for it in FUNCTIONS if "EKS_CLUSTER_NAME" in made.environment(it)]
+    # Its failed lookups are hints that SQS refused, whatever its version.
+    readers.remove(BACKGROUND)
     assert len(readers) == 3
     for function in readers:
         group = made.properties(f"{logical_id(function)}DeploymentGroup")
@@ -337,7 +346,7 @@ def test_the_other_functions_can_do_nothing_but_log():
     for function in FUNCTIONS:
         name = logical_id(function)
         assert made.properties(name)["Role"] == f"<{name}Role.Arn>"
-        if function != LOOKUPS:
+        if function not in (LOOKUPS, BACKGROUND):
             assert statements(made.properties(f"{name}Role")) == [WRITES_LOG]
             assert "VpcConfig" not in made.properties(name)
 
@@ -433,6 +442,13 @@ def test_alarms_watch_failures_and_not_denials():
         ),
         *((ours, "Panics", function) for function in FUNCTIONS),
         (ours, "LookupFailures", LOOKUPS),
+        (ours, "LookupFailures", BACKGROUND),
+        (ours, "HeldDeletions", BACKGROUND),
+        (
+            "AWS/SQS",
+            "ApproximateNumberOfMessagesVisible",
+            "<PolicyBackgroundDeadLetters.QueueName>",
+        ),
     }
 
 
@@ -446,7 +462,7 @@ def test_the_dashboard_and_the_queries_use_what_the_functions_log():
         if isinstance(line[0], dict)
     )
     metrics = re.findall(r'"lambda-admission/lambda-admission",\S+ MetricName="(\w+)"', searches)
-    assert len(metrics) == 6
+    assert len(metrics) == 7
     queries = stack().of_type("AWS::Logs::QueryDefinition").values()
     lists = re.findall(r"(?:display|by) (.*)", "".join(query["QueryString"] for query in queries))
     fields = {field for names in lists for field in names.split(", ")} - {"@timestamp", "failed"}

@@ -7,10 +7,22 @@ from .gateway import Exchange, FunctionError, Gateway, Invocable, http_event
 from .kubectl import Kubectl
 from .pki import Authority, KeyPair
 from .process import Process, Result, clean_env, free_port, run, wait_for
-from .project import MUTATIONS, PATHS, POLICIES, ROOT, Json, admitctl, binary, path_of, tool
+from .project import (
+    BACKGROUND,
+    MUTATIONS,
+    PATHS,
+    POLICIES,
+    ROOT,
+    Json,
+    admitctl,
+    binary,
+    path_of,
+    tool,
+)
 from .stack import Stack
 
 __all__ = [
+    "BACKGROUND",
     "MUTATIONS",
     "PATHS",
     "POLICIES",

@@ -77,7 +77,14 @@ class Function:
             self.start()
 
     def invoke(self, event: Json | bytes) -> Json:
-        """The function's reply to an event: `statusCode`, `headers` and `body`."""
+        """The function's reply to an HTTP event: `statusCode`, `headers` and `body`."""
+        reply = self.call(event)
+        if "statusCode" not in reply:
+            raise FunctionError(f"{self.name} failed: {str(reply)[:500]}\n{self.output()[-2000:]}")
+        return reply
+
+    def call(self, event: Json | bytes) -> Json:
+        """Its reply to any event. A failed invocation has an `errorMessage`."""
         payload = event if isinstance(event, bytes) else json.dumps(event).encode()
         connection = http.client.HTTPConnection(LOOPBACK, self._port, timeout=PATIENCE)
         with self._turn, closing(connection):
@@ -88,9 +95,8 @@ class Function:
                 raise FunctionError(f"{self.name} did not answer: {error}") from error
         with suppress(ValueError):
             reply: Json = json.loads(text)
-            if "statusCode" in reply:
-                return reply
-        raise FunctionError(f"{self.name} failed: {text[:500]!r}\n{self.output()[-2000:]}")
+            return reply
+        return {"errorMessage": text.decode(errors="replace")}
 
     def review(self, review: Json, query: str = "timeout=10s") -> Json:
         """Send an AdmissionReview as the API server would, and return the reply's `response`."""

@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl
 
 from .pki import Authority
 from .process import LOOPBACK, free_port
-from .project import POLICY_PATHS, Json, path_of
+from .project import PATHS, Json, path_of
 
 LAMBDA_PAYLOAD_LIMIT = 6 * 1024 * 1024
 API_ID = "abcde12345"
@@ -164,7 +164,7 @@ class Gateway:
 def _has_route(function: str, path: str) -> bool:
     """As in the template: `{secret}` is one segment, and the policies' `{proxy+}` is more."""
     _, first, *rest = path.split("/")
-    return f"/{first}" == path_of(function) and (len(rest) <= 1 or function in POLICY_PATHS)
+    return f"/{first}" == path_of(function) and (len(rest) <= 1 or function not in PATHS)
 
 
 def _own_reply(status: int, message: str) -> Json:

@@ -21,11 +21,12 @@ PATHS = {
 }
 POLICIES = "policy-validate"
 MUTATIONS = "policy-mutate"
+BACKGROUND = "policy-background"
 POLICY_PATHS = {MUTATIONS: "/mutate-policies", POLICIES: "/validate-policies"}
 
 
 def path_of(function: str) -> str:
-    return (PATHS | POLICY_PATHS)[function]
+    return (PATHS | POLICY_PATHS | {BACKGROUND: "/background-policies"})[function]
 
 
 def _existing(path: Path, remedy: str) -> Path:

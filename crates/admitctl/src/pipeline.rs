@@ -1,11 +1,12 @@
 //! Passes an object through the webhooks that are for it, as an API server would.
 
 mod defaulting;
-mod match_rules;
 mod patching;
 mod record;
 
 use admission::{Decision, Description, HostContext, Referent, Request, Reviewer, Role};
+pub use admission_background::scan::MatchRules;
+use admission_background::scan::{Results, covers};
 use admission_compiler::install::scope::is_left_out;
 use admission_compiler::review::{self, Subject, User};
 use admission_compiler::settings::SettingsFile;
@@ -16,7 +17,6 @@ use admission_manifest::apiserver::kinds::Kind;
 use anyhow::Result;
 use jiff::Timestamp;
 
-pub use self::match_rules::MatchRules;
 use crate::namespaces::Namespaces;
 use crate::report::Entry;
 
@@ -68,7 +68,7 @@ impl Pipeline {
         let mut stages = hooks.iter().map(stage).collect::<Result<Vec<_>>>()?;
         stages.sort_by_key(|stage| stage.hook.spec.role == Role::Validate);
         Ok(Self {
-            match_rules: MatchRules(stages.iter().map(|it| it.description.clone()).collect()),
+            match_rules: MatchRules::new(stages.iter().map(|it| it.description.clone()).collect()),
             stages,
             settings,
             user: User::default(),
@@ -100,7 +100,7 @@ impl Pipeline {
     fn stages_for(&self, kind: &Kind) -> impl Iterator<Item = &Stage> {
         self.stages
             .iter()
-            .filter(|stage| match_rules::covers(&stage.description, kind))
+            .filter(|stage| covers(&stage.description, kind))
     }
 
     /// Mutates `subject`, and writes what the webhooks say into `entry`. A Namespace whose labels
@@ -174,6 +174,9 @@ impl Pipeline {
             }
             if host.is_audit {
                 record::changes(&changes, hook.function(), entry);
+            }
+            if host.is_audit && hook.takes_policies && !hook.mutates() {
+                entry.results = Results::of(&decision);
             }
             record::verdict(&decision, hook.function(), entry)?;
         }

@@ -9,6 +9,8 @@ mod text;
 use std::{fmt, io};
 
 use admission::Origin;
+use admission_background::scan::Results;
+use admission_compiler::settings::ReportedAnnotations;
 use admission_manifest::apiserver::kinds::Kind;
 use anyhow::Result;
 use clap::ValueEnum;
@@ -47,6 +49,9 @@ pub struct Entry {
     pub changes: Vec<Change>,
     /// Why the rules did not apply, if they did not.
     pub exemption: Option<String>,
+    /// In an audit, the result of each of policy-validate's rules.
+    #[serde(skip)]
+    pub results: Results,
 }
 
 /// One broken rule.
@@ -300,8 +305,13 @@ impl Report {
             Format::Json => Self::with(json::Json::default()),
             Format::Junit => Self::with(junit::Junit::new()?),
             Format::Sarif => Self::with(sarif::Sarif::default()),
-            Format::PolicyReport => Self::with(policy::PolicyReports),
+            Format::PolicyReport => Self::policy_reports(ReportedAnnotations::new()),
         })
+    }
+
+    /// With the severity and the category that `annotations` give each policy.
+    pub fn policy_reports(annotations: ReportedAnnotations) -> Self {
+        Self::with(policy::PolicyReports(annotations))
     }
 
     /// Text on standard error, for when standard output carries something else.

@@ -1,31 +1,35 @@
 //! Evaluates what is already in a cluster, for `audit` and before a deploy.
 
+mod dependents;
 mod kinds;
-mod pages;
 pub mod suggest;
 mod summary;
-mod workloads;
+
+use std::time::{Duration, Instant};
 
 use admission::HostContext;
 use admission::workloads::Workload;
+use admission_background::scan::{Evaluator, Failure, List, MatchRules, Scan, Scanned};
+use admission_background::{Client, Error};
 use admission_compiler::duplicates::{Duplicates, referent_of};
 use admission_compiler::review::{Subject, User};
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::Hook;
-use admission_install::cluster::{Cluster, cause, kind_of};
+use admission_install::cluster::{Cluster, cause, is_object_name, kind_of};
 use admission_install::own;
-use admission_manifest::apiserver::creation::run_default_plugins;
-use admission_manifest::apiserver::defaults::decoded;
 use admission_manifest::apiserver::kinds::Kind;
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use self::pages::Pages;
 use self::summary::Summary;
-use self::workloads::{Owner, Workloads, merge, next_pod};
 use crate::pipeline::{Pipeline, View};
 use crate::report::{Entry, Problem, Report, Totals};
 use crate::terminal;
+
+/// How long the API server may take for the next page.
+const TIME_PER_PAGE: Duration = Duration::from_secs(120);
+/// The progress bar is drawn again after each batch that is printed.
+const ENTRIES_AT_A_TIME: usize = 250;
 
 /// Prints only the summary, and counts the objects that `settings` deny.
 pub async fn summarize(
@@ -34,7 +38,7 @@ pub async fn summarize(
     hooks: &[&'static Hook],
 ) -> Result<usize> {
     let (totals, _) = audit(cluster, settings, hooks, None, Report::silent()).await?;
-    anyhow::ensure!(totals.errors == 0, "the audit could not read everything");
+    ensure!(totals.errors == 0, "the audit could not read everything");
     Ok(totals.denied)
 }
 
@@ -45,10 +49,14 @@ pub async fn audit(
     namespace: Option<&str>,
     report: Report,
 ) -> Result<(Totals, Summary)> {
+    ensure!(
+        namespace.is_none_or(is_object_name),
+        "--namespace is not the name of a namespace"
+    );
     terminal::note(format_args!("Auditing {cluster}"));
     let openshift = cluster.is_openshift().await?;
     let pipeline = Pipeline::new(hooks, settings.clone(), cluster.lookups(), openshift)?;
-    let kinds = kinds::to_audit(cluster, &pipeline.match_rules, hooks, settings).await?;
+    let groups = kinds::to_audit(cluster, &pipeline.match_rules, hooks).await?;
     let mut audit = Audit {
         cluster,
         namespace,
@@ -56,19 +64,16 @@ pub async fn audit(
         report,
         summary: Summary::default(),
         duplicates: Duplicates::default(),
-        workloads: Workloads::default(),
     };
-    for kind in kinds {
-        if let Err(error) = async { audit.kind(&kind?).await }.await {
-            let problem = Problem::new(None, None, format_args!("{error:#}"));
-            audit.report.problem(problem);
+    let api = cluster.api_server();
+    for group in groups {
+        match group {
+            Ok(kinds) => audit.scan(&api, kinds).await?,
+            Err(error) => audit
+                .report
+                .problem(Problem::new(None, None, format_args!("{error:#}"))),
         }
     }
-    for entry in audit.workloads.rest() {
-        audit.summary.add(&entry);
-        audit.report.add(&entry)?;
-    }
-
     let totals = audit.report.finish()?;
     audit.summary.print();
     terminal::note(&totals);
@@ -82,84 +87,108 @@ struct Audit<'a> {
     report: Report,
     summary: Summary,
     duplicates: Duplicates,
-    workloads: Workloads,
 }
 
 impl Audit<'_> {
-    /// A kind that no webhook is for is listed only as the owner of others, so it may be missed.
-    async fn kind(&mut self, kind: &Kind) -> Result<()> {
-        if self.namespace.is_some() && !kind.is_namespaced {
+    async fn scan(
+        &mut self,
+        api: &admission_cluster::ApiServer,
+        mut kinds: Vec<Kind>,
+    ) -> Result<()> {
+        kinds.retain(|it| it.is_namespaced || self.namespace.is_none());
+        let Some(progress) = kinds.first().map(|it| terminal::progress_bar(&it.resource)) else {
             return Ok(());
-        }
-        let (listed, resource) = (self.list(kind).await, &kind.resource);
-        if let Err(error) = &listed
-            && !self.pipeline.match_rules.covers(kind)
-        {
-            terminal::warn(format_args!(
-                "cannot list {resource}, so what they own is reported in their place: {error:#}"
-            ));
-            return Ok(());
-        }
-        listed.with_context(|| format!("cannot audit {resource}"))
-    }
-
-    async fn list(&mut self, kind: &Kind) -> Result<()> {
-        let mut pages = Pages::new(self.cluster, kind, self.namespace)?;
-        let progress = terminal::progress_bar(&kind.resource);
-        while let Some(page) = pages.next().await? {
-            let mut entries = Vec::new();
-            for item in &page.items {
-                entries.extend(self.entry(kind, serde_json::from_str(item.get())?).await?);
+        };
+        let namespace = self.namespace.unwrap_or_default();
+        let mut scan = Scan::new(
+            kinds
+                .into_iter()
+                .map(|it| List::new(it, namespace, ""))
+                .collect(),
+        );
+        let mut entries = Vec::new();
+        loop {
+            let deadline = Instant::now() + TIME_PER_PAGE;
+            match scan.next(Client { api, deadline }, self).await {
+                Ok(Some(Scanned {
+                    object,
+                    findings: Some(entry),
+                })) => {
+                    // That of a workload that is gone was made for one of its dependents.
+                    let entry = Entry {
+                        api_version: object.api_version,
+                        kind: object.kind,
+                        name: object.name,
+                        uid: Some(object.uid),
+                        ..entry
+                    };
+                    self.summary.add(&entry);
+                    entries.push(entry);
+                }
+                Ok(Some(_)) => {}
+                Ok(None) => break,
+                Err(failure) => progress.suspend(|| self.note(failure)),
             }
-            entries.iter().for_each(|entry| self.summary.add(entry));
-            progress.inc(page.items.len() as u64);
-            progress.set_length(progress.position() + page.remaining());
-            progress.suspend(|| entries.iter().try_for_each(|entry| self.report.add(entry)))?;
+            progress.set_length(progress.position() + 1 + scan.remaining());
+            progress.inc(1);
+            if entries.len() == ENTRIES_AT_A_TIME {
+                progress.suspend(|| entries.drain(..).try_for_each(|it| self.report.add(&it)))?;
+            }
         }
         progress.finish_and_clear();
-        Ok(())
+        entries.iter().try_for_each(|it| self.report.add(it))
     }
 
-    /// Nothing for an object that is reported as part of its workload, or that no webhook is for.
-    async fn entry(&mut self, kind: &Kind, object: Value) -> Result<Option<Entry>> {
-        let owner = Owner::of(kind, &object);
-        let workload = Workload::named(&kind.api_version(), &kind.name)
-            .filter(|_| owner.is_none() && self.pipeline.match_rules.covers(&kinds::pods()));
-        let pod = workload.and_then(|it| Some((it, next_pod(it, &object)?)));
-        let author = owner.as_ref().map(|it| it.workload);
-        let mut entry = self.evaluate(kind, object, author).await?;
-        let mut has_results =
-            self.workloads.complete(&mut entry) || self.pipeline.match_rules.covers(kind);
-        if let Some((workload, pod)) = pod.filter(|_| !self.workloads.has_pods(&entry)) {
-            let mut pod = decoded(&kinds::pods(), None, entry.namespace.as_deref(), &pod);
-            run_default_plugins(&kinds::pods(), &mut pod);
-            let of_pod = self.evaluate(&kinds::pods(), pod, Some(workload)).await?;
-            if of_pod.allowed == Some(false) {
-                merge(&mut entry, of_pod);
-                has_results = true;
-            }
+    /// A kind that no webhook is for is listed only as the owner of others, so it may be missed.
+    fn note(&mut self, Failure { kind, error }: Failure<anyhow::Error>) {
+        let cause = match error.downcast_ref() {
+            Some(Error::Refused { message, .. }) => message.clone(),
+            _ => format!("{error:#}"),
+        };
+        let resource = &kind.resource;
+        if self.pipeline.match_rules.covers(&kind) {
+            self.report.problem(Problem::new(
+                None,
+                None,
+                format_args!("cannot audit {resource}: {cause}"),
+            ));
+        } else {
+            terminal::warn(format_args!(
+                "cannot list {resource}, so what they own is reported in their place: {cause}"
+            ));
         }
-        Ok(match owner {
-            Some(owner) if has_results => {
-                self.workloads.add(entry, owner);
-                None
-            }
-            _ => has_results.then_some(entry),
-        })
     }
 
-    /// As if the controller of `owner` made it, so that the owner's exemptions apply.
+    /// In the real cluster, each object would be a duplicate of itself.
+    async fn view_for(&mut self, kind: &Kind, object: &Value) -> Result<View> {
+        let Some(referent) = self.pipeline.referent(kind) else {
+            return Ok(View::Usual);
+        };
+        let (its_kind, name) = (kind_of(referent), referent_of(object, referent));
+        self.duplicates.add(object, referent);
+        let found = self.cluster.get(&its_kind, name).await.map_err(cause)?;
+        Ok(View::Snapshot(match found {
+            Some(_) => self.duplicates.snapshot(object, referent),
+            None => r#"{"items": []}"#.to_owned(),
+        }))
+    }
+}
+
+impl Evaluator for Audit<'_> {
+    type Findings = Entry;
+    type Error = anyhow::Error;
+
+    fn match_rules(&self) -> &MatchRules {
+        &self.pipeline.match_rules
+    }
+
     async fn evaluate(
         &mut self,
         kind: &Kind,
-        mut object: Value,
+        object: Value,
         owner: Option<Workload>,
     ) -> Result<Entry> {
-        let controller = owner.map(|it| User {
-            username: it.controller.to_owned(),
-            groups: Vec::new(),
-        });
-        self.pipeline.user = controller.map(User::authenticated).unwrap_or_default();
+        self.pipeline.user = owner.map(User::controller_of).unwrap_or_default();
         let metadata = |key: &str| object["metadata"][key].as_str();
         let mut entry = Entry::new(kind, metadata("namespace"), metadata("name"));
         entry.uid = metadata("uid").map(str::to_owned);
@@ -170,10 +199,6 @@ impl Audit<'_> {
             entry.exemption = Some("it is one of lambda-admission's own objects".to_owned());
             return Ok(entry);
         }
-        // The items of a list have neither.
-        object["apiVersion"] = kind.api_version().into();
-        object["kind"] = kind.name.as_str().into();
-
         let view = self.view_for(kind, &object).await?;
         let host = HostContext {
             is_audit: true,
@@ -189,19 +214,5 @@ impl Audit<'_> {
             .admit(&mut subject, Some(self.cluster), host, &view, &mut entry)
             .await?;
         Ok(entry)
-    }
-
-    /// In the real cluster, each object would be a duplicate of itself.
-    async fn view_for(&mut self, kind: &Kind, object: &Value) -> Result<View> {
-        let Some(referent) = self.pipeline.referent(kind) else {
-            return Ok(View::Usual);
-        };
-        let (its_kind, name) = (kind_of(referent), referent_of(object, referent));
-        self.duplicates.add(object, referent);
-        let found = self.cluster.get(&its_kind, name).await.map_err(cause)?;
-        Ok(View::Snapshot(match found {
-            Some(_) => self.duplicates.snapshot(object, referent),
-            None => r#"{"items": []}"#.to_owned(),
-        }))
     }
 }

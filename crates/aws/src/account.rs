@@ -7,7 +7,8 @@ use aws_sdk_eks::types::AuthenticationMode;
 use crate::aws::failure;
 use crate::changes::Changes;
 use crate::parameters::{
-    EKS_CLUSTER, EKS_ROLE, PROVISIONED, Parameters, RESERVED, has_lookup_role, installed, value,
+    BACKGROUND_ROLE, BACKGROUND_SECRET, EKS_CLUSTER, EKS_ROLE, PROVISIONED, Parameters, RESERVED,
+    has_lookup_role, installed, is_background, value,
 };
 use crate::target::DeployTarget;
 
@@ -30,7 +31,12 @@ pub async fn ensure_able(target: &DeployTarget, changes: &Changes) -> Result<()>
 /// The EKS cluster in which the stack makes an access entry.
 fn cluster_to_enter(parameters: &Parameters) -> Option<&str> {
     let makes_role = has_lookup_role(parameters) && value(parameters, EKS_ROLE).is_empty();
-    Some(value(parameters, EKS_CLUSTER)).filter(|name| makes_role && !name.is_empty())
+    let enters_itself = installed(parameters).into_iter().any(is_background)
+        && [BACKGROUND_ROLE, BACKGROUND_SECRET]
+            .iter()
+            .all(|it| value(parameters, it).is_empty());
+    Some(value(parameters, EKS_CLUSTER))
+        .filter(|name| (makes_role || enters_itself) && !name.is_empty())
 }
 
 async fn ensure_takes_access_entries(target: &DeployTarget, name: &str) -> Result<()> {

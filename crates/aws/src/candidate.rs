@@ -17,7 +17,7 @@ use serde_json::Value;
 use self::template::MARK;
 use crate::aws::failure;
 use crate::cloudformation::CloudFormation;
-use crate::parameters::{Parameters, has_lookup_role};
+use crate::parameters::{Parameters, has_lookup_role, is_background};
 use crate::plan::Plan;
 use crate::secrets::CURRENT;
 use crate::stack::{Deployment, Stack};
@@ -50,7 +50,8 @@ pub async fn try_out(target: &DeployTarget, plan: &Plan, template: &Value) -> Re
     let is_new =
         |hook| has_new_parameters || record_in(deployed, hook) != record_in(template, hook);
     let mut hooks = plan.hooks();
-    hooks.retain(|hook| live.has(hook) && is_new(*hook));
+    // policy-background fails open, so no write waits for its probe in the stack itself.
+    hooks.retain(|hook| live.has(hook) && is_new(*hook) && !is_background(hook));
     let parameters = &plan.parameters.after;
     tidy_up(target).await;
     release_lookup_role(target, &live.parameters, parameters).await?;

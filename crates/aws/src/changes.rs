@@ -8,8 +8,9 @@ use sha2::{Digest, Sha256};
 
 use crate::declarations::Declarations;
 use crate::parameters::{
-    self, BUNDLED, CLUSTER_ID, FOR_LOOKUPS, IN_EVERY_FUNCTION, IN_EVERY_URL, KUBECONFIG_DIGEST,
-    KUBECONFIG_SECRET, Parameters, value,
+    self, BACKGROUND_ROLE, BACKGROUND_SECRET, BUNDLED, CLUSTER_ID, EKS_CLUSTER, EKS_ROLE,
+    FOR_LOOKUPS, IN_EVERY_FUNCTION, IN_EVERY_URL, KUBECONFIG_DIGEST, KUBECONFIG_SECRET, Parameters,
+    value,
 };
 use crate::stack::Stack;
 use crate::target::DeployTarget;
@@ -82,12 +83,31 @@ impl Changes {
                 IN_EVERY_URL.contains(&name)
                     || IN_EVERY_FUNCTION.contains(&name)
                     || parameters::reads_cluster(other, &self.before) && FOR_LOOKUPS.contains(&name)
+                    || parameters::is_background(other)
+                        && parameters::FOR_BACKGROUND.contains(&name)
             };
             if let Some((name, _)) = self.changed().find(|(name, _)| changes_it(name)) {
                 let function = other.function();
                 bail!("a new {name} changes {function} too: add --webhook {function}");
             }
         }
+        Ok(())
+    }
+
+    /// The readers' role and kubeconfig are never lent to the function that writes.
+    pub fn ensure_background_access(&self) -> Result<()> {
+        let is_set = |name| !value(&self.after, name).is_empty();
+        let has_role = is_set(EKS_CLUSTER) && (is_set(BACKGROUND_ROLE) || !is_set(EKS_ROLE));
+        ensure!(
+            has_role || is_set(BACKGROUND_SECRET),
+            "policy-background writes to the cluster, with credentials of its own: pass --parameter {}, \
+             or --parameter {BACKGROUND_SECRET}=ARN",
+            if is_set(EKS_CLUSTER) {
+                format!("{BACKGROUND_ROLE}=ARN")
+            } else {
+                format!("{EKS_CLUSTER}=NAME")
+            }
+        );
         Ok(())
     }
 

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use admission_compiler::webhooks::{self, Hook};
+use admission_compiler::webhooks::{self, Hook, Phase};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 pub type Parameters = BTreeMap<String, String>;
 
 pub const ARCHITECTURE: &str = "Architecture";
+pub const BACKGROUND_ROLE: &str = "BackgroundEksRoleArn";
+pub const BACKGROUND_SECRET: &str = "BackgroundKubeconfigSecret";
 pub const CANARY: &str = "Canary";
 pub const CLUSTER_ID: &str = "ClusterId";
 pub const EKS_CLUSTER: &str = "EksClusterName";
@@ -36,6 +38,18 @@ pub const FOR_LOOKUPS: [&str; 9] = [
     "SecurityGroupIds",
 ];
 
+/// These are for policy-background, which shares no credentials with those.
+pub const FOR_BACKGROUND: [&str; 8] = [
+    BACKGROUND_ROLE,
+    BACKGROUND_SECRET,
+    EKS_CLUSTER,
+    "EksExternalId",
+    "EksEndpoint",
+    "EksCaData",
+    "SubnetIds",
+    "SecurityGroupIds",
+];
+
 /// The value of a `…Settings` parameter whose function has a bundle.
 pub const BUNDLED: &str = "bundled";
 
@@ -56,7 +70,11 @@ pub fn enabled(hook: &Hook) -> String {
     logical_id(hook) + "Enabled"
 }
 
-/// Only the policies' functions have this one.
+pub fn is_background(hook: &Hook) -> bool {
+    webhooks::phase_of(hook) == Some(Phase::Background)
+}
+
+/// Only policy-mutate and policy-validate have this one.
 pub fn looks_up(hook: &Hook) -> String {
     logical_id(hook) + "LooksUp"
 }
@@ -191,7 +209,15 @@ mod tests {
             SECRET_VERSION,
             PREVIOUS_SECRET_VERSION,
         ];
-        for name in [&single[..], &IN_EVERY_URL, &IN_EVERY_FUNCTION, &FOR_LOOKUPS].concat() {
+        for name in [
+            &single[..],
+            &IN_EVERY_URL,
+            &IN_EVERY_FUNCTION,
+            &FOR_LOOKUPS,
+            &FOR_BACKGROUND,
+        ]
+        .concat()
+        {
             assert!(declared.contains_key(name), "{name}");
         }
         for hook in webhooks::ALL {

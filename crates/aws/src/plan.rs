@@ -180,7 +180,9 @@ impl Plan {
         let webhook = choice.install.webhooks.first();
         let webhook = webhook.with_context(|| format!("{} has nothing to run", hook.function()))?;
         let changes = &mut self.parameters;
-        if hook.takes_policies {
+        if parameters::is_background(hook) {
+            changes.ensure_background_access()?;
+        } else if hook.takes_policies {
             // Their RBAC changes in step with the native policies, and is not this plan's.
             let looks_up = (!webhook.lookups.is_empty()).to_string();
             changes.after.insert(parameters::looks_up(hook), looks_up);

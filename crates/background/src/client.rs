@@ -3,7 +3,7 @@
 mod discovery;
 
 use std::fmt::Display;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use admission_cluster::{ApiServer, Collection};
 use admission_policy::{HIDDEN, Propagation};
@@ -23,6 +23,8 @@ pub const FIELD_MANAGER: &str = "lambda-admission-background";
 const PAGE_SIZE: u32 = 250;
 /// This many objects of the largest size that etcd stores still fit in one reply.
 const SMALL_PAGE_SIZE: u32 = 10;
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(16);
 const LONGEST_MESSAGE: usize = 1000;
 
 /// An API server, and the time by which every request to it ends.
@@ -40,6 +42,8 @@ pub struct Page {
     pub objects: Vec<Json>,
     /// The token for the next page. The last has none.
     pub next: Option<String>,
+    /// How many objects the later pages have, or 0 if the API server does not say.
+    pub remaining: u64,
 }
 
 /// It fails on anything that is no list, which must not pass for an empty one.
@@ -66,10 +70,11 @@ impl Client<'_> {
 
     /// The object, or `None` if the API server itself says that there is none.
     pub async fn get(self, object: &Reference) -> Result<Option<Json>> {
-        let found = self
-            .api
-            .get(collection(object), &object.name, self.deadline);
-        Ok(found.await?.map(without_managed_fields))
+        let get = || {
+            self.api
+                .get(collection(object), &object.name, self.deadline)
+        };
+        Ok(self.patiently(get).await?.map(without_managed_fields))
     }
 
     /// One page of a list, in a namespace or, with an empty one, in all. `params` has its selectors
@@ -83,11 +88,8 @@ impl Client<'_> {
         };
         let mut params = params.limit(PAGE_SIZE);
         let list: List = loop {
-            let reply = match self
-                .api
-                .send(from.requests().list(&params), self.deadline)
-                .await
-            {
+            let send = || self.api.send(from.requests().list(&params), self.deadline);
+            let reply = match self.patiently(send).await {
                 Err(admission_cluster::Error::TooLarge) if params.limit == Some(PAGE_SIZE) => {
                     params.limit = Some(SMALL_PAGE_SIZE);
                     continue;
@@ -98,6 +100,7 @@ impl Client<'_> {
                 let status: Json = serde_json::from_slice(reply.body()).unwrap_or_default();
                 let renewed = next_token(&status["metadata"]);
                 if renewed.is_some() && renewed != params.continue_token {
+                    log::warn!("the list has expired, so its rest is read from a later moment");
                     params.continue_token = renewed;
                     continue;
                 }
@@ -114,7 +117,14 @@ impl Client<'_> {
             objects.push(object);
         }
         let next = next_token(&list.metadata);
-        Ok(Page { objects, next })
+        let remaining = list.metadata["remainingItemCount"]
+            .as_u64()
+            .unwrap_or_default();
+        Ok(Page {
+            objects,
+            next,
+            remaining,
+        })
     }
 
     /// Creates an object, and returns it as stored. It is a conflict if there is one of that name.
@@ -180,8 +190,29 @@ impl Client<'_> {
         subject: impl Display,
         has_a_secret: bool,
     ) -> Result<T> {
-        let reply = self.api.send(request, self.deadline).await?;
+        let request = request.map_err(drop);
+        let reply = self
+            .patiently(|| self.api.send(request.clone(), self.deadline))
+            .await?;
         read(reply.status(), reply.body(), verb, subject, has_a_secret)
+    }
+
+    /// Slows down for as long as the API server throttles. An [`ApiServer`] has obeyed `Retry-After`
+    /// a few times by then, which is all that a review has time for.
+    async fn patiently<T, F>(self, request: impl Fn() -> F) -> F::Output
+    where
+        F: Future<Output = std::result::Result<T, admission_cluster::Error>>,
+    {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            match request().await {
+                Err(admission_cluster::Error::Status(StatusCode::TOO_MANY_REQUESTS))
+                    if Instant::now() + pause < self.deadline => {}
+                reply => return reply,
+            }
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
     }
 }
 

@@ -34,6 +34,8 @@ pub enum Outcome {
     Failed(String),
     /// A sweep would have deleted this many generated objects, which is more than `maxDeletions`.
     DeletionsHeld(usize),
+    /// A scan has had this many results of one name, or has done this to so many reports.
+    Counted(&'static str, usize),
 }
 
 impl Outcome {
@@ -47,6 +49,15 @@ impl Outcome {
             Self::Skipped(_) => "skipped",
             Self::Failed(_) => "failed",
             Self::DeletionsHeld(_) => "held",
+            Self::Counted(name, _) => name,
+        }
+    }
+
+    /// How many outcomes of that name it stands for.
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Counted(_, count) => *count,
+            _ => 1,
         }
     }
 

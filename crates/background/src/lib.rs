@@ -1,4 +1,4 @@
-//! Generates, synchronises, changes and deletes stored objects, with no controller in the cluster.
+//! Generates, synchronises, changes, deletes and scans stored objects, with no controller in the cluster.
 //!
 //! The main type is the [`Worker`], which handles one [`Message`] from a [`Queue`] at a time. A
 //! [`Hint`] from admission makes it quick, and a sweep on a schedule makes good any hint that was
@@ -10,6 +10,9 @@
 //! | `plan` | Evaluate the rules, and compare what they want with the cluster |
 //! | `apply` | Write |
 //! | `reconcile` | Run those steps, with the trigger claimed in its record while it is written for |
+//!
+//! With `reports: true`, a sweep also starts a [`scan`], and `reporting` keeps a [`report`] for each
+//! object. The function and `admitctl serve` run a worker as a [`Service`], behind its [`webhook`].
 //!
 //! # Invariants
 //!
@@ -28,6 +31,7 @@ mod error;
 mod event;
 mod generated;
 mod hints;
+mod lease;
 mod message;
 mod object;
 mod observe;
@@ -36,21 +40,32 @@ mod prune;
 mod queue;
 mod reconcile;
 mod record;
+pub mod report;
+mod reporting;
 mod rules;
+pub mod scan;
+mod service;
 mod store;
 mod sweep;
+mod switch;
 mod task;
+mod webhook;
 mod worker;
 
 pub use self::client::{Client, Discovery, FIELD_MANAGER, Page, Resource};
 pub use self::error::Error;
 pub use self::event::{Event, Outcome};
 pub use self::generated::POLICY_LABEL;
+pub use self::lease::{LEASE_DURATION, LEASE_NAME, hold_lease};
 pub use self::message::{Cursor, Hint, Message};
 pub use self::object::Reference;
 pub use self::prune::{Orphan, orphans, prune};
 pub use self::queue::{MemoryQueue, Queue};
 pub use self::record::State;
+pub use self::reporting::{REPORTS, crd_names};
+pub use self::service::{Heartbeat, MOST_DELIVERIES, Service, TIME_PER_MESSAGE};
 pub use self::store::{NAMESPACE, RECORD_PREFIX, STATE_NAME, record_names, state};
+pub use self::switch::{DISABLED_CONDITION, DISABLED_POLICIES, Switch};
 pub use self::task::Context;
+pub use self::webhook::webhook;
 pub use self::worker::Worker;

@@ -17,10 +17,12 @@ use crate::object::{Reference, metadata};
     rename_all_fields = "camelCase"
 )]
 pub enum Message {
-    /// Starts a sweep of every trigger, and the cleanup policies that are due.
+    /// Starts a sweep of every trigger, the cleanup policies that are due, and a scan.
     Sweep,
     /// Starts only the cleanup policies that are due.
     Schedules,
+    /// Brings the reports up to date, from where the last scan was cut off.
+    Scan,
     /// A write has passed admission, or somebody says so.
     Hint(Hint),
     /// A part of a sweep: the triggers of the resources that share rules.

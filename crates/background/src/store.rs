@@ -73,6 +73,22 @@ impl Location {
         }
     }
 
+    pub fn of_scan() -> Self {
+        let key = "scan".to_owned();
+        Self {
+            key,
+            ..Self::of_state()
+        }
+    }
+
+    pub fn of_heartbeat() -> Self {
+        let key = "heartbeat".to_owned();
+        Self {
+            key,
+            ..Self::of_state()
+        }
+    }
+
     pub fn of_shard(resource: &Resource, number: usize) -> Self {
         Self {
             is_secret: resource.is("", "secrets"),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use admission_cluster::ApiServer;
 use admission_engine::BackgroundRules;
@@ -53,6 +53,17 @@ impl Worker {
         }
     }
 
+    /// Its rules, with their settings.
+    pub fn rules(&self) -> &BackgroundRules {
+        &self.engine
+    }
+
+    /// Its cluster, for requests that end by `deadline`.
+    pub fn client(&self, deadline: Instant) -> Client<'_> {
+        let api = &self.api;
+        Client { api, deadline }
+    }
+
     /// Does the work of one message. Give it at least two minutes.
     ///
     /// # Errors
@@ -72,8 +83,12 @@ impl Worker {
         match message {
             Message::Sweep => {
                 task.start_sweeps(|_| true).await?;
+                if self.engine.scan_rules().is_some() {
+                    context.queue.send(Message::Scan, Duration::ZERO).await?;
+                }
                 task.start_cleanups().await
             }
+            Message::Scan => task.scan().await,
             Message::Schedules => task.start_cleanups().await,
             Message::Hint(hint) => task.follow(hint).await,
             Message::SweepResources { resources, cursor } => {
@@ -90,10 +105,7 @@ impl Worker {
 
     async fn task<'a>(&'a self, context: Context<'a>) -> Result<Task<'a>> {
         let (began, deadline) = (Instant::now(), context.deadline);
-        let client = Client {
-            api: &self.api,
-            deadline,
-        };
+        let client = self.client(deadline);
         let discovery = self.discovery(client).await?;
         let mut triggers = BTreeMap::<_, Vec<_>>::new();
         for rule in self.rules.iter().filter(|it| !it.background.is_cleanup()) {

@@ -21,7 +21,7 @@ pub(crate) fn warnings(settings: &Value, policies: &Policies) -> Vec<String> {
         let texts = |key: &str| Vec::from_iter(items(&exemption[key]).filter_map(Value::as_str));
         let (named, rules) = (texts("webhooks"), texts("rules"));
         let mut known = Vec::from(COMMON_RULES.map(RuleName::from));
-        let hooks = webhooks::with_sections().filter(|_| !rules.is_empty());
+        let hooks = webhooks::ALL.iter().filter(|_| !rules.is_empty());
         for hook in hooks.filter(|it| named.is_empty() || named.contains(&it.function())) {
             let sets = webhooks::phase_of(hook).map(|it| policies.set(it));
             known.extend(hook.rules.iter().map(|&it| it.into()));

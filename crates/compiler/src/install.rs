@@ -4,6 +4,7 @@
 pub mod background;
 mod index;
 pub mod rbac;
+mod reports;
 pub mod scope;
 mod summary;
 pub mod webhook;
@@ -57,7 +58,7 @@ impl Install {
         let mut install = Self::default();
         for &hook in hooks {
             if webhooks::phase_of(hook) == Some(Phase::Background) {
-                install.add_background(settings, hook)?;
+                install.add_background(settings, hook, server)?;
                 continue;
             }
             let Some((reviewer, provenance)) = install.add_native(settings, hook, server)? else {
@@ -85,19 +86,34 @@ impl Install {
         Ok(install)
     }
 
-    fn add_background(&mut self, settings: &SettingsFile, hook: &'static Hook) -> Result<()> {
-        let rules = Vec::from_iter(settings.policies_in_effect(Phase::Background).rules());
-        if !rules.is_empty() {
-            self.policies
-                .extend(PolicySummary::of_background_rules(settings));
-            self.objects.push(background::namespace());
-            self.rbac.extend(background::roles(
-                rules.iter().copied(),
-                settings.allowed_secrets(),
-            ));
-            self.bundles
-                .insert(hook.function(), bundle(settings, hook)?);
+    fn add_background(
+        &mut self,
+        settings: &SettingsFile,
+        hook: &'static Hook,
+        server: &Server,
+    ) -> Result<()> {
+        if !settings.has_work(Phase::Background) {
+            return Ok(());
         }
+        self.policies
+            .extend(PolicySummary::of_background_rules(settings));
+        let namespace = background::namespace();
+        if !(self.objects.iter()).any(|it| it["metadata"]["name"] == namespace["metadata"]["name"])
+        {
+            self.objects.push(namespace);
+        }
+        let needed = background::all_permissions(settings)?;
+        self.rbac.extend(background::roles(settings, &needed));
+        let reviewer = settings.reviewer(hook)?;
+        let webhook = Webhook::new(
+            hook,
+            &reviewer,
+            provenance(settings, hook),
+            server.is_openshift,
+        );
+        self.webhooks.push(webhook.with_lookups(needed));
+        self.bundles
+            .insert(hook.function(), bundle(settings, hook)?);
         Ok(())
     }
 

@@ -64,14 +64,16 @@ pub struct Expiry {
 }
 
 impl Provenance {
-    /// With each of its rules that runs on writes, wherever that is.
+    /// With each of its rules that runs on writes or in the background, wherever that is.
     pub fn of(settings: &SettingsFile, hook: &Hook) -> Self {
         let (slice, ceiling) = (settings.slice(hook), settings.mode(hook));
         let set = webhooks::phase_of(hook).map(|it| settings.policies_in_effect(it));
         let rules = set.into_iter().flat_map(PolicySet::rules);
-        let rules = Vec::from_iter(rules.filter(|it| it.admitting().next().is_some()));
+        let rules = Vec::from_iter(
+            rules.filter(|it| it.admitting().next().is_some() || it.background.is_some()),
+        );
         let provenance_of = |rule: &&Rule| {
-            let modes = rule.admitting().map(|it| it.mode.at_most(ceiling));
+            let modes = rule.bindings.iter().map(|it| it.mode.at_most(ceiling));
             let mode = modes.max_by_key(|it| it.strictness()).unwrap_or(ceiling);
             let digest = digest(&settings.policies().documents_of(rule).to_string());
             (rule.name.to_string(), PolicyProvenance { mode, digest })

@@ -1,14 +1,16 @@
 //! The settings and the policies, checked as a whole: what is installed, and with what.
 
 mod layers;
+mod reports;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{self, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use admission::Bundle;
 use admission::{FailurePolicy, Mode, Reviewer, Settings};
 use admission_engine::BackgroundRules;
+pub use admission_engine::ReportedAnnotations;
 use admission_manifest::{kyverno_tests, sources};
 use admission_policy::{Modes, Phase, PolicySet, Server};
 use anyhow::{Context, Result, ensure};
@@ -32,6 +34,8 @@ pub struct SettingsFile {
     modes: [Modes; 3],
     /// See [`Self::policies_in_effect`].
     in_effect: [OnceLock<PolicySet>; 3],
+    /// See [`Self::scanned`].
+    scanned: Option<Arc<Self>>,
 }
 
 impl SettingsFile {
@@ -116,8 +120,9 @@ impl SettingsFile {
             mode_of: BTreeMap::new(),
             modes: Default::default(),
             in_effect: Default::default(),
+            scanned: None,
         };
-        for hook in webhooks::with_sections() {
+        for hook in webhooks::ALL {
             file.mode_of
                 .insert(hook.function(), file.reviewer(hook)?.mode());
         }
@@ -148,7 +153,7 @@ impl SettingsFile {
             exemptions,
         } = serde_json::from_str(text)?;
         settings.insert("exemptions".to_owned(), exemptions);
-        Ok(Self::from_value(settings.into())?.with_policies(policies))
+        (Self::from_value(settings.into())?.with_policies(policies)).with_scanned_of(text, hook)
     }
 
     /// Settings in JSON, whose `policies` are names among `files`. It reads nothing from disk.
@@ -210,7 +215,7 @@ impl SettingsFile {
     pub fn why_not_installed(&self, hook: &Hook) -> Option<&'static str> {
         match (
             self.is_enabled(hook),
-            webhooks::phase_of(hook).is_some_and(|it| !self.policies.has(it)),
+            webhooks::phase_of(hook).is_some_and(|it| !self.has_work(it)),
         ) {
             (false, _) if self.parsed.installation(hook.function()).0.is_none() => {
                 Some("is left out by `builtins: false` in the settings")
@@ -267,6 +272,9 @@ impl SettingsFile {
     /// The webhook with these settings, whose lookups go to `lookups`.
     pub fn reviewer_with(&self, hook: &Hook, lookups: Lookups<'_>) -> Result<Reviewer> {
         Ok(match webhooks::phase_of(hook) {
+            Some(Phase::Background) => {
+                admission_background::webhook(&self.background_rules(lookups)?, None)?
+            }
             Some(phase) => admission_engine::reviewer(
                 phase,
                 &self.parsed,
@@ -305,7 +313,10 @@ impl SettingsFile {
         }
         let policies = match webhooks::phase_of(hook) {
             Some(phase) => Some((
-                admission_engine::compiled(self.policies_in_effect(phase).clone())?,
+                admission_engine::compiled(
+                    self.policies_in_effect(phase).clone(),
+                    self.scan_rules(phase)?.as_ref(),
+                )?,
                 self.policies.sources(phase)?,
             )),
             None => None,
@@ -352,7 +363,7 @@ impl SettingsFile {
 
 /// The JSON Schema of the settings.
 pub fn schema() -> Value {
-    Settings::schema(webhooks::with_sections().map(|hook| (hook.schema)()))
+    Settings::schema(webhooks::ALL.iter().map(|hook| (hook.schema)()))
 }
 
 #[cfg(test)]

@@ -12,12 +12,8 @@ pub static ALL: &[Hook] = &[
     deployment_validate::HOOK,
     policy_mutate::HOOK,
     policy_validate::HOOK,
+    admission_engine::BACKGROUND,
 ];
-
-/// [`ALL`], and the function that runs background rules. Each has a section in the settings.
-pub(crate) fn with_sections() -> impl Iterator<Item = &'static Hook> {
-    ALL.iter().chain([&admission_engine::BACKGROUND])
-}
 
 /// The CRD of a webhook's kind, which may live with another webhook for that kind.
 pub fn crd_of(hook: &Hook) -> Option<&'static str> {
@@ -36,7 +32,7 @@ pub fn chosen(named: &[&Hook]) -> Vec<&'static Hook> {
 
 /// The one that runs users' own policies of a phase.
 pub fn for_policies(phase: Phase) -> &'static Hook {
-    with_sections()
+    ALL.iter()
         .find(|hook| phase_of(hook) == Some(phase))
         .expect("each phase has a function")
 }
@@ -51,7 +47,7 @@ pub fn phase_of(hook: &Hook) -> Option<Phase> {
 
 /// The names of all the functions.
 pub fn functions() -> Vec<&'static str> {
-    with_sections().map(Hook::function).collect()
+    ALL.iter().map(Hook::function).collect()
 }
 
 /// The function of this name.

@@ -20,6 +20,7 @@ use sha2::{Digest, Sha256};
 
 use crate::fetcher::{Fetched, Fetcher, MOST_BYTES};
 use crate::languages::DECODERS;
+use crate::scan::{ScanRules, ScanSource};
 use crate::store::Store;
 
 /// The section of the function that generates, changes and deletes stored objects.
@@ -51,7 +52,8 @@ pub struct BackgroundRules {
     /// It has the modes and the exemptions.
     reviewer: Reviewer,
     section: Section,
-    allowed_secrets: AllowedSecrets,
+    settings: Settings,
+    scan: Option<ScanSource>,
     fetcher: Option<Fetcher>,
 }
 
@@ -107,18 +109,41 @@ impl BackgroundRules {
             section = own;
             Ok(Undecided(spec))
         })?;
+        let scan =
+            (store.scan_rules()).map(|read| ScanSource::new(read, crate::VALIDATE.build, lookups));
         let set = store.with_modes(section.modes.clone()).all();
         Ok(Self {
             set: set.map_err(|damage| SettingsError::new("policies", damage))?,
             reviewer,
             section,
-            allowed_secrets: settings.allowed_secrets().clone(),
+            settings: settings.clone(),
+            scan,
             fetcher: Fetcher::new(lookups),
         })
     }
 
     pub(crate) fn into_reviewer(self) -> Reviewer {
         self.reviewer
+    }
+
+    /// With these validating rules to scan with.
+    #[must_use]
+    pub fn with_scan(self, rules: ScanRules, lookups: Lookups<'_>) -> Self {
+        let read = Box::new(move || Ok(rules.clone()));
+        let scan = Some(ScanSource::new(read, crate::VALIDATE.build, lookups));
+        Self { scan, ..self }
+    }
+
+    /// The validating rules to scan with, if the settings say `reports: true`.
+    pub fn scan_rules(&self) -> Option<&ScanSource> {
+        self.scan.as_ref()
+    }
+
+    /// `webhook`, with the settings of `policy-background`.
+    pub fn reviewer_of(&self, webhook: impl DynWebhook) -> Result<Reviewer, SettingsError> {
+        Reviewer::dynamic(*self.reviewer.spec(), &self.settings, |_: Section| {
+            Ok(webhook)
+        })
     }
 
     /// All of them, in whatever mode.
@@ -144,7 +169,7 @@ impl BackgroundRules {
 
     /// The setting `allowSecrets`.
     pub fn allowed_secrets(&self) -> &AllowedSecrets {
-        &self.allowed_secrets
+        self.settings.allowed_secrets()
     }
 
     /// Evaluates one of them on a request that was made from a stored trigger.
@@ -169,7 +194,7 @@ impl BackgroundRules {
                 disabled: &[],
                 namespace_labels: None,
                 objects: None,
-                allowed_secrets: &self.allowed_secrets,
+                allowed_secrets: self.allowed_secrets(),
                 test_values: None,
                 answers: &answers,
                 now,

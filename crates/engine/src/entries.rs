@@ -217,7 +217,8 @@ fn split_by_resource_names(whole: WebhookEntry, members: &[Member<'_>]) -> Vec<W
     vec![for_the_others, for_the_names]
 }
 
-fn probe_entry(spec: WebhookSpec, fails_closed: bool) -> WebhookEntry {
+/// The entry that only the probes of the function `spec` take.
+pub fn probe_entry(spec: WebhookSpec, fails_closed: bool) -> WebhookEntry {
     let mut entry = Description::from(for_probes(spec)).entries.swap_remove(0);
     // Only its own, or its outage would block the probe of the other policy function.
     let is_probe = format!(

@@ -19,6 +19,7 @@ mod entries;
 mod fetcher;
 mod languages;
 mod phases;
+mod scan;
 mod store;
 mod trimming;
 mod version_1;
@@ -34,8 +35,9 @@ use serde::Deserialize;
 
 pub use self::background::{BackgroundRules, Evaluated, LookupCache};
 use self::entries::PROBE_ENTRY;
-pub use self::entries::{assign_entries, digest, shares_an_entry};
+pub use self::entries::{assign_entries, digest, probe_entry, shares_an_entry};
 pub use self::languages::*;
+pub use self::scan::{ReportedAnnotations, ScanRules, ScanSource};
 use self::store::Store;
 pub use self::store::compiled;
 use self::webhook::PolicyWebhook;
@@ -177,7 +179,12 @@ const fn spec(phase: Phase) -> WebhookSpec {
         resource: "*",
         scale: false,
         namespaced: true,
-        timeout_seconds: 10,
+        // A write waits for its hint to be queued.
+        timeout_seconds: if matches!(phase, Phase::Background) {
+            5
+        } else {
+            10
+        },
         guard: Guard::Nothing,
     }
 }

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use admission::{Compiled, PolicyReader};
+use admission::{Compiled, PolicyReader, SettingsError};
 use admission_policy::{Attributes, Modes, Policy, PolicySet, split};
 use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
+
+use crate::scan::{ReadRules, ScanRules};
 
 /// In a match rule, any group or any resource.
 const ANY: &str = "*";
@@ -21,10 +23,13 @@ struct Summary {
     /// What the policies share, without the policies.
     shared: PolicySet,
     index: Index,
+    /// The number of the line with the [`ScanRules`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    scan: Option<usize>,
 }
 
 /// The policies as a bundle holds them.
-pub fn compiled(mut set: PolicySet) -> serde_json::Result<Compiled> {
+pub fn compiled(mut set: PolicySet, scan: Option<&ScanRules>) -> serde_json::Result<Compiled> {
     let policies = std::mem::take(&mut set.policies);
     let mut index = Index::new();
     for (number, policy) in policies.iter().enumerate() {
@@ -36,12 +41,18 @@ pub fn compiled(mut set: PolicySet) -> serde_json::Result<Compiled> {
                 .push(number);
         }
     }
+    let summary = Summary {
+        shared: set,
+        index,
+        scan: scan.map(|_| policies.len()),
+    };
+    let lines = policies
+        .iter()
+        .map(to_raw_value)
+        .chain(scan.map(to_raw_value));
     Ok(Compiled {
-        summary: to_raw_value(&Summary { shared: set, index })?,
-        policies: policies
-            .iter()
-            .map(to_raw_value)
-            .collect::<Result<_, _>>()?,
+        summary: to_raw_value(&summary)?,
+        policies: lines.collect::<Result<_, _>>()?,
     })
 }
 
@@ -64,6 +75,7 @@ fn resources_of(policy: &Policy) -> BTreeSet<(&str, &str)> {
 pub struct Store {
     index: Index,
     reader: Option<PolicyReader>,
+    scan: Option<usize>,
     modes: Modes,
     loaded: Mutex<Loaded>,
 }
@@ -80,6 +92,7 @@ impl Store {
         Self {
             index: Index::new(),
             reader: None,
+            scan: None,
             modes: Modes::new(),
             loaded: Mutex::new(Loaded {
                 set: set.into(),
@@ -90,12 +103,24 @@ impl Store {
 
     /// One that has read none of a bundle's policies yet.
     pub fn open(summary: &str, reader: PolicyReader) -> serde_json::Result<Self> {
-        let Summary { shared, index } = serde_json::from_str(summary)?;
+        let Summary {
+            shared,
+            index,
+            scan,
+        } = serde_json::from_str(summary)?;
         Ok(Self {
             index,
             reader: Some(reader),
+            scan,
             ..Self::of(shared)
         })
+    }
+
+    /// What reads the bundle's rules for scans, if it has any.
+    pub fn scan_rules(&self) -> Option<ReadRules> {
+        let (number, reader) = (self.scan?, self.reader.clone()?);
+        let damaged = |cause: std::io::Error| SettingsError::new("reports", cause.to_string());
+        Some(Box::new(move || reader.read(number).map_err(damaged)))
     }
 
     /// Applies the `modes` setting, to the policies that are read later too.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use admission::{Guard, RbacRule, printable_json};
+use admission_compiler::install::background::RECORDS_ROLE;
 use admission_compiler::install::webhook::LOOKUPS_ANNOTATION;
 use admission_compiler::install::{Install, OLDEST_MINOR, Server, rbac};
 use admission_compiler::provenance::VERSION;
@@ -15,6 +16,7 @@ use serde_json::{Map, Value, json};
 
 use crate::cluster::{Cluster, cause, is_object_name};
 use crate::configuration::Configuration;
+use crate::rbac::Roles;
 use crate::{native, objects};
 
 /// The chart's value `install`.
@@ -45,16 +47,18 @@ pub fn install_value(settings: &SettingsFile, mut server: Server) -> Result<Valu
     if let Some(keys) = document.as_object_mut() {
         keys.remove("policies");
     }
-    let lookups = lookups(settings, &install);
-    let role = |it| json!({"namespace": it, "rules": rbac::rules(it, &lookups)});
+    let roles = roles(settings, &install);
+    let mut rules = roles.by_namespace();
+    let cluster_wide = rules.remove("").unwrap_or_default();
+    let role = |(namespace, rules)| json!({"namespace": namespace, "rules": rules});
     Ok(json!({
         "version": VERSION,
         "kubeVersion": format!("1.{}", server.minor),
         "openshift": server.is_openshift,
         "settings": document.to_string(),
         "policies": policy_file(settings),
-        "rules": rbac::rules("", &lookups),
-        "roles": Vec::from_iter(rbac::namespaces(&lookups).into_iter().map(role)),
+        "rules": cluster_wide,
+        "roles": Vec::from_iter(rules.into_iter().map(role)),
         "native": Vec::from_iter(install.native.into_iter().map(native::for_kubectl_apply)),
         "webhooks": configurations,
     }))
@@ -63,10 +67,10 @@ pub fn install_value(settings: &SettingsFile, mut server: Server) -> Result<Valu
 /// The one file from which the Pods load the policies. As a bundle does, it has the native ones too.
 fn policy_file(settings: &SettingsFile) -> String {
     let mut documents = Vec::new();
-    for phase in Phase::ALL {
+    for phase in Phase::WITH_BACKGROUND {
         for document in settings.policies().documents(phase) {
             let text = format!("---\n{}\n", printable_json(&document.value().to_string()));
-            // Policies of both phases may share a parameter.
+            // Policies of several phases may share a parameter.
             if !documents.contains(&text) {
                 documents.push(text);
             }
@@ -75,10 +79,9 @@ fn policy_file(settings: &SettingsFile) -> String {
     documents.concat()
 }
 
-/// What the Pods read in the cluster for the policies.
-fn lookups(settings: &SettingsFile, install: &Install) -> BTreeSet<RbacRule> {
-    let webhooks = install.webhooks.iter();
-    let mut lookups = BTreeSet::from_iter(webhooks.flat_map(|it| it.lookups.clone()));
+/// What the Pods read and write in the cluster for the policies.
+fn roles(settings: &SettingsFile, install: &Install) -> Roles {
+    let mut lookups = BTreeSet::new();
     if !settings.policies().is_empty() {
         // For a `namespaceSelector`, while the Pods and the webhook entries are of different upgrades.
         lookups.insert(RbacRule::new("get", "v1", "namespaces"));
@@ -88,7 +91,12 @@ fn lookups(settings: &SettingsFile, install: &Install) -> BTreeSet<RbacRule> {
             |verb| RbacRule::new(verb, "apiextensions.k8s.io/v1", "customresourcedefinitions");
         lookups.extend(["get", "list"].map(on_crds));
     }
-    lookups
+    // The chart has the built-in webhooks' own.
+    let names = Phase::WITH_BACKGROUND.map(rbac::name);
+    let is_for_policies =
+        |it: &&Value| names.contains(&objects::name_of(it)) || objects::name_of(it) == RECORDS_ROLE;
+    let more = rbac::for_lookups(Phase::Validate, &lookups);
+    Roles::among(install.rbac.iter().filter(is_for_policies).chain(&more))
 }
 
 /// The chart's `files/webhooks.json`: the built-in webhooks with the default settings, for a release

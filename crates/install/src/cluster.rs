@@ -52,6 +52,14 @@ impl Cluster {
         Lookups::Kubeconfig(self.kubeconfig.as_deref(), self.context.as_deref())
     }
 
+    /// A second connection, for the code that is shared with the functions.
+    pub fn api_server(&self) -> admission_cluster::ApiServer {
+        admission_cluster::ApiServer::from_kubeconfig(
+            self.kubeconfig.as_deref(),
+            self.context.as_deref(),
+        )
+    }
+
     /// Its API server, to place policies for.
     pub async fn server(&self) -> Result<Server> {
         let version = self.client.apiserver_version().await.map_err(cause);
@@ -84,8 +92,8 @@ impl Cluster {
 
     /// The `apiVersion` of the policies that it runs by itself, if it has such.
     pub async fn policy_version(&self, phase: Phase) -> Result<Option<&'static str>> {
-        if phase == Phase::Validate {
-            return Ok(Some(VERSION));
+        if phase != Phase::Mutate {
+            return Ok((phase == Phase::Validate).then_some(VERSION));
         }
         for version in [VERSION, "admissionregistration.k8s.io/v1beta1"] {
             if self.has_kind(version, phase.policy_kind()).await? {

@@ -5,7 +5,7 @@
 use serde_json::{Value, json};
 
 /// The condition that `disable` adds.
-pub const DISABLED: &str = "lambda-admission-disabled";
+pub const DISABLED: &str = admission_background::DISABLED_CONDITION;
 /// The API server refuses more.
 const MOST: usize = 64;
 

@@ -9,7 +9,7 @@ mod run;
 
 use std::collections::BTreeSet;
 
-use admission::{Mode, RbacRule};
+use admission::Mode;
 use admission_compiler::install::{self, Install, Server};
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{self, Hook, Phase};
@@ -20,7 +20,7 @@ pub use self::run::{Ending, settle};
 use crate::cluster::{Cluster, crds};
 use crate::configuration::Configuration;
 use crate::native::{self, Natives, record};
-use crate::rbac;
+use crate::rbac::Roles;
 
 /// What a deploy was given on the command line.
 pub struct Input<'a> {
@@ -49,8 +49,8 @@ pub struct PolicyPlan<'a> {
     pub native_now: BTreeSet<String>,
     /// The names of the policies that the function runs now.
     pub in_function_now: BTreeSet<String>,
-    /// What the function may look up now.
-    pub granted: BTreeSet<RbacRule>,
+    /// What the function may do now.
+    pub granted: Roles,
     /// The native objects that are in the cluster.
     pub before: Natives,
     /// The native objects that are to be in the cluster.
@@ -68,17 +68,18 @@ pub struct PolicyPlan<'a> {
 impl<'a> PolicyPlan<'a> {
     /// Reads the cluster, and changes nothing. `None` if the deploy leaves this phase alone.
     ///
-    /// `in_stack` gives the settings of the phase's function, if the stack has that function. It is
+    /// `earlier` has the plans for the phases before it. `in_stack` gives the settings of the phase's function, if the stack has that function. It is
     /// not called for policies that all run in the API server, which need no AWS account.
     pub async fn new(
         cluster: &'a Cluster,
         input: &Input<'_>,
         phase: Phase,
+        earlier: &[Self],
         in_stack: impl AsyncFnOnce(&'static Hook) -> Result<Option<Result<SettingsFile>>>,
     ) -> Result<Option<Self>> {
         let (hook, given) = (webhooks::for_policies(phase), input.given);
         if !webhooks::chosen(input.named).contains(&hook) {
-            if given.policies().has(phase) && input.names(phase.other()) {
+            if given.has_work(phase) && input.named.iter().any(|it| it.takes_policies) {
                 let function = hook.function();
                 log::warn!("some of the policies are left out: add --webhook {function}");
             }
@@ -116,7 +117,15 @@ impl<'a> PolicyPlan<'a> {
         let record = record::of(phase, &install::bundle(&settings, hook)?)?;
         let settings = match phase {
             Phase::Mutate => crds::complete_or_fail(settings, cluster.lookups()).await?,
-            Phase::Validate | Phase::Background => settings,
+            Phase::Validate => settings,
+            Phase::Background => {
+                let validating = earlier.iter().find(|it| it.phase == Phase::Validate);
+                let scanned = match validating {
+                    Some(plan) => plan.settings.clone(),
+                    None => input.over(deployed.as_ref().map(SettingsFile::scanned)),
+                };
+                settings.with_scanned(scanned)
+            }
         };
         let install = compile_with_dry_runs(cluster, &settings, hook, server).await?;
         let mut wanted = Natives(install.native.clone());
@@ -167,7 +176,7 @@ impl<'a> PolicyPlan<'a> {
             native_now,
             in_function_now,
             stale: Natives::default(),
-            granted: rbac::granted(cluster, phase).await?,
+            granted: Roles::fetch(cluster, phase).await?,
             before,
             after,
         }))
@@ -190,10 +199,9 @@ impl<'a> PolicyPlan<'a> {
         webhooks::for_policies(self.phase)
     }
 
-    /// What the function is to be allowed to look up.
-    pub fn lookups(&self) -> BTreeSet<RbacRule> {
-        let webhooks = self.install.webhooks.iter();
-        webhooks.flat_map(|it| it.lookups.clone()).collect()
+    /// What the function is to be allowed.
+    pub fn roles(&self) -> Roles {
+        Roles::among(&self.install.rbac)
     }
 }
 
@@ -204,11 +212,16 @@ impl Input<'_> {
         hooks.any(|it| !it.takes_policies && (self.given.is_enabled(it) || !self.named.is_empty()))
     }
 
-    fn names(&self, phase: Phase) -> bool {
-        self.named.contains(&webhooks::for_policies(phase))
+    /// What is given, and for the rest what is `deployed`.
+    fn over(&self, deployed: Option<&SettingsFile>) -> SettingsFile {
+        let source = |is_given: bool| deployed.filter(|_| !is_given).unwrap_or(self.given);
+        let policies = source(!self.given.policies().is_empty()).policies().clone();
+        source(self.has_settings_file)
+            .clone()
+            .with_policies(policies)
     }
 
-    /// What is given, and for the rest what is `deployed`. `None` if that leaves the phase alone.
+    /// The result of [`Self::over`], or `None` if that leaves the phase alone.
     fn settings(
         &self,
         phase: Phase,
@@ -216,22 +229,19 @@ impl Input<'_> {
         is_installed: bool,
     ) -> Result<Option<SettingsFile>> {
         let hook = webhooks::for_policies(phase);
-        let gives_policies = !self.given.policies().is_empty();
-        let source = |is_given: bool| deployed.filter(|_| !is_given).unwrap_or(self.given);
-        let policies = source(gives_policies).policies().clone();
-        let settings = source(self.has_settings_file)
-            .clone()
-            .with_policies(policies);
+        let settings = self.over(deployed);
         // The given policies are all that there are, so a phase that has none loses its last.
-        let is_emptied =
-            gives_policies && settings.is_enabled(hook) && !settings.policies().has(phase);
+        let is_replaced = !self.given.policies().is_empty()
+            || phase == Phase::Background && self.has_settings_file;
+        let is_emptied = is_replaced && settings.is_enabled(hook) && !settings.has_work(phase);
         let left_out = settings.why_not_installed(hook);
         let Some(reason) = left_out.filter(|_| !(is_emptied && is_installed)) else {
             return Ok(Some(settings));
         };
         let function = hook.function();
         ensure!(
-            self.named.is_empty() || is_emptied && self.names(phase.other()),
+            self.named.is_empty()
+                || is_emptied && self.named.iter().any(|it| it.takes_policies && *it != hook),
             "{function} {reason}"
         );
         if is_installed {

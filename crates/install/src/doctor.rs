@@ -1,6 +1,7 @@
 //! Finds out why a write fails, and leaves the cluster as it was.
 
 mod access;
+mod background;
 mod certificate;
 mod check;
 mod configuration;
@@ -9,7 +10,7 @@ mod dry_run;
 mod policies;
 
 use admission_compiler::settings::SettingsFile;
-use admission_compiler::webhooks::{self, Hook};
+use admission_compiler::webhooks::{self, Hook, Phase};
 use anyhow::Result;
 use futures_util::future::try_join_all;
 
@@ -70,12 +71,17 @@ impl Doctor<'_> {
 
     async fn examine_one(&self, installed: &Installed, is_expected: bool) -> Result<Vec<Check>> {
         let mut checks = self.policies(installed).await?;
+        let needs_to_scan = self.settings.reports()
+            && webhooks::phase_of(installed.hook) == Some(Phase::Background);
         if let Some(configuration) = installed.configurations.first() {
             checks.extend(self.webhook(installed, configuration).await?);
-        } else if !installed.hook.takes_policies || self.were_named && checks.is_empty() {
+        } else if !installed.hook.takes_policies
+            || needs_to_scan
+            || self.were_named && checks.is_empty()
+        {
             // The policies' function is needed only for what the API server cannot run.
             let check = configuration::TOPIC.fail("not registered", REGISTER);
-            checks.push(check.excused_if(!is_expected));
+            checks.push(check.excused_if(!is_expected && !needs_to_scan));
         }
         Ok(checks)
     }
@@ -127,6 +133,9 @@ impl Doctor<'_> {
         let certificate = certificate::examine(first).await;
         checks.push(certificate.excused_if(dry_run.report.is_some()));
         checks.extend(dry_run.check);
+        if webhooks::phase_of(hook) == Some(Phase::Background) {
+            checks.extend(background::examine(cluster).await);
+        }
         Ok(checks)
     }
 }

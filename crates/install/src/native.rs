@@ -46,6 +46,9 @@ impl Natives {
 
     /// With their parameters and their record, and with what no policy needs any more.
     pub async fn fetch(cluster: &Cluster, phase: Phase) -> Result<Self> {
+        if phase == Phase::Background {
+            return Ok(Self::default());
+        }
         let bound = Self::fetch_bound(cluster, phase).await?;
         let others = Self::fetch_bound(cluster, phase.other()).await?;
         let param_kinds = bound.policies().map(|it| &it["spec"]["paramKind"]);

@@ -4,6 +4,8 @@
 //! So each native policy and webhook entry that could match one gets a match condition. That goes
 //! by the object's exact name and by who writes it, since anyone can copy a name or a label.
 
+use admission_background::RECORD_PREFIX;
+use admission_background::report::{NAME_PREFIX, ReportApi};
 use admission_compiler::install::rbac::{GROUP as RBAC, READERS};
 use admission_compiler::webhooks;
 use anyhow::Result;
@@ -30,16 +32,19 @@ const CONFIG_MAPS: [&str; 5] = [
     "lambda-admission-policies",
     "lambda-admission-policies-marker",
 ];
-const CLUSTER_ROLES: [&str; 3] = [
+const CLUSTER_ROLES: [&str; 4] = [
+    "lambda-admission-background",
     "lambda-admission-mutations",
     "lambda-admission-policies",
     "lambda-admission-reader",
 ];
-const ROLES: [&str; 4] = [
+const ROLES: [&str; 6] = [
+    "lambda-admission-background",
     "lambda-admission-claims",
     "lambda-admission-etcd-reader",
     "lambda-admission-mutations",
     "lambda-admission-policies",
+    "lambda-admission-records",
 ];
 /// The group, the resource, the namespace if it must be ours, and the names.
 const STORED: [(&str, &str, Option<&str>, &[&str]); 6] = [
@@ -50,6 +55,8 @@ const STORED: [(&str, &str, Option<&str>, &[&str]); 6] = [
     (RBAC, "rolebindings", None, &ROLES),
     (RBAC, "roles", None, &ROLES),
 ];
+/// The resources that hold policy-background's records.
+const RECORDS: [&str; 2] = ["configmaps", "secrets"];
 const LEASES: (&str, &str) = ("coordination.k8s.io", "leases");
 /// Whoever may do this can switch the policies off anyway.
 const IS_ADMINISTRATOR: &str = "['validatingadmissionpolicies', 'validatingwebhookconfigurations']\
@@ -62,7 +69,11 @@ pub fn is_stored_by_us(group: &str, resource: &str, namespace: Option<&str>, nam
     let is_stored = of_resource.any(|&(_, _, place, names)| {
         (place.is_none() || place == namespace) && names.contains(&name)
     });
-    is_claim || is_stored
+    let is_record = group.is_empty()
+        && RECORDS.contains(&resource)
+        && namespace == Some(NAMESPACE)
+        && name.starts_with(RECORD_PREFIX);
+    is_claim || is_record || is_stored
 }
 
 /// The CEL for all requests but ours, unless these `rules` match none of ours anyway.
@@ -95,7 +106,25 @@ fn exemption(rules: &Value) -> Option<String> {
     let by_functions = is(LEASES.0, LEASES.1).map(|it| {
         format!("{it} && {in_ours} && '{READERS}' in request.userInfo.?groups.orValue([])")
     });
-    let ours = Vec::from_iter(by_admitctl.into_iter().chain(by_functions));
+    let mut ours = Vec::from_iter(by_admitctl.into_iter().chain(by_functions));
+    // Their writer may be the chart's service account. No tenant writes in our namespace, and
+    // nothing acts on a report.
+    let begins = |prefix: &str| format!("request.?name.orValue('').startsWith('{prefix}')");
+    let records = RECORDS.iter().filter_map(|it| is("", it));
+    ours.extend(records.map(|it| format!("{it} && {in_ours} && {}", begins(RECORD_PREFIX))));
+    for api in ReportApi::ALL {
+        if api
+            .resources()
+            .iter()
+            .any(|it| could_match(rules, &it.group, &it.plural))
+        {
+            ours.push(format!(
+                "request.resource.group == '{}' && {}",
+                api.group,
+                begins(NAME_PREFIX)
+            ));
+        }
+    }
     (!ours.is_empty()).then(|| format!("!({})", ours.join(" || ")))
 }
 
@@ -154,7 +183,7 @@ mod tests {
         let grants = webhooks::ALL.iter().flat_map(rbac::grants);
         let shipped = grants.flat_map(|it| admission_manifest::documents(it.manifests).unwrap());
         let roles = |phase| ["", "shop"].map(|it| rbac::role_in(it, phase, &Default::default()));
-        let for_lookups = Phase::ALL.map(|phase| roles(phase).concat());
+        let for_lookups = Phase::WITH_BACKGROUND.map(|phase| roles(phase).concat());
         for object in shipped.chain(for_lookups.concat()).filter(Value::is_object) {
             let group = object["apiVersion"].as_str().unwrap().split_once('/');
             let resource = format!("{}s", object["kind"].as_str().unwrap().to_lowercase());

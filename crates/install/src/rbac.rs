@@ -1,77 +1,21 @@
-//! The RBAC that lets the functions look things up: what they need, and no more.
+//! The RBAC that lets the functions reach the cluster: what they need, and no more.
 
-use std::collections::BTreeSet;
+mod roles;
 
-use admission::{Need, RbacRule};
+use admission::Need;
 use admission_compiler::difference;
 use admission_compiler::install::Install;
-use admission_compiler::install::rbac::{name, namespaces, role_in, shipped};
-use admission_compiler::webhooks::{Hook, Phase};
+use admission_compiler::install::rbac::shipped;
+use admission_compiler::webhooks::Hook;
 use anyhow::Result;
 use kube::api::ListParams;
 use serde_json::{Value, json};
 
+pub use self::roles::Roles;
 use crate::cluster::Cluster;
-use crate::objects::{self, items, name_of, text};
+use crate::objects::{self, items, name_of};
 
 const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
-
-/// What [`grant`] last gave. RBAC knows no versions, so these have none.
-pub(crate) async fn granted(cluster: &Cluster, phase: Phase) -> Result<BTreeSet<RbacRule>> {
-    let [cluster_role, _] = role_in("", phase, &BTreeSet::new());
-    let mut roles = namespaced_roles(cluster, phase).await?;
-    roles.extend(objects::get(cluster, &cluster_role).await?);
-    let rbac_rule = |role: &Value, rule: &Value| {
-        let first = |key: &str| rule[key][0].as_str();
-        let group = format!("{}/", first("apiGroups")?);
-        Some(RbacRule {
-            namespace: text(&role["metadata"]["namespace"]).to_owned(),
-            name: first("resourceNames").unwrap_or_default().to_owned(),
-            ..RbacRule::new(first("verbs")?, &group, first("resources")?)
-        })
-    };
-    let mut granted = BTreeSet::new();
-    for role in &roles {
-        granted.extend(
-            items(&role["rules"])
-                .iter()
-                .filter_map(|it| rbac_rule(role, it)),
-        );
-    }
-    Ok(granted)
-}
-
-/// Grants a phase's policies exactly these lookups. A role that is left with none is deleted.
-pub(crate) async fn grant(
-    cluster: &Cluster,
-    phase: Phase,
-    lookups: &BTreeSet<RbacRule>,
-) -> Result<()> {
-    let roles = namespaced_roles(cluster, phase).await?;
-    let earlier = roles.iter().map(|it| text(&it["metadata"]["namespace"]));
-    for namespace in BTreeSet::from_iter(earlier.chain(namespaces(lookups)).chain([""])) {
-        let is_needed = lookups.iter().any(|it| it.namespace == namespace);
-        for object in role_in(namespace, phase, lookups) {
-            if is_needed {
-                objects::apply(cluster, &object).await?;
-            } else if objects::get(cluster, &object).await?.is_some() {
-                objects::delete(cluster, &object).await?;
-            }
-        }
-    }
-    Ok(())
-}
-
-/// A phase's Roles, in whichever namespaces `allowSecrets` has named.
-async fn namespaced_roles(cluster: &Cluster, phase: Phase) -> Result<Vec<Value>> {
-    let query = ListParams::default().fields(&format!("metadata.name={}", name(phase)));
-    objects::list(
-        cluster,
-        &json!({"apiVersion": API_VERSION, "kind": "Role"}),
-        &query,
-    )
-    .await
-}
 
 /// The roles and bindings that applying a built-in webhook's `install` would create or change, each
 /// with the lines of its diff.

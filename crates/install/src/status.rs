@@ -1,5 +1,6 @@
 //! What is in force in a cluster, as its webhook configurations and native policies say.
 
+mod background;
 mod comparison;
 
 use admission::Mode;
@@ -10,6 +11,7 @@ use admission_compiler::webhooks::{self, Hook};
 use anyhow::Result;
 use serde::Serialize;
 
+pub use self::background::BackgroundStatus;
 pub use self::comparison::{Wanted, compare};
 use crate::chart;
 use crate::cluster::Cluster;

@@ -8,6 +8,7 @@ mod field_errors;
 mod go_types;
 pub mod kinds;
 mod metadata;
+pub mod review;
 pub mod schema;
 mod spelling;
 pub mod update;

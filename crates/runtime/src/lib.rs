@@ -17,6 +17,6 @@ mod subscriber;
 
 pub use endpoint::{Call, Endpoint, MAX_BODY_BYTES};
 pub use lambda::{run, run_dynamic, run_with_other_events};
-pub use log::count_policy_results;
+pub use log::{count_held_deletions, count_policy_results};
 pub use path_secrets::{PathSecrets, PathSecretsError};
 pub use subscriber::{TARGET as LOG_TARGET, init_logging};

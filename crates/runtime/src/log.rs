@@ -26,14 +26,24 @@ static NAMESPACE: LazyLock<String> = LazyLock::new(|| {
 ///
 /// `policy` must be one that is loaded, and never text from a request: each value is a new metric.
 pub fn count_policy_results(webhook: &str, policy: &str, result: &'static str, count: usize) {
+    let metadata = metadata("PolicyResults", &["webhook", "policy", "result"]);
+    tracing::info!(target: TARGET, webhook, policy, result, PolicyResults = count, _aws = ?metadata);
+}
+
+/// Logs a line that adds to `HeldDeletions`, which an alarm watches whatever the policy.
+pub fn count_held_deletions(webhook: &str, count: usize) {
+    let metadata = metadata("HeldDeletions", &["webhook"]);
+    tracing::info!(target: TARGET, webhook, HeldDeletions = count, _aws = ?metadata);
+}
+
+/// The `_aws` of a line that has one metric.
+fn metadata(metric: &str, dimensions: &[&str]) -> Json<serde_json::Value> {
     let directive = json!({
         "Namespace": *NAMESPACE,
-        "Dimensions": [["webhook", "policy", "result"]],
-        "Metrics": [{"Name": "PolicyResults", "Unit": "Count"}],
+        "Dimensions": [dimensions],
+        "Metrics": [{"Name": metric, "Unit": "Count"}],
     });
-    let now = Timestamp::now().as_millisecond();
-    let metadata = Json(json!({"Timestamp": now, "CloudWatchMetrics": [directive]}));
-    tracing::info!(target: TARGET, webhook, policy, result, PolicyResults = count, _aws = ?metadata);
+    Json(json!({"Timestamp": Timestamp::now().as_millisecond(), "CloudWatchMetrics": [directive]}))
 }
 
 #[derive(Debug)]

@@ -6,6 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::thread;
 use std::time::Duration;
 
+use admission_background::{Queue, Service};
 use admission_compiler::webhooks;
 use admission_runtime::Endpoint;
 use anyhow::Result;
@@ -22,22 +23,35 @@ pub trait Configuration: Send + 'static {
     /// The files that `load` would read now, which are watched for changes.
     fn files(&self) -> Vec<PathBuf>;
 
-    /// Builds an endpoint for each webhook. `is_first` is false for a reload.
-    fn load(&self, is_first: bool) -> Result<Vec<Endpoint>>;
+    /// Builds the webhooks, whose hints go to `queue`. `is_first` is false for a reload.
+    fn load(&self, queue: Arc<dyn Queue>, is_first: bool) -> Result<Loaded>;
 
     /// Whether something that it took from the cluster has changed since. It may block.
     fn is_outdated(&self) -> bool;
 }
 
+/// What one version of the settings and the policies runs.
+#[derive(Default)]
+pub struct Loaded {
+    /// One for each webhook.
+    pub endpoints: Vec<Arc<Endpoint>>,
+    /// The background work, if there is any.
+    pub service: Option<Arc<Service>>,
+}
+
 /// A file's inode, its length, and the time of its last change.
 type FileState = (u64, u64, i64, i64);
 
-pub struct Hosted(RwLock<Vec<Arc<Endpoint>>>);
+pub struct Hosted(RwLock<Loaded>);
 
 impl Hosted {
-    pub fn start(configuration: impl Configuration, metrics: Arc<Metrics>) -> Result<Arc<Self>> {
+    pub fn start(
+        configuration: impl Configuration,
+        queue: Arc<dyn Queue>,
+        metrics: Arc<Metrics>,
+    ) -> Result<Arc<Self>> {
         let mut loaded = state_of(&configuration);
-        let hosted = Arc::new(Self(RwLock::new(shared(configuration.load(true)?))));
+        let hosted = Arc::new(Self(RwLock::new(configuration.load(queue.clone(), true)?)));
         let (this, runtime) = (hosted.clone(), Handle::current());
         // Not a blocking task, which the runtime would wait for at the end.
         thread::Builder::new().spawn(move || {
@@ -52,10 +66,10 @@ impl Hosted {
                 if !is_due || !is_settled() {
                     continue;
                 }
-                let endpoints = configuration.load(false);
+                let reloaded = configuration.load(queue.clone(), false);
                 if is_settled() {
-                    metrics.reload(endpoints.is_ok());
-                    this.replace(endpoints);
+                    metrics.reload(reloaded.is_ok());
+                    this.replace(reloaded);
                     (loaded, is_due) = (seen, false);
                 }
             }
@@ -66,17 +80,23 @@ impl Hosted {
     /// A review that has begun keeps the one that it got.
     pub fn at(&self, path: &str) -> Option<Arc<Endpoint>> {
         let function = webhooks::at_path(path)?.function();
-        let endpoints = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        endpoints
+        let loaded = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        loaded
+            .endpoints
             .iter()
             .find(|it| it.reviewer().spec().function == function)
             .cloned()
     }
 
-    fn replace(&self, endpoints: Result<Vec<Endpoint>>) {
-        match endpoints {
-            Ok(endpoints) => {
-                *self.0.write().unwrap_or_else(PoisonError::into_inner) = shared(endpoints);
+    pub fn service(&self) -> Option<Arc<Service>> {
+        let loaded = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        loaded.service.clone()
+    }
+
+    fn replace(&self, reloaded: Result<Loaded>) {
+        match reloaded {
+            Ok(loaded) => {
+                *self.0.write().unwrap_or_else(PoisonError::into_inner) = loaded;
                 diagnostics::note("Reloaded the settings and the policies".to_owned());
             }
             Err(error) => diagnostics::warn(format!(
@@ -84,10 +104,6 @@ impl Hosted {
             )),
         }
     }
-}
-
-fn shared(endpoints: Vec<Endpoint>) -> Vec<Arc<Endpoint>> {
-    endpoints.into_iter().map(Arc::new).collect()
 }
 
 fn state_of(configuration: &impl Configuration) -> Vec<(PathBuf, Option<FileState>)> {

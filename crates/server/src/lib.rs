@@ -1,7 +1,7 @@
 //! The HTTPS server behind `admitctl serve`, which the Helm chart runs in place of Lambda.
 //!
 //! [`serve`] hosts the endpoints that a [`Configuration`] loads, and loads them again when their files
-//! change.
+//! change. It also runs the background rules and the scans.
 //!
 //! Invariants:
 //!
@@ -9,6 +9,7 @@
 //! - Neither a stalled log nor a full disk holds up or fails a review.
 //! - A reload that fails leaves the previous settings, policies and certificate in use.
 
+mod background;
 mod certificate;
 mod connections;
 mod diagnostics;
@@ -26,6 +27,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use admission_background::MemoryQueue;
 use admission_install::tls;
 use anyhow::{Context, Result};
 use rustls::ServerConfig;
@@ -35,8 +37,8 @@ use tokio::signal::unix::{SignalKind, signal};
 pub use self::certificate::CertificateOptions;
 use self::connections::Connections;
 use self::handler::Handler;
-pub use self::hosted::Configuration;
 use self::hosted::Hosted;
+pub use self::hosted::{Configuration, Loaded};
 use self::intake::Intake;
 use self::metrics::Metrics;
 use self::recorder::Recorder;
@@ -52,14 +54,18 @@ pub struct Options {
     pub record: Option<PathBuf>,
     /// How long connections are still accepted after a signal.
     pub drain_delay: Duration,
+    /// The time from one sweep to the next.
+    pub sweep_interval: Duration,
 }
 
 /// Answers until SIGTERM or SIGINT.
 pub async fn serve(configuration: impl Configuration, options: Options) -> Result<()> {
     let metrics = Arc::new(Metrics::new()?);
+    let queue = Arc::new(MemoryQueue::default());
+    let hosted = Hosted::start(configuration, queue.clone(), metrics.clone())?;
     let handler = Handler {
-        hosted: Hosted::start(configuration, metrics.clone())?,
-        metrics,
+        hosted: hosted.clone(),
+        metrics: metrics.clone(),
         recorder: options.record.map(Recorder::new).transpose()?.map(Arc::new),
         intake: Intake::new()?,
     };
@@ -84,6 +90,7 @@ pub async fn serve(configuration: impl Configuration, options: Options) -> Resul
 
     let log = Arc::new(ReviewLog::new()?);
     admission_runtime::init_logging(log.clone());
+    background::start(hosted, metrics, queue, options.sweep_interval)?;
     diagnostics::note(format!("Listening on https://{}", listener.local_addr()?));
     Connections::new(Arc::new(tls).into(), handler)
         .serve(listener, stop, options.drain_delay)

@@ -8,7 +8,7 @@ use anyhow::Result;
 use http::StatusCode;
 use prometheus::core::Collector;
 use prometheus::{
-    HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
+    HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
     exponential_buckets,
 };
 
@@ -20,6 +20,7 @@ pub struct Metrics {
     lookup_failures: IntCounterVec,
     panics: IntCounterVec,
     refusals: IntCounterVec,
+    dead_letters: IntCounter,
     duration: HistogramVec,
     is_current: IntGauge,
 }
@@ -69,6 +70,10 @@ impl Metrics {
                 "Calls that got no verdict, by HTTP status.",
                 &["code"],
             )?,
+            dead_letters: registered(
+                &registry,
+                IntCounter::new("dead_letters_total", "Background work that was given up.")?,
+            )?,
             duration: registered(&registry, HistogramVec::new(duration, &["webhook"])?)?,
             is_current: registered(&registry, is_current)?,
             registry,
@@ -96,6 +101,10 @@ impl Metrics {
     pub fn policy_results(&self, webhook: &str, policy: &str, result: &str, count: usize) {
         let counter = (self.policy_results).with_label_values(&[webhook, policy, result]);
         counter.inc_by(count as u64);
+    }
+
+    pub fn dead_letter(&self) {
+        self.dead_letters.inc();
     }
 
     pub fn refusal(&self, status: StatusCode) {

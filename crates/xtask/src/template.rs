@@ -1,7 +1,7 @@
 //! Writes the per-function parts of `template.yaml`.
 
 use admission_aws::logical_id;
-use admission_compiler::webhooks::{self, Hook};
+use admission_compiler::webhooks::{self, Hook, Phase};
 use anyhow::{Context, Result};
 use minijinja::{Environment, context};
 
@@ -28,6 +28,7 @@ pub fn regenerated(template: &str) -> Result<String> {
 fn render(block: &str, hook: &Hook) -> Result<String> {
     let mut environment = Environment::new();
     environment.set_trim_blocks(true);
+    let is_background = webhooks::phase_of(hook) == Some(Phase::Background);
     let variables = context! {
         id => logical_id(hook),
         name => hook.function(),
@@ -35,6 +36,8 @@ fn render(block: &str, hook: &Hook) -> Result<String> {
         timeout => hook.spec.timeout_seconds,
         reads_cluster => hook.needs_cluster(),
         takes_policies => hook.takes_policies,
+        may_look_up => hook.takes_policies && !is_background,
+        is_background,
     };
     let template = environment.template_from_str(BLOCKS)?;
     let text = template

@@ -6,6 +6,9 @@
 {{- if hasKey .Values.settings "policies" }}
   {{- fail (printf "settings.policies names files that the Pods do not have: %s" $how) }}
 {{- end }}
+{{- if and .Values.settings.reports (not .Values.install) }}
+  {{- fail (printf "settings.reports needs policies, and RBAC to scan with: %s" $how) }}
+{{- end }}
 {{- with .Values.install }}
   {{- if ne .version $.Chart.AppVersion }}
     {{- fail (printf "`install` is from admitctl %s, and this chart is for %s. With that version, %s" .version $.Chart.AppVersion $how) }}

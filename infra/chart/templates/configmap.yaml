@@ -1,7 +1,7 @@
 {{- $settings := include "admission.settings" . | fromJson }}
-{{- /* The Pods host every webhook, so that one is there before it is registered. */}}
+{{- /* The Pods host every webhook, so that one is there before it is registered. But policy-background works even so. */}}
 {{- $_ := unset $settings "builtins" }}
-{{- range $settings }}
+{{- range omit $settings "policy-background" }}
   {{- if kindIs "map" . }}{{ $_ = unset . "enabled" }}{{ end }}
 {{- end }}
 {{- $files := dict }}

@@ -2,10 +2,11 @@
 {{- $settings := include "admission.settings" . | fromJson }}
 {{- $maintenance := get $settings "nodemaintenance-validate" | default dict }}
 {{- $roles := list }}
+{{- $namespaces := list }}
 {{- range (.Values.install).roles }}
-  {{- $roles = append $roles (merge (dict "suffix" "-secrets") .) }}
+  {{- $roles = append $roles (merge (dict "suffix" "-policies") .) }}
+  {{- if eq .namespace "lambda-admission" }}{{ $namespaces = append $namespaces .namespace }}{{ end }}
 {{- end }}
-{{- $namespaceToMake := "" }}
 {{- $rules := concat .Values.rbac.extraRules ((.Values.install).rules | default list) }}
 {{- if include "admission.isEnabled" (dict "settings" $settings "section" $maintenance) }}
   {{- $rules = concat $rules (get $shipped "reader.yaml") }}
@@ -16,27 +17,27 @@
   {{- if ne (toString $maintenance.claims) "false" }}
     {{- $namespace := $maintenance.claimsNamespace | default "lambda-admission" }}
     {{- $roles = append $roles (dict "suffix" "-claims" "namespace" $namespace "rules" (get $shipped "claims.yaml")) }}
-    {{- /* Helm refuses a namespace that someone else made. With no cluster to ask, only the default one is taken to be ours. */}}
-    {{- $live := lookup "v1" "Namespace" "" $namespace }}
-    {{- $isMissing := and (not $live) (or (eq $namespace "lambda-admission") (lookup "v1" "Namespace" "" "kube-system")) }}
-    {{- $owner := list (dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" $live) (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $live) }}
-    {{- if and (ne $namespace .Release.Namespace) (or $isMissing (deepEqual $owner (list .Release.Namespace .Release.Name))) }}
-      {{- $namespaceToMake = $namespace }}
-    {{- end }}
+    {{- $namespaces = append $namespaces $namespace }}
   {{- end }}
 {{- end }}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "admission.metadata" . | nindent 2 }}
-{{- with $namespaceToMake }}
+{{- range uniq $namespaces }}
+{{- /* Helm refuses a namespace that someone else made. With no cluster to ask, only the default one is taken to be ours. */}}
+{{- $live := lookup "v1" "Namespace" "" . }}
+{{- $isMissing := and (not $live) (or (eq . "lambda-admission") (lookup "v1" "Namespace" "" "kube-system")) }}
+{{- $owner := list (dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" $live) (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $live) }}
+{{- if and (ne . $.Release.Namespace) (or $isMissing (deepEqual $owner (list $.Release.Namespace $.Release.Name))) }}
 ---
 apiVersion: v1
 kind: Namespace
 metadata:
   name: {{ quote . }}
   labels: {{- include "admission.labels" $ | nindent 4 }}
-  # It may hold more than this release's Leases.
+  # It may hold more than this release's Leases and records.
   annotations: {helm.sh/resource-policy: keep}
+{{- end }}
 {{- end }}
 {{- range append $roles (dict "suffix" "" "rules" (uniq $rules)) }}
 {{- $kind := ternary "Role" "ClusterRole" (hasKey . "namespace") }}

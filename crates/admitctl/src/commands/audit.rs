@@ -45,6 +45,8 @@ pub async fn run(args: Args) -> Result<Exit> {
     let settings = crds::complete(settings, cluster.lookups()).await;
     let report = if args.suggest_exemptions {
         Report::silent()
+    } else if args.output == Format::PolicyReport {
+        Report::policy_reports(settings.reported_annotations())
     } else {
         Report::new(args.output)?
     };

@@ -1,6 +1,7 @@
 //! `admitctl deploy`
 
 mod changes;
+mod prune;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -19,6 +20,7 @@ use futures_util::FutureExt;
 use tokio::sync::OnceCell;
 
 use self::changes::Changes;
+use self::prune::Orphans;
 use crate::args::{Selection, SettingsArgs, TargetArgs};
 use crate::{Exit, scan, terminal};
 
@@ -67,6 +69,10 @@ pub struct Args {
     /// Leave the webhook configurations and the native policies to a GitOps tool
     #[arg(long)]
     no_register: bool,
+
+    /// Also delete the generated objects that no rule wants any more, which the plan names
+    #[arg(long, conflicts_with = "rotate_secret")]
+    prune_generated: bool,
 
     /// Show the plan, and change nothing
     #[arg(long)]
@@ -145,9 +151,22 @@ pub async fn run(args: Args) -> Result<Exit> {
     let ending = if args.rotate_secret {
         rotate::run(aws.target().await?, &options).await?
     } else if args.remove {
-        remove(&aws.args.connect().await?, &aws, &options).await?
+        remove(
+            &aws.args.connect().await?,
+            &aws,
+            &options,
+            args.prune_generated,
+        )
+        .await?
     } else {
-        deploy(&aws.args.connect().await?, &aws, &options, args.yes).await?
+        deploy(
+            &aws.args.connect().await?,
+            &aws,
+            &options,
+            args.yes,
+            args.prune_generated,
+        )
+        .await?
     };
     Ok(match ending {
         Ending::Done => Exit::Clean,
@@ -175,8 +194,14 @@ impl Aws {
     }
 }
 
-async fn remove(cluster: &Cluster, aws: &Aws, options: &DeployOptions<'_>) -> Result<Ending> {
+async fn remove(
+    cluster: &Cluster,
+    aws: &Aws,
+    options: &DeployOptions<'_>,
+    prunes: bool,
+) -> Result<Ending> {
     let removal = Removal::plan(cluster, &options.input).await?;
+    let orphans = Orphans::after_removal(cluster, &options.input, prunes).await?;
     if !options.dry_run && !options.input.no_register {
         Obstacles::find(cluster).await.clear(cluster).await?;
     }
@@ -191,8 +216,10 @@ async fn remove(cluster: &Cluster, aws: &Aws, options: &DeployOptions<'_>) -> Re
     for object in removal.objects().map(objects::describe) {
         terminal::print(format_args!("delete {}", terminal::printable(&object)))?;
     }
+    orphans.steps().try_for_each(terminal::print)?;
     if !options.dry_run {
         removal.run(cluster).await?;
+        orphans.delete(cluster).await?;
     }
     Ok(Ending::Done)
 }
@@ -202,19 +229,24 @@ async fn deploy(
     aws: &Aws,
     options: &DeployOptions<'_>,
     is_forced: bool,
+    prunes: bool,
 ) -> Result<Ending> {
     let mut policies = Vec::new();
-    for phase in Phase::ALL {
+    for phase in Phase::WITH_BACKGROUND {
         let in_stack = async |hook| Ok(aws.target().await?.deployed_settings(hook).await);
-        policies.extend(PolicyPlan::new(cluster, &options.input, phase, in_stack).await?);
+        let plan = PolicyPlan::new(cluster, &options.input, phase, &policies, in_stack).await?;
+        policies.extend(plan);
     }
     PolicyPlan::plan_removals(cluster, &mut policies).await?;
     let obstacles = match options.input.no_register {
         true => Obstacles::default(),
         false => Obstacles::find(cluster).await,
     };
+    let orphans = Orphans::after_deploy(cluster, &policies, prunes).await?;
+    let needs_namespace =
+        |it: &PolicyPlan<'_>| !it.after.0.is_empty() || !it.install.objects.is_empty();
     let creates_namespace =
-        policies.iter().any(|it| !it.after.0.is_empty()) && !own::has_namespace(cluster).await?;
+        policies.iter().any(needs_namespace) && !own::has_namespace(cluster).await?;
     let needs_function = |it: &PolicyPlan<'_>| !it.install.webhooks.is_empty();
     let mut plan = None;
     if options.input.has_built_in() || policies.iter().any(needs_function) || policies.is_empty() {
@@ -235,6 +267,7 @@ async fn deploy(
     steps.extend(creates_namespace.then(|| format!("create Namespace {}\n", own::NAMESPACE)));
     steps.extend(policies.iter().map(|it| Changes(it).to_string()));
     steps.extend(plan.iter().map(ToString::to_string));
+    steps.extend(orphans.steps().map(|it| it + "\n"));
     terminal::print(match steps.trim_end() {
         "" => "change nothing",
         steps => steps,
@@ -264,7 +297,11 @@ async fn deploy(
         let remove = async { remove::run(aws.target().await?, &[plan.hook()], options).await };
         steps = plan.run(steps, remove, deploys_mutator).boxed_local();
     }
-    steps.await
+    let ending = steps.await?;
+    if ending == Ending::Done {
+        orphans.delete(cluster).await?;
+    }
+    Ok(ending)
 }
 
 /// Whether the plan can go ahead without a `--yes`.
@@ -284,10 +321,11 @@ async fn is_cleared(
             violators += scan::summarize(cluster, &function.settings.enforcing()?, &hooks).await?;
         }
     }
+    let policies = Vec::from_iter(policies.iter().filter(|it| it.phase != Phase::Background));
     let enforces_more = policies.iter().any(|it| !it.newly_enforced.is_empty());
     if let Some(last) = policies.last().filter(|_| enforces_more) {
         let mut settings = last.settings.enforcing()?;
-        for plan in policies {
+        for plan in &policies {
             let (phase, own) = (plan.phase, plan.settings.policies());
             let active = match phase {
                 // Any mutation may repair what a new validation would deny.
@@ -297,7 +335,7 @@ async fn is_cleared(
             let all = settings.policies().with_phase_of(own, phase);
             settings = settings.with_policies(all).muting_all_but(phase, active)?;
         }
-        let hooks = Vec::from_iter(policies.iter().map(PolicyPlan::hook));
+        let hooks = Vec::from_iter(policies.iter().map(|it| it.hook()));
         violators += scan::summarize(cluster, &settings, &hooks).await?;
     }
     if violators > 0 {

@@ -1,12 +1,14 @@
 //! `admitctl reconcile`
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use admission_background::{Context, Error, Event, MemoryQueue, Message, Outcome, Queue, Worker};
-use admission_cluster::ApiServer;
-use admission_compiler::webhooks::{self, Lookups, Phase};
+use admission_background::{
+    Context, Error, Event, MemoryQueue, Message, Outcome, Queue, REPORTS, Switch, TIME_PER_MESSAGE,
+    Worker,
+};
+use admission_compiler::webhooks::{self, Phase};
 use anyhow::{Result, ensure};
 use futures_util::future::{BoxFuture, ready};
 use serde_json::json;
@@ -15,10 +17,7 @@ use crate::args::{ClusterArgs, Output, SettingsArgs};
 use crate::terminal::count;
 use crate::{Exit, terminal};
 
-/// What the function has for one message.
-const TIME_PER_MESSAGE: Duration = Duration::from_secs(300);
-
-/// Run your generating, cleanup and other background rules once, as policy-background's sweep does
+/// Run your generating, cleanup and other background rules once, and update the reports, as policy-background's sweep does
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -65,15 +64,12 @@ pub async fn run(args: Args) -> Result<Exit> {
     let settings = args.settings.load()?;
     let hook = webhooks::for_policies(Phase::Background);
     ensure!(
-        settings.policies().has(Phase::Background),
-        "there is no rule that generates, deletes or changes stored objects: pass --policies"
+        settings.has_work(Phase::Background),
+        "there is no rule that generates, deletes or changes stored objects, and `reports` is off: pass --policies"
     );
     settings.installed(&[hook])?;
     let cluster = args.cluster.connect().await?;
-    let Lookups::Kubeconfig(file, context) = cluster.lookups() else {
-        unreachable!("admitctl reaches a cluster by a kubeconfig");
-    };
-    let rules = settings.background_rules(cluster.lookups())?;
+    let rules = settings.background_work(cluster.lookups())?;
     let idle = rules.set().rules().count() - rules.in_force().count();
     if idle > 0 {
         terminal::warn(format_args!(
@@ -81,20 +77,36 @@ pub async fn run(args: Args) -> Result<Exit> {
             count(idle, "rule")
         ));
     }
-    let mut worker = Worker::new(rules, ApiServer::from_kubeconfig(file, context));
+    let mut worker = Worker::new(rules, cluster.api_server());
+    let mut switch = Switch::default();
     if args.dry_run {
         worker = worker.dry_run();
     } else {
+        switch = Switch::read(worker.client(Instant::now() + TIME_PER_MESSAGE)).await?;
+        ensure!(
+            !switch.is_off,
+            "policy-background is disabled: run `admitctl enable`, or pass --dry-run"
+        );
+        for rule in &switch.disabled_rules {
+            terminal::warn(format_args!("left out {rule}, which is disabled"));
+        }
         // The worker's own group may not. If it is missing, the first record's write says so.
         let _ = admission_install::own::create_namespace(&cluster).await;
     }
 
     let (queue, events) = (WithoutRetries::default(), Mutex::new(BTreeSet::new()));
-    let report = |event| {
-        _ = events
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(event)
+    let counts = Mutex::new(BTreeMap::<_, usize>::new());
+    let report = |event: Event| match event.outcome {
+        Outcome::Counted(name, count) => {
+            let mut counts = counts.lock().unwrap_or_else(PoisonError::into_inner);
+            *counts.entry((event.rule == REPORTS, name)).or_default() += count;
+        }
+        _ => {
+            _ = events
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .insert(event)
+        }
     };
     let mut errors = Vec::new();
     queue.send(Message::Sweep, Duration::ZERO).await?;
@@ -103,7 +115,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         let context = Context {
             queue: &queue,
             report: &report,
-            disabled: &[],
+            disabled: &switch.disabled_rules,
             deadline: Instant::now() + TIME_PER_MESSAGE,
         };
         errors.extend(
@@ -124,6 +136,23 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     print(&args, &events)?;
     errors.iter().for_each(terminal::error);
+    let counts = counts.into_inner()?;
+    if settings.reports() {
+        let list = |of_reports, names: &[&'static str]| {
+            let count = |&name| format!("{} {name}", counts.get(&(of_reports, name)).unwrap_or(&0));
+            Vec::from_iter(names.iter().map(count)).join(", ")
+        };
+        terminal::note(format_args!(
+            "Results: {}",
+            list(false, &["pass", "fail", "error", "skip"])
+        ));
+        if !args.dry_run {
+            terminal::note(format_args!(
+                "Reports: {}",
+                list(true, &["created", "updated", "deleted"])
+            ));
+        }
+    }
     let number = |name| events.iter().filter(|it| it.outcome.name() == name).count();
     let summary = [
         "created", "updated", "deleted", "adopted", "skipped", "failed",

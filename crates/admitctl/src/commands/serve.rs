@@ -4,13 +4,16 @@ use std::cell::RefCell;
 use std::env;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
+use admission_background::{Queue, Service, Worker};
+use admission_cluster::ApiServer;
 use admission_compiler::settings::SettingsFile;
-use admission_compiler::webhooks::Lookups;
+use admission_compiler::webhooks::{self, Lookups, Phase};
 use admission_install::cluster::crds::Crds;
 use admission_runtime::{Endpoint, PathSecrets};
-use admission_server::{CertificateOptions, Configuration, Options};
+use admission_server::{CertificateOptions, Configuration, Loaded, Options};
 use anyhow::{Context, Result, bail};
 
 use crate::args::{ClusterArgs, Selection, SettingsArgs};
@@ -50,6 +53,10 @@ pub struct Args {
     /// How long to go on accepting connections after SIGTERM [default: 0, or 5 in a Pod]
     #[arg(long, value_name = "SECONDS")]
     drain_delay: Option<u16>,
+
+    /// The time from one sweep of the background rules, with its scan, to the next
+    #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = clap::value_parser!(u16).range(1..=1800))]
+    sweep_interval: u16,
 
     #[command(flatten)]
     webhooks: Selection,
@@ -106,6 +113,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         },
         record: args.record,
         drain_delay: Duration::from_secs(args.drain_delay.unwrap_or(drain_delay).into()),
+        sweep_interval: Duration::from_secs(args.sweep_interval.into()),
     };
     let files = Files {
         settings: args.settings,
@@ -147,7 +155,7 @@ impl Configuration for Files {
         self.settings.files()
     }
 
-    fn load(&self, is_first: bool) -> Result<Vec<Endpoint>> {
+    fn load(&self, queue: Arc<dyn Queue>, is_first: bool) -> Result<Loaded> {
         if let Some(file) = self.settings.empty_file().filter(|_| !is_first) {
             bail!("{} is empty. For the defaults, write {{}}", file.display());
         }
@@ -160,14 +168,36 @@ impl Configuration for Files {
         // Refuses a named webhook that has nothing to do. The first policies may be registered before
         // their files have arrived, so their functions are there in any case.
         settings.installed(&self.webhooks.named())?;
-        let mut endpoints = Vec::new();
-        for hook in self.webhooks.hooks() {
-            if settings.is_enabled(hook) {
-                let reviewer = settings.reviewer_with(hook, lookups)?;
-                endpoints.push(Endpoint::new(reviewer, PathSecrets::from_env()?));
-            }
+        let mut loaded = Loaded::default();
+        for hook in self
+            .webhooks
+            .hooks()
+            .into_iter()
+            .filter(|it| settings.is_enabled(it))
+        {
+            let phase = webhooks::phase_of(hook);
+            let reviewer = if phase == Some(Phase::Background)
+                && settings.has_work(Phase::Background)
+            {
+                let api = match lookups {
+                    Lookups::Kubeconfig(file, context) => ApiServer::from_kubeconfig(file, context),
+                    _ => ApiServer::from_env(),
+                };
+                let worker = Worker::new(settings.background_work(lookups)?, api);
+                let service = Arc::new(Service {
+                    worker,
+                    queue: queue.clone(),
+                });
+                loaded.service = Some(service.clone());
+                admission_background::webhook(service.worker.rules(), Some(service.clone()))?
+            } else {
+                settings.reviewer_with(hook, lookups)?
+            };
+            loaded
+                .endpoints
+                .push(Endpoint::new(reviewer, PathSecrets::from_env()?).into());
         }
-        Ok(endpoints)
+        Ok(loaded)
     }
 
     fn is_outdated(&self) -> bool {

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use admission_compiler::webhooks::{self, Phase};
 use admission_install::cluster::Cluster;
-use admission_install::status::{self, Row, Wanted};
+use admission_install::status::{self, BackgroundStatus, Row, Wanted};
 use anyhow::{Result, bail};
 use futures_util::future::join_all;
 use serde::Serialize;
@@ -64,6 +65,8 @@ struct Report {
     context: String,
     error: Option<String>,
     entries: Vec<Row>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    background: Option<BackgroundStatus>,
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
@@ -76,7 +79,17 @@ pub async fn run(args: Args) -> Result<Exit> {
     let reports = join_all(contexts.map(|it| Report::of(it, &args, &wanted))).await;
     match args.output {
         Output::Json => terminal::print_json(&json!({"clusters": reports}))?,
-        Output::Text => terminal::print_table(HEADING, reports.iter().flat_map(Report::lines))?,
+        Output::Text => {
+            terminal::print_table(HEADING, reports.iter().flat_map(Report::lines))?;
+            let lines = Vec::from_iter(reports.iter().filter_map(Report::background_line));
+            if !lines.is_empty() {
+                terminal::print("")?;
+                terminal::print_table(
+                    ["CONTEXT", "LAST SWEEP", "DEAD LETTERS", "HELD DELETIONS"],
+                    lines.into_iter(),
+                )?;
+            }
+        }
     }
     let (mut differing, mut unread) = (0, 0);
     for report in &reports {
@@ -99,11 +112,15 @@ pub async fn run(args: Args) -> Result<Exit> {
 impl Report {
     async fn of(context: Option<&str>, args: &Args, wanted: &Wanted) -> Self {
         let mut name = context.unwrap_or("(current)").to_owned();
-        let hooks = args.webhooks.hooks();
+        let (hooks, mut background) = (args.webhooks.hooks(), None);
         let read = async {
             let cluster = Cluster::connect(args.kubeconfig.as_deref(), context).await?;
             name.clone_from(&cluster.name);
             let mut rows = status::read(&cluster, &hooks).await?;
+            let function = webhooks::for_policies(Phase::Background).function();
+            if rows.iter().any(|it| it.webhook == function) {
+                background = Some(BackgroundStatus::read(&cluster).await?);
+            }
             status::compare(&cluster, &hooks, wanted, &mut rows).await?;
             Ok(rows)
         };
@@ -113,7 +130,32 @@ impl Report {
             context: name,
             error: read.as_ref().err().map(|it| format!("{it:#}")),
             entries: read.unwrap_or_default(),
+            background,
         }
+    }
+
+    fn background_line(&self) -> Option<[String; 4]> {
+        let BackgroundStatus {
+            heartbeat,
+            held_deletions,
+        } = self.background.as_ref()?;
+        let held = Vec::from_iter(
+            held_deletions
+                .iter()
+                .map(|(rule, count)| format!("{count} by {rule}")),
+        );
+        Some([
+            self.context.clone(),
+            heartbeat
+                .last_sweep
+                .map_or("never".to_owned(), |it| it.to_string()),
+            heartbeat.dead_letters.to_string(),
+            if held.is_empty() {
+                "-".to_owned()
+            } else {
+                held.join(", ")
+            },
+        ])
     }
 
     /// A cluster with no entry still has a line.

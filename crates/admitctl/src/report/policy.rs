@@ -1,51 +1,40 @@
 //! The Kubernetes Policy Working Group's reports: one per object, and deleted with it.
 
+use admission_background::report::{self, ReportApi, SOURCE};
+use admission_background::scan::Identity;
+use admission_compiler::settings::ReportedAnnotations;
+use admission_compiler::webhooks::{self, Phase};
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Entry, Writer};
 use crate::terminal;
 
-const SOURCE: &str = "lambda-admission";
-
-pub struct PolicyReports;
+pub struct PolicyReports(pub ReportedAnnotations);
 
 impl Writer for PolicyReports {
     fn entry(&mut self, entry: &Entry) -> Result<()> {
-        let results = results(entry);
-        let count = |key| (key, results.iter().filter(|it| it["result"] == key).count());
-        let summary = Value::from_iter(["pass", "fail", "warn", "error", "skip"].map(count));
-        let object = json!({
-            "apiVersion": entry.api_version,
-            "kind": entry.kind,
-            "name": entry.name,
-            "uid": entry.uid,
-        });
-        let mut report = json!({
-            "apiVersion": "wgpolicyk8s.io/v1alpha2",
-            "kind": "ClusterPolicyReport",
-            "metadata": {
-                "name": format!("{SOURCE}-{}", entry.uid.as_deref().unwrap_or(&entry.name)),
-                "labels": {"app.kubernetes.io/managed-by": SOURCE},
-                "ownerReferences": [object],
-            },
-            "scope": object,
-            "summary": summary,
-            "results": results,
-        });
-        if let Some(namespace) = &entry.namespace {
-            report["kind"] = "PolicyReport".into();
-            report["metadata"]["namespace"] = namespace.as_str().into();
-            report["scope"]["namespace"] = namespace.as_str().into();
-        }
-        terminal::print_yaml(&report)
+        let object = Identity {
+            api_version: entry.api_version.clone(),
+            kind: entry.kind.clone(),
+            namespace: entry.namespace.clone(),
+            name: entry.name.clone(),
+            uid: entry.uid.clone().unwrap_or_default(),
+        };
+        let results = [
+            report::results(&entry.results, &self.0),
+            other_results(entry),
+        ]
+        .concat();
+        terminal::print_yaml(&ReportApi::POLICY_REPORTS.report(&object, results))
     }
 }
 
-fn results(entry: &Entry) -> Vec<Value> {
+/// Those of the built-in webhooks and of mutations, which a scheduled scan does not run.
+fn other_results(entry: &Entry) -> Vec<Value> {
     let policy = entry.kind.to_lowercase();
     let mut results = Vec::new();
-    if entry.findings.is_empty() || entry.allowed.is_none() {
+    if entry.results.is_empty() && (entry.findings.is_empty() || entry.allowed.is_none()) {
         let (result, message) = match (entry.allowed, &entry.exemption) {
             (None, _) => ("error", entry.messages.join("; ")),
             (_, Some(reason)) => ("skip", reason.clone()),
@@ -55,7 +44,9 @@ fn results(entry: &Entry) -> Vec<Value> {
             json!({"source": SOURCE, "policy": policy, "result": result, "message": message}),
         );
     }
-    let findings = (entry.findings.iter()).map(|finding| {
+    let validator = Some(webhooks::for_policies(Phase::Validate).function());
+    let findings = entry.findings.iter().filter(|it| it.webhook != validator);
+    let findings = findings.map(|finding| {
         json!({
             "source": SOURCE,
             "policy": if finding.policy.is_some() { &finding.rule } else { &policy },

@@ -50,6 +50,11 @@ impl Discovery {
         }
     }
 
+    /// Every resource, in each of its versions.
+    pub fn iter(&self) -> impl Iterator<Item = &Resource> {
+        self.0.iter()
+    }
+
     /// The resource of an object with this `apiVersion` and `kind`.
     pub fn find(&self, api_version: &str, kind: &str) -> Option<&Resource> {
         (self.0.iter()).find(|it| it.kind == kind && it.api_version() == api_version)

@@ -4,23 +4,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use admission::{AllowedSecrets, RbacRule};
-use admission_background::{NAMESPACE, STATE_NAME, record_names};
+use admission_background::{LEASE_NAME, NAMESPACE, STATE_NAME, record_names};
 use admission_policy::{Phase, Rule};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::rbac;
 use super::webhook::PRODUCT_LABEL;
+use crate::settings::SettingsFile;
 
 /// The name of the Role, in our namespace, by which the function keeps its records.
 pub const RECORDS_ROLE: &str = "lambda-admission-records";
 
-/// The roles for all that `rules` read and write and for their records, each followed by its binding.
-pub fn roles<'r>(
-    rules: impl Iterator<Item = &'r Rule> + Clone,
-    secrets: &AllowedSecrets,
-) -> Vec<Value> {
-    let needed = BTreeSet::from_iter(rules.clone().flat_map(|it| permissions(it, secrets)));
-    let mut roles = rbac::for_lookups(Phase::Background, &needed);
+/// The roles for what is `needed`, for generating Roles and for the records, each followed by its binding.
+pub(super) fn roles(settings: &SettingsFile, needed: &BTreeSet<RbacRule>) -> Vec<Value> {
+    let rules = Vec::from_iter(settings.policies_in_effect(Phase::Background).rules()).into_iter();
+    let mut roles = rbac::for_lookups(Phase::Background, needed);
     let for_roles = rules
         .clone()
         .flat_map(|it| &it.background)
@@ -34,6 +33,25 @@ pub fn roles<'r>(
     }
     roles.extend(for_records(rules));
     roles
+}
+
+/// What the function reads and writes, apart from its records and from what its Roles grant.
+pub(super) fn all_permissions(settings: &SettingsFile) -> Result<BTreeSet<RbacRule>> {
+    let (rules, secrets) = (
+        settings.policies_in_effect(Phase::Background).rules(),
+        settings.allowed_secrets(),
+    );
+    let mut needed = BTreeSet::from_iter(rules.flat_map(|it| permissions(it, secrets)));
+    // For the off switch.
+    needed.insert(RbacRule::new(
+        "list",
+        admission_policy::VERSION,
+        "validatingwebhookconfigurations",
+    ));
+    if settings.reports() {
+        needed.extend(super::reports::permissions(settings.scanned(), secrets)?);
+    }
+    Ok(needed)
 }
 
 /// The Namespace of the records.
@@ -92,6 +110,7 @@ pub(super) fn describe_writes(rule: &Rule) -> Option<String> {
 /// By name, since the namespace also holds the bundles, and the list of what is disabled.
 fn for_records<'r>(rules: impl Iterator<Item = &'r Rule>) -> [Value; 2] {
     let mut names = BTreeMap::from([("configmaps", BTreeSet::from([STATE_NAME.to_owned()]))]);
+    names.insert("leases", [LEASE_NAME.to_owned()].into());
     let with_triggers =
         rules.filter(|it| it.background.as_ref().is_some_and(|it| !it.is_cleanup()));
     for trigger in with_triggers.flat_map(|it| it.trigger_rbac("list")) {
@@ -105,14 +124,19 @@ fn for_records<'r>(rules: impl Iterator<Item = &'r Rule>) -> [Value; 2] {
             .or_default()
             .extend(record_names(&trigger.resource));
     }
-    let [mut role, mut binding] = rbac::role_in(NAMESPACE, Phase::Background, &BTreeSet::new());
     let rule = |(resource, names)| {
         let verbs = ["create", "get", "patch", "update"];
-        json!({"apiGroups": [""], "resources": [resource], "resourceNames": names, "verbs": verbs})
+        let group = if resource == "leases" {
+            "coordination.k8s.io"
+        } else {
+            ""
+        };
+        json!({"apiGroups": [group], "resources": [resource], "resourceNames": names, "verbs": verbs})
     };
-    role["rules"] = names.into_iter().map(rule).collect();
-    role["metadata"]["name"] = RECORDS_ROLE.into();
-    binding["metadata"]["name"] = RECORDS_ROLE.into();
-    binding["roleRef"]["name"] = RECORDS_ROLE.into();
-    [role, binding]
+    rbac::bound_role(
+        NAMESPACE,
+        RECORDS_ROLE,
+        Phase::Background,
+        names.into_iter().map(rule).collect(),
+    )
 }

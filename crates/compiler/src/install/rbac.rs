@@ -35,30 +35,36 @@ pub fn for_lookups(phase: Phase, lookups: &BTreeSet<RbacRule>) -> Vec<Value> {
 
 /// The role for the lookups of one namespace, or with none, of the whole cluster. Then its binding.
 pub fn role_in(namespace: &str, phase: Phase, lookups: &BTreeSet<RbacRule>) -> [Value; 2] {
+    bound_role(namespace, name(phase), phase, rules(namespace, lookups))
+}
+
+/// A Role, or with no namespace a ClusterRole, and its binding to the group of `phase`.
+pub fn bound_role(namespace: &str, name: &str, phase: Phase, rules: Vec<Value>) -> [Value; 2] {
     let version = format!("{GROUP}/v1");
     let labels = json!({"app.kubernetes.io/name": "lambda-admission"});
-    let group = if phase == Phase::Background {
-        WRITERS
-    } else {
-        READERS
-    };
-    let (mut kind, mut metadata) = (
-        "ClusterRole",
-        json!({"name": name(phase), "labels": labels}),
-    );
+    let (mut kind, mut metadata) = ("ClusterRole", json!({"name": name, "labels": labels}));
     if !namespace.is_empty() {
         (kind, metadata["namespace"]) = ("Role", namespace.into());
     }
     [
-        json!({"apiVersion": version, "kind": kind, "metadata": metadata, "rules": rules(namespace, lookups)}),
+        json!({"apiVersion": version, "kind": kind, "metadata": metadata, "rules": rules}),
         json!({
             "apiVersion": version,
             "kind": format!("{kind}Binding"),
             "metadata": metadata,
-            "roleRef": {"apiGroup": GROUP, "kind": kind, "name": name(phase)},
-            "subjects": [{"apiGroup": GROUP, "kind": "Group", "name": group}],
+            "roleRef": {"apiGroup": GROUP, "kind": kind, "name": name},
+            "subjects": [{"apiGroup": GROUP, "kind": "Group", "name": group_of(phase)}],
         }),
     ]
+}
+
+/// The group as which the function of `phase` reaches the cluster.
+pub fn group_of(phase: Phase) -> &'static str {
+    if phase == Phase::Background {
+        WRITERS
+    } else {
+        READERS
+    }
 }
 
 /// The namespaces that some of these lookups are limited to.

@@ -30,7 +30,7 @@ pub struct Webhook {
     /// Each entry's `clientConfig` has only `service.path`: whoever installs it knows the address.
     /// It spells out what the API server would default, so that GitOps tools see no drift.
     pub configuration: Value,
-    /// What its policies look up in the cluster.
+    /// What its policies look up in the cluster or, in the background, write.
     pub lookups: BTreeSet<RbacRule>,
     /// Whether its mode is `deny`.
     pub enforces: bool,
@@ -52,7 +52,7 @@ impl Webhook {
         );
         let index = PolicyIndex::new(
             entries
-                .filter(|entry| entry.id != hook.probe.entry_id)
+                .filter(|entry| entry.id != hook.probe.entry_id || !entry.policies.is_empty())
                 .map(|entry| (entry_name(entry, spec), entry.policies.clone())),
         );
 
@@ -61,13 +61,10 @@ impl Webhook {
         if let Some(failure_policy) = reviewer.asked_failure_policy() {
             annotations[FAILURE_POLICY_ANNOTATION] = json!(failure_policy);
         }
-        if !description.rbac.is_empty() {
-            annotations[LOOKUPS_ANNOTATION] = json!(description.rbac).to_string().into();
-        }
         if !index.0.is_empty() {
             annotations[PolicyIndex::ANNOTATION] = json!(index).to_string().into();
         }
-        Self {
+        let webhook = Self {
             hook,
             configuration: json!({
                 "apiVersion": super::VERSION,
@@ -79,9 +76,18 @@ impl Webhook {
                 },
                 "webhooks": webhooks,
             }),
-            lookups: description.rbac,
+            lookups: BTreeSet::new(),
             enforces: reviewer.enforces(),
+        };
+        webhook.with_lookups(description.rbac)
+    }
+
+    pub(super) fn with_lookups(mut self, lookups: BTreeSet<RbacRule>) -> Self {
+        if !lookups.is_empty() {
+            let annotations = &mut self.configuration["metadata"]["annotations"];
+            annotations[LOOKUPS_ANNOTATION] = json!(lookups).to_string().into();
         }
+        Self { lookups, ..self }
     }
 }
 

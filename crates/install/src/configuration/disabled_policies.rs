@@ -18,7 +18,7 @@ use super::{Configuration, entry, id_of, url_of};
 use crate::conditions;
 
 /// The names of the disabled policies, as a JSON list. Manifests never have it.
-pub(super) const NAMES_ANNOTATION: &str = "lambda-admission/disabled-policies";
+pub(super) const NAMES_ANNOTATION: &str = admission_background::DISABLED_POLICIES;
 pub(super) const CONDITION: &str = "lambda-admission-disabled-policies";
 /// What keeps from an entry that fails open the requests of the entry before it, which fails closed.
 const NOT_SENT_ALREADY: &str = "not-sent-already";

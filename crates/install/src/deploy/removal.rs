@@ -1,7 +1,5 @@
 //! What a deploy deletes. That is settled once, for the plan, and the run deletes just that.
 
-use std::collections::BTreeSet;
-
 use admission_compiler::webhooks::{self, Hook, Phase};
 use anyhow::Result;
 use serde_json::Value;
@@ -10,7 +8,7 @@ use super::Input;
 use crate::cluster::Cluster;
 use crate::configuration::Configuration;
 use crate::native::{self, Natives};
-use crate::rbac;
+use crate::rbac::Roles;
 use crate::switch::history;
 
 /// The policies' part of `deploy --remove`.
@@ -57,7 +55,7 @@ impl Removal {
             natives.remove(cluster).await?;
         }
         for &phase in &self.phases {
-            rbac::grant(cluster, phase, &BTreeSet::new()).await?;
+            Roles::default().grant(cluster, phase).await?;
         }
         if !self.natives.is_empty() {
             history::update(cluster, |hook, _| self.hooks.contains(&hook)).await?;

@@ -8,7 +8,6 @@ use anyhow::{Result, ensure};
 
 use super::{PolicyPlan, removal};
 use crate::native::{Natives, record};
-use crate::rbac;
 
 /// A probe speaks for one API server. This is for the others, and for calls under way.
 const SETTLING_TIME: Duration = Duration::from_secs(2);
@@ -53,7 +52,10 @@ impl PolicyPlan<'_> {
                 is_recorded = record::write(cluster, &self.after, phase).await?;
                 early.install(cluster).await?;
             }
-            rbac::grant(cluster, phase, &(&self.granted | &self.lookups())).await?;
+            self.granted
+                .and(&self.roles())
+                .grant(cluster, phase)
+                .await?;
             let ending = deploy_functions.await?;
             if ending == Ending::Done && early.0.len() < self.after.0.len() {
                 self.after.install(cluster).await?;
@@ -86,7 +88,7 @@ impl PolicyPlan<'_> {
         if self.drops_function {
             remove_function.await?;
         }
-        rbac::grant(cluster, phase, &self.lookups()).await?;
+        self.roles().grant(cluster, phase).await?;
         if !self.after.0.is_empty() {
             let policies = self.install.policies.iter();
             let count = policies.filter(|it| it.is_native()).count();
@@ -109,6 +111,6 @@ impl PolicyPlan<'_> {
         for stale in removal::for_changes(cluster, &[(phase, &added, &self.before)]).await? {
             stale.remove(cluster).await?;
         }
-        rbac::grant(cluster, phase, &self.granted).await
+        self.granted.grant(cluster, phase).await
     }
 }

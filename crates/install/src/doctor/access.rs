@@ -1,8 +1,8 @@
 //! May the function's group read what it needs? The shipped RBAC says what that is.
 
 use admission::Need;
-use admission_compiler::install::rbac::{self, READERS as GROUP, grants};
-use admission_compiler::webhooks::Hook;
+use admission_compiler::install::rbac::{self, READERS, grants};
+use admission_compiler::webhooks::{self, Hook};
 use admission_manifest as input;
 use anyhow::{Context, Result};
 use k8s_openapi::api::authorization::v1::SubjectAccessReview;
@@ -29,27 +29,42 @@ pub async fn examine(
     for grant in grants(hook).filter(|grant| grant.need.is_met(openshift, has_side_effects)) {
         let roles = input::documents(grant.manifests)?;
         let fix = format!("kubectl apply -f infra/rbac/{}", grant.file);
-        let check = granted(cluster, &roles, grant.file, &fix).await?;
+        let check = granted(cluster, READERS, &roles, grant.file, &fix).await?;
         // A setting may have moved it, which a webhook configuration does not tell. The dry run fails if
         // the function cannot read there, but it never tries to write.
         let may_be_elsewhere = grant.namespace_setting.is_some() && check.text.contains("get ");
         checks
             .push(check.excused_if(may_be_elsewhere || grant.need == Need::Always && lookups_work));
     }
-    let (phase, lookups) = (hook.spec.role.into(), configuration.lookups()?);
-    if !lookups.is_empty() {
+    let lookups = configuration.lookups()?;
+    if let Some(phase) = webhooks::phase_of(hook).filter(|_| !lookups.is_empty()) {
         let roles = rbac::for_lookups(phase, &lookups);
-        checks.push(granted(cluster, &roles, rbac::name(phase), super::check::REGISTER).await?);
+        checks.push(
+            granted(
+                cluster,
+                rbac::group_of(phase),
+                &roles,
+                rbac::name(phase),
+                super::check::REGISTER,
+            )
+            .await?,
+        );
     }
     Ok(checks)
 }
 
-async fn granted(cluster: &Cluster, roles: &[Value], name: &str, fix: &str) -> Result<Check> {
+async fn granted(
+    cluster: &Cluster,
+    group: &str,
+    roles: &[Value],
+    name: &str,
+    fix: &str,
+) -> Result<Check> {
     let reviews = Api::<SubjectAccessReview>::all(cluster.client.clone());
     let mut missing = Vec::new();
     for attributes in roles.iter().flat_map(attributes_of) {
         let review =
-            json!({"metadata": {}, "spec": {"groups": [GROUP], "resourceAttributes": attributes}});
+            json!({"metadata": {}, "spec": {"groups": [group], "resourceAttributes": attributes}});
         let review =
             serde_json::from_value(review).context("cannot build a SubjectAccessReview")?;
         match reviews.create(&PostParams::default(), &review).await {
@@ -66,8 +81,8 @@ async fn granted(cluster: &Cluster, roles: &[Value], name: &str, fix: &str) -> R
         }
     }
     Ok(match missing.is_empty() {
-        true => TOPIC.ok(format!("{GROUP} has the permissions of {name}")),
-        false => TOPIC.fail(format!("{GROUP} may not {}", missing.join(", ")), fix),
+        true => TOPIC.ok(format!("{group} has the permissions of {name}")),
+        false => TOPIC.fail(format!("{group} may not {}", missing.join(", ")), fix),
     })
 }
 

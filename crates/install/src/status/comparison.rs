@@ -2,7 +2,7 @@
 
 use admission_compiler::install;
 use admission_compiler::settings::SettingsFile;
-use admission_compiler::webhooks::Hook;
+use admission_compiler::webhooks::{self, Hook, Phase};
 use anyhow::Result;
 use serde_json::json;
 
@@ -43,6 +43,9 @@ pub async fn compare(
             true => Vec::from_iter(provenance.policies.keys().cloned().map(Some)),
             false => Vec::from_iter(cluster.serves(hook).await?.then_some(None)),
         };
+        if settings.reports() && webhooks::phase_of(hook) == Some(Phase::Background) {
+            missing.push(None);
+        }
         for row in rows.iter_mut().filter(|it| it.webhook == hook.function()) {
             missing.retain(|it| *it != row.policy);
             let own = row

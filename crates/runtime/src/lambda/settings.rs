@@ -16,6 +16,7 @@ const FUNCTIONS: &[&str] = &[
     "neoset-mutate",
     "neoset-validate",
     "nodemaintenance-validate",
+    "policy-background",
     "policy-mutate",
     "policy-validate",
 ];

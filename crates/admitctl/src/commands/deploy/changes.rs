@@ -1,11 +1,10 @@
 //! The policies' part of the plan, as a diff.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
 use admission_aws::write_step;
 use admission_compiler::difference;
-use admission_compiler::install::{self, PolicySummary, rbac};
+use admission_compiler::install::{self, PolicySummary};
 use admission_compiler::provenance::{self, Provenance};
 use admission_compiler::settings::SettingsFile;
 use admission_install::deploy::PolicyPlan;
@@ -56,19 +55,11 @@ impl fmt::Display for Changes<'_> {
                 policy.name
             ));
         }
-        let [before, after] = [&plan.granted, &plan.lookups()]
-            .map(|it| BTreeSet::from_iter(it.iter().map(ToString::to_string)));
-        let role = rbac::name(plan.phase);
-        steps.extend(
-            after
-                .difference(&before)
-                .map(|it| format!("let {function} {it}, by the ClusterRole {role}")),
-        );
-        steps.extend(
-            before
-                .difference(&after)
-                .map(|it| format!("no longer let {function} {it}")),
-        );
+        let [before, after] = [&plan.granted, &plan.roles()].map(|it| it.permissions());
+        let added = after.iter().filter(|(it, _)| !before.contains_key(*it));
+        steps.extend(added.map(|(it, role)| format!("let {function} {it}, by the {role}")));
+        let removed = before.keys().filter(|it| !after.contains_key(*it));
+        steps.extend(removed.map(|it| format!("no longer let {function} {it}")));
         // The record changes with everything else, so it is named only when it is new.
         let is_known_record =
             |it: &Value| record::is_of(it, plan.phase) && plan.before.find(it).is_some();

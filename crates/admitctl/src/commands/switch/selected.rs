@@ -109,7 +109,7 @@ impl Choice {
         let is_whole = self.policies.is_empty();
         let hooks = match is_whole {
             true => self.hooks(),
-            false => Phase::ALL.map(webhooks::for_policies).to_vec(),
+            false => Phase::WITH_BACKGROUND.map(webhooks::for_policies).to_vec(),
         };
         let mut chosen = Vec::new();
         for (hook, configuration) in find(cluster, &hooks).await? {

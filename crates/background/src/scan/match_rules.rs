@@ -3,10 +3,17 @@
 use admission::{Description, MatchRule};
 use admission_manifest::apiserver::kinds::Kind;
 
+/// What some webhooks are for, in the order in which they run.
 #[derive(Clone)]
-pub struct MatchRules(pub(super) Vec<Description>);
+pub struct MatchRules(Vec<Description>);
 
 impl MatchRules {
+    /// Those of these webhooks.
+    pub fn new(webhooks: Vec<Description>) -> Self {
+        Self(webhooks)
+    }
+
+    /// Whether any of them is for `kind`.
     pub fn covers(&self, kind: &Kind) -> bool {
         self.place_of(kind).is_some()
     }
@@ -16,11 +23,13 @@ impl MatchRules {
         self.0.iter().position(|it| covers(it, kind))
     }
 
+    /// Whether any of them looks up objects of `kind`.
     pub fn looks_up(&self, kind: &Kind) -> bool {
         let mut rbac = self.0.iter().flat_map(|it| &it.rbac);
         rbac.any(|it| it.group == kind.group && it.resource == kind.resource)
     }
 
+    /// The match rules of them all.
     pub fn rules(&self) -> impl Iterator<Item = &MatchRule> {
         self.0.iter().flat_map(|it| &it.match_rules)
     }
@@ -35,6 +44,7 @@ impl MatchRules {
         matched.chain(rbac.map(|it| [it.group.as_str(), &it.resource]))
     }
 
+    /// Whether any of them is for a resource of `group`.
     pub fn has_group(&self, group: &str) -> bool {
         self.rules().any(|rule| includes(&rule.api_groups, group))
     }
@@ -52,7 +62,7 @@ fn includes(listed: &[String], name: &str) -> bool {
 }
 
 /// A policy is asked about any version, and says so itself if it cannot evaluate that one.
-pub(super) fn covers(description: &Description, kind: &Kind) -> bool {
+pub fn covers(description: &Description, kind: &Kind) -> bool {
     ["*", &kind.version].contains(&description.spec.version)
         && description.matches_resource(&kind.group, &kind.resource)
 }

@@ -1,0 +1,28 @@
+"""A release whose Pods generate objects and keep reports, as their own service account."""
+
+from chart.release import NAMESPACE, Release, helm, install
+from harness import objects, wait_for
+from operations.rules import flags, generated, generating, needs_team, reports, results
+
+
+def test_it_generates_and_reports(bare_cluster, tmp_path):
+    cluster = bare_cluster
+    cluster.load(objects.namespace(NAMESPACE), objects.deployment("legacy"))
+    release = Release(cluster, tmp_path)
+    # It would deny the records and the reports, if they were not exempt.
+    everything = needs_team("*", "wgpolicyk8s.io", "reports")
+    policies = generating(), needs_team("deployments", "apps"), everything
+    try:
+        release.upgrade(install(*flags(tmp_path, *policies, reports=True)))
+        report = wait_for(lambda: reports(cluster, "default").get("Deployment legacy"), "a report")
+        assert results(report) == {"team": "fail"}
+        cluster.api.create(objects.namespace("shop"))
+        wait_for(lambda: cluster.api.exists(generated("shop")), "the ConfigMap")
+    finally:
+        if release.pod:
+            release.pod.stop()
+
+
+def test_reports_need_compiled_values(tmp_path):
+    result = helm(tmp_path, tmp_path / "none", "template", values={"settings": {"reports": True}})
+    assert "settings.reports needs policies" in result.stderr

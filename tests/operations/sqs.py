@@ -1,0 +1,62 @@
+"""Lambda's event source mapping: it hands the messages of moto's SQS to a function."""
+
+import threading
+from typing import Any
+
+from harness import Function, Json
+
+
+class Queue:
+    """A queue with its dead-letter queue. A failed message is visible again at once."""
+
+    def __init__(self, sqs: Any, name: str) -> None:
+        self.sqs = sqs
+        self.dead_letters = sqs.create_queue(QueueName=f"{name}-dead")["QueueUrl"]
+        found = sqs.get_queue_attributes(QueueUrl=self.dead_letters, AttributeNames=["QueueArn"])
+        redrive = (
+            f'{{"deadLetterTargetArn": "{found["Attributes"]["QueueArn"]}", "maxReceiveCount": 5}}'
+        )
+        self.url = sqs.create_queue(QueueName=name, Attributes={"RedrivePolicy": redrive})[
+            "QueueUrl"
+        ]
+        self.delivered: list[str] = []
+        self._stop = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def environment(self) -> dict[str, str]:
+        return {
+            "ADMISSION_QUEUE_URL": self.url,
+            "ADMISSION_DEAD_LETTER_QUEUE_URL": self.dead_letters,
+        }
+
+    def size(self, url: str | None = None) -> int:
+        """With the messages that are delayed, or being handled."""
+        found = self.sqs.get_queue_attributes(QueueUrl=url or self.url, AttributeNames=["All"])
+        counts = found["Attributes"].items()
+        return sum(int(it) for name, it in counts if name.startswith("ApproximateNumberOfMessages"))
+
+    def start(self, consumer: Function) -> None:
+        self._stop.clear()
+        self._thread = threading.Thread(target=self._poll, args=[consumer], daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        if self._thread:
+            self._thread.join()
+
+    def _poll(self, consumer: Function) -> None:
+        while not self._stop.is_set():
+            messages = self.sqs.receive_message(QueueUrl=self.url).get("Messages", [])
+            for message in messages:
+                self._deliver(message, consumer)
+            self._stop.wait(0 if messages else 0.1)
+
+    def _deliver(self, message: Json, consumer: Function) -> None:
+        self.delivered.append(message["Body"])
+        record = {"messageId": message["MessageId"], "body": message["Body"]}
+        receipt = {"QueueUrl": self.url, "ReceiptHandle": message["ReceiptHandle"]}
+        if consumer.call({"Records": [record]}).get("batchItemFailures") == []:
+            self.sqs.delete_message(**receipt)
+        else:
+            self.sqs.change_message_visibility(**receipt, VisibilityTimeout=0)
