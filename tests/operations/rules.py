@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from harness import Cluster, Json, objects, wait_for
-from policies.writing import KYVERNO, kyverno, rule, write
+from policies.writing import kyverno, rule, write
 
 WRITERS = "lambda-admission:background"
 REPORTS = "/apis/wgpolicyk8s.io/v1alpha2/policyreports"
@@ -15,18 +15,14 @@ RECORD = "/api/v1/namespaces/lambda-admission/configmaps/lambda-admission-record
 
 def generating(name: str = "defaults") -> Json:
     """Keeps a ConfigMap of this name in each new Namespace."""
-    config = (
-        "{'apiVersion': dyn('v1'), 'kind': dyn('ConfigMap'), 'data': dyn({'tier': 'free'}),"
-        f" 'metadata': dyn({{'name': '{name}'}})}}"
-    )
-    spec = {
-        "evaluation": {"synchronize": {"enabled": True}},
-        "matchConstraints": {
-            "resourceRules": [rule("namespaces", "", "CREATE", apiVersions=["v1"])]
-        },
-        "generate": [{"expression": f"generator.Apply(object.metadata.name, [{config}])"}],
+    generate = {"apiVersion": "v1", "kind": "ConfigMap", "name": name, "synchronize": True}
+    generate |= {
+        "namespace": "{{request.object.metadata.name}}",
+        "data": {"data": {"tier": "free"}},
     }
-    return objects.manifest(KYVERNO, "GeneratingPolicy", name, spec=spec)
+    match = {"any": [{"resources": {"kinds": ["Namespace"]}}]}
+    spec = {"rules": [{"name": "config", "match": match, "generate": generate}]}
+    return objects.manifest("kyverno.io/v1", "ClusterPolicy", name, spec=spec)
 
 
 def generated(namespace: str, name: str = "defaults") -> Json:

@@ -96,7 +96,7 @@ def test_a_new_namespace_has_its_objects_within_five_seconds(deployed, bare_clus
     wait_for(lambda: bare_cluster.api.exists(generated("shop")), "the ConfigMap", timeout=5)
     print(f"it took {time.monotonic() - began:.2f} s")
     line = deployed.worker.log_line(outcome="created")
-    assert (line["rule"], line["object"]) == ("defaults", "configmaps shop/defaults")
+    assert (line["rule"], line["object"]) == ("defaults/config", "configmaps shop/defaults")
     assert deployed.worker.log_line(policy="defaults", result="created")["PolicyResults"] == 1
 
 
