@@ -44,9 +44,6 @@ impl Policies {
         )
         .iter()
         .for_each(|warning| log::warn!("{warning}"));
-        if !loaded[Phase::Background as usize].set.policies.is_empty() {
-            log::warn!("no function runs the background rules yet: run `admitctl reconcile`");
-        }
         // A wrong folder must not look like one whose policies all pass.
         let named = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
         ensure!(
