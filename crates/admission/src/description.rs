@@ -176,6 +176,9 @@ impl Description {
 }
 
 impl WebhookEntry {
+    /// The id of the entry by which a function for any kinds is probed. No policy is on it.
+    pub const PROBE_ID: &str = "0";
+
     /// What stands before its id in its URL, after the webhook's path.
     pub const PREFIX: &str = "/route-";
     /// What stands before the name of each disabled policy, after the id.

@@ -1,14 +1,21 @@
 //! How one webhook's mode and exemptions turn an evaluation into a decision.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
+use serde_json::json;
 
-use crate::settings::{Exemption, Overrides, Subject};
+use crate::cel::LONGEST_CONDITION;
+use crate::settings::{Exemption, Overrides, Subject, exclusion};
 use crate::{
-    Decision, Evaluation, Guard, Mode, Outcome, Request, RuleName, RuleResult, Settings,
-    SettingsError, Violation, WebhookSpec,
+    Decision, Description, Evaluation, ExcludedResource, Guard, Labels, Mode, Outcome, RbacRule,
+    Request, RuleName, RuleResult, Settings, SettingsError, Violation, WebhookEntry, WebhookSpec,
 };
+
+/// How a request for one of the `excludeResources` is treated.
+static EXCLUDED: LazyLock<Exemption> =
+    LazyLock::new(|| Exemption::whole("excludeResources lists it"));
 
 #[derive(Debug)]
 pub(crate) struct Enforcement {
@@ -19,6 +26,9 @@ pub(crate) struct Enforcement {
     all_exemptions: Arc<Vec<Exemption>>,
     /// The places of those that can relax any of this webhook.
     own_exemptions: Vec<usize>,
+    /// Whether any of those has a `namespaceSelector`.
+    selects_by_labels: bool,
+    excluded: Vec<ExcludedResource>,
 }
 
 /// The modes and exemptions that apply to one request.
@@ -42,8 +52,12 @@ impl Enforcement {
         settings: &Settings,
         overrides: Overrides,
     ) -> Result<Self, SettingsError> {
+        let own_exemptions = settings.exemptions_for(&spec)?;
         Ok(Self {
-            own_exemptions: settings.exemptions_for(&spec)?,
+            selects_by_labels: (own_exemptions.iter())
+                .any(|&place| settings.exemptions[place].selects_by_labels()),
+            own_exemptions,
+            excluded: settings.excluded_resources(&spec).to_vec(),
             all_exemptions: Arc::clone(&settings.exemptions),
             general_mode: settings.general.mode,
             spec,
@@ -61,16 +75,66 @@ impl Enforcement {
         self.overrides.mode.unwrap_or(fallback)
     }
 
-    pub fn resolver(&self, request: &Request<'_>, now: Timestamp) -> Resolver<'_> {
+    /// `looked_up` are the labels of the request's Namespace, if [they were needed](Self::needs_labels).
+    pub fn resolver<'a>(
+        &self,
+        request: &Request<'a>,
+        looked_up: Option<&'a Labels>,
+        now: Timestamp,
+    ) -> Resolver<'_> {
         let mut exemptions = Vec::new();
         if !self.own_exemptions.is_empty() {
-            let subject = Subject::of(request);
+            let mut subject = Subject::of(request);
+            subject.namespace_labels = looked_up.map(Cow::Borrowed).or(subject.namespace_labels);
             exemptions.extend(self.exemptions().filter(|each| each.matches(&subject, now)));
+        }
+        if self.excluded.iter().any(|entry| entry.matches(request))
+            && request.host.entry_id != Some(WebhookEntry::PROBE_ID)
+        {
+            exemptions.push(&EXCLUDED);
         }
         Resolver {
             enforcement: self,
             exemptions,
         }
+    }
+
+    /// Whether it takes a lookup of the request's Namespace to tell which exemptions match.
+    pub fn needs_labels(&self, request: &Request<'_>, now: Timestamp) -> bool {
+        if !self.selects_by_labels {
+            return false;
+        }
+        let subject = Subject::of(request);
+        let is_undecided = |each: &Exemption| {
+            let is_decided = request.host.entry_id.is_some() && self.is_in_the_configuration(each);
+            each.selects_by_labels() && !is_decided && each.matches_but_for_labels(&subject, now)
+        };
+        subject.is_namespaced
+            && subject.namespace_labels.is_none()
+            && self.exemptions().any(is_undecided)
+    }
+
+    /// Keeps the excluded resources and the Namespaces that are exempt by their labels from being
+    /// sent, so that an outage does not block them. Adds the RBAC for the other selectors.
+    pub fn narrow(&self, description: &mut Description) {
+        let (selected, looked_up): (Vec<_>, Vec<_>) = (self.exemptions())
+            .filter(|each| each.selects_by_labels())
+            .partition(|each| self.is_in_the_configuration(each));
+        let is_excluded =
+            exclusion::any_of(&self.excluded).filter(|it| it.len() <= LONGEST_CONDITION);
+        for entry in (description.entries.iter_mut()).filter(|it| it.id != WebhookEntry::PROBE_ID) {
+            let negations = selected.iter().flat_map(|each| each.negation());
+            (entry.namespace_requirements).extend(negations.map(|it| json!(it)));
+            let condition = is_excluded.iter().map(|it| format!("!({it})"));
+            (entry.conditions).extend(condition.map(|it| ("not-in-exclude-resources", it)));
+        }
+        if !looked_up.is_empty() {
+            (description.rbac).insert(RbacRule::new("get", "v1", "namespaces"));
+        }
+    }
+
+    fn is_in_the_configuration(&self, exemption: &Exemption) -> bool {
+        self.exempts_every_rule(exemption) && exemption.negation().is_some()
     }
 
     /// Whether any request can still be denied or patched.

@@ -89,6 +89,7 @@ mod result;
 mod reviewer;
 mod rule_name;
 mod screen;
+mod selector;
 mod settings;
 mod spec;
 mod status;
@@ -117,10 +118,12 @@ pub use request::{HostContext, NotAReview, Operation, Request};
 pub use result::{Outcome, ResultKind, RuleResult};
 pub use reviewer::Reviewer;
 pub use rule_name::RuleName;
+pub use selector::{Labels, NAMESPACE_NAME, Operator, Requirement, Selector, labels_of};
 pub use settings::bundle::{Bundle, Compiled, PolicyReader};
 pub use settings::exemption::conditions::Exemptions;
 pub use settings::{
-    AllowedSecrets, FailurePolicy, Language, Mode, SectionSchema, Settings, SettingsError,
+    AllowedSecrets, ExcludedResource, FailurePolicy, Language, Mode, SectionSchema, Settings,
+    SettingsError,
 };
 pub use spec::{Guard, Role, WebhookSpec};
 pub use text::{printable, printable_json, quote, shorten};

@@ -12,8 +12,8 @@ use crate::enforcement::Enforcement;
 use crate::screen::Screened;
 use crate::settings::ExistingViolations;
 use crate::{
-    Context, Decision, Description, DynWebhook, Evaluation, FailurePolicy, Guard, Language, Mode,
-    Request, RuleName, Settings, SettingsError, Webhook, WebhookEntry, WebhookSpec,
+    Context, Decision, Description, DynWebhook, Evaluation, FailurePolicy, Guard, Labels, Language,
+    Mode, Request, RuleName, Settings, SettingsError, Webhook, WebhookEntry, WebhookSpec,
 };
 
 /// A webhook with its settings. The Lambda functions and admitctl all decide through this.
@@ -51,8 +51,22 @@ impl Reviewer {
     }
 
     /// The most that the settings leave of a rule for a request. It is `None` if they exempt it.
-    pub fn mode_of(&self, rule: &RuleName, request: &Request<'_>, now: Timestamp) -> Option<Mode> {
-        self.enforcement.resolver(request, now).mode_of(rule)
+    /// `labels` are those of its Namespace, if [they are needed](Self::needs_namespace_labels).
+    pub fn mode_of<'a>(
+        &self,
+        rule: &RuleName,
+        request: &Request<'a>,
+        labels: Option<&'a Labels>,
+        now: Timestamp,
+    ) -> Option<Mode> {
+        self.enforcement
+            .resolver(request, labels, now)
+            .mode_of(rule)
+    }
+
+    /// Whether an exemption may match by labels of the Namespace that the request's host has not given.
+    pub fn needs_namespace_labels(&self, request: &Request<'_>, now: Timestamp) -> bool {
+        self.enforcement.needs_labels(request, now)
     }
 
     /// Decides a request made at `now`, by `deadline`. A panic in a rule becomes a violation.
@@ -68,7 +82,16 @@ impl Reviewer {
             language: self.language,
             existing_violations: self.existing_violations,
         };
-        let resolver = self.enforcement.resolver(request, now);
+        let mut labels = None;
+        if self.needs_namespace_labels(request, now) {
+            // A lookup that hangs must leave the policies their time.
+            let deadline = deadline - deadline.saturating_duration_since(Instant::now()) / 2;
+            labels = (self
+                .webhook
+                .namespace_labels(&request.namespace(), deadline))
+            .await;
+        }
+        let resolver = self.enforcement.resolver(request, labels.as_ref(), now);
         let evaluation = if resolver.is_wholly_exempt() {
             Evaluation::default()
         } else {
@@ -90,7 +113,9 @@ impl Reviewer {
 
     /// What the webhook is called for, with these settings.
     pub fn description(&self) -> Description {
-        self.webhook.description()
+        let mut description = self.webhook.description();
+        self.enforcement.narrow(&mut description);
+        description
     }
 
     /// The mode that the settings give a CREATE. A policy's own action may be more lenient.

@@ -1,8 +1,10 @@
 //! The settings document, as `admitctl --settings`, `ADMISSION_SETTINGS` and a bundle hold it.
 
 pub(crate) mod bundle;
+pub(crate) mod exclusion;
 pub(crate) mod exemption;
 mod globs;
+mod mode;
 mod schema;
 mod secrets;
 
@@ -15,7 +17,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
+pub use self::exclusion::ExcludedResource;
 pub(crate) use self::exemption::{Exemption, Subject};
+pub use self::mode::Mode;
 pub use self::schema::SectionSchema;
 pub use self::secrets::AllowedSecrets;
 use crate::{Guard, WebhookSpec};
@@ -61,6 +65,9 @@ pub(crate) struct General {
     pub mode: Mode,
     /// Requests that the webhooks leave alone.
     exemptions: Option<Vec<Exemption>>,
+    /// The objects that none of your own policies sees. Unlike an exemption, an entry never covers
+    /// what the object owns.
+    exclude_resources: Option<Vec<ExcludedResource>>,
     /// Files and folders of your own policies, relative to this file.
     policies: Option<Vec<String>>,
     /// With `false`, admitctl leaves out each built-in webhook whose own section does not say
@@ -107,19 +114,6 @@ pub(crate) struct Overrides {
 
 fn is_on_by_default() -> bool {
     true
-}
-
-/// What a violation or a patch leads to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    /// Deny violations and apply patches.
-    #[default]
-    Deny,
-    /// Allow unchanged, warn the user, and record the would-be verdict.
-    Warn,
-    /// Allow unchanged, and only record the would-be verdict.
-    Audit,
 }
 
 /// The language of messages.
@@ -179,6 +173,10 @@ impl Settings {
             }
             error
         })?;
+        for (index, entry) in general.exclude_resources.iter().flatten().enumerate() {
+            let error = |problem| SettingsError::new(format!("excludeResources[{index}]"), problem);
+            entry.check().map_err(error)?;
+        }
         let exemptions = general.exemptions.take().unwrap_or_default();
         Self {
             general,
@@ -220,6 +218,14 @@ impl Settings {
     /// The Secrets under `allowSecrets`.
     pub fn allowed_secrets(&self) -> &AllowedSecrets {
         &self.general.allow_secrets
+    }
+
+    /// The entries of `excludeResources`, unless `webhook` is a built-in one.
+    pub(crate) fn excluded_resources(&self, webhook: &WebhookSpec) -> &[ExcludedResource] {
+        let entries = self.general.exclude_resources.as_deref();
+        entries
+            .filter(|_| !webhook.has_one_kind())
+            .unwrap_or_default()
     }
 
     /// Whether the settings say `placement: function`.
@@ -266,6 +272,8 @@ impl Settings {
         let secrets = self.allowed_secrets();
         let has_secrets = !secrets.is_empty() && !webhook.has_one_kind();
         keep("allowSecrets", json!(secrets), has_secrets);
+        let excluded = self.excluded_resources(webhook);
+        keep("excludeResources", json!(excluded), !excluded.is_empty());
         let scans = self.reports() && webhook.function == "policy-background";
         keep("reports", json!(true), scans);
 
@@ -313,32 +321,6 @@ impl Settings {
             |(key, _): &(String, Value)| matches!(&**key, "enabled" | "failurePolicy" | "mode");
         let (shared, own) = section.into_iter().partition(is_shared);
         Ok((read(function, shared)?, read(function, own)?))
-    }
-}
-
-impl Mode {
-    /// The mode as the settings spell it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Deny => "deny",
-            Self::Warn => "warn",
-            Self::Audit => "audit",
-        }
-    }
-
-    /// Orders the modes, from `audit` up to `deny`.
-    pub fn strictness(self) -> u8 {
-        match self {
-            Self::Audit => 0,
-            Self::Warn => 1,
-            Self::Deny => 2,
-        }
-    }
-
-    /// The more lenient of the two.
-    #[must_use]
-    pub fn at_most(self, ceiling: Self) -> Self {
-        std::cmp::min_by_key(self, ceiling, |mode| mode.strictness())
     }
 }
 

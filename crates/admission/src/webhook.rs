@@ -1,10 +1,12 @@
 //! What a webhook is: its names and its kind, its settings and rules.
 
+use std::time::Instant;
+
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::{Context, Description, Evaluation, Mode, Request, RuleName, WebhookSpec};
+use crate::{Context, Description, Evaluation, Labels, Mode, Request, RuleName, WebhookSpec};
 
 /// A set of rules for one kind. It knows nothing of HTTP, Lambda, modes or exemptions.
 ///
@@ -42,6 +44,16 @@ pub trait DynWebhook: Send + Sync + 'static {
         context: &'a Context,
         mode_of: ModeOf<'a>,
     ) -> BoxFuture<'a, Evaluation>;
+
+    /// Looks up the labels of a Namespace, for an exemption that selects by them. It gives `None`
+    /// if they cannot be had.
+    fn namespace_labels<'a>(
+        &'a self,
+        _name: &'a str,
+        _deadline: Instant,
+    ) -> BoxFuture<'a, Option<Labels>> {
+        Box::pin(async { None })
+    }
 }
 
 /// The most that the settings leave of a rule in one request. It is `None` if they exempt it.

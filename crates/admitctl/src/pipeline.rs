@@ -119,7 +119,6 @@ impl Pipeline {
             entry.exemption = Some("the webhook configurations leave out its namespace".to_owned());
             return Ok(());
         }
-        let cluster = cluster.filter(|_| self.has_policies());
         self.namespaces.fetch(namespace, cluster).await;
         let host = HostContext {
             namespace_labels: self.namespaces.labels(namespace),

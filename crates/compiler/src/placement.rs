@@ -154,6 +154,14 @@ fn lower(
     if input.settings.places_all_in_functions() {
         return Err("the settings say `placement: function`".to_owned());
     }
+    if exemptions.needs_namespace_lookup {
+        return Err(
+            "an exemption has a namespaceSelector with more to test than one label".to_owned(),
+        );
+    }
+    let mut rule = rule.clone();
+    let selector = &mut rule.matches.namespace_selector;
+    (selector.match_expressions).extend(exemptions.namespace_requirements.iter().cloned());
     let target = NativeTarget {
         server,
         ceiling: input.ceiling,
@@ -161,7 +169,7 @@ fn lower(
         parameters: &input.set.parameters,
         sources: input.sources,
     };
-    let objects = rule.program.loaded().lower(rule, &target)?;
+    let objects = rule.program.loaded().lower(&rule, &target)?;
     let mut conditions = objects
         .iter()
         .flat_map(|it| it["spec"]["matchConditions"].as_array());

@@ -181,7 +181,27 @@ impl BackgroundRules {
         deadline: Instant,
     ) -> Evaluated {
         let now = Timestamp::now();
-        if self.reviewer.mode_of(&rule.name, request, now) != Some(Mode::Deny) {
+        let mut labels = None;
+        let fetcher = self.fetcher.as_ref();
+        if let Some(fetcher) =
+            fetcher.filter(|_| self.reviewer.needs_namespace_labels(request, now))
+        {
+            // Without the exemption, the rule would write or delete in a namespace that may be exempt.
+            match fetcher
+                .namespace_labels(&request.namespace(), deadline)
+                .await
+            {
+                Ok(found) => labels = found,
+                Err(cause) => {
+                    return Effect::Failed(format!("could not get the Namespace: {cause}")).into();
+                }
+            }
+        }
+        if self
+            .reviewer
+            .mode_of(&rule.name, request, labels.as_ref(), now)
+            != Some(Mode::Deny)
+        {
             return Effect::Exempt.into();
         }
         let (mut fetched, mut answers) = (Fetched::default(), Answers::new());

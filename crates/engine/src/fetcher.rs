@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use admission::{Lookups, RbacRule};
+use admission::{Labels, Lookups, Raw, RbacRule, is_dns_label, labels_of};
 use admission_cluster::{ApiServer, Collection, Error, SharedReads};
 use admission_policy::{Answer, Answers, Lookup, Target};
 use futures_util::future::join_all;
@@ -73,6 +73,25 @@ impl Fetcher {
             lists: SharedReads::default(),
             remembered: Mutex::default(),
         })
+    }
+
+    /// The labels of a Namespace. One that does not exist has none that are known.
+    pub async fn namespace_labels(
+        &self,
+        name: &str,
+        deadline: Instant,
+    ) -> Result<Option<Labels>, String> {
+        if !is_dns_label(name) {
+            return Ok(None);
+        }
+        let lookup = Lookup::new("v1", "namespaces", "", Target::Name(name.to_owned()));
+        let mut fetched = Fetched::default();
+        (self.fetch_all(&mut fetched, [lookup.clone()].into(), false, deadline)).await;
+        let found = fetched.answers[&lookup]
+            .as_ref()
+            .as_ref()
+            .map_err(String::clone)?;
+        Ok(found.first().and_then(|it| labels_of(Raw::from(&**it))))
     }
 
     /// Answers all that is `wanted`, together. Lookups of the same objects share one request, which

@@ -1,12 +1,12 @@
 //! Policies as a webhook: it evaluates in rounds, until every lookup is answered.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use admission::{
-    AllowedSecrets, Cause, Context, Description, DynWebhook, Evaluation, Lookups, MEASURE_LABEL,
-    Mode, ModeOf, NEAR_LIMIT_RULE, Outcome, PolicyDetails, RbacRule, Request, RuleResult,
-    Unreadable, Violation, WebhookSpec,
+    AllowedSecrets, Cause, Context, Description, DynWebhook, Evaluation, Labels, Lookups,
+    MEASURE_LABEL, Mode, ModeOf, NEAR_LIMIT_RULE, Outcome, PolicyDetails, RbacRule, Request,
+    RuleResult, Unreadable, Violation, WebhookSpec,
 };
 use admission_policy::{Attributes, Entry, Phase, Trigger, Unmatchable};
 use admission_value::memory;
@@ -51,6 +51,17 @@ impl DynWebhook for PolicyWebhook {
                     .unwrap_or_else(Evaluation::from),
             ),
         }
+    }
+
+    fn namespace_labels<'a>(
+        &'a self,
+        name: &'a str,
+        deadline: Instant,
+    ) -> BoxFuture<'a, Option<Labels>> {
+        Box::pin(async move {
+            let fetcher = self.fetcher.as_ref()?;
+            fetcher.namespace_labels(name, deadline).await.ok()?
+        })
     }
 }
 

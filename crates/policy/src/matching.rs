@@ -2,14 +2,13 @@
 
 mod attributes;
 pub(crate) mod resource_rule;
-mod selector;
 
+pub(crate) use admission::NAMESPACE_NAME;
+pub use admission::{Labels, Operator, Requirement, Selector};
 use serde::{Deserialize, Serialize};
 
 pub use self::attributes::{Attributes, Unmatchable};
 pub use self::resource_rule::{ResourceRule, Scope};
-pub(crate) use self::selector::NAMESPACE_NAME;
-pub use self::selector::{Labels, Operator, Requirement, Selector};
 
 /// The groups whose resources have one form in every Kubernetes that is supported.
 const SINGLE_VERSION_GROUPS: [&str; 6] = [

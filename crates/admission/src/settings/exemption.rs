@@ -1,23 +1,25 @@
 //! Requests that a webhook leaves alone.
 //!
-//! An exemption looks only at what an object's author cannot choose freely: never at labels or
+//! An exemption looks only at what an object's author cannot choose freely: never at its labels or
 //! annotations, and at a name only together with its namespace.
 
 pub(crate) mod conditions;
-
-use std::borrow::Cow;
+mod expiry;
+mod subject;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Serialize};
 
-use super::globs::{EMPTY_LIST, Globs};
+use self::expiry::Expiry;
+pub(crate) use self::subject::Subject;
+use super::globs::{EMPTY_LIST, Globs, not_blank};
 use crate::text::quote;
-use crate::{Guard, Request, RuleName, WebhookSpec, workloads};
+use crate::{Guard, Requirement, RuleName, Selector, WebhookSpec};
 
-/// Exempts the requests that match `namespaces`, `names` and one of the subjects (`users`,
+/// Exempts the requests that match `namespaces`, `namespaceSelector`, `names` and one of the subjects (`users`,
 /// `groups`, `serviceAccounts`), as far as those are given. All take the wildcards `*` and `?`.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Exemption {
     /// Why this exists. The log line names the exemption by it.
@@ -30,6 +32,14 @@ pub(crate) struct Exemption {
     )]
     #[schemars(with = "Globs")]
     namespaces: Option<Globs>,
+    /// The labels of the object's Namespace. Whoever may label a Namespace can then exempt it.
+    #[serde(
+        default,
+        deserialize_with = "not_blank",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "Selector")]
+    namespace_selector: Option<Selector>,
     /// The object's name, or that of the workload whose controller makes it. For a namespaced
     /// kind, this needs `namespaces`.
     #[serde(
@@ -112,44 +122,33 @@ enum Leniency {
     Warn,
 }
 
-/// What exemptions look at, read once for all of them.
-pub(crate) struct Subject<'a> {
-    namespace: Cow<'a, str>,
-    name: Cow<'a, str>,
-    kind: Cow<'a, str>,
-    /// The kind and name of each workload whose controller makes the request.
-    owners: Vec<(&'static str, String)>,
-    user: Cow<'a, str>,
-    groups: Vec<Cow<'a, str>>,
-    /// As `namespace/name`. It is empty for any other user.
-    service_account: String,
-    is_namespaced: bool,
-}
-
-impl<'a> Subject<'a> {
-    pub fn of(request: &Request<'a>) -> Self {
-        let (namespace, user) = (request.namespace(), request.user());
-        let account = user.strip_prefix("system:serviceaccount:");
+impl Exemption {
+    /// One from every rule, for a request that has been chosen in some other way.
+    pub(crate) fn whole(reason: &str) -> Self {
+        let reason = reason.to_owned();
         Self {
-            is_namespaced: !namespace.is_empty() && !request.is_for_resource("", "namespaces"),
-            service_account: account.unwrap_or_default().replace(':', "/"),
-            name: request.name(),
-            kind: request.kind(),
-            owners: workloads::owners(request),
-            groups: request.groups().collect(),
-            namespace,
-            user,
+            reason,
+            ..Self::default()
         }
     }
-}
 
-impl Exemption {
     pub(super) fn check(&self, functions: &[&str]) -> Result<(), String> {
         if self.reason.trim().is_empty() {
             return Err("reason must say why the exemption exists".into());
         }
-        if self.namespaces.is_none() && self.names.is_none() && !self.has_subjects() {
-            return Err("give namespaces, names, users, groups or serviceAccounts".into());
+        if !self.has_namespaces() && self.names.is_none() && !self.has_subjects() {
+            return Err(
+                "give namespaces, names, users, groups or serviceAccounts, or a namespaceSelector"
+                    .into(),
+            );
+        }
+        if let Some(selector) = &self.namespace_selector {
+            if selector.is_empty() {
+                return Err("namespaceSelector is empty, and would select every namespace".into());
+            }
+            if let Some((path, problem)) = selector.problems().first() {
+                return Err(format!("namespaceSelector.{path}: {problem}"));
+            }
         }
         if self.kinds.is_some() && self.rules.is_none() {
             return Err(
@@ -181,11 +180,17 @@ impl Exemption {
     }
 
     pub(super) fn check_scope(&self, webhook: &WebhookSpec) -> Result<(), String> {
-        if !webhook.has_one_kind() && self.namespaces.is_none() {
+        if !self.can_be_evaluated_by(webhook) {
+            Err(format!(
+                "{} reads no Namespaces, so its namespaceSelector must have one requirement, and \
+                 no other key but reason and webhooks",
+                webhook.function
+            ))
+        } else if !webhook.has_one_kind() && self.namespaces.is_none() {
             Ok(())
         } else if webhook.namespaced {
             self.check_names_have_namespaces()
-        } else if self.is_named() && self.namespaces.is_some() {
+        } else if self.is_named() && self.has_namespaces() {
             Err(format!(
                 "namespaces can never match: a {} has none",
                 webhook.kind
@@ -196,7 +201,7 @@ impl Exemption {
     }
 
     fn check_names_have_namespaces(&self) -> Result<(), String> {
-        if self.names.is_some() && is_open(&self.namespaces) {
+        if self.names.is_some() && is_open(&self.namespaces) && self.namespace_selector.is_none() {
             return Err(
                 "names needs namespaces, other than \"*\": anyone could take the name".into(),
             );
@@ -206,9 +211,37 @@ impl Exemption {
 
     pub(super) fn can_relax(&self, webhook: &WebhookSpec) -> bool {
         match &self.webhooks {
-            None => webhook.guard != Guard::Everything,
+            None => webhook.guard != Guard::Everything && self.can_be_evaluated_by(webhook),
             Some(named) => named.iter().any(|name| name == webhook.function),
         }
+    }
+
+    /// A built-in webhook looks up no Namespace, so its webhook configuration must do the selecting.
+    fn can_be_evaluated_by(&self, webhook: &WebhookSpec) -> bool {
+        let is_selected_for_it = || {
+            self.negation().is_some()
+                && self.rules.is_none()
+                && (self.is_named() || webhook.guard == Guard::Nothing)
+        };
+        !self.selects_by_labels() || !webhook.has_one_kind() || is_selected_for_it()
+    }
+
+    pub(crate) fn selects_by_labels(&self) -> bool {
+        self.namespace_selector.is_some()
+    }
+
+    /// What a Namespace that this does not exempt meets, if that is all there is to test. A selector
+    /// has no "or", so it cannot hold the opposite of two requirements.
+    pub(crate) fn negation(&self) -> Option<Requirement> {
+        let selector = self.namespace_selector.as_ref()?.and(&Selector::default());
+        let [only] = selector.match_expressions.try_into().ok()?;
+        let has_more = [&self.namespaces, &self.names, &self.kinds]
+            .iter()
+            .any(|it| it.is_some())
+            || self.has_subjects()
+            || self.only_warns()
+            || self.expires.is_some();
+        (!has_more).then(|| only.negated())
     }
 
     /// This exemption with no word of other functions.
@@ -233,8 +266,16 @@ impl Exemption {
         (self.rules.as_ref()).is_none_or(|globs| globs.patterns().any(selects_it))
     }
 
+    /// With a `namespaceSelector`, it matches only if the labels are known.
     pub(crate) fn matches(&self, subject: &Subject<'_>, now: Timestamp) -> bool {
-        let is_anyones_name = self.names.is_some() && self.namespaces.is_none();
+        let labels = subject.namespace_labels.as_deref();
+        let selects = |selector: &Selector| labels.is_some_and(|it| selector.selects(it));
+        self.namespace_selector.as_ref().is_none_or(selects)
+            && self.matches_but_for_labels(subject, now)
+    }
+
+    pub(crate) fn matches_but_for_labels(&self, subject: &Subject<'_>, now: Timestamp) -> bool {
+        let is_anyones_name = self.names.is_some() && !self.has_namespaces();
         let is_for =
             |kind: &str, name: &str| allows(&self.names, name) && allows(&self.kinds, kind);
         let mut owners = subject.owners.iter();
@@ -243,6 +284,10 @@ impl Exemption {
             && !(is_anyones_name && subject.is_namespaced)
             && self.expires.is_none_or(|Expiry(expiry)| now < expiry)
             && (!self.has_subjects() || self.matches_user(subject))
+    }
+
+    fn has_namespaces(&self) -> bool {
+        self.namespaces.is_some() || self.selects_by_labels()
     }
 
     fn has_subjects(&self) -> bool {
@@ -261,7 +306,10 @@ impl Exemption {
 
     /// The namespaces that this exempts for everyone, every name and all time.
     pub(crate) fn whole_namespaces(&self) -> impl Iterator<Item = String> {
-        let is_whole = self.expires.is_none() && self.names.is_none() && !self.has_subjects();
+        let is_whole = self.expires.is_none()
+            && self.names.is_none()
+            && !self.has_subjects()
+            && !self.selects_by_labels();
         self.namespaces
             .iter()
             .filter(move |_| is_whole)
@@ -272,23 +320,12 @@ impl Exemption {
         // A webhook for any kind sees objects with a namespace and without, and neither key has both.
         let has_both_scopes = self.namespaces.is_none() && self.names.is_none();
         self.expires.is_none()
+            && !self.selects_by_labels()
             && (webhook.has_one_kind() || has_both_scopes)
             && is_open(&self.namespaces)
             && is_open(&self.names)
             && (!self.has_subjects() || self.users.as_ref().is_some_and(Globs::matches_all))
     }
-}
-
-/// YAML makes null of a key with nothing under it. Read as absent, it would widen the exemption.
-fn not_blank<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Deserialize<'de>,
-{
-    let blank = || de::Error::custom("the key has no value; fill it or leave it out");
-    Option::deserialize(deserializer)?
-        .ok_or_else(blank)
-        .map(Some)
 }
 
 fn allows(globs: &Option<Globs>, text: &str) -> bool {
@@ -305,25 +342,4 @@ fn is_namespaced_name(text: &str) -> bool {
         && parts
             .iter()
             .all(|part| !part.is_empty() && !part.contains(':'))
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
-#[serde(try_from = "String")]
-struct Expiry(Timestamp);
-
-impl TryFrom<String> for Expiry {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let start_of_day = |_| format!("{text}T00:00:00Z").parse();
-        text.parse()
-            .or_else(start_of_day)
-            .map(Self)
-            .map_err(|_: jiff::Error| {
-                format!(
-                    "expected 2030-01-31 or 2030-01-31T12:00:00Z, found {}",
-                    quote(&text)
-                )
-            })
-    }
 }

@@ -231,3 +231,23 @@ fn only_an_object_outside_every_namespace_is_exempt_by_its_name_alone() {
         );
     }
 }
+
+#[test]
+fn a_namespace_selector_does_not_apply_while_the_labels_are_unknown() {
+    let absent = json!({"matchExpressions": [{"key": "checked", "operator": "DoesNotExist"}]});
+    assert!(!exempts(&json!({"namespaceSelector": absent}), &[]));
+}
+
+#[test]
+fn a_built_in_webhook_is_not_called_for_a_namespace_that_is_exempt_by_one_label() {
+    let requirements = |labels: Value| {
+        let exemption = json!({"reason": "r", "namespaceSelector": {"matchLabels": labels}});
+        let reviewer = widget::<NOTHING>(json!({"exemptions": [exemption]}));
+        json!(reviewer.description().entries[0].namespace_requirements)
+    };
+    assert_eq!(
+        requirements(json!({"a": "b"})),
+        json!([{"key": "a", "operator": "NotIn", "values": ["b"]}])
+    );
+    assert_eq!(requirements(json!({"a": "b", "c": "d"})), json!([]));
+}

@@ -71,6 +71,10 @@ fn rejects_an_exemption_that_is_wider_or_narrower_than_it_looks() {
         ),
         (json!({"reason": "r"}), ": give namespaces, names, users"),
         (
+            json!({"reason": "r", "namespaceSelector": {}}),
+            ": namespaceSelector is empty",
+        ),
+        (
             json!({"reason": "r", "labels": {"a": "b"}}),
             ".labels: unknown field `labels`",
         ),

@@ -48,6 +48,13 @@ pub(super) fn all_permissions(settings: &SettingsFile) -> Result<BTreeSet<RbacRu
         admission_policy::VERSION,
         "validatingwebhookconfigurations",
     ));
+    let mut exemptions = settings.document()["exemptions"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    if exemptions.any(|it| it.get("namespaceSelector").is_some()) {
+        needed.insert(RbacRule::new("get", "v1", "namespaces"));
+    }
     if settings.reports() {
         needed.extend(super::reports::permissions(settings.scanned(), secrets)?);
     }

@@ -38,10 +38,13 @@ fn own_conditions(
     }
     let denies = binding.mode.at_most(input.ceiling) == Mode::Deny;
     let is_overridden = (input.failure_policy).is_some_and(|it| it != rule.failure_policy);
+    let is_exempted_by_labels =
+        exemptions.needs_namespace_lookup || !exemptions.namespace_requirements.is_empty();
     let condition = match rule.failure_policy {
         _ if is_overridden => return None,
         // The `true` gives the whole a type.
         FailurePolicy::Ignore => joined(&[own, vec!["true".to_owned()]].concat(), "&&"),
+        FailurePolicy::Fail if is_exempted_by_labels => return None,
         FailurePolicy::Fail if denies && is_matched_as_its_entry_is(rule, binding) => {
             let left_out = always_left_out(rule).into_iter().map(|(_, it)| it);
             let exempt = [exemptions.in_namespaces()]

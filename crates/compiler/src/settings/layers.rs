@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::schema;
 
 /// The keys whose lists add up. For any other, the later file wins.
-const ADDED_UP: [&str; 2] = ["exemptions", "policies"];
+const ADDED_UP: [&str; 3] = ["excludeResources", "exemptions", "policies"];
 
 pub fn read(path: &Path) -> Result<Value> {
     let mut layer = Source(path.to_owned()).document(Dialect::Settings)?;

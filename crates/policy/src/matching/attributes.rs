@@ -3,10 +3,7 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use admission::Raw;
-use admission::{Operation, Request};
-
-use super::selector::Labels;
+use admission::{Labels, Operation, Raw, Request, labels_of};
 
 /// A request that does not say what it is for. The API server never sends one.
 #[derive(Debug, thiserror::Error)]
@@ -88,14 +85,4 @@ impl<'a> Resource<'a> {
             name: text("resource")?,
         })
     }
-}
-
-fn labels_of(object: Raw<'_>) -> Option<Labels> {
-    let labels = object
-        .member("metadata")?
-        .member("labels")
-        .and_then(Raw::members);
-    let labels = labels.into_iter().flatten();
-    let owned = labels.map(|(key, value)| (key.into(), value.string().unwrap_or_default().into()));
-    Some(owned.collect())
 }

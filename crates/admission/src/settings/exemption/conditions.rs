@@ -7,10 +7,12 @@ use serde_json::json;
 
 use super::{Exemption, Globs};
 use crate::cel::{LONGEST_CONDITION, joined};
+use crate::settings::exclusion;
+use crate::settings::globs::matching;
 use crate::workloads::{
     CONTROLLER_MANAGER, MADE_BY_CONTROLLERS, POD_TEMPLATE_HASH, SCHEDULED_MINUTE_DIGITS, WORKLOADS,
 };
-use crate::{RuleName, SYSTEM_NAMESPACES, Settings, WebhookSpec, is_dns_label};
+use crate::{Requirement, RuleName, SYSTEM_NAMESPACES, Settings, WebhookSpec, is_dns_label};
 
 /// The API server takes 64 conditions of 100,000 characters, and etcd 1.5 MiB of an object.
 /// Two conditions are kept free: for `disable`, and to exempt admitctl's own objects.
@@ -26,6 +28,11 @@ const OWN_KIND_AND_NAME: &str = "[request.kind.kind, request.?name.orValue('')]"
 pub struct Exemptions {
     /// These go into a selector, which holds even when a parameter is missing.
     pub namespaces: BTreeSet<String>,
+    /// What the labels of a Namespace that is not exempt meet. These go into a selector too.
+    pub namespace_requirements: Vec<Requirement>,
+    /// Whether one has a `namespaceSelector` that is not among those. A match condition cannot read
+    /// a Namespace, so only a function can apply it.
+    pub needs_namespace_lookup: bool,
     /// The requests that are left alone.
     pub exempt: Vec<String>,
     /// The requests that are warned and not denied.
@@ -59,10 +66,13 @@ impl Settings {
         let mut namespaces = BTreeSet::from(SYSTEM_NAMESPACES.map(str::to_owned));
         let (mut exempt, mut warned, mut expiring) = (Vec::new(), Vec::new(), Vec::new());
         let applies = |it: &&Exemption| it.can_relax(webhook) && it.covers(Some(rule));
-        for it in self.exemptions.iter().filter(applies) {
+        let (by_labels, others): (Vec<_>, Vec<_>) = (self.exemptions.iter().filter(applies))
+            .filter(|it| it.expires.is_none_or(|end| now < end.0))
+            .partition(|it| it.namespace_selector.is_some());
+        for it in others {
             let criteria = Criteria::of(it);
             match it.expires {
-                Some(end) => expiring.extend((now < end.0).then_some(criteria)),
+                Some(_) => expiring.push(criteria),
                 None if it.only_warns() => warned.push(criteria),
                 None if criteria.is_of_whole_namespaces() => namespaces.extend(criteria.namespaces),
                 None => exempt.push(criteria),
@@ -73,9 +83,13 @@ impl Settings {
             ..Criteria::default()
         }));
         let has_owners = MADE_BY_CONTROLLERS.iter().any(|it| may_match(it.0, it.1));
+        let mut exempt = conditions(&exempt, has_owners);
+        exempt.extend(exclusion::any_of(self.excluded_resources(webhook)));
         Exemptions {
             namespaces,
-            exempt: conditions(&exempt, has_owners),
+            namespace_requirements: by_labels.iter().flat_map(|it| it.negation()).collect(),
+            needs_namespace_lookup: by_labels.iter().any(|it| it.negation().is_none()),
+            exempt,
             warned: conditions(&warned, has_owners),
             expiring: (!expiring.is_empty())
                 .then(|| joined(&conditions(&expiring, has_owners), "||")),
@@ -216,29 +230,4 @@ impl Criteria {
         ];
         joined(&Vec::from_iter(criteria.into_iter().flatten()), "&&")
     }
-}
-
-/// JSON's strings and lists are CEL's too, so users' text stays text.
-fn matching(field: &str, globs: &[String]) -> Option<String> {
-    let (patterns, literals): (Vec<_>, Vec<_>) =
-        globs.iter().partition(|it| it.contains(['*', '?']));
-    let regex_of = |glob: &&String| {
-        String::from_iter(glob.chars().map(|it| match it {
-            '*' => ".*".to_owned(),
-            '?' => ".".to_owned(),
-            '\\' => r"\x5c".to_owned(),
-            _ if ".+()|[]{}^$#&-~".contains(it) => format!(r"\{it}"),
-            _ => it.to_string(),
-        }))
-    };
-    let regex = format!(
-        "(?s)^({})$",
-        Vec::from_iter(patterns.iter().map(regex_of)).join("|")
-    );
-    let tests = [
-        (!literals.is_empty()).then(|| format!("{field} in {}", json!(literals))),
-        (!patterns.is_empty())
-            .then(|| format!("{field} != '' && {field}.matches({})", json!(regex))),
-    ];
-    (!globs.is_empty()).then(|| Vec::from_iter(tests.into_iter().flatten()).join(" || "))
 }

@@ -2,17 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use admission::{SHORT_NAME, is_label_key, is_label_value};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::json::Raw;
+use crate::names::{SHORT_NAME, is_label_key, is_label_value};
+
 /// The label that the API server gives every Namespace.
-pub(crate) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
 /// An object's labels.
 pub type Labels = BTreeMap<String, String>;
 
 /// A `LabelSelector`. The default selects everything.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
+)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Selector {
     /// The labels that must have these values.
@@ -24,7 +29,7 @@ pub struct Selector {
 }
 
 /// What a selector asks of one label.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Requirement {
     /// The label's key.
@@ -37,7 +42,9 @@ pub struct Requirement {
 }
 
 /// How a label relates to a requirement's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
+)]
 #[expect(missing_docs, reason = "the variants are Kubernetes' own words")]
 pub enum Operator {
     In,
@@ -77,7 +84,7 @@ impl Selector {
     }
 
     /// Whether the requirements on the keys that are known hold.
-    pub(crate) fn allows<'a>(
+    pub fn allows<'a>(
         &self,
         is_known: impl Fn(&str) -> bool,
         label: impl Fn(&str) -> Option<&'a str>,
@@ -184,6 +191,18 @@ impl std::fmt::Display for Selector {
 }
 
 impl Requirement {
+    /// The requirement that holds exactly where this one does not.
+    #[must_use]
+    pub fn negated(self) -> Self {
+        let operator = match self.operator {
+            Operator::In => Operator::NotIn,
+            Operator::NotIn => Operator::In,
+            Operator::Exists => Operator::DoesNotExist,
+            Operator::DoesNotExist => Operator::Exists,
+        };
+        Self { operator, ..self }
+    }
+
     fn allows(&self, value: Option<&str>) -> bool {
         let is_listed = value.is_some_and(|value| self.values.contains(value));
         match self.operator {
@@ -193,4 +212,15 @@ impl Requirement {
             Operator::DoesNotExist => value.is_none(),
         }
     }
+}
+
+/// The labels of an object. What has no `metadata` cannot have any.
+pub fn labels_of(object: Raw<'_>) -> Option<Labels> {
+    let labels = object
+        .member("metadata")?
+        .member("labels")
+        .and_then(Raw::members);
+    let labels = labels.into_iter().flatten();
+    let owned = labels.map(|(key, value)| (key.into(), value.string().unwrap_or_default().into()));
+    Some(owned.collect())
 }
