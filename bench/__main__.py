@@ -14,6 +14,7 @@ from . import (
     bundles,
     chart,
     functions,
+    gatekeeper,
     instructions,
     limits,
     lists,
@@ -66,6 +67,7 @@ def measure_lookups() -> str:
 PARTS: dict[str, Callable[[Path, int], str]] = {
     "functions": measure_functions,
     "bundles": lambda folder, rounds: bundles.measure(BINARIES, folder, rounds),
+    "gatekeeper": lambda folder, rounds: gatekeeper.measure(BINARIES, folder, rounds),
     "upstream": lambda folder, _: upstream.measure(BINARIES, folder),
     "maintenances": lambda folder, _: maintenances.measure(folder),
     "lists": lambda folder, _: lists.measure(BINARIES, folder),

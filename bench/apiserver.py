@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import PATHS, Cluster, Function, Gateway, Json, Process, free_port, objects, wait_for
 from harness.process import LOOPBACK, accepts_connections
 
-from .programs import PEERS, opa_command, opa_path
+from .programs import BUILT_IN_RULES, PEERS, opa_command, opa_path
 from .samples import figure, percentile, spread, table
 
 FUNCTION = "deployment-validate"
@@ -45,7 +45,9 @@ def start_contenders(binaries: Path, cluster: Cluster, running: ExitStack) -> No
     serve_port, opa_port = free_port(), free_port()
     serve: list[str | Path] = [binaries / "admitctl", "serve", f"--webhook={FUNCTION}"]
     serve += [f"--address={LOOPBACK}", f"--port={serve_port}", f"--cert={cert}", f"--key={key}"]
-    opa = opa_command(opa_port, f"--tls-cert-file={cert}", f"--tls-private-key-file={key}")
+    opa = opa_command(
+        opa_port, f"--tls-cert-file={cert}", f"--tls-private-key-file={key}", BUILT_IN_RULES
+    )
     for port, command in ((serve_port, serve), (opa_port, opa)):
         server = running.enter_context(Process(command, folder / f"{port}.log"))
         server.wait_until(partial(accepts_connections, port), f"{server.name} to listen")

@@ -161,10 +161,13 @@ class Lambda(Program):
             each.close()
 
 
+BUILT_IN_RULES = PEERS / "policy.rego"
+
+
 def opa_command(port: int, *flags: str | Path) -> list[str | Path]:
     """With no request log, which is in OPA's favour: ours is on."""
     server = ("--server", f"--addr={LOOPBACK}:{port}", "--skip-version-check", "--log-level=error")
-    return [tool("opa"), "run", *server, *flags, PEERS / "policy.rego"]
+    return [tool("opa"), "run", *server, *flags]
 
 
 def opa_path(function: str) -> str:
@@ -172,10 +175,10 @@ def opa_path(function: str) -> str:
 
 
 class Opa(Program):
-    def __init__(self, log: Path) -> None:
+    def __init__(self, log: Path, arguments: Sequence[str | Path] = (BUILT_IN_RULES,)) -> None:
         self._port = free_port()
         self._connection: socket.socket | None = None
-        super().__init__(opa_command(self._port), {}, log)
+        super().__init__(opa_command(self._port, *arguments), {}, log)
 
     def call(self, payload: Payload) -> bytes:
         head = (

@@ -57,7 +57,8 @@ class Opa:
         done = subprocess.run(
             command, cwd=self.folder, input=json.dumps(stdin), capture_output=True, text=True
         )
-        return json.loads(done.stdout or done.stderr or "{}")
+        reply = done.stdout or done.stderr or "{}"
+        return {"panic": True} if reply.startswith("panic:") else json.loads(reply)
 
     def refusals(self) -> dict[int, Json]:
         """OPA stops after the first stage that has errors, so it is asked until there are none."""
@@ -68,6 +69,13 @@ class Opa:
                 refused.setdefault(int(file.stem), {"refused": error["code"]})
                 file.unlink(missing_ok=True)
         return refused
+
+    def panics(self, numbers: list[int]) -> list[int]:
+        """Those on which OPA's compiler panics, as 1.17's index does for `input.a in [{}]`."""
+        if "panic" not in self.run("check", "lib.rego", *map("{}.rego".format, numbers)):
+            return []
+        half = len(numbers) // 2
+        return self.panics(numbers[:half]) + self.panics(numbers[half:]) if half else numbers
 
     def answers(self, numbers: list[int], inputs: list[Json]) -> list[list[Json]]:
         """One error ends a whole query, so the cases of such a query are asked in halves."""
@@ -94,6 +102,8 @@ def opas(modules: list[str], version: str, inputs: list[Json], apart: set[int]) 
     with tempfile.TemporaryDirectory() as folder:
         opa = Opa(Path(folder), modules, version)
         answers = {number: [it] * len(inputs) for number, it in opa.refusals().items()}
+        for number in opa.panics(sorted(set(range(len(modules))) - set(answers))):
+            answers[number] = [{"panic": True}] * len(inputs)
         compiled = set(range(len(modules))) - set(answers)
         for numbers in [sorted(compiled - apart), *([it] for it in compiled & apart)]:
             answers |= dict(zip(numbers, opa.answers(numbers, inputs), strict=True))
@@ -117,7 +127,8 @@ def compare_next(chance: random.Random, tally: Tally) -> None:
             for document, our, their in zip(inputs, our_row, their_row, strict=True):
                 tally.cases += 1
                 # We check few types before evaluating. No cluster has a template that fails so.
-                if their.get("refused") == "rego_type_error" and "refused" not in our:
+                is_mistyped = their.get("refused") == "rego_type_error" and "refused" not in our
+                if is_mistyped or "panic" in their:
                     tally.skipped += 1
                     continue
                 tally.outcomes["allowed" if their.get("messages") == [] else next(iter(their))] += 1

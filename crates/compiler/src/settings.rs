@@ -84,6 +84,10 @@ impl SettingsFile {
                 );
             }
         }
+        let mut validating = file.policies.set(Phase::Validate).clone();
+        for warning in validating.add_operations(&file.extra_operations()) {
+            log::warn!("{warning}");
+        }
         for warning in idle_exemptions::warnings(&file.document, &file.policies) {
             log::warn!("{warning}");
         }
@@ -195,9 +199,16 @@ impl SettingsFile {
         self.in_effect[phase as usize].get_or_init(|| {
             let mut set = self.policies.set(phase).clone();
             set.set_modes(&self.modes[phase as usize]);
+            set.add_operations(&self.extra_operations());
             admission_engine::assign_entries(&mut set, phase);
             set
         })
+    }
+
+    fn extra_operations(&self) -> Vec<&str> {
+        let section = &self.document[webhooks::for_policies(Phase::Validate).function()];
+        let listed = section["extraOperations"].as_array().into_iter().flatten();
+        listed.filter_map(Value::as_str).collect()
     }
 
     /// Whether the settings leave this webhook on.

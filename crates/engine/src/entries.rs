@@ -33,6 +33,8 @@ struct Member<'a> {
     /// The rule's place in its policy.
     index: usize,
     binding: &'a Binding,
+    /// Whether it must share an entry with a binding that fails closed.
+    is_tied_to_one_that_fails_closed: bool,
 }
 
 /// What the function is called for. Every entry's `matchPolicy` must be `Equivalent`.
@@ -89,7 +91,14 @@ fn members(set: &PolicySet) -> Vec<Member<'_>> {
             rule,
             index,
             binding,
+            is_tied_to_one_that_fails_closed: false,
         }));
+    }
+    let one_fails_closed = members
+        .iter()
+        .any(|it| it.rule.repeats() && it.fails_closed());
+    for member in members.iter_mut().filter(|it| it.rule.repeats()) {
+        member.is_tied_to_one_that_fails_closed = one_fails_closed;
     }
     members
 }
@@ -288,7 +297,7 @@ impl Member<'_> {
     }
 
     fn position(self) -> String {
-        Entry::position(&self.rule.name, self.index, &self.binding.name)
+        self.rule.position(self.index, self.binding)
     }
 
     fn fails_closed(self) -> bool {
@@ -300,10 +309,11 @@ impl Member<'_> {
         self.binding.mode == Mode::Deny
             && self.rule.failure_policy == FailurePolicy::Fail
             && !is_for_exempt_requests
+            || self.is_tied_to_one_that_fails_closed
     }
 
     fn reinvokes(self) -> bool {
-        self.rule.reinvocation != Reinvocation::Never
+        self.rule.reinvocation != Reinvocation::Never && !self.rule.repeats()
     }
 
     fn namespace_selector(self) -> Selector {

@@ -60,11 +60,21 @@ pub const BACKGROUND: Hook = Hook {
 
 /// The section of a function that runs your own policies.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Section {
     /// A mode for what each glob names, as `POLICY` or `POLICY/RULE`, in place of its own action.
     /// The most specific glob counts.
     modes: Modes,
+    /// What Gatekeeper's constraints are sent beside CREATE and UPDATE. Only for `policy-validate`.
+    extra_operations: Vec<ExtraOperation>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+#[schemars(inline)]
+enum ExtraOperation {
+    Delete,
+    Connect,
 }
 
 /// The function of `phase`, with these policies.
@@ -110,6 +120,12 @@ fn from_store(
 ) -> Result<Reviewer, SettingsError> {
     let spec = spec(phase);
     Reviewer::dynamic(spec, settings, |own: Section| {
+        if phase == Phase::Mutate && !own.extra_operations.is_empty() {
+            return Err(SettingsError::new(
+                "extraOperations",
+                "only policy-validate takes it",
+            ));
+        }
         Ok(PolicyWebhook::new(
             spec,
             store.with_modes(own.modes),

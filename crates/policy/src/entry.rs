@@ -11,7 +11,7 @@
 
 use std::collections::BTreeMap;
 
-use admission::{RuleName, WebhookEntry};
+use admission::WebhookEntry;
 
 use crate::phase::Phase;
 
@@ -36,7 +36,7 @@ pub enum EntryScope {
     Key,
     /// All of them, since the entry is from another `Install`.
     All,
-    /// Those whose [position](Entry::position) is from the first, up to but without the second.
+    /// Those whose [position](crate::Rule::position) is from the first, up to but without the second.
     /// An empty end is no limit.
     Range(String, String),
 }
@@ -52,12 +52,6 @@ impl Entry {
         let ends = format!("{from}\0{to}");
         let segments = ends.as_bytes().chunks(BYTES_IN_A_SEGMENT).map(hex::encode);
         Self::validating_id(key, &Vec::from_iter(segments).join(WebhookEntry::PREFIX))
-    }
-
-    /// What orders mutations. A space sorts before any character of a name.
-    pub fn position(rule: &RuleName, index_of_rule: usize, binding: &str) -> String {
-        let (name, kind, namespace) = (rule.name(), rule.kind(), rule.namespace());
-        format!("{name} {kind} {namespace} {index_of_rule:04} {binding}")
     }
 
     /// Reads an id, given the bundle's [entries](crate::PolicySet::entries). Version 0.1.0 wrote

@@ -2,6 +2,7 @@
 
 mod constraints;
 mod loading;
+mod mutators;
 mod suites;
 
 use serde_json::{Value, json};

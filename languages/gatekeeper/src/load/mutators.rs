@@ -84,7 +84,6 @@ struct Values {
 impl<'d> Loader<'d> {
     pub(super) fn add_mutators(&mut self) {
         for (document, mutator) in self.mutators() {
-            self.refuse(document, "kind", "mutators are not supported yet");
             let mut rules = match mutator.apply_to.is_empty() {
                 true => self.rules_for_kinds(document, &mutator.criteria.kinds),
                 false => self.rules_for_apply_to(&mutator.apply_to),

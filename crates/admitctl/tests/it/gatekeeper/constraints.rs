@@ -115,6 +115,27 @@ fn parameters_get_their_defaults_and_only_a_legacy_schema_keeps_unknown_ones() {
 }
 
 #[test]
+fn a_kind_is_registered_with_its_subresources_and_an_unknown_one_with_its_group() {
+    let unknown = "match: {kinds: [{apiGroups: [example.com], kinds: [Octopus]}]}";
+    let policies = vec![
+        template(SAYS_NO),
+        constraint("a", ON_PODS),
+        constraint("b", unknown),
+    ];
+    let matches = listed(folder(policies.clone()), "matches").to_string();
+    for resource in [
+        "pods in",
+        "pods/ephemeralcontainers in",
+        "CREATE,UPDATE * in example.com",
+    ] {
+        assert!(matches.contains(resource), "{matches}");
+    }
+    let settings = "policy-validate: {extraOperations: [DELETE]}";
+    let with_delete = listed(folder(policies).with("settings.yaml", settings), "matches");
+    assert!(!matches.contains("DELETE") && with_delete.to_string().contains("DELETE pods in"));
+}
+
+#[test]
 fn cel_runs_in_the_api_server_unless_it_is_expanded() {
     for (more, placement) in [
         (vec![], "apiserver"),

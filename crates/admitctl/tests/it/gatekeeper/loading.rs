@@ -101,6 +101,30 @@ fn rejects_what_cannot_be_honoured() {
 }
 
 #[test]
+fn warns_of_what_gatekeeper_passes_over() {
+    for (old, new, expected) in [
+        ("level: low", "levle: low", "so it is dropped"),
+        (
+            "namespaces:",
+            "namespace:",
+            "spec.match.namespace: unknown field",
+        ),
+        (
+            "namespaces: [shop]",
+            "kinds: [{apiGroups: [''], kinds: [Job]}]",
+            "is sent no Job",
+        ),
+        (
+            "msg := ",
+            "input.review.operation == \"DELETE\"; msg := ",
+            "extraOperations",
+        ),
+    ] {
+        check_diagnostic(old, new, 0, expected);
+    }
+}
+
+#[test]
 fn a_mistake_in_cel_is_shown_where_it_is_written() {
     let source =
         yaml("{variables: [{name: a, expression: '1 +'}], validations: [{expression: 'true'}]}");
