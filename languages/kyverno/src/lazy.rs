@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 pub struct Lazy<T> {
     json: Box<RawValue>,
     #[serde(skip)]
-    decoded: OnceLock<Result<T>>,
+    decoded: OnceLock<T>,
 }
 
 impl<T: Serialize + DeserializeOwned> Lazy<T> {
@@ -21,15 +21,18 @@ impl<T: Serialize + DeserializeOwned> Lazy<T> {
     pub fn new(value: T) -> serde_json::Result<Self> {
         let json = serde_json::value::to_raw_value(&value)?;
         serde_json::from_str::<T>(json.get())?;
-        let decoded = OnceLock::from(Ok(value));
+        let decoded = OnceLock::from(value);
         Ok(Self { json, decoded })
     }
 
+    /// A failure is not kept, since the review that met it may only have run out of memory.
     pub fn get(&self) -> Result<&T> {
-        let decode = || {
-            serde_json::from_str(self.json.get())
-                .map_err(|error| Error::failed(format!("its bundle is damaged: {error}")))
-        };
-        (self.decoded.get_or_init(decode).as_ref()).map_err(Error::clone)
+        if let Some(decoded) = self.decoded.get() {
+            return Ok(decoded);
+        }
+        let decoded = serde_json::from_str(self.json.get()).map_err(|error| {
+            Error::failed(format!("it cannot be read from the bundle: {error}"))
+        })?;
+        Ok(self.decoded.get_or_init(|| decoded))
     }
 }

@@ -1,21 +1,19 @@
 //! A `pattern`, parsed. [`anchors`] matches its maps and lists, and [`scalar`] its leaves.
 
 mod anchors;
+mod constant;
 mod scalar;
-
-use std::ops::Not;
 
 use admission_strategic_merge::{Anchor, AnchorKind};
 use admission_value::comparison::{DEEPEST_VALUE, one_level_down};
 use admission_value::{Budget, Result, Value};
-use serde::{Deserialize, Serialize};
 
 pub use self::anchors::{Failure, Matched};
+pub use self::constant::ConstantPattern;
 #[cfg(feature = "compile")]
 pub use self::scalar::Operand;
 pub use self::scalar::{Comparison, Operator, Scalar, parse_quantity};
 
-#[derive(Deserialize, Serialize)]
 pub enum Pattern {
     Scalar(Scalar),
     /// Its fields, in the order in which they are matched.
@@ -23,19 +21,15 @@ pub enum Pattern {
     List(Vec<Pattern>),
 }
 
-#[derive(Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Field {
     /// Without its anchor.
     pub key: String,
     /// Whether `key` has wildcards, which only the key of a label or an annotation can.
-    #[serde(default, skip_serializing_if = "Not::not")]
     pub is_wildcard: bool,
     pub test: Test,
 }
 
 /// What a pattern asks of one field.
-#[derive(Deserialize, Serialize)]
 pub enum Test {
     /// `key: pattern`. An absent field is matched as null.
     Plain(Pattern),

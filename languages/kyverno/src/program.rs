@@ -14,7 +14,7 @@ use crate::conditions::Conditions;
 use crate::context::ContextEntry;
 use crate::lazy::Lazy;
 use crate::matching::{Filters, LabelSelector};
-use crate::pattern::Pattern;
+use crate::pattern::ConstantPattern;
 use crate::template::{Query, Template, Text};
 
 /// The language's name in a bundle.
@@ -131,7 +131,7 @@ pub enum Check {
 
 #[derive(Deserialize, Serialize)]
 pub enum WrittenPattern {
-    Constant(Pattern),
+    Constant(ConstantPattern),
     /// A variable can give an operator, an anchor or a whole subtree, so it is parsed when filled in.
     WithVariables(Template),
 }

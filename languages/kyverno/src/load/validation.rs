@@ -1,16 +1,12 @@
 //! A rule's `validate`.
 
-use std::time::{Duration, Instant};
-
-use admission::{Mode, Raw};
+use admission::Mode;
 use admission_strategic_merge::{Anchor, AnchorKind};
-use admission_value::Budget;
 use serde_json::Value;
 
 use super::formats::{self, FailureAction};
 use super::matching::namespace_lookup;
 use super::parser::Parser;
-use crate::pattern::Pattern;
 use crate::program::{Check, ForEach, Override, Validation, WrittenPattern};
 use crate::template::{Template, Text};
 
@@ -201,12 +197,10 @@ impl Parser<'_> {
     fn pattern(&mut self, prefix: &[&str], path: &str, written: &Value) -> Option<WrittenPattern> {
         self.check_anchors(path, written, &[AnchorKind::AddIfAbsent]);
         let template = self.template_under(prefix, path, written)?;
-        let Template::Constant(json) = &template else {
+        let Template::Constant(json) = template else {
             return Some(WrittenPattern::WithVariables(template));
         };
-        let mut budget = Budget::new(Instant::now() + Duration::from_secs(60));
-        budget.start_expression();
-        match Pattern::parse(&Raw::from(&**json).into(), &mut budget) {
+        match json.try_into() {
             Ok(pattern) => Some(WrittenPattern::Constant(pattern)),
             Err(error) => self.refuse(path, error),
         }

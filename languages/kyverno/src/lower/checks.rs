@@ -127,7 +127,7 @@ fn with_patterns(
         .iter()
         .zip(&filled)
         .map(|(written, filled)| match written {
-            WrittenPattern::Constant(pattern) => Some(pattern),
+            WrittenPattern::Constant(pattern) => Some(&**pattern),
             WrittenPattern::WithVariables(_) => filled.as_ref(),
         });
     match patterns.collect::<Option<Vec<_>>>() {

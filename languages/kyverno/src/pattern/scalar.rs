@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt;
-use std::ops::Not;
 
 use admission::Quantity;
 use admission_go::time::parse_duration;
@@ -13,7 +12,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::errors::{all, any};
 
-#[derive(Deserialize, Serialize)]
 pub enum Scalar {
     /// It matches an absent field, and the zero of any type.
     Null,
@@ -22,7 +20,6 @@ pub enum Scalar {
     String(StringPattern),
 }
 
-#[derive(Deserialize, Serialize)]
 pub struct StringPattern {
     /// A value that is this very text always matches.
     pub text: String,
@@ -30,7 +27,6 @@ pub struct StringPattern {
     pub alternatives: Vec<Vec<Comparison>>,
 }
 
-#[derive(Deserialize, Serialize)]
 pub enum Comparison {
     Single(Operator, Operand),
     /// `1-5`, with both ends.
@@ -50,13 +46,9 @@ pub enum Operator {
 }
 
 /// It is compared as a duration if both sides are one, then as a quantity, and then as a wildcard.
-#[derive(Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Operand {
     pub text: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nanoseconds: Option<i64>,
-    #[serde(default, skip_serializing_if = "Not::not")]
     pub is_quantity: bool,
 }
 
