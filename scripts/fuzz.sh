@@ -22,6 +22,9 @@ pod='{"metadata":{"finalizers":["a"]},"spec":{"containers":[{"name":"a","ports":
 seed merge configuration "$pod\n$pod"
 seed strategic_merge anchors "$pod\n"'{"spec":{"containers":[{"(name)":"a","+(tty)":true},{"<(name)":"a"}]}}'
 seed merge patch "$pod\n"'[{"op":"copy","from":"/spec","path":"/spec/containers/-"},{"op":"test","path":"/a","value":1}]'
+rule='{name: r, match: {resources: {kinds: [apps/*/Deployment]}},'
+# shellcheck disable=SC2016 # `$(…)` is a reference in a pattern.
+seed classic lookup "$rule"' context: [{name: a, apiCall: {urlPath: "/api/v1/pods?labelSelector=a in (b),!c", jmesPath: items}}], validate: {pattern: {a: "{{ a }}", b: "$(./../a)"}}}'
 mkdir -p fuzz/corpus/review fuzz/corpus/evaluator fuzz/corpus/jmespath fuzz/corpus/loader fuzz/corpus/bundle fuzz/corpus/rego
 for suite in policies mutations; do
 	cp "tests/$suite/bundle-v1.json" "fuzz/corpus/bundle/$suite"
@@ -36,8 +39,13 @@ done >fuzz/corpus/loader/gatekeeper
 split -l 1 tests/policies/expressions.txt fuzz/corpus/evaluator/seed-
 PYTHONPATH=tests python3 - <<'PYTHON'
 import json, pathlib, random
+from differential.classic_cases import Generator
 from differential.jmespath_cases import expression
 from differential.rego_cases import template
+for seed in range(200):
+    make = Generator(random.Random(seed))
+    rule = make.validating_rule("CREATE") if seed % 3 else make.mutating_rule("*")
+    pathlib.Path(f"fuzz/corpus/classic/seed-{seed}").write_text(json.dumps(rule | {"name": "r"}))
 for seed in range(500):
     pathlib.Path(f"fuzz/corpus/jmespath/seed-{seed}").write_text(expression(random.Random(seed)))
 for seed in range(500):
@@ -48,7 +56,7 @@ for event in pathlib.Path("events").glob("*/*.json"):
         pathlib.Path("fuzz/corpus/review", f"{event.parent.name}-{event.stem}").write_text(body)
 PYTHON
 
-[ $# -gt 0 ] || set -- bundle evaluator exec_stanza jmespath loader merge percentage quantity rego request_path review strategic_merge
+[ $# -gt 0 ] || set -- bundle classic evaluator exec_stanza jmespath loader merge percentage quantity rego request_path review strategic_merge
 for target in "$@"; do
 	echo "fuzz: $target" >&2
 	cargo fuzz run --sanitizer none --codegen-units 16 "$target" -- \

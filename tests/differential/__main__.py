@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from differential import jmespath, rego
+from differential import classic, jmespath, rego
 from differential.comparison import compare_next, furnish
 from differential.pod_security import compare_pod_security
 from differential.tally import Tally, most_skipped
@@ -22,12 +22,19 @@ SHARES = {
     "matching": 0.2,
     "mutations": 0.1,
     "policies": 0.2,
+    "classic": 0.5,
+    "classic-mutations": 0.1,
     "jmespath": 0.5,
     "pod-security": 0.25,
     "rego": 0.6,
 }
 # The families that the Kyverno CLI or OPA answers.
-WITHOUT_A_CLUSTER = {"jmespath": jmespath.compare_next, "rego": rego.compare_next}
+WITHOUT_A_CLUSTER = {
+    "classic": classic.compare_validations,
+    "classic-mutations": classic.compare_mutations,
+    "jmespath": jmespath.compare_next,
+    "rego": rego.compare_next,
+}
 
 
 def main() -> None:

@@ -1,8 +1,10 @@
 //! The entries of a rule's `context`. Each is loaded when a variable first reads it.
 
 mod api_call;
+mod projection;
 mod selectors;
 
+use admission::RbacRule;
 use admission_global_context::Reference;
 use admission_policy::Trigger;
 use admission_value::{Budget, Error, Result, Value};
@@ -58,6 +60,9 @@ impl Deferred for ContextEntry {
                 own.or_else(|error| stand_in.ok_or(error)).map(Some)
             }
             (_, Some(stand_in)) => Ok(Some(stand_in)),
+            (_, None) if variables.input.context.trigger == Trigger::Test => {
+                self.look_up_in_a_test(variables, budget)
+            }
             (_, None) => self.look_up(variables, budget),
         }
     }
@@ -99,20 +104,44 @@ impl ContextEntry {
             })
     }
 
+    /// `kyverno test` has no cluster, and leaves an entry undefined if it has no value for it. So
+    /// do we, unless the test brings objects of the resource. Every test has made-up Namespaces.
+    fn look_up_in_a_test<'a>(
+        &'a self,
+        variables: &mut Variables<'_, 'a>,
+        budget: &mut Budget,
+    ) -> Result<Option<Value<'a>>> {
+        let rbac_rule = match &self.source {
+            Source::Global(entry) => Some(entry.rbac_rule()),
+            source => source.api_call().map(ApiCall::rbac_rule),
+        };
+        let objects = variables.input.context.objects;
+        let has_objects =
+            |it: &RbacRule| objects.is_some_and(|all| all.of(&it.group, &it.resource).is_some());
+        match rbac_rule.filter(has_objects) {
+            None => Ok(None),
+            Some(it) if it.resource == "namespaces" => Ok(self
+                .look_up(variables, budget)
+                .recoverable()?
+                .unwrap_or(None)),
+            Some(_) => self.look_up(variables, budget),
+        }
+    }
+
     fn look_up<'a>(
         &'a self,
         variables: &mut Variables<'_, 'a>,
         budget: &mut Budget,
     ) -> Result<Option<Value<'a>>> {
         let name = &self.name;
-        let found = (self.source.fetch(variables, budget))
-            .context(|| format!("failed to fetch data for context entry {name}"))?;
+        let found = (self
+            .source
+            .fetch(self.jmes_path.as_ref(), variables, budget))
+        .context(|| format!("failed to fetch data for context entry {name}"))?;
         let found = match found {
             Some(found) => found,
             None => match self.default_value(variables, budget)? {
                 Some(default) => default,
-                // Kyverno's tests run with no cluster, and leave such a name undefined.
-                None if variables.input.context.trigger == Trigger::Test => return Ok(None),
                 None => {
                     return Err(Error::failed(format!(
                         "failed to fetch data for context entry {name}: \
@@ -154,13 +183,14 @@ impl Source {
     /// What it finds in the cluster. It is `None` for an object that does not exist.
     fn fetch<'a>(
         &'a self,
+        query: Option<&Query>,
         variables: &mut Variables<'_, 'a>,
         budget: &mut Budget,
     ) -> Result<Option<Value<'a>>> {
         Ok(match self {
             Self::Variable(_) | Self::Missing => None,
-            Self::ApiCall(call) => call.get(variables, budget)?,
-            Self::ConfigMap(call) => call.get(variables, budget)?.map(|object| {
+            Self::ApiCall(call) => call.get(query, variables, budget)?,
+            Self::ConfigMap(call) => call.get(None, variables, budget)?.map(|object| {
                 let member = |key: &'static str| {
                     (
                         key.into(),

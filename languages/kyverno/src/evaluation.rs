@@ -76,10 +76,10 @@ impl Evaluate for Program {
 
     fn unfiltered_lists(&self) -> Vec<UnfilteredList> {
         let bodies = self.variants.iter().take(1).flat_map(|it| it.body.get());
-        let calls = bodies
-            .flat_map(Body::context_entries)
-            .filter_map(|it| it.source.api_call());
-        calls.filter_map(|it| it.unfiltered_list()).collect()
+        let entries = bodies.flat_map(Body::context_entries);
+        entries
+            .filter_map(|it| it.source.api_call()?.unfiltered_list(it.jmes_path.as_ref()))
+            .collect()
     }
 }
 
@@ -113,6 +113,7 @@ impl Variant {
                 object
             },
             operation,
+            subresource: &input.attributes.subresource,
             requester: Requester::OfTheRequest,
         };
         if !self.selects(candidate, budget)? || self.would_fight_a_controller(candidate) {

@@ -71,6 +71,7 @@ pub struct Candidate<'c, 'a> {
     /// In a DELETE, the old object.
     pub object: &'c Value<'a>,
     pub operation: Operation,
+    pub subresource: &'c str,
     pub requester: Requester,
 }
 
@@ -112,7 +113,12 @@ impl Filter {
         Ok(
             (self.operations.is_empty() || self.operations.iter().any(is_for_operation))
                 && (self.kinds.is_empty()
-                    || kinds::any_selects(&self.kinds, candidate.input, budget)?)
+                    || kinds::any_selects(
+                        &self.kinds,
+                        candidate.subresource,
+                        candidate.input,
+                        budget,
+                    )?)
                 && (self.names.is_empty() || any_matches(&self.names, candidate.name(), budget)?)
                 && (self.namespaces.is_empty()
                     || any_matches(&self.namespaces, candidate.namespace(), budget)?)

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use admission::Raw;
+use admission::{Operation, Raw};
 use admission_go::json;
 use admission_jmespath::Expression;
 use admission_value::{Budget, Error, Result, Value};
@@ -139,9 +139,14 @@ impl Text {
         budget: &mut Budget,
     ) -> Result<Value<'a>> {
         let source = query.source(variables, budget)?;
+        let is_deletion = variables.input.attributes.operation == Operation::Delete;
+        let shown = || match is_deletion {
+            true => source.trim().replace("request.object", "request.oldObject"),
+            false => source.trim().to_owned(),
+        };
         (query.parse(&source, budget))
             .and_then(|expression| variables.search(&expression, Syntax::Braces, budget))
-            .context(|| format!("failed to resolve {} at path {}", source.trim(), self.path))
+            .context(|| format!("failed to resolve {} at path {}", shown(), self.path))
     }
 }
 

@@ -69,7 +69,7 @@ fn check(name: &str) {
     assert_eq!(in_function, verdicts, "the placement changed a verdict");
 
     let policies = std::fs::read_to_string(case.0.join("policies.yaml")).unwrap();
-    if policies.contains("kind: Mutating") {
+    if policies.contains("kind: Mutating") || policies.contains(" mutate:") {
         case.snapshot("mutated", &format!("{CHECK} --print-mutated"));
     }
 }
@@ -93,6 +93,7 @@ cases! {
     admission_policies,
     autogen,
     built_in,
+    classic,
     errors,
     exceptions,
     exemptions,

@@ -6,8 +6,9 @@ use admission_policy::{Lookup, Target, UnfilteredList};
 use admission_value::{Budget, Error, ErrorKind, Projection, Result, Value};
 use serde::{Deserialize, Serialize};
 
-use super::selectors::{parse_field_selector, parse_label_selector};
-use crate::template::{Template, Text};
+use super::projection::needed_by;
+use super::selectors::{FieldRequirement, parse_field_selector, parse_label_selector};
+use crate::template::{Query, Template, Text};
 use crate::variables::Variables;
 
 /// A GET of one object, or of a list.
@@ -29,18 +30,20 @@ impl ApiCall {
         RbacRule::new(verb, &self.api_version, &self.resource)
     }
 
-    pub fn unfiltered_list(&self) -> Option<UnfilteredList> {
+    pub fn unfiltered_list(&self, query: Option<&Query>) -> Option<UnfilteredList> {
         let namespace = self.namespace.as_ref().map_or(Some(""), Text::as_literal);
         (self.name.is_none() && self.label_selector.is_none()).then(|| UnfilteredList {
             rbac_rule: self.rbac_rule(),
             namespace: namespace.map(str::to_owned),
-            reads: Projection::Whole,
+            reads: item_reads(query),
         })
     }
 
-    /// The API server's reply, or `None` for an object that does not exist.
+    /// The API server's reply, or `None` for an object that does not exist. A list may have only
+    /// what `query` reads of it.
     pub fn get<'a>(
         &'a self,
+        query: Option<&Query>,
         variables: &mut Variables<'_, 'a>,
         budget: &mut Budget,
     ) -> Result<Option<Value<'a>>> {
@@ -72,7 +75,9 @@ impl ApiCall {
         if self.name.is_some() {
             return Ok(Some(finder.one(&lookup)?).filter(|it| !matches!(it, Value::Null)));
         }
-        let items = self.narrow(finder.list(&lookup)?, fields.as_deref(), budget)?;
+        let fields = parse_field_selector(fields.as_deref().unwrap_or_default())?;
+        lookup.reads = (fields.iter()).fold(item_reads(query), |all, it| all.union(&it.reads()));
+        let items = self.narrow(finder.list(&lookup)?, &fields, budget)?;
         Ok(Some(Value::object([
             ("apiVersion".into(), self.api_version.as_str().into()),
             ("items".into(), items),
@@ -108,19 +113,31 @@ impl ApiCall {
     fn narrow<'a>(
         &self,
         list: Value<'a>,
-        fields: Option<&str>,
+        fields: &[FieldRequirement<'_>],
         budget: &mut Budget,
     ) -> Result<Value<'a>> {
-        let (Value::List(items), true) = (&list, fields.is_some() || self.limit.is_some()) else {
+        let (Value::List(items), true) = (&list, !fields.is_empty() || self.limit.is_some()) else {
             return Ok(list);
         };
-        let requirements = parse_field_selector(fields.unwrap_or_default())?;
-        budget.spend(items.len() * (1 + requirements.len()))?;
+        budget.spend(items.len() * (1 + fields.len()))?;
         let selected = items
             .iter()
-            .filter(|item| requirements.iter().all(|it| it.selects(item)));
+            .filter(|item| fields.iter().all(|it| it.selects(item)));
         Ok(Vec::from_iter(selected.take(self.limit.unwrap_or(usize::MAX)).cloned()).into())
     }
+}
+
+/// What `query` reads of each item of a list.
+fn item_reads(query: Option<&Query>) -> Projection {
+    let Some(Query::Parsed(expression)) = query else {
+        return Projection::Whole;
+    };
+    let of_list = needed_by(expression.node(), &Projection::Whole);
+    // By these, an object in admitctl's input hides the cluster's.
+    let [name, namespace] =
+        ["name", "namespace"].map(|it| Projection::field(it, Projection::Whole));
+    (of_list.of_field("items").of_items())
+        .union(&Projection::field("metadata", name.union(&namespace)))
 }
 
 /// Posts a SubjectAccessReview.

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use admission::{is_label_key, is_label_value, quote};
 use admission_policy::{Operator, Requirement, Selector};
-use admission_value::{Error, Result, Value};
+use admission_value::{Error, Projection, Result, Value};
+
+/// A path can come from a request, and a projection is as deep as its path is long.
+const LONGEST_FIELD_PATH: usize = 253;
 
 /// One term of a field selector, such as `status.phase!=Running`.
 pub struct FieldRequirement<'t> {
@@ -63,7 +66,7 @@ fn label_requirement(term: &str) -> Option<Requirement> {
 pub fn parse_field_selector(text: &str) -> Result<Vec<FieldRequirement<'_>>> {
     let requirement = |term| {
         let (path, value, is_negated) = split_equation(term)?;
-        Some(FieldRequirement {
+        (path.len() <= LONGEST_FIELD_PATH).then_some(FieldRequirement {
             path,
             value,
             is_negated,
@@ -84,6 +87,12 @@ fn split_equation(term: &str) -> Option<(&str, &str, bool)> {
 }
 
 impl FieldRequirement<'_> {
+    pub fn reads(&self) -> Projection {
+        (self.path.rsplit('.')).fold(Projection::Whole, |inner, key| {
+            Projection::field(key, inner)
+        })
+    }
+
     pub fn selects(&self, object: &Value<'_>) -> bool {
         let is_equal = match self.path.split('.').try_fold(object, Value::member) {
             Some(Value::String(text)) => **text == *self.value,

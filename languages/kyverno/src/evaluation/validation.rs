@@ -47,12 +47,14 @@ impl<'a> Evaluator<'_, 'a> {
         })
     }
 
-    /// `allowExistingViolations` is for an UPDATE under `Enforce`, and not for `cel`.
+    /// `allowExistingViolations` is for an UPDATE under `Enforce`. Kyverno does not apply it to
+    /// `cel`, nor to a rule with preconditions.
     fn may_allow_existing_violation(&self, validation: &Validation) -> bool {
         let input = self.input;
         let is_enforced_by_settings =
             input.binding.mode == Mode::Deny && validation.strictest_mode() != Mode::Deny;
         let is_allowed = validation.allows_existing_violations
+            && self.body.preconditions.is_none()
             && (validation.mode == Mode::Deny || is_enforced_by_settings);
         input.attributes.operation == Operation::Update
             && !matches!(validation.check, Check::Cel(_))
@@ -62,6 +64,7 @@ impl<'a> Evaluator<'_, 'a> {
 
 impl<'a> Validator<'_, '_, 'a> {
     /// Whether the rule would refuse to create the old object, for a user whom it does not name.
+    /// So a rule for certain subjects, for a subresource or for UPDATE alone never would.
     fn fails_old_object(
         &self,
         check: &'a Check,
@@ -77,6 +80,7 @@ impl<'a> Validator<'_, '_, 'a> {
             input,
             object: &input.old_object,
             operation: Operation::Create,
+            subresource: "",
             requester: Requester::Nobody,
         };
         let mut variables = variables.for_creating_the_old_object();

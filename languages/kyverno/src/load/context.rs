@@ -6,7 +6,7 @@ use admission_policy::{Lookup, Purpose};
 use super::formats::{self, Method};
 use super::parser::Parser;
 use crate::context::{ApiCall, ContextEntry, Source};
-use crate::template::{Query, Text};
+use crate::template::Text;
 
 const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
 
@@ -90,33 +90,24 @@ impl Parser<'_> {
         if let Some(call) = source.api_call() {
             self.allow(&path, call)?;
         }
-        let is_on_variables = matches!(source, Source::Variable(None));
+        let query_path = format!("{path}.jmesPath");
+        let jmes_path = self.text(&query_path, jmes_path)?;
+        let jmes_path = match source {
+            _ if jmes_path.parts.is_empty() => None,
+            Source::Variable(None) => {
+                Some(self.bare_query(&query_path, jmes_path, default.is_some())?)
+            }
+            _ => Some(self.query_of_value(&query_path, jmes_path)?),
+        };
         Some(ContextEntry {
             name: written.name.clone(),
-            jmes_path: self.jmes_path(&format!("{path}.jmesPath"), jmes_path, is_on_variables)?,
+            jmes_path,
             default: match default {
                 Some(default) => Some(self.template(&format!("{path}.default"), default)?),
                 None => None,
             },
             source,
         })
-    }
-
-    /// The inner `None` is for one that was left out.
-    fn jmes_path(
-        &mut self,
-        path: &str,
-        written: &str,
-        is_on_variables: bool,
-    ) -> Option<Option<Query>> {
-        if written.is_empty() {
-            return Some(None);
-        }
-        let text = self.text(path, written)?;
-        match is_on_variables {
-            true => self.query_of_variables(path, text).map(Some),
-            false => self.query_of_value(path, text).map(Some),
-        }
     }
 
     /// Adds the RBAC rule of a lookup. A Policy's lookup is checked again when it is filled in.

@@ -1,61 +1,16 @@
 //! The documents as their authors write them. An unknown key is an error. A field that begins with
 //! an underscore is allowed, and has no effect here.
 
+mod reading;
+
 use admission::FailurePolicy;
 use admission_pod_security::{Exclusion, PodSecurity};
 use admission_policy::{Labels, Selector};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
-/// The keys whose values are the author's own JSON, in which a null has a meaning.
-const FREE_FORM_KEYS: [&str; 7] = [
-    "anyPattern",
-    "data",
-    "default",
-    "key",
-    "patchStrategicMerge",
-    "pattern",
-    "value",
-];
-
-/// Reads `value`, which is at `path` in its document. An error is a path and a problem.
-pub fn read<T: DeserializeOwned>(value: &Value, path: &str) -> Result<T, (String, String)> {
-    serde_path_to_error::deserialize(value).map_err(|error| {
-        let path = format!("{path}.{}", error.path()).replace(".[", "[");
-        (path.trim_matches('.').to_owned(), error.inner().to_string())
-    })
-}
-
-/// As the API server stores it.
-pub fn without_nulls(value: &Value) -> Value {
-    match value {
-        Value::Array(items) => items
-            .iter()
-            .filter(|it| !it.is_null())
-            .map(without_nulls)
-            .collect(),
-        Value::Object(fields) => (fields.iter().filter(|(_, value)| !value.is_null()))
-            .map(
-                |(key, value)| match FREE_FORM_KEYS.contains(&key.as_str()) {
-                    true => (key.as_str(), value.clone()),
-                    false => (key.as_str(), without_nulls(value)),
-                },
-            )
-            .collect(),
-        scalar => scalar.clone(),
-    }
-}
-
-/// Whether it has nothing but empty maps and lists. Older releases of Kyverno export those for
-/// what a rule leaves out.
-pub fn is_blank(value: &Value) -> bool {
-    match value {
-        Value::Object(fields) => fields.values().all(is_blank),
-        Value::Array(items) => items.is_empty(),
-        other => other.is_null(),
-    }
-}
+pub use self::reading::{is_blank, read, without_nulls};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

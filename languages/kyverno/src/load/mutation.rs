@@ -23,7 +23,12 @@ impl Parser<'_> {
         loops: &[formats::ForEachMutation],
     ) -> Option<Mutation> {
         match (merge, operations, loops) {
-            (Some(patch), "", []) => {
+            (Some(patch), _, []) => {
+                if !operations.is_empty() {
+                    let problem =
+                        "it has no effect beside patchStrategicMerge: make two rules of them";
+                    self.warn(&format!("{path}.patchesJson6902"), problem);
+                }
                 let path = format!("{path}.patchStrategicMerge");
                 self.check_anchors(&path, patch, &[]);
                 let prefix = &["mutate", "patchStrategicMerge"][usize::from(self.depth > 0)..];

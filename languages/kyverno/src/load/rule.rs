@@ -104,13 +104,13 @@ impl Parser<'_> {
     ) -> Option<ForEach<T>> {
         let list_path = format!("{path}.list");
         self.require(
-            !list.trim_start().starts_with("{{"),
+            !list.contains("{{"),
             &list_path,
-            "write its JMESPath without {{ }}",
+            "Kyverno fills in no variables here: write its JMESPath without {{ }}",
         )?;
         let list = self
             .text(&list_path, list)
-            .and_then(|it| self.query_of_variables(&list_path, it));
+            .and_then(|it| self.bare_query(&list_path, it, false));
         self.with_element(|parser| {
             let context = parser.context(&format!("{path}.context"), context);
             let preconditions =

@@ -120,6 +120,7 @@ impl<'t> Place<'t> {
     fn own_field(&self, object: &str) -> String {
         let step = |it: &str| match it.parse::<usize>() {
             Ok(index) => format!("[{index}]"),
+            Err(_) if is_identifier(it) => format!(".{it}"),
             Err(_) => format!(".{}", Value::from(it)),
         };
         String::from_iter(
@@ -213,16 +214,38 @@ impl Parser<'_> {
             let object = if has_target { TARGET } else { "request.object" };
             text.parts = vec![Part::Literal(place.own_field(object))];
         }
-        self.query_of_variables(&place.path, text)
+        // Kyverno checks the names in a variable, unless it calls a function.
+        let may_be_undefined =
+            self.loader.purpose == Purpose::Test && text.to_string().contains('(');
+        self.query_of_variables(&place.path, text, may_be_undefined)
     }
 
-    /// A `list`, or a `jmesPath` that is evaluated on the variables.
-    pub(super) fn query_of_variables(&mut self, path: &str, text: Text) -> Option<Query> {
+    /// A `list`, or a `jmesPath` that is evaluated on the variables. In a test, the values may
+    /// define any name for it.
+    pub(super) fn bare_query(
+        &mut self,
+        path: &str,
+        text: Text,
+        has_default: bool,
+    ) -> Option<Query> {
+        self.query_of_variables(
+            path,
+            text,
+            has_default || self.loader.purpose == Purpose::Test,
+        )
+    }
+
+    fn query_of_variables(
+        &mut self,
+        path: &str,
+        text: Text,
+        may_be_undefined: bool,
+    ) -> Option<Query> {
         let query = self.query_of_value(path, text)?;
         match &query {
             Query::Parsed(expression) => {
                 self.note_reads(&expression.root_paths());
-                self.check_names(path, expression)?;
+                self.check_names(path, expression, may_be_undefined)?;
             }
             Query::Nested(text) => {
                 let source = text.to_string();
@@ -274,8 +297,13 @@ impl Parser<'_> {
     }
 
     /// Kyverno accepts an undefined name beside a defined one, as in `request.name || unnamed`, and
-    /// reads it as null. A test's values may define any name.
-    fn check_names(&mut self, path: &str, expression: &Expression) -> Option<()> {
+    /// reads it as null. That is only a warning, and so is one that `may_be_undefined`.
+    fn check_names(
+        &mut self,
+        path: &str,
+        expression: &Expression,
+        may_be_undefined: bool,
+    ) -> Option<()> {
         let is_defined =
             |name: &&str| BUILT_IN.contains(name) || self.names.iter().any(|it| it == name);
         let (defined, undefined): (Vec<_>, Vec<_>) =
@@ -287,14 +315,20 @@ impl Parser<'_> {
             "nothing defines the variable {name:?} in {:?}: add it to `context`, or write text in single quotes",
             expression.text()
         );
-        let is_call_in_a_test =
-            self.loader.purpose == Purpose::Test && expression.text().contains('(');
-        if defined.is_empty() && !is_call_in_a_test {
+        if defined.is_empty() && !may_be_undefined {
             return self.refuse(path, problem);
         }
         self.warn(path, problem);
         Some(())
     }
+}
+
+/// Whether JMESPath takes it without quotes.
+fn is_identifier(key: &str) -> bool {
+    key.starts_with(|it: char| !it.is_ascii_digit())
+        && key
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || it == '_')
 }
 
 fn constant(value: &Value) -> Template {

@@ -37,8 +37,14 @@ impl KindSelector {
     }
 
     /// `kind` is the request's.
-    fn selects(&self, kind: &str, input: &Input<'_, '_>, budget: &mut Budget) -> Result<bool> {
-        let (resource, subresource) = (&input.attributes.sent, &*input.attributes.subresource);
+    fn selects(
+        &self,
+        kind: &str,
+        subresource: &str,
+        input: &Input<'_, '_>,
+        budget: &mut Budget,
+    ) -> Result<bool> {
+        let resource = &input.attributes.sent;
         // `kubectl debug` adds a container to a Pod, so a rule for Pods must see it.
         let is_debugging = subresource == "ephemeralcontainers" && resource.group.is_empty();
         let mut matches = |pattern: Option<&str>, text: &str| {
@@ -58,6 +64,7 @@ impl KindSelector {
 /// Whether one of `selectors` is for the request's kind.
 pub(super) fn any_selects(
     selectors: &[KindSelector],
+    subresource: &str,
     input: &Input<'_, '_>,
     budget: &mut Budget,
 ) -> Result<bool> {
@@ -66,7 +73,7 @@ pub(super) fn any_selects(
         .member("kind")
         .and_then(|it| it.member("kind"));
     let kind = kind.and_then(Value::as_str).unwrap_or_default();
-    any(selectors, |it| it.selects(kind, input, budget))
+    any(selectors, |it| it.selects(kind, subresource, input, budget))
 }
 
 fn is_filtered_by_kyverno(input: &Input<'_, '_>) -> bool {

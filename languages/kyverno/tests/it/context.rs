@@ -36,6 +36,8 @@ fn an_entry_sees_those_before_it() {
     let entries = "{name: a, variable: {value: {x: 1}}}, {name: a, variable: {jmesPath: a.x}}, \
                    {name: b, variable: {jmesPath: request.object.absent, default: '{{ a }}!'}}";
     check(&showing(entries, "{{ b }}"), pod(""), "deny: 1!");
+    let undefined = "{name: a, variable: {jmesPath: absent.x, default: none}}";
+    check(&showing(undefined, "{{ a }}"), pod(""), "deny: none");
     let key = "{name: key, variable: {value: kind}}";
     check(
         &showing(key, "{{ request.object.{{ key }} }}"),

@@ -117,6 +117,8 @@ fn an_update_passes_if_the_old_object_fails_too() {
     check_review(&for_pods(NEEDS_TEAM), &Review::update(good, bad), "deny");
     let strict = NEEDS_TEAM.replace("message:", "allowExistingViolations: false, message:");
     check_review(&for_pods(&strict), &still_bad, "deny");
+    let guarded = format!("preconditions: [{{key: 1, operator: Equals, value: 1}}], {NEEDS_TEAM}");
+    check_review(&for_pods(&guarded), &still_bad, "deny");
     check_review(
         &for_pods("validate: {cel: {expressions: [{expression: 'false'}]}}"),
         &still_bad,
@@ -132,6 +134,17 @@ fn an_update_passes_if_the_old_object_fails_too() {
             "deny",
         );
     }
+}
+
+#[test]
+fn a_rule_for_a_subresource_allows_no_existing_violation() {
+    let policy = policy("match: {resources: {kinds: [Pod/status]}}, validate: {deny: {}}");
+    let review = Review::update(pod(""), pod("status: {phase: Failed}"));
+    check_review(
+        &policy,
+        &review.with("subResource", "status".into()),
+        "deny",
+    );
 }
 
 #[test]
