@@ -139,6 +139,37 @@ impl Attestor {
     }
 }
 
+impl Signer {
+    /// A warning, if anyone can get a certificate that it accepts.
+    pub fn trusts_anyone(&self) -> Option<&'static str> {
+        let Self::Keyless {
+            roots,
+            identities,
+            extensions,
+        } = self
+        else {
+            return None;
+        };
+        let has_subjects =
+            !identities.is_empty() && identities.iter().all(|it| !it.subject.is_empty());
+        (roots.is_empty() && extensions.is_empty() && !has_subjects)
+            .then_some("it names no subject, so anyone who signs through Sigstore passes: add one")
+    }
+
+    /// The holder of `certificate`, or if that is empty, of any that `chain` has issued.
+    pub fn of_certificates(certificate: String, chain: String) -> Result<Self, String> {
+        match (certificate.trim().is_empty(), chain.trim().is_empty()) {
+            (true, true) => Err("cert or certChain required".into()),
+            (true, false) => Ok(Self::Keyless {
+                roots: chain,
+                identities: Vec::new(),
+                extensions: BTreeMap::new(),
+            }),
+            (false, _) => Ok(Self::Certificate { certificate, chain }),
+        }
+    }
+}
+
 impl Key {
     /// The keys in a policy's text: any number in PEM, or one `awskms://` reference.
     pub fn all_in(text: &str) -> Result<Vec<Self>, String> {

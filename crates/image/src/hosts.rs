@@ -3,9 +3,20 @@
 /// The host that an image pattern such as `registry.example:5000/team/*` spells out, if any.
 pub fn host_in_pattern(pattern: &str) -> Option<&str> {
     let (host, _) = pattern.split_once('/')?;
+    let is_registry = host.contains(['.', ':']) || host == "localhost";
+    (is_registry && is_host(host)).then_some(host)
+}
+
+/// Whether a text is `HOST` or `HOST:PORT`, with no scheme, path or wildcard.
+pub fn is_host(text: &str) -> bool {
     let is_literal = |byte: u8| byte.is_ascii_alphanumeric() || b"-._:".contains(&byte);
-    let is_host = host.contains(['.', ':']) || host == "localhost";
-    (is_host && host.bytes().all(is_literal)).then_some(host)
+    let is_ipv6 = |(address, port): (&str, &str)| {
+        address.parse::<std::net::Ipv6Addr>().is_ok() && port.bytes().all(is_literal)
+    };
+    match text.strip_prefix('[') {
+        Some(rest) => rest.split_once(']').is_some_and(is_ipv6),
+        None => !text.is_empty() && text.bytes().all(is_literal),
+    }
 }
 
 /// The account and the region of a private ECR registry. Only AWS can have a host of this form, so the role's

@@ -12,7 +12,7 @@
 mod attestor;
 mod hosts;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ pub use self::attestor::{
     Attestor, Hash, Identity, Key, KmsKey, Pattern, Signer, Transparency, certificates_in,
     public_keys_in,
 };
-pub use self::hosts::{ecr_registry, host_in_pattern};
+pub use self::hosts::{ecr_registry, host_in_pattern, is_host};
 
 /// One question to a registry.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -83,6 +83,57 @@ impl fmt::Debug for PullSecret {
 /// The answer to an [`ImageLookup`].
 pub type ImageAnswer = Arc<Result<Box<RawValue>, ImageError>>;
 
+/// The results of a review's lookups so far.
+pub type ImageAnswers = BTreeMap<ImageLookup, ImageAnswer>;
+
+/// What a rule may ask of registries and of KMS, as far as its text shows.
+#[derive(Clone, Debug, Default)]
+pub struct ImageNeeds {
+    /// Patterns for the images and the repositories of their signatures. `*` stands for all that
+    /// the rule computes.
+    pub images: BTreeSet<String>,
+    /// The keys that it names.
+    pub kms_keys: BTreeSet<KmsKey>,
+}
+
+impl ImageNeeds {
+    /// Adds a pattern, in which `*`, `?`, `[` and `{` begin what is not spelled out.
+    pub fn add_images(&mut self, pattern: &str) {
+        self.images.insert(pattern.to_owned());
+    }
+
+    /// Adds its KMS key, and the repository of its signatures.
+    pub fn add_attestor(&mut self, attestor: &Attestor) {
+        if let Signer::Key(Key::Kms(key), _) = &attestor.signer {
+            self.kms_keys.insert(key.clone());
+        }
+        if !attestor.repository.is_empty() {
+            self.add_images(&attestor.repository);
+        }
+    }
+
+    /// Adds all that `other` needs.
+    pub fn extend(&mut self, other: Self) {
+        self.images.extend(other.images);
+        self.kms_keys.extend(other.kms_keys);
+    }
+
+    /// The hosts that are spelled out, which may therefore have a private address.
+    pub fn hosts(&self) -> BTreeSet<String> {
+        let registries = self.images.iter().filter_map(|it| host_in_pattern(it));
+        let endpoints = self.kms_keys.iter().map(|it| it.endpoint.as_str());
+        let hosts = registries.chain(endpoints).filter(|it| !it.is_empty());
+        let as_dialled = |host| {
+            if host == "docker.io" {
+                "index.docker.io"
+            } else {
+                host
+            }
+        };
+        hosts.map(as_dialled).map(str::to_owned).collect()
+    }
+}
+
 /// Why a question has no answer. The text is shown to whoever was denied.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ImageError {
@@ -95,6 +146,17 @@ pub enum ImageError {
     /// All the image's signatures were read, and none is the attestor's.
     #[error("{0}")]
     NotVerified(String),
+}
+
+/// A warning, if a policy's credential `providers` name one that gives no credential here.
+pub fn unsupported_provider(providers: &[String]) -> Option<String> {
+    let provider = providers
+        .iter()
+        .find(|it| !["amazon", "default"].contains(&it.as_str()))?;
+    Some(format!(
+        "{provider:?} has no effect, since only ECR is read with the function's own identity: \
+         name a pull Secret for a private registry"
+    ))
 }
 
 #[cfg(test)]

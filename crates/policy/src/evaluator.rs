@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use admission::{
     Outcome, PolicyDetails, Request, RuleName, RuleResult, SYSTEM_NAMESPACES, Violation,
 };
+use admission_image::ImageLookup;
 use admission_patch::Schema;
 use admission_value::memory::{self, Reservation};
 use admission_value::{Error, ErrorKind, Value};
@@ -57,6 +58,8 @@ pub struct Round {
     pub changes: Vec<Change>,
     /// The lookups whose answers would let the next round say more.
     pub wanted: BTreeSet<Lookup>,
+    /// The same, for the lookups in registries.
+    pub wanted_images: BTreeSet<ImageLookup>,
 }
 
 /// The values are made once for a request, so what one rule has parsed, the next finds parsed.
@@ -146,6 +149,7 @@ impl<'a> Evaluator<'a> {
     pub fn finish(self) -> Round {
         Round {
             wanted: self.finder.wanted.take(),
+            wanted_images: self.finder.wanted_images.take(),
             ..self.round
         }
     }

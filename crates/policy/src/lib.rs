@@ -21,6 +21,7 @@ mod document;
 mod entry;
 mod evaluator;
 mod excluded_resources;
+pub mod images;
 mod language;
 mod lifecycle;
 mod lookups;

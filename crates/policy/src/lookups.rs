@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use admission::{Raw, RbacRule, is_dns_label, is_label_key, is_label_value};
+use admission_image::{ImageAnswer, ImageLookup};
 use admission_value::{Error, ErrorKind, Projection, Value, memory};
 use serde_json::value::RawValue;
 
@@ -109,6 +110,7 @@ pub struct Finder<'a> {
     /// for. The key is the lookup's [objects](Lookup::objects), and the address of its answer.
     found: RefCell<BTreeMap<(Lookup, Option<usize>), Value<'a>>>,
     pub(crate) wanted: RefCell<BTreeSet<Lookup>>,
+    pub(crate) wanted_images: RefCell<BTreeSet<ImageLookup>>,
 }
 
 impl<'a> Finder<'a> {
@@ -117,6 +119,7 @@ impl<'a> Finder<'a> {
             context: *context,
             found: RefCell::default(),
             wanted: RefCell::default(),
+            wanted_images: RefCell::default(),
         }
     }
 
@@ -224,6 +227,15 @@ impl<'a> Finder<'a> {
             );
         }
         Ok(objects)
+    }
+
+    /// It is `None` until the lookup has been fetched.
+    pub(crate) fn image_answer(&self, lookup: ImageLookup) -> Option<&'a ImageAnswer> {
+        let answer = None::<&ImageAnswer>;
+        if answer.is_none() {
+            self.wanted_images.borrow_mut().insert(lookup);
+        }
+        answer
     }
 
     fn answer(&self, lookup: &Lookup) -> Result<&'a [Box<RawValue>], Error> {

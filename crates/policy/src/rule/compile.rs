@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use admission::{Exemptions, Mode, Origin};
+use admission_image::ImageNeeds;
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
@@ -65,6 +66,11 @@ pub trait Compile: Send + Sync {
     /// name no operations. It gives warnings of what the rule expects and is still not sent.
     fn add_operations(&self, _matches: &mut Match, _operations: &[&str]) -> Vec<Diagnostic> {
         Vec::new()
+    }
+
+    /// What it may ask of registries, for the function's IAM role.
+    fn image_needs(&self) -> ImageNeeds {
+        ImageNeeds::default()
     }
 
     /// The fields that a mutation may read and write.
