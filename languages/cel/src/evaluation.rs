@@ -2,6 +2,7 @@
 
 mod budgets;
 mod failure;
+mod images;
 mod mutation;
 mod secrets;
 mod validation;
@@ -13,6 +14,7 @@ use admission_cel_expressions::{Error, ErrorKind, Evaluation, Expression, Value}
 use admission_policy::{Evaluate, Input, Output, Phase, UnfilteredList};
 
 use self::failure::Failure;
+use crate::images::ImageFunctions;
 use crate::program::Program;
 use crate::{inputs, lookups};
 
@@ -23,6 +25,7 @@ struct Evaluator<'e, 'a> {
     program: &'a Program,
     input: &'e Input<'e, 'a>,
     evaluation: Evaluation<'e, 'a>,
+    image_functions: &'e ImageFunctions<'e, 'a>,
     /// Whether the object, the parameter or what a lookup finds may be a Secret.
     has_a_secret: bool,
     failures: Vec<Failure<'a>>,
@@ -31,14 +34,49 @@ struct Evaluator<'e, 'a> {
     output: Output<'a>,
 }
 
+/// An ImageValidatingPolicy gets a second attempt before it denies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Attempt {
+    /// `images` has only those that the request changes, and cached answers will do.
+    Quick,
+    /// `images` has them all, and the registry is asked afresh.
+    Full,
+}
+
 impl Evaluate for Program {
     fn evaluate<'a>(&'a self, input: &Input<'_, 'a>) -> Output<'a> {
+        let output = self.attempt(input, Attempt::Quick);
+        let denies = |(outcome, _): &(Outcome, _)| matches!(outcome, Outcome::Fail(it) if !it.is_failed_lookup());
+        if self.images.is_some() && output.outcomes.iter().any(denies) {
+            return self.attempt(input, Attempt::Full);
+        }
+        output
+    }
+
+    fn unfiltered_lists(&self) -> Vec<UnfilteredList> {
+        lookups::unfiltered_lists(self)
+    }
+}
+
+impl Program {
+    fn attempt<'a>(&'a self, input: &Input<'_, 'a>, attempt: Attempt) -> Output<'a> {
         let (values, reads) = (
             inputs::values(input),
             LazyCell::new(|| lookups::reads(self)),
         );
+        let use_cache = attempt == Attempt::Quick;
+        let image_functions =
+            ImageFunctions::new(self.images.as_deref(), &self.credentials, input, use_cache);
         let host = |function, arguments: &[Value<'a>], budget: &mut _| {
-            lookups::call(function, arguments, self, input, &reads, budget)
+            lookups::call(
+                function,
+                arguments,
+                self,
+                input,
+                &reads,
+                &image_functions,
+                budget,
+            )
         };
         let resource = &input.attributes.sent;
         let mut evaluator = Evaluator {
@@ -49,11 +87,12 @@ impl Evaluate for Program {
             has_a_secret: resource.group.is_empty() && resource.name == "secrets"
                 || input.rule.has_secret_parameter()
                 || input.rule.looks_up_secrets(),
+            image_functions: &image_functions,
             failures: Vec::new(),
             unknown: None,
             output: Output::default(),
         };
-        let outcome = evaluator.run();
+        let outcome = evaluator.run(attempt);
         let Evaluator {
             failures,
             mut output,
@@ -65,15 +104,11 @@ impl Evaluate for Program {
         };
         output
     }
-
-    fn unfiltered_lists(&self) -> Vec<UnfilteredList> {
-        lookups::unfiltered_lists(self)
-    }
 }
 
 impl<'a> Evaluator<'_, 'a> {
     /// Gives the outcome that holds if nothing has failed. It is `None` if a condition is false.
-    fn run(&mut self) -> Option<Outcome> {
+    fn run(&mut self, attempt: Attempt) -> Option<Outcome> {
         let (program, Input { rule, context, .. }) = (self.program, self.input);
         if let Err(error) = &self.input.parameter {
             let (cause, message) = match error.kind {
@@ -110,9 +145,13 @@ impl<'a> Evaluator<'_, 'a> {
                         _ => {}
                     }
                 }
-                match rule.phase {
-                    Phase::Mutate => self.output.object = self.mutate(),
-                    Phase::Validate | Phase::Background => self.validate(),
+                match (rule.phase, program.images.as_deref()) {
+                    (Phase::Validate, Some(policy)) => self.validate_images(policy, attempt),
+                    (_, Some(policy)) => {
+                        self.pin_images(policy).then_some(())?;
+                    }
+                    (Phase::Mutate, None) => self.output.object = self.mutate(),
+                    (_, None) => self.validate(),
                 }
             }
             Err((expression, error)) => self.fail(expression, &error, &program.origin),

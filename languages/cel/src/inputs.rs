@@ -19,10 +19,14 @@ pub enum Input {
     Pod,
     OldPod,
     Authorizer,
+    /// These three are an ImageValidatingPolicy's, which sets them before its validations.
+    Images,
+    Attestors,
+    Attestations,
 }
 
 /// The value of each [`Input`], in their order.
-pub fn values<'a>(input: &admission_policy::Input<'_, 'a>) -> [Result<Value<'a>, Error>; 8] {
+pub fn values<'a>(input: &admission_policy::Input<'_, 'a>) -> [Result<Value<'a>, Error>; 11] {
     let resource = &input.attributes.sent;
     let template = template_path(&resource.group, &resource.name);
     let no_authorizer = "it asks the authorizer, which only an API server has";
@@ -35,6 +39,9 @@ pub fn values<'a>(input: &admission_policy::Input<'_, 'a>) -> [Result<Value<'a>,
         value_at(&input.object, template),
         value_at(&input.old_object, template),
         Err(Error::new(ErrorKind::Unknown, no_authorizer)),
+        Ok(Value::Null),
+        Ok(Value::Null),
+        Ok(Value::Null),
     ]
 }
 

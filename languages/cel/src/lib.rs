@@ -1,5 +1,5 @@
 //! The policy kinds that are written in CEL: Kubernetes' Validating- and MutatingAdmissionPolicy,
-//! and Kyverno's Validating- and MutatingPolicy with their PolicyExceptions.
+//! and Kyverno's Validating-, Mutating- and ImageValidatingPolicy with their PolicyExceptions.
 //!
 //! The main type is [`Cel`]. It loads each policy as one rule, evaluates that, and lowers it to a
 //! native policy. The expressions themselves are `admission-cel-expressions`' job.
@@ -12,6 +12,7 @@
 //! - No error, report or audit annotation holds one of a Secret's values.
 
 mod evaluation;
+mod images;
 mod inputs;
 #[cfg(feature = "compile")]
 mod load;

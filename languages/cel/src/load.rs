@@ -6,6 +6,7 @@ mod exceptions;
 mod expressions;
 mod formats;
 mod global_context;
+mod images;
 mod kinds;
 pub mod lookups;
 mod matching;
@@ -69,6 +70,7 @@ impl Language for Cel {
             };
             match kind {
                 Kind::Policy(format) => policies.extend(loader.policy(format, &input_schemas)),
+                Kind::ImagePolicy => policies.extend(loader.image_policy(&input_schemas)),
                 Kind::Binding => loader.check_binding_has_a_policy(),
                 Kind::Exception => loader.exception(),
                 Kind::Other => continue,
@@ -101,7 +103,10 @@ impl<'a> Documents<'a> {
     }
 
     fn has_policy(&self, kind: &str, name: &str) -> bool {
-        let mut policies = self.0.iter().filter(|it| matches!(it.0, Kind::Policy(_)));
+        let mut policies = self
+            .0
+            .iter()
+            .filter(|it| matches!(it.0, Kind::Policy(_) | Kind::ImagePolicy));
         policies.any(|(_, it)| it.kind() == kind && it.name() == name)
     }
 }

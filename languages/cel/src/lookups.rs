@@ -12,6 +12,7 @@ use admission_policy::{
 use admission_value::Budget;
 use jiff::tz::Offset;
 
+use crate::images::ImageFunctions;
 use crate::program::Program;
 
 /// The functions that reach beyond the request. A bundle holds one as its number.
@@ -25,6 +26,10 @@ pub enum External {
     /// Nor does `resource.List`.
     NamespacedList,
     GlobalContext,
+    ImageMetadata,
+    VerifySignatures,
+    VerifyAttestations,
+    ExtractPayload,
 }
 
 /// What one policy needs of each object that it looks up.
@@ -38,10 +43,20 @@ pub struct Reads {
 
 impl External {
     pub fn numbered(number: usize) -> Option<Self> {
-        use External::{Get, GlobalContext, List, NamespacedGet, NamespacedList, Now};
-        [Get, List, Now, NamespacedGet, NamespacedList, GlobalContext]
-            .get(number)
-            .copied()
+        [
+            Self::Get,
+            Self::List,
+            Self::Now,
+            Self::NamespacedGet,
+            Self::NamespacedList,
+            Self::GlobalContext,
+            Self::ImageMetadata,
+            Self::VerifySignatures,
+            Self::VerifyAttestations,
+            Self::ExtractPayload,
+        ]
+        .get(number)
+        .copied()
     }
 
     /// A namespaced function as the general one, with `namespace` put among its arguments.
@@ -89,6 +104,7 @@ pub fn call<'a>(
     program: &'a Program,
     input: &Input<'_, 'a>,
     reads: &Reads,
+    images: &ImageFunctions<'_, 'a>,
     budget: &mut Budget,
 ) -> Result<Value<'a>, Error> {
     use Value::String as Text;
@@ -107,6 +123,14 @@ pub fn call<'a>(
                 references.find(|it| it.entry == **entry && it.projection == projection);
             reference.ok_or_else(mismatch)?.fetch(input.finder, budget)
         }
+        (Some(External::ImageMetadata), [Text(image)]) => images.metadata(image),
+        (Some(External::VerifySignatures), [Text(image), Value::List(attestors)]) => {
+            Ok(images.count_signatures(image, attestors)?.into())
+        }
+        (Some(External::VerifyAttestations), [Text(image), Text(name), Value::List(attestors)]) => {
+            Ok(images.count_attestations(image, name, attestors)?.into())
+        }
+        (Some(External::ExtractPayload), [Text(image), Text(name)]) => images.payload(image, name),
         (Some(External::Now), []) => Ok(Value::Timestamp(
             Offset::UTC.to_datetime(input.context.now),
             Offset::UTC,

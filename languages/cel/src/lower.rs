@@ -13,6 +13,7 @@ use std::collections::BTreeSet;
 
 use admission::Origin;
 use admission_cel_expressions::Expression;
+use admission_image::ImageNeeds;
 use admission_policy::{Compile, Document, Footprint, NativeTarget, Phase, Rule, Server};
 use serde_json::{Map, Value};
 
@@ -97,6 +98,10 @@ impl Compile for Program {
 
     fn footprint(&self, rule: &Rule) -> Footprint {
         footprint::of(rule, self)
+    }
+
+    fn image_needs(&self) -> ImageNeeds {
+        self.image_needs.clone()
     }
 
     fn resources_without_schema(&self, rule: &Rule, sources: &[Document]) -> BTreeSet<String> {

@@ -3,8 +3,12 @@
 use admission::Origin;
 use admission_cel_expressions::Expression;
 use admission_global_context::Reference;
+use admission_image::ImageNeeds;
+use admission_policy::images::Credentials;
 use serde::{Deserialize, Serialize};
 use std::ops::Not;
+
+use crate::images::ImagePolicy;
 
 /// The language's name in a bundle.
 pub const NAME: &str = "cel";
@@ -40,6 +44,15 @@ pub struct Program {
     /// What its calls of `globalContext.Get` read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub global_references: Vec<Reference>,
+    /// How it reaches registries.
+    #[serde(default, skip_serializing_if = "Credentials::is_empty")]
+    pub credentials: Credentials,
+    /// What it may ask of them.
+    #[serde(skip)]
+    pub image_needs: ImageNeeds,
+    /// The rest of an ImageValidatingPolicy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub images: Option<Box<ImagePolicy>>,
     /// See `Translation::is_generated`.
     #[cfg(feature = "compile")]
     #[serde(skip)]
@@ -113,6 +126,7 @@ impl Program {
         (self.conditions.iter())
             .chain(named.map(|(_, expression)| expression))
             .chain(validations)
+            .chain(self.images.iter().flat_map(|it| it.expressions()))
             .chain(self.exceptions.iter().flat_map(|it| &it.conditions))
     }
 }

@@ -117,6 +117,9 @@ impl Translation {
             exceptions: Vec::new(),
             namespace: String::new(),
             global_references: Vec::new(),
+            credentials: Default::default(),
+            image_needs: Default::default(),
+            images: None,
             is_generated: self.is_generated,
         })
     }

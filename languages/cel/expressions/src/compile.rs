@@ -41,7 +41,8 @@ const TYPES: [&str; 15] = [
 pub struct Environment<'a> {
     /// Given a name and the fields that are selected from it, this says which input it is, or why
     /// it cannot be used. It gives `None` for a name that it does not know. Given `["a", "f", "()"]`,
-    /// it says which of the host's functions `a.f()` is. Given `["T", "{}"]`, it says whether `T{…}` may
+    /// it says which of the host's functions `a.f()` is, and likewise for `["f", "()"]`.
+    /// Given `["T", "{}"]`, it says whether `T{…}` may
     /// be made. An optional field comes last, with its `?`.
     pub inputs: &'a Resolver<'a>,
     /// What `variables` holds, where the expression has that name.

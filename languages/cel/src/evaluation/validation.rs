@@ -56,6 +56,14 @@ impl<'a> Evaluator<'_, 'a> {
         if !self.input.is_finalizer_or_owner_update {
             return false;
         }
+        self.of_old_object(|this| {
+            matches!(this.all_hold(&this.program.conditions), Ok(true))
+                && matches!(this.evaluation.test(&validation.expression), Ok(false))
+        })
+    }
+
+    /// What `evaluate` gives with the old object in the new one's place.
+    pub fn of_old_object<T>(&mut self, evaluate: impl FnOnce(&mut Self) -> T) -> T {
         let inputs = [
             (Input::Object, Input::OldObject),
             (Input::Pod, Input::OldPod),
@@ -66,12 +74,11 @@ impl<'a> Evaluator<'_, 'a> {
             self.evaluation.set_input(new as usize, old);
             (new, own)
         });
-        let is_broken = matches!(self.all_hold(&self.program.conditions), Ok(true))
-            && matches!(self.evaluation.test(&validation.expression), Ok(false));
+        let result = evaluate(self);
         for (input, value) in own {
             self.evaluation.set_input(input as usize, value);
         }
-        is_broken
+        result
     }
 
     fn violation(&mut self, validation: &'a Validation, index: usize) -> Failure<'a> {

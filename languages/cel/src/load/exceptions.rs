@@ -5,6 +5,7 @@ use admission_policy::Exception;
 use super::Loader;
 use super::expressions::Names;
 use super::formats::{self, PolicyRef, ReportResult};
+use super::kinds::IMAGE_POLICY;
 use super::namespaced::cluster_wide;
 use crate::program::{ExceptionConditions, Format};
 
@@ -45,8 +46,8 @@ impl Loader<'_> {
         for (index, PolicyRef { name, kind }) in references.filter(|it| !is_for_other_phase(&it.1))
         {
             let path = format!("spec.policyRefs[{index}]");
-            if cluster_wide(&kind) != Format::Kyverno.kind(self.phase) {
-                let problem = "only a ValidatingPolicy or a MutatingPolicy takes exceptions: use an exemption in the settings";
+            if ![Format::Kyverno.kind(self.phase), IMAGE_POLICY].contains(&cluster_wide(&kind)) {
+                let problem = "only a ValidatingPolicy, a MutatingPolicy or an ImageValidatingPolicy takes exceptions: use an exemption in the settings";
                 self.refuse(&format!("{path}.kind"), problem);
             } else if self.documents.has_policy(&kind, &name) {
                 let kept = (

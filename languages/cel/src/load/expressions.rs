@@ -12,6 +12,8 @@ pub struct Names<'a> {
     pub has_params: bool,
     pub mutates: bool,
     pub is_autogen: bool,
+    /// As in the validations of an ImageValidatingPolicy.
+    pub has_images: bool,
     /// As in the match conditions of Kubernetes' own policies.
     pub lacks_namespace_object: bool,
     pub variables: Option<&'a [(String, Expression)]>,
@@ -20,12 +22,16 @@ pub struct Names<'a> {
 impl Loader<'_> {
     pub fn compile(&mut self, path: &str, text: &str, names: Names<'_>) -> Option<Expression> {
         let is_namespaced = !self.namespace().is_empty();
-        let resolve =
-            |path: &[&str]| match (external(path, is_namespaced), why_refused(path, names)) {
-                (Some(function), _) => Some(Ok(function as usize)),
-                (_, Some(why)) => Some(Err(path[..path.len().min(2)].join(".") + " " + why)),
-                (None, None) => input(path, names).map(|input| Ok(input as usize)),
-            };
+        let resolve = |path: &[&str]| match (
+            external(path, is_namespaced, names),
+            why_refused(path, names),
+        ) {
+            (Some(function), _) => Some(Ok(function as usize)),
+            (_, Some(why)) => Some(Err(path[..path.len().min(2)].join(".").replace(".()", "")
+                + " "
+                + why)),
+            (None, None) => input(path, names).map(|input| Ok(input as usize)),
+        };
         let environment = Environment {
             is_checked: true,
             inputs: &resolve,
@@ -41,13 +47,19 @@ impl Loader<'_> {
     }
 }
 
-fn external(path: &[&str], is_namespaced: bool) -> Option<External> {
+fn external(path: &[&str], is_namespaced: bool, names: Names<'_>) -> Option<External> {
     match path {
         ["resource", "Get" | "get", "()"] if is_namespaced => Some(External::NamespacedGet),
         ["resource", "List" | "list", "()"] if is_namespaced => Some(External::NamespacedList),
         ["globalContext", "Get" | "get", "()"] => Some(External::GlobalContext),
         ["resource", "Get" | "get", "()"] => Some(External::Get),
         ["resource", "List" | "list", "()"] => Some(External::List),
+        ["image", "GetMetadata" | "getMetadata", "()"] => Some(External::ImageMetadata),
+        ["verifyImageSignatures", "()"] if names.has_images => Some(External::VerifySignatures),
+        ["verifyAttestationSignatures", "()"] if names.has_images => {
+            Some(External::VerifyAttestations)
+        }
+        ["extractPayload", "()"] if names.has_images => Some(External::ExtractPayload),
         ["time", "Now" | "now", "()"] => Some(External::Now),
         _ => None,
     }
@@ -76,6 +88,9 @@ fn input(path: &[&str], names: Names<'_>) -> Option<Input> {
         "params" => Input::Params,
         "namespaceObject" => Input::NamespaceObject,
         "authorizer" => Input::Authorizer,
+        "images" if names.has_images => Input::Images,
+        "attestors" if names.has_images => Input::Attestors,
+        "attestations" if names.has_images => Input::Attestations,
         _ => return None,
     })
 }
@@ -100,9 +115,7 @@ fn why_refused(path: &[&str], names: Names<'_>) -> Option<&'static str> {
         }
         ["globalContext", ..] => "is not supported: there is globalContext.Get(…)",
         ["http", ..] => "is not supported: put the data in a parameter or a variable",
-        ["image", "GetMetadata" | "getMetadata", ..] => {
-            "is not supported, since it calls a registry: leave it to Kyverno"
-        }
+        ["getImageData", "()"] => "is not supported: use image.GetMetadata(…)",
         ["exceptions", ..] => "is not supported: give the exception matchConditions instead",
         _ => return None,
     })

@@ -1,5 +1,7 @@
 //! The documents as their authors write them. An unknown key is an error.
 
+pub mod images;
+
 use std::collections::BTreeMap;
 
 use admission::FailurePolicy;
@@ -44,6 +46,12 @@ pub(crate) struct Policy {
     pub autogen: Autogen,
     pub evaluation: Evaluation,
     webhook_configuration: WebhookConfiguration,
+    pub match_image_references: Vec<images::ImageMatch>,
+    pub images: Vec<images::Extractor>,
+    pub attestors: Vec<images::Attestor>,
+    pub attestations: Vec<images::Attestation>,
+    pub credentials: images::Credentials,
+    pub validation_configurations: images::Switches,
 }
 
 /// The keys under `spec` that only other kinds of policy have.
@@ -224,7 +232,7 @@ pub(crate) struct Exception {
     _allowed_values: IgnoredAny,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct PolicyRef {
     pub name: String,

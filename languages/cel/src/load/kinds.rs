@@ -7,10 +7,13 @@ use crate::program::Format;
 
 const KUBERNETES: &str = "admissionregistration.k8s.io";
 const KYVERNO: &str = "policies.kyverno.io";
+pub const IMAGE_POLICY: &str = "ImageValidatingPolicy";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Policy(Format),
+    /// It has a rule in each phase.
+    ImagePolicy,
     Binding,
     Exception,
     /// Ignored, unless it is a parameter or a parameter's CRD.
@@ -45,6 +48,7 @@ impl Kind {
             _ if cluster_wide(kind) == Format::Kyverno.kind(phase) => {
                 (Self::Policy(Format::Kyverno), KYVERNO)
             }
+            _ if cluster_wide(kind) == IMAGE_POLICY => (Self::ImagePolicy, KYVERNO),
             _ if kind == phase.policy_kind() => (Self::Policy(Format::Kubernetes), KUBERNETES),
             _ if kind == phase.binding_kind() => (Self::Binding, KUBERNETES),
             _ => return None,
@@ -75,6 +79,8 @@ pub fn all() -> Vec<admission_policy::Kind> {
     let all = all.chain([
         (KYVERNO, "NamespacedValidatingPolicy", Role::Policy),
         (KYVERNO, "NamespacedMutatingPolicy", Role::Policy),
+        (KYVERNO, IMAGE_POLICY, Role::Policy),
+        (KYVERNO, "NamespacedImageValidatingPolicy", Role::Policy),
         (KYVERNO, "PolicyException", Role::Exception),
     ]);
     Vec::from_iter(all.map(|(group, name, role)| admission_policy::Kind { group, name, role }))

@@ -23,6 +23,11 @@ pub(crate) fn rbac(
             (External::NamespacedGet, _) => Err("a namespaced policy reads only its own namespace, so its resource.Get takes an apiVersion, a resource and a name"),
             (External::NamespacedList, [version, resource] | [version, resource, None]) => rbac_rule("list", *version, *resource),
             (External::NamespacedList, _) => Err("a namespaced policy reads only its own namespace, so its resource.List takes an apiVersion, a resource, and perhaps labels"),
+            (External::ImageMetadata, [_]) | (External::VerifySignatures | External::ExtractPayload, [_, _]) | (External::VerifyAttestations, [_, _, _]) => return None,
+            (External::ImageMetadata, _) => Err("image.GetMetadata takes an image"),
+            (External::VerifySignatures, _) => Err("verifyImageSignatures takes an image and a list of attestors"),
+            (External::VerifyAttestations, _) => Err("verifyAttestationSignatures takes an image, an attestation and a list of attestors"),
+            (External::ExtractPayload, _) => Err("extractPayload takes an image and an attestation"),
             (External::GlobalContext, [Some(_)] | [Some(_), Some(_)]) => return None,
             (External::GlobalContext, _) => Err("globalContext.Get takes the name of an entry, and perhaps of a projection. They must be literal strings, since its RBAC is made from them"),
         })

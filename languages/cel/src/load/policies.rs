@@ -1,22 +1,84 @@
 //! A policy of any of the kinds, as a rule.
 
-use admission::{FailurePolicy, RuleName, SHORT_NAME, is_label_key};
+use admission::{FailurePolicy, RbacRule, RuleName, SHORT_NAME, is_label_key};
 use admission_cel_expressions::Expression;
-use admission_policy::{Needs, Phase, Policy, Purpose, Reinvocation, Rule};
+use admission_policy::{Needs, Phase, Policy, Purpose, Reinvocation, Rule, lists};
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 use serde_json::value::RawValue;
 
 use super::expressions::Names;
 use super::formats::{self, Named, PatchType};
+use super::kinds::IMAGE_POLICY;
 use super::misspellings::InputSchemas;
+use super::namespaced::cluster_wide;
 use super::reads::reads_finalizers_or_owners;
-use super::{Loader, autogen, bindings, lookups, schemas};
+use super::{Loader, Output, autogen, bindings, images, lookups, schemas};
+use crate::images::SignerSource;
 use crate::inputs::Input;
 use crate::program::{Format, NAME, Program, Reason, Validation};
 
 impl Loader<'_> {
     pub fn policy(&mut self, format: Format, input_schemas: &InputSchemas<'_>) -> Option<Policy> {
+        let (rule, program) = self.rule(format, input_schemas)?;
+        Some(policy_of(rule, program))
+    }
+
+    /// It is read as a ValidatingPolicy is. Its mutating rule is what remains of that one when only
+    /// the choice of requests and images is kept.
+    pub fn image_policy(&mut self, input_schemas: &InputSchemas<'_>) -> Option<Policy> {
+        match self.phase {
+            Phase::Validate => return self.policy(Format::Kyverno, input_schemas),
+            Phase::Background => return None,
+            Phase::Mutate => {}
+        }
+        // The validating phase reports what is wrong with it.
+        let mut output = Output {
+            exceptions: self.output.exceptions.clone(),
+            ..Output::default()
+        };
+        let mut validating = Loader {
+            phase: Phase::Validate,
+            output: &mut output,
+            ..*self
+        };
+        let (mut rule, mut program) = validating.rule(Format::Kyverno, input_schemas)?;
+        let images = program.images.as_mut().filter(|it| it.mutate_digest)?;
+        images.attestors.clear();
+        images.extractors.clear();
+        program.variables.clear();
+        program.validations.clear();
+        program.annotations.clear();
+        program.image_needs.kms_keys.clear();
+        for it in &mut rule.matches.resource_rules {
+            let writes = ["CREATE", "UPDATE"].into_iter();
+            it.operations = (writes.filter(|write| lists(&it.operations, write)))
+                .map(str::to_owned)
+                .collect();
+        }
+        rule.matches
+            .resource_rules
+            .retain(|it| !it.operations.is_empty());
+        self.output.sources.extend(output.sources);
+        let rule = Rule {
+            phase: Phase::Mutate,
+            // Whatever keeps an image from being pinned is for the validating rule to deny.
+            failure_policy: FailurePolicy::Ignore,
+            // A later mutation may add a container.
+            reinvocation: Reinvocation::AfterLaterChange,
+            needs: needs(&program, false),
+            ..rule
+        };
+        Some(policy_of(rule, program))
+    }
+
+    /// The rule has no program yet.
+    fn rule(
+        &mut self,
+        format: Format,
+        input_schemas: &InputSchemas<'_>,
+    ) -> Option<(Rule, Program)> {
+        let has_images = cluster_wide(self.document.kind()) == IMAGE_POLICY;
         let spec: formats::Policy = self.spec()?;
         let (name, is_kyverno) = (self.document.name(), format == Format::Kyverno);
         self.check_keys(&spec, format);
@@ -28,6 +90,7 @@ impl Loader<'_> {
         }
         let mut names = Names {
             mutates,
+            has_images,
             has_params: spec.param_kind.is_some(),
             ..Names::default()
         };
@@ -44,6 +107,9 @@ impl Loader<'_> {
         } else {
             self.bindings(spec.param_kind.as_ref())
         };
+        if has_images {
+            images::add_ephemeral_containers(&mut constraints);
+        }
         self.confine(&mut constraints);
 
         let variables = self.variables(&spec.variables, names);
@@ -51,6 +117,7 @@ impl Loader<'_> {
         // Only a MutatingPolicy's conditions see its variables.
         let for_conditions = Names {
             variables: names.variables.filter(|_| is_kyverno && mutates),
+            has_images: false,
             lacks_namespace_object: !is_kyverno && self.purpose != Purpose::Stored,
             ..names
         };
@@ -68,6 +135,9 @@ impl Loader<'_> {
             self.warn("spec.auditAnnotations", problem);
             annotations.clear();
         }
+        let (mut credentials, mut image_needs) = Default::default();
+        let images = has_images
+            .then(|| Box::new(self.images(&spec, names, &mut credentials, &mut image_needs)));
         let validations = spec.validations.iter().enumerate();
         let validations =
             validations.filter_map(|(index, it)| self.validation(index, it, format, names));
@@ -83,6 +153,9 @@ impl Loader<'_> {
             exceptions: Vec::new(),
             namespace: self.namespace().to_owned(),
             global_references: Vec::new(),
+            credentials,
+            image_needs,
+            images,
             conditions,
             variables: variables.clone()?,
         };
@@ -95,7 +168,8 @@ impl Loader<'_> {
             }
         }
         program.global_references = self.global_references(&program);
-        let mut rule = Rule {
+        images::allow_metadata(&mut program);
+        let rule = Rule {
             name: RuleName::of_policy(self.document.kind(), self.namespace(), name),
             phase: self.phase,
             matches: constraints,
@@ -125,13 +199,7 @@ impl Loader<'_> {
         self.check_fields(&rule.matches, &program, input_schemas);
         let merging_rules = schemas::merging_rules(&rule, &program);
         self.output.merging_rules.extend(merging_rules);
-        let origin = program.origin.clone();
-        rule.program = admission_policy::Program::new(NAME, program);
-        Some(Policy {
-            name: rule.name.clone(),
-            origin,
-            rules: vec![rule],
-        })
+        Some((rule, program))
     }
 
     fn warn_of_replica_sets_alone(&mut self, rule: &Rule) {
@@ -147,7 +215,10 @@ impl Loader<'_> {
 
     fn check_keys(&mut self, spec: &formats::Policy, format: Format) {
         let (kind, written) = (self.document.kind(), &self.document.value()["spec"]);
-        for key in formats::lacks(format, self.phase) {
+        let for_images = formats::images::KEYS
+            .into_iter()
+            .filter(|_| cluster_wide(kind) != IMAGE_POLICY);
+        for key in formats::lacks(format, self.phase).chain(for_images) {
             if !key.split('.').fold(written, |it, step| &it[step]).is_null() {
                 let problem = format!("unknown field: a {kind} has none");
                 self.refuse(&format!("spec.{key}"), problem);
@@ -247,13 +318,33 @@ impl Loader<'_> {
     }
 }
 
+fn policy_of(mut rule: Rule, program: Program) -> Policy {
+    let origin = program.origin.clone();
+    rule.program = admission_policy::Program::new(NAME, program);
+    Policy {
+        name: rule.name.clone(),
+        origin,
+        rules: vec![rule],
+    }
+}
+
 fn needs(program: &Program, finalizers_or_owners: bool) -> Needs {
     let rbac = program.expressions().flat_map(lookups::rbac);
     let for_entries = program.global_references.iter().map(|it| it.rbac_rule());
+    let mut attestors = program.images.iter().flat_map(|it| &it.attestors);
+    let reads_a_secret = !program.credentials.secrets.is_empty()
+        || attestors.any(|it| matches!(it.source, SignerSource::KeyInSecret(_)));
+    let for_secrets = reads_a_secret.then(|| RbacRule::new("get", "v1", "secrets"));
     Needs {
-        lookups: rbac.flatten().chain(for_entries).collect(),
-        function: (program.expressions())
-            .any(|it| it.externals().next().is_some() || it.unknown_to(u32::MAX, false).is_some()),
+        lookups: rbac
+            .flatten()
+            .chain(for_entries)
+            .chain(for_secrets)
+            .collect(),
+        function: program.images.is_some()
+            || (program.expressions()).any(|it| {
+                it.externals().next().is_some() || it.unknown_to(u32::MAX, false).is_some()
+            }),
         namespace: lookups::reads(program, Input::NamespaceObject),
         finalizers_or_owners,
     }

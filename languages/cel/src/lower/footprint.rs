@@ -26,6 +26,10 @@ pub fn of(rule: &Rule, program: &Program) -> Footprint {
             .collect(),
         ..Footprint::default()
     };
+    if program.images.is_some() {
+        whole.reads.push(path(["spec"]));
+        whole.writes.push(path(["spec"]));
+    }
     for step in program.mutations.iter().map(|it| of_mutation(it, program)) {
         whole.builds_on_itself |= step.reads_what_is_written_by(&whole);
         whole.reads.extend(step.reads);

@@ -41,7 +41,9 @@ pub fn function(rule: &Rule, program: &Program, target: &NativeTarget<'_>) -> Op
         .exceptions
         .iter()
         .filter(|it| it.expires_at.is_none_or(|end| server.now < end));
-    Some(if !rule.needs.lookups.is_empty() {
+    Some(if !program.image_needs.images.is_empty() {
+        "it asks an image's registry".to_owned()
+    } else if !rule.needs.lookups.is_empty() {
         let mut resources =
             Vec::from_iter(rule.needs.lookups.iter().map(|it| it.resource.as_str()));
         resources.dedup();

@@ -14,7 +14,11 @@ const SEARCHES: [&str; 4] = ["matches", ".matches", ".find", ".findAll"];
 
 impl<'a> Compiler<'a> {
     pub(super) fn call(&mut self, tree: &'a IdedExpr, call: &'a CallExpr) -> Lowered<Node> {
-        if let Some(external) = self.external(call) {
+        if let Some(external) = self
+            .external(call)
+            .transpose()
+            .map_err(|why| self.error(tree, why))?
+        {
             let arguments = call.args.iter().map(|it| self.lower(it));
             return Ok(Node::External(external, arguments.collect::<Lowered<_>>()?));
         }
@@ -63,13 +67,17 @@ impl<'a> Compiler<'a> {
         })
     }
 
-    fn external(&self, call: &'a CallExpr) -> Option<usize> {
-        let namespace = self.global_name(call.target.as_ref()?)?;
+    fn external(&self, call: &'a CallExpr) -> Option<Result<usize, String>> {
         let resolve = self.environment.inputs;
+        let Some(target) = &call.target else {
+            let is_a_name = resolve(&[&call.func_name]).is_some();
+            return resolve(&[&call.func_name, "()"]).filter(|_| !is_a_name);
+        };
+        let namespace = self.global_name(target)?;
         // A method of an input is the library's.
         resolve(&[&namespace])
             .is_none_or(|input| input.is_err())
-            .then(|| resolve(&[&namespace, &call.func_name, "()"])?.ok())?
+            .then(|| resolve(&[&namespace, &call.func_name, "()"]).filter(Result::is_ok))?
     }
 
     pub(super) fn function(

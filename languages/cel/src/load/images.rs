@@ -1,0 +1,376 @@
+//! What only an ImageValidatingPolicy has. It is a validating rule, and with `mutateDigest` a
+//! mutating one too.
+
+use admission_cel_expressions::{Environment, Expression};
+use admission_go::regex::Regex;
+use admission_image::{Attestor, Hash, Identity, ImageNeeds, Key, Pattern, Signer, Transparency};
+use admission_policy::images::{Credentials, SecretName};
+use admission_policy::{Match, ResourceRule};
+
+use super::Loader;
+use super::expressions::Names;
+use super::formats::{Policy, images as formats};
+use crate::images::{ImageMatch, ImagePolicy, NamedAttestor, Pem, SignerSource};
+use crate::lookups::External;
+use crate::program::Program;
+
+const NO_NOTARY: &str =
+    "Notary is not supported: sign with cosign, or leave this policy to Kyverno";
+
+/// Without this, `kubectl debug` would add any image to a Pod.
+pub fn add_ephemeral_containers(constraints: &mut Match) {
+    let for_pods = constraints.resource_rules.iter().filter(|it| {
+        let has = |entries: &[String], name| entries.iter().any(|it| it == name);
+        has(&it.resources, "pods")
+            && !has(&it.resources, "pods/ephemeralcontainers")
+            && it.operations != ["DELETE"]
+    });
+    let rules = Vec::from_iter(for_pods.map(|it| ResourceRule {
+        resources: vec!["pods/ephemeralcontainers".to_owned()],
+        operations: vec!["UPDATE".to_owned()],
+        ..it.clone()
+    }));
+    constraints.resource_rules.extend(rules);
+}
+
+/// Adds what its calls of `image.GetMetadata` need, and then lets it reach the hosts that it spells out.
+pub fn allow_metadata(program: &mut Program) {
+    let calls = program.expressions().flat_map(Expression::externals);
+    let images = calls.filter(|(function, _)| *function == External::ImageMetadata as usize);
+    // An ImageValidatingPolicy has said which images it is for.
+    let computed = program.images.is_none().then_some("*");
+    let patterns =
+        images.filter_map(|(_, arguments)| Some(arguments.first()?.or(computed)?.to_owned()));
+    let patterns = Vec::from_iter(patterns);
+    program.image_needs.images.extend(patterns);
+    program.credentials.hosts = program.image_needs.hosts();
+}
+
+impl Loader<'_> {
+    /// It adds its pull Secrets to `credentials`, and what it spells out to `needs`.
+    pub fn images(
+        &mut self,
+        spec: &Policy,
+        names: Names<'_>,
+        credentials: &mut Credentials,
+        needs: &mut ImageNeeds,
+    ) -> ImagePolicy {
+        credentials.allow_insecure = spec.credentials.allow_insecure_registry;
+        for name in &spec.credentials.secrets {
+            credentials
+                .secrets
+                .extend(self.secret("spec.credentials.secrets", name));
+        }
+        if let Some(problem) = admission_image::unsupported_provider(&spec.credentials.providers) {
+            self.warn("spec.credentials.providers", problem);
+        }
+
+        let references = spec.match_image_references.iter().enumerate();
+        let references = Vec::from_iter(references.filter_map(|(index, it)| {
+            needs.add_images(if it.glob.is_empty() { "*" } else { &it.glob });
+            self.image_match(&format!("spec.matchImageReferences[{index}]"), it)
+        }));
+        if references.is_empty() {
+            needs.add_images("*");
+        }
+        let extractors = spec.images.iter().enumerate().filter_map(|(index, it)| {
+            let path = format!("spec.images[{index}].expression");
+            Some((it.name.clone(), self.compile(&path, &it.expression, names)?))
+        });
+        let extractors = extractors.collect();
+
+        let mut attestors = Vec::<NamedAttestor>::new();
+        for (index, written) in spec.attestors.iter().enumerate() {
+            let path = format!("spec.attestors[{index}]");
+            if attestors.iter().any(|it| it.name == written.name) {
+                self.refuse(&format!("{path}.name"), "duplicate name: rename one");
+            }
+            let (Some(cosign), None) = (&written.cosign, &written.notary) else {
+                self.refuse(&path, NO_NOTARY);
+                continue;
+            };
+            let path = format!("{path}.cosign");
+            for secret in &cosign.source.pull_secrets {
+                credentials
+                    .secrets
+                    .extend(self.secret(&format!("{path}.source"), &secret.name));
+            }
+            match self.attestor(&path, &written.name, cosign, names) {
+                Ok(named) => {
+                    needs.add_attestor(&named.attestor);
+                    attestors.push(named);
+                }
+                Err(problem) => self.refuse(&path, problem),
+            }
+        }
+
+        let attestations = spec
+            .attestations
+            .iter()
+            .enumerate()
+            .filter_map(|(index, it)| {
+                if it.intoto.is_none() || it.referrer.is_some() {
+                    self.refuse(
+                        &format!("spec.attestations[{index}]"),
+                        format!("only intoto is read, since {NO_NOTARY}"),
+                    );
+                }
+                Some((
+                    it.name.clone(),
+                    predicate_type(&it.intoto.as_ref()?.r#type).to_owned(),
+                ))
+            });
+        let switches = &spec.validation_configurations;
+        ImagePolicy {
+            references,
+            extractors,
+            attestors,
+            attestations: attestations.collect(),
+            mutate_digest: switches.mutate_digest != Some(false),
+            verify_digest: switches.verify_digest != Some(false),
+            required: switches.required != Some(false),
+        }
+    }
+
+    fn secret(&mut self, path: &str, name: &str) -> Option<SecretName> {
+        SecretName::parse(name, self.namespace())
+            .map_err(|it| self.refuse(path, it))
+            .ok()
+    }
+
+    fn image_match(&mut self, path: &str, written: &formats::ImageMatch) -> Option<ImageMatch> {
+        let compiled = match (written.glob.as_str(), written.expression.as_str()) {
+            (glob, "") if !glob.is_empty() => {
+                let regex = regex_of(glob);
+                (Regex::new(&regex).map(|_| ImageMatch::Glob(regex)))
+                    .map_err(|_| "the glob has a bracket or a brace that is not closed".to_owned())
+            }
+            ("", expression) if !expression.is_empty() => {
+                let environment = Environment {
+                    is_checked: true,
+                    inputs: &|path| (path[0] == "ref").then_some(Ok(0)),
+                    variables: None,
+                };
+                let compiled = Expression::compile(expression, &environment);
+                compiled
+                    .map(ImageMatch::Expression)
+                    .map_err(|it| it.to_string())
+            }
+            _ => Err("either a glob or an expression is required".to_owned()),
+        };
+        compiled.map_err(|it| self.refuse(path, it)).ok()
+    }
+
+    fn attestor(
+        &mut self,
+        path: &str,
+        name: &str,
+        cosign: &formats::Cosign,
+        names: Names<'_>,
+    ) -> Result<NamedAttestor, String> {
+        if cosign.tuf.is_some() {
+            return Err("tuf is not supported, since verification is offline: \
+                        give that instance's trusted root as the setting trustedRoot"
+                .to_owned());
+        }
+        let (signer, source) = match (&cosign.key, &cosign.keyless, &cosign.certificate) {
+            (Some(key), None, None) => self.key(path, key, names)?,
+            (None, Some(keyless), None) => (self.keyless(path, keyless)?, SignerSource::Written),
+            (None, None, Some(certificates)) => self.certificates(path, certificates, names)?,
+            _ => return Err("exactly one of key, keyless and certificate is required".to_owned()),
+        };
+        let log = &cosign.ctlog;
+        let attestor = Attestor {
+            signer,
+            annotations: cosign.annotations.clone(),
+            repository: cosign.source.repository.clone(),
+            tag_prefix: cosign.source.tag_prefix.clone(),
+            transparency: Transparency {
+                ignore_tlog: log.insecure_ignore_tlog,
+                ignore_sct: log.insecure_ignore_sct,
+                rekor_key: log.rekor_pub_key.clone(),
+                ct_log_key: log.ct_log_pub_key.clone(),
+                tsa_chain: log.tsa_cert_chain.clone(),
+            },
+        };
+        if matches!(source, SignerSource::Written) {
+            attestor.check()?;
+        }
+        Ok(NamedAttestor {
+            name: name.to_owned(),
+            attestor,
+            source,
+        })
+    }
+
+    fn key(
+        &mut self,
+        path: &str,
+        key: &formats::Key,
+        names: Names<'_>,
+    ) -> Result<(Signer, SignerSource), String> {
+        let hash = Hash::named(&key.hash_algorithm)?;
+        let source = match [&key.data, &key.kms, &key.expression].map(|it| it.trim()) {
+            ["", "", ""] => return Err("a key needs data, kms or an expression".to_owned()),
+            ["", "", expression] => {
+                let compiled = self.compile(&format!("{path}.key.expression"), expression, names);
+                SignerSource::Key(compiled.ok_or("its key's expression is refused")?)
+            }
+            [text, "", ""] | ["", text, ""] => match text.strip_prefix("k8s://") {
+                Some(secret) => {
+                    SignerSource::KeyInSecret(SecretName::parse(secret, self.namespace())?)
+                }
+                None => {
+                    let first = Key::all_in(text)?.swap_remove(0);
+                    return Ok((Signer::Key(first, hash), SignerSource::Written));
+                }
+            },
+            _ => return Err("a key takes only one of data, kms and expression".to_owned()),
+        };
+        Ok((Signer::Key(Key::Pem(String::new()), hash), source))
+    }
+
+    fn keyless(&mut self, path: &str, keyless: &formats::Keyless) -> Result<Signer, String> {
+        // As in cosign, a regex replaces the exact text.
+        let pattern = |exact: &str, regex: &str| match (exact, regex) {
+            ("", "") => Ok(Vec::new()),
+            (exact, "") => Ok(vec![Pattern::Exact(exact.to_owned())]),
+            (_, regex) => (Regex::new(regex).map(|_| vec![Pattern::Regex(regex.to_owned())]))
+                .map_err(|it| it.to_string()),
+        };
+        let mut identities = Vec::new();
+        for it in &keyless.identities {
+            identities.push(Identity {
+                subject: pattern(&it.subject, &it.subject_reg_exp)?,
+                issuer: pattern(&it.issuer, &it.issuer_reg_exp)?,
+            });
+        }
+        let signer = Signer::Keyless {
+            roots: keyless.roots.clone(),
+            identities,
+            extensions: Default::default(),
+        };
+        if let Some(problem) = signer.trusts_anyone() {
+            self.warn(&format!("{path}.keyless"), problem);
+        }
+        Ok(signer)
+    }
+
+    fn certificates(
+        &mut self,
+        path: &str,
+        written: &formats::Certificates,
+        names: Names<'_>,
+    ) -> Result<(Signer, SignerSource), String> {
+        let [certificate, chain] = [("cert", &written.cert), ("certChain", &written.cert_chain)]
+            .map(|(key, it)| {
+                if it.expression.is_empty() {
+                    return Ok(Pem::Written(it.value.clone()));
+                }
+                let compiled = self.compile(
+                    &format!("{path}.certificate.{key}.expression"),
+                    &it.expression,
+                    names,
+                );
+                compiled
+                    .map(Pem::Computed)
+                    .ok_or("its certificate's expression is refused")
+            });
+        Ok(match (certificate?, chain?) {
+            (Pem::Written(certificate), Pem::Written(chain)) => (
+                Signer::of_certificates(certificate, chain)?,
+                SignerSource::Written,
+            ),
+            (certificate, chain) => {
+                let unread = Signer::Key(Key::Pem(String::new()), Hash::default());
+                (unread, SignerSource::Certificates { certificate, chain })
+            }
+        })
+    }
+}
+
+/// cosign's short names stand for these.
+fn predicate_type(name: &str) -> &str {
+    match name {
+        "custom" => "https://cosign.sigstore.dev/attestation/v1",
+        "cyclonedx" => "https://cyclonedx.org/bom",
+        "link" => "https://in-toto.io/Link/v1",
+        "openvex" => "https://openvex.dev/ns",
+        "slsaprovenance" | "slsaprovenance02" => "https://slsa.dev/provenance/v0.2",
+        "slsaprovenance1" => "https://slsa.dev/provenance/v1",
+        "spdx" | "spdxjson" => "https://spdx.dev/Document",
+        "vuln" => "https://cosign.sigstore.dev/attestation/vuln/v1",
+        uri => uri,
+    }
+}
+
+/// Kyverno's globs have `*`, `?`, `[a-z]`, `[!a-z]` and `{one,other}`. A `*` matches slashes too.
+fn regex_of(glob: &str) -> String {
+    let (mut regex, mut braces, mut in_class) = (String::new(), 0_usize, false);
+    let mut characters = glob.chars().peekable();
+    while let Some(character) = characters.next() {
+        match character {
+            ']' | '-' if in_class => {
+                in_class = character == '-';
+                regex.push(character);
+            }
+            '[' if !in_class => {
+                in_class = true;
+                regex += if characters.next_if_eq(&'!').is_some() {
+                    "[^"
+                } else {
+                    "["
+                };
+            }
+            '*' if !in_class => regex += ".*",
+            '?' if !in_class => regex += ".",
+            '{' if !in_class => {
+                braces += 1;
+                regex += "(?:";
+            }
+            ',' if !in_class && braces > 0 => regex += "|",
+            '}' if !in_class && braces > 0 => {
+                braces -= 1;
+                regex += ")";
+            }
+            _ => {
+                let literal = characters
+                    .next_if(|_| character == '\\')
+                    .unwrap_or(character);
+                regex += if literal.is_ascii_punctuation() {
+                    "\\"
+                } else {
+                    ""
+                };
+                regex.push(literal);
+            }
+        }
+    }
+    format!("(?s)^{regex}$")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn globs_match_whole_names() {
+        for (glob, image, expected) in [
+            ("ghcr.io/*", "ghcr.io/team/app:v1", true),
+            ("ghcr.io/*", "ghcrxio/team", false),
+            ("ghcr.io/app", "ghcr.io/app2", false),
+            ("{ghcr,quay}.io/a?p*", "quay.io/app:v1", true),
+            ("{ghcr,quay}.io/*", "evil.io/ghcr.io/app", false),
+            ("a.io/app:v[0-9]", "a.io/app:v7", true),
+            ("a.io/app:v[!0-9]", "a.io/app:v7", false),
+            (r"a.io/\*", "a.io/app", false),
+        ] {
+            assert_eq!(
+                Regex::new(&regex_of(glob)).unwrap().is_match(image),
+                expected,
+                "{glob}"
+            );
+        }
+        assert!(Regex::new(&regex_of("{a,b")).is_err());
+    }
+}
