@@ -82,6 +82,13 @@ pub(crate) struct General {
     placement: Placement,
     /// The Secrets that your policies may use, each as `NAMESPACE/NAME`. Either part may be `*`.
     allow_secrets: AllowedSecrets,
+    /// Registries that may be reached at a private address, beside those that a policy spells out.
+    /// Each is `HOST:PORT`, or `HOST` for every port.
+    registries: Option<Vec<String>>,
+    /// A Sigstore trusted root to verify images against, in place of the public instance's: a file
+    /// relative to this one, or its content.
+    #[schemars(extend("type" = ["string", "object", "null"]))]
+    trusted_root: Option<Value>,
     /// Whether policy-background scans the stored objects with your validating policies, and keeps
     /// a PolicyReport for each.
     reports: bool,
@@ -228,6 +235,16 @@ impl Settings {
             .unwrap_or_default()
     }
 
+    /// The hosts under `registries`.
+    pub fn registries(&self) -> &[String] {
+        self.general.registries.as_deref().unwrap_or_default()
+    }
+
+    /// The `trustedRoot`. admitctl replaces a file's name by its content.
+    pub fn trusted_root(&self) -> Option<&Value> {
+        self.general.trusted_root.as_ref()
+    }
+
     /// Whether the settings say `placement: function`.
     pub fn places_all_in_functions(&self) -> bool {
         self.general.placement == Placement::Function
@@ -272,6 +289,17 @@ impl Settings {
         let secrets = self.allowed_secrets();
         let has_secrets = !secrets.is_empty() && !webhook.has_one_kind();
         keep("allowSecrets", json!(secrets), has_secrets);
+        let (hosts, root) = (self.registries(), self.trusted_root());
+        keep(
+            "registries",
+            json!(hosts),
+            !hosts.is_empty() && !webhook.has_one_kind(),
+        );
+        keep(
+            "trustedRoot",
+            json!(root),
+            root.is_some() && !webhook.has_one_kind(),
+        );
         let excluded = self.excluded_resources(webhook);
         keep("excludeResources", json!(excluded), !excluded.is_empty());
         let scans = self.reports() && webhook.function == "policy-background";

@@ -266,6 +266,8 @@ fn review(
         allowed_secrets: AllowedSecrets::NONE,
         test_values: Some(&test_values),
         answers: &Answers::new(),
+        image_answers: &Default::default(),
+        ceiling_of: &|_| Some(admission::Mode::Deny),
         now: jiff::Timestamp::now(),
         deadline: Instant::now() + TIMEOUT,
     };

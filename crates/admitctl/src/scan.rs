@@ -37,7 +37,8 @@ pub async fn summarize(
     settings: &SettingsFile,
     hooks: &[&'static Hook],
 ) -> Result<usize> {
-    let (totals, _) = audit(cluster, settings, hooks, None, Report::silent()).await?;
+    let settings = settings.clone().asking_registries(false);
+    let (totals, _) = audit(cluster, &settings, hooks, None, Report::silent()).await?;
     ensure!(totals.errors == 0, "the audit could not read everything");
     Ok(totals.denied)
 }

@@ -45,7 +45,11 @@ pub struct TestResult {
     pub diff: Option<String>,
 }
 
-pub fn run(source: &Source, coverage: &mut Coverage) -> Result<Vec<TestResult>> {
+pub fn run(
+    source: &Source,
+    asks_registries: bool,
+    coverage: &mut Coverage,
+) -> Result<Vec<TestResult>> {
     let folder = source.0.parent().unwrap_or(Path::new(""));
     let tests = read(std::slice::from_ref(&source.0))?;
     ensure!(!tests.is_empty(), "it is empty");
@@ -67,7 +71,7 @@ pub fn run(source: &Source, coverage: &mut Coverage) -> Result<Vec<TestResult>> 
             .map(|it| it.set);
         in_written_order(&mut sets[Phase::Mutate as usize], folder, &test.policies);
         sets.iter().for_each(|it| coverage.expect(it));
-        let world = World::new(&mut test, folder, &policies, &sets)?;
+        let world = World::new(&mut test, folder, &policies, &sets, asks_registries)?;
         for (place, expectation) in test.results.iter().enumerate() {
             let patched = (expectation.patchedresources.as_ref())
                 .or(expectation.generatedresource.as_ref())

@@ -28,6 +28,8 @@ pub struct SettingsFile {
     document: Value,
     parsed: Settings,
     policies: Policies,
+    /// See [`Self::asking_registries`].
+    asks_registries: bool,
     /// By the name of each function.
     mode_of: BTreeMap<&'static str, Mode>,
     /// The `modes` of each phase.
@@ -106,6 +108,7 @@ impl SettingsFile {
             .iter()
             .cloned()
             .chain(policies.map(|it| it.0))
+            .chain(paths.iter().filter_map(|it| layers::trusted_root_file(it)))
             .collect()
     }
 
@@ -121,6 +124,7 @@ impl SettingsFile {
             document,
             parsed,
             policies: Policies::default(),
+            asks_registries: true,
             mode_of: BTreeMap::new(),
             modes: Default::default(),
             in_effect: Default::default(),
@@ -180,6 +184,15 @@ impl SettingsFile {
         Self {
             policies,
             in_effect,
+            ..self
+        }
+    }
+
+    /// Without this, a rule that needs a registry is not checked.
+    #[must_use]
+    pub fn asking_registries(self, asks_registries: bool) -> Self {
+        Self {
+            asks_registries,
             ..self
         }
     }
@@ -271,7 +284,7 @@ impl SettingsFile {
     /// The function as it is to be registered, if there is anything left for it.
     pub fn reviewer_for(&self, phase: Phase, placement: &Placement) -> Result<Option<Reviewer>> {
         let set = placement.function.clone();
-        let build = || admission_engine::reviewer(phase, &self.parsed, set, Lookups::None);
+        let build = || admission_engine::reviewer(phase, &self.parsed, set, Lookups::None, false);
         Ok(placement.needs_function().then(build).transpose()?)
     }
 
@@ -291,6 +304,7 @@ impl SettingsFile {
                 &self.parsed,
                 self.policies_in_effect(phase).clone(),
                 lookups,
+                self.asks_registries,
             )?,
             None => (hook.build)(&self.parsed, lookups)?,
         })
@@ -368,7 +382,8 @@ impl SettingsFile {
     fn edited(&self, edit: impl FnOnce(&mut Value)) -> Result<Self> {
         let mut document = self.document.clone();
         edit(&mut document);
-        Ok(Self::from_value(document)?.with_policies(self.policies.clone()))
+        let edited = Self::from_value(document)?.with_policies(self.policies.clone());
+        Ok(edited.asking_registries(self.asks_registries))
     }
 }
 

@@ -19,6 +19,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use crate::fetcher::{Fetched, Fetcher, MOST_BYTES};
+use crate::images::{FetchedImages, ImageFetcher};
 use crate::languages::DECODERS;
 use crate::scan::{ScanRules, ScanSource};
 use crate::store::Store;
@@ -55,6 +56,7 @@ pub struct BackgroundRules {
     settings: Settings,
     scan: Option<ScanSource>,
     fetcher: Option<Fetcher>,
+    image_fetcher: ImageFetcher,
 }
 
 /// What a rule makes of a trigger.
@@ -119,6 +121,7 @@ impl BackgroundRules {
             settings: settings.clone(),
             scan,
             fetcher: Fetcher::new(lookups),
+            image_fetcher: ImageFetcher::new(settings),
         })
     }
 
@@ -205,7 +208,7 @@ impl BackgroundRules {
             return Effect::Exempt.into();
         }
         let (mut fetched, mut answers) = (Fetched::default(), Answers::new());
-        let mut found = Sha256::new();
+        let (mut found, mut images) = (Sha256::new(), FetchedImages::default());
         // Each round answers more, and the fetcher answers only so many.
         loop {
             let context = Context {
@@ -217,6 +220,8 @@ impl BackgroundRules {
                 allowed_secrets: self.allowed_secrets(),
                 test_values: None,
                 answers: &answers,
+                image_answers: &images.answers,
+                ceiling_of: &|_| Some(Mode::Deny),
                 now,
                 deadline,
             };
@@ -230,7 +235,16 @@ impl BackgroundRules {
                 Ok(Err(error)) => return Effect::Failed(error.to_string()).into(),
                 Err(error) => return Effect::Failed(error.to_string()).into(),
             };
+            if !round.wanted_images.is_empty() {
+                (self
+                    .image_fetcher
+                    .fetch_all(&mut images, round.wanted_images, deadline))
+                .await;
+                continue;
+            }
             let Some(fetcher) = self.fetcher.as_ref().filter(|_| !round.wanted.is_empty()) else {
+                // Each is about a digest, or is a tag's.
+                images.answers.keys().for_each(|it| found.update(&it.image));
                 return Evaluated {
                     effect: Effect::of(&round.results, round.changes),
                     lookups: hex::encode(found.finalize()),

@@ -17,6 +17,7 @@ mod background;
 mod capacity;
 mod entries;
 mod fetcher;
+mod images;
 mod languages;
 mod phases;
 mod scan;
@@ -36,6 +37,7 @@ use serde::Deserialize;
 pub use self::background::{BackgroundRules, Evaluated, LookupCache};
 use self::entries::PROBE_ENTRY;
 pub use self::entries::{assign_entries, digest, probe_entry, shares_an_entry};
+pub use self::images::{FetchedImages, ImageFetcher};
 pub use self::languages::*;
 pub use self::scan::{ReportedAnnotations, ScanRules, ScanSource};
 use self::store::Store;
@@ -77,18 +79,21 @@ enum ExtraOperation {
     Connect,
 }
 
-/// The function of `phase`, with these policies.
+/// The function of `phase`, with these policies. Unless it `asks_registries`, a rule of admission that
+/// needs one is not checked.
 pub fn reviewer(
     phase: Phase,
     settings: &Settings,
     set: PolicySet,
     lookups: Lookups<'_>,
+    asks_registries: bool,
 ) -> Result<Reviewer, SettingsError> {
     if phase == Phase::Background {
         return Ok(BackgroundRules::new(settings, set, lookups)?.into_reviewer());
     }
     set.check_secrets(settings.allowed_secrets())?;
-    from_store(phase, settings, Store::of(set), lookups)
+    images::check_settings(settings)?;
+    from_store(phase, settings, Store::of(set), lookups, asks_registries)
 }
 
 fn from_bundle(
@@ -96,7 +101,13 @@ fn from_bundle(
     settings: &Settings,
     lookups: Lookups<'_>,
 ) -> Result<Reviewer, SettingsError> {
-    from_store(phase, settings, store_of_bundle(phase, settings)?, lookups)
+    from_store(
+        phase,
+        settings,
+        store_of_bundle(phase, settings)?,
+        lookups,
+        true,
+    )
 }
 
 fn store_of_bundle(phase: Phase, settings: &Settings) -> Result<Store, SettingsError> {
@@ -117,6 +128,7 @@ fn from_store(
     settings: &Settings,
     store: Store,
     lookups: Lookups<'_>,
+    asks_registries: bool,
 ) -> Result<Reviewer, SettingsError> {
     let spec = spec(phase);
     Reviewer::dynamic(spec, settings, |own: Section| {
@@ -131,6 +143,7 @@ fn from_store(
             store.with_modes(own.modes),
             settings.allowed_secrets().clone(),
             lookups,
+            asks_registries.then(|| ImageFetcher::new(settings)),
         ))
     })
 }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use admission::{Evaluation, Mode, ModeOf, Outcome, Request, RuleName, RuleResult, Unreadable};
+use admission_image::ImageLookup;
 use admission_policy::{Binding, Context, Lookup, PolicySet, Round, Rule, Unmatchable};
 
 use crate::languages::DECODERS;
@@ -12,7 +13,13 @@ use crate::languages::DECODERS;
 const LONGEST_KEY: usize = 63;
 
 /// The evaluation with what is known so far, and what would let the next round say more.
-type Evaluated = Result<(Evaluation, BTreeSet<Lookup>), Unmatchable>;
+type Evaluated = Result<(Evaluation, Wanted), Unmatchable>;
+
+/// The lookups that have no answer yet.
+pub struct Wanted {
+    pub objects: BTreeSet<Lookup>,
+    pub images: BTreeSet<ImageLookup>,
+}
 
 pub fn validate(set: &PolicySet, request: &Request<'_>, context: &Context<'_>) -> Evaluated {
     set.validate(request, context, DECODERS).map(recorded)
@@ -68,6 +75,7 @@ pub fn mutate(
             .results
             .extend(all.round.results.into_iter().filter(is_new));
         round.wanted.extend(all.round.wanted);
+        round.wanted_images.extend(all.round.wanted_images);
     }
     let (mut evaluation, wanted) = recorded(round);
     let patch = real
@@ -78,7 +86,7 @@ pub fn mutate(
     Ok((evaluation, wanted))
 }
 
-fn recorded(round: Round) -> (Evaluation, BTreeSet<Lookup>) {
+fn recorded(round: Round) -> (Evaluation, Wanted) {
     let mut evaluation = Evaluation::default();
     round
         .results
@@ -87,7 +95,8 @@ fn recorded(round: Round) -> (Evaluation, BTreeSet<Lookup>) {
     for (policy, key, value) in round.annotations {
         evaluation.annotate(annotation_key(&policy, &key), value);
     }
-    (evaluation, round.wanted)
+    let (objects, images) = (round.wanted, round.wanted_images);
+    (evaluation, Wanted { objects, images })
 }
 
 /// The API server puts the webhook's name and a slash in front, where it would put the policy's.

@@ -10,11 +10,12 @@ use admission::{
 };
 use admission_policy::{Attributes, Entry, Phase, Trigger, Unmatchable};
 use admission_value::memory;
-use futures_util::future::{BoxFuture, TryFutureExt, join_all};
+use futures_util::future::{BoxFuture, OptionFuture, TryFutureExt, join, join_all};
 
 use crate::capacity::{self, Finding};
 use crate::entries::{self, PROBE_ENTRY};
 use crate::fetcher::{Fetched, Fetcher};
+use crate::images::{FetchedImages, ImageFetcher};
 use crate::languages::DECODERS;
 use crate::phases;
 use crate::store::Store;
@@ -27,6 +28,7 @@ pub struct PolicyWebhook {
     store: Store,
     allowed_secrets: AllowedSecrets,
     fetcher: Option<Fetcher>,
+    image_fetcher: Option<ImageFetcher>,
 }
 
 impl DynWebhook for PolicyWebhook {
@@ -71,6 +73,7 @@ impl PolicyWebhook {
         store: Store,
         allowed_secrets: AllowedSecrets,
         lookups: Lookups<'_>,
+        image_fetcher: Option<ImageFetcher>,
     ) -> Self {
         let fetcher = Fetcher::new(lookups);
         Self {
@@ -78,6 +81,7 @@ impl PolicyWebhook {
             store,
             allowed_secrets,
             fetcher,
+            image_fetcher,
         }
     }
 
@@ -101,7 +105,7 @@ impl PolicyWebhook {
         let entry = host
             .entry_id
             .map(|id| Entry::parse(id, phase, &set.entries));
-        let mut fetched = Fetched::default();
+        let (mut fetched, mut images) = (Fetched::default(), FetchedImages::default());
         // Each round answers more, and the fetcher answers only so many.
         loop {
             let known = admission_policy::Context {
@@ -117,6 +121,8 @@ impl PolicyWebhook {
                 allowed_secrets: &self.allowed_secrets,
                 test_values: None,
                 answers: &fetched.answers,
+                image_answers: &images.answers,
+                ceiling_of: mode_of,
                 now: context.now,
                 deadline: context.deadline,
             };
@@ -126,14 +132,22 @@ impl PolicyWebhook {
                     Phase::Validate | Phase::Background => phases::validate(&set, request, &known)?,
                 })
             })?;
-            let Some(fetcher) = self.fetcher.as_ref().filter(|_| !wanted.is_empty()) else {
+            let cluster = self.fetcher.as_ref().filter(|_| !wanted.objects.is_empty());
+            let registries = self
+                .image_fetcher
+                .as_ref()
+                .filter(|_| !wanted.images.is_empty());
+            if cluster.is_none() && registries.is_none() {
                 return Ok(evaluation);
-            };
-            // Only admitctl calls with no entry.
+            }
             let deadline = context.deadline - TIME_TO_EVALUATE;
-            fetcher
-                .fetch_all(&mut fetched, wanted, entry.is_none(), deadline)
-                .await;
+            // Only admitctl calls with no entry.
+            let may_remember = entry.is_none();
+            let objects = cluster
+                .map(|it| it.fetch_all(&mut fetched, wanted.objects, may_remember, deadline));
+            let images =
+                registries.map(|it| Box::pin(it.fetch_all(&mut images, wanted.images, deadline)));
+            join(OptionFuture::from(objects), OptionFuture::from(images)).await;
         }
     }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use admission::{AllowedSecrets, KnownObjects, Raw, RuleName};
+use admission::{AllowedSecrets, KnownObjects, ModeOf, Raw, RuleName};
+use admission_image::ImageAnswers;
 use admission_value::Value;
 use jiff::Timestamp;
 use serde_json::value::RawValue;
@@ -13,7 +14,7 @@ use crate::lookups::Answers;
 use crate::matching::Labels;
 
 /// What an evaluation is given beside the request.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Context<'a> {
     /// Why the request is evaluated.
     pub trigger: Trigger,
@@ -31,6 +32,10 @@ pub struct Context<'a> {
     pub test_values: Option<&'a TestValues>,
     /// The results of the lookups so far.
     pub answers: &'a Answers,
+    /// The same, for the lookups in registries.
+    pub image_answers: &'a ImageAnswers,
+    /// The strictest mode that the settings leave to each rule.
+    pub ceiling_of: ModeOf<'a>,
     /// The time of the request.
     pub now: Timestamp,
     /// When evaluation must stop.

@@ -15,6 +15,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
+use crate::context::Trigger;
 use crate::lookups::{Finder, Lookup, Target, metadata};
 use crate::rule::program::Input;
 
@@ -242,10 +243,11 @@ impl<'f, 'a> Registries<'f, 'a> {
 }
 
 impl Input<'_, '_> {
-    /// Whether the settings keep the rule from denying, and so its mutating twin from pinning. A
-    /// tag that would have been pinned is then no violation.
+    /// Whether the rule's mutating twin may not have run: the object is a stored one, or the settings
+    /// keep the rule from denying. A tag that would have been pinned is then no violation.
     pub fn is_only_observed(&self) -> bool {
-        self.binding.mode != Mode::Deny
+        self.context.trigger == Trigger::Audit
+            || (self.context.ceiling_of)(&self.rule.name) != Some(Mode::Deny)
     }
 
     /// Whether the object's images may be pinned to digests. A controller makes ReplicaSets without

@@ -231,7 +231,7 @@ impl<'a> Finder<'a> {
 
     /// It is `None` until the lookup has been fetched.
     pub(crate) fn image_answer(&self, lookup: ImageLookup) -> Option<&'a ImageAnswer> {
-        let answer = None::<&ImageAnswer>;
+        let answer = self.context.image_answers.get(&lookup);
         if answer.is_none() {
             self.wanted_images.borrow_mut().insert(lookup);
         }

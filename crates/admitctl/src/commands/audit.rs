@@ -3,7 +3,7 @@
 use admission_install::cluster::crds;
 use anyhow::Result;
 
-use crate::args::{ClusterArgs, Selection, SettingsArgs};
+use crate::args::{ClusterArgs, RegistryArgs, Selection, SettingsArgs};
 use crate::report::{Format, Report};
 use crate::scan::{audit, suggest};
 use crate::{Exit, terminal};
@@ -36,11 +36,17 @@ pub struct Args {
     settings: SettingsArgs,
 
     #[command(flatten)]
+    registry: RegistryArgs,
+
+    #[command(flatten)]
     cluster: ClusterArgs,
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let settings = args.settings.load()?;
+    let settings = args
+        .settings
+        .load()?
+        .asking_registries(args.registry.is_allowed);
     let cluster = args.cluster.connect().await?;
     let settings = crds::complete(settings, cluster.lookups()).await;
     let report = if args.suggest_exemptions {

@@ -20,7 +20,7 @@ use anyhow::{Result, bail, ensure};
 use self::checker::Checker;
 use self::input::Input;
 use self::objects::{Found, Manifest, Sorter};
-use crate::args::{ClusterArgs, Selection, SettingsArgs};
+use crate::args::{ClusterArgs, RegistryArgs, Selection, SettingsArgs};
 use crate::pipeline::Pipeline;
 use crate::report::{Format, Report};
 use crate::{Exit, terminal};
@@ -97,6 +97,9 @@ pub struct Args {
     settings: SettingsArgs,
 
     #[command(flatten)]
+    registry: RegistryArgs,
+
+    #[command(flatten)]
     cluster: ClusterArgs,
 }
 
@@ -105,7 +108,10 @@ pub async fn run(args: Args) -> Result<Exit> {
     let stdin_uses = paths.filter(|path| *path == Path::new("-")).count();
     ensure!(stdin_uses <= 1, "standard input can be read only once");
 
-    let settings = args.settings.load()?;
+    let settings = args
+        .settings
+        .load()?
+        .asking_registries(args.registry.is_allowed);
     let hooks = settings.installed(&args.webhooks.named())?;
     let lookups = args.cluster.lookups().unwrap_or(Lookups::None);
     let settings = crds::complete(settings, lookups).await;

@@ -6,6 +6,7 @@ mod difference;
 
 use std::path::PathBuf;
 
+use admission_compiler::settings::SettingsFile;
 use admission_compiler::{event, review};
 use admission_install::endpoint::{Endpoints, read_ca_bundle};
 use admission_manifest::{Source, sources};
@@ -36,6 +37,9 @@ pub struct Args {
 
     #[command(flatten)]
     settings: SettingsArgs,
+
+    #[command(flatten)]
+    registry: crate::args::RegistryArgs,
 
     /// Compare today's answers with those under these settings, or this folder of policies
     #[arg(long, value_name = "PATH", conflicts_with = "url")]
@@ -69,7 +73,12 @@ pub async fn run(args: Args) -> Result<Exit> {
     let proposed = proposed.transpose()?;
     let sides = Vec::from_iter([&today].into_iter().chain(&proposed));
     let audience = Audience::new(args.webhooks.hooks(), &sides);
-    let local = |settings| Answerer::local(settings, &args.cluster);
+    let local = |settings: SettingsFile| {
+        Answerer::local(
+            settings.asking_registries(args.registry.is_allowed),
+            &args.cluster,
+        )
+    };
 
     // Without a baseline, an answer is compared with the expected one.
     let (mut baseline, mut answerer) = match (&args.url, proposed) {

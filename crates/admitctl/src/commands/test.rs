@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use console::style;
 use serde_json::json;
 
-use crate::args::Output;
+use crate::args::{Output, RegistryArgs};
 use crate::suite::{self, Coverage, TestResult};
 use crate::terminal::{count, printable};
 use crate::{Exit, gator, terminal};
@@ -26,6 +26,9 @@ pub struct Args {
     /// The form of the report. Text shows only what failed
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Output,
+
+    #[command(flatten)]
+    registry: RegistryArgs,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
@@ -45,7 +48,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     for &source in &suites {
         let results = match is_for_gator(source) {
             true => gator::run(source),
-            false => suite::run(source, &mut coverage),
+            false => suite::run(source, args.registry.is_allowed, &mut coverage),
         };
         match results.with_context(|| format!("cannot run {source}")) {
             Ok(more) => outcomes.extend(more),

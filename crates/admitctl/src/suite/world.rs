@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use admission::{AllowedSecrets, KnownObjects, Outcome, Request, RuleResult};
+use admission::{AllowedSecrets, KnownObjects, Mode, Outcome, Request, RuleResult, Settings};
 use admission_compiler::policies::read;
 use admission_compiler::review::{Subject, User};
-use admission_engine::DECODERS;
+use admission_engine::{DECODERS, FetchedImages, ImageFetcher};
 use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_policy::{Answers, Change, Document, Phase, Policy, PolicySet, Rule, Trigger};
@@ -33,6 +33,8 @@ pub struct World {
     known: KnownObjects,
     /// The Namespaces among those.
     namespaces: Vec<Value>,
+    /// With `--registry`.
+    image_fetcher: Option<ImageFetcher>,
 }
 
 pub struct Object {
@@ -131,6 +133,7 @@ impl World {
         folder: &Path,
         policy_files: &[Document],
         sets: &[PolicySet; 3],
+        asks_registries: bool,
     ) -> Result<Self> {
         let resources = documents(folder, &test.resources)?;
         let mut in_cluster = Vec::new();
@@ -170,6 +173,7 @@ impl World {
         values.extend(parse_all(folder, test.variables.as_slice())?);
         let users: Vec<UserFile> = parse_all(folder, test.userinfo.as_slice())?;
         let mut world = Self {
+            image_fetcher: asks_registries.then(|| ImageFetcher::new(&Settings::default())),
             objects: objects(&resources),
             targets: objects(&targets),
             values,
@@ -294,6 +298,8 @@ impl World {
                 &object.name,
             )?),
             answers: &Answers::new(),
+            image_answers: &Default::default(),
+            ceiling_of: &|_| Some(Mode::Deny),
             now: Timestamp::now(),
             deadline: Instant::now() + TIMEOUT,
         };
@@ -310,14 +316,28 @@ impl World {
                 .flat_map(|it| &it.rules)
                 .any(|it| it.name == rule.name)
         };
-        let mutated = mutating.mutate(&Request::parse(&body)?, &context, DECODERS, is_chosen)?;
-        subject.object = mutated.to_json()?;
-        let body = self.review(&subject, operation, subresource);
-        let validated = validating.validate(&Request::parse(&body)?, &context, DECODERS)?;
-        let (mut by_phase, mut changes) = (
-            [mutated.round.results, validated.results, Vec::new()],
-            Vec::new(),
-        );
+        let mut images = FetchedImages::default();
+        let (mutated, body, validated) = loop {
+            let image_answers = &images.answers;
+            let context = admission_policy::Context {
+                image_answers,
+                ..context
+            };
+            let request = Request::parse(&body)?;
+            let mutated = mutating.mutate(&request, &context, DECODERS, is_chosen)?;
+            subject.object = mutated.to_json()?;
+            let body = self.review(&subject, operation, subresource);
+            let validated = validating.validate(&Request::parse(&body)?, &context, DECODERS)?;
+            let (mutated, deadline) = (mutated.round, context.deadline);
+            let wanted = &mutated.wanted_images | &validated.wanted_images;
+            let Some(fetcher) = self.image_fetcher.as_ref().filter(|_| !wanted.is_empty()) else {
+                break (mutated, body, validated);
+            };
+            let fetch = fetcher.fetch_all(&mut images, wanted, deadline);
+            tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(fetch));
+        };
+        let (mut by_phase, mut changes) =
+            ([mutated.results, validated.results, Vec::new()], Vec::new());
         for rule in background_rules(sets, expectation) {
             let round =
                 in_background.run(&rule.name, &Request::parse(&body)?, &context, DECODERS)?;

@@ -3,18 +3,33 @@
 use std::path::{Path, PathBuf};
 
 use admission_manifest::{self as input, Dialect, Source};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::schema;
 
 /// The keys whose lists add up. For any other, the later file wins.
-const ADDED_UP: [&str; 3] = ["excludeResources", "exemptions", "policies"];
+const ADDED_UP: [&str; 4] = ["excludeResources", "exemptions", "policies", "registries"];
 
 pub fn read(path: &Path) -> Result<Value> {
     let mut layer = Source(path.to_owned()).document(Dialect::Settings)?;
     read_switches(&mut layer, &schema());
+    if let Some(file) = trusted_root_path(&layer, path) {
+        let root = Source(file).document(Dialect::Settings);
+        layer["trustedRoot"] =
+            root.with_context(|| format!("trustedRoot, in {}", path.display()))?;
+    }
     Ok(layer)
+}
+
+/// The file that `trustedRoot` names, relative to the settings file at `path`.
+pub fn trusted_root_file(path: &Path) -> Option<PathBuf> {
+    let layer = Source(path.to_owned()).document(Dialect::Settings).ok()?;
+    trusted_root_path(&layer, path)
+}
+
+fn trusted_root_path(layer: &Value, path: &Path) -> Option<PathBuf> {
+    Some(path.parent()?.join(layer["trustedRoot"].as_str()?))
 }
 
 /// They are relative to the file that names them.
@@ -31,7 +46,8 @@ pub fn policy_paths(layer: &Value, path: &Path) -> Vec<PathBuf> {
 pub fn add(base: &mut Value, key: &str, layer: Value) {
     match (base, layer) {
         (_, Value::Null) => {}
-        (Value::Object(base), Value::Object(layer)) => {
+        // Two trusted roots together would trust more than either.
+        (Value::Object(base), Value::Object(layer)) if key != "trustedRoot" => {
             for (key, value) in layer {
                 add(base.entry(&key).or_insert(Value::Null), &key, value);
             }

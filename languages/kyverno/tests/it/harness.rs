@@ -126,6 +126,8 @@ impl Review {
             allowed_secrets: AllowedSecrets::NONE,
             test_values: None,
             answers: &Answers::new(),
+            image_answers: &Default::default(),
+            ceiling_of: &|_| Some(admission::Mode::Deny),
             now: jiff::Timestamp::UNIX_EPOCH,
             deadline: Instant::now() + Duration::from_secs(600),
         };
