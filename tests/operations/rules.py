@@ -38,6 +38,27 @@ def needs_team(resources: str = "configmaps", group: str = "", name: str = "team
     return kyverno(name, check, on=rule(resources, group, "CREATE UPDATE"))
 
 
+def classic(name: str, kind: str, message: str = "name a team") -> Json:
+    """A ClusterPolicy that asks for the label `team`."""
+    validate = {"message": message, "pattern": {"metadata": {"labels": {"team": "?*"}}}}
+    match = {"any": [{"resources": {"kinds": [kind]}}]}
+    spec = {"rules": [{"name": "label", "match": match, "validate": validate}]}
+    return objects.manifest("kyverno.io/v1", "ClusterPolicy", name, spec=spec)
+
+
+def gatekeeper(name: str, kind: str, message: str = '"name a team"') -> list[Json]:
+    """A template and a constraint that ask the same. `message` is Rego."""
+    rego = f'package {name}\nviolation[{{"msg": {message}}}] {{\n'
+    rego += "  not input.review.object.metadata.labels.team\n}"
+    target = {"target": "admission.k8s.gatekeeper.sh", "rego": rego}
+    spec = {"crd": {"spec": {"names": {"kind": name.title()}}}, "targets": [target]}
+    match = {"match": {"kinds": [{"apiGroups": ["*"], "kinds": [kind]}]}}
+    return [
+        objects.manifest("templates.gatekeeper.sh/v1", "ConstraintTemplate", name, spec=spec),
+        objects.manifest("constraints.gatekeeper.sh/v1beta1", name.title(), name, spec=match),
+    ]
+
+
 def flags(folder: Path, *policies: Json, **settings: Any) -> list[str | Path]:
     file = write(folder / "settings.yaml", [{"builtins": False} | settings])
     return ["--settings", file, "--policies", write(folder / "policies.yaml", policies)]

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -91,10 +90,8 @@ def status(ctl):
 
 
 def test_a_new_namespace_has_its_objects_within_five_seconds(deployed, bare_cluster):
-    began = time.monotonic()
     bare_cluster.api.create(objects.namespace("shop"))
     wait_for(lambda: bare_cluster.api.exists(generated("shop")), "the ConfigMap", timeout=5)
-    print(f"it took {time.monotonic() - began:.2f} s")
     line = deployed.worker.log_line(outcome="created")
     assert (line["rule"], line["object"]) == ("defaults/config", "configmaps shop/defaults")
     assert deployed.worker.log_line(policy="defaults", result="created")["PolicyResults"] == 1
@@ -126,7 +123,9 @@ def test_a_forged_review_leaves_a_reference_and_generates_nothing(deployed, bare
 
 def test_a_write_passes_in_an_outage_and_the_schedule_makes_it_good(deployed, bare_cluster, ctl):
     assert status(ctl)["lastSweep"] is None
-    deployed.run_schedule()
+    # A version that has never swept does so at the first call of either schedule.
+    deployed.run_schedule("Schedules")
+    assert status(ctl)["lastSweep"].startswith("20")
     with deployed.gateway.down():
         bare_cluster.api.create(objects.namespace("unheard"))
     deployed.run_schedule("Schedules")
@@ -134,7 +133,6 @@ def test_a_write_passes_in_an_outage_and_the_schedule_makes_it_good(deployed, ba
     deployed.run_schedule()
     assert bare_cluster.api.exists(generated("unheard"))
     assert not bare_cluster.api.exists(generated("older"))
-    assert status(ctl)["lastSweep"].startswith("20")
 
 
 def test_its_reports_are_those_of_reconcile(deployed, bare_cluster, ctl):
@@ -157,6 +155,19 @@ def test_disable_stops_hints_and_schedules_until_enable(deployed, bare_cluster, 
     assert ctl("enable", *choice).code == 0
     deployed.run_schedule()
     assert bare_cluster.api.exists(generated(name))
+
+
+def test_it_does_nothing_while_it_is_not_registered(deployed, bare_cluster):
+    path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+    configuration = bare_cluster.api.get(f"{path}/lambda-admission-{BACKGROUND}")
+    bare_cluster.api.delete(configuration)
+    bare_cluster.await_registrations()
+    bare_cluster.api.create(objects.namespace("unregistered"))
+    deployed.run_schedule()
+    assert not bare_cluster.api.exists(generated("unregistered"))
+    del configuration["metadata"]["resourceVersion"]
+    bare_cluster.api.create(configuration)
+    bare_cluster.await_registrations()
 
 
 def test_doctor_and_status_see_dead_letters_and_missing_rights(deployed, bare_cluster, ctl):

@@ -7,7 +7,17 @@ import pytest
 import yaml
 
 from harness import admitctl, objects, wait_for
-from operations.rules import WRITERS, await_roles, flags, may, needs_team, reports, results
+from operations.rules import (
+    WRITERS,
+    await_roles,
+    classic,
+    flags,
+    gatekeeper,
+    may,
+    needs_team,
+    reports,
+    results,
+)
 from policies.writing import kyverno, rule, vap
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -118,11 +128,13 @@ def test_only_allowed_secrets_are_scanned_and_no_value_is_reported(scan, cluster
     policies = [
         kyverno("quotes", quotes, on=rule("secrets", operations="CREATE")),
         kyverno("fails", "int(object.data.key) > 0", on=rule("secrets", operations="CREATE")),
+        classic("classic", "Secret", "it is {{request.object.data.key}}"),
+        *gatekeeper("rego", "Secret", 'sprintf("it is %v", [input.review.object.data.key])'),
     ]
     scan(*policies, allowSecrets=["shop/allowed"])
     found = reports(cluster, "shop")
     assert {name: results(it) for name, it in found.items()} == {
-        "Secret allowed": {"fails": "error", "quotes": "fail"}
+        "Secret allowed": {"classic": "fail", "fails": "error", "quotes": "fail", "rego": "fail"}
     }
     assert base64.b64encode(PASSWORD.encode()).decode()[:12] not in json.dumps(found)
     assert not may(cluster, verb="list", resource="secrets", namespace="shop")
@@ -146,6 +158,18 @@ def test_a_wildcard_grants_no_secret_and_reports_on_no_report(scan, cluster):
         group="wgpolicyk8s.io",
         resource="policyreports",
     )
+
+
+def test_a_custom_kind_whose_plural_is_unknown_is_scanned_alone(scan, cluster):
+    cluster.install("infra/crds/neoset.yaml")
+    cluster.load(objects.neoset("bad", "shop"), with_team(objects.neoset("good", "shop")))
+    scan(classic("classic", "NeoSet"), *gatekeeper("rego", "NeoSet"))
+    assert {name: results(it) for name, it in reports(cluster, "shop").items()} == {
+        "NeoSet bad": {"classic": "fail", "rego": "fail"},
+        "NeoSet good": {"classic": "pass", "rego": "pass"},
+    }
+    assert not may(cluster, verb="list", resource="configmaps")
+    cluster.api.delete(f"{CRDS}/neosets.apps.neo.io")
 
 
 def test_a_refused_report_is_an_error_and_holds_up_no_other(scan, cluster):
@@ -186,12 +210,24 @@ def test_a_workload_is_reported_for_its_pods_and_its_report_goes_with_it(scan, c
         "Pod alone": {"pods": "pass"},
     }
     assert results(reports(cluster, "shop-2")["Deployment web"]) == {"pods": "fail"}
+
+    # Its first ReplicaSet stays, and still breaks the rule.
+    labelled = {"metadata": {"labels": {"team": "a"}}}
+    repair = {"template": labelled, "strategy": {"type": "Recreate", "rollingUpdate": None}}
+    cluster.api.patch(objects.deployment("web", "shop"), {"spec": repair})
+    pods = "/api/v1/namespaces/shop/pods?labelSelector=app,team"
+    wait_for(lambda: len(cluster.api.get(pods)["items"]) == 2, "the new Pods")
+    scan(classic("classic", "Pod"))
+    (result,) = reports(cluster, "shop")["Deployment web"]["results"]
+    assert (result["rule"], result["result"]) == ("autogen-label", "pass")
+
     cluster.api.delete(objects.deployment("web", "shop"))
     wait_for(lambda: list(reports(cluster, "shop")) == ["Pod alone"], "the report to go")
 
 
 def test_they_move_to_openreports_once_the_cluster_serves_that(scan, cluster):
-    for crd in cluster.api.get(CRDS)["items"]:
+    for plural in ("policyreports", "clusterpolicyreports"):
+        crd = cluster.api.get(f"{CRDS}/{plural}.wgpolicyk8s.io")
         kind = crd["spec"]["names"]["kind"].replace("Policy", "")
         names = {"kind": kind, "plural": f"{kind.lower()}s"}
         version = crd["spec"]["versions"][0] | {"name": "v1alpha1"}

@@ -155,3 +155,67 @@ pub(crate) fn content_digest(report: &Json) -> String {
         &report["results"],
     ])
 }
+
+#[cfg(test)]
+mod tests {
+    use admission::{
+        Cause, Decision, Mode, Outcome, PolicyDetails, RuleName, RuleResult, Violation,
+    };
+
+    use super::*;
+    use crate::scan::Findings;
+
+    /// Those of one rule that fails with these messages, or with none, passes.
+    fn of_one_rule(messages: &[&str]) -> Results {
+        let rule = RuleName::of_policy("ClusterPolicy", "", "labels").with_rule("team");
+        let cause = Cause::Validation(0);
+        let details = PolicyDetails {
+            cause,
+            ..PolicyDetails::default()
+        };
+        let fail = |it: &&str| {
+            Outcome::Fail(Violation::of_policy(
+                &rule,
+                (*it).to_owned(),
+                details.clone(),
+            ))
+        };
+        let outcomes = [Outcome::Pass].into_iter().chain(messages.iter().map(fail));
+        let mut decision = Decision::default();
+        decision
+            .results
+            .extend(outcomes.map(|it| RuleResult::new(rule.clone(), it, Mode::Audit)));
+        Results::of(&decision)
+    }
+
+    #[test]
+    fn a_rule_has_one_result_and_that_is_its_worst_in_any_dependent() {
+        let mut workload = of_one_rule(&[]);
+        workload.merge(of_one_rule(&["one", "two", "one"]));
+        workload.merge(of_one_rule(&["of a later Pod"]));
+        workload.merge(of_one_rule(&[]));
+        let expected = json!({
+            "source": SOURCE, "policy": "labels", "rule": "team",
+            "result": "fail", "message": "one; two", "scored": true,
+        });
+        assert_eq!(results(&workload, &ReportedAnnotations::new()), [expected]);
+    }
+
+    #[test]
+    fn an_unscored_policy_warns_and_a_severity_that_the_crd_refuses_is_left_out() {
+        let annotations = json!({"labels": {"scored": "false", "severity": "urgent"}});
+        let annotations = serde_json::from_value(annotations).unwrap();
+        let listed = results(&of_one_rule(&["no"]), &annotations);
+        assert_eq!(
+            (&listed[0]["result"], listed[0].get("severity")),
+            (&json!("warn"), None)
+        );
+    }
+
+    #[test]
+    fn any_kind_fits_into_a_label() {
+        assert_eq!(kind_label("apps/v1", "Deployment"), "Deployment.apps");
+        let long = kind_label(&format!("{}.example.com/v1", "a".repeat(60)), "Widget");
+        assert!(admission::is_dns_label(&long), "{long}");
+    }
+}

@@ -63,7 +63,17 @@ impl Task<'_> {
             return Ok(());
         };
         let validator = Validator::new(self, rules)?;
-        let served = self.discovery.iter().map(Kind::from).collect();
+        let is_meant = |it: &Kind| {
+            validator
+                .match_rules()
+                .is_meant_for(it, &validator.wildcard_kinds)
+        };
+        let served = self
+            .discovery
+            .iter()
+            .map(Kind::from)
+            .filter(is_meant)
+            .collect();
         let groups = scan::groups(served, validator.match_rules());
         let resources = Vec::from_iter(
             groups
@@ -212,7 +222,7 @@ impl Run<'_> {
                 if !kind.is_built_in() && !self.validator.match_rules().names(&kind) =>
             {
                 let why = format!(
-                    "{}.{} are not scanned: name them in a rule, or grant list on them",
+                    "{}.{} are not scanned: name their kind in a rule, and add its CRD to the policy files",
                     kind.resource, kind.group
                 );
                 self.tell(REPORTS.into(), None, Outcome::Skipped(why));

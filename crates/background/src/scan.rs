@@ -148,6 +148,14 @@ async fn evaluate<E: Evaluator>(
 ) -> Result<Scanned<E::Findings>, E::Error> {
     let (identity, owner) = (Identity::of(kind, &object), Owner::of(kind, &object));
     let dependents = workloads.take(&identity.uid);
+    // A Deployment keeps its earlier ReplicaSets, and what was wrong with those has been put right.
+    if owner.is_some() && object["spec"]["replicas"] == 0 && dependents.is_none() {
+        let object = identity;
+        return Ok(Scanned {
+            object,
+            findings: None,
+        });
+    }
     let has_pods = identity.kind == "Pod" || dependents.as_ref().is_some_and(|it| it.has_pods);
     let needs_a_pod = owner.is_none() && !has_pods && evaluator.match_rules().covers(&pods());
     let workload = Workload::named(&identity.api_version, &kind.name).filter(|_| needs_a_pod);

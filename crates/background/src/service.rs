@@ -34,6 +34,9 @@ pub struct Heartbeat {
     pub last_sweep: Option<Timestamp>,
     /// How many dead letters there were then.
     pub dead_letters: u64,
+    /// The version of the Lambda function that began it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub function_version: String,
 }
 
 impl Heartbeat {
@@ -51,6 +54,9 @@ pub struct Service {
     pub worker: Worker,
     /// Where hints and further work go.
     pub queue: Arc<dyn Queue>,
+    /// Whether it works only while it is registered. A deploy that deletes a disabled webhook
+    /// configuration then starts nothing.
+    pub needs_registration: bool,
 }
 
 impl Service {
@@ -72,7 +78,7 @@ impl Service {
         let client = self.worker.client(deadline);
         let result = async {
             let mut switch = Switch::read(client).await?;
-            while !switch.is_off {
+            while self.is_on(&switch) {
                 let context = Context {
                     queue: &*self.queue,
                     report: &report,
@@ -92,21 +98,20 @@ impl Service {
     }
 
     /// Records that a sweep has just begun, unless that is disabled.
-    pub async fn record_sweep(&self, dead_letters: u64, deadline: Instant) -> Result<()> {
+    pub async fn record_sweep(&self, mut heartbeat: Heartbeat, deadline: Instant) -> Result<()> {
         let client = self.worker.client(deadline);
-        if Switch::read(client).await?.is_off {
+        if !self.is_on(&Switch::read(client).await?) {
             return Ok(());
         }
-        let last_sweep = Timestamp::from_second(Timestamp::now().as_second()).ok();
-        let replace = |it: &mut Heartbeat| {
-            *it = Heartbeat {
-                last_sweep,
-                dead_letters,
-            }
-        };
+        heartbeat.last_sweep = Timestamp::from_second(Timestamp::now().as_second()).ok();
+        let replace = |stored: &mut Heartbeat| stored.clone_from(&heartbeat);
         Store::new(client, None)
             .update(&Location::of_heartbeat(), replace)
             .await
+    }
+
+    fn is_on(&self, switch: &Switch) -> bool {
+        !switch.is_off && (switch.is_registered || !self.needs_registration)
     }
 }
 

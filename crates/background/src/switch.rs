@@ -1,5 +1,6 @@
 //! The off switch. `admitctl disable` changes only the webhook configuration, so the worker reads that.
 
+use admission::PROBE_LABEL;
 use admission_engine::BACKGROUND;
 use kube::core::params::ListParams;
 use serde_json::Value as Json;
@@ -17,6 +18,8 @@ pub const DISABLED_POLICIES: &str = "lambda-admission/disabled-policies";
 pub struct Switch {
     /// Whether that is all background work.
     pub is_off: bool,
+    /// Whether there is a webhook configuration, and for more than probes.
+    pub is_registered: bool,
     /// The names of single rules.
     pub disabled_rules: Vec<String>,
 }
@@ -41,6 +44,9 @@ impl Switch {
                     .is_some_and(|it| it.ends_with(BACKGROUND.spec.name))
             };
             let entries = Vec::from_iter(items(&configuration["webhooks"]).filter(is_ours));
+            let is_for_all =
+                |it: &&Json| it["objectSelector"]["matchLabels"][PROBE_LABEL].is_null();
+            switch.is_registered |= entries.iter().any(is_for_all);
             let mut conditions = entries.iter().flat_map(|it| items(&it["matchConditions"]));
             switch.is_off |= conditions.any(|it| it["name"] == DISABLED_CONDITION);
             let names = configuration["metadata"]["annotations"][DISABLED_POLICIES].as_str();

@@ -1,6 +1,6 @@
 //! The validating policies that `policy-background` scans with, for its reports.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use admission::{Bundle, Lookups, Reviewer, SettingsError};
@@ -16,6 +16,8 @@ pub struct ScanRules {
     pub bundle: String,
     /// What reports say about each policy.
     pub annotations: ReportedAnnotations,
+    /// The kinds that the match rules for `*` stand for, or `*` itself.
+    pub wildcard_kinds: BTreeSet<String>,
 }
 
 /// Reads the [`ScanRules`] when a scan needs them, since a hint does not.

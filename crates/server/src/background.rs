@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use admission_background::{
-    Error, Event, LEASE_DURATION, MOST_DELIVERIES, MemoryQueue, Message, Queue, Service,
+    Error, Event, Heartbeat, LEASE_DURATION, MOST_DELIVERIES, MemoryQueue, Message, Queue, Service,
     TIME_PER_MESSAGE, hold_lease,
 };
 use admission_compiler::webhooks::{self, Phase};
@@ -159,9 +159,11 @@ impl Background {
         if !schedule.needs_sweep(service, sweep_interval) {
             return self.queue.send(Message::Schedules, Duration::ZERO).await;
         }
-        service
-            .record_sweep(self.dead_letters.swap(0, Ordering::Relaxed), deadline)
-            .await?;
+        let heartbeat = Heartbeat {
+            dead_letters: self.dead_letters.swap(0, Ordering::Relaxed),
+            ..Heartbeat::default()
+        };
+        service.record_sweep(heartbeat, deadline).await?;
         schedule.swept = Some((Arc::downgrade(service), Instant::now()));
         self.queue.send(Message::Sweep, Duration::ZERO).await
     }

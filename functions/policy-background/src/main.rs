@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use admission::{Lookups, Reviewer, Settings, SettingsError};
-use admission_background::{Error, Message, Service, Worker, webhook};
+use admission_background::{Error, Heartbeat, Message, Service, Worker, webhook};
 use admission_cluster::ApiServer;
 use admission_engine::{BACKGROUND, BackgroundRules};
 use serde::Deserialize;
@@ -55,6 +55,7 @@ impl Function {
         let service = Arc::new(Service {
             worker: Worker::new(rules, ApiServer::from_env()),
             queue: sqs.clone(),
+            needs_registration: true,
         });
         let reviewer = webhook(service.worker.rules(), Some(service.clone()))?;
         Ok((reviewer, Self { service, sqs }))
@@ -89,13 +90,27 @@ impl Function {
         json!({"batchItemFailures": failures})
     }
 
+    /// New rules take their baseline from their first sweep, so that does not wait for its schedule.
     async fn run_scheduled(&self, message: &Message, deadline: Instant) -> Result<(), Error> {
-        self.service.handle(message, deadline, &|_| {}).await?;
-        if *message == Message::Sweep {
-            self.service
-                .record_sweep(self.sqs.dead_letters().await?, deadline)
-                .await?;
+        let function_version = std::env::var("AWS_LAMBDA_FUNCTION_VERSION").unwrap_or_default();
+        let sweeps = match message {
+            Message::Schedules => {
+                let last = Heartbeat::read(self.service.worker.client(deadline)).await?;
+                last.function_version != function_version
+            }
+            other => *other == Message::Sweep,
+        };
+        if !sweeps {
+            return self.service.handle(message, deadline, &|_| {}).await;
         }
-        Ok(())
+        self.service
+            .handle(&Message::Sweep, deadline, &|_| {})
+            .await?;
+        let heartbeat = Heartbeat {
+            dead_letters: self.sqs.dead_letters().await?,
+            function_version,
+            ..Heartbeat::default()
+        };
+        self.service.record_sweep(heartbeat, deadline).await
     }
 }

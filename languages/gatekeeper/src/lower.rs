@@ -97,6 +97,20 @@ impl Compile for Program {
         self.cel()?.needs_api_server(rule)
     }
 
+    fn kinds(&self) -> Vec<&str> {
+        match self {
+            Self::Constraint(it)
+                if it.expansions.templates.is_empty()
+                    && !it.criteria.kinds.is_empty()
+                    && it.criteria.kinds.iter().all(|it| !it.kinds.is_empty()) =>
+            {
+                let names = it.criteria.kinds.iter().flat_map(|it| &it.kinds);
+                names.map(String::as_str).collect()
+            }
+            _ => vec!["*"],
+        }
+    }
+
     fn match_condition(&self, rule: &Rule) -> Option<String> {
         let Self::Constraint(constraint) = self else {
             return None;

@@ -28,6 +28,11 @@ impl Compile for Program {
         Vec::from_iter(validates.then_some(&self.origin))
     }
 
+    fn kinds(&self) -> Vec<&str> {
+        let filters = self.variants.iter().flat_map(|it| it.matches.filters());
+        Vec::from_iter(filters.flat_map(|it| &it.kinds).map(|it| it.kind.as_str()))
+    }
+
     fn match_condition(&self, rule: &Rule) -> Option<String> {
         let mut resources = rule
             .matches

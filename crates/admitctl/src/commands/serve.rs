@@ -187,6 +187,7 @@ impl Configuration for Files {
                 let service = Arc::new(Service {
                     worker,
                     queue: queue.clone(),
+                    needs_registration: false,
                 });
                 loaded.service = Some(service.clone());
                 admission_background::webhook(service.worker.rules(), Some(service.clone()))?

@@ -1,5 +1,6 @@
 //! Evaluates stored objects with policy-validate's own bundle, which has the native rules too.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use admission::workloads::Workload;
@@ -30,6 +31,7 @@ pub(super) struct Validator<'a> {
     /// The last namespace, with its labels if it exists.
     namespace: (String, Option<Labels>),
     pub annotations: ReportedAnnotations,
+    pub wildcard_kinds: BTreeSet<String>,
     /// It changes with the policies and their settings.
     pub digest: String,
 }
@@ -46,6 +48,7 @@ impl<'a> Validator<'a> {
             namespace: Default::default(),
             digest: digest(&rules),
             annotations: rules.annotations,
+            wildcard_kinds: rules.wildcard_kinds,
         })
     }
 

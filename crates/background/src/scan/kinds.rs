@@ -47,3 +47,49 @@ fn take_workloads(kinds: &mut Vec<Kind>) -> Option<Vec<Kind>> {
     group.extend(workloads);
     Some(group)
 }
+
+#[cfg(test)]
+mod tests {
+    use admission::Description;
+    use admission_engine::VALIDATE;
+
+    use super::*;
+
+    fn check(resources: &[&str], expected: &[&str]) {
+        let mut description = Description::from(VALIDATE.spec);
+        description.match_rules[0].resources =
+            resources.iter().map(|it| (*it).to_owned()).collect();
+        let served = [
+            ("v1", "ConfigMap"),
+            ("v1", "Pod"),
+            ("v1", "Secret"),
+            ("autoscaling/v2", "HorizontalPodAutoscaler"),
+            ("autoscaling/v1", "HorizontalPodAutoscaler"),
+            ("wgpolicyk8s.io/v1alpha2", "PolicyReport"),
+        ];
+        let served = served.map(|(api_version, kind)| Kind::guess(api_version, kind));
+        let groups = groups(served.into(), &MatchRules::new(vec![description]));
+        let describe = |it: &Vec<Kind>| format!("{} {} of {}", it[0].version, it[0].name, it.len());
+        assert_eq!(Vec::from_iter(groups.iter().map(describe)), expected);
+    }
+
+    #[test]
+    fn a_wildcard_lists_each_resource_once_but_no_secret_and_no_report() {
+        check(
+            &["*"],
+            &[
+                "v1 Pod of 8",
+                "v1 ConfigMap of 1",
+                "v2 HorizontalPodAutoscaler of 1",
+            ],
+        );
+    }
+
+    #[test]
+    fn secrets_are_listed_by_name_and_workloads_only_for_their_dependents() {
+        check(
+            &["secrets", "configmaps"],
+            &["v1 ConfigMap of 1", "v1 Secret of 1"],
+        );
+    }
+}

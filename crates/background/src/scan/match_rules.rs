@@ -1,5 +1,7 @@
 //! Which kinds the installed webhooks are for.
 
+use std::collections::BTreeSet;
+
 use admission::{Description, MatchRule};
 use admission_manifest::apiserver::kinds::Kind;
 
@@ -47,6 +49,17 @@ impl MatchRules {
     /// Whether any of them is for a resource of `group`.
     pub fn has_group(&self, group: &str) -> bool {
         self.rules().any(|rule| includes(&rule.api_groups, group))
+    }
+
+    /// Whether a rule is for this kind by its resource, or by one of the [`wildcard_kinds`].
+    ///
+    /// [`wildcard_kinds`]: admission_engine::ScanRules::wildcard_kinds
+    pub fn is_meant_for(&self, kind: &Kind, wildcard_kinds: &BTreeSet<String>) -> bool {
+        let mut resources = self.rules().flat_map(|it| &it.resources);
+        resources.any(|it| it.trim_end_matches("/*") == kind.resource)
+            || wildcard_kinds
+                .iter()
+                .any(|it| it == "*" || *it == kind.name)
     }
 
     /// Whether a rule spells out this kind's resource, and takes it in this very version.

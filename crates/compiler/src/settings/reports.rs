@@ -1,5 +1,7 @@
 //! What the setting `reports` gives `policy-background`.
 
+use std::collections::BTreeSet;
+
 use admission::Bundle;
 use admission_engine::{BackgroundRules, ReportedAnnotations, ScanRules};
 use anyhow::Result;
@@ -68,7 +70,23 @@ impl SettingsFile {
         Ok(Some(ScanRules {
             bundle: self.scanned().bundle(validator())?,
             annotations: self.scanned().reported_annotations(),
+            wildcard_kinds: self.scanned().wildcard_kinds(),
         }))
+    }
+
+    /// See [`ScanRules::wildcard_kinds`]. A rule for a kind whose plural is not known matches `*`.
+    pub(crate) fn wildcard_kinds(&self) -> BTreeSet<String> {
+        let rules = self.policies.set(Phase::Validate).rules().filter(|rule| {
+            let mut resources = rule
+                .all_match_rules()
+                .into_iter()
+                .flat_map(|it| it.resources);
+            rule.runs_on_stored_objects && resources.any(|it| it.trim_end_matches("/*") == "*")
+        });
+        let kinds = rules.flat_map(|it| it.program.loaded().kinds());
+        kinds
+            .map(|it| if it.contains(['*', '?']) { "*" } else { it }.to_owned())
+            .collect()
     }
 
     /// What reports say about each validating policy.

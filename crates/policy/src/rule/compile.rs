@@ -52,6 +52,12 @@ pub trait Compile: Send + Sync {
         None
     }
 
+    /// The names of the kinds that it is for, in a language that matches by kind. A name may have
+    /// wildcards. A scan lists no more than these for a match rule whose resource is `*`.
+    fn kinds(&self) -> Vec<&str> {
+        vec!["*"]
+    }
+
     /// Whether it has conditions that a webhook entry may be able to test.
     fn has_conditions(&self) -> bool {
         false
