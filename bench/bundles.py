@@ -107,9 +107,11 @@ def contenders(binaries: Path, cluster: Cluster) -> list[tuple[Series, Payload]]
     return found
 
 
-def measure(binaries: Path, folder: Path, rounds: int) -> str:
-    with Cluster(folder) as cluster, ExitStack() as running:
-        everyone = contenders(binaries, cluster)
+def take_turns(
+    everyone: list[tuple[Series, Payload]], rounds: int
+) -> dict[str, tuple[float, float]]:
+    """Times each program's start and its warm calls. Gives its peak and its private memory."""
+    with ExitStack() as running:
         entrants = [(it, running.enter_context(it.start()), event) for it, event in everyone]
         for _, warm, event in entrants:
             warm.call(event)
@@ -118,7 +120,13 @@ def measure(binaries: Path, folder: Path, rounds: int) -> str:
             for each, warm, event in entrants:
                 time_cold_start(each, event)
                 time_batch(each, warm, event)
-        memory = {it.program: (warm.peak_mib(), warm.private_mib()) for it, warm, _ in entrants}
+        return {it.program: (warm.peak_mib(), warm.private_mib()) for it, warm, _ in entrants}
+
+
+def measure(binaries: Path, folder: Path, rounds: int) -> str:
+    with Cluster(folder) as cluster:
+        everyone = contenders(binaries, cluster)
+        memory = take_turns(everyone, rounds)
 
     def row(each: Series) -> list[str]:
         floor = everyone[0][0]

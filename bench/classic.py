@@ -1,19 +1,16 @@
 """Kyverno's classic policies: the 17 in examples/classic/pod-security, on a 3 KB Deployment."""
 
-import random
-import statistics
-from contextlib import ExitStack
 from pathlib import Path
 
 import yaml
 
-from harness import POLICIES, ROOT, Json, run, tool
+from harness import POLICIES, ROOT, Json, tool
 
-from .bundles import SIZE, VALIDATE, policies, series
-from .functions import FLOOR, time_batch, time_cold_start
+from .bundles import SIZE, VALIDATE, policies, series, take_turns
+from .functions import FLOOR
 from .report import cold, cpu, ratio
 from .samples import figure, spread, table
-from .tool import children_cpu
+from .upstream import cpu_ms
 from .workloads import SIZES, compact, payload, review, variables
 
 EXAMPLES = ROOT / "examples/classic/pod-security"
@@ -50,18 +47,7 @@ def in_a_function(binaries: Path, folder: Path, rounds: int, earlier: Path | Non
     with everyone[1].start() as program:
         denial = program.response(program.call(payload(POLICIES, compact(hardened(True)))))
         assert denial["status"]["message"].count("validation error") == 1, denial
-    with ExitStack() as running:
-        entrants = [
-            (it, running.enter_context(it.start()), payload(it.function, compact(hardened())))
-            for it in everyone
-        ]
-        for _, warm, event in entrants:
-            warm.call(event)
-        for _ in range(rounds):
-            random.shuffle(entrants)
-            for each, warm, event in entrants:
-                time_cold_start(each, event)
-                time_batch(each, warm, event)
+    take_turns([(it, payload(it.function, compact(hardened()))) for it in everyone], rounds)
     rows = (
         [it.program, spread(it.cold_ms), spread(it.cpu_us)]
         + [figure(ratio(it, everyone[0], samples)) for samples in (cold, cpu)]
@@ -79,21 +65,10 @@ def in_files(binaries: Path, folder: Path) -> str:
     sent = folder / "objects.yaml"
     sent.write_text(yaml.safe_dump_all(manifests))
 
-    def cost(runs: int, said: str, *command: str | Path) -> float:
-        costs = []
-        for _ in range(runs):
-            before = children_cpu()
-            result = run(*command, env={"HOME": str(folder)}, check=False, timeout=600)
-            assert said in result.stdout + result.stderr, (
-                result.stdout[-500:] + result.stderr[-500:]
-            )
-            costs.append((children_cpu() - before) * 1e3)
-        return statistics.median(costs)
-
     passed = f"pass: {OBJECTS * RULES - 10}, fail: 10,"
-    theirs = cost(3, passed, tool("kyverno"), "apply", *FILES, "--resource", sent)
+    theirs = cpu_ms(3, folder, passed, tool("kyverno"), "apply", *FILES, "--resource", sent)
     check = (binaries / "admitctl", "check", sent, *FLAGS, "--webhook", POLICIES)
-    ours = cost(15, "90 allowed, 10 denied", *check)
+    ours = cpu_ms(15, folder, "90 allowed, 10 denied", *check)
     row = [f"{OBJECTS} manifests", figure(theirs), figure(ours), f"1/{theirs / ours:.0f}"]
     return table(["CPU for", "`kyverno apply`, ms", "`check`, ms", "Ours ÷ theirs"], [row])
 

@@ -58,6 +58,17 @@ def in_the_api_server(binaries: Path, folder: Path) -> tuple[float, float]:
     return statistics.median(theirs), statistics.median(ours.cpu_us) / 1e3
 
 
+def cpu_ms(runs: int, home: Path, said: str, *command: str | Path) -> float:
+    """The median CPU time of a command, which must print `said`."""
+    costs = []
+    for _ in range(runs):
+        before = children_cpu()
+        result = run(*command, env={"HOME": str(home)}, check=False, timeout=600)
+        assert said in result.stdout + result.stderr, result.stdout[-500:] + result.stderr[-500:]
+        costs.append((children_cpu() - before) * 1e3)
+    return statistics.median(costs)
+
+
 def in_kyverno(binaries: Path, folder: Path) -> tuple[float, float]:
     documents = yaml.safe_load_all(Path(policies(folder, "deployments")[1]).read_text())
     converted = [
@@ -67,19 +78,11 @@ def in_kyverno(binaries: Path, folder: Path) -> tuple[float, float]:
     manifests = (deployment(f"app-{n}", "default", n % 10 == 0) for n in range(OBJECTS))
     sent = write(folder / "objects.yaml", manifests)
 
-    def cost(said: str, *command: str | Path) -> float:
-        before = children_cpu()
-        result = run(*command, env={"HOME": str(folder)}, check=False, timeout=600)
-        assert said in result.stdout + result.stderr, result.stdout[-500:] + result.stderr[-500:]
-        return (children_cpu() - before) * 1e3
-
     passed = f"pass: {OBJECTS * POLICY_COUNT - 10}, fail: 10,"
     check = (binaries / "admitctl", "check", sent, "--policies", file, "--webhook", POLICIES)
     return (
-        statistics.median(
-            cost(passed, tool("kyverno"), "apply", file, "--resource", sent) for _ in range(3)
-        ),
-        statistics.median(cost("90 allowed, 10 denied", *check) for _ in range(ROUNDS)),
+        cpu_ms(3, folder, passed, tool("kyverno"), "apply", file, "--resource", sent),
+        cpu_ms(ROUNDS, folder, "90 allowed, 10 denied", *check),
     )
 
 
