@@ -19,6 +19,7 @@ pub mod configuration;
 pub mod deploy;
 pub mod doctor;
 pub mod endpoint;
+pub mod gitops;
 pub mod native;
 pub mod objects;
 pub mod obstacles;

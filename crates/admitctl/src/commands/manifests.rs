@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use admission_compiler::install::Install;
 use admission_install::configuration::{Address, Configuration, Target};
 use admission_install::endpoint::read_ca_bundle;
-use admission_install::{native, own};
+use admission_install::{gitops, native, own};
 use anyhow::{Result, bail, ensure};
 use clap::ArgGroup;
 
@@ -74,7 +74,9 @@ pub async fn run(args: Args) -> Result<Exit> {
     let has_service = matches!(&args.service, Some((namespace, ..)) if namespace == own::NAMESPACE);
     let mut objects = install.objects;
     objects.retain(|it| it["metadata"]["name"] == own::NAMESPACE && !has_service);
-    objects.extend(install.native.into_iter().map(native::for_kubectl_apply));
+    let mut natives = Vec::from_iter(install.native.into_iter().map(native::for_kubectl_apply));
+    gitops::annotate(&mut natives);
+    objects.extend(natives);
     objects.extend(install.rbac);
 
     let mut configurations = Vec::new();
