@@ -2,6 +2,7 @@
 
 mod changes;
 mod prune;
+mod steps;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -19,8 +20,8 @@ use anyhow::Result;
 use futures_util::FutureExt;
 use tokio::sync::OnceCell;
 
-use self::changes::Changes;
 use self::prune::Orphans;
+use self::steps::Steps;
 use crate::args::{Selection, SettingsArgs, TargetArgs};
 use crate::{Exit, scan, terminal};
 
@@ -77,6 +78,10 @@ pub struct Args {
     /// Show the plan, and change nothing
     #[arg(long)]
     dry_run: bool,
+
+    /// Show every step of the plan. For many policies, it is otherwise a summary
+    #[arg(long)]
+    details: bool,
 
     /// Go on although existing objects break the rules, or a new address pauses the webhooks
     #[arg(long)]
@@ -164,6 +169,7 @@ pub async fn run(args: Args) -> Result<Exit> {
             &aws,
             &options,
             args.yes,
+            args.details,
             args.prune_generated,
         )
         .await?
@@ -229,6 +235,7 @@ async fn deploy(
     aws: &Aws,
     options: &DeployOptions<'_>,
     is_forced: bool,
+    wants_details: bool,
     prunes: bool,
 ) -> Result<Ending> {
     let mut policies = Vec::new();
@@ -257,15 +264,28 @@ async fn deploy(
         Some(target) => terminal::note(format_args!("The plan for {target} and {cluster}:")),
         None => terminal::note(format_args!("The plan for {cluster}:")),
     }
-    for line in policies.iter().flat_map(changes::exceptions_and_parameters) {
-        terminal::print(terminal::printable(&line))?;
-    }
+    let show = |steps| {
+        let rules = policies.iter().map(|it| it.install.policies.len()).sum();
+        Steps {
+            steps,
+            rules,
+            wants_details,
+        }
+        .to_string()
+    };
+    let used = show(
+        policies
+            .iter()
+            .flat_map(changes::exceptions_and_parameters)
+            .collect(),
+    );
+    used.lines().try_for_each(terminal::print)?;
     let mut steps = String::new();
     for name in obstacles.names() {
         steps += &format!("exempt admitctl's own objects from {name}\n");
     }
     steps.extend(creates_namespace.then(|| format!("create Namespace {}\n", own::NAMESPACE)));
-    steps.extend(policies.iter().map(|it| Changes(it).to_string()));
+    steps += &show(policies.iter().flat_map(changes::steps).collect());
     steps.extend(plan.iter().map(ToString::to_string));
     steps.extend(orphans.steps().map(|it| it + "\n"));
     terminal::print(match steps.trim_end() {

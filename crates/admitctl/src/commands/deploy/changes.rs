@@ -1,8 +1,5 @@
 //! The policies' part of the plan, as a diff.
 
-use std::fmt;
-
-use admission_aws::write_step;
 use admission_compiler::difference;
 use admission_compiler::install::{self, PolicySummary};
 use admission_compiler::provenance::{self, Provenance};
@@ -12,81 +9,92 @@ use admission_install::native::{is_disabled, record};
 use admission_install::objects::describe;
 use serde_json::Value;
 
-/// Shows the steps of a plan.
-pub struct Changes<'a>(pub &'a PolicyPlan<'a>);
+use super::steps::{Step, StepKind};
 
-impl fmt::Display for Changes<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let plan = self.0;
-        let (hook, function) = (plan.hook(), plan.hook().function());
-        let deployed = plan.deployed.as_ref();
-        let settings = difference::lines(
-            &deployed.map(|it| it.slice(hook)).unwrap_or_default(),
-            &plan.settings.slice(hook),
-        );
-        if !settings.is_empty() {
-            write_step(f, &format!("change the settings of {function}"), &settings)?;
-        }
-        let provenances = [
-            deployed
-                .map(|it| install::provenance(it, hook))
-                .unwrap_or_default(),
-            install::provenance(&plan.settings, hook),
-        ];
-        for policy in &plan.install.policies {
-            write_policy(f, plan, policy, &provenances)?;
-        }
-
-        let mut steps = Vec::new();
-        let gone = provenances[0]
-            .policies
-            .keys()
-            .filter(|it| !provenances[1].policies.contains_key(*it));
-        steps.extend(gone.map(|name| format!("stop running {name}")));
-        for policy in plan
-            .install
-            .policies
-            .iter()
-            .filter(|it| !it.sends.is_empty())
-        {
-            steps.push(format!(
-                "send {} to {function}, since the policy {} names them",
-                policy.sends.join(" and "),
-                policy.name
-            ));
-        }
-        let [before, after] = [&plan.granted, &plan.roles()].map(|it| it.permissions());
-        let added = after.iter().filter(|(it, _)| !before.contains_key(*it));
-        steps.extend(added.map(|(it, role)| format!("let {function} {it}, by the {role}")));
-        let removed = before.keys().filter(|it| !after.contains_key(*it));
-        steps.extend(removed.map(|it| format!("no longer let {function} {it}")));
-        // The record changes with everything else, so it is named only when it is new.
-        let is_known_record =
-            |it: &Value| record::is_of(it, plan.phase) && plan.before.find(it).is_some();
-        let written = plan
-            .after
-            .0
-            .iter()
-            .filter(|it| plan.before.lacks(it) && !is_known_record(it));
-        steps.extend(written.map(|it| match is_disabled(it) {
-            true => format!("apply {}, which stays disabled", describe(it)),
-            false => format!("apply {}", describe(it)),
-        }));
-        steps.extend(
-            plan.stale
-                .0
-                .iter()
-                .map(|it| format!("delete {}", describe(it))),
-        );
-        if plan.drops_function {
-            steps.push(format!("remove {function}, which no policy needs"));
-        }
-        steps.iter().try_for_each(|it| write_step(f, it, &[]))
+/// The steps for one phase.
+pub fn steps(plan: &PolicyPlan<'_>) -> Vec<Step> {
+    let (hook, function) = (plan.hook(), plan.hook().function());
+    let (deployed, mut steps) = (plan.deployed.as_ref(), Vec::new());
+    let details = difference::lines(
+        &deployed.map(|it| it.slice(hook)).unwrap_or_default(),
+        &plan.settings.slice(hook),
+    );
+    if !details.is_empty() {
+        let text = format!("change the settings of {function}");
+        steps.push(Step {
+            details,
+            ..Step::new(StepKind::ChangeSettings, function, text)
+        });
     }
+    let provenances = [
+        deployed
+            .map(|it| install::provenance(it, hook))
+            .unwrap_or_default(),
+        install::provenance(&plan.settings, hook),
+    ];
+    let policies = &plan.install.policies;
+    steps.extend(
+        policies
+            .iter()
+            .filter_map(|it| step_for(plan, it, &provenances)),
+    );
+
+    let [before, after] = provenances.each_ref().map(|it| &it.policies);
+    for name in before.keys().filter(|it| !after.contains_key(*it)) {
+        steps.push(Step::new(
+            StepKind::Stop,
+            name,
+            format!("stop running {name}"),
+        ));
+    }
+    for policy in policies.iter().filter(|it| !it.sends.is_empty()) {
+        let (sent, name) = (policy.sends.join(" and "), &policy.name);
+        let text = format!("send {sent} to {function}, since the policy {name} names them");
+        steps.push(Step::new(StepKind::Send(function), sent, text));
+    }
+    let [before, after] = [&plan.granted, &plan.roles()].map(|it| it.permissions());
+    for (it, role) in after.iter().filter(|(it, _)| !before.contains_key(*it)) {
+        steps.push(Step::new(
+            StepKind::Grant(function),
+            it,
+            format!("let {function} {it}, by the {role}"),
+        ));
+    }
+    for it in before.keys().filter(|it| !after.contains_key(*it)) {
+        steps.push(Step::new(
+            StepKind::Revoke,
+            it,
+            format!("no longer let {function} {it}"),
+        ));
+    }
+
+    // The record changes with everything else, so it is named only when it is new.
+    let is_known_record =
+        |it: &Value| record::is_of(it, plan.phase) && plan.before.find(it).is_some();
+    for it in (plan.after.0.iter()).filter(|it| plan.before.lacks(it) && !is_known_record(it)) {
+        let state = if is_disabled(it) {
+            ", which stays disabled"
+        } else {
+            ""
+        };
+        steps.push(Step::new(
+            StepKind::Apply,
+            describe(it),
+            format!("apply {}{state}", describe(it)),
+        ));
+    }
+    for it in plan.stale.0.iter().map(describe) {
+        steps.push(Step::new(StepKind::Delete, &it, format!("delete {it}")));
+    }
+    if plan.drops_function {
+        let text = format!("remove {function}, which no policy needs");
+        steps.push(Step::new(StepKind::RemoveFunction, function, text));
+    }
+    steps
 }
 
 /// A line for each exception and parameter, even an unchanged one, so that a test's is noticed.
-pub fn exceptions_and_parameters(plan: &PolicyPlan<'_>) -> impl Iterator<Item = String> {
+pub fn exceptions_and_parameters(plan: &PolicyPlan<'_>) -> impl Iterator<Item = Step> {
     let documents = plan
         .settings
         .policies()
@@ -98,17 +106,20 @@ pub fn exceptions_and_parameters(plan: &PolicyPlan<'_>) -> impl Iterator<Item = 
         };
         let name = [it.namespace(), it.name()].join("/");
         let (name, file) = (name.trim_start_matches('/'), it.origin("").file);
-        format!("use {role}{} {name}, from {file}", it.kind())
+        Step::new(
+            StepKind::Use,
+            name,
+            format!("use {role}{} {name}, from {file}", it.kind()),
+        )
     })
 }
 
-/// Writes nothing for a policy that stays as it is.
-fn write_policy(
-    f: &mut fmt::Formatter<'_>,
+/// There is none for a policy that stays as it is.
+fn step_for(
     plan: &PolicyPlan<'_>,
     policy: &PolicySummary,
     provenances: &[Provenance; 2],
-) -> fmt::Result {
+) -> Option<Step> {
     let name = &policy.name.to_string();
     let place_name = |is_native| {
         if is_native {
@@ -126,7 +137,11 @@ fn write_policy(
         provenances.each_ref().map(|it| it.policies.get(name)),
         &plan.deployed,
     ) else {
-        return write_step(f, &step, &[]);
+        return Some(Step::new(
+            StepKind::Run(place_name(policy.is_native())),
+            name,
+            step,
+        ));
     };
     let was_native = plan.native_now.contains(name);
     let mut details = Vec::new();
@@ -150,11 +165,10 @@ fn write_policy(
         &documents(plan, deployed, name),
         &documents(plan, &plan.settings, name),
     ));
-    if details.is_empty() {
-        Ok(())
-    } else {
-        write_step(f, &step, &details)
-    }
+    (!details.is_empty()).then(|| Step {
+        details,
+        ..Step::new(StepKind::Change, name, step)
+    })
 }
 
 /// A parameter that an earlier release deployed may be a Secret, and a plan ends up in CI's log.
