@@ -3,6 +3,7 @@
 mod defaulting;
 mod patching;
 mod record;
+mod titles;
 
 use admission::{Decision, Description, HostContext, Referent, Request, Reviewer, Role};
 pub use admission_background::scan::MatchRules;
@@ -17,6 +18,7 @@ use admission_manifest::apiserver::kinds::Kind;
 use anyhow::Result;
 use jiff::Timestamp;
 
+use self::titles::Titles;
 use crate::namespaces::Namespaces;
 use crate::report::Entry;
 
@@ -32,6 +34,7 @@ pub struct Pipeline {
     pub definitions: Vec<Definition>,
     pub namespaces: Namespaces,
     pub match_rules: MatchRules,
+    pub titles: Titles,
 }
 
 struct Stage {
@@ -69,6 +72,7 @@ impl Pipeline {
         stages.sort_by_key(|stage| stage.hook.spec.role == Role::Validate);
         Ok(Self {
             match_rules: MatchRules::new(stages.iter().map(|it| it.description.clone()).collect()),
+            titles: Titles::new(settings.policies().clone()),
             stages,
             settings,
             user: User::default(),

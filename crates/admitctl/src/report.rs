@@ -81,6 +81,17 @@ pub struct PolicyRule {
     /// As the settings name it.
     #[serde(skip)]
     pub full_name: String,
+    #[serde(flatten)]
+    pub about: About,
+}
+
+/// What a policy says of itself.
+#[derive(Clone, Default, Serialize)]
+pub struct About {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
 }
 
 /// A field that a mutator would set or remove.

@@ -5,7 +5,7 @@ use admission_policy::HIDDEN;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use crate::report::{Change, Entry, Finding, PolicyRule};
+use crate::report::{About, Change, Entry, Finding, PolicyRule};
 
 pub fn verdict(decision: &Decision, webhook: &'static str, entry: &mut Entry) -> Result<()> {
     // Neither says anything about the object.
@@ -37,6 +37,7 @@ pub fn verdict(decision: &Decision, webhook: &'static str, entry: &mut Entry) ->
                 origin: it.origin.clone(),
                 rule: rule.rule(),
                 full_name: rule.to_string(),
+                about: About::default(),
             });
         entry.findings.push(Finding {
             webhook: Some(webhook),

@@ -1,21 +1,29 @@
 //! For people. An object with nothing to say about it takes no line.
 
+use std::collections::HashSet;
 use std::io::Write;
 
 use anyhow::Result;
 use console::Style;
 
-use super::{Entry, Writer, location};
+use super::{About, Entry, Writer, location};
 use crate::terminal::printable;
 
 pub struct Text<W> {
     out: W,
     style: Style,
+    /// The descriptions that have been shown. Each is long, and once is enough.
+    described: HashSet<String>,
 }
 
 impl<W: Write> Text<W> {
     pub fn new(out: W, style: Style) -> Self {
-        Self { out, style }
+        let described = HashSet::new();
+        Self {
+            out,
+            style,
+            described,
+        }
     }
 
     /// Such as `app.yaml:12: denied: Pod shop/web: MESSAGE`.
@@ -41,7 +49,17 @@ impl<W: Write> Writer for Text<W> {
                 None => ("field:", finding.field.clone()),
             };
             let (place, fix, width) = (printable(&place), printable(&finding.fix), topic.len());
-            text += &format!("  {topic} {place}\n  {:width$} {fix}\n", "fix:");
+            text += &format!("  {topic} {place}\n");
+            if let Some(About { title, description }) = finding.policy.as_ref().map(|it| &it.about)
+            {
+                let description = description
+                    .as_ref()
+                    .filter(|it| self.described.insert((*it).clone()));
+                for (label, value) in [("title:", title.as_ref()), ("about:", description)] {
+                    text.extend(value.map(|it| format!("  {label:width$} {}\n", printable(it))));
+                }
+            }
+            text += &format!("  {:width$} {fix}\n", "fix:");
         }
         for warning in entry.other_warnings() {
             text += &self.line(entry, entry.line, "warning", warning);

@@ -46,6 +46,10 @@ impl Checker {
         }
         for finding in &mut entry.findings {
             finding.line = Some(manifest.node.line_of(&finding.field));
+            finding
+                .policy
+                .iter_mut()
+                .for_each(|it| self.pipeline.titles.add_to(it));
         }
         report.add(&entry)
     }
