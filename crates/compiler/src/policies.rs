@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use admission_manifest::apiserver::custom::Definition;
 use admission_patch::schemas_of_crd;
-use admission_policy::{Document, Loaded, Phase, PolicySet, Purpose, Role, Rule};
+use admission_policy::{Diagnostics, Document, Loaded, Phase, PolicySet, Purpose, Role, Rule};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
@@ -33,9 +33,18 @@ pub struct Policies {
 impl Policies {
     /// Loads the files and folders behind `--policies`, and logs their warnings.
     pub fn read(paths: &[PathBuf]) -> Result<Self> {
-        let refused = |errors| anyhow::anyhow!("the policies cannot be loaded:\n{errors}");
-        let files = PolicyFiles::read(paths).map_err(refused)?;
-        let loaded = load(&files.documents, Purpose::Enforce).map_err(refused)?;
+        let (files, mut errors) = PolicyFiles::read(paths);
+        // What could be read is loaded all the same, so that one run shows every problem.
+        let loaded =
+            load(&files.documents, Purpose::Enforce).unwrap_or_else(|Diagnostics(more)| {
+                errors.extend(more);
+                Default::default()
+            });
+        ensure!(
+            errors.is_empty(),
+            "the policies cannot be loaded:\n{}",
+            Diagnostics(errors)
+        );
         BTreeSet::from_iter(
             loaded
                 .iter()

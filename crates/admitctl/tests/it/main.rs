@@ -18,6 +18,7 @@ mod loading;
 mod manifests;
 mod placement;
 mod policy_files;
+mod real_files;
 mod replay;
 mod secrets;
 mod settings;

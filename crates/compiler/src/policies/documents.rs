@@ -9,6 +9,14 @@ use admission_policy::{Diagnostic, Diagnostics, Document};
 /// The documents in these files and folders. A file that cannot be read is refused, since it may
 /// hold a policy.
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Diagnostics> {
+    match read_what_can_be(paths) {
+        (documents, errors) if errors.is_empty() => Ok(documents),
+        (_, errors) => Err(Diagnostics(errors)),
+    }
+}
+
+/// The documents that can be read, and why the others cannot.
+pub(super) fn read_what_can_be(paths: &[PathBuf]) -> (Vec<Document>, Vec<Diagnostic>) {
     let (mut documents, mut errors) = (Vec::new(), Vec::new());
     for source in sources(paths) {
         let mut refuse = |source: &Source, line, cause: &str| {
@@ -36,9 +44,5 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Diagnostics> {
             }
         }
     }
-    if errors.is_empty() {
-        Ok(documents)
-    } else {
-        Err(Diagnostics(errors))
-    }
+    (documents, errors)
 }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use admission_manifest::{Source, kyverno_tests, sources};
-use admission_policy::{Diagnostic, Diagnostics, Document};
+use admission_policy::{Diagnostic, Document};
 
-use super::documents::read;
+use super::documents::read_what_can_be;
 use super::fixtures::{self, LeftOut};
 use super::load::misspelt_among;
 
@@ -28,8 +28,9 @@ pub(super) struct File {
 }
 
 impl PolicyFiles {
-    /// Leaves out what belongs to tests, and refuses Secrets and what kubectl would refuse.
-    pub fn read(paths: &[PathBuf]) -> Result<Self, Diagnostics> {
+    /// Leaves out what belongs to tests, and gives an error for each Secret and for what kubectl
+    /// would refuse.
+    pub fn read(paths: &[PathBuf]) -> (Self, Vec<Diagnostic>) {
         let mut files = Vec::from_iter(sources(paths).into_iter().map(File::read));
         let mut hidden_tests = kyverno_tests(paths);
         hidden_tests
@@ -44,16 +45,14 @@ impl PolicyFiles {
             errors.extend(file.errors);
             documents.extend(file.documents);
         }
-        errors.extend(documents.iter().filter_map(refuse_secret));
+        documents.retain(|it| refuse_secret(it).map(|error| errors.push(error)).is_none());
         errors.extend(misspelt_among(&documents));
-        if !errors.is_empty() {
-            return Err(Diagnostics(errors));
-        }
-        Ok(Self {
+        let files = Self {
             documents,
             left_out,
             warnings,
-        })
+        };
+        (files, errors)
     }
 }
 
@@ -68,10 +67,7 @@ fn refuse_secret(document: &Document) -> Option<Diagnostic> {
 
 impl File {
     fn read(source: Source) -> Self {
-        let (documents, errors) = match read(std::slice::from_ref(&source.0)) {
-            Ok(documents) => (documents, Vec::new()),
-            Err(Diagnostics(errors)) => (Vec::new(), errors),
-        };
+        let (documents, errors) = read_what_can_be(std::slice::from_ref(&source.0));
         Self {
             source,
             documents: documents.iter().flat_map(Document::flattened).collect(),
