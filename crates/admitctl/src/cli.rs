@@ -5,8 +5,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    audit, bundle, chart_values, check, convert, deploy, doctor, manifests, policies, reconcile,
-    replay, serve, smoke_test, status, switch, test,
+    audit, bundle, chart_values, check, convert, deploy, doctor, manifests, migrate, policies,
+    reconcile, replay, serve, smoke_test, status, switch, test,
 };
 use crate::{Exit, terminal};
 
@@ -36,6 +36,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Migrate(migrate::Args),
     Policies(policies::Args),
     Convert(convert::Args),
     Test(test::Args),
@@ -75,6 +76,7 @@ impl Cli {
             Command::Test(args) => test::run(&args),
             Command::Bundle(args) => bundle::run(&args),
             Command::ChartValues(args) => chart_values::run(&args),
+            Command::Migrate(args) => migrate::run(args).await,
             Command::Check(args) => check::run(args).await,
             Command::Audit(args) => audit::run(args).await,
             Command::Reconcile(args) => reconcile::run(args).await,

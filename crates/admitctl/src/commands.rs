@@ -8,6 +8,7 @@ pub mod convert;
 pub mod deploy;
 pub mod doctor;
 pub mod manifests;
+pub mod migrate;
 pub mod policies;
 pub mod reconcile;
 pub mod replay;

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 
 pub use admission::printable;
 use admission::printable_json;
+use admission_install::doctor::{Check, Level};
+use admission_install::path_secret::redact;
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// Standard output that outlives its reader: after `| head`, the command still runs to its end,
@@ -53,6 +55,21 @@ pub fn print_table<const N: usize>(
             .map(|(cell, width)| format!("{cell:width$}"));
         print(Vec::from_iter(cells).join("  ").trim_end())
     })
+}
+
+/// Writes what `doctor` or `migrate verify` has looked at.
+pub fn print_check(check: &Check) -> io::Result<()> {
+    let level = match check.level {
+        Level::Ok => console::style("ok  ").green(),
+        Level::Warn => console::style("warn").yellow(),
+        Level::Fail => console::style("FAIL").red().bold(),
+    };
+    let (topic, text) = (check.topic, redact(&check.text));
+    print(format_args!("  {level}  {topic:12}  {}", printable(&text)))?;
+    match &check.fix {
+        Some(fix) => print(format_args!("{:22}fix: {}", "", printable(fix))),
+        None => Ok(()),
+    }
 }
 
 /// Writes a line of JSON.

@@ -14,8 +14,8 @@ use admission_compiler::webhooks::{self, Hook, Phase};
 use anyhow::Result;
 use futures_util::future::try_join_all;
 
-pub use self::check::{Check, Level};
-use self::check::{REGISTER, Topic};
+use self::check::REGISTER;
+pub use self::check::{Check, Level, Topic};
 use crate::cluster::Cluster;
 use crate::configuration::Configuration;
 use crate::native::Natives;

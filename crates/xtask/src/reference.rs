@@ -13,6 +13,7 @@ pub fn markdown() -> String {
     page += &section(&mut root);
     for command in root.get_subcommands_mut() {
         page += &section(command);
+        page.extend(command.get_subcommands_mut().map(section));
     }
     page
 }

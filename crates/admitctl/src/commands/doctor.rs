@@ -1,12 +1,12 @@
 //! `admitctl doctor`
 
-use admission_install::doctor::{Check, Doctor, Level};
-use admission_install::path_secret::redact;
+use admission_install::doctor::{Doctor, Level};
+use admission_migrate::leftovers;
 use anyhow::Result;
 use console::style;
 
 use crate::args::{ClusterArgs, PathSecretArgs, Selection, SettingsArgs};
-use crate::terminal::{count, printable};
+use crate::terminal::count;
 use crate::{Exit, terminal};
 
 /// Find out why an apply fails. It leaves the cluster as it was
@@ -53,31 +53,25 @@ pub async fn run(args: Args) -> Result<Exit> {
         namespace: args.namespace,
     };
     let (mut failures, mut warnings) = (0, 0);
-    for (hook, checks) in hooks.iter().zip(doctor.examine(&hooks).await?) {
+    let names = hooks.iter().map(|hook| hook.function());
+    let mut sections = Vec::from_iter(names.zip(doctor.examine(&hooks).await?));
+    if !were_named {
+        sections.push((
+            "Kyverno and Gatekeeper",
+            leftovers(&cluster, &settings).await,
+        ));
+    }
+    for (heading, checks) in sections {
         if !checks.is_empty() {
-            terminal::print(style(hook.function()).bold())?;
+            terminal::print(style(heading).bold())?;
         }
         for check in checks {
             failures += usize::from(check.level == Level::Fail);
             warnings += usize::from(check.level == Level::Warn);
-            print(&check)?;
+            terminal::print_check(&check)?;
         }
     }
     let totals = [count(failures, "failure"), count(warnings, "warning")];
     terminal::note(totals.join(", "));
     Ok(Exit::of(failures, 0))
-}
-
-fn print(check: &Check) -> std::io::Result<()> {
-    let level = match check.level {
-        Level::Ok => style("ok  ").green(),
-        Level::Warn => style("warn").yellow(),
-        Level::Fail => style("FAIL").red().bold(),
-    };
-    let (topic, text) = (check.topic, redact(&check.text));
-    terminal::print(format_args!("  {level}  {topic:12}  {}", printable(&text)))?;
-    match &check.fix {
-        Some(fix) => terminal::print(format_args!("{:22}fix: {}", "", printable(fix))),
-        None => Ok(()),
-    }
 }

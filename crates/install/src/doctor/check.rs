@@ -35,17 +35,20 @@ impl Check {
 
 /// Makes the checks that have this [`Check::topic`].
 #[derive(Clone, Copy)]
-pub(super) struct Topic(pub &'static str);
+pub struct Topic(pub &'static str);
 
 impl Topic {
+    /// One that is [`Level::Ok`].
     pub fn ok(self, text: impl Into<String>) -> Check {
         self.check(Level::Ok, text.into(), None)
     }
 
+    /// One that is [`Level::Warn`].
     pub fn warn(self, text: impl Into<String>, fix: impl Into<String>) -> Check {
         self.check(Level::Warn, text.into(), Some(fix.into()))
     }
 
+    /// One that is [`Level::Fail`].
     pub fn fail(self, text: impl Into<String>, fix: impl Into<String>) -> Check {
         self.check(Level::Fail, text.into(), Some(fix.into()))
     }

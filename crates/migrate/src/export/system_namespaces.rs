@@ -1,0 +1,99 @@
+//! Finds the rules that an engine applies in a system namespace. Here, no rule is applied there.
+
+use admission::SYSTEM_NAMESPACES;
+use admission_policy::{Rule, Scope};
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use crate::engines::Engines;
+use crate::json::{items, texts};
+use crate::object::{Engine, Object};
+
+/// One for each of the policy's admission rules that reaches such a namespace.
+pub fn notes(policy: &Object, engines: &Engines) -> Vec<String> {
+    let rules = engines
+        .rules_of(policy)
+        .filter(|it| it.background.is_none() && is_for_namespaced_kinds(it, engines));
+    let note = |rule: &Rule| {
+        let reached = Vec::from_iter(
+            SYSTEM_NAMESPACES
+                .into_iter()
+                .filter(|it| reaches(policy, rule, it, engines)),
+        );
+        (!reached.is_empty()).then(|| {
+            format!(
+                "{} reaches {}, where nothing is checked here",
+                rule.name,
+                reached.join(", ")
+            )
+        })
+    };
+    let mut notes = Vec::from_iter(rules.filter_map(note));
+    notes.dedup();
+    notes
+}
+
+fn is_for_namespaced_kinds(rule: &Rule, engines: &Engines) -> bool {
+    let rules = rule.all_match_rules();
+    let mut namespaced = engines.kinds.iter().filter(|it| it.is_namespaced);
+    namespaced.any(|kind| {
+        rules
+            .iter()
+            .any(|it| it.scope != Scope::Cluster && it.is_for(&kind.group, &kind.resource))
+    })
+}
+
+fn reaches(policy: &Object, rule: &Rule, namespace: &str, engines: &Engines) -> bool {
+    let Some(engine) = policy.engine() else {
+        return false;
+    };
+    let names_it = |globs: &Value| texts(globs).any(|it| WildMatch::new(it).matches(namespace));
+    let allows_it = |globs: &Value| texts(globs).next().is_none() || names_it(globs);
+    let is_matched = match engine {
+        Engine::Kyverno => {
+            let mut written =
+                items(&policy.spec()["rules"]).filter(|it| it["name"] == rule.name.rule());
+            // An exclusion that asks for more than a namespace leaves out only some of its objects.
+            let is_whole = |it: &Value| {
+                it.as_object().is_some_and(|it| {
+                    it.keys()
+                        .all(|key| ["kinds", "namespaces"].contains(&&**key))
+                })
+            };
+            written.all(|it| {
+                resources_in(&it["match"]).any(|it| allows_it(&it["namespaces"]))
+                    && !resources_in(&it["exclude"])
+                        .any(|it| is_whole(it) && names_it(&it["namespaces"]))
+            })
+        }
+        Engine::Gatekeeper => {
+            let configs = engines.supported.iter().filter(|it| it.kind() == "Config");
+            let process = if policy.group() == crate::object::MUTATORS {
+                "mutation-webhook"
+            } else {
+                "webhook"
+            };
+            let mut exclusions = (configs.flat_map(|it| items(&it.spec()["match"])))
+                .filter(|it| texts(&it["processes"]).any(|it| it == "*" || it == process))
+                .chain([&policy.spec()["match"]]);
+            allows_it(&policy.spec()["match"]["namespaces"])
+                && !exclusions.any(|it| names_it(&it["excludedNamespaces"]))
+        }
+    };
+    let labels = engines.namespaces.get(namespace);
+    is_matched
+        && ["", namespace].contains(&policy.namespace())
+        && labels.is_some_and(|it| rule.matches.namespace_selector.selects(it))
+        && !engines.configurations[&engine]
+            .unchecked_system_namespaces
+            .contains(namespace)
+}
+
+/// Each `resources` of a classic `match` or `exclude`.
+fn resources_in(filters: &Value) -> impl Iterator<Item = &Value> {
+    let all = items(&filters["any"])
+        .chain(items(&filters["all"]))
+        .chain([filters]);
+    all.map(|it| &it["resources"])
+        .filter(|it| it.as_object().is_some_and(|it| !it.is_empty()))
+}

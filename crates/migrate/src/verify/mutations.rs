@@ -1,0 +1,119 @@
+//! Finds the mutations that change an object again on a second run. While the engine has one too,
+//! both would apply it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use admission::{Decision, Outcome, RuleName};
+use admission_compiler::settings::SettingsFile;
+use admission_compiler::webhooks::Phase;
+use admission_install::cluster::Cluster;
+use admission_install::doctor::{Check, Topic};
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::stored::Evaluator;
+use crate::engines::Engines;
+use crate::json::{descendants, items};
+use crate::object::Object;
+
+const TOPIC: Topic = Topic("mutations");
+const FIX: &str = "take it out of the engine as you switch to `deny`, or both would apply it";
+
+pub async fn check(
+    cluster: &Cluster,
+    engines: &Engines,
+    settings: &SettingsFile,
+) -> Result<Vec<Check>> {
+    let in_engine = |rule: &RuleName| {
+        let has_it = |it: &&Object| {
+            engines.rules_of(it).any(|its| {
+                it.has_rule(rule) && its.phase == Phase::Mutate && its.name.rule() == rule.rule()
+            })
+        };
+        engines.supported.iter().find(has_it)
+    };
+    let rules = settings.policies().set(Phase::Mutate).rules();
+    let shared = Vec::from_iter(rules.filter_map(|it| Some((&it.name, in_engine(&it.name)?))));
+    if shared.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    // The rules that changed an object, and for those that did so again, which object.
+    let (mut changing, mut repeating) = (BTreeSet::new(), BTreeMap::new());
+    let evaluator = Evaluator::new(cluster, engines, settings, Phase::Mutate)?;
+    evaluator
+        .for_each(async |kind, mut object| {
+            let (first, _) = evaluator.evaluate(kind, &object, &[]).await?;
+            if !first.patch.is_empty() {
+                changing.extend(patching_rules(&first));
+                json_patch::patch(
+                    &mut object,
+                    &serde_json::from_value::<json_patch::Patch>(json!(first.patch))?,
+                )?;
+                let (second, _) = evaluator.evaluate(kind, &object, &[]).await?;
+                let object = Object(object).to_string();
+                repeating.extend(patching_rules(&second).map(|rule| (rule, object.clone())));
+            }
+            Ok(())
+        })
+        .await?;
+
+    let mut checks = Vec::new();
+    for (rule, policy) in &shared {
+        let (name, written) = (rule.to_string(), written_rule(policy, rule));
+        let has_conditions = ["preconditions", "matchConditions"]
+            .iter()
+            .any(|key| !written[key].is_null());
+        if let Some(object) = repeating.get(&name) {
+            checks.push(TOPIC.fail(
+                format!("{rule} changes {object} again on a second run"),
+                FIX,
+            ));
+        } else if !changing.contains(&name) && appends(written) {
+            let text = format!(
+                "{rule} appends to a list, and changes no stored object, so a second run could not be tried"
+            );
+            checks.push(if has_conditions {
+                TOPIC.warn(
+                    text,
+                    format!("unless its conditions prevent a second run, {FIX}"),
+                )
+            } else {
+                TOPIC.fail(text, FIX)
+            });
+        }
+    }
+    if checks.is_empty() {
+        checks.push(TOPIC.ok(format!(
+            "none changes a stored object again on a second run (rules: {})",
+            shared.len()
+        )));
+    }
+    Ok(checks)
+}
+
+fn patching_rules(decision: &Decision) -> impl Iterator<Item = String> {
+    let patches = decision
+        .results
+        .iter()
+        .filter(|it| matches!(it.outcome, Outcome::Patch));
+    patches.map(|it| it.rule.to_string())
+}
+
+fn written_rule<'p>(policy: &'p Object, rule: &RuleName) -> &'p Value {
+    let mut rules = items(&policy.spec()["rules"]);
+    rules
+        .find(|it| it["name"] == rule.rule())
+        .unwrap_or(policy.spec())
+}
+
+/// Whether it has a JSON Patch with a path that ends in `/-`.
+fn appends(rule: &Value) -> bool {
+    let patches = descendants(rule)
+        .into_iter()
+        .flat_map(|it| [&it["patchesJson6902"], &it["jsonPatch"]["expression"]]);
+    let mut words = patches
+        .filter_map(Value::as_str)
+        .flat_map(|it| it.split(|it: char| it.is_whitespace() || "\"',}".contains(it)));
+    words.any(|it| it.ends_with("/-"))
+}

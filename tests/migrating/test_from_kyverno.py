@@ -1,0 +1,165 @@
+"""docs/migrating/kyverno.md, from a cluster that has Kyverno's objects to one that has none."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+import yaml
+
+from harness import objects, wait_for
+from migrating.journey import (
+    SETTINGS,
+    Journey,
+    crd,
+    denial_of_a_bare_replica_set,
+    failures,
+    pod,
+    seed,
+)
+
+REPORT = "/apis/wgpolicyk8s.io/v1alpha2/namespaces/shop/policyreports/of-web"
+POLICIES = "/apis/kyverno.io/v1/clusterpolicies"
+
+
+@pytest.fixture(scope="module")
+def cluster(bare_cluster):
+    reports = "wgpolicyk8s.io/v1alpha2"
+    seed(
+        bare_cluster,
+        "kyverno.yaml",
+        crd("kyverno.io/v1", "ClusterPolicy"),
+        crd("kyverno.io/v2", "PolicyException", "Namespaced"),
+        crd(reports, "PolicyReport", "Namespaced"),
+        crd(reports, "ClusterPolicyReport"),
+        crd("example.com/v1", "Widget", "Namespaced"),
+    )
+    return bare_cluster
+
+
+@pytest.fixture
+def journey(cluster, tmp_path):
+    with Journey("kyverno.md", cluster, tmp_path) as journey:
+        yield journey
+
+
+@contextmanager
+def having(cluster, *more):
+    cluster.load(*more)
+    try:
+        yield
+    finally:
+        for it in more:
+            cluster.api.delete(it)
+
+
+def policy(name, kind, **rule):
+    rule |= {"name": "only", "match": {"any": [{"resources": {"kinds": [kind]}}]}}
+    return objects.manifest("kyverno.io/v1", "ClusterPolicy", name, spec={"rules": [rule]})
+
+
+def network_policy(namespace):
+    return objects.manifest("networking.k8s.io/v1", "NetworkPolicy", "default-deny", namespace)
+
+
+def test_export_says_what_it_cannot_carry_over(journey, cluster):
+    call = [{"name": "answer", "apiCall": {"service": {"url": "https://approver.example"}}}]
+    clone = {"apiVersion": "v1", "kind": "Secret", "name": "pull"}
+    clone |= {"namespace": "{{request.namespace}}", "clone": {"namespace": "ops", "name": "pull"}}
+    calling = policy("calling", "Pod", context=call, validate={"deny": {}})
+    with having(cluster, calling, policy("cloning", "Widget", generate=clone)):
+        exported = journey.take_step(1)
+    assert exported.code == 1
+    folder = journey.folder / "admission"
+    (unsupported,) = (folder / "unsupported").iterdir()
+    assert "apiCall.service" in unsupported.read_text().splitlines()[0]
+    assert yaml.safe_load(unsupported.read_text())["spec"] == calling["spec"]
+    assert journey.settings()["allowSecrets"] == ["ops/pull"]
+    assert '# - "*/pull"' in (journey.folder / SETTINGS).read_text()
+    assert journey.admitctl("policies", "--settings", SETTINGS).code == 0
+    assert "exists already" in journey.take_step(1).stderr
+
+
+def test_verify_fails_for_each_thing_that_would_be_lost(journey, cluster):
+    journey.take_step(1)
+    assert "not deployed: " in failures(journey.verify())["rules"]
+
+    lenient = {"exemptions": [{"reason": "ours", "namespaces": ["shop"]}]}
+    lenient["policy-validate"] = {"modes": {"no-privileged": "audit"}}
+    (journey.folder / "more.yaml").write_text(json.dumps(lenient))
+    found = failures(journey.verify("--settings", "more.yaml"))
+    assert "exemptions[3] of the settings lets through more" in found["files"]
+    assert "`deny` in the engine, and `audit` here: no-privileged/containers" in found["rules"]
+
+    results = cluster.api.get(REPORT)["results"]
+    swapped = [results[0] | {"result": "fail"}, results[1] | {"result": "pass"}]
+    cluster.api.patch(REPORT, {"results": swapped})
+    cluster.api.patch(f"{POLICIES}/require-owner", {"spec": {"applyRules": "One"}})
+    expiring = objects.manifest("v1", "ConfigMap", "scratch", "shop")
+    expiring["metadata"]["labels"] = {"cleanup.kyverno.io/ttl": "2d"}
+    with having(cluster, expiring, policy("newer", "Service", validate={"deny": {}})):
+        verified = journey.verify()
+        (journey.folder / "admission/policies/ttl.yaml").write_text(verified.stdout.split("---")[1])
+        assert "cleanup" not in failures(journey.verify())
+    cluster.api.patch(REPORT, {"results": results})
+    cluster.api.patch(f"{POLICIES}/require-owner", {"spec": {"applyRules": None}})
+
+    found = failures(verified)
+    assert "Pod shop/web: no-privileged/containers passes here" in found["results"]
+    assert "Pod shop/web: require-owner/label passes in the engine" in found["results"]
+    assert "ClusterPolicy newer is not among the files" in found["files"]
+    assert "spec.applyRules" in found["files"]
+    assert "ConfigMap shop/scratch" in found["cleanup"]
+
+
+def test_the_whole_journey(journey, cluster):
+    api = cluster.api
+    generated = api.get(network_policy("shop"))
+
+    with journey.never_admitting(pod("intruder", privileged=True)):
+        exported = journey.take_step(1)
+        assert exported.code == 0, exported
+        assert "Helm release kyverno/guardrails" in exported.stdout
+        assert "ignored: PolicyException shop/everything" in exported.stdout
+        notes = [it for it in exported.stdout.splitlines() if " reaches " in it]
+        assert notes == [
+            "note: no-privileged/containers reaches kube-public, where nothing is checked here"
+        ]
+        assert "kyverno" not in json.dumps(journey.settings()["excludeResources"])
+
+        journey.take_step(2)
+        api.create(objects.namespace("meanwhile"))
+        unchanged = api.post(pod("new"), dry_run=True).checked()
+        assert "spot" not in json.dumps(unchanged)
+        verified = journey.take_step(3)
+        found = failures(verified)
+        assert set(found) == {"mode", "mutations", "generated"}, verified
+        assert "not enforcing yet" in found["mode"]
+        assert found["mutations"].startswith("add-toleration/spot changes Pod shop/web again")
+        assert "add-toleration/label" not in found["mutations"]
+        assert "2 agree, 0 differ" in verified.stdout
+        assert not api.exists(network_policy("meanwhile"))
+
+        assert failures(journey.take_step(4)) == {}
+        journey.remove_the_stand_in()
+        doctor = journey.take_step(5)
+        assert doctor.code == 0, doctor
+
+    assert "privileged containers are not allowed" in denial_of_a_bare_replica_set(cluster)
+    assert api.post(pod("debugger", privileged=True), dry_run=True).ok
+    assert api.post(pod("anything", "lab", privileged=True), dry_run=True).ok
+    tolerations = api.post(pod("new"), dry_run=True).checked()["spec"]["tolerations"]
+    assert [it["key"] for it in tolerations].count("spot") == 1
+
+    wait_for(lambda: api.exists(network_policy("meanwhile")), "what was due since the export")
+    assert api.get(generated)["metadata"]["uid"] == generated["metadata"]["uid"]
+    api.delete(generated)
+    wait_for(lambda: api.exists(generated), "the adopted object to be restored")
+
+    with having(cluster, policy("forgotten", "Service", validate={"deny": {}})):
+        for flags in (["--settings", SETTINGS], []):
+            assert (
+                "ClusterPolicy forgotten is in the cluster"
+                in journey.admitctl("doctor", *flags).stdout
+            )
+    assert "PolicyException shop/everything is in the cluster" in doctor.stdout
+    assert "debugger" not in doctor.stdout
