@@ -97,6 +97,12 @@ class TestTheExamples:
         path = "/api/v1/namespaces/shop/pods/running/exec?command=sh&stdout=true"
         assert "[no-exec] one: CONNECT" in cluster.api.request("POST", path).body["message"]
 
+    def test_an_audit_finds_what_is_stored_already(self, cluster, stack):
+        flags = ("--kubeconfig", cluster.admin_kubeconfig, f"--webhook={POLICIES}", "-ojson")
+        results = admitctl("audit", *flags, *stack.policies, check=False).json()["results"]
+        denied = {it["name"] for it in results if not it["allowed"]}
+        assert "deny-2" in denied and "running" not in denied
+
     def test_kubectl_debug_does_not_get_past(self, cluster):
         assert debug(cluster, TRUSTED).ok
         arguments = ("debug", "running", "--namespace=shop", "--image=busybox:1")
@@ -154,3 +160,18 @@ def test_cel_and_rego_give_one_verdict_in_each_place(stack, cluster, engine, pla
     elsewhere = [pod("run", PUBLIC, namespace=it) for it in ["sandbox-1", "lab"]]
     for allowed in [pod("run", TRUSTED), pod("other", PUBLIC), *elsewhere]:
         cluster.api.post(allowed, dry_run=True).checked()
+
+
+def test_a_huge_value_stops_at_the_budget_within_the_functions_memory(start_function, tmp_path):
+    doubling = "".join(f"f{n}(x) = f{n - 1}(f{n - 1}(x))\n" for n in range(1, 7))
+    rego = f"""package huge
+    f0(x) = array.concat(x, x)
+    {doubling}
+    violation[{{"msg": "never"}}] {{ f6([1]) }}"""
+    file = write(tmp_path / "p.yaml", [template("Huge", rego=rego), constraint("Huge", "huge", {})])
+    bundle = admitctl("bundle", f"--webhook={POLICIES}", "--policies", file).stdout
+    (tmp_path / "bundle.json").write_text(bundle)
+    function = start_function(POLICIES, env={"ADMISSION_BUNDLE": "bundle.json"})
+    answer = function.review(objects.review(config_map("any")), "timeout=30s")
+    assert not answer["allowed"] and "128 MiB of memory" in answer["status"]["message"]
+    assert function.memory_kib() < 256 << 10

@@ -131,8 +131,9 @@ impl<'d> Loader<'d> {
                     let first = first.origin("metadata.name");
                     format!("duplicate name: {first} has it too. Rename or remove one")
                 }
-                None if admission::is_subdomain(document.name()) => return true,
-                None => "a name is required, of lower-case letters, digits, '-' and '.'".to_owned(),
+                // gator takes capitals, and Gatekeeper's library has a name with one.
+                None if admission::is_subdomain(&document.name().to_lowercase()) => return true,
+                None => "a name is required, of letters, digits, '-' and '.'".to_owned(),
             };
             self.refuse(document, "metadata.name", problem);
             false

@@ -61,6 +61,7 @@ pub struct Program(compile::Compiled);
 pub enum Version {
     /// That of OPA before 1.0, and Gatekeeper's default.
     #[default]
+    #[serde(alias = "")]
     V0,
     /// It requires `if` and `contains`, and lacks the deprecated builtins.
     V1,

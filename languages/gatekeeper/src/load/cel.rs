@@ -44,7 +44,7 @@ impl Loader<'_> {
         let policy = json!({
             "apiVersion": VERSION,
             "kind": Phase::Validate.policy_kind(),
-            "metadata": {"name": template.name()},
+            "metadata": {"name": template.name().to_lowercase()},
             "spec": {
                 "matchConstraints": {"resourceRules": rules},
                 "matchConditions": source.match_conditions,
