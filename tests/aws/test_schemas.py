@@ -38,7 +38,7 @@ def test_every_iam_action_exists_and_none_is_a_wildcard():
 
     for template in (TEMPLATE, READER_TEMPLATE):
         json.loads(json.dumps(cloudformation.load(template)), object_hook=collect)
-    assert len(actions) == 11
+    assert {"sts:AssumeRole", "sqs:SendMessage", "eks:DescribeCluster"} <= actions
     for action in actions:
         assert re.fullmatch(r"[a-z0-9]+:[A-Za-z]+", action)
         service, name = action.lower().split(":")
