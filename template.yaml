@@ -73,7 +73,19 @@ Parameters:
     Type: String
     AllowedValues: ["true", "false"]
     Default: "false"
-    Description: Whether one of its policies reads the cluster. admitctl sets it.
+    Description: Whether one of its policies reads the cluster, or a registry from the VPC. admitctl sets it.
+  PolicyMutateEcrRepositories:
+    Type: String
+    Default: ""
+    Description: The ARNs of the ECR repositories that its policies read, with commas. admitctl sets it.
+  PolicyMutateKmsKeys:
+    Type: String
+    Default: ""
+    Description: The ARNs of the KMS keys that its policies read, with commas. admitctl sets it.
+  PolicyMutateKmsAliases:
+    Type: String
+    Default: ""
+    Description: The aliases of the KMS keys that its policies read, with commas. admitctl sets it.
   PolicyValidateEnabled:
     Type: String
     AllowedValues: ["true", "false"]
@@ -87,7 +99,19 @@ Parameters:
     Type: String
     AllowedValues: ["true", "false"]
     Default: "false"
-    Description: Whether one of its policies reads the cluster. admitctl sets it.
+    Description: Whether one of its policies reads the cluster, or a registry from the VPC. admitctl sets it.
+  PolicyValidateEcrRepositories:
+    Type: String
+    Default: ""
+    Description: The ARNs of the ECR repositories that its policies read, with commas. admitctl sets it.
+  PolicyValidateKmsKeys:
+    Type: String
+    Default: ""
+    Description: The ARNs of the KMS keys that its policies read, with commas. admitctl sets it.
+  PolicyValidateKmsAliases:
+    Type: String
+    Default: ""
+    Description: The aliases of the KMS keys that its policies read, with commas. admitctl sets it.
   PolicyBackgroundEnabled:
     Type: String
     AllowedValues: ["true", "false"]
@@ -97,6 +121,18 @@ Parameters:
     Type: String
     Default: "{}"
     Description: This function's ADMISSION_SETTINGS, as JSON. admitctl sets "bundled" for a bundle.
+  PolicyBackgroundEcrRepositories:
+    Type: String
+    Default: ""
+    Description: The ARNs of the ECR repositories that its policies read, with commas. admitctl sets it.
+  PolicyBackgroundKmsKeys:
+    Type: String
+    Default: ""
+    Description: The ARNs of the KMS keys that its policies read, with commas. admitctl sets it.
+  PolicyBackgroundKmsAliases:
+    Type: String
+    Default: ""
+    Description: The aliases of the KMS keys that its policies read, with commas. admitctl sets it.
   # end parameters
 
   DomainName:
@@ -297,11 +333,29 @@ Conditions:
   HasPolicyMutate: !Equals [!Ref PolicyMutateEnabled, "true"]
   PolicyMutateIsBundled: !Equals [!Ref PolicyMutateSettings, bundled]
   PolicyMutateReadsCluster: !And [!Condition HasPolicyMutate, !Equals [!Ref PolicyMutateLooksUp, "true"]]
+  PolicyMutateHasEcrRepositories: !Not [!Equals [!Ref PolicyMutateEcrRepositories, ""]]
+  PolicyMutateHasKmsKeys: !Not [!Equals [!Ref PolicyMutateKmsKeys, ""]]
+  PolicyMutateHasKmsAliases: !Not [!Equals [!Ref PolicyMutateKmsAliases, ""]]
+  PolicyMutateReadsImages: !And
+    - !Condition HasPolicyMutate
+    - !Or [!Condition PolicyMutateHasEcrRepositories, !Condition PolicyMutateHasKmsKeys, !Condition PolicyMutateHasKmsAliases]
   HasPolicyValidate: !Equals [!Ref PolicyValidateEnabled, "true"]
   PolicyValidateIsBundled: !Equals [!Ref PolicyValidateSettings, bundled]
   PolicyValidateReadsCluster: !And [!Condition HasPolicyValidate, !Equals [!Ref PolicyValidateLooksUp, "true"]]
+  PolicyValidateHasEcrRepositories: !Not [!Equals [!Ref PolicyValidateEcrRepositories, ""]]
+  PolicyValidateHasKmsKeys: !Not [!Equals [!Ref PolicyValidateKmsKeys, ""]]
+  PolicyValidateHasKmsAliases: !Not [!Equals [!Ref PolicyValidateKmsAliases, ""]]
+  PolicyValidateReadsImages: !And
+    - !Condition HasPolicyValidate
+    - !Or [!Condition PolicyValidateHasEcrRepositories, !Condition PolicyValidateHasKmsKeys, !Condition PolicyValidateHasKmsAliases]
   HasPolicyBackground: !Equals [!Ref PolicyBackgroundEnabled, "true"]
   PolicyBackgroundIsBundled: !Equals [!Ref PolicyBackgroundSettings, bundled]
+  PolicyBackgroundHasEcrRepositories: !Not [!Equals [!Ref PolicyBackgroundEcrRepositories, ""]]
+  PolicyBackgroundHasKmsKeys: !Not [!Equals [!Ref PolicyBackgroundKmsKeys, ""]]
+  PolicyBackgroundHasKmsAliases: !Not [!Equals [!Ref PolicyBackgroundKmsAliases, ""]]
+  PolicyBackgroundReadsImages: !And
+    - !Condition HasPolicyBackground
+    - !Or [!Condition PolicyBackgroundHasEcrRepositories, !Condition PolicyBackgroundHasKmsKeys, !Condition PolicyBackgroundHasKmsAliases]
   # end conditions
 
   HasDomain: !Not [!Equals [!Ref DomainName, ""]]
@@ -1226,6 +1280,40 @@ Resources:
       Period: 60
       Dimensions: [{Name: FunctionName, Value: !Ref PolicyMutate }]
 
+  PolicyMutateImagePolicy:
+    Type: AWS::IAM::Policy
+    Condition: PolicyMutateReadsImages
+    Properties:
+      PolicyName: policy-mutate-images
+      Roles: [!If [PolicyMutateReadsCluster, !Ref NodemaintenanceValidateRole, !Ref PolicyMutateRole]]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - !If
+            - PolicyMutateHasEcrRepositories
+            - {Effect: Allow, Action: "ecr:GetAuthorizationToken", Resource: "*"}
+            - !Ref AWS::NoValue
+          - !If
+            - PolicyMutateHasEcrRepositories
+            - Effect: Allow
+              Action: [ecr:BatchGetImage, ecr:GetDownloadUrlForLayer]
+              Resource: !Split [",", !Ref PolicyMutateEcrRepositories]
+            - !Ref AWS::NoValue
+          - !If
+            - PolicyMutateHasKmsKeys
+            - Effect: Allow
+              Action: kms:GetPublicKey
+              Resource: !Split [",", !Ref PolicyMutateKmsKeys]
+            - !Ref AWS::NoValue
+          - !If
+            - PolicyMutateHasKmsAliases
+            - Effect: Allow
+              Action: kms:GetPublicKey
+              Resource: "*"
+              Condition:
+                StringEquals: {"kms:RequestAlias": !Split [",", !Ref PolicyMutateKmsAliases]}
+            - !Ref AWS::NoValue
+
   PolicyMutateLookupFailuresAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: PolicyMutateReadsCluster
@@ -1375,6 +1463,40 @@ Resources:
       Period: 60
       Dimensions: [{Name: FunctionName, Value: !Ref PolicyValidate }]
 
+  PolicyValidateImagePolicy:
+    Type: AWS::IAM::Policy
+    Condition: PolicyValidateReadsImages
+    Properties:
+      PolicyName: policy-validate-images
+      Roles: [!If [PolicyValidateReadsCluster, !Ref NodemaintenanceValidateRole, !Ref PolicyValidateRole]]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - !If
+            - PolicyValidateHasEcrRepositories
+            - {Effect: Allow, Action: "ecr:GetAuthorizationToken", Resource: "*"}
+            - !Ref AWS::NoValue
+          - !If
+            - PolicyValidateHasEcrRepositories
+            - Effect: Allow
+              Action: [ecr:BatchGetImage, ecr:GetDownloadUrlForLayer]
+              Resource: !Split [",", !Ref PolicyValidateEcrRepositories]
+            - !Ref AWS::NoValue
+          - !If
+            - PolicyValidateHasKmsKeys
+            - Effect: Allow
+              Action: kms:GetPublicKey
+              Resource: !Split [",", !Ref PolicyValidateKmsKeys]
+            - !Ref AWS::NoValue
+          - !If
+            - PolicyValidateHasKmsAliases
+            - Effect: Allow
+              Action: kms:GetPublicKey
+              Resource: "*"
+              Condition:
+                StringEquals: {"kms:RequestAlias": !Split [",", !Ref PolicyValidateKmsAliases]}
+            - !Ref AWS::NoValue
+
   PolicyValidateLookupFailuresAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: PolicyValidateReadsCluster
@@ -1509,6 +1631,40 @@ Resources:
       Statistic: Sum
       Period: 60
       Dimensions: [{Name: FunctionName, Value: !Ref PolicyBackground }]
+
+  PolicyBackgroundImagePolicy:
+    Type: AWS::IAM::Policy
+    Condition: PolicyBackgroundReadsImages
+    Properties:
+      PolicyName: policy-background-images
+      Roles: [!Ref PolicyBackgroundRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - !If
+            - PolicyBackgroundHasEcrRepositories
+            - {Effect: Allow, Action: "ecr:GetAuthorizationToken", Resource: "*"}
+            - !Ref AWS::NoValue
+          - !If
+            - PolicyBackgroundHasEcrRepositories
+            - Effect: Allow
+              Action: [ecr:BatchGetImage, ecr:GetDownloadUrlForLayer]
+              Resource: !Split [",", !Ref PolicyBackgroundEcrRepositories]
+            - !Ref AWS::NoValue
+          - !If
+            - PolicyBackgroundHasKmsKeys
+            - Effect: Allow
+              Action: kms:GetPublicKey
+              Resource: !Split [",", !Ref PolicyBackgroundKmsKeys]
+            - !Ref AWS::NoValue
+          - !If
+            - PolicyBackgroundHasKmsAliases
+            - Effect: Allow
+              Action: kms:GetPublicKey
+              Resource: "*"
+              Condition:
+                StringEquals: {"kms:RequestAlias": !Split [",", !Ref PolicyBackgroundKmsAliases]}
+            - !Ref AWS::NoValue
 
   # end resources
 

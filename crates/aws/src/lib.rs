@@ -19,6 +19,7 @@ mod candidate;
 mod changes;
 mod cloudformation;
 mod declarations;
+mod image_grants;
 pub mod install;
 mod options;
 mod parameters;

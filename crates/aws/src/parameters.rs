@@ -79,6 +79,11 @@ pub fn looks_up(hook: &Hook) -> String {
     logical_id(hook) + "LooksUp"
 }
 
+/// What a policies' function may read in ECR and KMS.
+pub fn image_grants(hook: &Hook) -> [String; 3] {
+    crate::image_grants::PARAMETERS.map(|it| logical_id(hook) + it)
+}
+
 pub fn reads_cluster(hook: &Hook, parameters: &Parameters) -> bool {
     hook.needs_cluster() || value(parameters, &looks_up(hook)) == "true"
 }
@@ -110,7 +115,8 @@ pub fn parse_assignment(text: &str) -> Result<(String, String)> {
             name != enabled(hook),
             "choose functions with --webhook and --remove"
         );
-        ensure!(name != looks_up(hook), "that follows from the policies");
+        let is_derived = name == looks_up(hook) || image_grants(hook).iter().any(|it| it == name);
+        ensure!(!is_derived, "that follows from the policies");
         ensure!(name != settings(hook), "pass settings with --settings");
     }
     ensure!(

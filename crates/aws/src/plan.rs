@@ -19,11 +19,11 @@ pub use self::display::write_step;
 use crate::changes::Changes;
 use crate::declarations::Declarations;
 use crate::options::DeployOptions;
-use crate::parameters;
 use crate::parameters::value;
 use crate::source::Source;
 use crate::stack::Deployment;
 use crate::target::DeployTarget;
+use crate::{image_grants, parameters};
 
 /// What a deploy will do to the stack and the cluster. It displays as a diff.
 pub struct Plan {
@@ -180,11 +180,19 @@ impl Plan {
         let webhook = choice.install.webhooks.first();
         let webhook = webhook.with_context(|| format!("{} has nothing to run", hook.function()))?;
         let changes = &mut self.parameters;
+        let images = settings.image_needs(hook);
+        if hook.takes_policies {
+            let grants = image_grants::values(&images, &target.region);
+            (changes.after).extend(parameters::image_grants(hook).into_iter().zip(grants));
+        }
         if parameters::is_background(hook) {
             changes.ensure_background_access()?;
         } else if hook.takes_policies {
             // Their RBAC changes in step with the native policies, and is not this plan's.
-            let looks_up = (!webhook.lookups.is_empty()).to_string();
+            // Only the functions that look up are in the VPC, where a private registry may be.
+            let is_in_a_vpc = !value(&changes.after, "SubnetIds").is_empty();
+            let may_need_the_vpc = is_in_a_vpc && !images.images.is_empty();
+            let looks_up = (!webhook.lookups.is_empty() || may_need_the_vpc).to_string();
             changes.after.insert(parameters::looks_up(hook), looks_up);
         } else {
             let rbac = rbac::changes(&target.cluster, hook, &choice.install, target.openshift);

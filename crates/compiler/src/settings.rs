@@ -11,6 +11,7 @@ use admission::Bundle;
 use admission::{FailurePolicy, Mode, Reviewer, Settings};
 use admission_engine::BackgroundRules;
 pub use admission_engine::ReportedAnnotations;
+use admission_image::ImageNeeds;
 use admission_manifest::{kyverno_tests, sources};
 use admission_policy::{Modes, Phase, PolicySet, Server};
 use anyhow::{Context, Result, ensure};
@@ -222,6 +223,21 @@ impl SettingsFile {
         let section = &self.document[webhooks::for_policies(Phase::Validate).function()];
         let listed = section["extraOperations"].as_array().into_iter().flatten();
         listed.filter_map(Value::as_str).collect()
+    }
+
+    /// What the rules of a policies' function may ask of registries and of KMS.
+    pub fn image_needs(&self, hook: &Hook) -> ImageNeeds {
+        let mut needs = ImageNeeds::default();
+        let own = webhooks::phase_of(hook);
+        let scanned = (own == Some(Phase::Background) && self.reports()).then_some(Phase::Validate);
+        for rule in own
+            .into_iter()
+            .chain(scanned)
+            .flat_map(|it| self.policies.set(it).rules())
+        {
+            needs.extend(rule.program.loaded().image_needs());
+        }
+        needs
     }
 
     /// Whether the settings leave this webhook on.
