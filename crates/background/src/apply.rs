@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use admission_policy::Action;
+use admission_policy::{Action, HIDDEN};
 use serde_json::Value as Json;
 
 use crate::client::Client;
@@ -11,7 +11,7 @@ use crate::event::Outcome;
 use crate::generated::{replacement, stored_digest};
 use crate::object::{Reference, contains, metadata};
 use crate::plan::{Plan, Step};
-use crate::record::Generated;
+use crate::record::{Generated, Operation};
 
 /// No write is begun with less time than this.
 const TIME_FOR_A_WRITE: Duration = Duration::from_secs(5);
@@ -35,6 +35,8 @@ impl Plan<'_> {
     /// Takes the steps, and notes each in `progress`. One that fails does not stop the others.
     /// With no client, it only notes what they would do.
     pub async fn apply(&mut self, client: Option<Client<'_>>, applied: &mut Applied) {
+        let cause = self.progress.pending.first();
+        let is_for_a_deletion = cause.is_some_and(|it| it.operation == Operation::Delete);
         for step in std::mem::take(&mut self.steps) {
             let at = step.object().clone();
             let result = match client {
@@ -48,6 +50,26 @@ impl Plan<'_> {
                 Ok(outcome) => self.notes.extend(outcome.map(|it| (Some(at), it))),
                 Err(Error::Conflict(_)) => (self.completes, applied.is_unfinished) = (false, true),
                 Err(error @ Error::NamespaceTerminating) => self.skip(Some(&at), error.to_string()),
+                // Its namespace has gone with the trigger.
+                Err(error @ Error::Refused { code: 404, .. }) if is_for_a_deletion => {
+                    self.skip(Some(&at), error.to_string());
+                }
+                // The API server quotes the values that it refuses.
+                Err(Error::Refused {
+                    action,
+                    code: code @ (400 | 422),
+                    ..
+                }) if self.rule.rule.may_see_secrets() => {
+                    let message = HIDDEN.to_owned();
+                    self.fail(
+                        Some(&at),
+                        &Error::Refused {
+                            action,
+                            code,
+                            message,
+                        },
+                    );
+                }
                 Err(error) => self.fail(Some(&at), &error),
             }
         }

@@ -143,7 +143,9 @@ impl Task<'_> {
                     checked => checked,
                 }
             }
-            Effect::NotChecked(why) | Effect::Failed(why) => Err(Error::Other(why)),
+            Effect::NotChecked(why) | Effect::LookupFailed(why) | Effect::Failed(why) => {
+                Err(Error::Other(why))
+            }
             Effect::Changes(_) | Effect::NoMatch | Effect::Exempt => return Ok(()),
         };
         let (outcome, result) = match deleted {

@@ -22,6 +22,9 @@ pub enum Error {
     /// An object cannot be created, because its namespace is being deleted.
     #[error("its namespace is being deleted")]
     NamespaceTerminating,
+    /// A rule has an error for this trigger, or wants what it may not have.
+    #[error("{0}")]
+    Rule(String),
     /// Anything else.
     #[error("{0}")]
     Other(String),

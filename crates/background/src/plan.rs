@@ -12,7 +12,7 @@ use serde_json::Value as Json;
 pub(crate) use self::deletions::shared_objects;
 use crate::error::{Error, Result};
 use crate::event::Outcome;
-use crate::object::{Reference, content, is_terminating};
+use crate::object::{Reference, is_terminating};
 use crate::record::{Cause, Entry, Generated, Operation, Progress, Status};
 use crate::rules::LoadedRule;
 use crate::task::{Task, Trigger};
@@ -117,7 +117,16 @@ pub(crate) async fn plan_all<'a>(
         let mut plan = planner.plan;
         if let Err(error) = planned {
             plan = Plan::new(rule, progress.clone());
-            plan.fail(None, &error);
+            let cause = progress
+                .pending
+                .first()
+                .filter(|_| matches!(error, Error::Rule(_)));
+            // What the rule cannot make of an older trigger, no engine has made for it.
+            if !cause.is_some_and(|it| it.only_adopts) {
+                plan.fail(None, &error);
+                // A trigger that is gone will never change so as to suit the rule.
+                plan.completes = cause.is_some_and(|it| it.operation == Operation::Delete);
+            }
         }
         plans.push(plan);
     }
@@ -182,7 +191,8 @@ impl Planner<'_, '_> {
                 self.plan.skip(None, why);
                 Ok(Effect::Exempt.into())
             }
-            Effect::NotChecked(why) | Effect::Failed(why) => Err(Error::Other(why)),
+            Effect::NotChecked(why) | Effect::LookupFailed(why) => Err(Error::Other(why)),
+            Effect::Failed(why) => Err(Error::Rule(why)),
             Effect::Exempt => {
                 let objects = self.plan.progress.objects.iter_mut();
                 (objects.filter(|it| it.status == Status::Obsolete))
@@ -202,13 +212,16 @@ impl Planner<'_, '_> {
                 "the cluster serves no kind {kind:?} in {api_version:?}"
             ))
         })?;
-        let at = resource.reference(object)?;
+        let at = resource
+            .reference(object)
+            .map_err(|it| Error::Rule(it.to_string()))?;
         if self.task.must_leave_alone(self.plan.rule, &at) {
             let why = "it is in a system namespace that the rule does not spell out";
             self.plan.skip(Some(&at), why);
             return Ok(None);
         }
-        self.task.check_write(self.plan.rule, &at, Some(object))?;
+        let checked = self.task.check_write(self.plan.rule, &at, Some(object));
+        checked.map_err(|it| Error::Rule(it.to_string()))?;
         Ok(Some(at))
     }
 
@@ -223,9 +236,6 @@ impl Planner<'_, '_> {
             let Change::Update { before, after } = change else {
                 continue;
             };
-            if content(&before) == content(&after) {
-                continue;
-            }
             let Some(at) = self.locate(&before)? else {
                 continue;
             };
@@ -239,7 +249,7 @@ impl Planner<'_, '_> {
                 .iter()
                 .any(|it| before.pointer(it) != after.pointer(it))
             {
-                return Err(Error::Other(format!(
+                return Err(Error::Rule(format!(
                     "the rule changes the kind or the name of {at}"
                 )));
             }

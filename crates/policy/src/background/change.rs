@@ -40,6 +40,8 @@ pub enum Effect {
     Changes(Vec<Change>),
     /// It needs something that is not there. This says what.
     NotChecked(String),
+    /// One of its lookups failed, so another try may succeed.
+    LookupFailed(String),
     /// It could not be evaluated. None of its changes count, since there may have been more.
     Failed(String),
 }
@@ -78,6 +80,9 @@ impl Effect {
         let mut effect = Self::NoMatch;
         for result in results {
             match &result.outcome {
+                Outcome::Fail(violation) if violation.is_failed_lookup() => {
+                    return Self::LookupFailed(violation.message.clone());
+                }
                 Outcome::Fail(violation) | Outcome::Existing(violation) => {
                     return Self::Failed(violation.message.clone());
                 }
