@@ -16,7 +16,8 @@ use crate::object::is_terminating;
 use crate::record::{Cause, LastRun, Operation, State};
 use crate::rules::LoadedRule;
 use crate::store::Location;
-use crate::task::{CONCURRENCY, Task, Trigger};
+use crate::task::{CONCURRENCY, Task};
+use crate::trigger::Trigger;
 
 impl Task<'_> {
     /// A run is recorded before it starts, so that a worker that stops misses one, and never adds one.

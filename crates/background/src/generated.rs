@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value as Json, json};
 
 use crate::object::{Reference, content, digest, metadata};
-use crate::task::Trigger;
+use crate::trigger::Trigger;
 
 /// The label that every generated object has. Its value is the policy's name.
 pub const POLICY_LABEL: &str = "generate.kyverno.io/policy-name";

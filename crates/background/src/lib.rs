@@ -49,6 +49,7 @@ mod store;
 mod sweep;
 mod switch;
 mod task;
+mod trigger;
 mod webhook;
 mod worker;
 

@@ -8,7 +8,7 @@ use crate::client::Resource;
 use crate::object::{content, created_at, digest, metadata};
 use crate::record::{Baseline, Cause, Entry, Operation, Progress, Shard, Status};
 use crate::rules::LoadedRule;
-use crate::task::Trigger;
+use crate::trigger::Trigger;
 
 /// An object is given its `creationTimestamp`, in whole seconds, just before it is reviewed.
 const CREATION_TO_REVIEW: SignedDuration = SignedDuration::from_secs(2);

@@ -15,7 +15,8 @@ use crate::event::Outcome;
 use crate::object::{Reference, is_terminating};
 use crate::record::{Cause, Entry, Generated, Operation, Progress, Status};
 use crate::rules::LoadedRule;
-use crate::task::{Task, Trigger};
+use crate::task::Task;
+use crate::trigger::Trigger;
 
 /// Which generated objects may be deleted now. The others are recorded as obsolete.
 #[derive(Clone, Copy)]

@@ -18,7 +18,8 @@ use crate::observe::{add_rules, lacks_rules, note_own_write, observe};
 use crate::plan::{Deletions, Plan, plan_all};
 use crate::record::{Entry, Shard, State};
 use crate::store::{Location, shard_of};
-use crate::task::{CONCURRENCY, Task, Trigger};
+use crate::task::{CONCURRENCY, Task};
+use crate::trigger::Trigger;
 
 /// How long a claim lasts, and so how long a trigger waits for a worker that has stopped.
 pub(crate) const CLAIM: Duration = Duration::from_secs(20);

@@ -20,7 +20,8 @@ use crate::plan::{Deletions, shared_objects};
 use crate::reconcile::{CLAIM, Reason, Unfinished};
 use crate::record::{Entry, Shard, State, Status};
 use crate::store::{Location, SHARDS, shard_of};
-use crate::task::{CONCURRENCY, Listing, Task, Trigger};
+use crate::task::{CONCURRENCY, Listing, Task};
+use crate::trigger::Trigger;
 
 const SWEEPING: Reason<'_> = Reason {
     deletions: Deletions::Deferred,

@@ -7,7 +7,7 @@ use std::time::Instant;
 use admission::Request;
 use admission_engine::{BackgroundRules, Evaluated, LookupCache};
 use kube::core::params::ListParams;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use crate::client::{Client, Discovery, Page, Resource};
 use crate::error::{Error, Result};
@@ -17,6 +17,7 @@ use crate::queue::Queue;
 use crate::record::Cause;
 use crate::rules::LoadedRule;
 use crate::store::{NAMESPACE, RECORD_PREFIX, Store};
+use crate::trigger::Trigger;
 
 /// How many objects are worked on at a time. It bounds the load on the API server.
 pub(crate) const CONCURRENCY: usize = 8;
@@ -47,14 +48,6 @@ pub(crate) struct Task<'a> {
     pub is_dry_run: bool,
     /// After this, no further page of a list is begun.
     pub hand_over_at: Instant,
-}
-
-/// An object that a rule may be run for.
-pub(crate) struct Trigger<'a> {
-    pub resource: &'a Resource,
-    pub reference: Reference,
-    /// It is `None` if the API server has said that there is no such object.
-    pub live: Option<Json>,
 }
 
 /// A list of a resource's objects. An empty namespace or name stands for all.
@@ -165,42 +158,6 @@ impl<'a> Task<'a> {
             .engine
             .evaluate(&rule.rule, &request, cache, self.client.deadline);
         Ok(evaluation.await)
-    }
-}
-
-impl Trigger<'_> {
-    fn review(&self, cause: &Cause) -> Json {
-        use crate::record::Operation::{Create, Delete, Update};
-        let Resource { group, version, .. } = self.resource;
-        let kind = json!({"group": group, "version": version, "kind": self.resource.kind});
-        let resource =
-            json!({"group": group, "version": version, "resource": self.resource.plural});
-        let (object, old) = match cause.operation {
-            Create => (self.live.as_ref(), None),
-            Update => (
-                self.live.as_ref(),
-                cause.old.as_ref().or(self.live.as_ref()),
-            ),
-            Delete => (None, cause.old.as_ref()),
-        };
-        json!({
-            "apiVersion": "admission.k8s.io/v1",
-            "kind": "AdmissionReview",
-            "request": {
-                "uid": "background",
-                "kind": kind,
-                "requestKind": kind,
-                "resource": resource,
-                "requestResource": resource,
-                "name": self.reference.name,
-                "namespace": self.reference.namespace_or_self(),
-                "operation": cause.operation.name(),
-                "userInfo": {},
-                "object": object,
-                "oldObject": old,
-                "dryRun": false,
-            },
-        })
     }
 }
 

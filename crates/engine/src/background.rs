@@ -196,7 +196,8 @@ impl BackgroundRules {
             {
                 Ok(found) => labels = found,
                 Err(cause) => {
-                    return Effect::Failed(format!("could not get the Namespace: {cause}")).into();
+                    return Effect::LookupFailed(format!("could not get the Namespace: {cause}"))
+                        .into();
                 }
             }
         }

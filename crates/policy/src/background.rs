@@ -4,7 +4,6 @@
 //! [`Change`]s. Making those changes is the job of `admission-background`, whatever the language.
 
 mod change;
-mod evaluation;
 mod permissions;
 mod schedule;
 mod triggers;
@@ -18,8 +17,7 @@ use serde_json::Value as Json;
 pub use self::change::{Change, Effect};
 pub use self::permissions::RoleRule;
 pub use self::schedule::Schedule;
-pub use self::triggers::NEEDS_REQUESTER;
-use crate::rule::compile::FieldPath;
+pub(crate) use self::triggers::rbac_for;
 
 /// What a background rule does, and what the worker needs in order to run it.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -36,7 +34,7 @@ pub struct Background {
     /// What it clones, as far as its text shows.
     pub sources: BTreeSet<Source>,
     /// The fields of a trigger that it reads after they have changed, or after the trigger is gone.
-    pub old_fields: BTreeSet<FieldPath>,
+    pub old_fields: BTreeSet<Vec<String>>,
     /// The namespaces that it spells out. It reaches a system namespace only if that is among them.
     pub named_namespaces: BTreeSet<String>,
 }

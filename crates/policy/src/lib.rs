@@ -15,6 +15,7 @@
 //! - A program from a bundle is decoded only when a request matches its rule.
 
 mod background;
+mod background_rules;
 pub mod conditions;
 mod context;
 mod document;
@@ -35,8 +36,9 @@ mod set;
 mod templates;
 
 pub use self::background::{
-    Action, Background, Change, Effect, NEEDS_REQUESTER, Propagation, RoleRule, Schedule, Source,
+    Action, Background, Change, Effect, Propagation, RoleRule, Schedule, Source,
 };
+pub use self::background_rules::NEEDS_REQUESTER;
 pub use self::context::{Context, TestValues, Trigger};
 pub use self::document::{Diagnostic, Diagnostics, Document};
 pub use self::entry::{Entry, EntryScope};
