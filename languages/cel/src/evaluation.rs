@@ -1,5 +1,6 @@
 //! One policy on one request, with one parameter, as its upstream engine would run it.
 
+mod background;
 mod budgets;
 mod failure;
 mod images;
@@ -7,7 +8,7 @@ mod mutation;
 mod secrets;
 mod validation;
 
-use std::cell::LazyCell;
+use std::cell::{LazyCell, RefCell};
 
 use admission::{Cause, Origin, Outcome, shorten};
 use admission_cel_expressions::{Error, ErrorKind, Evaluation, Expression, Value};
@@ -67,7 +68,14 @@ impl Program {
         let use_cache = attempt == Attempt::Quick;
         let image_functions =
             ImageFunctions::new(self.images.as_deref(), &self.credentials, input, use_cache);
+        let generated = RefCell::new(Vec::new());
         let host = |function, arguments: &[Value<'a>], budget: &mut _| {
+            if function == lookups::External::Apply as usize {
+                generated
+                    .borrow_mut()
+                    .extend(background::generated(arguments, &self.namespace)?);
+                return Ok(true.into());
+            }
             lookups::call(
                 function,
                 arguments,
@@ -98,6 +106,7 @@ impl Program {
             mut output,
             ..
         } = evaluator;
+        output.changes.extend(generated.take());
         output.outcomes = match failures.is_empty() {
             true => Vec::from_iter(outcome.map(|it| (it, input.binding.mode))),
             false => Vec::from_iter(failures.into_iter().map(|it| it.report(self.format, input))),
@@ -150,8 +159,12 @@ impl<'a> Evaluator<'_, 'a> {
                     (_, Some(policy)) => {
                         self.pin_images(policy).then_some(())?;
                     }
-                    (Phase::Mutate, None) => self.output.object = self.mutate(),
-                    (_, None) => self.validate(),
+                    (Phase::Mutate, None) => {
+                        self.output.object =
+                            self.mutate(self.input.object.clone(), self.input.schema?);
+                    }
+                    (Phase::Background, None) => self.work(program.work.as_ref()?),
+                    (Phase::Validate, None) => self.validate(),
                 }
             }
             Err((expression, error)) => self.fail(expression, &error, &program.origin),

@@ -1,5 +1,6 @@
 //! The policy kinds that are written in CEL: Kubernetes' Validating- and MutatingAdmissionPolicy,
-//! and Kyverno's Validating-, Mutating- and ImageValidatingPolicy with their PolicyExceptions.
+//! and Kyverno's Validating-, Mutating-, ImageValidating-, Generating- and DeletingPolicy with
+//! their PolicyExceptions.
 //!
 //! The main type is [`Cel`]. It loads each policy as one rule, evaluates that, and lowers it to a
 //! native policy. The expressions themselves are `admission-cel-expressions`' job.

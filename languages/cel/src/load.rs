@@ -1,6 +1,7 @@
 //! Reads and compiles the policies. What cannot be honoured is refused, so nothing is half applied.
 
 mod autogen;
+mod background;
 mod bindings;
 mod exceptions;
 mod expressions;
@@ -17,6 +18,7 @@ mod parameters;
 mod policies;
 pub mod reads;
 pub mod schemas;
+mod writes;
 
 use std::fmt::Display;
 
@@ -44,7 +46,7 @@ impl Language for Cel {
         purpose: Purpose,
         phase: Phase,
     ) -> Result<Loaded, Vec<Diagnostic>> {
-        if phase == Phase::Background {
+        if phase == Phase::Background && !documents.iter().any(kinds::runs_in_the_background) {
             return Ok(Loaded::default());
         }
         let mut output = Output::default();
@@ -71,6 +73,7 @@ impl Language for Cel {
             match kind {
                 Kind::Policy(format) => policies.extend(loader.policy(format, &input_schemas)),
                 Kind::ImagePolicy => policies.extend(loader.image_policy(&input_schemas)),
+                Kind::Background => policies.extend(loader.background_policy()),
                 Kind::Binding => loader.check_binding_has_a_policy(),
                 Kind::Exception => loader.exception(),
                 Kind::Other => continue,
@@ -103,11 +106,9 @@ impl<'a> Documents<'a> {
     }
 
     fn has_policy(&self, kind: &str, name: &str) -> bool {
-        let mut policies = self
-            .0
+        self.0
             .iter()
-            .filter(|it| matches!(it.0, Kind::Policy(_) | Kind::ImagePolicy));
-        policies.any(|(_, it)| it.kind() == kind && it.name() == name)
+            .any(|(_, it)| it.kind() == kind && it.name() == name)
     }
 }
 
@@ -166,6 +167,7 @@ impl Loader<'_> {
         let document = self.document;
         let is_namesake = |(its, other): &&(Kind, &Document)| {
             *its == kind
+                && other.kind() == document.kind()
                 && other.name() == document.name()
                 && namespace_of(other) == namespace_of(document)
                 && (kind != Kind::Exception || other.namespace() == document.namespace())

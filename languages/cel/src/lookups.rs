@@ -30,6 +30,8 @@ pub enum External {
     VerifySignatures,
     VerifyAttestations,
     ExtractPayload,
+    /// `generator.Apply`, which only notes what is to be generated.
+    Apply,
 }
 
 /// What one policy needs of each object that it looks up.
@@ -54,13 +56,14 @@ impl External {
             Self::VerifySignatures,
             Self::VerifyAttestations,
             Self::ExtractPayload,
+            Self::Apply,
         ]
         .get(number)
         .copied()
     }
 
     /// A namespaced function as the general one, with `namespace` put among its arguments.
-    fn in_general<T>(number: usize, arguments: &mut Vec<T>, namespace: T) -> usize {
+    pub fn in_general<T>(number: usize, arguments: &mut Vec<T>, namespace: T) -> usize {
         let general = match Self::numbered(number) {
             Some(Self::NamespacedGet) => Self::Get,
             Some(Self::NamespacedList) => Self::List,

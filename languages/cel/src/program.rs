@@ -4,6 +4,7 @@ use admission::Origin;
 use admission_cel_expressions::Expression;
 use admission_global_context::Reference;
 use admission_image::ImageNeeds;
+use admission_policy::Match;
 use admission_policy::images::Credentials;
 use serde::{Deserialize, Serialize};
 use std::ops::Not;
@@ -44,6 +45,9 @@ pub struct Program {
     /// What its calls of `globalContext.Get` read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub global_references: Vec<Reference>,
+    /// What it does in the background.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work: Option<Work>,
     /// How it reaches registries.
     #[serde(default, skip_serializing_if = "Credentials::is_empty")]
     pub credentials: Credentials,
@@ -59,12 +63,63 @@ pub struct Program {
     pub is_generated: bool,
 }
 
+/// What a background policy does.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub enum Work {
+    /// It evaluates these, which call `generator.Apply`.
+    Generate(Vec<Expression>),
+    /// It deletes the object if all of these hold.
+    Delete(Vec<Expression>),
+    /// It applies its mutations to these, or with none, to the trigger itself.
+    Mutate(Option<Box<Targets>>),
+}
+
+/// A MutatingPolicy's `targetMatchConstraints` and `targetMatchConditions`.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Targets {
+    pub matches: Match,
+    /// It gives the targets, in place of a list of each resource.
+    pub expression: Option<Expression>,
+    pub conditions: Vec<Expression>,
+    /// Those of the resources that are known to be cluster-scoped.
+    pub cluster_scoped: Vec<String>,
+}
+
+impl Work {
+    fn expressions(&self) -> Vec<&Expression> {
+        match self {
+            Self::Generate(all) | Self::Delete(all) => all.iter().collect(),
+            Self::Mutate(targets) => (targets
+                .iter()
+                .flat_map(|it| it.expression.iter().chain(&it.conditions)))
+            .collect(),
+        }
+    }
+}
+
+impl Targets {
+    /// The `apiVersion` and the name of each resource. Where a rule has several versions, the first counts.
+    pub fn resources(&self) -> impl Iterator<Item = (String, &str)> {
+        self.matches.resource_rules.iter().flat_map(|rule| {
+            let version = rule.api_versions.first().map_or("", String::as_str);
+            rule.api_groups.iter().flat_map(move |group| {
+                let api_version = format!("{group}/{version}")
+                    .trim_start_matches('/')
+                    .to_owned();
+                rule.resources
+                    .iter()
+                    .map(move |it| (api_version.clone(), it.as_str()))
+            })
+        })
+    }
+}
+
 /// Who defined a policy's kind, and so whose behaviour it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Format {
     /// It is a Validating- or MutatingAdmissionPolicy.
     Kubernetes,
-    /// It is a Validating- or MutatingPolicy.
+    /// It is one of the kinds in `policies.kyverno.io`.
     Kyverno,
 }
 
@@ -126,6 +181,7 @@ impl Program {
         (self.conditions.iter())
             .chain(named.map(|(_, expression)| expression))
             .chain(validations)
+            .chain(self.work.iter().flat_map(Work::expressions))
             .chain(self.images.iter().flat_map(|it| it.expressions()))
             .chain(self.exceptions.iter().flat_map(|it| &it.conditions))
     }

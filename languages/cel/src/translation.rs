@@ -120,6 +120,7 @@ impl Translation {
             credentials: Default::default(),
             image_needs: Default::default(),
             images: None,
+            work: None,
             is_generated: self.is_generated,
         })
     }

@@ -77,11 +77,6 @@ fn an_error_has_its_file_and_line() {
         "not supported",
     );
     check(
-        object(KYVERNO, "GeneratingPolicy", "p"),
-        "",
-        "GeneratingPolicy",
-    );
-    check(
         object("externaldata.gatekeeper.sh/v1beta1", "Provider", "p"),
         "",
         "Provider",
@@ -130,10 +125,6 @@ fn an_error_in_a_mutating_policy_has_its_file_and_cause() {
         "no MutatingAdmissionPolicy",
     );
     check(vec![kyverno(), kyverno()], "duplicate name");
-    check(
-        kyverno().with("evaluation: {mutateExisting: {enabled: true}}"),
-        "to Kyverno",
-    );
     check(
         kyverno().with("targetMatchConstraints: {expression: x}"),
         "targetMatch",

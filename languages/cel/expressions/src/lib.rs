@@ -22,6 +22,8 @@ mod inference;
 mod library;
 mod meter;
 #[cfg(feature = "compile")]
+mod outline;
+#[cfg(feature = "compile")]
 mod paths;
 mod pattern;
 mod price;
@@ -39,6 +41,8 @@ pub use self::evaluation::{Evaluation, Host};
 pub use self::expression::Expression;
 #[cfg(feature = "compile")]
 pub use self::inference::{Comparison, Types};
+#[cfg(feature = "compile")]
+pub use self::outline::{Outline, outline_calls};
 pub use self::reads::{HostCall, host_calls};
 #[cfg(feature = "compile")]
 pub use self::types::Scalar;

@@ -15,17 +15,16 @@ type Inapplicable = (String, bool);
 
 impl<'a> Evaluator<'_, 'a> {
     /// After an error the API server goes on with the next mutation, and Kyverno undoes them all.
-    pub fn mutate(&mut self) -> Option<Value<'a>> {
+    pub fn mutate(&mut self, mut object: Value<'a>, schema: (&Schema, bool)) -> Option<Value<'a>> {
         let (program, resource) = (self.program, &self.input.attributes.sent);
         let template = match program.mutates_templates {
             true => template_path(&resource.group, &resource.name),
             false => &[],
         };
-        let mut object = self.input.object.clone();
         // A JSONPatch has a Pod's paths. It waits for the Pods.
         let mutations = program.mutations.iter();
         for mutation in mutations.filter(|it| !it.is_patch || template.is_empty()) {
-            match self.apply(mutation, &object, template) {
+            match self.apply(mutation, &object, template, schema) {
                 Some(mutated) => object = mutated,
                 None if program.format == Format::Kyverno || self.unknown.is_some() => return None,
                 None => continue,
@@ -41,13 +40,13 @@ impl<'a> Evaluator<'_, 'a> {
         mutation: &'a Mutation,
         object: &Value<'a>,
         template: &[&'static str],
+        (schema, is_built_in): (&Schema, bool),
     ) -> Option<Value<'a>> {
         let Mutation {
             origin,
             expression,
             is_patch,
         } = mutation;
-        let (schema, is_built_in) = self.input.schema?;
         self.start_budget();
         let value = self.evaluation.evaluate(expression);
         self.is_within_budget(self.failures.len()).then_some(())?;

@@ -5,19 +5,32 @@ use admission_policy::Exception;
 use super::Loader;
 use super::expressions::Names;
 use super::formats::{self, PolicyRef, ReportResult};
-use super::kinds::IMAGE_POLICY;
-use super::namespaced::cluster_wide;
-use crate::program::{ExceptionConditions, Format};
+use super::kinds::phases_of;
+use crate::program::{ExceptionConditions, Program};
 
 impl Loader<'_> {
+    /// Gives the policy's `program` the conditions of the exceptions that name it, and returns those.
+    pub fn take_exceptions(&self, program: &mut Program) -> Vec<Exception> {
+        let is_for_it =
+            |it: &PolicyRef| it.kind == self.document.kind() && it.name == self.document.name();
+        let naming = self.output.exceptions.iter().filter(|it| is_for_it(&it.0));
+        program
+            .exceptions
+            .extend(naming.clone().map(|it| it.2.clone()));
+        program.global_references = self.global_references(program);
+        naming.map(|it| it.1.clone()).collect()
+    }
+
     /// Keeps it for each of the policies that it names.
     pub fn exception(&mut self) {
-        let (document, other_phase) = (self.document, self.phase.other());
+        let (document, phase) = (self.document, self.phase);
         let Some(spec) = self.spec::<formats::Exception>() else {
             return;
         };
-        let is_for_other_phase =
-            |it: &PolicyRef| cluster_wide(&it.kind) == Format::Kyverno.kind(other_phase);
+        let is_for_other_phase = |it: &PolicyRef| {
+            let phases = phases_of(&it.kind);
+            !phases.is_empty() && !phases.contains(&phase)
+        };
         if spec.policy_refs.is_empty() {
             self.refuse("spec.policyRefs", "at least one policy is required");
         } else if spec.policy_refs.iter().all(is_for_other_phase) {
@@ -46,8 +59,8 @@ impl Loader<'_> {
         for (index, PolicyRef { name, kind }) in references.filter(|it| !is_for_other_phase(&it.1))
         {
             let path = format!("spec.policyRefs[{index}]");
-            if ![Format::Kyverno.kind(self.phase), IMAGE_POLICY].contains(&cluster_wide(&kind)) {
-                let problem = "only a ValidatingPolicy, a MutatingPolicy or an ImageValidatingPolicy takes exceptions: use an exemption in the settings";
+            if phases_of(&kind).is_empty() {
+                let problem = "only a policy in policies.kyverno.io takes exceptions: use an exemption in the settings";
                 self.refuse(&format!("{path}.kind"), problem);
             } else if self.documents.has_policy(&kind, &name) {
                 let kept = (

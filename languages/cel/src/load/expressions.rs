@@ -11,6 +11,7 @@ use crate::lookups::External;
 pub struct Names<'a> {
     pub has_params: bool,
     pub mutates: bool,
+    pub generates: bool,
     pub is_autogen: bool,
     /// As in the validations of an ImageValidatingPolicy.
     pub has_images: bool,
@@ -60,6 +61,7 @@ fn external(path: &[&str], is_namespaced: bool, names: Names<'_>) -> Option<Exte
             Some(External::VerifyAttestations)
         }
         ["extractPayload", "()"] if names.has_images => Some(External::ExtractPayload),
+        ["generator", "Apply" | "apply", "()"] if names.generates => Some(External::Apply),
         ["time", "Now" | "now", "()"] => Some(External::Now),
         _ => None,
     }

@@ -9,6 +9,7 @@ use admission_policy::{Match, Phase, Selector};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
 
 use crate::program::Format;
 
@@ -36,9 +37,9 @@ pub(crate) struct Policy {
     pub validations: Vec<Validation>,
     pub mutations: Vec<Mutation>,
     pub reinvocation_policy: Reinvocation,
-    /// It chooses what `mutateExisting` changes, which is refused.
-    pub target_match_constraints: Option<IgnoredAny>,
-    pub target_match_conditions: Option<IgnoredAny>,
+    /// A `Match`, with perhaps an `expression`.
+    pub target_match_constraints: Option<Map<String, Value>>,
+    pub target_match_conditions: Vec<Named>,
     pub audit_annotations: Vec<Annotation>,
     pub failure_policy: Option<FailurePolicy>,
     pub param_kind: Option<ParamKind>,
@@ -64,8 +65,10 @@ pub(crate) fn lacks(format: Format, phase: Phase) -> impl Iterator<Item = &'stat
         Format::Kyverno => "paramKind",
     };
     let by_phase = match phase {
-        Phase::Mutate => "autogen.validatingAdmissionPolicy validationActions validations",
-        Phase::Validate | Phase::Background => {
+        Phase::Mutate | Phase::Background => {
+            "autogen.validatingAdmissionPolicy validationActions validations"
+        }
+        Phase::Validate => {
             "autogen.mutatingAdmissionPolicy evaluation.mutateExisting evaluation.useServerSideApply \
              mutations reinvocationPolicy targetMatchConditions targetMatchConstraints"
         }

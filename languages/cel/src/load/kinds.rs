@@ -14,6 +14,8 @@ pub(crate) enum Kind {
     Policy(Format),
     /// It has a rule in each phase.
     ImagePolicy,
+    /// A policy of [`Phase::Background`].
+    Background,
     Binding,
     Exception,
     /// Ignored, unless it is a parameter or a parameter's CRD.
@@ -24,7 +26,7 @@ impl Kind {
     /// The other phase's policies and bindings are passed over.
     pub fn of(document: &Document, phase: Phase) -> Result<Self, Diagnostic> {
         let (group, version) = document.group_and_version();
-        let Some((kind, home)) = Self::named(document.kind(), phase) else {
+        let Some((kind, home)) = Self::named(document, phase) else {
             return Ok(Self::Other);
         };
         // This group's PolicyException is for Kyverno's classic policies.
@@ -42,9 +44,14 @@ impl Kind {
     }
 
     /// With its API group.
-    fn named(kind: &str, phase: Phase) -> Option<(Self, &'static str)> {
+    fn named(document: &Document, phase: Phase) -> Option<(Self, &'static str)> {
+        let kind = document.kind();
         Some(match kind {
             "PolicyException" => (Self::Exception, KYVERNO),
+            _ if phase == Phase::Background => {
+                return runs_in_the_background(document).then_some((Self::Background, KYVERNO));
+            }
+            _ if runs_in_the_background(document) && has_targets(document) => return None,
             _ if cluster_wide(kind) == Format::Kyverno.kind(phase) => {
                 (Self::Policy(Format::Kyverno), KYVERNO)
             }
@@ -57,14 +64,41 @@ impl Kind {
 }
 
 impl Format {
-    /// The `kind` of its policies.
+    /// The `kind` of its policies in a phase of admission.
     pub fn kind(self, phase: Phase) -> &'static str {
         match (self, phase) {
             (Self::Kubernetes, _) => phase.policy_kind(),
-            (Self::Kyverno, Phase::Validate | Phase::Background) => "ValidatingPolicy",
-            (Self::Kyverno, Phase::Mutate) => "MutatingPolicy",
+            (Self::Kyverno, Phase::Validate) => "ValidatingPolicy",
+            (Self::Kyverno, Phase::Mutate | Phase::Background) => "MutatingPolicy",
         }
     }
+}
+
+/// The phases in which a policy of one of Kyverno's kinds may run. Any other kind has none.
+pub fn phases_of(kind: &str) -> &'static [Phase] {
+    match cluster_wide(kind) {
+        "ValidatingPolicy" => &[Phase::Validate],
+        IMAGE_POLICY => &[Phase::Mutate, Phase::Validate],
+        "MutatingPolicy" => &[Phase::Mutate, Phase::Background],
+        "GeneratingPolicy" | "DeletingPolicy" => &[Phase::Background],
+        _ => &[],
+    }
+}
+
+pub fn runs_in_the_background(document: &Document) -> bool {
+    let mutates_existing =
+        document.value()["spec"]["evaluation"]["mutateExisting"]["enabled"] == true;
+    match phases_of(document.kind()) {
+        [Phase::Background] => true,
+        [_, Phase::Background] => mutates_existing || has_targets(document),
+        _ => false,
+    }
+}
+
+/// Such a MutatingPolicy changes only those, and never the object of a write.
+fn has_targets(document: &Document) -> bool {
+    let spec = &document.value()["spec"];
+    !(spec["targetMatchConstraints"].is_null() && spec["targetMatchConditions"].is_null())
 }
 
 pub fn all() -> Vec<admission_policy::Kind> {
@@ -77,6 +111,10 @@ pub fn all() -> Vec<admission_policy::Kind> {
     };
     let all = Phase::ALL.into_iter().flat_map(of_phase);
     let all = all.chain([
+        (KYVERNO, "GeneratingPolicy", Role::Policy),
+        (KYVERNO, "DeletingPolicy", Role::Policy),
+        (KYVERNO, "NamespacedGeneratingPolicy", Role::Policy),
+        (KYVERNO, "NamespacedDeletingPolicy", Role::Policy),
         (KYVERNO, "NamespacedValidatingPolicy", Role::Policy),
         (KYVERNO, "NamespacedMutatingPolicy", Role::Policy),
         (KYVERNO, IMAGE_POLICY, Role::Policy),

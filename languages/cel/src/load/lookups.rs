@@ -13,7 +13,8 @@ pub(crate) fn rbac(
 ) -> impl Iterator<Item = Result<RbacRule, &'static str>> {
     expression.externals().filter_map(|(function, arguments)| {
         Some(match (External::numbered(function)?, arguments.as_slice()) {
-            (External::Now, []) => return None,
+            (External::Now, []) | (External::Apply, [_] | [_, _]) => return None,
+            (External::Apply, _) => Err("generator.Apply takes a namespace and a list of objects"),
             (External::Now, _) => Err("time.now takes no arguments"),
             (External::Get, [version, resource, _, _]) => rbac_rule("get", *version, *resource),
             (External::Get, _) => Err("resource.Get takes an apiVersion, a resource, a namespace and a name"),

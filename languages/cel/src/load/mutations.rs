@@ -12,24 +12,8 @@ const OPERATIONS: [&str; 3] = ["CREATE", "UPDATE", "CONNECT"];
 
 impl Loader<'_> {
     pub fn mutations(&mut self, spec: &formats::Policy, names: Names<'_>) -> Vec<Mutation> {
-        if self.phase == Phase::Mutate && spec.mutations.is_empty() {
+        if self.phase != Phase::Validate && spec.mutations.is_empty() {
             self.refuse("spec.mutations", "a mutation is required");
-        }
-        let mutates_existing = spec.evaluation.mutate_existing.enabled == Some(true);
-        let of_others = [
-            ("evaluation.mutateExisting.enabled", mutates_existing),
-            (
-                "targetMatchConstraints",
-                spec.target_match_constraints.is_some(),
-            ),
-            (
-                "targetMatchConditions",
-                spec.target_match_conditions.is_some(),
-            ),
-        ];
-        if let Some((key, _)) = of_others.iter().find(|(_, is_set)| *is_set) {
-            let problem = "it is not supported, since only the object of a write is mutated: leave this policy to Kyverno";
-            self.refuse(&format!("spec.{key}"), problem);
         }
         let written = spec.mutations.iter().enumerate();
         let compiled = written.filter_map(|(index, it)| self.mutation(index, it, names));

@@ -153,6 +153,7 @@ impl Loader<'_> {
             exceptions: Vec::new(),
             namespace: self.namespace().to_owned(),
             global_references: Vec::new(),
+            work: None,
             credentials,
             image_needs,
             images,
@@ -160,14 +161,7 @@ impl Loader<'_> {
             variables: variables.clone()?,
         };
         let finalizers_or_owners = reads_finalizers_or_owners(&program, self.phase);
-        let mut exceptions = Vec::new();
-        for (policy, exception, conditions) in &self.output.exceptions {
-            if policy.kind == self.document.kind() && policy.name == name {
-                exceptions.push(exception.clone());
-                program.exceptions.push(conditions.clone());
-            }
-        }
-        program.global_references = self.global_references(&program);
+        let exceptions = self.take_exceptions(&mut program);
         images::allow_metadata(&mut program);
         let rule = Rule {
             name: RuleName::of_policy(self.document.kind(), self.namespace(), name),
@@ -213,7 +207,7 @@ impl Loader<'_> {
         }
     }
 
-    fn check_keys(&mut self, spec: &formats::Policy, format: Format) {
+    pub fn check_keys(&mut self, spec: &formats::Policy, format: Format) {
         let (kind, written) = (self.document.kind(), &self.document.value()["spec"]);
         let for_images = formats::images::KEYS
             .into_iter()
@@ -252,7 +246,7 @@ impl Loader<'_> {
     }
 
     /// It stops at the first that is refused, or each later use of that one would be refused too.
-    fn variables(
+    pub fn variables(
         &mut self,
         written: &[Named],
         names: Names<'_>,
@@ -328,7 +322,7 @@ fn policy_of(mut rule: Rule, program: Program) -> Policy {
     }
 }
 
-fn needs(program: &Program, finalizers_or_owners: bool) -> Needs {
+pub fn needs(program: &Program, finalizers_or_owners: bool) -> Needs {
     let rbac = program.expressions().flat_map(lookups::rbac);
     let for_entries = program.global_references.iter().map(|it| it.rbac_rule());
     let mut attestors = program.images.iter().flat_map(|it| &it.attestors);
