@@ -148,6 +148,7 @@ impl Parser<'_> {
 
     fn template_at(&mut self, place: &Place<'_>, written: &Value) -> Option<Template> {
         let template = match written {
+            _ if is_plain(written) => return Some(constant(written)),
             Value::String(text) => Template::Text(self.text_at(place, text)?),
             Value::Array(items) => {
                 let items = items.iter().enumerate().map(|(index, item)| {
@@ -329,6 +330,19 @@ fn is_identifier(key: &str) -> bool {
         && key
             .chars()
             .all(|it| it.is_ascii_alphanumeric() || it == '_')
+}
+
+/// Whether it has no variable, no reference and no escape of either.
+fn is_plain(value: &Value) -> bool {
+    let is_plain_text = |text: &str| !text.contains("{{") && !text.contains("$(");
+    match value {
+        Value::String(text) => is_plain_text(text),
+        Value::Array(items) => items.iter().all(is_plain),
+        Value::Object(fields) => fields
+            .iter()
+            .all(|(key, it)| is_plain_text(key) && is_plain(it)),
+        _ => true,
+    }
 }
 
 fn constant(value: &Value) -> Template {
