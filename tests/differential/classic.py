@@ -117,8 +117,8 @@ def ours(folder: Path, expected: Answers) -> Answers:
 
 def agree(our: Answer, their: Answer) -> bool:
     # Where Kyverno cannot fill in a message it gives none, and we give it as it was written.
-    if (our.outcome, their.outcome) == ("fail", "fail") and "{{ request." in our.message:
-        return "{{" not in their.message
+    if (our.outcome, their.outcome) == ("fail", "fail") and not their.message:
+        return "{{" in our.message
     # In a DELETE the CLI has no `request.object`, where the controller's is null.
     if 'Unknown key "object"' in their.message:
         return our.outcome == their.outcome
