@@ -42,7 +42,11 @@ const KINDS: [(&str, Role, &[&str]); 6] = [
         Role::Policy,
         &["v2", "v2beta1", "v2alpha1"],
     ),
-    ("PolicyException", Role::Exception, &["v2", "v2beta1"]),
+    (
+        "PolicyException",
+        Role::Exception,
+        &["v2", "v2beta1", "v2alpha1"],
+    ),
     (
         "GlobalContextEntry",
         Role::Binding,

@@ -115,6 +115,32 @@ fn what_kubectl_helm_and_kustomize_print_loads_among_unrelated_files() {
 }
 
 #[test]
+fn what_older_releases_of_kyverno_accepted_loads() {
+    let policy = "
+        apiVersion: kyverno.io/v1
+        kind: ClusterPolicy
+        metadata: {name: old}
+        spec:
+          generateExisting: false
+          generateExistingOnPolicyUpdate: false
+          rules:
+            - name: all
+              match: {resources: {kinds: [Pod]}}
+              exclude: {any: [{resources: {namespaces: [a]}}], subjects: [{kind: User, name: ann}]}
+              validate: {failureAction: Enforce, deny: {}}";
+    let exception = "{apiVersion: kyverno.io/v2alpha1, kind: PolicyException, metadata: {name: e},
+        spec: {exceptions: [{policyName: old, ruleNames: [all]}], match: {resources: {names: [other]}}}}";
+    let folder = Folder::new()
+        .with("p/old.yaml", policy)
+        .with("p/e.yaml", exception)
+        .with("o.yaml", pod());
+    folder
+        .run("check o.yaml --policies p --as ann")
+        .exits(1)
+        .stderr_has("have no effect, here as in Kyverno");
+}
+
+#[test]
 fn one_run_reports_every_problem() {
     let folder = Folder::new()
         .with("p/a.yaml", "kind: [")

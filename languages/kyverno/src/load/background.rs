@@ -80,7 +80,7 @@ impl Parser<'_> {
             false => BackgroundAction::Generate {
                 synchronize: rule.generate["synchronize"] == true,
                 existing: (rule.generate["generateExisting"].as_bool())
-                    .unwrap_or(spec.generate_existing),
+                    .unwrap_or(spec.generate_existing || spec.generate_existing_on_policy_update),
                 server_side_apply: spec.use_server_side_apply,
             },
         };

@@ -39,8 +39,9 @@ pub struct Policy {
     pub validation_failure_action: FailureAction,
     pub validation_failure_action_overrides: Vec<Override>,
     pub webhook_configuration: WebhookConfiguration,
-    #[serde(alias = "generateExistingOnPolicyUpdate")]
     pub generate_existing: bool,
+    /// The older name of `generate_existing`. A policy may have both.
+    pub generate_existing_on_policy_update: bool,
     pub mutate_existing_on_policy_update: bool,
     pub use_server_side_apply: bool,
     #[serde(rename = "schemaValidation")]

@@ -20,7 +20,18 @@ impl Parser<'_> {
         written: &formats::MatchResources,
     ) -> Option<Option<Filters>> {
         let is_empty = |it: &formats::Filter| *it == formats::Filter::default();
-        let filters = match (written.flat(), &written.any[..], &written.all[..]) {
+        let has_a_list = !written.any.is_empty() || !written.all.is_empty();
+        let mut flat = written.flat();
+        // Kyverno refuses `resources` there, but accepts subjects and roles, and ignores them.
+        if flat
+            .take_if(|it| has_a_list && it.resources == formats::Resources::default())
+            .is_some()
+        {
+            let problem = "subjects and roles beside `any` or `all` have no effect, here as in \
+                           Kyverno: move them into that list";
+            self.warn(path, problem);
+        }
+        let filters = match (flat, &written.any[..], &written.all[..]) {
             (None, any, []) if any.iter().all(is_empty) => return Some(None),
             (None, [], all) if all.iter().any(is_empty) => return Some(None),
             (Some(flat), [], []) => Filters::All(vec![self.filter(path, &flat)?]),
