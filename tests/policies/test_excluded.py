@@ -11,6 +11,7 @@ from policies.writing import config, kyverno, rule, write
 DENIES = kyverno("p", "false", on=rule("configmaps namespaces serviceaccounts/token"))
 LABELS = {"open": {"trusted": "yes", "team": "a"}, "half": {"trusted": "yes"}, "shop": {}}
 TRUSTED = {"matchLabels": {"trusted": "yes"}}
+TEMPLATE = {"spec": {"containers": [{"name": "app", "image": "app:1"}]}}
 NO_TEAM = {"matchExpressions": [{"key": "team", "operator": "DoesNotExist"}]}
 
 
@@ -68,7 +69,7 @@ def test_an_excluded_resource_is_seen_by_no_policy(install, stack):
         api.post(account | {"metadata": {"name": "robot", "namespace": where}})
     excluded = [
         {"kinds": ["v1/ConfigMap"], "namespaces": ["sh*"], "names": ["kept-*"]},
-        {"kinds": ["*/*"], "namespaces": ["open"], "names": ["*"]},
+        "[*/*,open,*]",
         {"kinds": ["ServiceAccount/?*"], "namespaces": ["half"]},
     ]
     allows = install(excludeResources=excluded)
@@ -78,3 +79,34 @@ def test_an_excluded_resource_is_seen_by_no_policy(install, stack):
     path = f"{object_path(account)}/token"
     assert api.request("POST", path, token).ok
     assert not api.request("POST", path.replace("half", "shop"), token).ok
+
+
+def test_scans_and_background_rules_leave_out_the_same_objects(cluster, tmp_path):
+    for where in LABELS:
+        for name in ("kept", "other"):
+            cluster.load(objects.manifest("v1", "PodTemplate", name, where, template=TEMPLATE))
+    made = {"apiVersion": "v1", "kind": "ConfigMap", "data": {"data": {}}, "generateExisting": True}
+    made |= {f: f"{{{{request.object.metadata.{f}}}}}" for f in ("name", "namespace")}
+    match = {"any": [{"resources": {"kinds": ["PodTemplate"]}}]}
+    rules = [
+        {"name": "denies", "match": match, "validate": {"deny": {}}},
+        {"name": "generates", "match": match, "generate": made},
+    ]
+    policy = objects.manifest("kyverno.io/v1", "ClusterPolicy", "p", spec={"rules": rules})
+    settings = {
+        "builtins": False,
+        "exemptions": [{"reason": "labelled", "namespaceSelector": TRUSTED}],
+        "excludeResources": [{"kinds": ["PodTemplate"], "names": ["kept"]}],
+    }
+    flags = ["--policies", write(tmp_path / "p.yaml", [policy])]
+    flags += ["--settings", write(tmp_path / "s.yaml", [settings])]
+    flags += ["--kubeconfig", cluster.admin_kubeconfig]
+
+    def named(items):
+        return [(it["namespace"], it["name"]) for it in items]
+
+    audited = admitctl("audit", "-ojson", *flags, check=False).json()["results"]
+    assert named(it for it in audited if not it["allowed"]) == [("shop", "other")]
+    admitctl("reconcile", *flags)
+    generated = cluster.api.get("/api/v1/configmaps?labelSelector=generate.kyverno.io/policy-name")
+    assert named(it["metadata"] for it in generated["items"]) == [("shop", "other")]

@@ -67,6 +67,7 @@ pub(crate) struct General {
     exemptions: Option<Vec<Exemption>>,
     /// The objects that none of your own policies sees. Unlike an exemption, an entry never covers
     /// what the object owns.
+    #[schemars(with = "Option<Vec<exclusion::Written>>")]
     exclude_resources: Option<Vec<ExcludedResource>>,
     /// Files and folders of your own policies, relative to this file.
     policies: Option<Vec<String>>,
@@ -174,6 +175,14 @@ impl Settings {
                 sections.insert(function.to_owned(), into_object(function, section)?);
             }
         }
+        let excluded = document
+            .get_mut("excludeResources")
+            .and_then(Value::as_array_mut);
+        for (index, entry) in excluded.into_iter().flatten().enumerate() {
+            if let Some(filter) = entry.as_str() {
+                *entry = exclusion::keys_of(filter).map_err(error_in("excludeResources", index))?;
+            }
+        }
         let mut general: General = read("", document).map_err(|mut error| {
             if error.problem.starts_with("unknown field") && !error.key.contains('[') {
                 error.problem += &format!(", or a function's name: {}", functions.join(", "));
@@ -181,8 +190,7 @@ impl Settings {
             error
         })?;
         for (index, entry) in general.exclude_resources.iter().flatten().enumerate() {
-            let error = |problem| SettingsError::new(format!("excludeResources[{index}]"), problem);
-            entry.check().map_err(error)?;
+            entry.check().map_err(error_in("excludeResources", index))?;
         }
         let exemptions = general.exemptions.take().unwrap_or_default();
         Self {
@@ -199,7 +207,9 @@ impl Settings {
         functions: &[&str],
     ) -> Result<Self, SettingsError> {
         for (index, exemption) in exemptions.iter().enumerate() {
-            exemption.check(functions).map_err(exemption_error(index))?;
+            exemption
+                .check(functions)
+                .map_err(error_in("exemptions", index))?;
         }
         Ok(Self {
             exemptions: Arc::new(exemptions),
@@ -333,7 +343,7 @@ impl Settings {
             if exemption.can_relax(webhook) {
                 exemption
                     .check_scope(webhook)
-                    .map_err(exemption_error(index))?;
+                    .map_err(error_in("exemptions", index))?;
                 found.push(index);
             }
         }
@@ -362,8 +372,8 @@ impl SettingsError {
     }
 }
 
-fn exemption_error(index: usize) -> impl Fn(String) -> SettingsError {
-    move |problem| SettingsError::new(format!("exemptions[{index}]"), problem)
+fn error_in<P: Into<String>>(list: &str, index: usize) -> impl Fn(P) -> SettingsError {
+    move |problem| SettingsError::new(format!("{list}[{index}]"), problem)
 }
 
 /// Null is what YAML makes of a section that holds only comments.

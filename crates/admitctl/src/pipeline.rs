@@ -91,6 +91,12 @@ impl Pipeline {
         self.stages.iter().any(|stage| stage.hook.takes_policies)
     }
 
+    /// Whether a policy or an exemption may select by the labels of a Namespace.
+    pub fn needs_namespaces(&self) -> bool {
+        let mut entries = self.stages.iter().flat_map(|it| &it.description.entries);
+        self.has_policies() || entries.any(|it| !it.namespace_requirements.is_empty())
+    }
+
     pub fn definition_of(&self, kind: &Kind) -> Option<&Definition> {
         self.definitions.iter().rfind(|it| it.kind == *kind)
     }
@@ -123,6 +129,7 @@ impl Pipeline {
             entry.exemption = Some("the webhook configurations leave out its namespace".to_owned());
             return Ok(());
         }
+        let cluster = cluster.filter(|_| self.needs_namespaces());
         self.namespaces.fetch(namespace, cluster).await;
         let host = HostContext {
             namespace_labels: self.namespaces.labels(namespace),

@@ -22,7 +22,7 @@ use serde_json::json;
 pub use self::keys::{assign_entries, digest, shares_an_entry};
 
 /// Policies may be for any kinds, so the probe has an entry of its own, with none on it.
-pub const PROBE_ENTRY: &str = "0";
+pub const PROBE_ENTRY: &str = WebhookEntry::PROBE_ID;
 /// The API server's limit on a match condition.
 const LONGEST_FILTER: usize = 100_000;
 

@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
 use super::globs::{Globs, matching, not_blank};
@@ -54,6 +55,27 @@ struct KindPattern {
     group: String,
     kind: String,
     subresource: String,
+}
+
+/// An entry as the settings may have it. This is for their JSON Schema.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "only its schema is used")]
+pub(super) enum Written {
+    Keys(ExcludedResource),
+    /// One of Kyverno's filters, as `[KIND,NAMESPACE,NAME]`.
+    Filter(String),
+}
+
+/// The keys of one of Kyverno's filters, which is written `[KIND,NAMESPACE,NAME]`.
+pub(super) fn keys_of(filter: &str) -> Result<Value, String> {
+    let parts = filter.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
+    match *Vec::from_iter(parts.unwrap_or_default().split(',')) {
+        [kind, namespace, name] => {
+            Ok(json!({"kinds": [kind], "namespaces": [namespace], "names": [name]}))
+        }
+        _ => Err(format!("{} is not [KIND,NAMESPACE,NAME]", quote(filter))),
+    }
 }
 
 impl ExcludedResource {
@@ -164,7 +186,11 @@ impl FromStr for KindPattern {
             let number = part.strip_prefix('v').unwrap_or_default();
             part == ANY || number.starts_with(|it: char| it.is_ascii_digit())
         };
-        let (group, kind, subresource) = match *Vec::from_iter(text.split('/')) {
+        // A subresource may also follow a dot, and a group has dots too.
+        let mut parts = Vec::from_iter(text.split('/'));
+        let last = parts.pop().unwrap_or_default();
+        parts.extend(last.split('.'));
+        let (group, kind, subresource) = match *parts {
             [kind] => (ANY, kind, ""),
             [ANY, subresource] if !subresource.contains(char::is_uppercase) => {
                 (ANY, ANY, subresource)

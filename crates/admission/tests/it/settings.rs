@@ -62,6 +62,32 @@ fn an_unknown_key_or_a_bad_value_is_named() {
 }
 
 #[test]
+fn rejects_an_excluded_resource_that_is_wider_or_narrower_than_it_looks() {
+    for (entry, start) in [
+        (json!({}), ": give kinds, namespaces or names"),
+        (json!({"kinds": []}), ": kinds: the list is empty"),
+        (
+            json!({"kinds": ["Pod"], "names": null}),
+            ".names: the key has no value",
+        ),
+        (
+            json!({"kinds": ["pods"]}),
+            r#".kinds[0]: "pods" names no kind"#,
+        ),
+        (
+            json!("[Pod,shop]"),
+            r#": "[Pod,shop]" is not [KIND,NAMESPACE,NAME]"#,
+        ),
+    ] {
+        let error = error_of::<NOTHING>(&json!({"excludeResources": [entry]}));
+        assert!(
+            error.starts_with(&format!("excludeResources[0]{start}")),
+            "{error}"
+        );
+    }
+}
+
+#[test]
 fn rejects_an_exemption_that_is_wider_or_narrower_than_it_looks() {
     for (exemption, start) in [
         (json!({"users": ["a"]}), ": missing field `reason`"),

@@ -131,7 +131,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let match_rules = pipeline.match_rules.clone();
     let mut known = KnownObjects::default();
     known.is_complete = cluster.is_none() && !args.lookup_from.is_empty();
-    if pipeline.has_policies() {
+    if pipeline.needs_namespaces() {
         stand_ins.learn(&mut definitions, &mut pipeline.namespaces, &mut known);
         input.learn(&mut definitions, &mut pipeline.namespaces, &mut known);
         for definition in &definitions {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::command::{Folder, admitctl, each, read, root};
-use crate::objects::yaml;
+use crate::objects::{bad_deployment, yaml};
 use crate::policies::vap;
 
 #[test]
@@ -48,6 +48,23 @@ fn a_later_file_wins_and_exemptions_and_policies_add_up() {
     run("policies --settings bad.yaml")
         .exits(2)
         .stderr_has("bad.yaml");
+}
+
+#[test]
+fn a_namespace_selector_covers_the_built_in_webhooks_where_the_labels_are_known() {
+    let labelled =
+        "{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {trusted: a}}}";
+    let folder = Folder::new()
+        .with(
+            "s.yaml",
+            "exemptions: [{reason: r, namespaceSelector: {matchLabels: {trusted: a}}}]",
+        )
+        .with("namespace.yaml", labelled)
+        .with("o.yaml", bad_deployment("web"));
+    folder.run("check o.yaml --settings s.yaml").exits(1);
+    folder
+        .run("check o.yaml namespace.yaml --settings s.yaml")
+        .exits(0);
 }
 
 #[test]
