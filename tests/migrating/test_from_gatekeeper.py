@@ -43,6 +43,10 @@ def test_the_whole_journey(bare_cluster, tmp_path):
             api.patch(status, {"status": {"totalViolations": 2}})
             differences = failures(journey.verify())["results"]
             assert differences.startswith("Pod shop/worker: owners passes in the engine")
+            api.patch(status, {"status": {"auditTimestamp": "2020-01-01T00:00:00Z"}})
+            verified = journey.verify()
+            assert "results" not in failures(verified)
+            assert "Pod shop/worker: owners fails here, and Gatekeeper's last" in verified.stdout
             api.patch(status, {"status": {"totalViolations": 3}})
 
             assert failures(journey.take_step(4)) == {}

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
@@ -16,7 +17,9 @@ from migrating.journey import (
     pod,
     seed,
 )
+from policies.writing import write
 
+TTL = "cleanup.kyverno.io/ttl"
 REPORT = "/apis/wgpolicyk8s.io/v1alpha2/namespaces/shop/policyreports/of-web"
 POLICIES = "/apis/kyverno.io/v1/clusterpolicies"
 
@@ -61,6 +64,28 @@ def network_policy(namespace):
     return objects.manifest("networking.k8s.io/v1", "NetworkPolicy", "default-deny", namespace)
 
 
+def assert_honours_the_ttl_label(journey):
+    """`admitctl test` says `pass` for what a cleanup policy deletes."""
+    created = (datetime.now(UTC) - timedelta(days=3)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    labels = {
+        "pass": ["90m", "2d", "2020-01-01", "2020-01-01T120000Z"],
+        "fail": ["100h", "4d", "1w", "2999-01-01", "2999-01-01T120000Z"],
+    }
+    resources, results = [], []
+    for result, values in labels.items():
+        for value in values:
+            name = f"ttl-{value.lower()}"
+            resources.append(objects.manifest("v1", "ConfigMap", name, "default"))
+            resources[-1]["metadata"] |= {"creationTimestamp": created, "labels": {TTL: value}}
+            expected = {"policy": "cleanup-ttl-label", "kind": "ConfigMap", "result": result}
+            results.append(expected | {"resources": [name]})
+    files = {"policies": ["admission/policies/ttl.yaml"], "resources": ["resources.yaml"]}
+    test = objects.manifest("cli.kyverno.io/v1alpha1", "Test", "ttl", results=results, **files)
+    write(journey.folder / "resources.yaml", resources)
+    tested = journey.admitctl("test", str(write(journey.folder / "kyverno-test.yaml", [test])))
+    assert tested.code == 0, tested
+
+
 def test_export_says_what_it_cannot_carry_over(journey, cluster):
     call = [{"name": "answer", "apiCall": {"service": {"url": "https://approver.example"}}}]
     clone = {"apiVersion": "v1", "kind": "Secret", "name": "pull"}
@@ -68,7 +93,10 @@ def test_export_says_what_it_cannot_carry_over(journey, cluster):
     calling = policy("calling", "Pod", context=call, validate={"deny": {}})
     with having(cluster, calling, policy("cloning", "Widget", generate=clone)):
         exported = journey.take_step(1)
+        lacking = failures(journey.verify())["files"]
     assert exported.code == 1
+    assert "ClusterPolicy calling is not supported" in lacking
+    assert "ClusterPolicy cloning needs the Secrets */pull" in lacking
     folder = journey.folder / "admission"
     (unsupported,) = (folder / "unsupported").iterdir()
     assert "apiCall.service" in unsupported.read_text().splitlines()[0]
@@ -95,12 +123,13 @@ def test_verify_fails_for_each_thing_that_would_be_lost(journey, cluster):
     cluster.api.patch(REPORT, {"results": swapped})
     cluster.api.patch(f"{POLICIES}/require-owner", {"spec": {"applyRules": "One"}})
     expiring = objects.manifest("v1", "ConfigMap", "scratch", "shop")
-    expiring["metadata"]["labels"] = {"cleanup.kyverno.io/ttl": "2d"}
+    expiring["metadata"]["labels"] = {TTL: "2d"}
     with having(cluster, expiring, policy("newer", "Service", validate={"deny": {}})):
         verified = journey.verify()
         (journey.folder / "admission/policies/ttl.yaml").write_text(verified.stdout.split("---")[1])
         assert "cleanup" not in failures(journey.verify())
     cluster.api.patch(REPORT, {"results": results})
+    assert_honours_the_ttl_label(journey)
     cluster.api.patch(f"{POLICIES}/require-owner", {"spec": {"applyRules": None}})
 
     found = failures(verified)

@@ -89,6 +89,7 @@ impl Export {
             export
                 .notes
                 .extend(system_namespaces::notes(object, engines));
+            export.problems.extend(secrets::misplaced(object, engines));
             for secret in secrets::needed_by(object, engines) {
                 secrets
                     .entry(secret)

@@ -11,6 +11,8 @@ use crate::json::{descendants, items, text, texts};
 use crate::object::Object;
 
 pub const ANY: &str = "*";
+/// Where an image rule finds a pull Secret that it names with no namespace.
+const PULL_SECRETS_NAMESPACE: &str = "kyverno";
 
 /// A namespace and a name. Either is `*` where the policy does not spell it out.
 pub type Secret = [String; 2];
@@ -28,8 +30,7 @@ pub fn needed_by(policy: &Object, engines: &Engines) -> BTreeSet<Secret> {
     if !engines.rules_of(policy).any(uses_secrets) {
         return BTreeSet::new();
     }
-    let of_kyverno = engines.kyverno.as_ref().map_or("", |it| &it.namespace);
-    let mut named = named_in(policy.spec(), of_kyverno);
+    let mut named = named_in(policy.spec(), PULL_SECRETS_NAMESPACE);
     let is_triggered_by_secrets =
         |rule: &Rule| rule.background.is_some() && rule.may_match("", "secrets");
     if named.is_empty() || engines.rules_of(policy).any(is_triggered_by_secrets) {
@@ -41,6 +42,14 @@ pub fn needed_by(policy: &Object, engines: &Engines) -> BTreeSet<Secret> {
         _ => [namespace, name],
     };
     named.into_iter().map(confined).collect()
+}
+
+/// Says so if `policy` would look for a pull Secret in another namespace than Kyverno does.
+pub fn misplaced(policy: &Object, engines: &Engines) -> Option<String> {
+    let theirs = &engines.kyverno.as_ref()?.namespace;
+    (named_in(policy.spec(), theirs) != named_in(policy.spec(), PULL_SECRETS_NAMESPACE)).then(|| {
+        format!("{policy} names a pull Secret in Kyverno's namespace, {theirs}: copy it to the namespace {PULL_SECRETS_NAMESPACE}, where it is looked for here")
+    })
 }
 
 fn named_in(spec: &Value, pull_secrets_namespace: &str) -> BTreeSet<Secret> {

@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 
 use crate::engines::Engines;
 use crate::json::{items, texts};
-use crate::object::{Engine, Object};
+use crate::object::{Engine, MUTATORS, Object};
 
 /// One for each of the policy's admission rules that reaches such a namespace.
 pub fn notes(policy: &Object, engines: &Engines) -> Vec<String> {
@@ -68,7 +68,7 @@ fn reaches(policy: &Object, rule: &Rule, namespace: &str, engines: &Engines) -> 
         }
         Engine::Gatekeeper => {
             let configs = engines.supported.iter().filter(|it| it.kind() == "Config");
-            let process = if policy.group() == crate::object::MUTATORS {
+            let process = if policy.group() == MUTATORS {
                 "mutation-webhook"
             } else {
                 "webhook"

@@ -59,6 +59,15 @@ pub async fn check(
             }
         }
     }
+    // A mutation that has left the engine before the switch must be here all the same.
+    let all = Phase::WITH_BACKGROUND
+        .into_iter()
+        .flat_map(|it| settings.policies_in_effect(it).rules());
+    for ours in all.filter(|rule| !engines.supported.iter().any(|it| it.has_rule(&rule.name))) {
+        if let Some(fault) = absence(ours, &rows, settings) {
+            faults.entry(fault).or_default().push(ours.name.to_string());
+        }
+    }
     let failure = |((what, fix), rules): (Fault, Vec<String>)| {
         TOPIC.fail(format!("{what}: {}", rules.join(", ")), fix)
     };

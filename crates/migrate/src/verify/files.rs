@@ -2,15 +2,15 @@
 
 use admission::{Mode, RuleName};
 use admission_compiler::settings::SettingsFile;
-use admission_compiler::webhooks::Phase;
+use admission_compiler::webhooks::{self, Phase};
 use admission_install::doctor::{Check, Level, Topic};
-use admission_policy::Document;
+use admission_policy::{Document, Rule};
 use serde_json::{Value, json};
 
 use crate::engines::Engines;
 use crate::json::{items, texts};
 use crate::object::Object;
-use crate::secrets::{self, ANY};
+use crate::secrets::{self, ANY, Secret};
 
 const TOPIC: Topic = Topic("files");
 /// The modes are compared rule by rule, since a file may be stricter than the engine.
@@ -69,7 +69,7 @@ pub fn check(engines: &Engines, settings: &SettingsFile) -> Vec<Check> {
         ));
     }
     checks.extend(further_exceptions(engines, settings, &files));
-    checks.extend(further_exemptions(engines, settings.document()));
+    checks.extend(further_exemptions(engines, settings));
     for operation in engines.setting(|it| &it.extra_operations) {
         if !texts(&settings.document()["policy-validate"]["extraOperations"])
             .any(|it| it == operation)
@@ -82,7 +82,10 @@ pub fn check(engines: &Engines, settings: &SettingsFile) -> Vec<Check> {
     for problem in engines.setting(|it| &it.problems) {
         checks.push(TOPIC.warn(problem, "make sure of that yourself: it is not compared"));
     }
-    if checks.iter().all(|it| it.level != Level::Fail) {
+    if engines.configurations.is_empty() {
+        let text = "the cluster has no policy of Kyverno's or of Gatekeeper's to compare them with";
+        checks.push(TOPIC.warn(text, "if it should have, check --context"));
+    } else if checks.iter().all(|it| it.level != Level::Fail) {
         let count = engines.supported.len();
         checks.insert(
             0,
@@ -169,29 +172,33 @@ fn is_default(key: &str, value: &Value) -> bool {
 }
 
 fn missing_secrets(policy: &Object, engines: &Engines, settings: &SettingsFile) -> Option<Check> {
-    let allowed = settings.allowed_secrets();
-    // Whoever has listed some Secrets in place of a wildcard has chosen those that are meant.
-    let is_allowed = |[namespace, name]: &secrets::Secret| {
-        let overlap = |one: &str, other: &str| one == other || one == ANY || other == ANY;
-        let is_for_it = |(its_namespace, its_name)| {
-            overlap(its_namespace, namespace) && overlap(its_name, name)
+    let (needed, allowed) = (
+        secrets::needed_by(policy, engines),
+        settings.allowed_secrets(),
+    );
+    // Whoever has listed some Secrets in place of a wildcard has chosen those that are meant. An
+    // entry that the policy spells out is no such choice.
+    let entries = allowed
+        .entries()
+        .map(|(namespace, name)| [namespace, name].map(str::to_owned));
+    let chosen = Vec::from_iter(entries.filter(|it| !needed.contains(it)));
+    let is_allowed = |secret: &&Secret| {
+        let is_among = |entry: &Secret| {
+            secret
+                .iter()
+                .zip(entry)
+                .all(|(part, its)| part == its || part == ANY)
         };
-        let needed = secrets::needed_by(policy, engines);
-        let mut chosen = allowed.entries().filter(|it| is_for_it(*it));
-        allowed.allows(namespace, name)
-            || chosen
-                .any(|(namespace, name)| !needed.contains(&[namespace, name].map(str::to_owned)))
+        allowed.allows(&secret[0], &secret[1]) || chosen.iter().any(is_among)
     };
-    let missing = secrets::needed_by(policy, engines)
-        .into_iter()
-        .filter(|it| !is_allowed(it));
-    let missing = Vec::from_iter(missing.map(|it| it.join("/"))).join(", ");
-    (!missing.is_empty()).then(|| {
-        TOPIC.fail(
-            format!("{policy} needs the Secrets {missing}"),
-            "list them under allowSecrets",
-        )
-    })
+    let missing = Vec::from_iter(
+        needed
+            .iter()
+            .filter(|it| !is_allowed(it))
+            .map(|it| it.join("/")),
+    );
+    let text = format!("{policy} needs the Secrets {}", missing.join(", "));
+    (!missing.is_empty()).then(|| TOPIC.fail(text, "list them under allowSecrets"))
 }
 
 /// The PolicyExceptions in the files that let through what an engine denies.
@@ -228,19 +235,25 @@ fn further_exceptions(
 }
 
 /// The entries of the settings that let through what an engine denies.
-fn further_exemptions(engines: &Engines, settings: &Value) -> Vec<Check> {
-    let is_strict =
-        |rule: &&admission_policy::Rule| rule.bindings.iter().any(|it| it.mode == Mode::Deny);
+fn further_exemptions(engines: &Engines, settings: &SettingsFile) -> Vec<Check> {
+    // There, an entry that was written as one of Kyverno's filters has keys too.
+    let slice = settings.slice(webhooks::for_policies(Phase::Validate));
+    let is_strict = |rule: &&Rule| rule.bindings.iter().any(|it| it.mode == Mode::Deny);
     let strict = Vec::from_iter(engines.rules().filter(is_strict).map(|it| &it.name));
     let mut checks = Vec::new();
-    for (key, theirs) in [
+    for (key, ours, theirs) in [
         (
             "excludeResources",
+            &slice,
             engines.setting(|it| &it.excluded_resources),
         ),
-        ("exemptions", engines.setting(|it| &it.exemptions)),
+        (
+            "exemptions",
+            settings.document(),
+            engines.setting(|it| &it.exemptions),
+        ),
     ] {
-        for (index, ours) in items(&settings[key]).enumerate() {
+        for (index, ours) in items(&ours[key]).enumerate() {
             if relaxes(ours, &strict) && !theirs.iter().any(|it| covers(it, ours)) {
                 let text = format!(
                     "{key}[{index}] of the settings lets through more than the engine does"

@@ -100,7 +100,7 @@ impl Reports {
             source.is_none_or(|it| it != SOURCE && it.to_lowercase().starts_with("kyverno"))
         };
         for result in items(&report["results"]).filter(is_kyvernos) {
-            let Some(rule) = rule_of(result, rules) else {
+            let Some(rule) = rule_of(result, text(report, "/metadata/namespace"), rules) else {
                 self.others += 1;
                 continue;
             };
@@ -132,18 +132,55 @@ impl Reports {
     }
 }
 
-/// A namespaced policy is written `NAMESPACE/NAME`, and a CEL policy's result names no rule.
-fn rule_of<'r>(result: &Value, rules: &[&'r RuleName]) -> Option<&'r RuleName> {
+/// A namespaced policy is written `NAMESPACE/NAME`, or by older releases as its name alone. A CEL
+/// policy's result names no rule.
+fn rule_of<'r>(
+    result: &Value,
+    of_the_report: &str,
+    rules: &[&'r RuleName],
+) -> Option<&'r RuleName> {
     let (policy, written) = (text(result, "/policy"), text(result, "/rule"));
     let (namespace, name) = policy.split_once('/').unwrap_or(("", policy));
     let spellings = ["", "autogen-cronjob-", "autogen-"].map(|prefix| written.strip_prefix(prefix));
-    let namesakes = || {
-        rules
-            .iter()
-            .copied()
-            .filter(|it| (it.namespace(), it.name()) == (namespace, name))
-    };
-    let by_rule = |rule: &str| namesakes().find(|it| it.has_rule() && it.rule() == rule);
-    (spellings.into_iter().flatten().find_map(by_rule))
-        .or_else(|| namesakes().find(|it| !it.has_rule()))
+    [namespace, of_the_report]
+        .into_iter()
+        .find_map(|namespace| {
+            let namesakes = || {
+                rules
+                    .iter()
+                    .copied()
+                    .filter(|it| (it.namespace(), it.name()) == (namespace, name))
+            };
+            let by_rule = |rule: &str| namesakes().find(|it| it.has_rule() && it.rule() == rule);
+            (spellings.into_iter().flatten().find_map(by_rule))
+                .or_else(|| namesakes().find(|it| !it.has_rule()))
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn finds_the_rule_that_a_result_names() {
+        let classic = RuleName::of_policy("ClusterPolicy", "", "labels").with_rule("team");
+        let namespaced = RuleName::of_policy("Policy", "shop", "own").with_rule("team");
+        let in_cel = RuleName::of_policy("ValidatingPolicy", "", "cel");
+        for (policy, rule, expected) in [
+            ("labels", "autogen-cronjob-team", Some(&classic)),
+            ("labels", "other", None),
+            ("shop/own", "autogen-team", Some(&namespaced)),
+            ("own", "team", Some(&namespaced)),
+            ("cel", "", Some(&in_cel)),
+        ] {
+            let result = json!({"policy": policy, "rule": rule});
+            assert_eq!(
+                rule_of(&result, "shop", &[&classic, &namespaced, &in_cel]),
+                expected,
+                "{result}"
+            );
+        }
+    }
 }

@@ -25,6 +25,8 @@ struct Comparison {
     /// The results that only one side has.
     uncompared: usize,
     differences: Vec<String>,
+    /// The violations of objects that were created since a constraint's last audit.
+    unaudited: Vec<String>,
 }
 
 pub async fn check(
@@ -47,6 +49,7 @@ pub async fn check(
         agreeing: 0,
         uncompared: 0,
         differences: Vec::new(),
+        unaudited: Vec::new(),
     };
     let evaluator = Evaluator::new(cluster, engines, settings, Phase::Validate)?;
     evaluator
@@ -62,6 +65,7 @@ pub async fn check(
         agreeing,
         uncompared,
         differences,
+        unaudited,
     } = comparison;
     let uncompared =
         uncompared + reports.others + reports.results.values().map(Vec::len).sum::<usize>();
@@ -81,7 +85,10 @@ pub async fn check(
         fix: None,
         ..TOPIC.fail(it, FIX)
     });
-    Ok(failures.chain([summary]).collect())
+    let warnings = unaudited
+        .into_iter()
+        .map(|it| TOPIC.warn(it, "verify again after its next audit"));
+    Ok(failures.chain(warnings).chain([summary]).collect())
 }
 
 impl Comparison {
@@ -110,23 +117,24 @@ impl Comparison {
                     .filter(|it| it.rule.to_string() == name),
             );
             let theirs = Vec::from_iter(comparable.iter().filter(|it| it.rule == *rule));
-            let has_passed_the_audit = self
-                .reports
-                .complete_audits
-                .get(rule)
-                .is_some_and(|it| created <= *it);
+            let audit = self.reports.complete_audits.get(rule);
+            let has_passed_the_audit = audit.is_some_and(|it| created <= *it);
+            let our_failure = ours.iter().find_map(|it| it.violation());
             let is_unchecked = ours
                 .iter()
                 .any(|it| matches!(it.outcome, Outcome::NotChecked(_)));
             if is_unchecked || theirs.is_empty() && !has_passed_the_audit {
                 self.uncompared += usize::from(!ours.is_empty());
+                if audit.is_some() && our_failure.is_some() {
+                    self.unaudited.push(format!("{object}: {rule} fails here, and Gatekeeper's last audit is older than the object"));
+                }
                 continue;
             }
             let their_failure = theirs
                 .iter()
                 .find(|it| !["pass", "skip"].contains(&&*it.result));
             let brief = |message| shorten(message, LONGEST_MESSAGE);
-            match (their_failure, ours.iter().find_map(|it| it.violation())) {
+            match (their_failure, our_failure) {
                 (Some(theirs), None) => self.differences.push(format!(
                     "{object}: {rule} passes here, and the engine reports `{}`: {}",
                     theirs.result,

@@ -82,7 +82,7 @@ impl<'a> Evaluator<'a> {
             old: None,
             namespace,
         };
-        let body = serde_json::to_string(&subject.review(&User::default(), true))?;
+        let body = serde_json::to_string(&subject.review(&User::default(), false))?;
         let mut request = Request::parse(&body)?;
         request.host = HostContext {
             is_audit: self.is_audit,
