@@ -191,6 +191,19 @@ impl Validation {
 }
 
 impl Body {
+    /// Whether `allowExistingViolations` is in effect, with `mode` as its binding's. It is only under
+    /// `Enforce`, and Kyverno does not apply it to a rule with preconditions.
+    pub fn allows_existing_violations(&self, mode: Mode) -> bool {
+        let Action::Validate(validation) = &self.action else {
+            return false;
+        };
+        let is_enforced_by_settings =
+            mode == Mode::Deny && validation.strictest_mode() != Mode::Deny;
+        validation.allows_existing_violations
+            && self.preconditions.is_none()
+            && (validation.mode == Mode::Deny || is_enforced_by_settings)
+    }
+
     /// Its own, and those of each `foreach`.
     pub fn context_entries(&self) -> Vec<&ContextEntry> {
         fn add<'a, T>(

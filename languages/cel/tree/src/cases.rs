@@ -29,6 +29,9 @@ impl<T: Clone + PartialEq> Cases<T> {
     /// `test ? one : other`
     pub fn choose(test: Expr, one: impl Into<Self>, other: impl Into<Self>) -> Self {
         let (one, other) = (one.into(), other.into());
+        if one == other {
+            return one;
+        }
         let sides = Cases::first_of([(test, true)], false);
         sides.then(|holds| if *holds { one.clone() } else { other.clone() })
     }

@@ -34,6 +34,8 @@ impl Expr {
         let (one, other) = (one.into(), other.into());
         if one == other {
             return one;
+        } else if one.is(true) && other.is(false) {
+            return test;
         }
         let opposite = !test.clone();
         let (one, other) = (one.assuming(&test), other.assuming(&opposite));
@@ -140,20 +142,25 @@ fn decided_by_equality(fact: &Expr, test: &Expr) -> Option<bool> {
 /// `operator` is `&&` or `||`. A term matters only if those before it have left the answer open.
 fn join(operator: &Operator, tests: impl IntoIterator<Item = Expr>) -> Expr {
     let is_and = *operator == Operator::And;
+    let open = |it: &Expr| if is_and { it.clone() } else { !it };
     let (mut terms, mut facts) = (Vec::<Expr>::new(), Vec::new());
-    for test in tests {
+    // Most joins have one term that is no constant, and so need no facts.
+    let mut not_yet_facts = Vec::new();
+    for test in tests.into_iter().filter(|it| !it.is(is_and)) {
+        for term in not_yet_facts.drain(..) {
+            facts.extend(facts_in(&open(&term)));
+        }
         for term in test.given(&facts).terms(operator) {
             if term.is(!is_and) {
                 return term.clone();
             } else if term.is(is_and) || terms.contains(term) {
                 continue;
             }
-            let open = |it: &Expr| if is_and { it.clone() } else { !it.clone() };
-            let fact = open(term);
-            if *fact.operator() == Operator::Compare(Comparison::Equal) {
+            if matches!(term.operator(), Operator::Compare(_)) && !terms.is_empty() {
+                let fact = open(term);
                 terms.retain(|it| decided_by_equality(&fact, it) != Some(is_and));
             }
-            facts.extend(facts_in(&fact));
+            not_yet_facts.push(term.clone());
             terms.push(term.clone());
         }
     }

@@ -1,6 +1,6 @@
 //! `validate`: `pattern`, `anyPattern`, `deny`, `foreach` and `podSecurity`, with Kyverno's messages.
 
-use admission::{Mode, Operation};
+use admission::Operation;
 use admission_pod_security::{PodSecurity, Verdict as Controls};
 use admission_value::{Budget, Error, ErrorKind, Result, Value};
 
@@ -47,15 +47,10 @@ impl<'a> Evaluator<'_, 'a> {
         })
     }
 
-    /// `allowExistingViolations` is for an UPDATE under `Enforce`. Kyverno does not apply it to
-    /// `cel`, nor to a rule with preconditions.
+    /// `allowExistingViolations` is for an UPDATE. Kyverno does not apply it to `cel`.
     fn may_allow_existing_violation(&self, validation: &Validation) -> bool {
         let input = self.input;
-        let is_enforced_by_settings =
-            input.binding.mode == Mode::Deny && validation.strictest_mode() != Mode::Deny;
-        let is_allowed = validation.allows_existing_violations
-            && self.body.preconditions.is_none()
-            && (validation.mode == Mode::Deny || is_enforced_by_settings);
+        let is_allowed = self.body.allows_existing_violations(input.binding.mode);
         input.attributes.operation == Operation::Update
             && !matches!(validation.check, Check::Cel(_))
             && (is_allowed || input.is_finalizer_or_owner_update)

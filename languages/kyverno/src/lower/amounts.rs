@@ -6,7 +6,8 @@ use admission_cel_tree::{Comparison, Expr};
 use admission_go::time::parse_duration;
 use serde_json::{Value as Json, json};
 
-use super::value::{Form, Value, number};
+use super::constants::number;
+use super::value::{Form, Value};
 use crate::pattern::{Operator, parse_quantity};
 
 const DURATION: &str = r"^[-+]?(0|((\d+\.?\d*|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)$";

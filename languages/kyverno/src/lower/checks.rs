@@ -2,10 +2,11 @@
 
 use admission_cel_tree::{Cases, Expr};
 
+use super::constants::interpret;
 use super::items::Items;
 use super::messages::{Messages, in_foreach};
 use super::pattern;
-use super::value::{Failure, NULL, Value, interpret};
+use super::value::{Failure, NULL, Value};
 use super::variables::Variables;
 use crate::pattern::Pattern;
 use crate::program::{Check, ForEach, WrittenPattern};

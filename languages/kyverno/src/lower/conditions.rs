@@ -10,8 +10,9 @@ use super::amounts::{
     by_threshold, compare_durations, compare_quantities, comparison, equals_number, is_duration,
     is_number_where, is_quantity,
 };
+use super::constants::{answer, interpret};
 use super::functions::{are_equal, type_name};
-use super::value::{Form, Value, ValuesExt, answer, interpret};
+use super::value::{Form, Value, ValuesExt};
 use super::variables::Variables;
 use super::{membership, wildcards};
 use crate::conditions::{Condition, Conditions, Operator};

@@ -6,8 +6,9 @@ use admission_jmespath::{Expression, Function};
 use serde_json::Value as Json;
 
 use super::amounts::equals_number;
+use super::constants::interpret;
 use super::items::Items;
-use super::value::{Failure, Form, NULL, Value, Values, ValuesExt, interpret};
+use super::value::{Failure, Form, NULL, Value, Values, ValuesExt};
 use super::wildcards;
 
 const WRONG_TYPE: Value = Value::Failed(Failure::Function);

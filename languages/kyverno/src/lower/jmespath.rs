@@ -6,9 +6,10 @@ use admission_cel_tree::{Cases, Comparison, Expr};
 use admission_jmespath::{Comparator, Literal, Node};
 use serde_json::Value as Json;
 
+use super::constants::number;
 use super::functions::{self, are_equal};
 use super::items::Items;
-use super::value::{Failure, NULL, Value, Values, ValuesExt, number};
+use super::value::{Failure, NULL, Value, Values, ValuesExt};
 
 /// The first of the characters that stand for nested variables. Unicode leaves it to private use.
 const FIRST_PLACEHOLDER: u32 = 0xF_0000;

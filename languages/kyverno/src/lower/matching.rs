@@ -21,8 +21,9 @@ pub struct Candidate<'c> {
     /// In a DELETE, the old object.
     pub object: &'c Value,
     pub operation: &'c str,
-    /// Without one, no `subjects` or roles select it.
-    pub has_requester: bool,
+    /// Otherwise it stands for a request that creates the old object. That is for no subresource,
+    /// and no `subjects` or roles select it.
+    pub is_the_request: bool,
 }
 
 impl Candidate<'_> {
@@ -70,7 +71,8 @@ impl Candidate<'_> {
     }
 
     fn kind(self, selector: &KindSelector) -> Expr {
-        let (class, subresource) = (self.class, self.class.subresource());
+        let class = self.class;
+        let subresource = Expr::choose(self.is_the_request, class.subresource(), "");
         let part = |pattern: &Option<String>, text: Expr| {
             pattern
                 .as_ref()
@@ -104,7 +106,7 @@ impl Candidate<'_> {
             ),
             Subject::Group(name) => groups().exists(|it| matches(name, &it)),
         };
-        Expr::from(self.has_requester)
+        Expr::from(self.is_the_request)
             & (Expr::from(filter.subjects.is_empty())
                 | Expr::any(filter.subjects.iter().map(is_subject)))
             & (Expr::from(!has_roles) | Expr::untranslatable("it looks up the user's roles"))

@@ -6,9 +6,10 @@ use admission_go::float;
 use serde_json::{Value as Json, json};
 
 use super::amounts::equals_number;
+use super::constants::{interpret, number};
 use super::functions::{are_equal, type_name};
 use super::items::Items;
-use super::value::{Value, interpret, number};
+use super::value::Value;
 use super::{scalar, wildcards};
 use crate::conditions::Operator;
 use crate::conditions::membership::{self as interpreter, Set as Written};

@@ -2,6 +2,7 @@
 //! API server evaluates every message for every request, so finding that would double the cost.
 
 use admission_cel_tree::Expr;
+use admission_pod_security::PodSecurity;
 use serde_json::Value as Json;
 
 use super::value::{Form, Value};
@@ -10,34 +11,36 @@ use crate::conditions::Conditions;
 use crate::program::Check;
 use crate::template::{Part, Text};
 
+/// The messages of a rule with this `message`.
 #[derive(Clone, Copy)]
-pub struct Messages<'p> {
-    /// The rule's `message`.
-    pub written: &'p Text,
-    /// With autogen's prefix.
-    pub rule_name: &'p Expr,
+pub struct Messages<'p>(pub &'p Text);
+
+/// What stands in a message for the rule's name, which has autogen's prefix for some requests.
+pub fn rule_name() -> Expr {
+    Expr::name("variables").member("ruleName")
 }
 
 impl Messages<'_> {
     /// With no `variables`, the message's own stay as they were written.
     pub fn of_pattern(self, variables: Option<&Variables<'_>>) -> Expr {
-        let has_period = matches!(self.written.parts.last(), Some(Part::Literal(it)) if it.trim_end().ends_with('.'));
-        let separator = match self.written.parts.is_empty() {
+        let has_period =
+            matches!(self.0.parts.last(), Some(Part::Literal(it)) if it.trim_end().ends_with('.'));
+        let separator = match self.0.parts.is_empty() {
             true => "",
             false if has_period => " ",
             false => ". ",
         };
         Expr::from("validation error: ")
-            + fill(self.written, variables)
+            + fill(self.0, variables)
             + separator
             + "rule "
-            + self.rule_name
+            + rule_name()
             + " failed"
     }
 
     /// The messages of the conditions that held follow the rule's own.
     pub fn of_deny(self, conditions: &Conditions, variables: Option<&Variables<'_>>) -> Expr {
-        let own = fill(self.written, variables);
+        let own = fill(self.0, variables);
         let first_of_any =
             conditions
                 .any
@@ -73,7 +76,7 @@ impl Messages<'_> {
                 .fold("".into(), join(separator)),
         );
         match message.as_literal().is_some_and(|it| it == "") {
-            true => Expr::from("validation error: rule ") + self.rule_name + " failed",
+            true => Expr::from("validation error: rule ") + rule_name() + " failed",
             false => message,
         }
     }
@@ -89,14 +92,10 @@ impl Messages<'_> {
         }
     }
 
-    pub fn of_pod_security(
-        self,
-        standard: &admission_pod_security::PodSecurity,
-        reason: &str,
-    ) -> Expr {
+    pub fn of_pod_security(standard: &PodSecurity, reason: &str) -> Expr {
         let (level, version) = (standard.level, &standard.version);
         Expr::from("Validation rule '")
-            + self.rule_name
+            + rule_name()
             + format!(
                 "' failed. It violates PodSecurity \"{level}:{version}\": (Forbidden reason: {reason})"
             )

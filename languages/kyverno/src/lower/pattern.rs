@@ -16,6 +16,8 @@ use crate::pattern::{Field, Pattern, Step, Test};
 pub struct Matched {
     pub fails: Expr,
     pub skips: Expr,
+    /// Whether it is skipped by a global anchor, which another anchor that passes does not outweigh.
+    skips_globally: Expr,
     /// Whether it fails for a negation anchor, which is never an error.
     is_forbidden: Expr,
     visits_anchor: Expr,
@@ -84,15 +86,21 @@ impl Matcher<'_> {
     }
 
     fn map(&self, map: &Value, fields: &[Field]) -> Matched {
-        let steps = fields
-            .chunk_by(|a, b| a.step() == b.step())
-            .flat_map(|step| {
-                let each = step.iter().map(|it| self.fields(map, it));
-                match step[0].step() {
-                    Step::OtherAnchors => Vec::from_iter(each.reduce(Matched::beside)),
-                    Step::Conditions | Step::Rest => each.collect(),
-                }
-            });
+        let of_step = |step| {
+            let own = fields.iter().filter(move |it| it.step() == step);
+            own.map(|it| self.fields(map, it))
+        };
+        let conditions = of_step(Step::Conditions).reduce(Matched::followed_by);
+        // The conditions, which have held by then, count as an anchor that passes.
+        let held = conditions.as_ref().map(|_| Matched::pass());
+        let anchors = held
+            .into_iter()
+            .chain(of_step(Step::OtherAnchors))
+            .reduce(Matched::beside);
+        let steps = conditions
+            .into_iter()
+            .chain(anchors)
+            .chain(of_step(Step::Rest));
         steps.fold(self.note_anchor(map, fields), Matched::followed_by)
     }
 
@@ -145,7 +153,11 @@ impl Matcher<'_> {
             (Test::Plain(pattern) | Test::Equality(pattern), _) => self.value(value, pattern),
             (Test::Conditional(pattern) | Test::Global(pattern), _) => {
                 let matched = self.value(value, pattern);
-                matched.as_condition(matched.passes())
+                let mut condition = matched.as_condition(matched.passes());
+                if matches!(test, Test::Global(_)) {
+                    condition.skips_globally = condition.skips.clone();
+                }
+                condition
             }
             (Test::Existence(patterns), _) => {
                 Matched::of_cases(&value.as_list(), |items| match (items, patterns) {
@@ -218,6 +230,7 @@ impl Matched {
         Self {
             fails: make(|it| &it.fails),
             skips: make(|it| &it.skips),
+            skips_globally: make(|it| &it.skips_globally),
             is_forbidden: make(|it| &it.is_forbidden),
             visits_anchor: make(|it| &it.visits_anchor),
             finds_anchor: make(|it| &it.finds_anchor),
@@ -240,6 +253,7 @@ impl Matched {
         Self {
             fails: items.some(&|it| it.fails.clone()),
             skips: Expr::from(may_skip) & items.has_items() & !items.some(&|it| !&it.skips),
+            skips_globally: false.into(),
             is_forbidden: until_failure(|it| &it.is_forbidden),
             visits_anchor: until_failure(|it| &it.visits_anchor),
             fails_without_anchor: items.some(&|it| it.fails_without_anchor.clone())
@@ -268,6 +282,7 @@ impl Matched {
         Self {
             fails: &self.fails | (!&self.skips & &next.fails),
             skips: &self.skips | (&next.skips & !&self.fails),
+            skips_globally: self.skips_globally | (&passes & next.skips_globally),
             is_forbidden: self.is_forbidden | (&passes & next.is_forbidden),
             visits_anchor: self.visits_anchor | (&passes & next.visits_anchor),
             fails_without_anchor: self.fails_without_anchor
@@ -276,16 +291,18 @@ impl Matched {
         }
     }
 
-    /// `next` is matched unless this fails. The two are skipped only if both are.
+    /// `next` is matched unless this fails or is skipped globally. Any other skip counts only if
+    /// both are skipped.
     fn beside(self, next: Self) -> Self {
-        let skips = &self.skips & &next.skips;
-        let never_skipped = Self {
-            skips: false.into(),
+        let both_skip = &self.skips & &next.skips;
+        let first = Self {
+            skips: self.skips_globally.clone(),
             ..self
         };
+        let both = first.followed_by(next);
         Self {
-            skips,
-            ..never_skipped.followed_by(next)
+            skips: &both.skips_globally | both_skip,
+            ..both
         }
     }
 }

@@ -21,9 +21,9 @@ const VERSION: usize = 4;
 #[derive(Clone)]
 pub struct Class {
     /// The place of its match rule.
-    pub rule: usize,
+    rule: usize,
     /// Its entry among that rule's `resources`.
-    pub entry: String,
+    entry: String,
     /// Its operation, resource, subresource, group and version. All but the first may be `*`.
     parts: [String; 5],
     /// The built-in kind of its objects.
@@ -128,6 +128,49 @@ impl Class {
             constant => constant.into(),
         }
     }
+}
+
+/// `rules` with only the operations and resources of the `needed` classes, and all those among
+/// `classes` that they then cover.
+pub fn narrowed<'c>(
+    rules: &[ResourceRule],
+    classes: &'c [Class],
+    needed: &[&Class],
+) -> (Vec<ResourceRule>, Vec<&'c Class>) {
+    let mut rules = rules.to_vec();
+    for (place, rule) in rules.iter_mut().enumerate() {
+        let own = || needed.iter().filter(|it| it.rule == place);
+        (rule.operations).retain(|operation| own().any(|it| it.operation() == operation));
+        (rule.resources).retain(|entry| own().any(|it| it.entry == *entry));
+    }
+    let covered = classes.iter().filter(|class| {
+        let ResourceRule {
+            operations,
+            resources,
+            ..
+        } = &rules[class.rule];
+        resources.contains(&class.entry) && operations.contains(&class.parts[OPERATION])
+    });
+    let covered = covered.collect();
+    let mut merged = Vec::<ResourceRule>::new();
+    for rule in rules.into_iter().filter(|it| !it.resources.is_empty()) {
+        match merged
+            .iter_mut()
+            .find(|it| differ_only_in_resources(it, &rule))
+        {
+            Some(earlier) => earlier.resources.extend(rule.resources),
+            None => merged.push(rule),
+        }
+    }
+    (merged, covered)
+}
+
+/// The API server refuses a list in which a wildcard covers another entry.
+fn differ_only_in_resources(one: &ResourceRule, other: &ResourceRule) -> bool {
+    let mut alike = one.clone();
+    alike.resources.clone_from(&other.resources);
+    let mut entries = one.resources.iter().chain(&other.resources);
+    alike == *other && !entries.any(|it| it.contains('*'))
 }
 
 fn built_in(group: &str, version: &str, resource: &str) -> Option<&'static Kind> {

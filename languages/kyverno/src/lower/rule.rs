@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use admission_cel_tree::Expr;
 use admission_pod_security::{PodSecurity, template_path};
+use admission_policy::Rule;
 
 use super::checks::{Outcome, check};
 use super::matching::Candidate;
@@ -22,8 +23,14 @@ pub struct Parts<'p> {
     pub validation: &'p Validation,
 }
 
-/// What comes of a request that the rule's `match` and `exclude` select.
-pub struct Evaluation {
+/// What a rule makes of one class of requests.
+#[derive(Clone)]
+pub struct Case<'p> {
+    pub class: &'p Class,
+    /// The variant that is for this class.
+    pub parts: Parts<'p>,
+    /// By `match` and `exclude`. The rest means something only if this holds.
+    pub is_selected: Expr,
     /// Whether the preconditions hold, and no exception lifts the rule.
     pub applies: Expr,
     pub errs: Expr,
@@ -33,8 +40,39 @@ pub struct Evaluation {
     pub outcomes: Vec<Outcome>,
 }
 
+impl<'p> Case<'p> {
+    /// Those in which the rule can refuse a request.
+    pub fn all_of(variants: &[Parts<'p>], classes: &'p [Class]) -> Result<Vec<Self>, String> {
+        let mut cases = Vec::new();
+        for class in classes {
+            let mut selecting = variants.iter().filter(|it| !it.selects(class).is(false));
+            let case = selecting.next().map(|it| it.evaluate(class));
+            if selecting.next().is_some() {
+                return Err("both it and what autogen makes of it match one kind".to_owned());
+            }
+            cases.extend(case.filter(Self::can_refuse));
+        }
+        Ok(cases)
+    }
+
+    fn can_refuse(&self) -> bool {
+        let can_fail =
+            self.parts.cel().is_some() || self.outcomes.iter().any(|it| !it.fails.is(false));
+        let can_err = !self.errs.is(false) || self.parts.body.match_conditions.is_some();
+        can_err || can_fail && !self.applies.is(false)
+    }
+}
+
 impl<'p> Parts<'p> {
-    pub fn selects(self, class: &Class) -> Expr {
+    /// Its `validate.cel`.
+    pub fn cel(self) -> Option<&'p Rule> {
+        match &self.validation.check {
+            Check::Cel(policy) => Some(policy),
+            _ => None,
+        }
+    }
+
+    fn selects(self, class: &Class) -> Expr {
         self.selects_candidate(candidate(&Variables::new(class), true))
     }
 
@@ -47,17 +85,19 @@ impl<'p> Parts<'p> {
         candidate.is_selected_by(&self.variant.matches) & !Expr::any(excluded)
     }
 
-    /// `rule_name` is for the messages.
-    pub fn evaluate(self, class: &'p Class, rule_name: &Expr) -> Evaluation {
+    fn evaluate(self, class: &'p Class) -> Case<'p> {
         let variables = Variables::new(class).with_context(&self.body.context);
         let (is_excepted, exclusions) = self.exceptions(&variables);
         let preconditions = variables.conditions(self.body.preconditions.as_ref());
         let applies = preconditions.passes() & !is_excepted;
-        let mut outcomes = self.outcomes(&variables, &exclusions, rule_name);
+        let mut outcomes = self.outcomes(&variables, &exclusions);
         for outcome in &mut outcomes {
             outcome.fails = outcome.fails.assuming(&applies);
         }
-        Evaluation {
+        Case {
+            class,
+            parts: self,
+            is_selected: self.selects(class),
             errs: preconditions.errs
                 | (&applies & Expr::any(outcomes.iter().map(|it| it.errs.clone()))),
             fallible: variables.fallible.take(),
@@ -72,7 +112,7 @@ impl<'p> Parts<'p> {
             self.exceptions(&Variables::new(class).with_context(&self.body.context));
         let variables =
             Variables::for_creating_the_old_object(class).with_context(&self.body.context);
-        let outcomes = self.outcomes(&variables, &exclusions, &"".into());
+        let outcomes = self.outcomes(&variables, &exclusions);
         self.selects_candidate(candidate(&variables, false))
             & variables
                 .conditions(self.body.preconditions.as_ref())
@@ -104,28 +144,22 @@ impl<'p> Parts<'p> {
         (is_excepted, exclusions)
     }
 
-    fn outcomes(
-        self,
-        variables: &Variables<'p>,
-        exclusions: &[InForce<'p>],
-        rule_name: &Expr,
-    ) -> Vec<Outcome> {
-        let written = &self.validation.message;
-        let messages = Messages { written, rule_name };
+    fn outcomes(self, variables: &Variables<'p>, exclusions: &[InForce<'p>]) -> Vec<Outcome> {
+        let messages = Messages(&self.validation.message);
         match &self.validation.check {
             Check::Cel(_) => Vec::new(),
-            Check::PodSecurity(standard) => controls(standard, variables, exclusions, messages),
+            Check::PodSecurity(standard) => controls(standard, variables, exclusions),
             other => vec![check(other, &variables.object, variables, messages)],
         }
     }
 }
 
-fn candidate<'v>(variables: &'v Variables<'_>, has_requester: bool) -> Candidate<'v> {
+fn candidate<'v>(variables: &'v Variables<'_>, is_the_request: bool) -> Candidate<'v> {
     Candidate {
         class: variables.class,
         object: variables.subject(),
         operation: variables.operation,
-        has_requester,
+        is_the_request,
     }
 }
 
@@ -133,7 +167,6 @@ fn controls(
     standard: &PodSecurity,
     variables: &Variables<'_>,
     exceptions: &[InForce<'_>],
-    messages: Messages<'_>,
 ) -> Vec<Outcome> {
     let own = standard.exclude.iter().map(|it| (true.into(), it));
     let exclusions = Vec::from_iter(own.chain(exceptions.iter().cloned()));
@@ -150,7 +183,7 @@ fn controls(
             _ => false.into(),
         },
         errs: false.into(),
-        message: messages.of_pod_security(standard, check.reason),
+        message: Messages::of_pod_security(standard, check.reason),
     };
     standard
         .checks()

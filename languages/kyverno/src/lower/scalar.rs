@@ -7,7 +7,8 @@ use super::amounts::{
     by_threshold, compare_durations, compare_quantities, equals_number, is_duration,
     is_number_where, is_quantity,
 };
-use super::value::{Form, Value, answer, interpret};
+use super::constants::{answer, interpret};
+use super::value::{Form, Value};
 use super::wildcards;
 use crate::pattern::{Comparison, Operand, Operator, Scalar};
 

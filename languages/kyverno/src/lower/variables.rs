@@ -11,11 +11,12 @@ use admission_jmespath::Expression;
 use admission_patch::Schema;
 use serde_json::{Value as Json, json};
 
+use super::constants::interpret;
 use super::items::Items;
 use super::jmespath::{Search, is_placeholder, placeholder};
 use super::requests::{Class, request};
 use super::shape::Shape;
-use super::value::{Failure, Form, NULL, Value, Values, ValuesExt, interpret};
+use super::value::{Failure, Form, NULL, Value, Values, ValuesExt};
 use crate::context::{ContextEntry, Source};
 use crate::matching::roles::SERVICE_ACCOUNT_PREFIX;
 use crate::template::{Part, Query, Template, Text};

@@ -3,7 +3,8 @@
 use admission_cel_tree::Expr;
 use admission_go::wildcard;
 
-use super::value::{Form, Value, answer, interpret};
+use super::constants::{answer, interpret};
+use super::value::{Form, Value};
 
 const WILDCARDS: [char; 2] = ['*', '?'];
 

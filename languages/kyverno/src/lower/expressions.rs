@@ -5,15 +5,16 @@ use admission_cel_tree::Expr;
 use admission_pod_security::{CONTAINER_LISTS, template_path};
 use serde_json::json;
 
+use super::messages::on_one_line;
 use super::requests::{Class, decide};
 
 /// The expressions of a native policy, as trees.
 #[derive(Default)]
-pub struct Policy {
+pub struct Expressions {
     pub conditions: Vec<Expr>,
     variables: Vec<(String, Expr)>,
     /// Each test, with its plain message and its full one.
-    validations: Vec<(Expr, String, Expr)>,
+    validations: Vec<(Expr, String, Option<Expr>)>,
 }
 
 /// The inputs that may hold a Pod, each with the names of the variables for its parts.
@@ -25,22 +26,22 @@ const PODS: [(&str, [&str; 3]); 2] = [
     ),
 ];
 
-impl Policy {
+impl Expressions {
     /// Defines the variables that [`Self::join`] may put in place of a Pod's parts.
     pub fn new<'c>(classes: impl Iterator<Item = &'c Class> + Clone) -> Self {
-        let mut policy = Self::default();
+        let mut expressions = Self::default();
         for (input, [spec, metadata, containers]) in PODS {
             for (name, key) in [(spec, "spec"), (metadata, "metadata")] {
                 let parts = classes
                     .clone()
                     .filter_map(|it| Some((it, pod_in(input, it)?.member(key))));
-                policy.variables.push((name.to_owned(), decide(parts)));
+                expressions.variables.push((name.to_owned(), decide(parts)));
             }
-            policy
+            expressions
                 .variables
                 .push((containers.to_owned(), all_containers(&variable(spec))));
         }
-        policy
+        expressions
     }
 
     /// One expression for all the classes. What autogen made of a rule for Pods differs only in where
@@ -66,7 +67,7 @@ impl Policy {
         variable(name)
     }
 
-    pub fn require(&mut self, test: Expr, plain_message: String, message: Expr) {
+    pub fn require(&mut self, test: Expr, plain_message: String, message: Option<Expr>) {
         if !test.is(true) {
             self.validations.push((test, plain_message, message));
         }
@@ -89,20 +90,15 @@ impl Policy {
             ..Translation::default()
         };
         for (test, plain, message) in &self.validations {
-            let constant = message
-                .as_literal()
-                .and_then(|it| it.as_str())
-                .map(str::trim);
+            let constant = message.as_ref().and_then(|it| it.as_literal()?.as_str());
+            let constant = constant
+                .map(|it| on_one_line(it.trim()))
+                .filter(|it| !it.is_empty());
+            let computed = message.as_ref().filter(|it| it.as_literal().is_none());
             translation.validations.push(TranslatedValidation {
                 expression: printer.print(test)?,
-                message: constant
-                    .filter(|it| !it.is_empty())
-                    .unwrap_or(plain)
-                    .to_owned(),
-                message_expression: constant
-                    .is_none()
-                    .then(|| printer.print(message))
-                    .transpose()?,
+                message: constant.unwrap_or_else(|| plain.clone()),
+                message_expression: computed.map(|it| printer.print(it)).transpose()?,
             });
         }
         // The API server wants at least one.
