@@ -24,6 +24,7 @@ SHARES = {
     "policies": 0.2,
     "classic": 0.5,
     "classic-mutations": 0.1,
+    "lowering": 1.0,
     "jmespath": 0.5,
     "pod-security": 0.25,
     "rego": 0.6,

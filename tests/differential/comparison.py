@@ -9,6 +9,7 @@ from mutations.running import await_natives, delete_natives
 from policies.writing import write
 
 from .families import FAMILIES, GADGET_VERSION, NAMESPACES, STORED, Batch
+from .lowering import comparison as lowering
 from .tally import Tally
 from .three_ways import compare_whole_policies, store_objects
 
@@ -19,6 +20,7 @@ def furnish(cluster: Cluster) -> None:
         cluster.load(objects.namespace(name) | {"metadata": {"name": name, "labels": labels}})
     cluster.load(*STORED)
     store_objects(cluster)
+    lowering.furnish(cluster)
     gadget = objects.manifest(GADGET_VERSION, "Gadget", "g", "default")
     wait_for(lambda: cluster.api.post(gadget, dry_run=True).ok, "the CRD")
 
@@ -26,6 +28,8 @@ def furnish(cluster: Cluster) -> None:
 def compare_next(stack: Stack, family: str, chance: random.Random, tally: Tally) -> None:
     if family == "policies":
         compare_whole_policies(stack, chance, tally)
+    elif family == "lowering":
+        lowering.compare_next(stack, chance, tally)
     else:
         compare(stack, FAMILIES[family](chance), tally)
 

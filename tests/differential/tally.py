@@ -5,7 +5,13 @@ from dataclasses import dataclass, field
 
 # The share of each family's cases that the API server's own policies may have no answer for: it
 # refuses the policy, or placement keeps that in the function. More would hide differences.
-MOST_SKIPPED = {"expressions": 0.05, "matching": 0.05, "mutations": 0.05, "policies": 0.3}
+MOST_SKIPPED = {
+    "expressions": 0.05,
+    "matching": 0.05,
+    "mutations": 0.05,
+    "policies": 0.3,
+    "lowering": 0.3,
+}
 # For any other family: its oracle has no answer, or the difference is a known one.
 MOST_SKIPPED_OTHERWISE = 0.05
 

@@ -6,6 +6,7 @@ import pytest
 
 from differential.comparison import compare, compare_next, furnish
 from differential.families import FAMILIES, Batch, Request, samples
+from differential.lowering import comparison as lowering
 from differential.tally import MOST_SKIPPED, Tally
 from harness import Cluster, Stack
 from mutations.writing import FLAGS
@@ -26,7 +27,7 @@ def stack(tmp_path_factory):
             yield stack
 
 
-@pytest.mark.parametrize("family", MOST_SKIPPED)
+@pytest.mark.parametrize("family", sorted(MOST_SKIPPED.keys() - {"lowering"}))
 def test_the_functions_answer_as_the_api_server_does(stack, family):
     chance, tally = random.Random(1), Tally()
     for _ in range(2):
@@ -34,6 +35,21 @@ def test_the_functions_answer_as_the_api_server_does(stack, family):
     assert tally.differences == []
     assert not tally.skips_too_many(family), tally
     assert len(tally.outcomes) > 1 and tally.outcomes["error"] < tally.outcomes.total() / 2
+
+
+def test_lowered_rules_answer_as_the_interpreter_does(stack):
+    tally = Tally()
+    lowering.compare_next(stack, random.Random(1), tally, sorted(set(lowering.SUBJECTS)))
+    assert tally.differences == []
+    assert not tally.skips_too_many("lowering"), tally
+    assert min(tally.outcomes[it] for it in ("Allow", "Deny")) > 50, tally
+
+
+def test_a_lowered_rule_that_answers_otherwise_is_found(stack):
+    stack.settings, tally = {"mode": "audit"}, Tally()
+    lowering.compare_next(stack, random.Random(1), tally, ["ConfigMap"])
+    stack.settings = {}
+    assert tally.differences
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,8 @@ from ..tally import Tally
 from .objects import THINGS, Objects
 from .rules import USERS, Rules
 
-# The kind of the rules in each namespace. Those in the last two have podSecurity.
-KINDS = ["Pod"] * 3 + ["Thing"] * 4 + ["Deployment", "ConfigMap", "Role"] + ["Pod"] * 2
+# What the rules in each namespace are for: a kind, or Pods by podSecurity.
+SUBJECTS = ["Pod"] * 3 + ["Thing"] * 4 + ["Deployment", "ConfigMap", "Role"] + ["podSecurity"] * 2
 # The API server drops the warnings after the first 4,096 characters.
 RULES_IN_A_NAMESPACE, WITH_POD_SECURITY, MOST_WARNING_TEXT = 8, 2, 4000
 STORED_IN_A_NAMESPACE, CREATED_IN_A_NAMESPACE = 5, 9
@@ -50,7 +50,7 @@ class Write:
 
 def furnish(cluster: Cluster) -> None:
     cluster.load(THINGS)
-    for number in range(len(KINDS)):
+    for number in range(len(SUBJECTS)):
         namespace = objects.namespace(f"lowering-{number}")
         namespace["metadata"]["labels"] = {"parity": "odd" if number % 2 else "even"}
         cluster.load(
@@ -60,13 +60,16 @@ def furnish(cluster: Cluster) -> None:
     wait_for(lambda: cluster.api.post(thing, dry_run=True).ok, "the CRD")
 
 
-def compare_next(stack: Stack, chance: random.Random, tally: Tally) -> None:
+def compare_next(
+    stack: Stack, chance: random.Random, tally: Tally, subjects: list[str] = SUBJECTS
+) -> None:
     cluster = stack.cluster
     policies: dict[str, list[Json]] = {}
     writes: list[tuple[Write, list[str]]] = []
     failure_policy = chance.choice(["Fail", "Fail", "Ignore"])
-    for number, kind in enumerate(KINDS):
-        namespace, is_pod_security = f"lowering-{number}", number >= len(KINDS) - 2
+    for number, subject in enumerate(subjects):
+        namespace, is_pod_security = f"lowering-{number}", subject == "podSecurity"
+        kind = "Pod" if is_pod_security else subject
         count = WITH_POD_SECURITY if is_pod_security else RULES_IN_A_NAMESPACE
         names = [f"lowered-{number}-{it}" for it in range(count)]
         rules = Rules(chance, kind, namespace)

@@ -128,7 +128,7 @@ class Objects:
         return container | self.some({"securityContext": self.security(False)}, 0.93)
 
     def pod(self) -> Json:
-        sources = [{"emptyDir": {}}] * 4 + [{"nfs": {"server": "a", "path": "/a"}}]
+        sources: list[Json] = [{"emptyDir": {}}] * 4 + [{"nfs": {"server": "a", "path": "/a"}}]
         volumes = [
             {"name": name} | self.pick([*sources, {"hostPath": {"path": self.pick(["/a", "/b"])}}])
             for name in "ab"

@@ -81,7 +81,8 @@ class Rules:
             return item if not isinstance(item, dict) and self.sometimes(0.3) else [item]
         if not isinstance(like, dict) or not like:
             own = like if isinstance(like, str | int | float) else "*"
-            others = self.pick([LEAVES, LEAVES, WORDS, AWKWARD, [*NUMBERS, True, False, None]])
+            pools: list[list[Any]] = [LEAVES, LEAVES, WORDS, AWKWARD, [*NUMBERS, True, False, None]]
+            others = self.pick(pools)
             return self.pick([own, self.pick(others), self.pick(LEAVES)])
         pattern = {}
         for key in self.chance.sample(list(like), min(len(like), self.pick([1, 1, 2, 3]))):
@@ -91,6 +92,20 @@ class Rules:
             anchors += ["^({})"] * 3 * (isinstance(inner, list) and isinstance(inner[0], dict))
             name = "team.io/*" if key.startswith("team.io/") and self.sometimes(0.7) else key
             pattern[self.pick(anchors).format(name)] = inner
+        return pattern
+
+    def anchored(self, like: Any) -> Any:
+        """A pattern with many anchors, and with leaves that hold about as often as not."""
+        if isinstance(like, list) and like:
+            return [self.anchored(self.pick(like))]
+        if not isinstance(like, dict) or not like:
+            return self.pick(["*", "*", "?*", "!a", "?", "a | b | 1 | 5 | true"])
+        anchors = ["{}", "=({})", "=({})", "=({})", "({})", "<({})"]
+        pattern = {}
+        for key, value in self.some(like, 0.7).items():
+            inner = self.anchored(value)
+            is_for_items = isinstance(inner, list) and isinstance(inner[0], dict)
+            pattern[self.pick(anchors + ["^({})"] * is_for_items).format(key)] = inner
         return pattern
 
     def path(self, start: str, like: Any, wants_list: bool = False) -> tuple[str, Any]:
@@ -167,6 +182,8 @@ class Rules:
 
     def check(self, start: str, like: Any, depth: int = 0) -> Json:
         choice = self.chance.random()
+        if choice < 0.17 and self.kind == "Thing" and isinstance(like, dict):
+            return {"pattern": self.anchored(like)}
         if choice < 0.35 and isinstance(like, dict) and like:
             return {"pattern": self.pattern(like)}
         if choice < 0.43 and isinstance(like, dict) and like:
@@ -236,14 +253,15 @@ class Rules:
         }
         kind = self.pick(["", group.get(self.kind, "")]) + self.kind
         scope = {"resources": {"kinds": [kind], "namespaces": [self.namespace]}}
-        even = {"namespaceSelector": {"matchLabels": {"parity": "even"}}}
-        override = {"action": "Audit"} | self.pick([even, {"namespaces": ["*-1*"]}])
+        even: Json = {"namespaceSelector": {"matchLabels": {"parity": "even"}}}
+        places: list[Json] = [even, {"namespaces": ["*-1*"]}]
+        override = {"action": "Audit"} | self.pick(places)
         validate = {"message": "no", "failureAction": self.pick(["Enforce"] * 9 + ["Audit"])}
         validate |= self.some(
             {"allowExistingViolations": False, "failureActionOverrides": [override]}, 0.12
         )
         tier = {"jmesPath": "request.object.metadata.labels.tier"} | self.some({"default": "a"})
-        rule = {"name": "r", "match": {"any": [scope]}, "validate": validate | check}
+        rule: Json = {"name": "r", "match": {"any": [scope]}, "validate": validate | check}
         rule["context"] = [{"name": "tier", "variable": tier}]
         optional = {
             "match": {"all": [scope, self.narrowing()]},

@@ -1,5 +1,7 @@
 //! Where `admitctl policies` says that a policy runs, and why.
 
+mod classic;
+
 use serde_json::{Value, json};
 
 use crate::command::{Folder, assert_contains, each};

@@ -1,0 +1,167 @@
+//! Which classic rules run in the API server, and what `convert` prints.
+
+use serde_json::{Value, json};
+
+use crate::command::{Folder, admitctl, assert_contains, each, root};
+
+const PODS: &str = "match: {any: [{resources: {kinds: [Pod]}}]}";
+const NO_HOST_PID: &str = "validate: {message: No., pattern: {spec: {=(hostPID): false}}}";
+const LOOKUP: &str = "context: [{name: c, configMap: {name: c, namespace: a}}], \
+    validate: {deny: {conditions: [{key: '{{ c.data.a }}', operator: Equals, value: a}]}}";
+
+/// An enforcing ClusterPolicy `p`, whose rules are `r0`, `r1` and so on.
+fn policy(rules: &[&str]) -> Folder {
+    let rules = (rules.iter().enumerate()).map(|(place, it)| format!("{{name: r{place}, {it}}}"));
+    let text = format!(
+        "apiVersion: kyverno.io/v1\nkind: ClusterPolicy\nmetadata: {{name: p}}\n\
+         spec: {{validationFailureAction: Enforce, background: false, rules: [{}]}}\n",
+        Vec::from_iter(rules).join(", ")
+    );
+    Folder::new().with("p.yaml", text.as_str())
+}
+
+fn deny(key: &str, operator: &str, value: &str) -> String {
+    let condition = json!({"key": key, "operator": operator, "value": value});
+    format!("validate: {{deny: {{conditions: [{condition}]}}}}")
+}
+
+fn names(objects: &[Value]) -> Vec<&str> {
+    let policies = objects
+        .iter()
+        .filter(|it| it["kind"] == "ValidatingAdmissionPolicy");
+    policies
+        .filter_map(|it| it["metadata"]["name"].as_str())
+        .collect()
+}
+
+#[test]
+fn every_pod_security_example_is_native_on_the_oldest_kubernetes() {
+    let listed = admitctl(
+        &root(),
+        "policies --policies examples/classic/pod-security -ojson",
+    );
+    assert_eq!(
+        each(&listed.exits(0).json()["policies"], "placement"),
+        json!(vec!["apiserver"; 19])
+    );
+}
+
+#[test]
+fn names_the_part_that_keeps_a_rule_in_the_function() {
+    let name = "{{ request.object.metadata.name }}";
+    for (rule, reason) in [
+        (LOOKUP.to_owned(), "it looks up configmaps"),
+        (deny("{{ time_now() }}", "Equals", "a"), "its call of time_now()"),
+        (deny("{{ images.containers.*.tag }}", "AnyIn", "a"), "the variable images"),
+        (deny("a", "AnyIn", name), "may be JSON or a range"),
+        (deny(name, "GreaterThan", "1.2.3"), "it compares versions"),
+        (
+            deny("{{ contains('{{ request.object.spec.hostname }}', 'a') }}", "Equals", "a"),
+            "part of another's expression",
+        ),
+        (
+            format!("validate: {{pattern: {{spec: {{hostname: '{name}'}}}}}}"),
+            "its pattern has a variable",
+        ),
+        (
+            "validate: {pattern: {spec: {containers: [{env: [{value: '*a?b*c*d*e*f*g*h*i*j*k*'}]}]}}}".to_owned(),
+            "cost limit on a Pod of 50 containers",
+        ),
+        ("mutate: {patchStrategicMerge: {spec: {hostPID: false}}}".to_owned(), "only a classic rule's validate"),
+    ] {
+        let listed = policy(&[&format!("{PODS}, {rule}")]).run("policies --policies p.yaml -ojson");
+        let listed = &listed.exits(0).json()["policies"][0];
+        assert_eq!(listed["placement"], "function", "{rule}");
+        assert_contains(&listed["reason"], reason);
+    }
+}
+
+#[test]
+fn registers_a_rule_only_for_the_operations_that_it_can_refuse() {
+    let rule = format!(
+        "{PODS}, {}",
+        deny("{{ request.operation }}", "Equals", "DELETE")
+    );
+    let printed = policy(&[&rule])
+        .run("convert --policies p.yaml")
+        .exits(0)
+        .yaml();
+    let rules = &printed[0]["spec"]["matchConstraints"]["resourceRules"];
+    assert_eq!(each(rules, "operations"), json!(vec![["DELETE"]; 3]));
+}
+
+#[test]
+fn an_override_takes_a_policy_with_its_own_action() {
+    let rule = format!(
+        "{PODS}, validate: {{failureActionOverrides: [{{action: Audit, namespaces: [dev-*]}}], \
+         pattern: {{spec: {{=(hostPID): false}}}}}}"
+    );
+    let printed = policy(&[&rule])
+        .run("convert --policies p.yaml")
+        .exits(0)
+        .yaml();
+    assert_eq!(names(&printed), ["p.r0", "p.r0.override-audit"]);
+    let actions = printed.iter().map(|it| &it["spec"]["validationActions"]);
+    assert_eq!(
+        json!(Vec::from_iter(actions.filter(|it| !it.is_null()))),
+        json!([["Deny"], ["Audit"]])
+    );
+}
+
+#[test]
+fn an_audited_message_quotes_no_secret() {
+    let rule = "match: {any: [{resources: {kinds: [Secret]}}]}, validate: {failureAction: Audit, \
+                message: 'It is {{ request.object.data.key }}', deny: {}}";
+    let printed = policy(&[rule]).run("convert --policies p.yaml").exits(0);
+    assert_eq!(names(&printed.yaml()), ["p.r0"]);
+    printed.lacks("messageExpression");
+}
+
+#[test]
+fn convert_prints_what_people_can_keep() {
+    let output = admitctl(
+        &root(),
+        "convert --policies examples/classic/pinned-images/policy.yaml",
+    )
+    .exits(0);
+    expect_test::expect_file!["converted.snap"].assert_eq(&output.stdout);
+    output.lacks("lambda-admission");
+}
+
+#[test]
+fn convert_names_each_rule_that_it_leaves() {
+    let folder = policy(&[
+        &format!("{PODS}, {NO_HOST_PID}"),
+        &format!("{PODS}, {LOOKUP}"),
+    ]);
+    let output = folder
+        .with("s.yaml", "placement: function")
+        .run("convert --policies p.yaml --settings s.yaml");
+    let output = output
+        .exits(1)
+        .stderr_has("p/r1 is not converted: it looks up configmaps");
+    assert_eq!(
+        names(&output.stderr_has("1 of 2 rules converted").yaml()),
+        ["p.r0"]
+    );
+}
+
+#[test]
+fn convert_does_not_make_an_exemption_last_for_ever() {
+    let settings = "exemptions: [{namespaces: [a], reason: moving, expires: 2999-01-01T00:00:00Z}]";
+    let folder = policy(&[&format!("{PODS}, {NO_HOST_PID}")]).with("s.yaml", settings);
+    let output = folder
+        .run("convert --policies p.yaml --settings s.yaml")
+        .exits(1);
+    assert_eq!(output.stderr_has("an exemption that expires").stdout, "");
+}
+
+#[test]
+fn convert_takes_every_language_that_has_a_native_form() {
+    let policies =
+        "--policies examples/policies/no-host-paths --policies examples/policies/no-load-balancer";
+    let printed = admitctl(&root(), &format!("convert {policies}"))
+        .exits(0)
+        .yaml();
+    assert_eq!(names(&printed), ["no-host-paths", "no-load-balancer"]);
+}
