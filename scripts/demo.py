@@ -9,10 +9,21 @@ from pathlib import Path
 
 from harness import ROOT, Cluster, Stack, admitctl, objects, openshift, tool
 
-POLICIES = ["examples/policies/no-load-balancer", "examples/policies/unique-ingress-host"]
+CLUSTER_POLICY = "examples/classic/pinned-images"
+POLICIES = [
+    CLUSTER_POLICY,
+    "examples/policies/no-load-balancer",
+    "examples/policies/unique-ingress-host",
+]
+OPENING = {
+    "The API server enforces it, with no webhook and no Pod": [
+        "get validatingwebhookconfigurations,pods --all-namespaces",
+        "run web --image=nginx:latest",
+    ],
+}
 STORY = {
-    "Each denies a write, the first in the API server and the second in a function": [
-        f"apply -f {policy}/objects.yaml" for policy in POLICIES
+    "The CEL policies deny a write each, one in the API server and one in a function": [
+        f"apply -f {policy}/objects.yaml" for policy in POLICIES[1:]
     ],
     "A Deployment must say whether it runs as root, and is stamped when it changes": [
         "apply -f examples/bad/deployment.yaml",
@@ -45,11 +56,25 @@ def furnish(cluster: Cluster) -> None:
     cluster.load(openshift.budget(disruptions_allowed=0), openshift.guard_pod("master-1"))
 
 
+def enforce_with_nothing_running(cluster: Cluster) -> None:
+    print(f"# A Kyverno ClusterPolicy, unchanged\n$ cat {CLUSTER_POLICY}/policy.yaml")
+    print((ROOT / CLUSTER_POLICY / "policy.yaml").read_text(), end="")
+    flags = ["--webhook=policy-validate", f"--policies={CLUSTER_POLICY}"]
+    print(f"$ admitctl manifests {' '.join(flags)} | kubectl apply -f -")
+    print(cluster.kubectl.apply(admitctl("manifests", *flags).stdout).stdout, end="")
+    cluster.await_policies()
+    run_commands(cluster, OPENING)
+
+
 def tell_story(cluster: Cluster) -> None:
     flags = [f"--policies={policy}" for policy in POLICIES]
     print(f"\n# Your own policies run where they should\n$ admitctl policies {' '.join(flags)}")
     print(admitctl("policies", *flags).stdout, end="")
-    for heading, commands in STORY.items():
+    run_commands(cluster, STORY)
+
+
+def run_commands(cluster: Cluster, story: dict[str, list[str]]) -> None:
+    for heading, commands in story.items():
         print(f"\n# {heading}")
         for command in commands:
             result = cluster.kubectl(*command.split(), check=False)
@@ -78,6 +103,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="lambda-admission-") as folder:
         progress("starting etcd and kube-apiserver")
         with Cluster(Path(folder, "cluster")) as cluster:
+            enforce_with_nothing_running(cluster)
             furnish(cluster)
             progress("starting six functions under AWS's Lambda emulator, and registering them")
             with Stack(cluster, Path(folder, "functions")) as stack:

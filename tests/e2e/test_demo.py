@@ -46,14 +46,17 @@ def kept_demo(tmp_path, env):
 def test_it_shows_denials_and_successes_and_leaves_nothing(scratch, env):
     output = run(*DEMO, env=env).stdout
 
+    opening = output.partition("# Your own policies")[0]
+    assert "No resources found" in opening
+    assert "An image may not have the tag latest. rule not-latest failed" in opening
     assert RUN_AS_NON_ROOT in output
     assert "Invalid value: 200: exceeds the limit of 100" in output
     assert "no node with name wroker-1 found" in output
     assert "will violate etcd quorum" in output
     assert "denied request: a Service may not be a LoadBalancer" in output
-    assert output.count(" created\n") == 6
+    assert output.count(" created\n") == 8
     assert "the Ingress default/shop has that host already" in output
-    assert re.search(r"no-load-balancer .* apiserver .*\nunique-ingress-host .* function ", output)
+    assert re.search(r"not-latest .* apiserver .*\nunique-ingress-host .* function ", output)
     assert (processes_in(scratch), list(scratch.iterdir())) == ([], [])
 
 
