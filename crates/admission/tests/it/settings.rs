@@ -20,7 +20,7 @@ fn an_unknown_key_or_a_bad_value_is_named() {
         (json!([]), "settings: expected an object"),
         (
             json!({"mdoe": "warn"}),
-            "mdoe: unknown field `mdoe`, expected one of `mode`, `exemptions`, `excludeResources`, `policies`, `builtins`, `language`, `existingViolations`, `placement`, `allowSecrets`, `reports`, or a function's name: widget, other",
+            "mdoe: unknown field `mdoe`, expected one of `mode`, `exemptions`, `excludeResources`, `policies`, `builtins`, `language`, `existingViolations`, `placement`, `allowSecrets`, `registries`, `trustedRoot`, `reports`, or a function's name: widget, other",
         ),
         (
             json!({"mode": "dryrun"}),
