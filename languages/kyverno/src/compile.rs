@@ -1,6 +1,7 @@
 //! What the compiler asks about a rule.
 
 use admission::Origin;
+use admission_image::ImageNeeds;
 use admission_policy::{Compile, Document, NativeTarget, Rule};
 use serde_json::{Map, Value, json};
 
@@ -31,6 +32,10 @@ impl Compile for Program {
     fn kinds(&self) -> Vec<&str> {
         let filters = self.variants.iter().flat_map(|it| it.matches.filters());
         Vec::from_iter(filters.flat_map(|it| &it.kinds).map(|it| it.kind.as_str()))
+    }
+
+    fn image_needs(&self) -> ImageNeeds {
+        self.image_needs.clone()
     }
 
     fn match_condition(&self, rule: &Rule) -> Option<String> {

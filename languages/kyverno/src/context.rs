@@ -1,12 +1,14 @@
 //! The entries of a rule's `context`. Each is loaded when a variable first reads it.
 
 mod api_call;
+mod image_registry;
 mod projection;
 mod selectors;
 
 use admission::RbacRule;
 use admission_global_context::Reference;
 use admission_policy::Trigger;
+use admission_policy::images::Credentials;
 use admission_value::{Budget, Error, Result, Value};
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +16,7 @@ pub use self::api_call::ApiCall;
 #[cfg(feature = "compile")]
 pub use self::selectors::{parse_field_selector, parse_label_selector};
 use crate::errors::ResultExt;
-use crate::template::{Query, Template};
+use crate::template::{Query, Template, Text};
 use crate::variables::{Deferred, Variables};
 
 #[derive(Deserialize, Serialize)]
@@ -37,6 +39,7 @@ pub enum Source {
     /// An `apiCall` that posts a SubjectAccessReview with this `spec`.
     AccessReview(Template),
     Global(Reference),
+    ImageRegistry(Text, Credentials),
     /// A reference to a GlobalContextEntry that a test lacks, and whose values must stand in for it.
     Missing,
 }
@@ -180,7 +183,7 @@ impl Source {
         }
     }
 
-    /// What it finds in the cluster. It is `None` for an object that does not exist.
+    /// What it finds in the cluster, or in a registry. It is `None` for an object that does not exist.
     fn fetch<'a>(
         &'a self,
         query: Option<&Query>,
@@ -200,6 +203,12 @@ impl Source {
                 Value::object(["data", "metadata"].map(member))
             }),
             Self::AccessReview(spec) => api_call::review_access(spec, variables, budget)?,
+            Self::ImageRegistry(image, credentials) => Some(image_registry::fetch(
+                image,
+                credentials,
+                variables,
+                budget,
+            )?),
             Self::Global(entry) => Some(entry.fetch(variables.input.finder, budget)?),
         })
     }

@@ -4,6 +4,7 @@
 mod background;
 mod cel;
 mod foreach;
+mod images;
 mod mutation;
 mod report;
 mod validation;

@@ -1,15 +1,14 @@
 //! The `images` variable: the parts of each container's image, by its list and its name.
 
 use admission_jmespath::ImageInfo;
+use admission_policy::images::CONTAINER_LISTS;
 use admission_value::{Budget, Error, Result, Value};
 
 use crate::errors::ResultExt;
 
-const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
-
-/// It is undefined for an object with no images.
-pub fn variable<'a>(object: &Value<'a>, budget: &mut Budget) -> Result<Option<Value<'a>>> {
-    let path: &[&str] = match object.member("kind").and_then(Value::as_str) {
+/// Where a Pod or one of its controllers has its containers.
+pub fn pod_spec_path(object: &Value<'_>) -> Option<&'static [&'static str]> {
+    Some(match object.member("kind").and_then(Value::as_str) {
         Some("Pod") => &["spec"],
         Some("CronJob") => &["spec", "jobTemplate", "spec", "template", "spec"],
         Some(
@@ -20,7 +19,14 @@ pub fn variable<'a>(object: &Value<'a>, budget: &mut Budget) -> Result<Option<Va
             | "ReplicationController"
             | "StatefulSet",
         ) => &["spec", "template", "spec"],
-        _ => return Ok(None),
+        _ => return None,
+    })
+}
+
+/// It is undefined for an object with no images.
+pub fn variable<'a>(object: &Value<'a>, budget: &mut Budget) -> Result<Option<Value<'a>>> {
+    let Some(path) = pod_spec_path(object) else {
+        return Ok(None);
     };
     let spec = path.iter().try_fold(object, |it, key| it.member(key));
     let mut lists = Vec::new();
@@ -46,7 +52,7 @@ pub fn variable<'a>(object: &Value<'a>, budget: &mut Budget) -> Result<Option<Va
     Ok((!lists.is_empty()).then(|| Value::map(lists)))
 }
 
-fn describe<'a>(image: ImageInfo, pointer: String) -> Value<'a> {
+pub fn describe<'a>(image: ImageInfo, pointer: String) -> Value<'a> {
     let members = [
         ("reference", image.to_string()),
         ("referenceWithTag", image.reference_with_tag()),

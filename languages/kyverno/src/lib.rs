@@ -34,6 +34,7 @@ mod pattern;
 mod program;
 mod template;
 mod variables;
+mod verify_images;
 
 use std::sync::Arc;
 

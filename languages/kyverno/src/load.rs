@@ -17,6 +17,7 @@ mod rule;
 mod templates;
 mod url_path;
 mod validation;
+mod verify_images;
 
 use admission_policy::{
     Diagnostic, Document, Kind, Language, Loaded, Parameter, Phase, PolicySet, Purpose, Role,

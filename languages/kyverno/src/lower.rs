@@ -48,6 +48,9 @@ pub fn lower(
     target: &NativeTarget<'_>,
 ) -> Result<Vec<Value>, String> {
     let variants = validating_variants(program)?;
+    if !program.image_needs.images.is_empty() {
+        return Err("it asks an image's registry".to_owned());
+    }
     if rule.needs.function {
         return Err(why_it_needs_the_function(program, rule));
     }

@@ -16,6 +16,7 @@ use crate::lazy::Lazy;
 use crate::matching::{Filters, LabelSelector};
 use crate::pattern::ConstantPattern;
 use crate::template::{Query, Template, Text};
+use crate::verify_images::VerifyImages;
 
 /// The language's name in a bundle.
 pub const NAME: &str = "kyverno";
@@ -29,6 +30,9 @@ pub struct Program {
     #[cfg(feature = "compile")]
     #[serde(skip)]
     pub sources: Vec<[String; 4]>,
+    #[cfg(feature = "compile")]
+    #[serde(skip)]
+    pub image_needs: admission_image::ImageNeeds,
     /// The rule as it was written, and then those that autogen made of it.
     pub variants: Vec<Variant>,
     /// `applyRules: One`: it is skipped if an earlier rule of its policy has applied.
@@ -127,6 +131,7 @@ pub enum Check {
     PodSecurity(PodSecurity),
     /// `cel` with `celPreconditions`, as the ValidatingAdmissionPolicy that they stand for.
     Cel(Box<Rule>),
+    Images(VerifyImages),
 }
 
 #[derive(Deserialize, Serialize)]
@@ -144,6 +149,8 @@ pub enum Mutation {
     /// One with variables, which is YAML only when they have been filled in.
     JsonPatchText(Text),
     ForEach(Vec<ForEach<Mutation>>),
+    /// The `mutateDigest` of a rule's `verifyImages`.
+    PinImages(VerifyImages),
 }
 
 /// One entry of a `foreach`, which does `body` for each element of a list.

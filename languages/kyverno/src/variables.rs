@@ -29,6 +29,8 @@ pub struct Variables<'e, 'a> {
     images: Option<Option<Value<'a>>>,
     /// The innermost is last.
     definitions: Vec<Definition<'a>>,
+    /// See [`Self::with_members`].
+    members: Vec<Value<'a>>,
 }
 
 /// A variable whose value is worked out when it is first read: an entry of `context`.
@@ -76,6 +78,7 @@ impl<'e, 'a> Variables<'e, 'a> {
             request: None,
             images: None,
             definitions: Vec::new(),
+            members: Vec::new(),
         }
     }
 
@@ -140,6 +143,15 @@ impl<'e, 'a> Variables<'e, 'a> {
 
     pub fn define(&mut self, name: &'a str, value: Value<'a>) {
         self.definitions.push(Definition::Named(name, Some(value)));
+    }
+
+    /// Runs `work` with a variable for each member of a map. None of them hides another variable,
+    /// for an image's signer must not redefine the request.
+    pub fn with_members<T>(&mut self, map: Value<'a>, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.members.push(map);
+        let result = work(self);
+        self.members.pop();
+        result
     }
 
     pub fn search(
@@ -242,7 +254,7 @@ impl<'e, 'a> Variables<'e, 'a> {
                 }
                 self.images.clone().flatten()
             }
-            _ => None,
+            _ => self.members.iter().find_map(|it| it.member(name)).cloned(),
         })
     }
 
@@ -310,7 +322,16 @@ impl<'a> Root<'a> for Reader<'_, '_, 'a> {
                 Definition::Element { .. } => names.extend(["element", "elementIndex"]),
             }
         }
-        let mut members = Vec::new();
+        let maps = self
+            .variables
+            .members
+            .iter()
+            .rev()
+            .filter_map(|it| match it {
+                Value::Map(members) => Some(members.to_vec()),
+                _ => None,
+            });
+        let mut members = Vec::from_iter(maps.flatten());
         for name in names {
             members.extend(self.member(name, budget)?.map(|it| (name.into(), it)));
         }

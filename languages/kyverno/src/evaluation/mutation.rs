@@ -4,7 +4,7 @@ use admission_go::yaml;
 use admission_patch::differs;
 use admission_value::{Budget, Result, Value};
 
-use super::Verdict;
+use super::{Verdict, images};
 use crate::errors::ResultExt;
 use crate::json_patch;
 use crate::pattern::Pattern;
@@ -42,6 +42,7 @@ impl Mutation {
                     Ok(patched)
                 });
             }
+            Self::PinImages(rule) => return images::pin(rule, variables, budget),
             Self::StrategicMerge(patch) => {
                 let patch = patch.fill(variables, budget).context(substitution)?;
                 let mut holds = |value: &Value<'a>, condition: &Value<'a>, budget: &mut Budget| {

@@ -5,7 +5,7 @@ use admission_pod_security::{PodSecurity, Verdict as Controls};
 use admission_value::{Budget, Error, ErrorKind, Result, Value};
 
 use super::report::Message;
-use super::{Evaluator, Verdict, cel, exclusions_of, preconditions_hold};
+use super::{Evaluator, Verdict, cel, exclusions_of, images, preconditions_hold};
 use crate::conditions::Conditions;
 use crate::errors::ResultExt;
 use crate::matching::{Candidate, Requester};
@@ -103,6 +103,7 @@ impl<'a> Validator<'_, '_, 'a> {
             Check::Deny(conditions) => self.deny(conditions, variables, budget),
             Check::ForEach(loops) => self.for_each(loops, scope, variables, budget),
             Check::Cel(policy) => cel::validate(policy, self.evaluator.input),
+            Check::Images(rule) => images::verify(rule, variables, budget),
             // There is no object in a DELETE.
             _ if matches!(scope, Value::Null) => Ok(Verdict::Skip),
             Check::Pattern(pattern) => self.pattern(pattern, scope, variables, budget),

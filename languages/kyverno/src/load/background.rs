@@ -168,6 +168,7 @@ impl Parser<'_> {
             .ok()
             .or_else(|| self.refuse(path, "it is nested too deeply"))?;
         let program = Program {
+            image_needs: std::mem::take(&mut self.image_needs),
             origin: self.document.origin(path),
             sources: self
                 .sources

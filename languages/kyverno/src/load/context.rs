@@ -76,13 +76,12 @@ impl Parser<'_> {
                     self.global_reference(&format!("{path}.globalReference.name"), &it.name);
                 ("globalReference", source, it.jmes_path.as_str(), &None)
             }
-            (None, None, None, None, Some(_)) => {
-                let problem = "imageRegistry is not supported: move the rule out of the policy files, and leave it to Kyverno";
-                return self.refuse(&format!("{path}.imageRegistry"), problem);
+            (None, None, None, None, Some(it)) => {
+                let source = self.image_registry(&format!("{path}.imageRegistry"), it);
+                ("imageRegistry", source, it.jmes_path.as_str(), &None)
             }
             _ => {
-                let problem =
-                    "give exactly one of variable, configMap, apiCall and globalReference";
+                let problem = "give exactly one of variable, configMap, apiCall, globalReference and imageRegistry";
                 return self.refuse(path, problem);
             }
         };

@@ -3,6 +3,10 @@
 
 mod reading;
 
+pub mod images;
+
+use std::collections::BTreeMap;
+
 use admission::FailurePolicy;
 use admission_pod_security::{Exclusion, PodSecurity};
 use admission_policy::{Labels, Selector};
@@ -57,7 +61,7 @@ pub enum ApplyRules {
     One,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub enum FailureAction {
     #[default]
     #[serde(alias = "audit")]
@@ -96,9 +100,8 @@ pub struct Rule {
     pub validate: Validation,
     pub mutate: Mutation,
     pub generate: Value,
-    pub verify_images: Value,
-    #[serde(rename = "imageExtractors")]
-    _image_extractors: IgnoredAny,
+    pub verify_images: Vec<images::Verification>,
+    pub image_extractors: BTreeMap<String, Vec<images::Extractor>>,
     #[serde(rename = "reportProperties")]
     _report_properties: Labels,
     #[serde(rename = "skipBackgroundRequests")]
@@ -165,7 +168,7 @@ pub struct ContextEntry {
     pub config_map: Option<ConfigMap>,
     pub api_call: Option<ApiCall>,
     pub global_reference: Option<GlobalReference>,
-    pub image_registry: Option<Value>,
+    pub image_registry: Option<images::ImageRegistry>,
 }
 
 #[derive(Default, Deserialize)]

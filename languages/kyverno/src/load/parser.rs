@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
+use admission_image::ImageNeeds;
 use admission_policy::{Background, Document, Needs};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -23,6 +24,9 @@ pub(super) struct Parser<'p> {
     /// How many `foreach`es this is within.
     pub depth: usize,
     pub needs: Needs,
+    pub image_needs: ImageNeeds,
+    /// Whether the members of an attestation's predicate are variables here, whatever their names.
+    pub has_predicate: bool,
     pub reads_roles: bool,
     /// The leading fields of what its expressions read, such as `request.oldObject.spec`.
     pub paths_read: BTreeSet<Vec<String>>,
@@ -43,6 +47,8 @@ impl<'p> Parser<'p> {
             names: Vec::new(),
             depth: 0,
             needs: Needs::default(),
+            image_needs: ImageNeeds::default(),
+            has_predicate: false,
             reads_roles: false,
             paths_read: BTreeSet::new(),
             background: None,

@@ -140,6 +140,7 @@ impl Parser<'_> {
         let mut entries = bodies.flat_map(Body::context_entries);
         self.needs.function = phase != Phase::Validate
             || spec.apply_rules == ApplyRules::One
+            || !written.rule.verify_images.is_empty()
             || entries.any(|it| !matches!(it.source, Source::Variable(_)))
             || self
                 .needs
@@ -147,6 +148,12 @@ impl Parser<'_> {
                 .iter()
                 .any(|it| *it != namespace_lookup());
         let runs_on_writes = spec.admission != Some(false);
+        let pins = phase == Phase::Mutate && !written.rule.verify_images.is_empty();
+        let failure_policy = match pins {
+            // Its validating twin decides every denial.
+            true => Some(FailurePolicy::Ignore),
+            false => (spec.webhook_configuration.failure_policy).or(spec.failure_policy),
+        };
         let program = Program {
             origin: self.document.origin(&format!("{path}.name")),
             sources: self
@@ -154,6 +161,7 @@ impl Parser<'_> {
                 .iter()
                 .map(|it| it.identity().map(str::to_owned))
                 .collect(),
+            image_needs: self.image_needs,
             variants,
             applies_one_rule: spec.apply_rules == ApplyRules::One,
         };
@@ -164,18 +172,18 @@ impl Parser<'_> {
             matches,
             bindings: vec![binding(program.variants[0].body.get().ok()?)],
             exceptions: exceptions(&program),
-            failure_policy: (spec
-                .webhook_configuration
-                .failure_policy
-                .or(spec.failure_policy))
-            .unwrap_or(FailurePolicy::Fail),
+            failure_policy: failure_policy.unwrap_or(FailurePolicy::Fail),
             runs_on_writes,
             runs_on_stored_objects: match phase {
                 Phase::Validate => spec.background != Some(false),
                 // An audit shows what the next write would change.
-                _ => runs_on_writes,
+                _ => runs_on_writes && !pins,
             },
-            reinvocation: Reinvocation::Never,
+            reinvocation: if pins {
+                Reinvocation::AfterLaterChange
+            } else {
+                Reinvocation::Never
+            },
             matches_mutated_labels: true,
             needs: self.needs,
             background: None,
@@ -230,6 +238,7 @@ fn operations(action: &Action) -> &'static [&'static str] {
     match action {
         Action::Mutate(_) | Action::Background(_) => &["CREATE", "UPDATE"],
         Action::Validate(it) => match it.check {
+            Check::Images(_) => &["CREATE", "UPDATE"],
             Check::Pattern(_) | Check::AnyPattern(_) | Check::PodSecurity(_) => {
                 &["CREATE", "UPDATE", "CONNECT"]
             }

@@ -5,15 +5,14 @@ use serde_json::Value;
 
 use super::formats::{self, is_blank};
 use super::parser::Parser;
-use crate::program::{Action, Autogen, Body, ForEach};
+use crate::program::{Action, Autogen, Body, ForEach, Mutation};
 
 const LEAVE_IT: &str = "move the rule out of the policy files, and leave it to Kyverno";
 
 impl Parser<'_> {
-    /// The phase that the rule at `path` runs in. What we cannot run is refused here.
+    /// The phase that the rule at `path` runs in, or of two, the one that is being loaded. What we cannot run is refused here.
     pub(super) fn phase_of(&mut self, path: &str, rule: &formats::Rule) -> Option<Phase> {
         let unsupported = [
-            ("verifyImages", &rule.verify_images, LEAVE_IT),
             ("validate.manifests", &rule.validate.manifests, LEAVE_IT),
             (
                 "validate.assert",
@@ -26,6 +25,25 @@ impl Parser<'_> {
                 &format!("{path}.{key}"),
                 format!("{key} is not supported: {advice}"),
             );
+        }
+        if !rule.verify_images.is_empty() {
+            let is_alone =
+                !rule.validate.is_given() && !rule.mutate.is_given() && is_blank(&rule.generate);
+            self.require(
+                is_alone,
+                path,
+                "it has verifyImages beside another action: make two rules of it",
+            )?;
+            let pins = rule
+                .verify_images
+                .iter()
+                .any(|it| it.mutate_digest != Some(false));
+            let is_pinning = pins && self.loader.phase == Phase::Mutate;
+            return Some(if is_pinning {
+                Phase::Mutate
+            } else {
+                Phase::Validate
+            });
         }
         match (rule.validate.is_given(), rule.mutate.is_given()) {
             (false, false) if !is_blank(&rule.generate) => Some(Phase::Background),
@@ -68,6 +86,9 @@ impl Parser<'_> {
         );
         let exceptions = self.exceptions(&autogen.rule_name(&rule.name));
         let action = match self.loader.phase {
+            Phase::Mutate if !rule.verify_images.is_empty() => {
+                (self.verify_images(path, rule)).map(|it| Action::Mutate(Mutation::PinImages(it)))
+            }
             Phase::Validate => self
                 .validation(path, rule, policy)
                 .map(|it| Action::Validate(it.into())),

@@ -309,7 +309,7 @@ impl Parser<'_> {
             |name: &&str| BUILT_IN.contains(name) || self.names.iter().any(|it| it == name);
         let (defined, undefined): (Vec<_>, Vec<_>) =
             expression.root_names().into_iter().partition(is_defined);
-        let Some(name) = undefined.first() else {
+        let Some(name) = undefined.first().filter(|_| !self.has_predicate) else {
             return Some(());
         };
         let problem = format!(

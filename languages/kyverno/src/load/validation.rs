@@ -34,6 +34,9 @@ impl Parser<'_> {
             foreach: &written.foreach,
         };
         let check = match (&written.cel, &written.pod_security, checks.count()) {
+            _ if !rule.verify_images.is_empty() => {
+                self.verify_images(rule_path, rule).map(Check::Images)
+            }
             (None, None, 1) => self.check(&path, &checks),
             (Some(cel), None, 0) => self
                 .cel(rule_path, rule, cel)
@@ -68,7 +71,9 @@ impl Parser<'_> {
             &written.failure_action_overrides,
             mode,
         )?;
-        if written.failure_action.is_none() {
+        let of_images = rule.verify_images.iter().filter_map(|it| it.failure_action);
+        let action = written.failure_action.or(of_images.max());
+        if action.is_none() {
             let of_policy = &policy.validation_failure_action_overrides;
             overrides.extend(self.overrides(
                 "spec.validationFailureActionOverrides",
@@ -79,13 +84,10 @@ impl Parser<'_> {
         Some(Validation {
             message: message?,
             check: check?,
-            mode: mode(
-                written
-                    .failure_action
-                    .unwrap_or(policy.validation_failure_action),
-            ),
+            mode: mode(action.unwrap_or(policy.validation_failure_action)),
             overrides,
-            allows_existing_violations: written.allow_existing_violations != Some(false),
+            allows_existing_violations: written.allow_existing_violations != Some(false)
+                && rule.verify_images.is_empty(),
         })
     }
 

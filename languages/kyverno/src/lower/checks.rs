@@ -104,7 +104,7 @@ pub fn check<'p>(
                 false.into(),
             )
         }),
-        Check::PodSecurity(_) | Check::Cel(_) => {
+        Check::PodSecurity(_) | Check::Cel(_) | Check::Images(_) => {
             Outcome::untranslatable("its foreach has a check of another kind")
         }
     }
