@@ -57,6 +57,8 @@ GROUPS = {
         conda={
             "actionlint==1.7.12": ["actionlint"],
             "cargo-deny==0.19.0": ["cargo-deny"],
+            "cosign==3.0.4": ["cosign"],
+            "crane==0.21.6": ["crane"],
             "kubernetes-helm==4.2.0": ["helm"],
             "kyverno-cli==1.17.1": ["kyverno"],
             "opa==1.17.0": ["opa"],
