@@ -20,7 +20,7 @@ use tower::{BoxError, ServiceExt, service_fn};
 use url::Url;
 
 use crate::address::{self, PrivateAddress};
-use crate::review::Review;
+use crate::limits::Limits;
 use crate::{Result, unreadable};
 
 /// Below the 60 s after which AWS's load balancers drop an idle connection by default.
@@ -69,7 +69,7 @@ impl Client {
     /// Sends a request that is safe to repeat, and reads at most `most_bytes` of the reply.
     pub async fn send(
         &self,
-        review: &Review,
+        limits: &Limits,
         mut request: Request<Full<Bytes>>,
         addresses: Addresses,
         most_bytes: usize,
@@ -90,7 +90,7 @@ impl Client {
 
         let agent = concat!("lambda-admission/", env!("CARGO_PKG_VERSION"));
         (request.headers_mut()).insert(USER_AGENT, HeaderValue::from_static(agent));
-        let _turn = review.start_request().await?;
+        let _turn = limits.start_request().await?;
         let pool = self.pool(addresses);
         let response = match pool.request(request.clone()).await {
             // A kept connection may have been closed by the other side.
@@ -111,7 +111,7 @@ impl Client {
         let mut body = Vec::new();
         while let Some(frame) = frames.frame().await {
             let data = frame.map_err(|_| lost())?.into_data().unwrap_or_default();
-            review.count_bytes(data.len())?;
+            limits.count_bytes(data.len())?;
             body.extend_from_slice(&data);
             if !head.status.is_success() && body.len() > MOST_ERROR_BYTES {
                 break;

@@ -28,6 +28,7 @@ mod address;
 mod aws;
 mod cache;
 mod client;
+mod limits;
 mod login;
 mod manifest;
 mod repository;
@@ -44,7 +45,8 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use self::cache::{Cache, key_of};
 use self::client::Client;
-use self::repository::{Repository, Session};
+use self::login::Session;
+use self::repository::Repository;
 pub use self::review::Review;
 pub use self::verify::check_trusted_root;
 

@@ -11,6 +11,13 @@ use wildmatch::WildMatch;
 
 use crate::{Result, unreadable};
 
+/// How a repository was last reached.
+#[derive(Clone)]
+pub(crate) struct Session {
+    pub scheme: &'static str,
+    pub authorization: Option<HeaderValue>,
+}
+
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum DockerConfig {

@@ -10,11 +10,12 @@ use http_body_util::Full;
 use serde::Deserialize;
 use url::Url;
 
+use crate::aws::Aws;
 use crate::cache::{Key, key_of};
 use crate::client::{Addresses, Reply, authority};
-use crate::login::{self, Challenge};
+use crate::login::{self, Challenge, Session};
 use crate::review::Review;
-use crate::{Registries, Result, address, aws, unreadable};
+use crate::{Registries, Result, address, unreadable};
 
 const MOST_REDIRECTS: usize = 5;
 const MOST_TOKEN_BYTES: usize = 1 << 20;
@@ -34,13 +35,6 @@ pub(crate) struct Repository<'a> {
     path: String,
     /// Of the three above, so that no rule gets what another's credentials fetched.
     key: Key,
-}
-
-/// How a repository was last reached.
-#[derive(Clone)]
-pub(crate) struct Session {
-    scheme: &'static str,
-    authorization: Option<HeaderValue>,
 }
 
 #[derive(Deserialize)]
@@ -169,7 +163,7 @@ impl<'a> Repository<'a> {
         let secrets = &self.access.pull_secrets;
         let mut credential = login::from_pull_secrets(secrets, &self.host, &self.path)?;
         if let (None, Some((_, region))) = (&credential, ecr_registry(&self.host)) {
-            credential = Some(aws::ecr_login(self, region).await?);
+            credential = Some(self.aws().ecr_login(region).await?);
         }
         let (authorization, life) = match challenge {
             Challenge::Basic => {
@@ -227,6 +221,11 @@ impl<'a> Repository<'a> {
             login::authorization("Bearer", &text.ok_or_else(missing)?)?,
             life,
         ))
+    }
+
+    pub(crate) fn aws(&self) -> Aws<'_> {
+        let (client, review) = (&self.registries.client, self.review);
+        Aws { client, review }
     }
 
     fn keep(&self, session: &Session, life: Duration) {
@@ -295,7 +294,7 @@ impl<'a> Repository<'a> {
         (self
             .registries
             .client
-            .send(self.review, request, addresses, most_bytes))
+            .send(&self.review.limits, request, addresses, most_bytes))
         .await
     }
 

@@ -30,7 +30,7 @@ pub(crate) use self::claims::Statement;
 pub use self::root::check_trusted_root;
 pub(crate) use self::signed::{Format, Signed};
 use crate::repository::Repository;
-use crate::{aws, unreadable};
+use crate::unreadable;
 
 /// The error is the reason why a signature does not count.
 type Result<T> = std::result::Result<T, String>;
@@ -53,7 +53,12 @@ impl<'a> Verifier<'a> {
         attestor.check().map_err(unreadable)?;
         let key = match &attestor.signer {
             Signer::Key(Key::Pem(pem), _) => public_keys_in(pem).map_err(unreadable)?.pop(),
-            Signer::Key(Key::Kms(key), _) => Some(aws::kms_public_key(repository, key).await?),
+            Signer::Key(Key::Kms(key), _) => Some(
+                repository
+                    .aws()
+                    .kms_public_key(key, |host| repository.is_listed(host))
+                    .await?,
+            ),
             Signer::Certificate { certificate, chain } => {
                 Some(key_of_certificate(certificate, chain).map_err(unreadable)?)
             }
