@@ -16,7 +16,8 @@ use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Trigger;
-use crate::lookups::{Finder, Lookup, Target, metadata};
+use crate::finder::Finder;
+use crate::lookups::{Lookup, Target, metadata};
 use crate::rule::program::Input;
 
 /// The lists of containers in a Pod's `spec`.

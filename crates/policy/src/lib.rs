@@ -22,6 +22,7 @@ mod document;
 mod entry;
 mod evaluator;
 mod excluded_resources;
+mod finder;
 pub mod images;
 mod language;
 mod lifecycle;
@@ -44,9 +45,10 @@ pub use self::document::{Diagnostic, Diagnostics, Document};
 pub use self::entry::{Entry, EntryScope};
 pub use self::evaluator::Round;
 pub use self::excluded_resources::{EXCLUDED_RESOURCES, NEVER_SENT_GROUP, wildcard_condition};
+pub use self::finder::Finder;
 pub use self::language::{Kind, Language, Loaded, Purpose, Role};
 pub use self::lifecycle::{FINALIZERS_AND_OWNERS, finalizer_or_owner_update_expression};
-pub use self::lookups::{Answer, Answers, Finder, Lookup, Target, labels_in};
+pub use self::lookups::{Answer, Answers, Lookup, Target, labels_in};
 pub use self::matching::resource_rule::{covers, lists, split};
 pub use self::matching::{
     Attributes, Labels, Match, MatchPolicy, Operator, Requirement, ResourceRule, Scope, Selector,

@@ -5,7 +5,8 @@ use admission_value::{Error, ErrorKind, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::lookups::{Finder, Lookup, Target};
+use crate::finder::Finder;
+use crate::lookups::{Lookup, Target};
 use crate::matching::{Attributes, Selector};
 
 /// An object that policies see as `params`.

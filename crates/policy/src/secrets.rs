@@ -3,10 +3,8 @@
 //! Whoever knows a function's URL can forge a review. If the review could choose the Secret, a
 //! policy's message or verdict would tell them what is in any that the function may read.
 
-use admission::{AllowedSecrets, SettingsError};
+use admission::AllowedSecrets;
 use admission_value::{Error, ErrorKind, Opaque, Projection, Value};
-
-use crate::set::PolicySet;
 
 /// Where a Secret has its values. `kubectl apply` copies them into an annotation.
 pub const SECRET_VALUES: [&[&str]; 3] = [
@@ -66,33 +64,5 @@ pub(crate) fn ensure_unread(reads: &Projection) -> Result<(), Error> {
     match *reads != Projection::Whole && reads.keeps("data") {
         true => Err(Error::new(ErrorKind::Unavailable, WITHHELD)),
         false => Ok(()),
-    }
-}
-
-impl PolicySet {
-    /// Refuses a rule that looks up Secrets, if `allowed` has none that it could find.
-    pub fn check_secrets(&self, allowed: &AllowedSecrets) -> Result<(), SettingsError> {
-        for policy in &self.policies {
-            for rule in &policy.rules {
-                let mut for_roles = rule.background.iter().flat_map(|it| &it.role_rules);
-                if for_roles.any(|it| it.is_for("", "secrets")) && !allowed.allows("", "") {
-                    let problem = format!(
-                        "{}, at {}, writes a role for Secrets, and must hold all that it hands out: list */* under this key of the settings, or apply a ClusterRole yourself and generate a RoleBinding to it",
-                        rule.name, policy.origin
-                    );
-                    return Err(SettingsError::new("allowSecrets", problem));
-                }
-                let mut lookups = rule.needs.lookups.iter();
-                if let Some(lookup) = lookups.find(|it| allowed.narrow((*it).clone()).is_empty()) {
-                    let (origin, rule) = (&policy.origin, &rule.name);
-                    let name = if lookup.verb == "list" { "*" } else { "NAME" };
-                    let problem = format!(
-                        "{rule}, at {origin}, needs to {lookup}: list those that it may read under this key of the settings, as NAMESPACE/{name}"
-                    );
-                    return Err(SettingsError::new("allowSecrets", problem));
-                }
-            }
-        }
-        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use admission::{Mode, Origin, RuleName};
+use admission::{AllowedSecrets, Mode, Origin, RuleName, SettingsError};
 use admission_patch::Schemas;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,32 @@ pub struct Policy {
 }
 
 impl PolicySet {
+    /// Refuses a rule that looks up Secrets, if `allowed` has none that it could find.
+    pub fn check_secrets(&self, allowed: &AllowedSecrets) -> Result<(), SettingsError> {
+        for policy in &self.policies {
+            for rule in &policy.rules {
+                let mut for_roles = rule.background.iter().flat_map(|it| &it.role_rules);
+                if for_roles.any(|it| it.is_for("", "secrets")) && !allowed.allows("", "") {
+                    let problem = format!(
+                        "{}, at {}, writes a role for Secrets, and must hold all that it hands out: list */* under this key of the settings, or apply a ClusterRole yourself and generate a RoleBinding to it",
+                        rule.name, policy.origin
+                    );
+                    return Err(SettingsError::new("allowSecrets", problem));
+                }
+                let mut lookups = rule.needs.lookups.iter();
+                if let Some(lookup) = lookups.find(|it| allowed.narrow((*it).clone()).is_empty()) {
+                    let (origin, rule) = (&policy.origin, &rule.name);
+                    let name = if lookup.verb == "list" { "*" } else { "NAME" };
+                    let problem = format!(
+                        "{rule}, at {origin}, needs to {lookup}: list those that it may read under this key of the settings, as NAMESPACE/{name}"
+                    );
+                    return Err(SettingsError::new("allowSecrets", problem));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The rules of all its policies.
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
         self.policies.iter().flat_map(|it| &it.rules)
@@ -84,16 +110,5 @@ impl Policy {
                 bindings.iter_mut().for_each(|binding| binding.mode = *mode);
             }
         }
-    }
-
-    /// [`Rule::sensitive_resources`], for all of its rules.
-    pub fn sensitive_resources(&self) -> [Vec<&'static str>; 2] {
-        [0, 1].map(|side| {
-            Vec::from_iter(
-                self.rules
-                    .iter()
-                    .flat_map(|it| it.sensitive_resources()[side].clone()),
-            )
-        })
     }
 }

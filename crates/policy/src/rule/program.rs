@@ -13,7 +13,7 @@ use super::compile::Compile;
 use super::{Binding, Rule};
 use crate::background::Change;
 use crate::context::Context;
-use crate::lookups::Finder;
+use crate::finder::Finder;
 use crate::matching::Attributes;
 
 /// The part of a language that a function links.
