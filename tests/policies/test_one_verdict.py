@@ -87,6 +87,19 @@ def test_only_the_deployment_controller_may_write_a_violating_replica_set(instal
     assert not allows(workloads("nginx")[0], user=DEPLOYMENT_CONTROLLER)
 
 
+def test_a_kubelet_may_delete_a_pod_that_no_one_else_may(install, stack, store):
+    (pod,) = (it for it in workloads("nginx") if it["kind"] == "Pod")
+    path = f"{object_path(store(pod))}?dryRun=All"
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["DELETE"]}
+    constraints = {"resourceRules": [rule | {"resources": ["pods"]}]}
+    policy = kyverno("p", "false")
+    install(policy | {"spec": policy["spec"] | {"matchConstraints": constraints}})
+    as_user = stack.cluster.api.impersonating
+
+    assert "denied" in as_user("ann").request("DELETE", path).body["message"]
+    assert as_user("system:node:worker").request("DELETE", path).ok
+
+
 @pytest.mark.parametrize("check", ["false", NEEDS_OWNER])
 def test_a_violator_may_lose_a_finalizer_and_nothing_else(install, store, check):
     owner = {"apiVersion": "v1", "kind": "Secret", "name": "s", "uid": "1"}

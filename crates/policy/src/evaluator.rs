@@ -14,8 +14,9 @@ use crate::background::Change;
 use crate::context::{Context, Trigger};
 use crate::entry::{Entry, EntryScope};
 use crate::excluded_resources::is_excluded;
-use crate::lifecycle::{is_finalizer_or_owner_update, is_rollout};
-use crate::lookups::{Finder, Lookup, labels_of};
+use crate::finder::Finder;
+use crate::lifecycle::{is_deletion_by_a_kubelet, is_finalizer_or_owner_update, is_rollout};
+use crate::lookups::{Lookup, labels_of};
 use crate::matching::{Attributes, Fit, Namespace, Unmatchable};
 use crate::phase::Phase;
 use crate::rule::program::{Decoder, Input};
@@ -267,7 +268,8 @@ impl<'a> Evaluator<'a> {
     ) -> Fit {
         let is_left_out = || {
             is_excluded(request, || rule.match_rules(binding))
-                || rule.phase == Phase::Validate && is_rollout(request)
+                || rule.phase == Phase::Validate
+                    && (is_rollout(request) || is_deletion_by_a_kubelet(request))
         };
         match rule.matches.fit(request, namespace) {
             Fit::No => Fit::No,

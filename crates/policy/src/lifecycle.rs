@@ -15,6 +15,7 @@ use crate::lookups::metadata;
 use crate::matching::Attributes;
 
 const USER: &str = "request.userInfo.?username.orValue('')";
+const KUBELET_PREFIX: &str = "system:node:";
 const DEPLOYMENT_CONTROLLER_USERS: [&str; 2] = [DEPLOYMENT_CONTROLLER, CONTROLLER_MANAGER];
 /// The fields of `metadata` that differ after an update of finalizers or owners.
 pub const FINALIZERS_AND_OWNERS: [&str; 3] = ["finalizers", "ownerReferences", "managedFields"];
@@ -33,6 +34,23 @@ pub(crate) fn rollout_expression() -> String {
         "request.resource.group == 'apps' && request.resource.resource == 'replicasets' \
          && {USER} in {}",
         json!(DEPLOYMENT_CONTROLLER_USERS)
+    )
+}
+
+/// Whether it is a kubelet's deletion of a Pod, which has stopped by then. Denying one would leave
+/// the Pod terminating, and its Node could never be drained.
+pub(crate) fn is_deletion_by_a_kubelet(request: &Attributes<'_>) -> bool {
+    request.operation == Operation::Delete
+        && request.sent.group.is_empty()
+        && request.sent.name == "pods"
+        && request.user.starts_with(KUBELET_PREFIX)
+}
+
+/// The CEL for kubelets' deletions of Pods.
+pub(crate) fn deletion_by_a_kubelet_expression() -> String {
+    format!(
+        "request.operation == 'DELETE' && request.resource.group == '' \
+         && request.resource.resource == 'pods' && {USER}.startsWith('{KUBELET_PREFIX}')"
     )
 }
 
