@@ -5,6 +5,22 @@ use admission_value::{Error, Result};
 
 const DOCKER_HUB: &str = "index.docker.io";
 
+/// `image` as a policy would spell it: with Docker Hub and its `library/` filled in, the host in
+/// lower case, and no default port. Another spelling of the same host must not get past a glob.
+pub fn usual_spelling(image: &str) -> String {
+    let is_registry =
+        |(first, _): &(&str, &str)| first.contains(['.', ':']) || *first == "localhost";
+    let (host, rest) = (image.split_once('/').filter(is_registry)).unwrap_or((DOCKER_HUB, image));
+    let host = host.to_ascii_lowercase();
+    match host.trim_end_matches(":443").trim_end_matches('.') {
+        "docker.io" | "registry-1.docker.io" | DOCKER_HUB => {
+            let library = if rest.contains('/') { "" } else { "library/" };
+            format!("docker.io/{library}{rest}")
+        }
+        host => format!("{host}/{rest}"),
+    }
+}
+
 /// A reference to a container image.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Reference {
@@ -67,5 +83,31 @@ impl Reference {
             .to_owned(),
             digest: digest.to_owned(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_has_one_usual_spelling() {
+        for image in [
+            "ghcr.io/a/b:V1",
+            "GHCR.IO/a/b:V1",
+            "ghcr.io:443/a/b:V1",
+            "ghcr.io./a/b:V1",
+        ] {
+            assert_eq!(usual_spelling(image), "ghcr.io/a/b:V1");
+        }
+        for image in [
+            "nginx:1",
+            "library/nginx:1",
+            "Docker.io/nginx:1",
+            "index.docker.io/nginx:1",
+        ] {
+            assert_eq!(usual_spelling(image), "docker.io/library/nginx:1");
+        }
+        assert_eq!(usual_spelling("localhost:5000/a"), "localhost:5000/a");
     }
 }

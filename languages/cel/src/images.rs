@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use admission_cel_expressions::{Error, Evaluation, Expression, Value};
-use admission_go::image::Reference;
+use admission_go::image::{Reference, usual_spelling};
 use admission_go::regex::Regex;
 use admission_image::Attestor;
 use admission_policy::Input;
@@ -97,17 +97,7 @@ impl ImageMatch {
         match self {
             Self::Glob(regex) => {
                 let regex = Regex::new(regex)?;
-                // `nginx:1` is `docker.io/library/nginx:1`.
-                let reference = Reference::parse(image).ok();
-                let on_docker_hub =
-                    reference
-                        .filter(|it| it.registry == "index.docker.io")
-                        .map(|it| {
-                            let version =
-                                image.find([':', '@']).map_or("", |start| &image[start..]);
-                            format!("docker.io/{}{version}", it.repository)
-                        });
-                Ok(regex.is_match(image) || on_docker_hub.is_some_and(|it| regex.is_match(&it)))
+                Ok(regex.is_match(image) || regex.is_match(&usual_spelling(image)))
             }
             Self::Expression(expression) => {
                 let inputs = [Ok(image.to_owned().into())];

@@ -3,6 +3,7 @@
 pub mod attestors;
 mod extractors;
 
+use admission_go::image::usual_spelling;
 use admission_go::wildcard;
 use admission_policy::images::Credentials;
 use admission_value::{Budget, Result};
@@ -77,7 +78,8 @@ impl Verification {
         };
         let name = image.parts.to_string();
         Ok((matches(&self.image_references, &name)?
-            || matches(&self.image_references, &image.name())?)
+            || matches(&self.image_references, &image.name())?
+            || matches(&self.image_references, &usual_spelling(&name))?)
             && !matches(&self.skip_image_references, &name)?)
     }
 }
