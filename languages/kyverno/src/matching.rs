@@ -48,6 +48,9 @@ pub struct Filter {
     /// it, and the Namespace need not be looked up.
     #[serde(skip_serializing_if = "Not::not")]
     pub is_namespace_selected: bool,
+    /// Whether `namespace_selector` is passed over when the object is itself a Namespace.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub ignores_selector_for_namespaces: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub subjects: Vec<Subject>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -89,6 +92,20 @@ impl Filters {
     pub fn filters(&self) -> &[Filter] {
         let (Self::Any(filters) | Self::All(filters)) = self;
         filters
+    }
+
+    /// As Kyverno reads those of a PolicyException or a cleanup policy, with a matcher of their own.
+    #[cfg(feature = "compile")]
+    pub fn ignoring_selector_for_namespaces(self) -> Self {
+        self.edited(|it| it.ignores_selector_for_namespaces = true)
+    }
+
+    /// The same filters, with `edit` made to each.
+    #[cfg(feature = "compile")]
+    pub fn edited(mut self, edit: impl FnMut(&mut Filter)) -> Self {
+        let (Self::Any(filters) | Self::All(filters)) = &mut self;
+        filters.iter_mut().for_each(edit);
+        self
     }
 
     /// A filter whose lookup fails matters only if the others leave the answer open.
@@ -152,12 +169,12 @@ impl Filter {
         Ok(has_one(&self.roles, &held.roles) && has_one(&self.cluster_roles, &held.cluster_roles))
     }
 
-    /// Kyverno's `namespaceSelector` never selects a Namespace.
+    /// In a rule, Kyverno's `namespaceSelector` never selects a Namespace.
     fn selects_namespace(&self, candidate: Candidate<'_, '_>, budget: &mut Budget) -> Result<bool> {
         let input = candidate.input;
         match &self.namespace_selector {
             None => Ok(true),
-            Some(_) if is_for_a_namespace(input) => Ok(false),
+            Some(_) if is_for_a_namespace(input) => Ok(self.ignores_selector_for_namespaces),
             Some(_) if self.is_namespace_selected && !input.attributes.namespace.is_empty() => {
                 Ok(true)
             }

@@ -167,6 +167,30 @@ fn a_cleanup_policy_needs_a_schedule() {
 }
 
 #[test]
+fn a_cleanup_policy_spares_all_that_kyverno_would_exclude() {
+    let deletes = |excluded: &str| {
+        let spec = yaml("{match: {any: [{resources: {kinds: [Namespace]}}]}, schedule: '@daily'}");
+        let spec = spec.merge(json!({"exclude": {"any": [{"resources": yaml(excluded)}]}}));
+        let policy = object("kyverno.io/v2", "ClusterCleanupPolicy", "p");
+        let test = yaml("{apiVersion: cli.kyverno.io/v1alpha1, kind: Test, metadata: {name: t}}")
+            .with("{policies: [p.yaml], resources: [r.yaml]}")
+            .with("results: [{policy: p, kind: Namespace, resources: [pr-1], result: pass}]");
+        Folder::new()
+            .with("p.yaml", policy.merge(json!({"spec": spec})))
+            .with("r.yaml", object("v1", "Namespace", "pr-1"))
+            .with("kyverno-test.yaml", test)
+            .run("test .")
+    };
+    deletes("{names: [pr-2]}").exits(0);
+    for excluded in [
+        "{names: [pr-1], operations: [DELETE]}",
+        "{namespaceSelector: {matchLabels: {keep: 'true'}}}",
+    ] {
+        deletes(excluded).exits(1).stdout_has("got skip");
+    }
+}
+
+#[test]
 fn a_test_compares_what_is_generated_and_may_need_the_requester() {
     let policy = || {
         classic(generating(

@@ -41,7 +41,11 @@ impl Loader<'_> {
         let context = parser.context("spec.context", &spec.context);
         let conditions = parser.optional_conditions("spec.conditions", spec.conditions.as_ref());
         let body = Body {
-            excludes: excludes?,
+            // A cleanup is no request, so Kyverno passes over an exclusion's operations.
+            excludes: excludes?.map(|it| {
+                it.ignoring_selector_for_namespaces()
+                    .edited(|it| it.operations.clear())
+            }),
             match_conditions: None,
             context: context?,
             preconditions: None,

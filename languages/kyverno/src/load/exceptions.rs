@@ -75,6 +75,7 @@ impl Parser<'_> {
         let Some(matches) = self.filters("spec.match", &written.matches)? else {
             return self.refuse("spec.match", "say which resources it is for");
         };
+        let matches = matches.ignoring_selector_for_namespaces();
         self.allow_namespace_lookup([&matches]);
         Some(Exception {
             name: key_of(self.document),

@@ -84,6 +84,7 @@ impl Parser<'_> {
                 resources.namespace_selector.as_ref(),
             )?,
             is_namespace_selected: false,
+            ignores_selector_for_namespaces: false,
             subjects: written.subjects.iter().map(subject).collect(),
             roles: written.roles.clone(),
             cluster_roles: written.cluster_roles.clone(),

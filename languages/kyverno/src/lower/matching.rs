@@ -65,7 +65,11 @@ impl Candidate<'_> {
                     true => self.class.has_namespace() | selects(selector, &json!({}).into()),
                     false => selects(selector, &namespace_labels(self.class)),
                 };
-                !self.class.is_for_a_namespace() & by_labels
+                let is_for_a_namespace = self.class.is_for_a_namespace();
+                match filter.ignores_selector_for_namespaces {
+                    true => is_for_a_namespace | by_labels,
+                    false => !is_for_a_namespace & by_labels,
+                }
             })),
         ])
     }
