@@ -90,6 +90,9 @@ impl Export {
                 .notes
                 .extend(system_namespaces::notes(object, engines));
             export.problems.extend(secrets::misplaced(object, engines));
+            export
+                .notes
+                .extend(engines.rules_of(object).filter_map(note_on_wildcards));
             for secret in secrets::needed_by(object, engines) {
                 secrets
                     .entry(secret)
@@ -168,4 +171,15 @@ impl Export {
             owners: object.owners(),
         });
     }
+}
+
+/// An engine's wildcard may cover what a policy must name here.
+fn note_on_wildcards(rule: &admission_policy::Rule) -> Option<String> {
+    let [_, left_out] = rule.sensitive_resources();
+    let name = &rule.name;
+    (left_out.contains("secrets")).then(|| {
+        format!(
+            "{name} has a wildcard, which does not cover Secrets here: name them, if it is for them"
+        )
+    })
 }
