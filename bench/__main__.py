@@ -13,6 +13,7 @@ from . import (
     apiserver,
     bundles,
     chart,
+    classic,
     functions,
     gatekeeper,
     images,
@@ -33,6 +34,8 @@ from .workloads import SIZES
 
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 BINARIES = TARGET / "release"
+# The release binaries of another commit, for `classic` to compare the start with.
+EARLIER = Path(os.environ["BENCH_EARLIER"]) if "BENCH_EARLIER" in os.environ else None
 
 
 def measure_functions(folder: Path, rounds: int) -> str:
@@ -70,6 +73,7 @@ PARTS: dict[str, Callable[[Path, int], str]] = {
     "functions": measure_functions,
     "bundles": lambda folder, rounds: bundles.measure(BINARIES, folder, rounds),
     "gatekeeper": lambda folder, rounds: gatekeeper.measure(BINARIES, folder, rounds),
+    "classic": lambda folder, rounds: classic.measure(BINARIES, folder, rounds, EARLIER),
     "upstream": lambda folder, _: upstream.measure(BINARIES, folder),
     "maintenances": lambda folder, _: maintenances.measure(folder),
     "lists": lambda folder, _: lists.measure(BINARIES, folder),

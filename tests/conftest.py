@@ -18,6 +18,7 @@ gc.set_threshold(50_000)
 SLOWEST = [
     "tests/aws/test_build.py",
     "tests/admitctl/test_install.py",
+    "tests/background/test_hints.py",
     "tests/aws/test_deploy.py",
     "tests/aws/test_placement.py",
     "tests/policies/test_one_verdict.py",

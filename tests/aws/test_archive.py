@@ -58,4 +58,4 @@ def test_the_readmes_three_commands_end_in_a_denial(release, bare_cluster, tmp_p
     env["PATH"] = f"{tool('kubectl').parent}:/usr/bin:/bin"
     result = run("sh", "-ec", script, env=env, cwd=tmp_path, check=False)
     assert len(script.splitlines()) == 3
-    assert "a Service may not be a LoadBalancer" in result.stderr
+    assert "An image may not have the tag latest." in result.stderr

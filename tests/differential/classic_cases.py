@@ -207,7 +207,8 @@ class Generator:
         return {"expressions": [validation]}
 
     def validating_rule(self, operation: str) -> Json:
-        roots, rule = ["request.object.spec", "request.object.spec.map"], {}
+        roots = ["request.object.spec", "request.object.spec.map"]
+        rule: dict[str, Any] = {}
         if self.chance.random() < 0.2:
             query = f"request.object.spec.{self.one('map', 'list[0]', 'absent')}"
             variable = {"jmesPath": query, **self.maybe(0.5, default={"a": "web"})}
