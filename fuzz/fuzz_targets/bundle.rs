@@ -10,7 +10,7 @@ use serde_json::Value;
 const EVENT: &str = include_str!("../../events/deployment-validate/create.json");
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    for hook in Phase::ALL.map(webhooks::for_policies) {
+    for hook in Phase::ADMISSION.map(webhooks::for_policies) {
         let Ok(bundle) = Bundle::parse(text, hook.function()) else {
             continue;
         };

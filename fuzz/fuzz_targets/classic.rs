@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|rule: &str| {
         return;
     };
     let event: Value = serde_json::from_str(EVENT).unwrap();
-    for hook in Phase::ALL.map(webhooks::for_policies) {
+    for hook in Phase::ADMISSION.map(webhooks::for_policies) {
         let decision = decide_text(
             &settings.reviewer(hook).unwrap(),
             event["body"].as_str().unwrap(),

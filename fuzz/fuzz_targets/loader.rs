@@ -10,7 +10,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(settings) = SettingsFile::from_texts(r#"{"policies": ["p"]}"#, &files) else {
         return;
     };
-    for phase in Phase::ALL {
+    for phase in Phase::ADMISSION {
         let hook = webhooks::for_policies(phase);
         drop(settings.place(phase, &Server::new(36, false)));
         settings.reviewer(hook).unwrap();
