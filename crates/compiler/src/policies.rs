@@ -148,7 +148,7 @@ impl Policies {
     pub fn with_phase_of(&self, other: &Self, phase: Phase) -> Self {
         let of = |it: Phase| if it == phase { other } else { self }.loaded[it as usize].clone();
         Self {
-            loaded: Phase::WITH_BACKGROUND.map(of).into(),
+            loaded: Phase::ALL.map(of).into(),
             files: self.files.clone(),
         }
     }
@@ -160,7 +160,7 @@ impl Policies {
 
     /// Whether there is no policy at all.
     pub fn is_empty(&self) -> bool {
-        !Phase::WITH_BACKGROUND.into_iter().any(|it| self.has(it))
+        !Phase::ALL.into_iter().any(|it| self.has(it))
     }
 
     pub(crate) fn sources(&self, phase: Phase) -> serde_json::Result<Box<RawValue>> {

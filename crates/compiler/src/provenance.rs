@@ -175,7 +175,7 @@ pub fn checksum(parts: &Value) -> String {
 /// Of the native policies and bindings among `objects` that were made from the user's `policy`.
 pub fn checksum_of_natives(objects: &[Value], policy: &str) -> String {
     let is_its = |it: &&Value| {
-        let mut kinds = Phase::ALL
+        let mut kinds = Phase::ADMISSION
             .into_iter()
             .flat_map(|it| [it.policy_kind(), it.binding_kind()]);
         it["metadata"]["annotations"][POLICY_ANNOTATION] == policy

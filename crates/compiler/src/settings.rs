@@ -1,10 +1,10 @@
 //! The settings and the policies, checked as a whole: what is installed, and with what.
 
 mod layers;
+mod reading;
 mod reports;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{self, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use admission::Bundle;
@@ -12,13 +12,11 @@ use admission::{FailurePolicy, Mode, Reviewer, Settings};
 use admission_engine::BackgroundRules;
 pub use admission_engine::ReportedAnnotations;
 use admission_image::ImageNeeds;
-use admission_manifest::{kyverno_tests, sources};
 use admission_policy::{Modes, Phase, PolicySet, Server};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::idle_exemptions;
 use crate::placement::{self, Placement};
 use crate::policies::Policies;
 use crate::webhooks::{self, Hook, Lookups};
@@ -42,77 +40,6 @@ pub struct SettingsFile {
 }
 
 impl SettingsFile {
-    /// The files' own `policies` and `more_policies` add up. With no file, the defaults apply.
-    pub fn read(paths: &[PathBuf], more_policies: &[PathBuf]) -> Result<Self> {
-        let (mut document, mut named) = (Value::Null, Vec::new());
-        for path in paths {
-            let layer = layers::read(path)?;
-            if layer.is_null() {
-                // A failed export, or a shell's `>` onto the same file, leaves one like this.
-                let effect = if paths.len() == 1 {
-                    "the defaults apply"
-                } else {
-                    "it changes nothing"
-                };
-                log::warn!("{} is empty, so {effect}", path.display());
-            }
-            Self::from_value(layer.clone())
-                .with_context(|| format!("bad settings in {}", path.display()))?;
-            named.extend(layers::policy_paths(&layer, path));
-            layers::add(&mut document, "", layer);
-        }
-        if paths.len() > 1 && !named.is_empty() {
-            // They no longer have one folder to be relative to.
-            document["policies"] = json!(
-                named
-                    .iter()
-                    .map(path::absolute)
-                    .collect::<Result<Vec<_>, _>>()?
-            );
-        }
-        let policies = Policies::read(&[&named, more_policies].concat())?;
-        let file = Self::from_value(document)?.with_policies(policies);
-        for phase in Phase::WITH_BACKGROUND
-            .into_iter()
-            .filter(|_| !file.policies.is_empty())
-        {
-            for glob in file
-                .policies
-                .set(phase)
-                .idle_globs(&file.modes[phase as usize])
-            {
-                log::warn!(
-                    "{}: modes: {glob:?} matches no policy",
-                    webhooks::for_policies(phase).function()
-                );
-            }
-        }
-        let mut validating = file.policies.set(Phase::Validate).clone();
-        for warning in validating.add_operations(&file.extra_operations()) {
-            log::warn!("{warning}");
-        }
-        for warning in idle_exemptions::warnings(&file.document, &file.policies) {
-            log::warn!("{warning}");
-        }
-        Ok(file)
-    }
-
-    /// The files that [`Self::read`] would read now, as far as that can be told.
-    pub fn files(paths: &[PathBuf], more_policies: &[PathBuf]) -> Vec<PathBuf> {
-        let named = paths
-            .iter()
-            .flat_map(|it| layers::policy_paths(&layers::read(it).unwrap_or_default(), it));
-        let roots = Vec::from_iter(named.chain(more_policies.iter().cloned()));
-        // A test in a hidden folder says which of the others are left out.
-        let policies = sources(&roots).into_iter().chain(kyverno_tests(&roots));
-        paths
-            .iter()
-            .cloned()
-            .chain(policies.map(|it| it.0))
-            .chain(paths.iter().filter_map(|it| layers::trusted_root_file(it)))
-            .collect()
-    }
-
     /// With no policies, whatever the document names.
     pub fn from_value(document: Value) -> Result<Self> {
         let document = if document.is_null() {
@@ -135,7 +62,7 @@ impl SettingsFile {
             file.mode_of
                 .insert(hook.function(), file.reviewer(hook)?.mode());
         }
-        for phase in Phase::WITH_BACKGROUND {
+        for phase in Phase::ALL {
             if let Some(modes) =
                 file.document[webhooks::for_policies(phase).function()].get("modes")
             {
@@ -143,40 +70,6 @@ impl SettingsFile {
             }
         }
         Ok(file)
-    }
-
-    /// What [`Self::bundle`] made, in this release or an earlier one.
-    pub fn from_bundle(text: &str, hook: &Hook) -> Result<Self> {
-        let sources = Bundle::parse(text, hook.function())?.sources;
-        let policies = sources
-            .map(Policies::from_sources)
-            .transpose()?
-            .unwrap_or_default();
-        #[derive(Deserialize)]
-        struct Parts {
-            settings: serde_json::Map<String, Value>,
-            exemptions: Value,
-        }
-        let Parts {
-            mut settings,
-            exemptions,
-        } = serde_json::from_str(text)?;
-        settings.insert("exemptions".to_owned(), exemptions);
-        (Self::from_value(settings.into())?.with_policies(policies)).with_scanned_of(text, hook)
-    }
-
-    /// Settings in JSON, whose `policies` are names among `files`. It reads nothing from disk.
-    pub fn from_texts(json: &str, files: &BTreeMap<String, String>) -> Result<Self> {
-        let settings = Self::from_value(serde_json::from_str(json)?)?;
-        let mut documents = Vec::new();
-        for name in settings.parsed.policy_paths() {
-            let text = files
-                .get(name)
-                .with_context(|| format!("{name} is missing"))?;
-            let read = admission_manifest::documents(text.trim_start_matches('\u{feff}'));
-            documents.extend(read.with_context(|| format!("cannot read {name}"))?);
-        }
-        Ok(settings.with_policies(Policies::from_values(documents, "its policies")?))
     }
 
     /// The same settings, with these policies.
@@ -373,7 +266,7 @@ impl SettingsFile {
                     section.remove("mode");
                 }
             }
-            for hook in Phase::ALL.map(webhooks::for_policies) {
+            for hook in Phase::ADMISSION.map(webhooks::for_policies) {
                 document[hook.function()]["modes"] = json!({"*": "deny"});
             }
             if let Some(exemptions) = document.get_mut("exemptions").and_then(Value::as_array_mut) {

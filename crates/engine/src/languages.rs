@@ -1,4 +1,5 @@
-//! The policy languages. A new one is a folder in `languages`, and a line in the list below.
+//! The policy languages. A new one is a folder in `languages`, named in this crate's Cargo.toml
+//! and in the list below.
 
 use admission_policy::Decoder;
 

@@ -67,7 +67,7 @@ pub fn install_value(settings: &SettingsFile, mut server: Server) -> Result<Valu
 /// The one file from which the Pods load the policies. As a bundle does, it has the native ones too.
 fn policy_file(settings: &SettingsFile) -> String {
     let mut documents = Vec::new();
-    for phase in Phase::WITH_BACKGROUND {
+    for phase in Phase::ALL {
         for document in settings.policies().documents(phase) {
             let text = format!("---\n{}\n", printable_json(&document.value().to_string()));
             // Policies of several phases may share a parameter.
@@ -92,7 +92,7 @@ fn roles(settings: &SettingsFile, install: &Install) -> Roles {
         lookups.extend(["get", "list"].map(on_crds));
     }
     // The chart has the built-in webhooks' own.
-    let names = Phase::WITH_BACKGROUND.map(rbac::name);
+    let names = Phase::ALL.map(rbac::name);
     let is_for_policies =
         |it: &&Value| names.contains(&objects::name_of(it)) || objects::name_of(it) == RECORDS_ROLE;
     let more = rbac::for_lookups(Phase::Validate, &lookups);

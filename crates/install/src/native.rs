@@ -190,7 +190,11 @@ impl Natives {
         let (prerequisites, policies): (Vec<_>, Vec<_>) = self
             .0
             .iter()
-            .filter(|it| !Phase::ALL.iter().any(|&phase| record::is_of(it, phase)))
+            .filter(|it| {
+                !Phase::ADMISSION
+                    .iter()
+                    .any(|&phase| record::is_of(it, phase))
+            })
             .partition(|it| rank(it) < rank(&json!({"kind": Phase::Validate.policy_kind()})));
         store::write_all(cluster, prerequisites).await?;
         let Some(model) = self.policies().next() else {
@@ -217,7 +221,7 @@ impl Natives {
 
 /// `None` for what is no policy.
 pub fn phase_of(object: &Value) -> Option<Phase> {
-    Phase::ALL
+    Phase::ADMISSION
         .into_iter()
         .find(|it| object["kind"] == it.policy_kind())
 }

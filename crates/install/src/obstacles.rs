@@ -32,7 +32,7 @@ impl Obstacles {
 
     async fn try_find(cluster: &Cluster) -> Result<Self> {
         let mut found = Self::default();
-        for phase in Phase::ALL {
+        for phase in Phase::ADMISSION {
             for policy in Natives::fetch_policies(cluster, phase).await?.0 {
                 if is_changed_by(native::exempt_own_objects, &policy) {
                     found.policies.push(policy);

@@ -183,7 +183,7 @@ mod tests {
         let grants = webhooks::ALL.iter().flat_map(rbac::grants);
         let shipped = grants.flat_map(|it| admission_manifest::documents(it.manifests).unwrap());
         let roles = |phase| ["", "shop"].map(|it| rbac::role_in(it, phase, &Default::default()));
-        let for_lookups = Phase::WITH_BACKGROUND.map(|phase| roles(phase).concat());
+        let for_lookups = Phase::ALL.map(|phase| roles(phase).concat());
         for object in shipped.chain(for_lookups.concat()).filter(Value::is_object) {
             let group = object["apiVersion"].as_str().unwrap().split_once('/');
             let resource = format!("{}s", object["kind"].as_str().unwrap().to_lowercase());

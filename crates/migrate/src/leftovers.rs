@@ -36,18 +36,13 @@ pub async fn leftovers(cluster: &Cluster, settings: &SettingsFile) -> Vec<Check>
 async fn find(cluster: &Cluster, settings: &SettingsFile) -> Result<Vec<Object>> {
     let (mut objects, policies) = (fetch_all(cluster).await?, settings.policies());
     if !policies.is_empty() {
-        let documents = || {
-            Phase::WITH_BACKGROUND
-                .into_iter()
-                .flat_map(|it| policies.documents(it))
-        };
+        let documents = || Phase::ALL.into_iter().flat_map(|it| policies.documents(it));
         objects.retain(|it| {
             (it.has_rules() || it.is_exception())
                 && !documents().any(|file| it.is_described_by(file))
         });
     } else if !objects.is_empty() {
-        let rows =
-            status::read(cluster, &Phase::WITH_BACKGROUND.map(webhooks::for_policies)).await?;
+        let rows = status::read(cluster, &Phase::ALL.map(webhooks::for_policies)).await?;
         let deployed = Vec::from_iter(
             rows.iter()
                 .filter_map(|it| it.policy.as_deref().map(RuleName::from)),

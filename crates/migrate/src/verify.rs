@@ -56,7 +56,7 @@ impl Verification {
 
 fn mode(settings: &SettingsFile) -> Check {
     const TOPIC: Topic = Topic("mode");
-    let in_use = Phase::WITH_BACKGROUND
+    let in_use = Phase::ALL
         .into_iter()
         .filter(|it| settings.policies().has(*it));
     let mut modes = in_use.map(|it| settings.mode(webhooks::for_policies(it)));

@@ -119,7 +119,7 @@ mod tests {
 
     #[test]
     fn a_key_alone_is_read_as_version_0_1_0_meant_it() {
-        for phase in Phase::ALL {
+        for phase in Phase::ADMISSION {
             assert_eq!(scope("", phase), EntryScope::Key);
             assert_eq!(scope("0123456789ab", phase), EntryScope::Key);
             assert_eq!(scope("a11", phase), EntryScope::All);

@@ -16,9 +16,9 @@ pub enum Phase {
 
 impl Phase {
     /// Those of admission, in their order.
-    pub const ALL: [Self; 2] = [Self::Mutate, Self::Validate];
+    pub const ADMISSION: [Self; 2] = [Self::Mutate, Self::Validate];
     /// Those of admission, and then the background.
-    pub const WITH_BACKGROUND: [Self; 3] = [Self::Mutate, Self::Validate, Self::Background];
+    pub const ALL: [Self; 3] = [Self::Mutate, Self::Validate, Self::Background];
 
     /// The `kind` of a policy that the API server runs. It runs none in the background.
     pub const fn policy_kind(self) -> &'static str {

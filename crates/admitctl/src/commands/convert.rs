@@ -46,7 +46,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         !settings.policies().is_empty(),
         "there are no policies to convert: pass --policies"
     );
-    let hooks = webhooks::Phase::WITH_BACKGROUND.map(webhooks::for_policies);
+    let hooks = webhooks::Phase::ALL.map(webhooks::for_policies);
     let install = Install::compile(&settings, &hooks, &args.kube_version.server(args.openshift))?;
     let (converted, left): (Vec<_>, Vec<_>) = install
         .policies

@@ -239,7 +239,7 @@ async fn deploy(
     prunes: bool,
 ) -> Result<Ending> {
     let mut policies = Vec::new();
-    for phase in Phase::WITH_BACKGROUND {
+    for phase in Phase::ALL {
         let in_stack = async |hook| Ok(aws.target().await?.deployed_settings(hook).await);
         let plan = PolicyPlan::new(cluster, &options.input, phase, &policies, in_stack).await?;
         policies.extend(plan);

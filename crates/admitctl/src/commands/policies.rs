@@ -57,7 +57,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         has_documents || !settings.policies().is_empty(),
         "there are no policies to list: pass --policies"
     );
-    let hooks = Phase::WITH_BACKGROUND.map(webhooks::for_policies);
+    let hooks = Phase::ALL.map(webhooks::for_policies);
     let install = Install::compile(&settings, &hooks, &args.kube_version.server(false))?;
     let listings = Vec::from_iter(install.policies.iter().map(Listing::of));
     let left_out = settings.policies().left_out();

@@ -207,7 +207,7 @@ pub async fn enable(args: EnableArgs) -> Result<Exit> {
         };
         exit = exit.max(outcome);
     }
-    for phase in Phase::ALL {
+    for phase in Phase::ADMISSION {
         let of_phase = policies
             .iter()
             .filter(|it| native::phase_of(it) == Some(phase));

@@ -33,7 +33,7 @@ impl Titles {
 
 /// The policy's own document comes first. A constraint's title is usually on its template.
 fn about(policies: &Policies, name: &str) -> Option<About> {
-    let mut rules = Phase::ALL
+    let mut rules = Phase::ADMISSION
         .into_iter()
         .flat_map(|it| policies.set(it).rules());
     let rule = rules.find(|it| it.name == name)?;

@@ -345,7 +345,7 @@ impl World {
             changes.extend(round.changes);
         }
         let mut results = Vec::new();
-        for (phase, all) in Phase::WITH_BACKGROUND.into_iter().zip(by_phase) {
+        for (phase, all) in Phase::ALL.into_iter().zip(by_phase) {
             results.extend(
                 all.into_iter()
                     .filter(|it| expectation.is_of(&it.rule, phase)),

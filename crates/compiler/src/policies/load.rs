@@ -18,7 +18,7 @@ pub fn load(documents: &[Document], purpose: Purpose) -> Result<[Loaded; 3], Dia
     documents.sort_by(|a, b| a.identity().cmp(&b.identity()));
     let unsupported = |it: &Document| Some(it.diagnostic("kind", why_unsupported(it)?));
     let mut errors = BTreeSet::from_iter(documents.iter().filter_map(unsupported));
-    let loaded = Phase::WITH_BACKGROUND.map(|phase| {
+    let loaded = Phase::ALL.map(|phase| {
         let mut all = Loaded::default();
         for language in LANGUAGES {
             match language.load(&documents, purpose, phase) {

@@ -75,7 +75,7 @@ pub(super) async fn for_changes(
         return Ok(unwanted);
     }
     let mut remaining = Vec::new();
-    for phase in Phase::ALL {
+    for phase in Phase::ADMISSION {
         remaining.extend(match changes.iter().find(|it| it.0 == phase) {
             Some((_, _, after)) => after.0.clone(),
             None => Natives::fetch_bound(cluster, phase).await?.0,

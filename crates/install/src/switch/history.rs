@@ -38,7 +38,7 @@ async fn read(cluster: &Cluster) -> Result<Places> {
 /// Notes the policies that are disabled now, and forgets the others that `is_settled`.
 pub async fn update(cluster: &Cluster, is_settled: impl Fn(&Hook, &str) -> bool) -> Result<()> {
     let (before, mut after) = (read(cluster).await?, Places::new());
-    for hook in Phase::ALL.map(webhooks::for_policies) {
+    for hook in Phase::ADMISSION.map(webhooks::for_policies) {
         let mut places = before.get(hook.function()).cloned().unwrap_or_default();
         places.retain(|policy, _| !is_settled(hook, policy));
         let rows = status::read(cluster, &[hook]).await?;

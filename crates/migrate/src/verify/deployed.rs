@@ -25,7 +25,7 @@ pub async fn check(
     engines: &Engines,
     settings: &SettingsFile,
 ) -> Result<Vec<Check>> {
-    let hooks = Phase::WITH_BACKGROUND.map(webhooks::for_policies);
+    let hooks = Phase::ALL.map(webhooks::for_policies);
     let wanted = Wanted {
         settings: settings.clone(),
         has_settings_file: true,
@@ -60,7 +60,7 @@ pub async fn check(
         }
     }
     // A mutation that has left the engine before the switch must be here all the same.
-    let all = Phase::WITH_BACKGROUND
+    let all = Phase::ALL
         .into_iter()
         .flat_map(|it| settings.policies_in_effect(it).rules());
     for ours in all.filter(|rule| !engines.supported.iter().any(|it| it.has_rule(&rule.name))) {

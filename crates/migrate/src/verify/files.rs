@@ -42,7 +42,7 @@ const SUBJECTS: [&str; 3] = ["groups", "serviceAccounts", "users"];
 
 pub fn check(engines: &Engines, settings: &SettingsFile) -> Vec<Check> {
     let files = Vec::from_iter(
-        Phase::WITH_BACKGROUND
+        Phase::ALL
             .into_iter()
             .flat_map(|it| settings.policies().documents(it)),
     );
@@ -207,7 +207,7 @@ fn further_exceptions(
     settings: &SettingsFile,
     files: &[&Document],
 ) -> Vec<Check> {
-    let rules = Phase::WITH_BACKGROUND
+    let rules = Phase::ALL
         .into_iter()
         .flat_map(|it| settings.policies().set(it).rules());
     let shared = rules.filter(|rule| engines.supported.iter().any(|it| it.has_rule(&rule.name)));

@@ -109,7 +109,7 @@ pub fn all() -> Vec<admission_policy::Kind> {
             (KYVERNO, Format::Kyverno.kind(phase), Role::Policy),
         ]
     };
-    let all = Phase::ALL.into_iter().flat_map(of_phase);
+    let all = Phase::ADMISSION.into_iter().flat_map(of_phase);
     let all = all.chain([
         (KYVERNO, "GeneratingPolicy", Role::Policy),
         (KYVERNO, "DeletingPolicy", Role::Policy),

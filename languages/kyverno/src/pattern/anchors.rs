@@ -150,7 +150,8 @@ impl<'m, 'b> Matcher<'m, 'b> {
         }
     }
 
-    /// What each anchor means. `value` is `None` if the resource has no such field.
+    /// What each anchor means: `(key)` is conditional, `<(key)` global, `=(key)` equality, `^(key)`
+    /// existence, and `X(key)` negation. `value` is `None` if the resource has no such field.
     fn field<'a>(
         &mut self,
         key: &'m str,

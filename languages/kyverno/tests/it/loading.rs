@@ -5,7 +5,7 @@ use crate::harness::*;
 #[track_caller]
 fn rejects(policies: &str, expected: &str) {
     let errors =
-        String::from_iter(Phase::ALL.map(|it| load(policies, it).err().unwrap_or_default()));
+        String::from_iter(Phase::ADMISSION.map(|it| load(policies, it).err().unwrap_or_default()));
     assert!(
         errors.contains(expected),
         "expected {expected:?}, found {errors:?}"

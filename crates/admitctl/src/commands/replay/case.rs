@@ -33,7 +33,7 @@ impl Audience {
         selected.retain(|hook| sides.iter().any(|side| side.is_enabled(hook)));
         Self {
             selected,
-            for_policies: Phase::ALL
+            for_policies: Phase::ADMISSION
                 .into_iter()
                 .filter(|it| sides.iter().any(|side| side.policies().has(*it)))
                 .map(webhooks::for_policies)

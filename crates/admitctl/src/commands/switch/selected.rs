@@ -66,7 +66,10 @@ impl Choice {
     pub async fn find_some(&self, cluster: &Cluster) -> Result<(Vec<Chosen>, Vec<Value>)> {
         let found = self.find_configurations(cluster).await?;
         let (mut policies, mut failures) = (Vec::new(), Vec::new());
-        for (phase, natives) in Phase::ALL.into_iter().zip(find_natives(cluster).await) {
+        for (phase, natives) in Phase::ADMISSION
+            .into_iter()
+            .zip(find_natives(cluster).await)
+        {
             match natives {
                 Ok(natives) => policies.extend(natives.0),
                 Err(error) => failures.push((phase, error)),
@@ -109,7 +112,7 @@ impl Choice {
         let is_whole = self.policies.is_empty();
         let hooks = match is_whole {
             true => self.hooks(),
-            false => Phase::WITH_BACKGROUND.map(webhooks::for_policies).to_vec(),
+            false => Phase::ALL.map(webhooks::for_policies).to_vec(),
         };
         let mut chosen = Vec::new();
         for (hook, configuration) in find(cluster, &hooks).await? {
@@ -154,7 +157,7 @@ pub async fn find(
     Ok(found)
 }
 
-/// For each of [`Phase::ALL`].
+/// For each of [`Phase::ADMISSION`].
 pub async fn find_natives(cluster: &Cluster) -> Vec<Result<Natives>> {
-    join_all(Phase::ALL.map(|it| Natives::fetch_policies(cluster, it))).await
+    join_all(Phase::ADMISSION.map(|it| Natives::fetch_policies(cluster, it))).await
 }
