@@ -5,12 +5,10 @@ template, and the real binaries run with the environment that comes out. moto ho
 """
 
 import functools
-import hashlib
 import io
 import json
 import os
 import re
-import struct
 import sys
 import tempfile
 import traceback
@@ -20,10 +18,10 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
-import boto3
-from samcli.yamlhelper import yaml_dump, yaml_parse
+from samcli.yamlhelper import yaml_dump
 
 from aws import cloudformation
+from aws.bucket import Bucket, bootstrap
 from aws.candidate import Candidate
 from aws.cloudformation import (
     CANDIDATE,
@@ -36,26 +34,13 @@ from aws.cloudformation import (
     functions_of,
     logical_id,
 )
+from aws.moto_server import client
 from aws.sam import parse, unbuilt_template
 from aws.services import Services
 from aws.stack_api import ApiError, Reply, StackApi
 from harness import Cluster, Function, Gateway, Process, Result, binary, run
 
 SECRET_REFERENCE = re.compile(r"\{\{resolve:secretsmanager:(.+?):SecretString:::([\w-]*)\}\}")
-
-
-ELF_HEADER = struct.Struct("<16sHHI40x")
-MACHINES = {"x86_64": 62, "arm64": 183}
-
-
-def bootstrap(text: str, architecture: str) -> bytes:
-    return ELF_HEADER.pack(b"\x7fELF\2\1\1", 2, MACHINES[architecture], 1) + text.encode()
-
-
-@functools.cache
-def client(service: str, url: str) -> Any:
-    session: Any = boto3.Session("testing", "testing", region_name=REGION)
-    return session.client(service, endpoint_url=url)
 
 
 class Account:
@@ -93,10 +78,11 @@ class Account:
         self.statuses: list[str | ApiError] = ["CREATE_COMPLETE"]
         self.secrets = client("secretsmanager", moto_url)
         self.gateway = Gateway(folder)
-        self._moto_url = moto_url
+        self.moto_url = moto_url
+        # What a Ref gives, for the resources that a test makes itself.
+        self.references: dict[str, str] = {}
         self._arns: dict[str, str] = {}
-        self._bucket: dict[str, str] = {}
-        self._bundles: dict[str, str] = {}
+        self._bucket = Bucket()
         self._faults: list[str] = []
         self._parts = ExitStack()
 
@@ -112,7 +98,7 @@ class Account:
         scratch = self.folder / "temporary files"
         scratch.mkdir()
         self.env = {
-            "AWS_ENDPOINT_URL": self._moto_url,
+            "AWS_ENDPOINT_URL": self.moto_url,
             "AWS_ENDPOINT_URL_CLOUDFORMATION": self.api.url,
             "AWS_ENDPOINT_URL_EKS": self.api.url,
             "AWS_ENDPOINT_URL_LAMBDA": self.api.url,
@@ -149,7 +135,7 @@ class Account:
         """Deploy a packaged template by other means, with this text as each function's code."""
         for function in functions_of(template):
             address = template["Resources"][logical_id(function)]["Properties"]["CodeUri"]
-            self._bucket[address] = source
+            self._bucket.programs[address] = source
         self._update(template, parameters)
 
     def commands(self) -> list[str]:
@@ -172,11 +158,11 @@ class Account:
 
     def bundle(self, function: str) -> str:
         """Empty if its code has none."""
-        return self._bundles.get(self._address(function), "")
+        return self._bucket.bundles.get(self._address(function), "")
 
     def replace_bundle(self, function: str, text: str) -> None:
         """In its stored code, as if another release had deployed it."""
-        self._bundles[self._address(function)] = text
+        self._bucket.bundles[self._address(function)] = text
 
     def accepted_secrets(self) -> list[str]:
         lists = {
@@ -186,7 +172,7 @@ class Account:
         return [secret for text in lists for secret in text.split(",") if secret]
 
     def code(self, function: str) -> str:
-        return self._bucket[self._address(function)]
+        return self._bucket.programs[self._address(function)]
 
     def _address(self, function: str, template: Json | None = None) -> str:
         resources = (template or self.template)["Resources"]
@@ -286,26 +272,6 @@ class Account:
         template["Resources"][name]["Properties"]["CodeUri"] = name
         (folder / "template.yaml").write_text(json.dumps(template))
 
-    def _package(self, path: Path, folder: str) -> Json:
-        template: Json = yaml_parse(path.read_text())
-        for function in functions_of(template):
-            properties = template["Resources"][logical_id(function)]["Properties"]
-            if not properties["CodeUri"].startswith("s3://"):
-                # The real `sam` would upload a folder of source without a word.
-                program = (path.parent / properties["CodeUri"] / "bootstrap").read_bytes()
-                code = program[ELF_HEADER.size :].decode()
-                file = path.parent / properties["CodeUri"] / "bundle.json"
-                bundle = file.read_text() if file.exists() else ""
-                digest = hashlib.sha256(f"{file.parent.name}{bundle}".encode() + program)
-                properties["CodeUri"] = f"s3://{folder}/{digest.hexdigest()}"
-                self._bucket[properties["CodeUri"]] = code
-                self._bundles[properties["CodeUri"]] = bundle
-        reader = template["Resources"]["Reader"]["Properties"]
-        if not reader["Location"].startswith("https://"):
-            assert (path.parent / reader["Location"]).is_file()
-            reader["Location"] = f"https://s3.amazonaws.com/{folder}/reader.template"
-        return template
-
     def _deploy(self, options: Json) -> None:
         assert options["stack_name"] == STACK or options["stack_name"].startswith(CANDIDATE)
         assert not options["confirm_changeset"] and not options["fail_on_empty_changeset"]
@@ -314,7 +280,7 @@ class Account:
         if self.stack and self.statuses[-1] == "ROLLBACK_COMPLETE":
             raise Refused("the stack is in ROLLBACK_COMPLETE state and can not be updated")
         folder = f"{options['s3_bucket'] or 'managed'}/{options['s3_prefix']}"
-        template = self._package(Path(options["template_file"]), folder)
+        template = self._bucket.package(Path(options["template_file"]), folder)
         if options["stack_name"] != STACK:
             self._create_candidate(template, options["parameter_overrides"], options["stack_name"])
             return
@@ -322,18 +288,18 @@ class Account:
         self._update(template, options["parameter_overrides"])
 
     def _program(self, function: str, address: str, is_live: bool) -> Path:
-        is_broken = self._bucket[address] in ("broken", "broken when live" * is_live)
+        is_broken = self._bucket.programs[address] in ("broken", "broken when live" * is_live)
         return Path("/bin/false") if is_broken else binary(function)
 
     def _start(self, name: str, template: Json, stack: Stack, arns: dict[str, str]) -> Function:
         address = self._address(name, template)
         env = {key: self._resolve(value, arns) for key, value in stack.environment(name).items()}
-        env |= {"AWS_ENDPOINT_URL": self._moto_url, "AWS_REGION": REGION}
-        if self._bucket.get(address) == "lenient":
+        env |= {"AWS_ENDPOINT_URL": self.moto_url, "AWS_REGION": REGION}
+        if self._bucket.programs.get(address) == "lenient":
             env["ADMISSION_SETTINGS"] = json.dumps({"mode": "audit"})
         program = self._program(name, address, stack is self.stack)
         task_root = Path(tempfile.mkdtemp(dir=self.folder))
-        if bundle := self._bundles.get(address):
+        if bundle := self._bucket.bundles.get(address):
             (task_root / "bundle.json").write_text(bundle)
         return self._parts.enter_context(Function(name, task_root, env=env, program=program))
 
@@ -412,8 +378,8 @@ class Account:
             return str(found["SecretString"])
 
         text = text.replace(f"https://<Api>.execute-api.{REGION}.amazonaws.com", self.gateway.url)
-        for name, arn in arns.items():
-            text = text.replace(f"<{name}>", arn)
+        for name, value in (arns | self.references).items():
+            text = text.replace(f"<{name}>", value)
         return SECRET_REFERENCE.sub(secret, text)
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from samcli.yamlhelper import yaml_parse
 
-from aws.account import Account, client
+from aws.account import Account
 from aws.cloudformation import CANDIDATE, REGION, ROOT, STACK, Json
+from aws.moto_server import client
 from aws.sam import sam_environment
 
 BUCKET = "artifacts"
@@ -40,7 +41,7 @@ class RealSamAccount(Account):
         self.env["NO_PROXY"] = self.env["no_proxy"] = ",".join(
             ["127.0.0.1", os.environ.get("NO_PROXY", os.environ.get("no_proxy", ""))]
         ).rstrip(",")
-        self._s3 = client("s3", self._moto_url)
+        self._s3 = client("s3", self.moto_url)
         self._s3.create_bucket(
             Bucket=BUCKET, CreateBucketConfiguration={"LocationConstraint": REGION}
         )
@@ -59,7 +60,7 @@ class RealSamAccount(Account):
         archive = zipfile.ZipFile(io.BytesIO(self._download(address)))
         assert set(archive.namelist()) - {"bundle.json"} == {"bootstrap"}
         if "bundle.json" in archive.namelist():
-            self._bundles[address] = archive.read("bundle.json").decode()
+            self._bucket.bundles[address] = archive.read("bundle.json").decode()
         program = Path(archive.extract("bootstrap", self.folder / uuid.uuid4().hex))
         program.chmod(archive.getinfo("bootstrap").external_attr >> 16)
         return program
@@ -95,7 +96,7 @@ class RealSamAccount(Account):
         reader = template["Resources"]["Reader"]["Properties"]
         assert b"AWS::EKS::AccessEntry" in self._download(reader["Location"])
         # SAM makes this address from S3's endpoint, and can read back only AWS's own.
-        reader["Location"] = reader["Location"].replace(self._moto_url, "https://s3.amazonaws.com")
+        reader["Location"] = reader["Location"].replace(self.moto_url, "https://s3.amazonaws.com")
         parameters = {
             name: change_set[field.replace("ParameterKey", "ParameterValue")]
             for field, name in change_set.items()

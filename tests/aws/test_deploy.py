@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from aws.account import client
 from aws.cloudformation import FUNCTIONS, STACK, Refused, logical_id
+from aws.moto_server import client
 from aws.registrations import (
     LOOKUPS,
     MUTATE,

@@ -1,70 +1,17 @@
-"""The CloudFormation that SAM's real transform makes of template.yaml and infra/aws/."""
+"""The functions, versions and routes that SAM's real transform makes of template.yaml."""
 
-import functools
 import json
-import re
 
 import pytest
 import yaml
 
 from aws import cloudformation
-from aws.cloudformation import EVERYTHING, FUNCTIONS, READER_TEMPLATE, ROOT, Refused, logical_id
-from harness import BACKGROUND, PATHS, POLICIES, admitctl
+from aws.cloudformation import EVERYTHING, FUNCTIONS, ROOT, Refused, logical_id
+from aws.registrations import LOOKUPS
+from aws.stacks import DOMAIN, SECRET, WITH_POLICIES, new_versions, packaged, rust_source, stack
+from harness import BACKGROUND, PATHS, admitctl
 
-LOOKUPS = "nodemaintenance-validate"
-FUNCTION_ROLE = "arn:aws:iam::123456789012:role/lambda-admission-eu-west-1-lookups"
-ROLE = "arn:aws:iam::210987654321:role/reader"
-SECRET = "arn:aws:secretsmanager:eu-west-1:123456789012:secret:kubeconfig-AbCdEf"
 CERTIFICATE = "arn:aws:acm:eu-west-1:123456789012:certificate/0123"
-TOPIC = "arn:aws:sns:eu-west-1:123456789012:on-call"
-DOMAIN = {"DomainName": "admission.example.com", "HostedZoneId": "Z0123456789"}
-VPC = {"SubnetIds": "subnet-0123abcd,subnet-4567abcd", "SecurityGroupIds": "sg-0123abcd"}
-WRITES_LOG = {
-    "Effect": "Allow",
-    "Action": ["logs:CreateLogStream", "logs:PutLogEvents"],
-    "Resource": "<FunctionLog.Arn>",
-}
-
-WITH_POLICIES = {f"Policy{it}Enabled": "true" for it in ("Mutate", "Validate", "Background")}
-
-packaged = functools.cache(cloudformation.packaged)
-
-
-@functools.cache
-def stack(**parameters):
-    return cloudformation.create(packaged(), **WITH_POLICIES | parameters)
-
-
-def statements(role):
-    assert not role.get("ManagedPolicyArns")
-    return [s for policy in role["Policies"] for s in policy["PolicyDocument"]["Statement"]]
-
-
-def lookup_rights(**parameters):
-    log, *others = statements(stack(**parameters).properties("NodemaintenanceValidateRole"))
-    assert log == WRITES_LOG
-    return others
-
-
-def allow(action, resource):
-    return {"Effect": "Allow", "Action": action, "Resource": resource}
-
-
-def new_versions(before, after):
-    return [
-        name for name, version in before.versions().items() if after.versions()[name] != version
-    ]
-
-
-def rust_source(*folders):
-    files = [file for folder in folders for file in (ROOT / folder).rglob("*.rs")]
-    return "".join(file.read_text() for file in files)
-
-
-def watched_metrics(alarm):
-    return [m["MetricStat"]["Metric"] for m in alarm.get("Metrics", []) if "MetricStat" in m] or [
-        alarm
-    ]
 
 
 def test_routes_and_timeouts_equal_the_registrations(tmp_path):
@@ -214,39 +161,6 @@ def test_concurrency_is_set_only_on_request():
         assert int(warm["ProvisionedConcurrentExecutions"]) == 2
 
 
-def test_a_canary_rolls_back_on_the_functions_own_alarms():
-    assert stack().of_type("AWS::CodeDeploy::DeploymentGroup") == {}
-    made = stack(Canary="true", CanaryType="Linear10PercentEvery1Minute")
-    for function in FUNCTIONS:
-        name = logical_id(function)
-        group = made.properties(f"{name}DeploymentGroup")
-        alarms = [alarm["Name"] for alarm in group["AlarmConfiguration"]["Alarms"]]
-        assert alarms == [f"<{name}ErrorsAlarm>"] + ["<LookupFailuresAlarm>"] * (
-            function == LOOKUPS
-        )
-        assert "DEPLOYMENT_STOP_ON_ALARM" in group["AutoRollbackConfiguration"]["Events"]
-        assert (
-            group["DeploymentConfigName"] == "CodeDeployDefault.LambdaLinear10PercentEvery1Minute"
-        )
-        assert "CodeDeployLambdaAliasUpdate" in made.resources[f"{name}Aliaslive"]["UpdatePolicy"]
-
-
-def test_the_canary_of_each_function_that_reads_the_cluster_watches_its_failed_lookups():
-    made = stack(**EVERYTHING)
-    readers = [it for it in FUNCTIONS if "EKS_CLUSTER_NAME" in made.environment(it)]
-    # Its failed lookups are hints that SQS refused, whatever its version.
-    readers.remove(BACKGROUND)
-    assert len(readers) == 3
-    for function in readers:
-        group = made.properties(f"{logical_id(function)}DeploymentGroup")
-        watched = [
-            (metric["MetricName"], metric["Dimensions"][0]["Value"])
-            for alarm in group["AlarmConfiguration"]["Alarms"]
-            for metric in watched_metrics(made.properties(alarm["Name"].strip("<>")))
-        ]
-        assert ("LookupFailures", function) in watched
-
-
 @pytest.mark.parametrize(
     ("parameters", "created", "certificate"),
     [
@@ -321,169 +235,3 @@ def test_the_path_secret_is_on_by_default_and_only_ever_a_reference():
     assert stack().outputs["PathSecretArn"] == "<PathSecret>"
     assert "resolve:" not in json.dumps(stack().outputs)
     assert stack().properties("PathSecret")["GenerateSecretString"]["ExcludePunctuation"]
-
-
-def test_the_access_log_has_no_path_and_routes_are_throttled():
-    stage = stack().properties("ApiApiGatewayDefaultStage")
-    assert set(json.loads(stage["AccessLogSettings"]["Format"]).values()) == {
-        "$context.requestTime",
-        "$context.requestId",
-        "$context.identity.sourceIp",
-        "$context.routeKey",
-        "$context.status",
-        "$context.responseLatency",
-        "$context.error.responseType",
-        "$context.integrationErrorMessage",
-    }
-    group = stage["AccessLogSettings"]["DestinationArn"].strip("<>").removesuffix(".Arn")
-    assert stack().properties(group)["LogGroupName"].startswith("/aws/vendedlogs/")
-    limits = {name: int(limit) for name, limit in stage["DefaultRouteSettings"].items()}
-    assert limits == {"ThrottlingRateLimit": 1000, "ThrottlingBurstLimit": 1000}
-
-
-def test_the_other_functions_can_do_nothing_but_log():
-    made = stack(EksClusterName="prod", KubeconfigSecret="create", **VPC)
-    for function in FUNCTIONS:
-        name = logical_id(function)
-        assert made.properties(name)["Role"] == f"<{name}Role.Arn>"
-        if function not in (LOOKUPS, BACKGROUND):
-            assert statements(made.properties(f"{name}Role")) == [WRITES_LOG]
-            assert "VpcConfig" not in made.properties(name)
-
-
-@pytest.mark.parametrize(
-    ("parameters", "environment", "rights"),
-    [
-        ({}, {}, []),
-        (
-            {"EksClusterName": "prod"},
-            {"EKS_CLUSTER_NAME": "prod", "EKS_ROLE_ARN": "<Reader.Outputs.RoleArn>"},
-            [allow("sts:AssumeRole", "<Reader.Outputs.RoleArn>")],
-        ),
-        (
-            {"EksClusterName": "prod", "EksRoleArn": ROLE, "EksExternalId": "id"},
-            {"EKS_CLUSTER_NAME": "prod", "EKS_ROLE_ARN": ROLE, "EKS_EXTERNAL_ID": "id"},
-            [allow("sts:AssumeRole", ROLE)],
-        ),
-        (
-            {"KubeconfigSecret": "create"},
-            {"KUBECONFIG_SECRET_ARN": "<Kubeconfig>"},
-            [allow("secretsmanager:GetSecretValue", "<Kubeconfig>")],
-        ),
-        (
-            {"KubeconfigSecret": SECRET, "EksRoleArn": ROLE},
-            {"KUBECONFIG_SECRET_ARN": SECRET},
-            [allow("sts:AssumeRole", ROLE), allow("secretsmanager:GetSecretValue", SECRET)],
-        ),
-    ],
-)
-def test_each_way_to_the_cluster_gets_only_its_own_rights(parameters, environment, rights):
-    variables = stack(**parameters).environment(LOOKUPS).items()
-    assert {k: v for k, v in variables if not k.startswith("ADMISSION_")} == environment
-    assert lookup_rights(**parameters) == rights
-
-
-def test_a_vpc_function_is_kept_active_and_its_code_cannot_touch_the_network():
-    assert "VpcConfig" not in stack().properties("NodemaintenanceValidate")
-    assert stack().properties("NodemaintenanceValidateKeepActive")["State"] == "DISABLED"
-    made = stack(**VPC)
-    assert made.properties("NodemaintenanceValidate")["VpcConfig"] == {
-        "SubnetIds": ["subnet-0123abcd", "subnet-4567abcd"],
-        "SecurityGroupIds": ["sg-0123abcd"],
-    }
-    assert made.properties("NodemaintenanceValidateKeepActive")["State"] == "ENABLED"
-    allowed, denied = lookup_rights(**VPC)
-    assert (denied["Effect"], denied["Action"]) == ("Deny", allowed["Action"])
-    assert denied["Condition"] == {"Null": {"lambda:SourceFunctionArn": "false"}}
-
-
-def test_the_keep_active_event_is_answered_without_an_error(start_function):
-    (target,) = stack(**VPC).properties("NodemaintenanceValidateKeepActive")["Targets"]
-    assert target["Arn"] == "<NodemaintenanceValidateAliaslive>"
-    assert start_function(LOOKUPS).invoke(target["Input"].encode())["statusCode"] == 404
-
-
-@pytest.mark.parametrize("external_id", ["", "id"])
-def test_the_reader_role_trusts_that_one_function(external_id):
-    main = stack(EksClusterName="prod", EksExternalId=external_id)
-    assert FUNCTION_ROLE.endswith("/" + main.properties("NodemaintenanceValidateRole")["RoleName"])
-    parameters = main.properties("Reader")["Parameters"]
-    reader = cloudformation.create(cloudformation.load(READER_TEMPLATE), **parameters)
-    (trust,) = reader.properties("Role")["AssumeRolePolicyDocument"]["Statement"]
-    assert trust["Principal"] == {"AWS": "123456789012"}
-    assert trust["Condition"] == {"ArnEquals": {"aws:PrincipalArn": FUNCTION_ROLE}} | (
-        {"StringEquals": {"sts:ExternalId": "id"}} if external_id else {}
-    )
-    cluster = "arn:aws:eks:eu-west-1:123456789012:cluster/prod"
-    assert statements(reader.properties("Role")) == [allow("eks:DescribeCluster", cluster)]
-    entry = reader.properties("AccessEntry")
-    *_, binding = yaml.safe_load_all((ROOT / "infra/rbac/reader.yaml").read_text())
-    assert entry["KubernetesGroups"] == [subject["name"] for subject in binding["subjects"]]
-    assert "AccessPolicies" not in entry
-
-
-def test_alarms_watch_failures_and_not_denials():
-    alarms = stack(AlarmTopicArn=TOPIC).of_type("AWS::CloudWatch::Alarm").values()
-    assert all(alarm["AlarmActions"] == [TOPIC] for alarm in alarms)
-    assert not any("AlarmActions" in a for a in stack().of_type("AWS::CloudWatch::Alarm").values())
-    watched = {
-        (metric["Namespace"], metric["MetricName"], dimension["Value"])
-        for alarm in alarms
-        for metric in watched_metrics(alarm)
-        for dimension in metric["Dimensions"]
-    }
-    ours = stack().environment(LOOKUPS)["ADMISSION_METRICS_NAMESPACE"]
-    assert watched == {
-        *(("AWS/ApiGateway", name, "<Api>") for name in ("4xx", "5xx", "Latency")),
-        *(
-            ("AWS/Lambda", m, f"<{logical_id(f)}>")
-            for f in FUNCTIONS
-            for m in ("Errors", "Throttles")
-        ),
-        *((ours, "Panics", function) for function in FUNCTIONS),
-        (ours, "LookupFailures", LOOKUPS),
-        (ours, "LookupFailures", BACKGROUND),
-        (ours, "HeldDeletions", BACKGROUND),
-        (
-            "AWS/SQS",
-            "ApproximateNumberOfMessagesVisible",
-            "<PolicyBackgroundDeadLetters.QueueName>",
-        ),
-    }
-
-
-def test_the_dashboard_and_the_queries_use_what_the_functions_log():
-    source = rust_source("crates/runtime/src")
-    widgets = json.loads(stack().properties("Dashboard")["DashboardBody"])["widgets"]
-    searches = " ".join(
-        line[0]["expression"]
-        for widget in widgets
-        for line in widget["properties"]["metrics"]
-        if isinstance(line[0], dict)
-    )
-    metrics = re.findall(r'"lambda-admission/lambda-admission",\S+ MetricName="(\w+)"', searches)
-    assert len(metrics) == 7
-    queries = stack().of_type("AWS::Logs::QueryDefinition").values()
-    lists = re.findall(r"(?:display|by) (.*)", "".join(query["QueryString"] for query in queries))
-    fields = {field for names in lists for field in names.split(", ")} - {"@timestamp", "failed"}
-    assert {"user", "cause", "exemption"} <= fields
-    assert [name for name in [*metrics, *fields] if not re.search(rf"\b{name}\b", source)] == []
-
-
-def test_logs_expire_and_deleting_the_stack_keeps_nothing():
-    made = stack(LogRetentionDays="7", EksClusterName="prod", KubeconfigSecret="create", **DOMAIN)
-    groups = made.of_type("AWS::Logs::LogGroup").values()
-    assert [int(group["RetentionInDays"]) for group in groups] == [7, 7, 7]
-    assert [name for name, r in made.resources.items() if r.get("DeletionPolicy") == "Retain"] == []
-
-
-def test_the_policies_get_cluster_access_only_if_they_look_something_up():
-    access = {"EksClusterName": "prod", "NodemaintenanceValidateEnabled": "false", **VPC}
-    without, made = stack(**access), stack(PolicyValidateLooksUp="true", **access)
-    assert not {"Reader", "NodemaintenanceValidateRole", "PolicyLookupFailuresAlarm"} & set(
-        without.resources
-    )
-    assert made.properties("PolicyValidate")["Role"] == "<NodemaintenanceValidateRole.Arn>"
-    assert made.environment(POLICIES)["EKS_ROLE_ARN"] == "<Reader.Outputs.RoleArn>"
-    assert made.properties("PolicyValidate")["VpcConfig"]["SecurityGroupIds"] == ["sg-0123abcd"]
-    assert new_versions(without, made) == [POLICIES]

@@ -65,6 +65,10 @@ class Function:
         # It may take calls before it serves the Runtime API, and the binary then fails to start.
         self._emulator.wait_until(lambda: all(map(accepts_connections, ports)), "the emulator")
 
+    def another(self) -> "Function":
+        """One more execution environment of the same version, which is not started yet."""
+        return Function(self.name, self.log.parent, env=self.env, program=self._program)
+
     def stop(self) -> None:
         """Kill the emulator and the binary, even in the middle of a call."""
         if self._emulator is not None:

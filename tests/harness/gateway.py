@@ -143,6 +143,10 @@ class Gateway:
         finally:
             self._recording = None
 
+    def target(self, name: str) -> Invocable:
+        """What takes the next call of this function."""
+        return self.routes[name]
+
     def answer(self, event: Json) -> Json:
         path = event["rawPath"]
         name = next((name for name in list(self.routes) if _has_route(name, path)), None)
@@ -153,7 +157,7 @@ class Gateway:
             reply = _own_reply(413, "Request Entity Too Large")
         else:
             try:
-                reply = self.routes[name].invoke(payload)
+                reply = self.target(name).invoke(payload)
             except FunctionError:
                 reply = _own_reply(500, "Internal Server Error")
         if (recording := self._recording) is not None:

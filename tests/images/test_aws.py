@@ -1,13 +1,11 @@
 """ECR's token and a KMS key, against moto. ECR's host is led to loopback by an HTTPS proxy."""
 
 import base64
-import logging
 from dataclasses import replace
 
-import boto3
 import pytest
-from moto.server import ThreadedMotoServer
 
+from aws.moto_server import client, moto_server
 from harness import POLICIES, Authority, admitctl, objects
 from images.cosign import TAGS
 from images.policies import CEL_NO_LOG, CLASSIC, NO_LOG, cel, classic, flags, pod, signed_by
@@ -18,16 +16,8 @@ ECR = "123456789012.dkr.ecr.eu-west-1.amazonaws.com"
 
 @pytest.fixture(scope="module")
 def moto():
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    yield "http://{}:{}".format(*server.get_host_and_port())
-    server.stop()
-
-
-def client(service, moto):
-    keys = {"aws_access_key_id": "testing", "aws_secret_access_key": "testing"}
-    return boto3.client(service, "eu-west-1", endpoint_url=moto, **keys)
+    with moto_server() as url:
+        yield url
 
 
 @pytest.fixture

@@ -1,16 +1,19 @@
 """Lambda's event source mapping: it hands the messages of moto's SQS to a function."""
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
-from harness import Function, Json
+from harness import FunctionError, Json
+
+Consumer = Callable[[Json], Json]
 
 
 class Queue:
-    """A queue with its dead-letter queue. A failed message is visible again at once."""
+    """A queue with its dead-letter queue. A failed message is hidden for `retry_seconds`."""
 
-    def __init__(self, sqs: Any, name: str) -> None:
-        self.sqs = sqs
+    def __init__(self, sqs: Any, name: str, retry_seconds: int = 0) -> None:
+        self.sqs, self._retry_seconds = sqs, retry_seconds
         self.dead_letters = sqs.create_queue(QueueName=f"{name}-dead")["QueueUrl"]
         found = sqs.get_queue_attributes(QueueUrl=self.dead_letters, AttributeNames=["QueueArn"])
         redrive = (
@@ -35,7 +38,7 @@ class Queue:
         counts = found["Attributes"].items()
         return sum(int(it) for name, it in counts if name.startswith("ApproximateNumberOfMessages"))
 
-    def start(self, consumer: Function) -> None:
+    def start(self, consumer: Consumer) -> None:
         self._stop.clear()
         self._thread = threading.Thread(target=self._poll, args=[consumer], daemon=True)
         self._thread.start()
@@ -45,18 +48,22 @@ class Queue:
         if self._thread:
             self._thread.join()
 
-    def _poll(self, consumer: Function) -> None:
+    def _poll(self, consumer: Consumer) -> None:
         while not self._stop.is_set():
             messages = self.sqs.receive_message(QueueUrl=self.url).get("Messages", [])
             for message in messages:
                 self._deliver(message, consumer)
             self._stop.wait(0 if messages else 0.1)
 
-    def _deliver(self, message: Json, consumer: Function) -> None:
+    def _deliver(self, message: Json, consumer: Consumer) -> None:
         self.delivered.append(message["Body"])
         record = {"messageId": message["MessageId"], "body": message["Body"]}
         receipt = {"QueueUrl": self.url, "ReceiptHandle": message["ReceiptHandle"]}
-        if consumer.call({"Records": [record]}).get("batchItemFailures") == []:
+        try:
+            is_done = consumer({"Records": [record]}).get("batchItemFailures") == []
+        except FunctionError:
+            is_done = False
+        if is_done:
             self.sqs.delete_message(**receipt)
         else:
-            self.sqs.change_message_visibility(**receipt, VisibilityTimeout=0)
+            self.sqs.change_message_visibility(**receipt, VisibilityTimeout=self._retry_seconds)

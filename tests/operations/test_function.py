@@ -1,15 +1,13 @@
 """policy-background under the Lambda emulator, with moto's SQS and only its derived RBAC."""
 
 import json
-import logging
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 import pytest
-from moto.server import ThreadedMotoServer
 
 from aws import cloudformation
-from aws.account import client
+from aws.moto_server import client, moto_server
 from harness import BACKGROUND, Function, Gateway, admitctl, objects, wait_for
 from operations.rules import (
     WRITERS,
@@ -51,12 +49,8 @@ def deployed(bare_cluster, tmp_path_factory):
     refuses = vap("refused", "false", on=rule("namespaces", operations="CREATE"))
     given = flags(folder, generating(), needs_team("deployments", "apps"), *refuses, reports=True)
     (folder / "bundle.json").write_text(admitctl("bundle", "--webhook", BACKGROUND, *given).stdout)
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    moto = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    moto.start()
     with ExitStack() as parts:
-        parts.callback(moto.stop)
-        url = "http://{}:{}".format(*moto.get_host_and_port())
+        url = parts.enter_context(moto_server())
         queue = Queue(client("sqs", url), "background")
         env = queue.environment() | {
             "ADMISSION_BUNDLE": folder / "bundle.json",
@@ -74,7 +68,7 @@ def deployed(bare_cluster, tmp_path_factory):
         cluster.await_registrations()
         cluster.await_policies()
         await_roles(cluster, manifests)
-        queue.start(worker)
+        queue.start(worker.call)
         parts.callback(queue.stop)
         yield Deployed(webhook, worker, gateway, queue, given)
 
@@ -118,7 +112,7 @@ def test_a_forged_review_leaves_a_reference_and_generates_nothing(deployed, bare
     assert not any("a value of the object" in it for it in deployed.queue.delivered)
     deployed.queue.stop()
     deployed.queue.sqs.purge_queue(QueueUrl=deployed.queue.url)
-    deployed.queue.start(deployed.worker)
+    deployed.queue.start(deployed.worker.call)
 
 
 def test_a_write_passes_in_an_outage_and_the_schedule_makes_it_good(deployed, bare_cluster, ctl):

@@ -10,9 +10,8 @@ import json
 import tempfile
 from pathlib import Path
 
-from moto.server import ThreadedMotoServer
-
 from aws.account import Account
+from aws.moto_server import moto_server
 from harness import MUTATIONS, POLICIES, Cluster, Json, admitctl, objects
 from mutations.writing import FLAGS
 from promises.capture import portable
@@ -43,10 +42,11 @@ def installed(cluster: Cluster) -> list[Json]:
 
 
 def main(folder: Path) -> None:
-    moto = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    moto.start()
-    moto_url = "http://{}:{}".format(*moto.get_host_and_port())
-    with Cluster(folder, FLAGS) as cluster, Account(cluster, moto_url, folder) as account:
+    with (
+        moto_server() as moto_url,
+        Cluster(folder, FLAGS) as cluster,
+        Account(cluster, moto_url, folder) as account,
+    ):
         cluster.load(objects.namespace("legacy"))
         account.run("deploy", *WEBHOOKS, *FILES, "--yes")
         admin = ("--kubeconfig", cluster.admin_kubeconfig)
@@ -59,7 +59,6 @@ def main(folder: Path) -> None:
         (RELEASE / "cluster.json").write_text(json.dumps({"items": found}, indent=1) + "\n")
         for function in (MUTATIONS, POLICIES):
             (RELEASE / f"{function}.bundle.json").write_text(account.bundle(function))
-    moto.stop()
 
 
 if __name__ == "__main__":
