@@ -3,7 +3,9 @@
 import json
 import os
 import re
+import shutil
 import subprocess
+from pathlib import Path
 
 from harness import ROOT, admitctl, objects, run
 
@@ -35,6 +37,10 @@ def test_cargo_install_from_git(tmp_path):
     run("git", "init", "--bare", "--quiet", repository)
     run(*git, "add", "--all", cwd=ROOT)
     run(*git, "commit", "--quiet", "--allow-empty", "--message=Snapshot", cwd=ROOT)
+    # While an earlier checkout is there, Cargo takes the crates that it built from that for fresh.
+    cargo_home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
+    for checkouts in cargo_home.glob("git/checkouts/install-test-*"):
+        shutil.rmtree(checkouts)
     log = build(
         *("cargo", "install", "admitctl", "--git", repository.as_uri(), "--locked", "--debug"),
         "--color=never",

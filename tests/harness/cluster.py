@@ -5,6 +5,7 @@ import http.client
 import itertools
 import json
 import secrets
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -70,6 +71,8 @@ class Cluster:
     def __exit__(self, *_: object) -> None:
         while self._processes:
             self._processes.popitem()[1].stop()
+        # It takes 128 MB even when it is empty, and the tests start about a hundred clusters.
+        shutil.rmtree(self.folder / "etcd", ignore_errors=True)
 
     def start_apiserver(self) -> None:
         token_file = self.folder / "tokens.csv"
