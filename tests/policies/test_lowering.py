@@ -7,7 +7,7 @@ import yaml
 
 from harness import POLICIES, ROOT, admitctl, objects, wait_for
 from harness.api import object_path
-from policies.writing import write
+from policies.writing import label_rules, write
 
 FILE = ROOT / "tests/policies/lowered.yaml"
 POD_SECURITY = ROOT / "examples/classic/pod-security"
@@ -78,6 +78,8 @@ def request(method, path):
 
 
 RUNNING = "/api/v1/namespaces/shop/pods/running"
+DEBUG = {"name": "debug", "image": "busybox"}
+UNTAGGED = "/api/v1/namespaces/shop/pods/untagged"
 SCALE = "/apis/apps/v1/namespaces/default/deployments/scaled/scale"
 HELD = "/api/v1/namespaces/default/configmaps/held"
 # Each write, and what both places must say of it. An empty text is for one that is allowed.
@@ -105,12 +107,13 @@ WRITES = [
     (create(pod("a", "shop", log="b:1", app="a:1")), "The app comes first."),
     (create(workload("a", "shop", pod("a", "", log="b:1", app="a:1"))), "The app comes first."),
     (
-        patch(
-            f"{RUNNING}/ephemeralcontainers",
-            {"spec": {"ephemeralContainers": [{"name": "debug", "image": "busybox"}]}},
-        ),
+        patch(f"{RUNNING}/ephemeralcontainers", {"spec": {"ephemeralContainers": [DEBUG]}}),
         "The container debug has no tag",
     ),
+    # A violation that was there before is allowed, unless the rule is for a subresource.
+    (patch(UNTAGGED, {"metadata": {"labels": {"a": "b"}}}), ""),
+    (patch(f"{UNTAGGED}/ephemeralcontainers", {"spec": {"ephemeralContainers": [DEBUG]}}), ""),
+    (patch(SCALE.replace("scaled", "large"), {"spec": {"replicas": 6}}), "Too many."),
     (create(objects.manifest("v1", "ServiceAccount", "a", "default")), ""),
     (create(objects.manifest("v1", "ServiceAccount", "a", "shop")), "rule owner failed"),
     (create(objects.namespace("other")), ""),
@@ -130,12 +133,16 @@ def standards(stack, tmp_path_factory):
     """The Pod Security policies. The cluster already has objects that violate them."""
     held = config_map("held")
     held["metadata"]["finalizers"] = ["a.io/a", "a.io/b"]
+    large = objects.deployment("large")
+    large["spec"]["replicas"] = 7
     stack.unregister()
     stack.cluster.load(
         labelled(objects.namespace("shop"), tier="prod"),
         objects.namespace("legacy"),
         labelled(pod("running", "shop", app="a:1"), keep="true"),
+        pod("untagged", "shop", app="a"),
         objects.deployment("scaled"),
+        large,
         held,
     )
     standard = write(tmp_path_factory.mktemp("policy") / "p.yaml", [yaml.safe_load(STANDARD)])
@@ -174,6 +181,57 @@ def test_pod_security_needs_no_endpoint_and_fits_the_cost_limit(stack, standards
         assert "denied request" in api.post(privileged_pod(), dry_run=True).body["message"]
         deployment = workload("web", "default", restricted_pod(runAsUser=0))
         assert re.search("rule '?autogen-", api.post(deployment, dry_run=True).body["message"])
+
+
+@pytest.mark.parametrize("installer", ["deploy", "apply", "apply --server-side"])
+def test_a_rule_that_shares_a_native_policy_is_disabled_by_itself(stack, installer, tmp_path):
+    cluster, labels = stack.cluster, ["team", "tier", "cost"]
+
+    def ctl(*args, check=True):
+        return admitctl(*args, "--kubeconfig", cluster.admin_kubeconfig, check=check)
+
+    def install(*rules):
+        files = [
+            "--webhook",
+            POLICIES,
+            "--policies",
+            write(tmp_path / "p.yaml", [label_rules(*rules)]),
+        ]
+        if installer == "deploy":
+            ctl("deploy", "--yes", *files)
+        else:
+            cluster.kubectl.apply(admitctl("manifests", *files).stdout, *installer.split()[1:])
+
+    def required():
+        cluster.await_policies()
+        rows = ctl("status", "-ojson").json()["clusters"][0]["entries"]
+        assert not any(it["edited"] for it in rows)
+        denied = set()
+        for label in labels:
+            others = {it: "x" for it in labels if it != label}
+            made = labelled(objects.manifest("v1", "ConfigMap", "a", "shop"), **others)
+            if not (answer := cluster.api.post(made, dry_run=True)).ok:
+                assert f"rule {label} failed" in answer.body["message"]
+                denied.add(label)
+        assert {f"labels/{it}" for it in denied} == {
+            it["policy"] for it in rows if not it["disabled"]
+        }
+        return denied
+
+    install("team", "tier")
+    ctl("disable", "--policy=labels/team", "--watch=0")
+    assert required() == {"tier"}
+    install("cost", "team", "tier")
+    assert len(cluster.kubectl.get("validatingadmissionpolicies")["items"]) == 1
+    assert required() == {"cost", "tier"}
+    assert "labels/team is disabled in labels" in ctl("doctor", check=False).stdout
+
+    ctl("disable", "--policy=labels", "--watch=0")
+    assert required() == set()
+    ctl("enable", "--policy=labels/team")
+    assert required() == {"team"}
+    ctl("enable")
+    assert required() == set(labels)
 
 
 def test_converted_policies_keep_every_exclusion(stack, standards, tmp_path):

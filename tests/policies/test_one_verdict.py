@@ -8,7 +8,7 @@ from harness import MUTATIONS, POLICIES, Cluster, Stack, admitctl, objects, wait
 from harness.api import object_path
 from mutations import writing as mutating
 from policies.workloads import workloads
-from policies.writing import config, kyverno, rule, vap, write
+from policies.writing import config, kyverno, label_rules, rule, vap, write
 
 CONFIG_MAPS = rule(operations="CREATE UPDATE")
 EVERY_OBJECT = {"objectSelector": {}}
@@ -220,11 +220,8 @@ def test_no_wildcard_covers_a_secret_or_a_node(install, stack):
     assert [allows(it) for it in written] == [False, True, True, False]
 
 
-def test_the_audit_log_keeps_each_policy_that_a_write_breaks(install, stack):
-    names = [f"broken-{number}" for number in range(7)]
-    policies = [kyverno(it, {"expression": "false", "message": f"{it} says no"}) for it in names]
-    install(*policies, kyverno("passes", "true"), mode="audit")
-    written = objects.deployment(f"audited-{stack.placement}")
+def audited(stack, written):
+    """Writes it, and gives the annotations that the audit log has for that."""
     stack.cluster.api.post(written, dry_run=True).checked()
 
     def annotations():
@@ -232,7 +229,23 @@ def test_the_audit_log_keeps_each_policy_that_a_write_breaks(install, stack):
         ours = (json.loads(it) for it in lines if written["metadata"]["name"] in it)
         return next((str(it["annotations"]) for it in ours if "annotations" in it), None)
 
-    logged = wait_for(annotations, "the audit log")
+    return wait_for(annotations, "the audit log")
+
+
+def test_the_audit_log_keeps_each_classic_rule_that_a_write_breaks(install, stack):
+    labels = ["team", "tier", "cost"]
+    install(label_rules(*labels), mode="audit")
+    written = objects.manifest("v1", "ConfigMap", f"labelled-{stack.placement}", "shop")
+    written["metadata"]["labels"] = {"tier": "gold"}
+    logged = audited(stack, written)
+    assert [it for it in labels if f"rule {it} failed" in logged] == ["team", "cost"]
+
+
+def test_the_audit_log_keeps_each_policy_that_a_write_breaks(install, stack):
+    names = [f"broken-{number}" for number in range(7)]
+    policies = [kyverno(it, {"expression": "false", "message": f"{it} says no"}) for it in names]
+    install(*policies, kyverno("passes", "true"), mode="audit")
+    logged = audited(stack, objects.deployment(f"audited-{stack.placement}"))
     assert [it for it in names if f"{it} says no" in logged] == names
     assert "passes" not in logged
 

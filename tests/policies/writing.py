@@ -76,3 +76,14 @@ def ingress(name: str, host: str, namespace: str = "default") -> Json:
     return objects.manifest(
         "networking.k8s.io/v1", "Ingress", name, namespace, spec={"rules": [{"host": host}]}
     )
+
+
+def label_rules(*labels: str) -> Json:
+    """A ClusterPolicy with a rule for each label, which a ConfigMap in `shop` must have."""
+    match = {"any": [{"resources": {"kinds": ["ConfigMap"], "namespaces": ["shop"]}}]}
+    rules = [
+        {"name": it, "match": match, "validate": {"pattern": {"metadata": {"labels": {it: "?*"}}}}}
+        for it in labels
+    ]
+    spec = {"validationFailureAction": "Enforce", "rules": rules}
+    return objects.manifest("kyverno.io/v1", "ClusterPolicy", "labels", spec=spec)

@@ -12,14 +12,16 @@ pub mod webhook;
 use std::collections::BTreeMap;
 
 use admission::Reviewer;
-pub use admission_policy::{LABELS, OLDEST_MINOR, POLICY_ANNOTATION, Server, VERSION};
+pub use admission_policy::{
+    DISABLED_RULES_VARIABLE, LABELS, OLDEST_MINOR, POLICY_ANNOTATION, Server, VERSION,
+};
 use anyhow::Result;
 use serde_json::Value;
 
 pub use self::index::PolicyIndex;
 pub use self::summary::PolicySummary;
 pub use self::webhook::Webhook;
-pub use crate::placement::rank;
+pub use crate::placement::{rank, rules_of};
 use crate::provenance::{Provenance, put_on_natives};
 use crate::settings::SettingsFile;
 use crate::webhooks::{self, Hook, Phase};
@@ -132,7 +134,7 @@ impl Install {
         put_on_natives(&mut placement, settings, hook);
         self.policies
             .extend(PolicySummary::of_each(settings, phase, &placement));
-        for object in placement.places.iter().flat_map(|place| &place.objects) {
+        for object in placement.native.iter().flat_map(|it| &it.objects) {
             // Policies may share a parameter.
             if !self.native.contains(object) {
                 self.native.push(object.clone());

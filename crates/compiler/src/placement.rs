@@ -2,16 +2,19 @@
 
 mod conditions;
 mod order;
+mod sharing;
 
 use std::collections::BTreeMap;
 
 use admission::{Exemptions, FailurePolicy, Mode, RuleName, Settings, WebhookSpec};
 use admission_engine::shares_an_entry;
 use admission_policy::{
-    Binding, Document, EntryFilter, NativeTarget, Phase, PolicySet, Rule, Server,
+    Binding, Document, EntryFilter, NativeTarget, Phase, PolicySet, Rule, Server, Share,
 };
 use anyhow::{Result, bail};
 use serde_json::Value;
+
+pub use self::sharing::{NativeRules, rules_of};
 
 /// The policies of one phase, with what the settings say about them.
 pub(crate) struct Input<'a> {
@@ -30,6 +33,8 @@ pub(crate) struct Input<'a> {
 pub struct Placement {
     /// In the order of the rules.
     pub places: Vec<Place>,
+    /// What the API server runs, where rules may share a policy.
+    pub native: Vec<NativeRules>,
     /// What the function is to be called for.
     pub function: PolicySet,
 }
@@ -40,7 +45,7 @@ pub struct Place {
     pub rule: RuleName,
     /// Why it runs there.
     pub reason: String,
-    /// What the API server runs it by. With none, it is the function's.
+    /// The native objects that would run it alone. With none, it is the function's.
     pub objects: Vec<Value>,
 }
 
@@ -80,7 +85,7 @@ pub(crate) fn place(input: &Input<'_>, server: &Server) -> Result<Placement> {
             server.now,
             server.is_openshift,
         );
-        lowered.insert(&rule.name, lower(rule, input, &its, server));
+        lowered.insert(&rule.name, lower(rule, input, &its, server, None));
         exemptions.insert(&rule.name, its);
     }
     order::keep(&admitting, &mut lowered);
@@ -129,7 +134,22 @@ pub(crate) fn place(input: &Input<'_>, server: &Server) -> Result<Placement> {
             });
         }
     }
-    Ok(Placement { places, function })
+    let separate = places
+        .iter()
+        .filter(|it| it.is_native())
+        .map(|it| NativeRules {
+            rules: vec![it.rule.clone()],
+            objects: it.objects.clone(),
+        });
+    let native = sharing::share(separate.collect(), |name, share| {
+        let rule = admitting.iter().find(|it| it.name == *name)?;
+        lower(rule, input, &exemptions[name], server, Some(share)).ok()
+    });
+    Ok(Placement {
+        places,
+        native,
+        function,
+    })
 }
 
 /// Why it evaluates no write at all.
@@ -150,6 +170,7 @@ fn lower(
     input: &Input<'_>,
     exemptions: &Exemptions,
     server: &Server,
+    share: Option<Share>,
 ) -> Result<Vec<Value>, String> {
     if input.settings.places_all_in_functions() {
         return Err("the settings say `placement: function`".to_owned());
@@ -168,6 +189,7 @@ fn lower(
         exemptions,
         parameters: &input.set.parameters,
         sources: input.sources,
+        share,
     };
     let objects = rule.program.loaded().lower(&rule, &target)?;
     let mut conditions = objects

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use admission::{Mode, RuleName, shorten};
 use admission_engine::digest;
-use admission_policy::{POLICY_ANNOTATION, Phase, PolicySet, Rule};
+use admission_policy::{Phase, PolicySet, Rule};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::difference::essence;
-use crate::placement::Placement;
+use crate::placement::{Placement, rules_of};
 use crate::settings::SettingsFile;
 use crate::webhooks::{self, Hook};
 
@@ -172,14 +172,13 @@ pub fn checksum(parts: &Value) -> String {
     digest(&essence(parts).to_string())
 }
 
-/// Of the native policies and bindings among `objects` that were made from the user's `policy`.
-pub fn checksum_of_natives(objects: &[Value], policy: &str) -> String {
+/// Of the native policies and bindings among `objects` that were made from `rule`.
+pub fn checksum_of_natives(objects: &[Value], rule: &str) -> String {
     let is_its = |it: &&Value| {
         let mut kinds = Phase::ADMISSION
             .into_iter()
             .flat_map(|it| [it.policy_kind(), it.binding_kind()]);
-        it["metadata"]["annotations"][POLICY_ANNOTATION] == policy
-            && kinds.any(|kind| it["kind"] == kind)
+        rules_of(it).iter().any(|name| name == rule) && kinds.any(|kind| it["kind"] == kind)
     };
     let spec = |it: &Value| {
         (
@@ -193,16 +192,13 @@ pub fn checksum_of_natives(objects: &[Value], policy: &str) -> String {
 pub(crate) fn put_on_natives(placement: &mut Placement, settings: &SettingsFile, hook: &Hook) {
     let whole = Provenance::of(settings, hook);
     let kind = webhooks::phase_of(hook).map(Phase::policy_kind);
-    for place in &mut placement.places {
-        let (name, object_name) = (place.rule.to_string(), place.rule.object_name());
-        let checksum = checksum_of_natives(&place.objects, &name);
-        let is_it =
-            |it: &&mut Value| it["kind"].as_str() == kind && it["metadata"]["name"] == object_name;
-        if let Some(policy) = place.objects.iter_mut().find(is_it) {
-            policy["metadata"]["annotations"][ANNOTATION] = whole
-                .keeping(|it| it == name)
-                .with_checksum(checksum)
-                .into();
+    for native in &mut placement.native {
+        let checksum = checksum_of_natives(&native.objects, &native.rules[0].to_string());
+        let provenance = whole.keeping(|name| native.rules.iter().any(|it| *it == name));
+        let is_policy = |it: &&mut Value| it["kind"].as_str() == kind;
+        if let Some(policy) = native.objects.iter_mut().find(is_policy) {
+            policy["metadata"]["annotations"][ANNOTATION] =
+                provenance.with_checksum(checksum).into();
         }
     }
 }

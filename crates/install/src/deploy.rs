@@ -138,8 +138,7 @@ impl<'a> PolicyPlan<'a> {
             enforced_now.extend(enforced(deployed, hook));
         }
         let enforced = enforced(&settings, hook);
-        let native_now = installed.policies().map(native::source_of);
-        let native_now = BTreeSet::from_iter(native_now.map(str::to_owned));
+        let native_now = installed.rules();
         let provenance = registered.as_ref().and_then(Configuration::provenance);
         let in_function_now = provenance
             .into_iter()
@@ -153,12 +152,14 @@ impl<'a> PolicyPlan<'a> {
                 disabled.extend(&in_function_now - &native_now);
             }
         }
-        for policy in &mut wanted.0 {
-            // One that is there already keeps the state that it has when it is written.
-            let is_new = native::phase_of(policy).is_some() && installed.find(policy).is_none();
-            if is_new && disabled.contains(native::source_of(policy)) {
-                native::set_disabled(policy, true);
-            }
+        for policy in wanted
+            .0
+            .iter_mut()
+            .filter(|it| native::phase_of(it).is_some())
+        {
+            // A rule that is in it already keeps the state that it has when it is written.
+            let present = installed.find(policy).map(native::rules_in);
+            native::set_disabled_rules(policy, &(&disabled - &present.unwrap_or_default()));
         }
         let (before, after) = match input.no_register {
             true => Default::default(),

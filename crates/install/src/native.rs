@@ -10,7 +10,7 @@ mod switch;
 use std::collections::BTreeSet;
 
 use admission_compiler::difference::essence;
-use admission_compiler::install::{POLICY_ANNOTATION, rank};
+use admission_compiler::install::{rank, rules_of};
 use admission_compiler::provenance;
 use admission_compiler::webhooks::Phase;
 use anyhow::Result;
@@ -19,7 +19,9 @@ use serde_json::{Value, json};
 pub use self::health::{Unseen, parameter_fault, unseen_parameters};
 use self::markers::Markers;
 pub use self::removal::removals;
-pub use self::switch::{for_kubectl_apply, is_disabled, set_disabled, switch};
+pub use self::switch::{
+    disabled_rules, for_kubectl_apply, is_disabled, set_disabled_rules, switch,
+};
 use crate::cluster::Cluster;
 use crate::objects::{self, CRD, describe, edit, items, name_of, text};
 use crate::{conditions, own};
@@ -106,18 +108,18 @@ impl Natives {
         })
     }
 
-    /// Without the policies of these users' names, and without their bindings.
+    /// Without the policies that have one of these rules, and without their bindings.
     pub fn except(&self, names: &BTreeSet<String>) -> Self {
         let mut others = self.clone();
         others
             .0
-            .retain(|it| !annotated_source(it).is_some_and(|name| names.contains(name)));
+            .retain(|it| !rules_of(it).iter().any(|name| names.contains(name)));
         others
     }
 
-    /// Of what was made from the user's `policy`, disabled or not.
-    pub fn checksum(&self, policy: &str) -> String {
-        provenance::checksum_of_natives(&Vec::from_iter(self.0.iter().map(as_placed)), policy)
+    /// Of what was made from `rule`, disabled or not.
+    pub fn checksum(&self, rule: &str) -> String {
+        provenance::checksum_of_natives(&Vec::from_iter(self.0.iter().map(as_placed)), rule)
     }
 
     /// Whether writing `object` would change what it does.
@@ -136,10 +138,14 @@ impl Natives {
             .is_none_or(|it| content(it) != content(object))
     }
 
-    /// The users' names of those that are disabled.
+    /// The names of the rules that they run.
+    pub fn rules(&self) -> BTreeSet<String> {
+        self.policies().flat_map(rules_in).collect()
+    }
+
+    /// The names of the rules that are disabled.
     pub fn disabled(&self) -> BTreeSet<String> {
-        let disabled = self.policies().filter(|it| is_disabled(it));
-        disabled.map(|it| source_of(it).to_owned()).collect()
+        self.policies().flat_map(disabled_rules).collect()
     }
 
     /// Without the CRDs that are someone else's, which serve as well and are never written.
@@ -157,7 +163,7 @@ impl Natives {
         Ok(Self(kept))
     }
 
-    /// The users' names of those that deny or patch.
+    /// The names of the rules that deny or patch.
     pub fn denying(&self) -> BTreeSet<String> {
         let denies = |binding: &Value| {
             binding["spec"]["validationActions"]
@@ -166,7 +172,7 @@ impl Natives {
         };
         self.policies()
             .filter(|it| self.bindings_of(it).any(denies))
-            .map(|it| source_of(it).to_owned())
+            .flat_map(rules_in)
             .collect()
     }
 
@@ -236,18 +242,18 @@ fn kind_defined_by(crd: &Value) -> [String; 2] {
     [version, text(&spec["names"]["kind"]).to_owned()]
 }
 
-/// The name that the user gave it.
-pub fn source_of(policy: &Value) -> &str {
-    annotated_source(policy).unwrap_or(name_of(policy))
-}
-
-fn annotated_source(object: &Value) -> Option<&str> {
-    object["metadata"]["annotations"][POLICY_ANNOTATION].as_str()
+/// The names of the rules that a native policy runs. One that has lost its annotation goes by its
+/// own name, so that it can still be disabled.
+pub fn rules_in(policy: &Value) -> BTreeSet<String> {
+    match rules_of(policy) {
+        rules if rules.is_empty() => BTreeSet::from([name_of(policy).to_owned()]),
+        rules => rules.into_iter().collect(),
+    }
 }
 
 /// Keeps what admitctl writes for itself from a policy that was made from a user's.
 pub fn exempt_own_objects(object: &mut Value) {
-    if phase_of(object).is_some() && annotated_source(object).is_some() {
+    if phase_of(object).is_some() && !rules_of(object).is_empty() {
         let rules = object["spec"]["matchConstraints"]["resourceRules"].clone();
         own::exempt_from(&mut object["spec"], &rules);
     }
@@ -257,7 +263,7 @@ pub fn exempt_own_objects(object: &mut Value) {
 fn as_placed(object: &Value) -> Value {
     let mut object = object.clone();
     if phase_of(&object).is_some() {
-        set_disabled(&mut object, false);
+        set_disabled_rules(&mut object, &BTreeSet::new());
         conditions::set(&mut object["spec"], own::CONDITION, None);
         conditions::set(&mut object["spec"], CHART_CONDITION, None);
     }

@@ -4,7 +4,6 @@ mod background;
 mod comparison;
 
 use admission::Mode;
-use admission::RuleName;
 use admission_compiler::install;
 use admission_compiler::provenance::{Expiry, Provenance};
 use admission_compiler::webhooks::{self, Hook};
@@ -16,7 +15,8 @@ pub use self::comparison::{Wanted, compare};
 use crate::chart;
 use crate::cluster::Cluster;
 use crate::configuration::Configuration;
-use crate::native::{self, Natives, source_of};
+use crate::native::{self, Natives};
+use crate::objects::name_of;
 
 /// A webhook, or one of its policies. What its provenance annotation does not say is null.
 #[derive(Clone, Default, Serialize)]
@@ -112,29 +112,28 @@ async fn of_configuration(
 }
 
 fn of_natives(hook: &'static Hook, natives: &Natives) -> Vec<Row> {
-    let row = |policy| {
-        let name = source_of(policy);
+    let row = |name: &String| {
+        // The others have its name and a suffix, such as the twin for an exemption with `mode: warn`.
+        let policies = natives
+            .policies()
+            .filter(|it| native::rules_in(it).contains(name));
+        let policy = policies.min_by_key(|it| name_of(it))?;
         let row = Row {
             webhook: hook.function(),
-            policy: Some(name.to_owned()),
+            policy: Some(name.clone()),
             place: Some("apiserver"),
-            disabled: native::is_disabled(policy),
+            disabled: native::disabled_rules(policy).contains(name),
             ..Row::default()
         };
-        match Provenance::read(&policy["metadata"]) {
+        Some(match Provenance::read(&policy["metadata"]) {
             Some(provenance) => Row {
                 edited: provenance.checksum != natives.checksum(name),
                 ..row.with_provenance(&provenance, Some(name))
             },
             None => row,
-        }
+        })
     };
-    // Not the twin that an exemption with `mode: warn` gives a policy.
-    natives
-        .policies()
-        .filter(|it| it["metadata"]["name"] == RuleName::from(source_of(it)).object_name())
-        .map(row)
-        .collect()
+    natives.rules().iter().filter_map(row).collect()
 }
 
 impl Row {

@@ -232,8 +232,9 @@ impl<'a> Evaluator<'a> {
         };
         // Such a rule has the same result for the old object, so the update brings nothing new.
         let is_unaffected = self.is_finalizer_or_owner_update && !rule.needs.finalizers_or_owners;
-        let mut disabled = self.context.disabled.iter();
-        is_triggered && !is_unaffected && !disabled.any(|it| *it == rule.name.object_name())
+        let disabled = self.context.disabled;
+        let is_disabled = !disabled.is_empty() && disabled.contains(&&*rule.name.object_name());
+        is_triggered && !is_unaffected && !is_disabled
     }
 
     /// What is known of the Namespace for `binding`. It is `None` if another entry evaluates that.

@@ -58,8 +58,8 @@ pub use self::mutating::{Mutated, not_converging};
 pub use self::parameters::{Parameter, Parameters, Reference};
 pub use self::phase::Phase;
 pub use self::rule::compile::{
-    Compile, FieldPath, Footprint, LABELS, NativeTarget, OLDEST_MINOR, POLICY_ANNOTATION, Server,
-    VERSION,
+    Compile, DISABLED_RULES_VARIABLE, FieldPath, Footprint, LABELS, NativeTarget, OLDEST_MINOR,
+    POLICY_ANNOTATION, Server, Share, VERSION,
 };
 pub use self::rule::program::{Decoder, Evaluate, Input, Output, Program, UnfilteredList};
 pub use self::rule::{Binding, EntryFilter, Exception, Needs, Reinvocation, Rule};

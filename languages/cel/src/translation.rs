@@ -79,8 +79,8 @@ impl Translation {
     /// # Errors
     ///
     /// If the API server could refuse a large object that `rule` matches, for the cost of this.
-    pub fn check_cost(&self, rule: &Rule) -> Result<(), String> {
-        cost::excess(rule, &self.compile()?).map_or(Ok(()), Err)
+    pub fn check_cost(&self, rule: &Rule, target: &NativeTarget<'_>) -> Result<(), String> {
+        cost::excess(rule, &self.compile()?, target).map_or(Ok(()), Err)
     }
 
     fn compile(&self) -> Result<Program, String> {

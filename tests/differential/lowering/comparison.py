@@ -98,7 +98,11 @@ def compare_next(
             tally.cases += 1
             tally.outcomes[expected.get(name, "Allow")] += 1
             # The validations that are generated have no errors, even where those would deny too.
-            errors = [it for it in ours.warnings if f"'{name}." in it and "resulted in error" in it]
+            errors = [
+                it
+                for it in ours.warnings
+                if re.search(f"'{name}[.']", it) and "resulted in error" in it
+            ]
             is_written_in_cel = "cel" in policies[name][0]["spec"]["rules"][0]["validate"]
             if found.get(name) != expected.get(name) or (errors and not is_written_in_cel):
                 case = {

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use admission_compiler::webhooks::{self, Phase};
 use admission_install::cluster::{Cluster, is_object_name};
-use admission_install::native::{self, Natives, source_of};
-use admission_install::objects::describe;
+use admission_install::native::{self, Natives};
+use admission_install::objects::{self, describe};
 use admission_install::obstacles::Obstacles;
 use admission_install::probe::Probe;
 use admission_install::switch::{dry_run, history, set_disabled_policies};
@@ -73,7 +73,7 @@ pub async fn disable(args: DisableArgs) -> Result<Exit> {
     let mut exit = Exit::Clean;
     // First, since a policy could otherwise deny the change to a configuration.
     for policy in &policies {
-        exit = exit.max(switch_native(&cluster, policy, true).await?);
+        exit = exit.max(switch_native(&cluster, &args.choice, policy, true).await?);
     }
     // It goes on after a failure: in an outage, four webhooks out of the way are better than none.
     for chosen in &found {
@@ -101,8 +101,12 @@ pub async fn disable(args: DisableArgs) -> Result<Exit> {
             .flat_map(|it| it.0)
             .collect::<Vec<_>>();
         running.retain(|policy| !native::is_disabled(policy));
-        let (undone_policies, other_policies): (Vec<_>, Vec<_>) =
-            running.iter().partition(|it| args.choice.covers(it));
+        let (undone_policies, other_policies): (Vec<_>, Vec<_>) = running.iter().partition(|it| {
+            !args
+                .choice
+                .rules_in(it)
+                .is_subset(&native::disabled_rules(it))
+        });
         let undone_in_functions = others.iter().flat_map(|(_, live)| {
             let chosen = found
                 .iter()
@@ -211,7 +215,7 @@ pub async fn enable(args: EnableArgs) -> Result<Exit> {
         let of_phase = policies
             .iter()
             .filter(|it| native::phase_of(it) == Some(phase));
-        exit = exit.max(enable_natives(&cluster, phase, of_phase.collect(), args.force).await?);
+        exit = exit.max(enable_natives(&cluster, &args, phase, of_phase.collect()).await?);
     }
     note_history(&cluster, &args.choice, &found, &policies).await;
     Ok(exit)
@@ -220,11 +224,11 @@ pub async fn enable(args: EnableArgs) -> Result<Exit> {
 /// One whose parameter the API server does not have would deny all that it matches.
 async fn enable_natives(
     cluster: &Cluster,
+    args: &EnableArgs,
     phase: Phase,
     policies: Vec<&Value>,
-    is_forced: bool,
 ) -> Result<Exit> {
-    let is_checked = |it: &Value| native::is_disabled(it) && !is_forced;
+    let is_checked = |it: &Value| native::is_disabled(it) && !args.force;
     let (mut bound, mut unseen) = (Natives::default(), Vec::new());
     if policies.iter().any(|it| is_checked(it)) {
         bound = Natives::fetch_bound(cluster, phase).await?;
@@ -241,7 +245,9 @@ async fn enable_natives(
     }
     let mut exit = Exit::Clean;
     for policy in policies {
-        let unseen = unseen.iter().find(|it| it.policy == source_of(policy));
+        let unseen = unseen
+            .iter()
+            .find(|it| it.policy == objects::name_of(policy));
         let fault = match is_checked(policy) {
             true => native::parameter_fault(cluster, &bound, policy)
                 .await?
@@ -249,7 +255,7 @@ async fn enable_natives(
             false => None,
         };
         exit = exit.max(match fault {
-            None => switch_native(cluster, policy, false).await?,
+            None => switch_native(cluster, &args.choice, policy, false).await?,
             Some(fault) => {
                 terminal::error(format_args!(
                     "{} stays disabled, because {fault}\nRepair that, or pass --force",
@@ -320,12 +326,22 @@ async fn switch(cluster: &Cluster, chosen: &Chosen, disabled: bool) -> Result<Ex
     report(&name_of(chosen), disabled, change.await)
 }
 
-async fn switch_native(cluster: &Cluster, policy: &Value, disabled: bool) -> Result<Exit> {
-    report(
-        &describe(policy),
-        disabled,
-        native::switch(cluster, policy, disabled).await,
-    )
+async fn switch_native(
+    cluster: &Cluster,
+    choice: &Choice,
+    policy: &Value,
+    disabled: bool,
+) -> Result<Exit> {
+    let rules = choice.rules_in(policy);
+    let mut name = describe(policy);
+    if rules != native::rules_in(policy) {
+        name = format!(
+            "{} in {name}",
+            Vec::from_iter(rules.iter().cloned()).join(", ")
+        );
+    }
+    let changed = native::switch(cluster, policy, &rules, disabled).await;
+    report(&name, disabled, changed)
 }
 
 fn report(name: &str, disabled: bool, changed: Result<bool>) -> Result<Exit> {

@@ -26,7 +26,7 @@ pub struct PolicySummary {
     pub resources: Vec<String>,
     /// What its bindings do: `deny`, `mutate`, `generate`, `delete`, `warn` or `audit`.
     pub actions: BTreeSet<&'static str>,
-    /// The objects by which the API server runs it. With none, it runs in the function.
+    /// The native objects that would run it alone. With none, it runs in the function.
     pub native: Vec<Value>,
     /// Whether the function is sent any request for it. That may be so for a native rule too.
     pub is_sent: bool,
@@ -86,7 +86,15 @@ impl PolicySummary {
         };
         let function = settings.policies_in_effect(Phase::Background).clone();
         let places = function.rules().map(place).collect();
-        Self::of_each(settings, Phase::Background, &Placement { places, function })
+        Self::of_each(
+            settings,
+            Phase::Background,
+            &Placement {
+                places,
+                native: Vec::new(),
+                function,
+            },
+        )
     }
 
     /// Whether the API server runs it.

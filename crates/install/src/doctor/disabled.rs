@@ -74,20 +74,33 @@ async fn try_examine(
     let mut reported = BTreeSet::new();
     for row in rows.iter().filter(|row| !row.disabled) {
         let Some(name) = &row.policy else { continue };
-        let has_moved = places
-            .get(name)
-            .is_some_and(|it| Some(it.as_str()) != row.place);
-        if (has_moved || disabled_somewhere.contains(name)) && reported.insert(name) {
-            let is_native = row.place == Some("apiserver");
-            let place = if is_native {
-                "the API server"
-            } else {
-                function
-            };
-            checks.push(TOPIC.fail(format!("{name} was disabled, but has moved to {place}, where it is in force again"),
-                format!("`admitctl disable --policy {name}` stops it, and `admitctl enable --policy {name}` keeps it"),
-            ));
+        let was_disabled_in = places.get(name).map(String::as_str);
+        let is_known = was_disabled_in.is_some() || disabled_somewhere.contains(name);
+        if !is_known || !reported.insert(name) {
+            continue;
         }
+        let fix = format!(
+            "`admitctl disable --policy {name}` stops it, and `admitctl enable --policy {name}` keeps it"
+        );
+        let place = match row.place {
+            Some("apiserver") => "the API server",
+            _ => function,
+        };
+        checks.push(
+            if was_disabled_in == row.place && !disabled_somewhere.contains(name) {
+                TOPIC.warn(
+                    format!("{name} was disabled, and is in force again with no `admitctl enable`"),
+                    fix,
+                )
+            } else {
+                TOPIC.fail(
+                    format!(
+                        "{name} was disabled, but has moved to {place}, where it is in force again"
+                    ),
+                    fix,
+                )
+            },
+        );
     }
     Ok(checks)
 }

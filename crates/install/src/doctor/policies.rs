@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::check::{Check, REGISTER, Topic};
 use crate::cluster::Cluster;
 use crate::configuration::{Configuration, id_of};
-use crate::native::{self, Natives, source_of};
+use crate::native::{self, Natives};
 use crate::objects::name_of;
 
 pub(super) const TOPIC: Topic = Topic("policy");
@@ -27,24 +27,42 @@ pub async fn natives(cluster: &Cluster, natives: &Natives) -> Result<Vec<Check>>
             Vec::new()
         });
     for policy in natives.policies() {
-        let (name, source) = (name_of(policy), source_of(policy));
+        let name = name_of(policy);
+        let flags = native::rules_in(policy)
+            .into_iter()
+            .map(|it| format!(" --policy {it}"));
+        let disable = format!("admitctl disable{}", String::from_iter(flags));
         let mut faults = Vec::new();
         if native::is_disabled(policy) {
             let text = format!("{name} is disabled, so it checks nothing");
             faults.push(TOPIC.fail(text, "admitctl enable"));
+        } else {
+            faults.extend(native::disabled_rules(policy).iter().map(|rule| {
+                let text = format!("{rule} is disabled in {name}, so it checks nothing");
+                TOPIC.fail(text, format!("admitctl enable --policy {rule}"))
+            }));
         }
         if natives.bindings_of(policy).next().is_none() {
             let text = format!("{name} has no binding, so it checks nothing");
             faults.push(TOPIC.fail(text, REGISTER));
         }
-        faults.extend(native::parameter_fault(cluster, natives, policy).await?.map(|fault| {
-            let fix = format!("create it, or deploy again. Until then, `admitctl disable --policy {source}` lets writes through");
-            TOPIC.fail(format!("{name} denies all that it matches, because {fault}"), fix)
-        }));
+        faults.extend(
+            native::parameter_fault(cluster, natives, policy)
+                .await?
+                .map(|fault| {
+                    let fix = format!(
+                        "create it, or deploy again. Until then, `{disable}` lets writes through"
+                    );
+                    TOPIC.fail(
+                        format!("{name} denies all that it matches, because {fault}"),
+                        fix,
+                    )
+                }),
+        );
         faults.extend(unseen.iter().filter(|it| it.policy == name).map(|it| {
             let fix = format!(
                 "put the parameter among the policy files, or set `placement: function`, or restart the API server. \
-                 Until then, `admitctl disable --policy {source}` lets writes through"
+                 Until then, `{disable}` lets writes through"
             );
             TOPIC.fail(format!("{name} does not work, because {}", it.cause), fix)
         }));
@@ -73,9 +91,11 @@ pub async fn against_files(
     }
     let hook = webhooks::for_policies(phase);
     let given = install::provenance(settings, hook).policies;
-    let in_function = given.keys().cloned();
-    let in_function =
-        in_function.filter(|name| !natives.policies().any(|it| source_of(it) == name));
+    let native_rules = natives.rules();
+    let in_function = given
+        .keys()
+        .filter(|it| !native_rules.contains(*it))
+        .cloned();
     let install = cluster
         .compile_as_placed(settings, hook, in_function)
         .await?;
@@ -91,11 +111,13 @@ pub async fn against_files(
     };
 
     let mut checks = Vec::new();
-    for name in natives.policies().map(source_of) {
-        if !given.contains_key(name) {
-            let text = format!("{name} is installed, and is not among these policies");
-            checks.push(TOPIC.warn(text, REGISTER));
-        }
+    let made = Natives(install.native);
+    for policy in natives.policies().filter(|it| made.find(it).is_none()) {
+        let text = format!(
+            "{} is installed, and is not among these policies",
+            name_of(policy)
+        );
+        checks.push(TOPIC.warn(text, REGISTER));
     }
     if entries(wanted.transpose()?) != entries(registered.cloned()) {
         checks.push(TOPIC.fail(

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::markers::Markers;
-use super::{Natives, as_placed, source_of};
+use super::{Natives, as_placed};
 use crate::cluster::{Cluster, cause};
-use crate::objects::{self, CRD, describe, text};
+use crate::objects::{self, CRD, describe, name_of, text};
 
 /// The API server looks for new CRDs only every 30 seconds.
 const PATIENCE_FOR_CUSTOM_KINDS: Duration = Duration::from_secs(90);
@@ -88,7 +88,7 @@ async fn parameters(cluster: &Cluster, policy: &Value, reference: &Value) -> Res
 
 /// A policy whose parameter is in the cluster, but not as such in the API server's cache.
 pub struct Unseen {
-    /// The name that the user gave it.
+    /// The native policy's name.
     pub policy: String,
     /// What the API server sees in place of the parameter.
     pub cause: String,
@@ -183,7 +183,7 @@ async fn look(
             tokio::time::sleep(PAUSE).await;
             seen = markers.version_seen_by(&marker).await?;
         }
-        let policy = source_of(policy).to_owned();
+        let policy = name_of(policy).to_owned();
         if seen >= version_of(&parameter) || unseen.iter().any(|it| it.policy == policy) {
             continue;
         }

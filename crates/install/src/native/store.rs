@@ -8,7 +8,7 @@ use kube::api::{ListParams, PostParams};
 use serde_json::{Value, json};
 
 use super::switch::forget_failure_policy;
-use super::{exempt_own_objects, is_disabled, set_disabled};
+use super::{disabled_rules, exempt_own_objects, phase_of, rules_in, set_disabled_rules};
 use crate::cluster::{Cluster, cause};
 use crate::objects::{self, CRD, describe, name_of};
 
@@ -87,8 +87,10 @@ fn replacing(live: Option<&Value>, object: &Value) -> Value {
         }
     }
     exempt_own_objects(&mut new);
-    if live.is_some_and(is_disabled) {
-        set_disabled(&mut new, true);
+    if let Some(live) = live.filter(|it| phase_of(it).is_some()) {
+        // A rule that comes here from another place brings its state with it.
+        let arriving = &disabled_rules(object) - &rules_in(live);
+        set_disabled_rules(&mut new, &(&disabled_rules(live) | &arriving));
     }
     new
 }

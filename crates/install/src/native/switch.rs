@@ -1,14 +1,19 @@
-//! Disables a native policy in a way that `kubectl apply` of its manifests does not undo.
+//! Disables the rules of a native policy in a way that `kubectl apply` of its manifests does not undo.
 //!
-//! A false match condition stops it. The API server looks for a policy's parameter before it reads
-//! the conditions, so a policy that has one gets `failurePolicy: Ignore` too.
+//! A false match condition stops them all. The API server looks for a policy's parameter before it
+//! reads the conditions, so a policy that has one gets `failurePolicy: Ignore` too. A variable stops
+//! only some of the rules that share a policy. Kubernetes merges both lists by name.
 
+use std::collections::BTreeSet;
+
+use admission_compiler::install::DISABLED_RULES_VARIABLE;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{edit, exempt_own_objects, phase_of};
+use super::{edit, exempt_own_objects, phase_of, rules_in};
 use crate::cluster::Cluster;
 use crate::conditions::{self, DISABLED};
+use crate::objects::{items, text};
 
 /// Says `Ignore` on a policy with a parameter that is to keep that `failurePolicy` once enabled.
 const FAILURE_POLICY_ANNOTATION: &str = "lambda-admission/failure-policy";
@@ -40,13 +45,44 @@ fn has_condition(policy: &Value) -> bool {
     conditions::expression(&policy["spec"], DISABLED).is_some()
 }
 
-/// Whether `disable`, of any version, has stopped this native policy.
+/// Whether `disable`, of any version, has stopped all of this native policy.
 pub fn is_disabled(policy: &Value) -> bool {
     has_condition(policy) || has_exclusion(policy)
 }
 
-/// Edits a native policy so that it checks nothing, or so that it is as it was.
-pub fn set_disabled(policy: &mut Value, disabled: bool) {
+/// Those of its rules that check nothing.
+pub fn disabled_rules(policy: &Value) -> BTreeSet<String> {
+    let rules = rules_in(policy);
+    if is_disabled(policy) {
+        return rules;
+    }
+    // A policy with one rule does not read the variable, which `kubectl apply` may have left in it.
+    let mut variables = items(&policy["spec"]["variables"]).iter();
+    let variable = variables.find(|it| it["name"] == DISABLED_RULES_VARIABLE && rules.len() > 1);
+    let listed = variable.and_then(|it| serde_json::from_str(text(&it["expression"])).ok());
+    &rules & &listed.unwrap_or_default()
+}
+
+/// Edits a native policy so that those of its rules that are among `names` check nothing, and the
+/// others are as they were written.
+pub fn set_disabled_rules(policy: &mut Value, names: &BTreeSet<String>) {
+    let rules = rules_in(policy);
+    let disabled = &rules & names;
+    set_disabled(policy, disabled == rules);
+
+    let present = items(&policy["spec"]["variables"]);
+    let mut variables = present.to_vec();
+    variables.retain(|it| it["name"] != DISABLED_RULES_VARIABLE);
+    if !disabled.is_empty() && disabled != rules {
+        let list = json!(disabled).to_string();
+        variables.push(json!({"name": DISABLED_RULES_VARIABLE, "expression": list}));
+    }
+    if variables != present {
+        policy["spec"]["variables"] = variables.into();
+    }
+}
+
+fn set_disabled(policy: &mut Value, disabled: bool) {
     let had_condition = has_condition(policy);
     conditions::set(&mut policy["spec"], DISABLED, disabled.then_some("false"));
     set_exclusion(policy, disabled && !has_condition(policy));
@@ -92,19 +128,32 @@ pub fn for_kubectl_apply(mut object: Value) -> Value {
     object
 }
 
-/// Says whether it was not so already.
-pub async fn switch(cluster: &Cluster, policy: &Value, disabled: bool) -> Result<bool> {
+/// Disables or enables `rules` in a stored policy. Says whether any was not so already.
+pub async fn switch(
+    cluster: &Cluster,
+    policy: &Value,
+    rules: &BTreeSet<String>,
+    disabled: bool,
+) -> Result<bool> {
+    let change = |policy: &mut Value| {
+        let names = match disabled {
+            true => &disabled_rules(policy) | rules,
+            false => &disabled_rules(policy) - rules,
+        };
+        set_disabled_rules(policy, &names);
+    };
     let mut switched = policy.clone();
-    set_disabled(&mut switched, disabled);
+    change(&mut switched);
     if switched != *policy {
-        edit(cluster, policy, |live| set_disabled(live, disabled)).await?;
+        edit(cluster, policy, change).await?;
     }
-    Ok(is_disabled(policy) != disabled)
+    Ok(disabled_rules(policy) != disabled_rules(&switched))
 }
 
 #[cfg(test)]
 mod tests {
     use admission_compiler::difference::essence;
+    use admission_compiler::install::POLICY_ANNOTATION;
 
     use super::*;
 
@@ -126,5 +175,19 @@ mod tests {
                 assert_eq!(essence(&policy["spec"]), essence(&spec));
             }
         }
+    }
+
+    #[test]
+    fn each_rule_of_a_shared_policy_is_disabled_by_itself() {
+        let annotations = json!({POLICY_ANNOTATION: r#"["p/a","p/\"b\""]"#});
+        let spec = json!({"variables": [{"name": "own", "expression": "1"}]});
+        let mut policy = json!({"metadata": {"annotations": annotations}, "spec": spec});
+        for names in [&["p/a"][..], &["p/a", "p/\"b\""], &["p/\"b\""], &[]] {
+            let names = BTreeSet::from_iter(names.iter().map(ToString::to_string));
+            set_disabled_rules(&mut policy, &names);
+            assert_eq!(disabled_rules(&policy), names);
+            assert_eq!(is_disabled(&policy), names.len() == 2);
+        }
+        assert_eq!(essence(&policy["spec"]), spec);
     }
 }

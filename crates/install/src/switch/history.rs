@@ -1,7 +1,7 @@
 //! Where each disabled policy ran when it was disabled.
 //!
-//! `manifests` cannot know that a policy is disabled. If it moves between the API server and the
-//! function, it is in force again, and a GitOps tool may prune the object that was disabled. This
+//! `manifests` cannot know that a policy is disabled. If it moves to the function or to another native
+//! policy, it is in force again, and a GitOps tool may prune the object that was disabled. This
 //! ConfigMap is then all that `doctor` can tell by. Nothing is ever disabled on its word.
 
 use std::collections::BTreeMap;

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use crate::chart;
 use crate::cluster::Cluster;
 use crate::configuration::Configuration;
-use crate::native::{Natives, record, source_of};
+use crate::native::{Natives, record};
 use crate::obstacles::Obstacles;
 use crate::probe::Probe;
 
@@ -63,7 +63,7 @@ pub async fn policy_index(
     }
     // The function takes those requests of a native policy whose exemption expires.
     let natives = Natives::fetch_policies(cluster, phase).await?;
-    names.extend(natives.policies().map(|it| source_of(it).to_owned()));
+    names.extend(natives.rules());
     Ok(for_each_entry(PolicyIndex::matching_everything(&names)))
 }
 

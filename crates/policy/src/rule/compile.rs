@@ -23,8 +23,11 @@ pub const LABELS: [(&str, &str); 2] = [
     ("app.kubernetes.io/name", "lambda-admission"),
     ("app.kubernetes.io/component", "policy"),
 ];
-/// The [name](admission::RuleName) of the rule that a native object was made from.
+/// The [name](admission::RuleName) of the rule that a native object was made from. Where rules share
+/// the object, it is a JSON list of their names.
 pub const POLICY_ANNOTATION: &str = "lambda-admission/policy";
+/// The variable that `disable` adds to a native policy, to list some of the rules that share it.
+pub const DISABLED_RULES_VARIABLE: &str = "lambdaAdmissionDisabledRules";
 
 /// The part of a language that only admitctl links. The defaults are safe for any program.
 pub trait Compile: Send + Sync {
@@ -111,6 +114,27 @@ pub struct NativeTarget<'a> {
     pub parameters: &'a [Parameter],
     /// The documents of its set.
     pub sources: &'a [Document],
+    /// Its part of a native policy, if it is to share one with other rules.
+    pub share: Option<Share>,
+}
+
+/// One rule's part of a native policy that several rules share.
+///
+/// Its validations must hold while [`DISABLED_RULES_VARIABLE`] lists the rule.
+#[derive(Clone, Copy)]
+pub struct Share {
+    /// The rule's position among them, from 1.
+    pub position: usize,
+    /// How many rules divide the policy's cost budget.
+    pub rule_count: usize,
+}
+
+impl NativeTarget<'_> {
+    /// What follows the names of the rule's own variables and audit annotations.
+    pub fn suffix(&self) -> String {
+        let position = self.share.map(|it| it.position).filter(|&it| it > 1);
+        position.map(|it| it.to_string()).unwrap_or_default()
+    }
 }
 
 /// What the compiler knows of an API server.

@@ -5,7 +5,7 @@ use admission_cel_expressions::Expression;
 use admission_cel_expressions::cost::{
     EXPRESSION_LIMIT, Estimator, MATCH_CONDITIONS_BUDGET, POLICY_BUDGET, Size,
 };
-use admission_policy::{Rule, covers, split};
+use admission_policy::{NativeTarget, Rule, covers, split};
 
 use crate::inputs::Input;
 use crate::program::Program;
@@ -20,10 +20,11 @@ const COST_OF_FINDING_THE_POD: u64 = 12;
 const RESERVE: u64 = 10_000;
 
 /// Why the API server could refuse a large object for the cost of the policy alone.
-pub fn excess(rule: &Rule, program: &Program) -> Option<String> {
+pub fn excess(rule: &Rule, program: &Program, target: &NativeTarget<'_>) -> Option<String> {
+    let budget = POLICY_BUDGET / target.share.map_or(1, |it| it.rule_count as u64);
     let (object, _) = large_objects(rule)
         .into_iter()
-        .find(|(_, size)| !is_within_limits(rule, program, size))?;
+        .find(|(_, size)| !is_within_limits(rule, program, size, budget))?;
     Some(format!(
         "it could exceed the API server's cost limit on {object}"
     ))
@@ -39,7 +40,7 @@ pub fn conditions_fit_a_webhook(rule: &Rule, program: &Program) -> bool {
     })
 }
 
-fn is_within_limits(rule: &Rule, program: &Program, object: &Size) -> bool {
+fn is_within_limits(rule: &Rule, program: &Program, object: &Size, budget: u64) -> bool {
     let inputs = inputs(object);
     let estimator = Estimator::new(&program.variables, &inputs);
     let cost = |it: &Expression| estimator.cost(it);
@@ -62,7 +63,7 @@ fn is_within_limits(rule: &Rule, program: &Program, object: &Size) -> bool {
     sum(largest) <= EXPRESSION_LIMIT
         && joined.saturating_mul(times) <= EXPRESSION_LIMIT
         && sum(program.conditions.iter().map(cost)) <= MATCH_CONDITIONS_BUDGET
-        && total.saturating_mul(times) <= POLICY_BUDGET
+        && total.saturating_mul(times) <= budget
 }
 
 /// With the reserve.

@@ -79,7 +79,7 @@ pub fn function(rule: &Rule, program: &Program, target: &NativeTarget<'_>) -> Op
         "it has a PolicyException that expires".to_owned()
     } else if program.format == Format::Kyverno
         && api_server(rule, program).is_none()
-        && let Some(reason) = cost::excess(rule, program)
+        && let Some(reason) = cost::excess(rule, program, target)
     {
         reason
     } else {

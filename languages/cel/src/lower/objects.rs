@@ -79,7 +79,9 @@ impl Writer<'_> {
             .iter()
             .map(|(name, it)| (name.clone(), spelling::of(it, program)));
         let validating = match rule.phase {
-            Phase::Validate | Phase::Background => Validations::of(rule, program, variant),
+            Phase::Validate | Phase::Background => {
+                Validations::of(rule, program, variant, self.target)
+            }
             Phase::Mutate => Validations::default(),
         };
         let reinvocation = match rule.reinvocation {

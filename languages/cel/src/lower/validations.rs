@@ -3,7 +3,9 @@
 use admission::Mode;
 use admission::cel::{enclosed, joined};
 use admission_cel_expressions::Expression;
-use admission_policy::{HIDDEN, Rule, finalizer_or_owner_update_expression};
+use admission_policy::{
+    DISABLED_RULES_VARIABLE, HIDDEN, NativeTarget, Rule, finalizer_or_owner_update_expression,
+};
 use serde_json::{Value, json};
 
 use super::spelling::{self, OLD_VARIABLE_PREFIX, pruned};
@@ -19,12 +21,28 @@ pub struct Validations {
     pub variables: Vec<(String, String)>,
     pub validations: Vec<Value>,
     pub annotations: Vec<Value>,
+    /// What keeps its names apart from those of other rules in the policy.
+    suffix: String,
 }
 
 impl Validations {
-    pub fn of(rule: &Rule, program: &Program, variant: &Variant<'_>) -> Self {
-        let mut written = Self::default();
-        let tests = written.tests(rule, program);
+    pub fn of(
+        rule: &Rule,
+        program: &Program,
+        variant: &Variant<'_>,
+        target: &NativeTarget<'_>,
+    ) -> Self {
+        let mut written = Self {
+            suffix: target.suffix(),
+            ..Self::default()
+        };
+        let mut tests = written.tests(rule, program);
+        if target.share.is_some() {
+            tests = tests
+                .into_iter()
+                .map(|it| unless_disabled(rule, it))
+                .collect();
+        }
         let reported = if variant.bindings.iter().any(|it| it.mode != Mode::Deny) {
             written.stopping_where_kyverno_does(program, &tests)
         } else {
@@ -48,9 +66,10 @@ impl Validations {
 
     /// Adds a variable, and gives the text that reads it.
     fn define(&mut self, name: &str, expression: String) -> String {
-        self.variables
-            .push((format!("lambdaAdmission{name}"), expression));
-        format!("variables.lambdaAdmission{name}")
+        let name = format!("lambdaAdmission{name}{}", self.suffix);
+        let reference = format!("variables.{name}");
+        self.variables.push((name, expression));
+        reference
     }
 
     /// For each validation, what must hold: itself, an exception, or that the violation was there first.
@@ -155,9 +174,18 @@ impl Validations {
             format!("!{} ? {message} : ", enclosed(test))
         });
         let message = self.define("Violation", String::from_iter(cases) + "''");
+        let key = format!("{VIOLATION_KEY}{}", self.suffix);
         self.annotations
-            .push(json!({"key": VIOLATION_KEY, "valueExpression": message}));
+            .push(json!({"key": key, "valueExpression": message}));
     }
+}
+
+/// The variable is absent until `disable` adds it, so only `dyn` gets it past the type checker.
+/// It is read first, so that a disabled rule costs nothing.
+fn unless_disabled(rule: &Rule, test: String) -> String {
+    let name = json!(rule.name.to_string());
+    let is_disabled = format!("{name} in dyn(variables).?{DISABLED_RULES_VARIABLE}.orValue([])");
+    joined(&[is_disabled, test], "||")
 }
 
 /// With `is_logged`, its message goes into the audit log, and so may not quote a Secret.

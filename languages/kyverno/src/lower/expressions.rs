@@ -15,6 +15,8 @@ pub struct Expressions {
     variables: Vec<(String, Expr)>,
     /// Each test, with its plain message and its full one.
     validations: Vec<(Expr, String, Option<Expr>)>,
+    /// What follows the name of a variable that is the rule's own.
+    suffix: String,
 }
 
 /// The inputs that may hold a Pod, each with the names of the variables for its parts.
@@ -28,8 +30,11 @@ const PODS: [(&str, [&str; 3]); 2] = [
 
 impl Expressions {
     /// Defines the variables that [`Self::join`] may put in place of a Pod's parts.
-    pub fn new<'c>(classes: impl Iterator<Item = &'c Class> + Clone) -> Self {
-        let mut expressions = Self::default();
+    pub fn new<'c>(classes: impl Iterator<Item = &'c Class> + Clone, suffix: String) -> Self {
+        let mut expressions = Self {
+            suffix,
+            ..Self::default()
+        };
         for (input, [spec, metadata, containers]) in PODS {
             for (name, key) in [(spec, "spec"), (metadata, "metadata")] {
                 let parts = classes
@@ -63,8 +68,10 @@ impl Expressions {
         if value.as_literal().is_some() {
             return value;
         }
-        self.variables.push((name.to_owned(), value));
-        variable(name)
+        let name = format!("{name}{}", self.suffix);
+        let reference = variable(&name);
+        self.variables.push((name, value));
+        reference
     }
 
     pub fn require(&mut self, test: Expr, plain_message: String, message: Option<Expr>) {

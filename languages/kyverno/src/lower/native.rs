@@ -39,14 +39,14 @@ impl NativePolicy<'_> {
             case.map_or(false.into(), |it| it.is_selected.clone())
         };
         let is_selected = decide(registered.into_iter().map(|it| (it, is_selected(it))));
-        let expressions = self.expressions(is_selected)?;
+        let expressions = self.expressions(is_selected, target)?;
         let mut translation = self.with_written_cel(expressions.print(Expr::clone)?)?;
         if !is_first {
             translation.name_suffix = self.name_suffix();
         }
         let objects = translation.lower(&rule, target)?;
         self.with_written_cel(expressions.print(Expr::usual)?)?
-            .check_cost(&rule)?;
+            .check_cost(&rule, target)?;
         Ok(objects)
     }
 
@@ -66,8 +66,13 @@ impl NativePolicy<'_> {
         suffix
     }
 
-    fn expressions(&self, is_selected: Expr) -> Result<Expressions, String> {
-        let mut expressions = Expressions::new(self.cases.iter().map(|it| it.class));
+    fn expressions(
+        &self,
+        is_selected: Expr,
+        target: &NativeTarget<'_>,
+    ) -> Result<Expressions, String> {
+        let mut expressions =
+            Expressions::new(self.cases.iter().map(|it| it.class), target.suffix());
         // The API server gives a match condition no Namespace.
         let needs_namespace = |it: &Expr| it.contains(&Expr::name("namespaceObject"));
         if self.parts().body.match_conditions.is_some()

@@ -5,7 +5,7 @@ use admission_compiler::install::{self, PolicySummary};
 use admission_compiler::provenance::{self, Provenance};
 use admission_compiler::settings::SettingsFile;
 use admission_install::deploy::PolicyPlan;
-use admission_install::native::{is_disabled, record};
+use admission_install::native::{self, record};
 use admission_install::objects::describe;
 use serde_json::Value;
 
@@ -72,10 +72,13 @@ pub fn steps(plan: &PolicyPlan<'_>) -> Vec<Step> {
     let is_known_record =
         |it: &Value| record::is_of(it, plan.phase) && plan.before.find(it).is_some();
     for it in (plan.after.0.iter()).filter(|it| plan.before.lacks(it) && !is_known_record(it)) {
-        let state = if is_disabled(it) {
-            ", which stays disabled"
+        let disabled = Vec::from_iter(native::disabled_rules(it)).join(", ");
+        let state = if native::is_disabled(it) {
+            ", which stays disabled".to_owned()
+        } else if disabled.is_empty() {
+            String::new()
         } else {
-            ""
+            format!(", keeping {disabled} disabled")
         };
         steps.push(Step::new(
             StepKind::Apply,

@@ -6,7 +6,7 @@ use admission::RuleName;
 use admission_compiler::webhooks::{self, Hook, Phase};
 use admission_install::cluster::Cluster;
 use admission_install::configuration::Configuration;
-use admission_install::native::{Natives, phase_of, source_of};
+use admission_install::native::{Natives, phase_of, rules_in};
 use admission_install::switch::policy_index;
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
@@ -53,9 +53,12 @@ impl Choice {
         self.covers_all_of(hook) || self.policies.iter().any(|it| selects(it, name))
     }
 
-    pub fn covers(&self, native: &Value) -> bool {
-        phase_of(native)
-            .is_some_and(|it| self.covers_policy(webhooks::for_policies(it), source_of(native)))
+    /// Those of a native policy's rules that are chosen.
+    pub fn rules_in(&self, native: &Value) -> BTreeSet<String> {
+        let hook = phase_of(native).map(webhooks::for_policies);
+        let mut rules = rules_in(native);
+        rules.retain(|rule| hook.is_some_and(|it| self.covers_policy(it, rule)));
+        rules
     }
 
     fn covers_all_of(&self, hook: &Hook) -> bool {
@@ -85,12 +88,13 @@ impl Choice {
                 ));
             }
         }
-        policies.retain(|policy| self.covers(policy));
-        let in_functions = found.iter().flat_map(|it| &it.policies).map(String::as_str);
-        let rules = Vec::from_iter(policies.iter().map(source_of).chain(in_functions));
+        policies.retain(|policy| !self.rules_in(policy).is_empty());
+        let in_functions = found.iter().flat_map(|it| &it.policies).cloned();
+        let rules = Vec::from_iter(policies.iter().flat_map(rules_in).chain(in_functions));
         for name in &self.policies {
             let selected = rules.iter().filter(|it| selects(name, it));
-            let selected = BTreeSet::from_iter(selected.map(|&it| RuleName::from(it).policy()));
+            let selected =
+                BTreeSet::from_iter(selected.map(|it| RuleName::from(it.as_str()).policy()));
             ensure!(
                 !selected.is_empty(),
                 "no policy {name:?} runs in {cluster}. `admitctl status` lists those that do"

@@ -1,5 +1,6 @@
 //! Which classic rules run in the API server, and what `convert` prints.
 
+use admission_compiler::install::rules_of;
 use serde_json::{Value, json};
 
 use crate::command::{Folder, admitctl, assert_contains, each, root};
@@ -105,6 +106,64 @@ fn an_override_takes_a_policy_with_its_own_action() {
     assert_eq!(
         json!(Vec::from_iter(actions.filter(|it| !it.is_null()))),
         json!([["Deny"], ["Audit"]])
+    );
+}
+
+/// The name of each native policy that `manifests` prints, with the rules that it runs.
+#[track_caller]
+fn check_sharing(rules: &[&str], settings: &str, expected: Value) {
+    let command =
+        "manifests --webhook policy-validate --url https://a --policies p.yaml --settings s.yaml";
+    let folder = policy(rules).with("s.yaml", settings);
+    let printed = folder.run(command).exits(0).yaml();
+    let policies = printed
+        .iter()
+        .filter(|it| it["kind"] == "ValidatingAdmissionPolicy");
+    let rules_by_name = policies.map(|it| (it["metadata"]["name"].as_str().unwrap(), rules_of(it)));
+    assert_eq!(Value::from_iter(rules_by_name), expected);
+}
+
+#[test]
+fn rules_share_a_policy_only_if_they_have_one_match_and_one_action() {
+    let pods = &format!("{PODS}, {NO_HOST_PID}");
+    let audited = &format!("{PODS}, validate: {{failureAction: Audit, deny: {{}}}}");
+    let services = "match: {any: [{resources: {kinds: [Service]}}]}, validate: {deny: {}}";
+    let lookup = &format!("{PODS}, {LOOKUP}");
+    check_sharing(&[pods], "{}", json!({"p": ["p/r0"]}));
+    check_sharing(
+        &[pods, services, lookup, pods, audited, services],
+        "{}",
+        json!({"p": ["p/r0", "p/r3"], "p.r1": ["p/r1", "p/r5"], "p.r4": ["p/r4"]}),
+    );
+    check_sharing(
+        &[pods, pods, pods],
+        "exemptions: [{namespaces: [a], rules: [p/r0], reason: moving}]",
+        json!({"p": ["p/r0"], "p.r1": ["p/r1", "p/r2"]}),
+    );
+    check_sharing(
+        &[pods, pods],
+        "exemptions: [{namespaces: [a], mode: warn, reason: moving}]",
+        json!({"p": ["p/r0", "p/r1"], "p.warn": ["p/r0", "p/r1"]}),
+    );
+}
+
+#[test]
+fn rules_share_a_policy_only_within_the_api_servers_limits() {
+    let pods = format!("{PODS}, {NO_HOST_PID}");
+    let first_ten = Vec::from_iter((0..10).map(|it| format!("p/r{it}")));
+    let expected = json!({"p": first_ten, "p.r10": ["p/r10"]});
+    check_sharing(&[pods.as_str(); 11], "{}", expected);
+
+    let with_variable = |value: u8| {
+        format!(
+            "match: {{any: [{{resources: {{kinds: [Service]}}}}]}}, validate: {{cel: {{\
+             variables: [{{name: v, expression: '{value}'}}], expressions: [{{expression: 'variables.v > 0'}}]}}}}"
+        )
+    };
+    check_sharing(
+        &[&with_variable(1), &with_variable(2), &with_variable(1)],
+        "{}",
+        json!({"p": ["p/r0", "p/r2"], "p.r1": ["p/r1"]}),
     );
 }
 
