@@ -32,6 +32,8 @@ class Group:
 
     pypi: list[str]
     conda: dict[str, list[str]] = field(default_factory=dict)
+    # The oldest supported versions of some of them. Each program's name gets the prefix `oldest-`.
+    oldest: dict[str, list[str]] = field(default_factory=dict)
 
 
 GROUPS = {
@@ -65,6 +67,7 @@ GROUPS = {
             "prometheus==2.34.0": ["prometheus"],
             "shellcheck==0.11.0": ["shellcheck"],
         },
+        oldest={"kubernetes-server==1.30.3": ["kube-apiserver"]},
     ),
     "bench": Group(pypi=["awslambdaric==4.2.3"]),
 }
@@ -113,13 +116,13 @@ def install_pypi(requirements: list[str]) -> None:
     pip(requirements)
 
 
-def install_conda(spec: str, programs: list[str]) -> None:
+def install_conda(spec: str, programs: list[str], label: str) -> None:
     import asyncio
 
     import rattler
 
     announce(f"{spec} from conda-forge")
-    prefix = TOOLS / "conda" / spec.partition("=")[0]
+    prefix = TOOLS / "conda" / (label + spec.partition("=")[0])
 
     async def solve_and_install() -> None:
         system = rattler.VirtualPackage.detect()
@@ -132,7 +135,7 @@ def install_conda(spec: str, programs: list[str]) -> None:
         names = " and ".join(programs)
         raise ToolError(f"cannot get {names} ({spec}) for {this_platform()}: {error}") from error
     for program in programs:
-        link(program, prefix / "bin" / program)
+        link(label + program, prefix / "bin" / program)
 
 
 def emulator_file() -> str:
@@ -164,8 +167,9 @@ def install(groups: list[str]) -> None:
         for name in dict.fromkeys(["cluster", *groups]):
             group = GROUPS[name]
             once(name, f"{group.pypi} {pins}", partial(install_pypi, group.pypi))
-            for spec, programs in group.conda.items():
-                once(programs[0], spec, partial(install_conda, spec, programs))
+            for label, packages in (("", group.conda), ("oldest-", group.oldest)):
+                for spec, programs in packages.items():
+                    once(label + programs[0], spec, partial(install_conda, spec, programs, label))
         once("aws-lambda-rie", SAM_CLI, install_emulator)
 
 

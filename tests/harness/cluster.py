@@ -34,8 +34,10 @@ class Cluster:
         folder: Path,
         flags: Sequence[str] = (),
         tokens: Mapping[str, tuple[str, Sequence[str]]] | None = None,
+        apiserver: str = "kube-apiserver",
     ) -> None:
         self.folder = folder
+        self._apiserver = apiserver
         self.flags = list(flags)
         self.ca = Authority(folder / "pki", "cluster-ca")
         self.port = free_port()
@@ -252,7 +254,8 @@ class Cluster:
         process.wait_until(lambda: accepts_connections(self._etcd_port), "etcd to listen")
 
     def _spawn(self, name: str, *flags: str) -> Process:
-        self._processes[name] = Process([tool(name), *flags], self.folder / f"{name}.log")
+        program = tool(self._apiserver if name == "kube-apiserver" else name)
+        self._processes[name] = Process([program, *flags], self.folder / f"{name}.log")
         return self._processes[name]
 
     def _is_ready(self) -> bool:
