@@ -26,6 +26,7 @@ from . import (
     report,
     scans,
     serve,
+    targets,
     tool,
     upstream,
 )
@@ -40,10 +41,20 @@ EARLIER = Path(os.environ["BENCH_EARLIER"]) if "BENCH_EARLIER" in os.environ els
 
 def measure_functions(folder: Path, rounds: int) -> str:
     results = functions.measure(BINARIES, folder, rounds)
+    report.check_targets(results)
     (TARGET / "performance.svg").write_text(chart.svg(results))
     print(f"bench: the chart is {TARGET / 'performance.svg'}", file=sys.stderr)
     tables = [f"Reviews of {size}:\n\n{report.size_table(results, size)}" for size in SIZES]
     return "\n\n".join([report.ratios(results), *tables])
+
+
+def measure_zips() -> str:
+    names = sorted(it.name for it in (ROOT / "functions").iterdir())
+    rows = (
+        [it, figure((BINARIES / it).stat().st_size / 1e6), figure(functions.zip_mb(BINARIES / it))]
+        for it in names
+    )
+    return table(["Function", "Program, MB", "Zip, MB"], rows)
 
 
 def measure_lookups() -> str:
@@ -71,6 +82,7 @@ def measure_lookups() -> str:
 
 PARTS: dict[str, Callable[[Path, int], str]] = {
     "functions": measure_functions,
+    "zips": lambda *_: measure_zips(),
     "bundles": lambda folder, rounds: bundles.measure(BINARIES, folder, rounds),
     "gatekeeper": lambda folder, rounds: gatekeeper.measure(BINARIES, folder, rounds),
     "classic": lambda folder, rounds: classic.measure(BINARIES, folder, rounds, EARLIER),
@@ -98,6 +110,8 @@ def main() -> None:
         print(f"bench: {name}", file=sys.stderr)
         with tempfile.TemporaryDirectory(prefix="bench-") as folder:
             print(f"## {name}\n\n{PARTS[name](Path(folder), args.rounds)}\n", flush=True)
+    if targets.CHECKED:
+        print(f"## targets\n\n{targets.summary()}")
 
 
 if __name__ == "__main__":

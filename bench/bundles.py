@@ -9,6 +9,7 @@ from pathlib import Path
 from harness import MUTATIONS, POLICIES, Cluster, Json, run
 from policies.writing import config, kyverno, rule, write
 
+from . import targets
 from .functions import FLOOR, Series, time_batch, time_cold_start, zip_mb
 from .programs import PEERS, Lambda, Payload
 from .report import cold, cpu, ratio
@@ -18,7 +19,8 @@ from .workloads import PATH_SECRET, SIZES, compact, payload, pod_review, review,
 VALIDATE = "deployment-validate"
 SIZE = next(iter(SIZES))
 POLICY_COUNT = 25
-USUAL = "25 policies"
+USUAL, MANY, FEW_OF_MANY = "25 policies", "250 policies", "250 policies, of which 25 match"
+LARGER, PATCHING, EXEMPTING = f"{USUAL}, on 30 KB", "10 mutations, on a Pod", "2,000 exemptions"
 
 
 def copies(file: Path, text: str, count: int) -> list[str | Path]:
@@ -86,13 +88,13 @@ def contenders(binaries: Path, cluster: Cluster) -> list[tuple[Series, Payload]]
     rows: list[tuple[str, str, list[str | Path], Json]] = [
         (FLOOR, VALIDATE, [], good),
         (USUAL, POLICIES, usual, good),
-        ("250 policies", POLICIES, policies(folder, "deployments", 250), good),
-        ("250 policies, of which 25 match", POLICIES, mostly_for_other_kinds(folder), good),
-        (f"{USUAL}, on 30 KB", POLICIES, usual, review(VALIDATE, size=30_000)),
+        (MANY, POLICIES, policies(folder, "deployments", 250), good),
+        (FEW_OF_MANY, POLICIES, mostly_for_other_kinds(folder), good),
+        (LARGER, POLICIES, usual, review(VALIDATE, size=30_000)),
         (f"{USUAL} for other kinds", POLICIES, policies(folder, "controllerrevisions"), good),
-        ("10 mutations, on a Pod", MUTATIONS, mutations(folder), pod_review(SIZES[SIZE])),
+        (PATCHING, MUTATIONS, mutations(folder), pod_review(SIZES[SIZE])),
         ("A lookup", POLICIES, ["--policies", write(folder / "lookup.yaml", [looking])], good),
-        ("2,000 exemptions", VALIDATE, exemptions(folder), good),
+        (EXEMPTING, VALIDATE, exemptions(folder), good),
     ]
     for label, function, flags, sent in rows:
         each = series(
@@ -123,10 +125,27 @@ def take_turns(
         return {it.program: (warm.peak_mib(), warm.private_mib()) for it, warm, _ in entrants}
 
 
+def check_targets(by_label: dict[str, Series], peak_mib: float) -> None:
+    for label, samples, base, at_most in [
+        (USUAL, cold, FLOOR, 2),
+        (USUAL, cpu, FLOOR, 3),
+        (FEW_OF_MANY, cold, FLOOR, 2.5),
+        (MANY, cpu, USUAL, 10),
+        (LARGER, cpu, USUAL, 10),
+        (PATCHING, cold, FLOOR, 2.5),
+        (PATCHING, cpu, FLOOR, 4),
+        (EXEMPTING, cold, FLOOR, 3),
+    ]:
+        what = f"{label}: {'start' if samples is cold else 'CPU'} ÷ {base}"
+        targets.check(what, ratio(by_label[label], by_label[base], samples), at_most=at_most)
+    targets.check(f"{USUAL}: peak MiB", peak_mib, at_most=9)
+
+
 def measure(binaries: Path, folder: Path, rounds: int) -> str:
     with Cluster(folder) as cluster:
         everyone = contenders(binaries, cluster)
         memory = take_turns(everyone, rounds)
+    check_targets({it.program: it for it, _ in everyone}, memory[USUAL][0])
 
     def row(each: Series) -> list[str]:
         floor = everyone[0][0]

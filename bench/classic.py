@@ -6,6 +6,7 @@ import yaml
 
 from harness import POLICIES, ROOT, Json, tool
 
+from . import targets
 from .bundles import SIZE, VALIDATE, policies, series, take_turns
 from .functions import FLOOR
 from .report import cold, cpu, ratio
@@ -48,9 +49,14 @@ def in_a_function(binaries: Path, folder: Path, rounds: int, earlier: Path | Non
         denial = program.response(program.call(payload(POLICIES, compact(hardened(True)))))
         assert denial["status"]["message"].count("validation error") == 1, denial
     take_turns([(it, payload(it.function, compact(hardened()))) for it in everyone], rounds)
+    floor, classic, now, *before = everyone
+    targets.check(f"{classic.program}: start ÷ floor", ratio(classic, floor, cold), at_most=2.5)
+    targets.check(f"{classic.program}: CPU ÷ floor", ratio(classic, floor, cpu), at_most=3)
+    for it in before:
+        targets.check(f"{now.program}: start ÷ BENCH_EARLIER's", ratio(now, it, cold), at_most=1.1)
     rows = (
         [it.program, spread(it.cold_ms), spread(it.cpu_us)]
-        + [figure(ratio(it, everyone[0], samples)) for samples in (cold, cpu)]
+        + [figure(ratio(it, floor, samples)) for samples in (cold, cpu)]
         for it in everyone
     )
     header = ["Bundle", "Start, ms", "CPU per warm call, µs", "Start ÷ floor", "CPU ÷ floor"]
@@ -69,6 +75,7 @@ def in_files(binaries: Path, folder: Path) -> str:
     theirs = cpu_ms(3, folder, passed, tool("kyverno"), "apply", *FILES, "--resource", sent)
     check = (binaries / "admitctl", "check", sent, *FLAGS, "--webhook", POLICIES)
     ours = cpu_ms(15, folder, "90 allowed, 10 denied", *check)
+    targets.check("Classic policies: `check` ÷ `kyverno apply`", ours / theirs, at_most=1 / 50)
     row = [f"{OBJECTS} manifests", figure(theirs), figure(ours), f"1/{theirs / ours:.0f}"]
     return table(["CPU for", "`kyverno apply`, ms", "`check`, ms", "Ours ÷ theirs"], [row])
 

@@ -10,6 +10,7 @@ from statistics import median
 from harness import POLICIES, Json, objects
 from policies.writing import write
 
+from . import targets
 from .bundles import POLICY_COUNT, SIZE, series
 from .functions import Series, time_batch, time_cold_start
 from .programs import PEERS, Opa, Payload
@@ -102,6 +103,8 @@ def measure(binaries: Path, folder: Path, rounds: int) -> str:
         "CPU per warm review, µs": [median(it.cpu_us) for it in (opa, ours)],
         "Peak MiB": [it.peak_mib for it in (opa, ours)],
     }
+    for name, (theirs, own) in zip(("start", "CPU", "peak memory"), measures.values(), strict=True):
+        targets.check(f"{POLICY_COUNT} Rego templates: {name} ÷ OPA's", own / theirs, at_most=1 / 2)
     rows = (
         [name, figure(theirs), figure(own), f"1/{theirs / own:.1f}"]
         for name, (theirs, own) in measures.items()

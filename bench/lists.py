@@ -7,6 +7,7 @@ from pathlib import Path
 from harness import POLICIES, ROOT, Cluster, objects, run
 from policies.writing import ingress
 
+from . import targets
 from .programs import Lambda
 from .samples import spread, table
 from .workloads import PATH_SECRET, compact, payload
@@ -24,7 +25,7 @@ def measure(binaries: Path, folder: Path) -> str:
     )
     review = objects.review(ingress("new", "h4999.example.com"))
     review["request"]["resource"]["resource"] = "ingresses"
-    event, rows = payload(POLICIES, compact(review)), []
+    event, rows, peaks = payload(POLICIES, compact(review)), [], []
     with Cluster(folder / "cluster") as cluster, ThreadPoolExecutor(8) as pool:
         env = {
             "ADMISSION_BUNDLE": str(bundle),
@@ -45,11 +46,8 @@ def measure(binaries: Path, folder: Path) -> str:
                     response = program.response(program.call(event))
                     times.append((time.perf_counter() - started) * 1e3)
                     assert "i-4999 has that host" in response["status"]["message"], response
-                rows.append(
-                    [
-                        f"{OBJECTS:,}, with {padding:,} bytes more each",
-                        spread(times),
-                        f"{program.peak_mib():.1f}",
-                    ]
-                )
+                peaks.append(program.peak_mib())
+            label = f"{OBJECTS:,}, with {padding:,} bytes more each"
+            rows.append([label, spread(times), f"{peaks[-1]:.1f}"])
+    targets.check(f"A list of {OBJECTS:,} objects: peak MiB", max(peaks), at_most=64)
     return table(["Ingresses", "Review, ms", "Peak MiB"], rows)

@@ -8,6 +8,7 @@ import yaml
 from harness import POLICIES, ROOT, Cluster, Json, objects, run
 from policies.writing import rule, vap
 
+from . import targets
 from .programs import PEERS
 from .samples import spread, table
 
@@ -64,7 +65,9 @@ def install(cluster: Cluster, namespace: str, documents: list[Json]) -> None:
 
 def measure(binaries: Path, folder: Path) -> str:
     policies = {"by-hand": by_hand(), "lowered": lowered(binaries / "admitctl")}
-    assert len(policies["by-hand"]) == len(policies["lowered"]), "the examples have changed"
+    rule_count = len(policies["by-hand"]) // 2
+    listed = run(binaries / "admitctl", "policies", f"--policies={EXAMPLES}", "-ojson").json()
+    assert [it["placement"] for it in listed["policies"]] == ["apiserver"] * rule_count
     costs: dict[str, list[float]] = {it: [] for it in CONTENDERS}
     with Cluster(folder / "cluster") as cluster:
         for namespace, documents in policies.items():
@@ -85,6 +88,8 @@ def measure(binaries: Path, folder: Path) -> str:
             for namespace, samples in costs.items():
                 samples.append(cost(namespace) - without)
     base = statistics.median(costs["by-hand"])
+    ours = statistics.median(costs["lowered"])
+    targets.check("Lowered Pod Security: the API server's CPU ÷ by hand", ours / base, at_most=1.5)
     rows = (
         [
             CONTENDERS[name],
@@ -93,4 +98,4 @@ def measure(binaries: Path, folder: Path) -> str:
         ]
         for name, samples in costs.items()
     )
-    return table([f"{len(policies['lowered']) // 2} rules", "CPU for a Pod, ms", "Ratio"], rows)
+    return table([f"{rule_count} rules", "CPU for a Pod, ms", "Ratio"], rows)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from statistics import median
 
+from . import targets
 from .functions import FLOOR, LOOKUPS, OPA, OURS, WAITING_FLOOR, Series
 from .samples import figure, percentile, spread, table
 from .workloads import SIZES
@@ -64,3 +65,31 @@ def ratio_rows(results: list[Series]) -> Iterator[list[str]]:
 def ratios(results: list[Series]) -> str:
     header = ["Function", "Start ÷ floor", "CPU ÷ floor", "OPA's CPU ÷ ours"]
     return table([*header, "CPU at 1 MB ÷ at 30 KB"], ratio_rows(results))
+
+
+def check_targets(results: list[Series]) -> None:
+    floor = find(results, FLOOR, SMALL)
+    lookups = find(results, OURS, SMALL, LOOKUPS)
+    others = [it for it in results if (it.program, it.size) == (OURS, SMALL) and it is not lookups]
+
+    def worst(what: str, measure: Callable[[Series], float], at_most: float) -> None:
+        label = f"The four built-ins with no lookup, the worst: {what}"
+        targets.check(label, max(map(measure, others)), at_most=at_most)
+
+    def opa(ours: Series) -> Series:
+        return find(results, OPA, SMALL, ours.function)
+
+    def growth(ours: Series) -> float:
+        medium, large = (find(results, OURS, size, ours.function) for size in (MEDIUM, LARGE))
+        return ratio(large, medium, cpu)
+
+    worst("start ÷ floor", lambda it: ratio(it, floor, cold), 1.2)
+    worst("CPU ÷ floor", lambda it: ratio(it, floor, cpu), 1.5)
+    worst("peak MiB", lambda it: it.peak_mib, 6)
+    worst("zip MB", lambda it: it.zip_mb or 0, 1.5)
+    worst("CPU ÷ OPA's", lambda it: ratio(it, opa(it), cpu), 1 / 5)
+    worst("peak memory ÷ OPA's", lambda it: it.peak_mib / opa(it).peak_mib, 1 / 4)
+    worst("CPU at 1 MB ÷ at 30 KB", growth, SIZES[LARGE] / SIZES[MEDIUM])
+    targets.check(f"{LOOKUPS}: start ÷ floor", ratio(lookups, floor, cold), at_most=8)
+    targets.check(f"{LOOKUPS}: CPU ÷ floor", ratio(lookups, floor, cpu), at_most=5)
+    targets.check(f"{LOOKUPS}: peak MiB", lookups.peak_mib, at_most=14)

@@ -9,7 +9,8 @@ import yaml
 from harness import POLICIES, Cluster, Json, objects, run, tool
 from policies.writing import KYVERNO, write
 
-from .bundles import POLICY_COUNT, SIZE, policies, series
+from . import targets
+from .bundles import POLICY_COUNT, SIZE, USUAL, policies, series
 from .functions import time_batch
 from .samples import figure, table
 from .tool import children_cpu
@@ -87,9 +88,12 @@ def in_kyverno(binaries: Path, folder: Path) -> tuple[float, float]:
 
 
 def measure(binaries: Path, folder: Path) -> str:
+    server, kyverno = in_the_api_server(binaries, folder), in_kyverno(binaries, folder)
+    targets.check(f"{USUAL}: CPU ÷ kube-apiserver's", server[1] / server[0], at_most=1 / 30)
+    targets.check(f"{USUAL}: `check` ÷ `kyverno apply`", kyverno[1] / kyverno[0], at_most=1 / 100)
     costs = {
-        "One review: kube-apiserver, and the function": in_the_api_server(binaries, folder),
-        f"{OBJECTS} manifests: `kyverno apply`, and `check`": in_kyverno(binaries, folder),
+        "One review: kube-apiserver, and the function": server,
+        f"{OBJECTS} manifests: `kyverno apply`, and `check`": kyverno,
     }
     rows = (
         [work, figure(theirs), figure(ours), f"1/{theirs / ours:.0f}"]
