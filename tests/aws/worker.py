@@ -3,7 +3,8 @@
 import json
 import threading
 import uuid
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from aws.account import Account
 from aws.moto_server import client
@@ -30,7 +31,7 @@ class Worker:
         self._parts = ExitStack()
 
     def __enter__(self) -> "Worker":
-        self.queue.start(self.consume)
+        self.queue.start(self._consume)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -44,8 +45,12 @@ class Worker:
         secret = account.secrets.create_secret(Name=uuid.uuid4().hex, SecretString=kubeconfig)
         return f"--parameter=BackgroundKubeconfigSecret={secret['ARN']}"
 
-    def consume(self, event: Json) -> Json:
-        return self.environment("queue").call(event)
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """No message is delivered for the length of the block."""
+        self.queue.stop()
+        yield
+        self.queue.start(self._consume)
 
     def run_schedule(self, name: str = "Sweep") -> Json:
         """With the template's own input. It leaves most of the work on the queue."""
@@ -61,6 +66,9 @@ class Worker:
                 function.env["AWS_LAMBDA_FUNCTION_TIMEOUT"] = str(timeout)
                 self.environments[caller, live] = self._parts.enter_context(function)
             return self.environments[caller, live]
+
+    def _consume(self, event: Json) -> Json:
+        return self.environment("queue").call(event)
 
     def _properties(self, resource: str) -> Json:
         assert self._account.stack is not None

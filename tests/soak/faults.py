@@ -7,52 +7,45 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
-from harness import Cluster, Function, Json
-from soak.policies import Deployer
+from aws.account import Account
+from aws.worker import Worker
+from images.registry import Registry
+from soak.deployer import Deployer, TwoEnvironments
 
 # Calls that queued behind a fault, or reach an API server that is still warming up, may yet fail.
 AFTERMATH_SECONDS = 3.0
 
 
-class Pair:
-    """Two execution environments of one function, called in turn.
+@dataclass
+class Parts:
+    """All that a fault can be done to."""
 
-    Only `victim` is ever killed, so `survivor` lives long enough to show a leak.
-    """
-
-    def __init__(self, survivor: Function, victim: Function) -> None:
-        self.survivor, self.victim = survivor, victim
-        self.reviews = 0
-        self._turns = itertools.cycle([survivor, victim])
-
-    def invoke(self, event: bytes, /) -> Json:
-        reply = next(self._turns).invoke(event)
-        self.reviews += 1
-        return reply
+    account: Account
+    gateway: TwoEnvironments
+    deployer: Deployer
+    worker: Worker
+    registry: Registry
 
 
 class Faults:
-    def __init__(
-        self, cluster: Cluster, pairs: list[Pair], deployer: Deployer, rng: random.Random
-    ) -> None:
+    def __init__(self, parts: Parts, rng: random.Random) -> None:
         self.counts: Counter[str] = Counter()
-        self._cluster, self._pairs, self._rng = cluster, pairs, rng
-        self._deployer = deployer
+        self._parts, self._rng = parts, rng
         self._excused_until = 0.0
-        kill, freeze, redeploy = self._kill, self._freeze, self._redeploy
         self._schedule: Iterator[Callable[[], None]] = itertools.cycle(
             [
-                kill,
-                redeploy,
-                freeze,
+                self._kill,
+                self._redeploy,
+                self._freeze,
                 self._restart,
-                redeploy,
-                kill,
+                self._kill_the_worker,
+                self._kill,
                 self._long_freeze,
-                redeploy,
-                kill,
-                kill,
+                self._redeploy,
+                self._fail_the_registry,
+                self._kill,
             ]
         )
 
@@ -60,7 +53,7 @@ class Faults:
         next(self._schedule)()
 
     def excuse(self, started: float) -> bool:
-        """Whether a write that began at `started`, and has just failed, overlapped a fault."""
+        """Whether what began at `started`, and has just failed, overlapped a fault."""
         return started < self._excused_until
 
     @contextmanager
@@ -70,24 +63,33 @@ class Faults:
         self._excused_until = time.monotonic() + AFTERMATH_SECONDS
         self.counts[name] += 1
 
+    def _any_function(self) -> str:
+        return self._rng.choice(sorted(self._parts.gateway.survivors))
+
     def _kill(self) -> None:
         with self._fault("functions killed"):
-            self._rng.choice(self._pairs).victim.kill()
+            self._parts.account.function(self._any_function()).kill()
 
-    def _freeze(self) -> None:
-        with self._fault("short freezes"), self._rng.choice(self._pairs).survivor.frozen():
-            time.sleep(1)
+    def _kill_the_worker(self) -> None:
+        with self._fault("workers killed"):
+            self._parts.worker.environment("queue").kill()
+
+    def _freeze(self, name: str = "short freezes", seconds: int = 1) -> None:
+        with self._fault(name), self._parts.gateway.survivors[self._any_function()].frozen():
+            time.sleep(seconds)
 
     def _long_freeze(self) -> None:
-        survivor = self._rng.choice(self._pairs).survivor
-        with self._fault("freezes past the webhook's timeout"), survivor.frozen():
-            time.sleep(16)
+        self._freeze("freezes past the webhook's timeout", 16)
 
-    def _redeploy(self) -> None:
-        """It excuses no failure."""
-        self._deployer.redeploy()
-        self.counts["redeploys"] += 1
+    def _fail_the_registry(self) -> None:
+        with self._fault("registry outages"), self._parts.registry.behaving(failure=503):
+            time.sleep(1)
 
     def _restart(self) -> None:
         with self._fault("API server restarts"):
-            self._cluster.restart_apiserver()
+            self._parts.account.cluster.restart_apiserver()
+
+    def _redeploy(self) -> None:
+        """It excuses no failure."""
+        self._parts.deployer.deploy()
+        self.counts["redeploys"] += 1
