@@ -131,11 +131,14 @@ class Account:
         command = [binary("admitctl"), "deploy", "--source", cloudformation.ROOT, *flags, *args]
         return self._parts.enter_context(Process(command, self.folder / "admitctl.log", env))
 
-    def begin_with(self, template: Json, parameters: dict[str, str], source: str) -> None:
+    def begin_with(
+        self, template: Json, parameters: dict[str, str], source: str, **bundles: str
+    ) -> None:
         """Deploy a packaged template by other means, with this text as each function's code."""
         for function in functions_of(template):
-            address = template["Resources"][logical_id(function)]["Properties"]["CodeUri"]
+            address = self._address(function, template)
             self._bucket.programs[address] = source
+            self._bucket.bundles[address] = bundles.get(function, "")
         self._update(template, parameters)
 
     def commands(self) -> list[str]:

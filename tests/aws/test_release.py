@@ -1,7 +1,8 @@
 """A stack that the first release deployed is updated in place.
 
 The fixtures are that release's template, and the parameters and registrations that its admitctl
-left. Its functions are played by this build's.
+left. Its functions are played by this build's. The template of 0.1.0 is compared here too, and
+`test_upgrade.py` updates its stack.
 """
 
 import base64
@@ -23,9 +24,14 @@ from aws.registrations import (
     webhooks,
 )
 from harness import objects
+from promises.capture_cluster import RELEASE as SECOND_RELEASE
 
 RELEASE = Path(__file__).with_name("first-release")
 TEMPLATE = cloudformation.packaged(RELEASE / "template.yaml")
+SECOND_TEMPLATE = cloudformation.packaged(SECOND_RELEASE / "template.yaml")
+EACH_TEMPLATE = pytest.mark.parametrize(
+    "template", [TEMPLATE, SECOND_TEMPLATE], ids=["first-release", "0.1.0"]
+)
 FIVE = cloudformation.functions_of(TEMPLATE)
 
 
@@ -67,27 +73,31 @@ def what_users_hold(account):
     return outputs, settings, account.accepted_secrets(), entries
 
 
-def test_its_parameters_are_declared_as_they_were():
+@EACH_TEMPLATE
+def test_its_parameters_are_declared_as_they_were(template):
     def rules(declaration):
         return {key: value for key, value in declaration.items() if key != "Description"}
 
     now = cloudformation.packaged()["Parameters"]
-    for name, declaration in TEMPLATE["Parameters"].items():
+    for name, declaration in template["Parameters"].items():
         assert rules(now[name]) == rules(declaration), name
 
 
 @pytest.mark.parametrize("parameters", [{}, EVERYTHING], ids=["plain", "everything"])
-def test_its_outputs_routes_and_resources_stay_and_none_is_replaced(parameters):
+@EACH_TEMPLATE
+def test_its_outputs_routes_and_resources_stay_and_none_is_replaced(template, parameters):
     def identity(resource):
         properties = resource.get("Properties", {}).items()
         names = {k: v for k, v in properties if k.endswith("Name") or k == "GenerateSecretString"}
         return resource["Type"], names
 
-    parameters = {name: it for name, it in parameters.items() if name in TEMPLATE["Parameters"]}
-    before = cloudformation.create(TEMPLATE, **parameters)
+    parameters = {name: it for name, it in parameters.items() if name in template["Parameters"]}
+    before = cloudformation.create(template, **parameters)
     after = cloudformation.create(cloudformation.packaged(), **parameters)
     assert before.outputs.items() <= after.outputs.items()
-    assert before.routes() == after.routes()
+    # The name of a path variable changes no URL.
+    routes = {key.replace("{secret+}", "{proxy+}"): it for key, it in before.routes().items()}
+    assert routes == after.routes()
     for name, resource in before.resources.items():
         if resource["Type"] != "AWS::Lambda::Version":
             assert identity(after.resources[name]) == identity(resource), name

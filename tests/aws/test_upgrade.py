@@ -1,18 +1,23 @@
-"""A cluster that version 0.1.0 installed loses nothing to this build."""
+"""A stack and a cluster that version 0.1.0 installed lose nothing to this build."""
 
 import base64
 import json
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
+from aws import cloudformation
 from aws.account import Account
+from aws.cloudformation import logical_id
 from aws.registrations import always
-from harness import MUTATIONS, POLICIES, Cluster, Function, Gateway, admitctl, objects, wait_for
+from harness import MUTATIONS, POLICIES, Cluster, admitctl, objects, wait_for
 from mutations.writing import FLAGS
 from promises.capture_cluster import FILES, RELEASE, WEBHOOKS
 from promises.observe import URL
 
+INSTALLED = ["deployment-validate", MUTATIONS, POLICIES]
+SETTINGS = yaml.safe_load((RELEASE / "settings.yaml").read_text())
 AS_INSTALLED = {
     "owned": "owned says no",
     "forbidden-key": "forbidden-key says no",
@@ -63,34 +68,40 @@ def settle(cluster, expected):
         assert verdicts(cluster) == expected
 
 
-@pytest.fixture(scope="module")
-def endpoint(tmp_path_factory):
-    """This build's functions, with the bundles that the release made."""
-    folder = tmp_path_factory.mktemp("endpoint")
-    bundled = {
-        it: {"ADMISSION_BUNDLE": RELEASE / f"{it}.bundle.json"} for it in (MUTATIONS, POLICIES)
+@pytest.fixture
+def account(moto_url, tmp_path):
+    """The release's stack and cluster. This build's functions run the bundles that it made."""
+    template = cloudformation.packaged(RELEASE / "template.yaml")
+    # As its `deploy` did, once it had added them.
+    del template["Rules"]["OnlyAdmitctlShipsBundles"]
+    bundles = {it: (RELEASE / f"{it}.bundle.json").read_text() for it in (MUTATIONS, POLICIES)}
+    parameters = {
+        f"{logical_id(it)}Enabled": str(it in INSTALLED).lower()
+        for it in cloudformation.functions_of(template)
     }
+    parameters |= {f"{logical_id(it)}Settings": "bundled" for it in bundles}
+    parameters["DeploymentValidateSettings"] = json.dumps(SETTINGS)
     with (
-        Function(MUTATIONS, folder, env=bundled[MUTATIONS]) as mutate,
-        Function(POLICIES, folder, env=bundled[POLICIES]) as validate,
-        Function("deployment-validate", folder) as built_in,
-        Gateway(
-            folder, {MUTATIONS: mutate, POLICIES: validate, "deployment-validate": built_in}
-        ) as it,
+        Cluster(tmp_path / "cluster", FLAGS) as cluster,
+        Account(cluster, moto_url, tmp_path) as account,
     ):
-        yield it
+        cluster_id = cluster.api.get("/api/v1/namespaces/kube-system")["metadata"]["uid"]
+        account.begin_with(template, parameters | {"ClusterId": cluster_id}, "released", **bundles)
+        (secret,) = account.accepted_secrets()
+        stored = json.loads((RELEASE / "cluster.json").read_text())["items"]
+        for entry in (entry for it in stored for entry in it.get("webhooks", [])):
+            entry["clientConfig"] = {
+                "url": f"{entry['clientConfig']['url'].replace(URL, account.gateway.url)}/{secret}",
+                "caBundle": base64.b64encode(account.gateway.ca.cert.read_bytes()).decode(),
+            }
+        cluster.load(objects.namespace("legacy"), *stored)
+        settle(cluster, AS_INSTALLED)
+        yield account
 
 
 @pytest.fixture
-def cluster(endpoint, tmp_path):
-    stored = json.loads((RELEASE / "cluster.json").read_text().replace(URL, endpoint.url))["items"]
-    for entry in (entry for it in stored for entry in it.get("webhooks", [])):
-        entry["clientConfig"]["caBundle"] = base64.b64encode(endpoint.ca.cert.read_bytes()).decode()
-    (tmp_path / "cluster").mkdir()
-    with Cluster(tmp_path / "cluster", FLAGS) as cluster:
-        cluster.load(objects.namespace("legacy"), *stored)
-        settle(cluster, AS_INSTALLED)
-        yield cluster
+def cluster(account):
+    return account.cluster
 
 
 def ctl(cluster, *args, code=0):
@@ -136,10 +147,8 @@ def test_status_doctor_and_the_switch_work_before_any_deploy(cluster):
     ctl(cluster, "doctor")
 
 
-def test_no_write_goes_to_a_url_that_the_released_function_does_not_know(
-    cluster, endpoint, monkeypatch
-):
-    current = endpoint.routes[POLICIES]
+def test_no_write_goes_to_a_url_that_the_released_function_does_not_know(account, cluster):
+    current = account.function(POLICIES)
 
     def as_released(event):
         return (
@@ -148,7 +157,7 @@ def test_no_write_goes_to_a_url_that_the_released_function_does_not_know(
             else current.invoke(event)
         )
 
-    monkeypatch.setitem(endpoint.routes, POLICIES, SimpleNamespace(invoke=as_released))
+    account.gateway.routes[POLICIES] = SimpleNamespace(invoke=as_released)
     name = f"validatingwebhookconfigurations/lambda-admission-{POLICIES}"
     with always(cluster, config(), allowed=True):
         refused = ctl(cluster, "disable", "--watch=0", "--policy=frozen", code=2)
@@ -160,31 +169,43 @@ def test_no_write_goes_to_a_url_that_the_released_function_does_not_know(
 
 
 @pytest.mark.parametrize("files", [(), FILES], ids=["as-recorded", "from-files"])
-def test_a_deploy_moves_the_bundles_and_changes_no_verdict(cluster, moto_url, tmp_path, files):
+def test_a_deploy_moves_the_bundles_and_changes_no_verdict(account, cluster, files):
     def bundles():
         found = cluster.kubectl.get("configmaps", "-A", "-lapp.kubernetes.io/component=policy")
         return {(it["metadata"]["namespace"], it["metadata"]["name"]) for it in found["items"]}
 
-    with Account(cluster, moto_url, tmp_path) as account:
-        before = bundles()
-        plan = account.run("deploy", *WEBHOOKS, *files, "--dry-run").stdout
-        assert "delete ConfigMap kube-system/lambda-admission-policies\n" in plan
-        assert bundles() == before
+    before = bundles()
+    plan = account.run("deploy", *WEBHOOKS, *files, "--dry-run").stdout
+    assert "delete ConfigMap kube-system/lambda-admission-policies\n" in plan
+    assert bundles() == before
+    secrets = account.accepted_secrets()
+    with always(cluster, config(), allowed=True), always(cluster, config(frozen=""), allowed=False):
         assert account.run("deploy", *WEBHOOKS, *files).stdout == plan
 
-        assert bundles() == {
-            ("lambda-admission", "lambda-admission-mutations"),
-            ("lambda-admission", "lambda-admission-policies"),
-        }
-        settle(cluster, AS_INSTALLED)
-        assert states(cluster) == STATES
-        compared = ctl(
-            cluster, "status", f"--webhook={MUTATIONS},{POLICIES}", *FILES, "-ojson", code=1
-        ).json()
-        differences = {
-            it for row in compared["clusters"][0]["entries"] for it in row["differences"]
-        }
-        assert differences == {"disabled"}
-        ctl(cluster, "enable")
-        settle(cluster, ENABLED)
-        ctl(cluster, "doctor")
+    assert (account.stack.installed(), account.accepted_secrets()) == (INSTALLED, secrets)
+    assert "released" not in map(account.code, INSTALLED)
+    assert account.settings("deployment-validate") == SETTINGS
+
+    assert bundles() == {
+        ("lambda-admission", "lambda-admission-mutations"),
+        ("lambda-admission", "lambda-admission-policies"),
+    }
+    settle(cluster, AS_INSTALLED)
+    assert states(cluster) == STATES
+    compared = ctl(
+        cluster, "status", f"--webhook={MUTATIONS},{POLICIES}", *FILES, "-ojson", code=1
+    ).json()
+    differences = {it for row in compared["clusters"][0]["entries"] for it in row["differences"]}
+    assert differences == {"disabled"}
+    ctl(cluster, "enable")
+    settle(cluster, ENABLED)
+    ctl(cluster, "doctor")
+
+
+def test_a_failed_update_brings_its_bundles_back(account, cluster):
+    before = account.bundle(POLICIES)
+    account.source[POLICIES] = "broken when live"
+    assert "as they were" in account.run("deploy", *WEBHOOKS, "--wait=0", code=2).stderr
+    assert (account.code(POLICIES), account.bundle(POLICIES)) == ("released", before)
+    settle(cluster, AS_INSTALLED)
+    assert states(cluster) == STATES
