@@ -1,6 +1,6 @@
 import pytest
 
-from background.sweeps import RECORDS, TOKENS, Sweeper
+from background.sweeps import LEASES, RECORDS, TOKENS, Sweeper
 from harness import Cluster, objects
 
 
@@ -18,6 +18,7 @@ def api(cluster):
 
 @pytest.fixture
 def sweeper(cluster, tmp_path):
-    """With no record of an earlier test."""
+    """With no record of an earlier test, and no Lease of a server that it killed."""
+    cluster.api.delete(LEASES)
     cluster.api.delete(RECORDS)
     return Sweeper(cluster, tmp_path)

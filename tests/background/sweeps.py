@@ -20,6 +20,7 @@ GROUP = "lambda-admission:background"
 TOKEN = "the-workers-token"
 TOKENS = {TOKEN: ("worker", [GROUP])}
 RECORDS = "/api/v1/namespaces/lambda-admission/configmaps"
+LEASES = "/apis/coordination.k8s.io/v1/namespaces/lambda-admission/leases"
 Tamper = Callable[[str, str, Response], Response]
 
 

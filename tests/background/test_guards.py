@@ -1,5 +1,6 @@
 """What the worker must not write or delete, and what its RBAC lets it do."""
 
+import hashlib
 import json
 from dataclasses import replace
 
@@ -10,13 +11,14 @@ from background.writing import (
     NAME,
     config,
     generating,
+    labelled,
     matching,
     policy,
     secret,
     trigger,
     with_labels,
 )
-from harness import Response, objects
+from harness import Response, objects, wait_for
 
 ONE = {"key": "1"}
 RBAC = "rbac.authorization.k8s.io"
@@ -110,7 +112,7 @@ def test_nothing_is_deleted_when_a_source_or_a_trigger_cannot_be_read(sweeper, a
         assert swept.objects("deleted") == expected
 
 
-@pytest.mark.parametrize("loss", ["shards", "everything", "damage"])
+@pytest.mark.parametrize("loss", ["shards", "everything", "damage", "restore"])
 def test_a_lost_record_deletes_nothing_and_repeats_nothing(sweeper, api, loss):
     once = generating(loss, False, name=f"{NAME}-once", generateExisting=loss != "everything")
     sweeper.deploy(policy(loss, generating(loss), {**once, "name": "once"}))
@@ -123,7 +125,9 @@ def test_a_lost_record_deletes_nothing_and_repeats_nothing(sweeper, api, loss):
     api.delete(config(f"{loss}-kept-once"))
     for record in api.get(RECORDS)["items"]:
         path = f"{RECORDS}/{record['metadata']['name']}"
-        if loss == "damage" and "v1" in record["data"]:
+        if loss == "restore":
+            restore(api, path)
+        elif loss == "damage" and "v1" in record["data"]:
             api.patch(path, {"data": {"v1": "{"}})
         elif loss == "everything" or "v1" in record["data"]:
             api.delete(path)
@@ -192,6 +196,71 @@ def test_a_trigger_cannot_steer_a_write_where_the_rule_may_not(sweeper, api):
     assert swept.objects("created") == created
     assert len(swept.objects("skipped")) == 2
     assert "only in its own namespace" in swept.messages("failed")
+
+
+def test_the_records_are_no_triggers(sweeper, api):
+    rule = generating("", name=f"{NAME}-copy") | {"match": labelled("ConfigMap", "recorded")}
+    sweeper.deploy(policy("recorded", rule, generateExisting=True))
+    api.create(with_labels(config("recorded", "in"), case="recorded"))
+    assert sweeper.sweep().objects("created") == ["configmaps out/recorded-copy"]
+    assert sweeper.writes_of_a_sweep() == []
+
+
+def test_a_full_shard_holds_up_neither_the_others_nor_deletions(sweeper, api):
+    def shard(name):
+        number = hashlib.sha256(f"in/{name}".encode()).digest()[0] % 32
+        return f"{RECORDS}/lambda-admission-record-serviceaccounts-{number:02}"
+
+    (leaving,) = generated(sweeper, api, "full")
+    names = [f"full-{number}" for number in range(1, 500)]
+    beside = next(it for it in names if shard(it) == shard(leaving))
+    elsewhere = next(it for it in names if shard(it) != shard(leaving))
+    used = sum(map(len, api.get(shard(leaving))["data"].values()))
+    api.patch(shard(leaving), {"data": {"filler": "x" * (2**20 - used)}})
+    api.delete(trigger("full", leaving))
+    for name in (beside, elsewhere):
+        api.create(trigger("full", name))
+
+    swept = sweeper.sweep(code=2)
+    assert f"{shard(leaving).rsplit('/', 1)[1]} is full" in swept.messages("failed")
+    assert swept.objects("created") == [f"configmaps out/{elsewhere}"]
+    assert swept.objects("deleted") == [f"configmaps out/{leaving}"]
+    api.patch(shard(leaving), {"data": {"filler": None}})
+    assert sweeper.sweep().objects("created") == [f"configmaps out/{beside}"]
+
+
+def test_an_orphan_stays_in_the_record_only_while_there_is_something_to_prune(sweeper, api):
+    def is_recorded():
+        return "in/orphan-0" in json.dumps(api.get(RECORDS))
+
+    (name,) = generated(sweeper, api, "orphan")
+    sweeper.deploy(policy("orphan", generating("orphan", name=f"{NAME}-renamed")))
+    sweeper.sweep()
+    api.delete(trigger("orphan", name))
+    assert sweeper.sweep().objects("deleted") == [f"configmaps out/{name}-renamed"]
+    assert is_recorded()
+    api.delete(config(name))
+    assert sweeper.sweep().results == []
+    assert not is_recorded()
+
+
+def test_a_namespaced_policy_may_write_only_in_its_namespace(sweeper, api):
+    view = {"apiGroup": RBAC, "kind": "ClusterRole", "name": "view"}
+    binding = {"apiVersion": f"{RBAC}/v1", "kind": "RoleBinding", "data": {"roleRef": view}}
+    rule = generating("tenant", namespace="in") | {"name": "config"}
+    rules = [rule, {"match": rule["match"], "generate": rule["generate"] | binding}]
+    sweeper.deploy(policy("tenant", *rules, namespace="in", generateExisting=True))
+    api.create(trigger("tenant"))
+    wait_for(lambda: sweeper.may("create", "configmaps", namespace="in"), "the Role")
+    assert len(sweeper.sweep().objects("created")) == 2
+    for verb, resource, attributes in [
+        ("create", "configmaps", {}),
+        ("delete", "configmaps", {}),
+        ("update", "rolebindings", {"group": RBAC}),
+        ("bind", "clusterroles", {"group": RBAC, "name": "view"}),
+    ]:
+        allowed = [sweeper.may(verb, resource, namespace=it, **attributes) for it in ("in", "out")]
+        assert allowed == [True, False], (verb, resource)
 
 
 def test_a_record_of_a_later_version_stops_the_worker(sweeper, api):

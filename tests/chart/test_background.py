@@ -9,9 +9,10 @@ def test_it_generates_and_reports(bare_cluster, tmp_path):
     cluster = bare_cluster
     cluster.load(objects.namespace(NAMESPACE), objects.deployment("legacy"))
     release = Release(cluster, tmp_path)
-    # It would deny the records and the reports, if they were not exempt.
-    everything = needs_team("*", "wgpolicyk8s.io", "reports")
-    policies = generating(), needs_team("deployments", "apps"), everything
+    # They would deny the reports and the worker's Lease, if those were not exempt.
+    on_reports = needs_team("*", "wgpolicyk8s.io", "reports")
+    on_leases = needs_team("leases", "coordination.k8s.io", "leases")
+    policies = generating(), needs_team("deployments", "apps"), on_reports, on_leases
     try:
         release.upgrade(install(*flags(tmp_path, *policies, reports=True)))
         report = wait_for(lambda: reports(cluster, "default").get("Deployment legacy"), "a report")

@@ -129,6 +129,19 @@ def test_a_write_passes_in_an_outage_and_the_schedule_makes_it_good(deployed, ba
     assert not bare_cluster.api.exists(generated("older"))
 
 
+def test_an_idle_sweep_writes_no_record_and_status_shows_its_time(deployed, bare_cluster, ctl):
+    def config_maps():
+        return bare_cluster.api.get("/api/v1/configmaps")["items"]
+
+    def has_swept_again():
+        deployed.run_schedule()
+        return status(ctl)["lastSweep"] > last_sweep
+
+    before, last_sweep = config_maps(), status(ctl)["lastSweep"]
+    wait_for(has_swept_again, "a sweep in a later second")
+    assert config_maps() == before
+
+
 def test_its_reports_are_those_of_reconcile(deployed, bare_cluster, ctl):
     before = reports(bare_cluster, "older")
     assert results(before["Deployment legacy"]) == {"team": "fail"}

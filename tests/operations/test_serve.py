@@ -1,6 +1,9 @@
 """Background work in two replicas of `admitctl serve`."""
 
+import json
+import time
 from contextlib import ExitStack
+from datetime import datetime, timezone
 
 from admitctl.server import Server
 from harness import admitctl, objects, wait_for
@@ -15,8 +18,13 @@ from operations.rules import (
     results,
 )
 
+LEASE = (
+    "/apis/coordination.k8s.io/v1/namespaces/lambda-admission/leases/lambda-admission-background"
+)
+HINTS = "/api/v1/namespaces/lambda-admission/configmaps/lambda-admission-record-hints"
 
-def test_either_follows_a_hint_and_one_at_a_time_runs_the_schedule(bare_cluster, tmp_path):
+
+def test_only_the_leader_works_and_it_hands_over_when_it_ends(bare_cluster, tmp_path):
     cluster = bare_cluster
     cluster.load(objects.deployment("legacy"))
     given = flags(
@@ -26,7 +34,7 @@ def test_either_follows_a_hint_and_one_at_a_time_runs_the_schedule(bare_cluster,
         reports=True,
         placement="function",
     )
-    worker = ("--kubeconfig", cluster.kubeconfig("worker", [WRITERS]), "--sweep-interval=2")
+    worker = ("--kubeconfig", cluster.kubeconfig("worker", [WRITERS]), "--sweep-interval=600")
 
     def start(name):
         folder = tmp_path / name
@@ -60,9 +68,29 @@ def test_either_follows_a_hint_and_one_at_a_time_runs_the_schedule(bare_cluster,
         assert not cluster.api.post(objects.deployment("new"), dry_run=True).ok
         assert counted(second, "policy-validate", "team", "fail")
 
-        # The Lease outlasts the first replica, so until it expires nothing sweeps.
-        first.stop()
+        # The second gets the review, and no sweep is due.
         cluster.api.create(objects.namespace("shop"))
         wait_for(lambda: cluster.api.exists(generated("shop")), "the ConfigMap", timeout=5)
+        wait_for(lambda: counted(first, "policy-background", "defaults", "created"), "its count")
+        assert not any("outcome" in it for it in second.logs())
         assert not counted(second, "policy-background", "team", "fail")
-        wait_for(lambda: counted(second, "policy-background", "team", "fail"), "its own scan")
+
+        first.popen.terminate()
+        assert first.popen.wait() == 0
+        # Sooner than a Lease that was left behind would expire.
+        wait_for(lambda: counted(second, "policy-background", "team", "fail"), "a scan", timeout=9)
+
+        # A leader that finds its Lease taken stops working, and goes on once that has expired.
+        renewed = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        cluster.api.patch(LEASE, {"spec": {"holderIdentity": "another", "renewTime": renewed}})
+
+        def forwards_a_hint():
+            labels = {"touched": str(time.monotonic_ns())}
+            cluster.api.patch(objects.namespace("shop"), {"metadata": {"labels": labels}})
+            return json.loads(cluster.api.get(HINTS)["data"]["hints"])
+
+        wait_for(forwards_a_hint, "it to stop leading")
+        cluster.api.create(objects.namespace("waiting"))
+        assert cluster.api.get(LEASE)["spec"]["holderIdentity"] == "another"
+        cluster.api.patch(LEASE, {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}})
+        wait_for(lambda: cluster.api.exists(generated("waiting")), "the ConfigMap")

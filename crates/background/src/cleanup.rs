@@ -40,7 +40,7 @@ impl Task<'_> {
                 state
                     .schedules
                     .insert(rule.key.clone(), LastRun { digest, time });
-                due.extend(is_due.then(|| rule.key.clone()));
+                due.extend(is_due.then_some(rule));
             }
             state
                 .held_deletions
@@ -48,27 +48,28 @@ impl Task<'_> {
             due
         };
         for rule in self.store.update(&Location::of_state(), take_due).await? {
-            let message = Message::Cleanup {
-                rule,
-                cursor: Cursor::default(),
-                has_failed: false,
-            };
-            self.context.queue.send(message, Duration::ZERO).await?;
+            self.queue_cleanup(rule, Cursor::default()).await?;
         }
         Ok(())
     }
 
+    async fn queue_cleanup(&self, rule: &LoadedRule, cursor: Cursor) -> Result<()> {
+        let message = Message::Cleanup {
+            rule: rule.key.clone(),
+            digest: rule.digest.clone(),
+            cursor,
+        };
+        self.context.queue.send(message, Duration::ZERO).await
+    }
+
     /// Goes on from `cursor`, and hands what it has no time for to the queue.
-    pub async fn clean_up(
-        &self,
-        key: &str,
-        mut cursor: Cursor,
-        mut has_failed: bool,
-    ) -> Result<()> {
+    pub async fn clean_up(&self, key: &str, digest: &str, mut cursor: Cursor) -> Result<()> {
+        let is_meant = |it: &&LoadedRule| it.key == key && it.digest == digest;
         let Some(rule) = self
             .rules
             .iter()
-            .find(|it| it.key == key && !self.is_disabled(it))
+            .find(is_meant)
+            .filter(|it| !self.is_disabled(it))
         else {
             return Ok(());
         };
@@ -93,20 +94,14 @@ impl Task<'_> {
                 .buffered(CONCURRENCY)
                 .collect()
                 .await;
-            has_failed |= results.iter().any(Result::is_err);
+            cursor.is_incomplete |= results.iter().any(Result::is_err);
             cursor.list += usize::from(page.next.is_none());
             cursor.token = page.next;
             if cursor.list < listings.len() && Instant::now() >= self.hand_over_at {
-                let rule = key.to_owned();
-                let rest = Message::Cleanup {
-                    rule,
-                    cursor,
-                    has_failed,
-                };
-                return self.context.queue.send(rest, Duration::ZERO).await;
+                return self.queue_cleanup(rule, cursor).await;
             }
         }
-        match has_failed {
+        match cursor.is_incomplete {
             true => Err(Error::Other(format!(
                 "{} failed for some objects",
                 rule.rule.name

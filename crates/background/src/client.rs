@@ -127,6 +127,25 @@ impl Client<'_> {
         })
     }
 
+    /// Visits each object that has these labels, with one page in memory at a time.
+    pub(crate) async fn for_each(
+        self,
+        of: &Resource,
+        namespace: &str,
+        labels: &str,
+        mut visit: impl FnMut(&Json) -> Result<()>,
+    ) -> Result<()> {
+        let mut params = ListParams::default().labels(labels);
+        loop {
+            let page = self.page(of, namespace, params.clone()).await?;
+            page.objects.iter().try_for_each(&mut visit)?;
+            params.continue_token = page.next;
+            if params.continue_token.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
     /// Creates an object, and returns it as stored. It is a conflict if there is one of that name.
     pub async fn create(self, at: &Reference, object: &Json) -> Result<Json> {
         let request = (collection(at).requests()).create(&post_params(), object.to_string().into());

@@ -22,6 +22,12 @@ pub enum Error {
     /// An object cannot be created, because its namespace is being deleted.
     #[error("its namespace is being deleted")]
     NamespaceTerminating,
+    /// A record has no room for a change.
+    #[error(
+        "the record {0} is full, at 1 MiB: its kind of trigger has too many objects, or its rules \
+         generate too many or read too much of the old object"
+    )]
+    RecordFull(String),
     /// A rule has an error for this trigger, or wants what it may not have.
     #[error("{0}")]
     Rule(String),

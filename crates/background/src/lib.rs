@@ -21,6 +21,7 @@
 //! - A generated object is deleted only if the record lists its uid, and never after a failed read.
 //! - A lost record deletes nothing.
 //! - A sweep with nothing to do writes nothing, and the worker's own writes trigger no rule.
+//!   The schedule notes its [`Heartbeat`] on a Lease, which is no record.
 //! - A record in a ConfigMap holds nothing that is made from a Secret's values alone.
 //! - It knows no policy language.
 
@@ -29,6 +30,7 @@ mod cleanup;
 mod client;
 mod error;
 mod event;
+mod forwarding;
 mod generated;
 mod hints;
 mod lease;
@@ -56,16 +58,17 @@ mod worker;
 pub use self::client::{Client, Discovery, FIELD_MANAGER, Page, Resource};
 pub use self::error::Error;
 pub use self::event::{Event, Outcome};
+pub use self::forwarding::{forward_hints, take_forwarded_hints};
 pub use self::generated::POLICY_LABEL;
-pub use self::lease::{LEASE_DURATION, LEASE_NAME, hold_lease};
+pub use self::lease::{Heartbeat, LEASE_DURATION, LEASE_NAME, hold_lease, release_lease};
 pub use self::message::{Cursor, Hint, Message};
 pub use self::object::Reference;
 pub use self::prune::{Orphan, orphans, prune};
 pub use self::queue::{MemoryQueue, Queue};
 pub use self::record::State;
 pub use self::reporting::{REPORTS, crd_names};
-pub use self::service::{Heartbeat, MOST_DELIVERIES, Service, TIME_PER_MESSAGE};
-pub use self::store::{NAMESPACE, RECORD_PREFIX, STATE_NAME, record_names, state};
+pub use self::service::{MOST_DELIVERIES, Service, TIME_PER_MESSAGE};
+pub use self::store::{HINTS_NAME, NAMESPACE, RECORD_PREFIX, STATE_NAME, record_names, state};
 pub use self::switch::{DISABLED_CONDITION, DISABLED_POLICIES, Switch};
 pub use self::task::Context;
 pub use self::webhook::webhook;

@@ -41,10 +41,10 @@ pub enum Message {
     Cleanup {
         /// The rule, as `KIND:NAMESPACE:NAME/RULE`.
         rule: String,
+        /// The digest of the policy whose time had come. An edited one waits for its own.
+        digest: String,
         /// Where to go on.
         cursor: Cursor,
-        /// Whether an earlier part of this run failed.
-        has_failed: bool,
     },
 }
 
@@ -60,6 +60,8 @@ pub struct Cursor {
     pub(crate) token: Option<String>,
     /// The key of the last object of this list so far.
     pub(crate) after: String,
+    /// Whether some object so far could not be recorded in a sweep, or deleted in a cleanup.
+    pub(crate) is_incomplete: bool,
 }
 
 /// Where to look after a write. Anyone who can call the webhook can forge one.

@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 use crate::error::Error;
-use crate::message::Message;
+use crate::message::{Hint, Message};
 
 /// With this many messages waiting, hints are dropped. The next sweep makes them good.
 const MOST_WAITING: usize = 10_000;
@@ -43,6 +43,19 @@ impl MemoryQueue {
                 () = sleep_until(next_due.unwrap_or_else(Instant::now)), if next_due.is_some() => {}
             }
         }
+    }
+
+    /// Empties the queue, and returns the hints that were in it.
+    pub fn take_hints(&self) -> Vec<Hint> {
+        let waiting = std::mem::take(&mut *self.waiting());
+        Vec::from_iter(
+            waiting
+                .into_iter()
+                .filter_map(|(_, message)| match message {
+                    Message::Hint(hint) => Some(hint),
+                    _ => None,
+                }),
+        )
     }
 
     /// Whether no message is waiting, due or not.

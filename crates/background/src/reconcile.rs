@@ -12,12 +12,13 @@ use jiff::Timestamp;
 
 use crate::apply::{Applied, OwnWrite};
 use crate::client::{Client, Resource};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::event::Outcome;
 use crate::object::is_terminating;
 use crate::observe::{add_rules, lacks_rules, note_own_write, observe};
 use crate::plan::{Deletions, Plan, plan_all};
 use crate::record::{Entry, Shard, State};
-use crate::store::{Location, shard_of};
+use crate::store::{Location, is_record, shard_of};
 use crate::task::{CONCURRENCY, Task};
 use crate::trigger::Trigger;
 
@@ -43,6 +44,8 @@ pub(crate) struct Unfinished {
     /// Another worker was at them, or they have more to do. Another try soon will get further.
     pub busy: Vec<String>,
     pub failed: Vec<String>,
+    /// Whether some of those that failed have no entry, because their shard is full.
+    pub has_unrecorded: bool,
 }
 
 /// One trigger, and what is to be done for it.
@@ -61,10 +64,15 @@ impl Unfinished {
     pub fn add(&mut self, more: Self) {
         self.busy.extend(more.busy);
         self.failed.extend(more.failed);
+        self.has_unrecorded |= more.has_unrecorded;
     }
 }
 
 impl Work<'_, '_> {
+    pub fn key(&self) -> String {
+        self.trigger.reference.key()
+    }
+
     pub fn has_steps(&self) -> bool {
         self.plans.iter().any(|it| !it.steps.is_empty())
     }
@@ -107,10 +115,14 @@ impl<'a> Task<'a> {
     pub async fn work_for<'r>(
         &self,
         shard: &Shard,
-        trigger: Trigger<'r>,
+        mut trigger: Trigger<'r>,
         reason: Reason<'_>,
         cache: &LookupCache,
     ) -> Work<'r, 'a> {
+        // An entry for a record would change that record, and so be out of date at once.
+        if is_record(&trigger.reference) {
+            trigger.live = None;
+        }
         let last = shard.entry(&trigger.reference.key());
         // Its deletion has begun, which is no UPDATE. The rules run when it is gone.
         let mut entry = match trigger.live.as_ref().is_some_and(is_terminating) {
@@ -186,15 +198,44 @@ impl<'a> Task<'a> {
         for batch in keys.chunks(BATCH) {
             let mut batch = batch.to_vec();
             for _ in 0..MOST_ROUNDS {
-                if !batch.is_empty() {
-                    batch = self
-                        .round(resource, number, batch, reason, &mut unfinished)
-                        .await?;
+                if batch.is_empty() {
+                    break;
                 }
+                let more = self
+                    .round(resource, number, &batch, reason, &mut unfinished)
+                    .await;
+                batch = match more {
+                    Ok(more) => more,
+                    Err(error) => {
+                        unfinished.add(self.fail_if_full(resource, batch, error)?);
+                        Vec::new()
+                    }
+                };
             }
             unfinished.busy.extend(batch);
         }
         Ok(unfinished)
+    }
+
+    /// A full shard fails only the triggers that it has no room for, so that the other shards go
+    /// on, and so do the deletions that make room. Any other error is returned.
+    pub fn fail_if_full(
+        &self,
+        resource: &Resource,
+        keys: Vec<String>,
+        error: Error,
+    ) -> Result<Unfinished> {
+        let Error::RecordFull(_) = error else {
+            return Err(error);
+        };
+        for rule in self.rules_of(resource) {
+            self.report(rule, None, None, Outcome::Failed(error.to_string()));
+        }
+        Ok(Unfinished {
+            failed: keys,
+            has_unrecorded: true,
+            ..Unfinished::default()
+        })
     }
 
     /// Runs each rule for the first change that it has pending. Returns the triggers that have more.
@@ -202,7 +243,7 @@ impl<'a> Task<'a> {
         &self,
         resource: &Resource,
         number: usize,
-        keys: Vec<String>,
+        keys: &[String],
         reason: Reason<'_>,
         unfinished: &mut Unfinished,
     ) -> Result<Vec<String>> {
@@ -211,11 +252,11 @@ impl<'a> Task<'a> {
         let shard = self.open_shard(resource, number).await?;
         let mut works = Vec::new();
         for key in keys {
-            if shard.entry(&key).is_claimed(Timestamp::now()) {
-                unfinished.busy.push(key);
+            if shard.entry(key).is_claimed(Timestamp::now()) {
+                unfinished.busy.push(key.clone());
                 continue;
             }
-            let reference = resource.with_key(&key)?;
+            let reference = resource.with_key(key)?;
             let live = self.client.get(&reference).await?;
             let trigger = Trigger {
                 resource,
@@ -225,23 +266,8 @@ impl<'a> Task<'a> {
             works.push(self.work_for(&shard, trigger, reason, &cache).await);
         }
 
-        let (claimed_until, deadline) = (Timestamp::now() + CLAIM, Instant::now() + CLAIM);
-        for work in &mut works {
-            work.entry.claimed_until = work.has_steps().then_some(claimed_until);
-        }
-        let are_recorded = self
-            .store
-            .update(&at, |shard| record_unless_changed(shard, &works))
-            .await?;
-        let mut are_recorded = are_recorded.into_iter();
-        works.retain(|work| {
-            let is_recorded = are_recorded.next() == Some(true);
-            unfinished
-                .busy
-                .extend((!is_recorded).then(|| work.trigger.reference.key()));
-            is_recorded
-        });
-
+        let deadline = Instant::now() + CLAIM;
+        let mut works = self.claim(&at, works, &mut unfinished.busy).await?;
         let client = Client {
             deadline: deadline.min(self.client.deadline) - MARGIN,
             ..self.client
@@ -255,7 +281,7 @@ impl<'a> Task<'a> {
                 work.has_advanced |= plan.record_in(&mut work.entry);
             }
             writes.extend(applied.writes);
-            let key = work.trigger.reference.key();
+            let key = work.key();
             match self.report_work(work) {
                 _ if applied.is_unfinished => unfinished.busy.push(key),
                 true => unfinished.failed.push(key),
@@ -269,6 +295,30 @@ impl<'a> Task<'a> {
                 .await?;
         }
         noted.map(|()| more)
+    }
+
+    /// Records what is planned, with a claim where there is something to write. Returns the works
+    /// that may go ahead. The others are `busy`: another worker has changed their entries since.
+    async fn claim<'r>(
+        &self,
+        at: &Location,
+        mut works: Vec<Work<'r, 'a>>,
+        busy: &mut Vec<String>,
+    ) -> Result<Vec<Work<'r, 'a>>> {
+        let claimed_until = Timestamp::now() + CLAIM;
+        for work in &mut works {
+            work.entry.claimed_until = work.has_steps().then_some(claimed_until);
+        }
+        let record = |shard: &mut Shard| {
+            let outdated = works
+                .iter()
+                .filter(|it| !shard.replace(&it.key(), &it.last, &it.entry));
+            Vec::from_iter(outdated.map(Work::key))
+        };
+        let outdated = self.store.update(at, record).await?;
+        works.retain(|it| !outdated.contains(&it.key()));
+        busy.extend(outdated);
+        Ok(works)
     }
 
     /// Keeps the worker's writes to objects that are triggers from setting off any rule.
@@ -297,17 +347,10 @@ impl<'a> Task<'a> {
     }
 }
 
-/// Says of each whether it was recorded.
-fn record_unless_changed(shard: &mut Shard, works: &[Work<'_, '_>]) -> Vec<bool> {
-    let record =
-        |work: &Work<'_, '_>| shard.replace(&work.trigger.reference.key(), &work.last, &work.entry);
-    works.iter().map(record).collect()
-}
-
 /// A claim that has run out may be another worker's by now, and then the entry is too.
 fn release(shard: &mut Shard, works: &[Work<'_, '_>]) {
     for work in works.iter().filter(|it| it.entry.claimed_until.is_some()) {
-        let key = work.trigger.reference.key();
+        let key = work.key();
         let mut entry = shard.entry(&key);
         if entry.claimed_until == work.entry.claimed_until {
             (entry.claimed_until, entry.rules) = (None, work.entry.rules.clone());

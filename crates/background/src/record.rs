@@ -181,6 +181,15 @@ impl Shard {
         };
     }
 
+    /// The objects of one rule that have this status, each with its trigger's key.
+    pub fn objects(&self, rule: &str, status: Status) -> impl Iterator<Item = (&str, &Generated)> {
+        let all = self.triggers.iter().flat_map(move |(key, entry)| {
+            let objects = entry.rules.get(rule).into_iter().flat_map(|it| &it.objects);
+            objects.map(move |it| (key.as_str(), it))
+        });
+        all.filter(move |(_, it)| it.status == status)
+    }
+
     /// A trigger's entry, which is empty if it has none.
     pub fn entry(&self, key: &str) -> Entry {
         self.triggers.get(key).cloned().unwrap_or_default()

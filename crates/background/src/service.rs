@@ -6,14 +6,13 @@ use std::time::{Duration, Instant};
 use admission_engine::BACKGROUND;
 use admission_runtime::{LOG_TARGET, count_held_deletions, count_policy_results};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use crate::client::Client;
 use crate::error::{Error, Result};
 use crate::event::{Event, Outcome};
+use crate::lease::Heartbeat;
 use crate::message::Message;
 use crate::queue::Queue;
-use crate::store::{Location, Store};
 use crate::switch::Switch;
 use crate::task::Context;
 use crate::worker::Worker;
@@ -25,28 +24,6 @@ pub const TIME_PER_MESSAGE: Duration = Duration::from_secs(300);
 /// Work that is under way stops this soon after `admitctl disable`.
 const SWITCH_INTERVAL: Duration = Duration::from_secs(2);
 const FUNCTION: &str = BACKGROUND.spec.function;
-
-/// What each scheduled sweep records, so that `admitctl status` needs only the cluster.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Heartbeat {
-    /// When the last one began.
-    pub last_sweep: Option<Timestamp>,
-    /// How many dead letters there were then.
-    pub dead_letters: u64,
-    /// The version of the Lambda function that began it.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub function_version: String,
-}
-
-impl Heartbeat {
-    /// It is the default if no sweep has been recorded.
-    pub async fn read(client: Client<'_>) -> Result<Self> {
-        Store::new(client, None)
-            .read(&Location::of_heartbeat())
-            .await
-    }
-}
 
 /// A worker with its queue.
 pub struct Service {
@@ -97,17 +74,14 @@ impl Service {
         result.await.inspect_err(log_failure)
     }
 
-    /// Records that a sweep has just begun, unless that is disabled.
+    /// Notes on the Lease that a sweep has just begun, unless background work is disabled.
     pub async fn record_sweep(&self, mut heartbeat: Heartbeat, deadline: Instant) -> Result<()> {
         let client = self.worker.client(deadline);
         if !self.is_on(&Switch::read(client).await?) {
             return Ok(());
         }
         heartbeat.last_sweep = Timestamp::from_second(Timestamp::now().as_second()).ok();
-        let replace = |stored: &mut Heartbeat| stored.clone_from(&heartbeat);
-        Store::new(client, None)
-            .update(&Location::of_heartbeat(), replace)
-            .await
+        heartbeat.write(client).await
     }
 
     fn is_on(&self, switch: &Switch) -> bool {

@@ -8,8 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use futures_util::future::try_join_all;
-use kube::core::params::ListParams;
+use futures_util::stream::{self, BoxStream, StreamExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
@@ -26,8 +25,12 @@ pub const NAMESPACE: &str = "lambda-admission";
 pub const RECORD_PREFIX: &str = "lambda-admission-record-";
 /// The name of the ConfigMap that holds the [`State`].
 pub const STATE_NAME: &str = "lambda-admission-record-rules";
+/// The name of the ConfigMap through which replicas forward hints.
+pub const HINTS_NAME: &str = "lambda-admission-record-hints";
+const STATE_KEY: &str = "state";
 /// How many shards each resource has. It is part of the format.
 pub(crate) const SHARDS: usize = 32;
+const SHARDS_AT_A_TIME: usize = 8;
 const VERSION: &str = "1";
 const LABELS: [(&str, &str); 2] = [
     ("app.kubernetes.io/name", "lambda-admission"),
@@ -45,6 +48,11 @@ pub fn record_names(plural: &str) -> impl Iterator<Item = String> {
 /// What is recorded of the rules as a whole.
 pub async fn state(client: Client<'_>) -> Result<State> {
     Store::new(client, None).read(&Location::of_state()).await
+}
+
+/// Whether `object` holds records.
+pub(crate) fn is_record(object: &Reference) -> bool {
+    object.namespace == NAMESPACE && object.name.starts_with(RECORD_PREFIX)
 }
 
 fn shard_name(plural: &str, number: usize) -> String {
@@ -69,7 +77,7 @@ impl Location {
         Self {
             is_secret: false,
             name: STATE_NAME.to_owned(),
-            key: "state".to_owned(),
+            key: STATE_KEY.to_owned(),
         }
     }
 
@@ -81,11 +89,11 @@ impl Location {
         }
     }
 
-    pub fn of_heartbeat() -> Self {
-        let key = "heartbeat".to_owned();
+    pub fn of_hints() -> Self {
         Self {
-            key,
-            ..Self::of_state()
+            is_secret: false,
+            name: HINTS_NAME.to_owned(),
+            key: "hints".to_owned(),
         }
     }
 
@@ -128,7 +136,7 @@ impl<'a> Store<'a> {
         Self { client, unsaved }
     }
 
-    /// One that is missing, damaged or restored from a backup is empty.
+    /// One that is missing or damaged is empty, and so is a shard that was restored from a backup.
     pub async fn read<T: Default + DeserializeOwned>(self, at: &Location) -> Result<T> {
         let unsaved = self.unsaved.and_then(|it| lock(it).get(at).cloned());
         if let Some(record) = unsaved {
@@ -138,10 +146,15 @@ impl<'a> Store<'a> {
         Ok(parse(&data_of(object.as_ref())?, &at.key))
     }
 
-    /// Every shard of a resource.
-    pub async fn shards(self, resource: &Resource) -> Result<Vec<Shard>> {
+    /// Every shard of a resource, in order. A full one takes several MiB once it is parsed, so only
+    /// a few are in memory at a time.
+    pub fn shards(self, resource: &Resource) -> BoxStream<'a, Result<Shard>> {
         let locations = Vec::from_iter((0..SHARDS).map(|it| Location::of_shard(resource, it)));
-        try_join_all(Vec::from_iter(locations.iter().map(|it| self.read(it)))).await
+        let read = move |at| async move { self.read(&at).await };
+        stream::iter(locations)
+            .map(read)
+            .buffered(SHARDS_AT_A_TIME)
+            .boxed()
     }
 
     /// Applies `edit` to the newest form of a record, and writes that if it has changed.
@@ -174,6 +187,7 @@ impl<'a> Store<'a> {
             }
             let mut object = match object {
                 Some(object) => object,
+                // Unlike a POST, this can be granted for one name.
                 None => self.client.apply(&reference, &empty(at), true).await?,
             };
             // Another worker has filled it since it was found missing.
@@ -197,29 +211,24 @@ impl<'a> Store<'a> {
             .join(",");
         let mut found = Vec::new();
         for is_secret in [false, true] {
-            let mut params = Some(ListParams::default().labels(&labels));
-            while let Some(current) = params.take() {
-                let page = self
-                    .client
-                    .page(&holder(is_secret), NAMESPACE, current.clone())
-                    .await?;
-                params = page.next.map(|token| current.continue_token(&token));
-                for object in page
-                    .objects
-                    .iter()
-                    .filter(|it| metadata(it, "name") != STATE_NAME)
-                {
-                    let data = data_of(Some(object))?;
-                    for key in data.keys() {
+            let add = |object: &Json| {
+                let (name, data) = (metadata(object, "name"), data_of(Some(object))?);
+                if ![STATE_NAME, HINTS_NAME].contains(&name) {
+                    found.extend(data.keys().map(|key| {
                         let location = Location {
                             is_secret,
-                            name: metadata(object, "name").to_owned(),
+                            name: name.to_owned(),
                             key: key.clone(),
                         };
-                        found.push((location, parse(&data, key)));
-                    }
+                        (location, parse(&data, key))
+                    }));
                 }
-            }
+                Ok(())
+            };
+            let resource = holder(is_secret);
+            self.client
+                .for_each(&resource, NAMESPACE, &labels, add)
+                .await?;
         }
         Ok(found)
     }
@@ -263,9 +272,20 @@ fn data_of(object: Option<&Json>) -> Result<BTreeMap<String, String>> {
         )));
     }
     if data.remove("uid").as_deref() != Some(metadata(object, "uid")) {
-        data.clear();
+        return Ok(still_true_after_a_restore(&data));
     }
     Ok(data)
+}
+
+/// A backup is out of date, but a rule that had run by then has still run, and must not run again.
+fn still_true_after_a_restore(data: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let state = State {
+        swept: parse::<State>(data, STATE_KEY).swept,
+        ..State::default()
+    };
+    let kept =
+        (state != State::default()).then(|| (STATE_KEY.to_owned(), json!(state).to_string()));
+    BTreeMap::from_iter(kept)
 }
 
 fn parse<T: Default + DeserializeOwned>(data: &BTreeMap<String, String>, key: &str) -> T {
@@ -277,10 +297,8 @@ fn fill(object: &mut Json, mut data: BTreeMap<String, String>) -> Result<()> {
     data.insert("version".to_owned(), VERSION.to_owned());
     data.insert("uid".to_owned(), metadata(object, "uid").to_owned());
     if data.values().map(String::len).sum::<usize>() > MOST_BYTES {
-        return Err(Error::Other(format!(
-            "the record {NAMESPACE}/{} is full: its resource has too many objects for its rules",
-            metadata(object, "name")
-        )));
+        let name = metadata(object, "name");
+        return Err(Error::RecordFull(format!("{NAMESPACE}/{name}")));
     }
     if object["kind"] == "Secret" {
         data.values_mut()
@@ -309,6 +327,54 @@ mod tests {
             assert!(data_of(Some(&object))?.is_empty());
         }
         Ok(())
+    }
+
+    /// Fills the fullest shard of so many Namespaces, each with `objects` generated objects.
+    /// Returns the bytes that a trigger takes.
+    fn bytes_per_trigger(triggers: usize, objects: usize) -> Result<usize> {
+        let (uid, digest) = ("u".repeat(36), "d".repeat(16));
+        let mut shards = vec![Vec::new(); SHARDS];
+        for key in (0..triggers).map(|number| format!("team-payments-{number:06}")) {
+            shards[shard_of(&key)].push(key);
+        }
+        let keys = shards.into_iter().max_by_key(Vec::len).unwrap_or_default();
+        let entry = |key: &String| {
+            let object = json!({
+                "object": format!("networking.k8s.io/v1/networkpolicies/{key}/default-deny"),
+                "uid": uid, "status": "current",
+                "rule": digest, "inputs": digest, "wanted": digest, "stored": digest,
+            });
+            let progress = json!({"generatedFor": {"operation": "CREATE"}, "objects": [object]});
+            let rule = |it| {
+                (
+                    format!("ClusterPolicy::add-networkpolicy/default-deny-{it}"),
+                    progress.clone(),
+                )
+            };
+            let rules = Json::from_iter((0..objects).map(rule));
+            (
+                key.clone(),
+                json!({"uid": uid, "digest": digest, "generation": 1, "rules": rules}),
+            )
+        };
+        let shard = json!({"triggers": Json::from_iter(keys.iter().map(entry))});
+        let text = json!(serde_json::from_value::<Shard>(shard).unwrap()).to_string();
+        let bytes = text.len() / keys.len();
+        fill(&mut holding("ConfigMap")?, [("v1".to_owned(), text)].into())?;
+        Ok(bytes)
+    }
+
+    #[test]
+    fn the_shards_hold_what_the_manual_says_and_refuse_more() {
+        let sizes = [(240_000, 0), (60_000, 1), (15_000, 5)];
+        assert_eq!(
+            sizes.map(|(triggers, objects)| bytes_per_trigger(triggers, objects)),
+            [Ok(113), Ok(483), Ok(1923)]
+        );
+        assert!(matches!(
+            bytes_per_trigger(100_000, 1),
+            Err(Error::RecordFull(_))
+        ));
     }
 
     #[test]

@@ -3,23 +3,27 @@
 //! A listed object is only a reason to look: whatever needs a write is read again, by `reconcile`.
 //! Deletions wait until every list is complete, and are counted first.
 
+mod finish;
+mod snapshot;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use admission_engine::LookupCache;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
+use self::snapshot::Snapshot;
 use crate::client::Resource;
 use crate::error::{Error, Result};
 use crate::event::Outcome;
 use crate::message::{Cursor, Message};
 use crate::object::Reference;
-use crate::plan::{Deletions, shared_objects};
+use crate::plan::Deletions;
 use crate::reconcile::{CLAIM, Reason, Unfinished};
-use crate::record::{Entry, Shard, State, Status};
-use crate::store::{Location, SHARDS, shard_of};
+use crate::record::{Entry, Shard};
+use crate::store::{Location, shard_of};
 use crate::task::{CONCURRENCY, Listing, Task};
 use crate::trigger::Trigger;
 
@@ -35,13 +39,17 @@ const PAUSE: Duration = Duration::from_millis(500);
 /// The part of one list that one message gets through.
 struct Pass<'r> {
     resource: &'r Resource,
-    /// As they were at the start.
-    shards: Vec<Shard>,
+    recorded: Snapshot,
     listed: BTreeSet<String>,
-    /// The entries that change with no write for their triggers, by shard. Each has its key, and
-    /// the entry that it replaces.
-    entries: BTreeMap<usize, Vec<(String, Entry, Entry)>>,
+    /// The entries that change with no write for their triggers, by shard.
+    entries: BTreeMap<usize, Vec<ChangedEntry>>,
     unfinished: Unfinished,
+}
+
+struct ChangedEntry {
+    key: String,
+    last: Entry,
+    entry: Entry,
 }
 
 impl Task<'_> {
@@ -81,8 +89,9 @@ impl Task<'_> {
             return Ok(());
         }
         if cursor.began_at.is_none() {
+            // Only the baselines that are older than the sweep are completed by it.
             for resource in resources {
-                self.open_shards(resource).await?;
+                Snapshot::take(self, resource).await?;
             }
         }
         let began_at = *cursor.began_at.get_or_insert_with(Timestamp::now);
@@ -95,22 +104,18 @@ impl Task<'_> {
                 return self.context.queue.send(rest, Duration::ZERO).await;
             }
         }
-        self.finish_sweep(resources, began_at).await
-    }
-
-    async fn open_shards(&self, resource: &Resource) -> Result<Vec<Shard>> {
-        let opening = Vec::from_iter((0..SHARDS).map(|it| self.open_shard(resource, it)));
-        stream::iter(opening)
-            .buffered(CONCURRENCY)
-            .try_collect()
-            .await
+        // Otherwise an older trigger with no entry would pass for a new one.
+        if !cursor.is_incomplete {
+            self.complete_baselines(resources, began_at).await?;
+        }
+        self.delete_obsolete(resources).await
     }
 
     async fn sweep_list(&self, listing: &Listing<'_>, cursor: &mut Cursor) -> Result<()> {
         let resource = listing.resource;
         let mut pass = Pass {
             resource,
-            shards: self.open_shards(resource).await?,
+            recorded: Snapshot::take(self, resource).await?,
             listed: BTreeSet::new(),
             entries: BTreeMap::new(),
             unfinished: Unfinished::default(),
@@ -123,16 +128,7 @@ impl Task<'_> {
                 break;
             }
         }
-        for (number, entries) in &pass.entries {
-            let record = |shard: &mut Shard| {
-                entries
-                    .iter()
-                    .for_each(|(key, last, entry)| _ = shard.replace(key, last, entry));
-            };
-            self.store
-                .update(&Location::of_shard(resource, *number), record)
-                .await?;
-        }
+        self.record_entries(&mut pass).await?;
 
         // A trigger that the list passed over is not gone until the API server says so by its name.
         let end = cursor
@@ -145,10 +141,10 @@ impl Task<'_> {
                 && listing.covers(key)
                 && !pass.listed.contains(*key)
         };
-        let recorded = pass.shards.iter().flat_map(|it| it.triggers.keys());
-        let missing = Vec::from_iter(recorded.filter(is_missing).cloned());
+        let missing = Vec::from_iter(pass.recorded.keys().filter(is_missing).cloned());
         pass.unfinished
             .add(self.reconcile(resource, missing, SWEEPING).await?);
+        cursor.is_incomplete |= pass.unfinished.has_unrecorded;
         self.settle(resource, pass.unfinished, SWEEPING).await?;
 
         cursor.list += usize::from(end.is_none());
@@ -161,19 +157,19 @@ impl Task<'_> {
         let mut planning = Vec::new();
         for object in objects {
             let reference = resource.reference(&object)?;
-            let shard = &pass.shards[shard_of(&reference.key())];
+            let (shard, cache) = (pass.recorded.shard_of(&reference.key()), &cache);
             let live = Some(object);
             let trigger = Trigger {
                 resource,
                 reference,
                 live,
             };
-            planning.push(self.work_for(shard, trigger, SWEEPING, &cache));
+            planning.push(async move { self.work_for(&shard, trigger, SWEEPING, cache).await });
         }
         let works: Vec<_> = stream::iter(planning).buffered(CONCURRENCY).collect().await;
         let mut due = Vec::new();
         for work in works {
-            let (key, last) = (work.trigger.reference.key(), &work.last);
+            let (key, last) = (work.key(), &work.last);
             pass.listed.insert(key.clone());
             // The list may be older than the record.
             let has_changed = !last.is_empty()
@@ -187,11 +183,29 @@ impl Task<'_> {
             }
             if work.entry != work.last {
                 let entries = pass.entries.entry(shard_of(&key)).or_default();
-                entries.push((key, work.last, work.entry));
+                let (last, entry) = (work.last, work.entry);
+                entries.push(ChangedEntry { key, last, entry });
             }
         }
         pass.unfinished
             .add(self.reconcile(resource, due, SWEEPING).await?);
+        Ok(())
+    }
+
+    async fn record_entries(&self, pass: &mut Pass<'_>) -> Result<()> {
+        for (number, entries) in std::mem::take(&mut pass.entries) {
+            let record = |shard: &mut Shard| {
+                for ChangedEntry { key, last, entry } in &entries {
+                    shard.replace(key, last, entry);
+                }
+            };
+            let at = Location::of_shard(pass.resource, number);
+            if let Err(error) = self.store.update(&at, record).await {
+                let keys = entries.into_iter().map(|it| it.key).collect();
+                pass.unfinished
+                    .add(self.fail_if_full(pass.resource, keys, error)?);
+            }
+        }
         Ok(())
     }
 
@@ -231,99 +245,5 @@ impl Task<'_> {
             true => Ok(()),
             false => Err(Error::Other(format!("the work for {trigger} is not done"))),
         }
-    }
-
-    /// Completes the baselines, and deletes the obsolete objects of each rule that has few enough.
-    async fn finish_sweep(&self, resources: &[Resource], began_at: Timestamp) -> Result<()> {
-        let mut counts = BTreeMap::<&str, usize>::new();
-        let mut obsolete = Vec::new();
-        for resource in resources {
-            let rules = self.rules_of(resource);
-            for (number, shard) in self.store.shards(resource).await?.into_iter().enumerate() {
-                if shard.rules.values().any(|it| !it.is_complete) {
-                    self.complete_baselines(resource, number, began_at).await?;
-                }
-                for (key, entry) in &shard.triggers {
-                    for rule in rules.iter().filter(|it| !self.is_disabled(it)) {
-                        let objects = entry
-                            .rules
-                            .get(&rule.key)
-                            .into_iter()
-                            .flat_map(|it| &it.objects);
-                        let count = objects.filter(|it| it.status == Status::Obsolete).count();
-                        *counts.entry(&rule.key).or_default() += count;
-                        obsolete.extend((count > 0).then(|| (resource, key.clone(), &rule.key)));
-                    }
-                }
-            }
-        }
-        let held = |rule: &str| {
-            counts
-                .get(rule)
-                .copied()
-                .filter(|it| *it > self.engine.max_deletions())
-        };
-        let note = |state: &mut State| {
-            for resource in resources {
-                for rule in self.rules_of(resource) {
-                    state
-                        .swept
-                        .entry(rule.key.clone())
-                        .or_default()
-                        .insert(resource.plural.clone());
-                    match held(&rule.key) {
-                        Some(count) => state.held_deletions.insert(rule.key.clone(), count),
-                        None => state.held_deletions.remove(&rule.key),
-                    };
-                }
-            }
-        };
-        self.store.update(&Location::of_state(), note).await?;
-        for rule in self.rules {
-            if let Some(count) = held(&rule.key) {
-                self.report(rule, None, None, Outcome::DeletionsHeld(count));
-            }
-        }
-
-        obsolete.retain(|(.., rule)| held(rule).is_none());
-        if obsolete.is_empty() {
-            return Ok(());
-        }
-        let counted = BTreeSet::from_iter(obsolete.iter().map(|(.., rule)| (*rule).clone()));
-        let reason = Reason {
-            deletions: Deletions::Counted {
-                rules: &counted,
-                shared: &shared_objects(self).await?,
-            },
-            hinted_at: None,
-        };
-        for resource in resources {
-            let its = obsolete.iter().filter(|(it, ..)| *it == resource);
-            let keys = BTreeSet::from_iter(its.map(|(_, key, _)| key.clone()));
-            let left = self
-                .reconcile(resource, Vec::from_iter(keys), reason)
-                .await?;
-            self.settle(resource, left, reason).await?;
-        }
-        Ok(())
-    }
-
-    /// A baseline that was started in the middle of the sweep has not seen every trigger.
-    async fn complete_baselines(
-        &self,
-        resource: &Resource,
-        number: usize,
-        began_at: Timestamp,
-    ) -> Result<()> {
-        let complete = |shard: &mut Shard| {
-            for rule in self.rules_of(resource) {
-                if let Some(baseline) = shard.rules.get_mut(&rule.key) {
-                    baseline.is_complete |= baseline.started_at <= began_at;
-                }
-            }
-        };
-        self.store
-            .update(&Location::of_shard(resource, number), complete)
-            .await
     }
 }

@@ -16,7 +16,7 @@ use crate::object::Reference;
 use crate::queue::Queue;
 use crate::record::Cause;
 use crate::rules::LoadedRule;
-use crate::store::{NAMESPACE, RECORD_PREFIX, Store};
+use crate::store::{Store, is_record};
 use crate::trigger::Trigger;
 
 /// How many objects are worked on at a time. It bounds the load on the API server.
@@ -95,8 +95,7 @@ impl<'a> Task<'a> {
 
     /// Whether the rule keeps away from `object` without a word, as from a system namespace.
     pub fn must_leave_alone(&self, rule: &LoadedRule, object: &Reference) -> bool {
-        object.namespace == NAMESPACE && object.name.starts_with(RECORD_PREFIX)
-            || rule.must_leave_alone(object, self.discovery.is_openshift())
+        is_record(object) || rule.must_leave_alone(object, self.discovery.is_openshift())
     }
 
     /// Fails unless the rule may write `object` at `at`, or with none, delete what is there. The

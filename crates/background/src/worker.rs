@@ -97,9 +97,9 @@ impl Worker {
             Message::Retry { trigger } => task.retry(trigger).await,
             Message::Cleanup {
                 rule,
+                digest,
                 cursor,
-                has_failed,
-            } => task.clean_up(rule, cursor.clone(), *has_failed).await,
+            } => task.clean_up(rule, digest, cursor.clone()).await,
         }
     }
 

@@ -4,8 +4,8 @@
 //! So each native policy and webhook entry that could match one gets a match condition. That goes
 //! by the object's exact name and by who writes it, since anyone can copy a name or a label.
 
-use admission_background::RECORD_PREFIX;
 use admission_background::report::{NAME_PREFIX, ReportApi};
+use admission_background::{LEASE_NAME, RECORD_PREFIX};
 use admission_compiler::install::rbac::{GROUP as RBAC, READERS};
 use admission_compiler::webhooks;
 use anyhow::Result;
@@ -107,11 +107,14 @@ fn exemption(rules: &Value) -> Option<String> {
         format!("{it} && {in_ours} && '{READERS}' in request.userInfo.?groups.orValue([])")
     });
     let mut ours = Vec::from_iter(by_admitctl.into_iter().chain(by_functions));
-    // Their writer may be the chart's service account. No tenant writes in our namespace, and
-    // nothing acts on a report.
+    // The worker may be the chart's service account, so what it writes is known by name alone. No
+    // tenant writes in our namespace, and nothing acts on a report.
     let begins = |prefix: &str| format!("request.?name.orValue('').startsWith('{prefix}')");
     let records = RECORDS.iter().filter_map(|it| is("", it));
     ours.extend(records.map(|it| format!("{it} && {in_ours} && {}", begins(RECORD_PREFIX))));
+    ours.extend(
+        is(LEASES.0, LEASES.1).map(|it| format!("{it} && {in_ours} && {}", named(&[LEASE_NAME]))),
+    );
     for api in ReportApi::ALL {
         if api
             .resources()

@@ -1,179 +1,227 @@
 //! Runs `policy-background`'s work, with a timer for its schedule and a queue in memory.
 //!
-//! Only the replica that holds the Lease runs the schedule. A hint is followed by the replica that
-//! got its review, and the trigger's record keeps any other from working on it at the same time.
+//! Only the leader works: the replica that holds the Lease. The others forward their hints to it.
 
-use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+mod consumer;
+
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use admission_background::{
-    Error, Event, Heartbeat, LEASE_DURATION, MOST_DELIVERIES, MemoryQueue, Message, Queue, Service,
-    TIME_PER_MESSAGE, hold_lease,
+    Error, Heartbeat, LEASE_DURATION, MemoryQueue, Message, Queue, Service, forward_hints,
+    hold_lease, release_lease, take_forwarded_hints,
 };
-use admission_compiler::webhooks::{self, Phase};
 use anyhow::Result;
-use futures_util::future::{join, join_all};
+use tokio::sync::oneshot;
+use tokio::time::{sleep, timeout_at};
 
+use self::consumer::Consumer;
 use crate::diagnostics;
 use crate::hosted::Hosted;
 use crate::metrics::Metrics;
 
-/// Several, so that a scan or a sweep holds up no hint.
-const CONSUMERS: usize = 4;
+/// How often hints are forwarded, and taken.
 const TICK: Duration = Duration::from_secs(1);
-/// A message that has failed waits this long, times the number of its failures.
-const RETRY_DELAY: Duration = Duration::from_secs(5);
+/// How often the leader renews the Lease, and looks at the cleanup policies' schedules.
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(5);
+/// The leader stops this long before the Lease expires, for clocks that differ.
+const MARGIN: Duration = Duration::from_secs(5);
+/// For a request that may hold up the end of the process.
+const TIME_PER_REQUEST: Duration = Duration::from_secs(3);
 
-struct Background {
-    hosted: Arc<Hosted>,
-    metrics: Arc<Metrics>,
-    queue: Arc<MemoryQueue>,
-    /// How often each waiting message has failed, by its JSON.
-    failures: Mutex<HashMap<String, u32>>,
-    /// How many messages have been given up since the last sweep.
-    dead_letters: AtomicU64,
+/// The thread of the background work.
+pub struct Background {
+    stop: oneshot::Sender<()>,
+    stopped: oneshot::Receiver<()>,
 }
 
-/// What the holder of the Lease has started.
-#[derive(Default)]
-struct Schedule {
-    /// The rules of the last sweep, and when it began.
-    swept: Option<(Weak<Service>, Instant)>,
-    /// The last error, which is not repeated.
-    error: Option<Error>,
-}
-
-/// It has a thread of its own, since evaluating would hold up the probes.
-pub fn start(
+struct Replica {
     hosted: Arc<Hosted>,
-    metrics: Arc<Metrics>,
     queue: Arc<MemoryQueue>,
+    consumer: Consumer,
+    /// Its `holderIdentity`.
+    identity: String,
     sweep_interval: Duration,
-) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let background = Background {
-        hosted,
-        metrics,
-        queue,
-        failures: Mutex::default(),
-        dead_letters: AtomicU64::new(0),
-    };
-    std::thread::Builder::new().spawn(move || {
-        let consumers = join_all((0..CONSUMERS).map(|_| background.consume()));
-        runtime.block_on(join(background.run_schedule(sweep_interval), consumers))
-    })?;
-    Ok(())
 }
+
+/// The rules of the last sweep, and when it began.
+type LastSweep = Option<(Weak<Service>, Instant)>;
+
+/// Warns of an error once, however often it recurs.
+#[derive(Default)]
+struct Warnings(Option<Error>);
 
 impl Background {
-    async fn consume(&self) {
-        loop {
-            let message = self.queue.receive().await;
-            let Some(service) = self.hosted.service() else {
-                continue;
-            };
-            let (metrics, copy) = (self.metrics.clone(), message.clone());
-            // In a task of its own, so that a panic is one more failure.
-            let handled = tokio::spawn(async move {
-                let function = webhooks::for_policies(Phase::Background).function();
-                let count = |Event { rule, outcome, .. }: &Event| {
-                    metrics.policy_results(
-                        function,
-                        &rule.policy(),
-                        outcome.name(),
-                        outcome.count(),
-                    );
-                };
-                service
-                    .handle(&copy, Instant::now() + TIME_PER_MESSAGE, &count)
-                    .await
-            });
-            let has_failed = !matches!(handled.await, Ok(Ok(())));
-            if let Some(delay) = self.retry_delay(&message, has_failed) {
-                // Only a hint can be refused, and a sweep makes that good.
-                let _ = self.queue.send(message, delay).await;
-            }
-        }
-    }
-
-    /// There is none for a message that is done, or that is given up.
-    fn retry_delay(&self, message: &Message, has_failed: bool) -> Option<Duration> {
-        let key = serde_json::json!(message).to_string();
-        let mut failures = self.failures.lock().unwrap_or_else(PoisonError::into_inner);
-        let count = failures.remove(&key).unwrap_or_default() + 1;
-        if has_failed && count < MOST_DELIVERIES {
-            failures.insert(key, count);
-            return Some(RETRY_DELAY * count);
-        }
-        if has_failed {
-            self.dead_letters.fetch_add(1, Ordering::Relaxed);
-            self.metrics.dead_letter();
-        }
-        None
-    }
-
-    async fn run_schedule(&self, sweep_interval: Duration) {
-        let host = std::env::var("HOSTNAME").unwrap_or_default();
-        let holder = format!("{host}_{}", jiff::Timestamp::now().as_nanosecond());
-        let (mut schedule, mut renew_at) = (Schedule::default(), Instant::now());
-        loop {
-            let is_due = |service: &Arc<Service>| {
-                let swept = schedule.swept.as_ref();
-                Instant::now() >= renew_at
-                    || swept.is_some() && schedule.needs_sweep(service, sweep_interval)
-            };
-            if let Some(service) = self.hosted.service().filter(is_due) {
-                renew_at = Instant::now() + LEASE_DURATION / 3;
-                let error = self
-                    .take_turn(&service, &holder, &mut schedule, sweep_interval)
-                    .await
-                    .err();
-                if let Some(error) = error
-                    .as_ref()
-                    .filter(|it| schedule.error.as_ref() != Some(it))
-                {
-                    diagnostics::warn(format!("background work is not scheduled: {error}"));
-                }
-                schedule.error = error;
-            }
-            tokio::time::sleep(TICK).await;
-        }
-    }
-
-    async fn take_turn(
-        &self,
-        service: &Arc<Service>,
-        holder: &str,
-        schedule: &mut Schedule,
+    /// It has a thread of its own, since evaluating would hold up the probes.
+    pub fn start(
+        hosted: Arc<Hosted>,
+        metrics: Arc<Metrics>,
+        queue: Arc<MemoryQueue>,
         sweep_interval: Duration,
-    ) -> Result<(), Error> {
-        let deadline = Instant::now() + LEASE_DURATION;
-        if !hold_lease(service.worker.client(deadline), holder).await? {
-            schedule.swept = None;
-            return Ok(());
-        }
-        if !schedule.needs_sweep(service, sweep_interval) {
-            return self.queue.send(Message::Schedules, Duration::ZERO).await;
-        }
-        let heartbeat = Heartbeat {
-            dead_letters: self.dead_letters.swap(0, Ordering::Relaxed),
-            ..Heartbeat::default()
+    ) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let host = std::env::var("HOSTNAME").unwrap_or_default();
+        let replica = Replica {
+            consumer: Consumer::new(hosted.clone(), metrics, queue.clone()),
+            hosted,
+            queue,
+            identity: format!("{host}_{}", jiff::Timestamp::now().as_nanosecond()),
+            sweep_interval,
         };
-        service.record_sweep(heartbeat, deadline).await?;
-        schedule.swept = Some((Arc::downgrade(service), Instant::now()));
-        self.queue.send(Message::Sweep, Duration::ZERO).await
+        let ((stop, asked_to_stop), (has_stopped, stopped)) =
+            (oneshot::channel(), oneshot::channel());
+        std::thread::Builder::new().spawn(move || {
+            runtime.block_on(async {
+                tokio::select! {
+                    () = replica.run() => {}
+                    _ = asked_to_stop => {}
+                }
+                Warnings::default().note(replica.hand_over().await);
+                has_stopped.send(())
+            })
+        })?;
+        Ok(Self { stop, stopped })
+    }
+
+    /// Stops the work, and leaves the rest to another replica.
+    pub async fn stop(self) {
+        drop(self.stop);
+        let _ = self.stopped.await;
     }
 }
 
-impl Schedule {
-    /// New rules are swept at once.
-    fn needs_sweep(&self, service: &Arc<Service>, interval: Duration) -> bool {
-        (self.swept.as_ref()).is_none_or(|(rules, began)| {
-            rules.as_ptr() != Arc::as_ptr(service) || began.elapsed() >= interval
-        })
+impl Replica {
+    async fn run(&self) {
+        loop {
+            let held_until = self.follow().await;
+            // A worker may stop between any two requests, and the next leader begins with a sweep.
+            tokio::select! {
+                biased;
+                () = self.keep_lease(held_until) => {}
+                () = self.run_schedule() => {}
+                () = self.consumer.run() => {}
+            }
+        }
+    }
+
+    /// Forwards its hints until it gets the Lease. Returns the time up to which it may then work.
+    async fn follow(&self) -> Instant {
+        let mut warnings = Warnings::default();
+        loop {
+            if let Some(service) = self.hosted.service() {
+                let outcome = match self.renew_lease(&service).await {
+                    Ok(Some(held_until)) => return held_until,
+                    Ok(None) => self.forward_hints(&service).await,
+                    Err(error) => Err(error),
+                };
+                warnings.note(outcome);
+            }
+            sleep(TICK).await;
+        }
+    }
+
+    /// Returns once another has the Lease, or may soon have it, or no rule needs it any more.
+    async fn keep_lease(&self, mut held_until: Instant) {
+        let (mut pause, mut warnings) = (RENEWAL_INTERVAL, Warnings::default());
+        loop {
+            let renewal = async {
+                sleep(pause).await;
+                match self.hosted.service() {
+                    Some(service) => self.renew_lease(&service).await,
+                    None => Ok(None),
+                }
+            };
+            match timeout_at(held_until.into(), renewal).await {
+                Ok(Ok(Some(later))) => (held_until, pause) = (later, RENEWAL_INTERVAL),
+                Ok(Ok(None)) | Err(_) => return,
+                Ok(Err(error)) => {
+                    warnings.note(Err(error));
+                    pause = TICK;
+                }
+            }
+        }
+    }
+
+    /// The time up to which it may work, if it holds the Lease now.
+    async fn renew_lease(&self, service: &Service) -> Result<Option<Instant>, Error> {
+        let held_until = Instant::now() + LEASE_DURATION - MARGIN;
+        let is_held = hold_lease(service.worker.client(held_until), &self.identity).await?;
+        Ok(is_held.then_some(held_until))
+    }
+
+    async fn forward_hints(&self, service: &Service) -> Result<(), Error> {
+        let client = service.worker.client(Instant::now() + TIME_PER_REQUEST);
+        match &self.queue.take_hints()[..] {
+            [] => Ok(()),
+            hints => forward_hints(client, hints).await,
+        }
+    }
+
+    async fn hand_over(&self) -> Result<(), Error> {
+        let Some(service) = self.hosted.service() else {
+            return Ok(());
+        };
+        let client = service.worker.client(Instant::now() + TIME_PER_REQUEST);
+        release_lease(client, &self.identity).await?;
+        self.forward_hints(&service).await
+    }
+
+    async fn run_schedule(&self) {
+        let (mut last_sweep, mut cleanups_at) = (None, Instant::now());
+        let mut warnings = Warnings::default();
+        loop {
+            if let Some(service) = self.hosted.service() {
+                warnings.note(
+                    self.queue_due(&service, &mut last_sweep, &mut cleanups_at)
+                        .await,
+                );
+            }
+            sleep(TICK).await;
+        }
+    }
+
+    /// Queues a sweep or the cleanups if their time has come, and the hints of the other replicas.
+    async fn queue_due(
+        &self,
+        service: &Arc<Service>,
+        last_sweep: &mut LastSweep,
+        cleanups_at: &mut Instant,
+    ) -> Result<(), Error> {
+        let (now, send) = (Instant::now(), |message| {
+            self.queue.send(message, Duration::ZERO)
+        });
+        let deadline = now + LEASE_DURATION;
+        // New rules are swept at once.
+        let needs_sweep = last_sweep.as_ref().is_none_or(|(rules, began)| {
+            rules.as_ptr() != Arc::as_ptr(service) || began.elapsed() >= self.sweep_interval
+        });
+        if needs_sweep {
+            let heartbeat = Heartbeat {
+                dead_letters: self.consumer.take_dead_letters(),
+                ..Heartbeat::default()
+            };
+            service.record_sweep(heartbeat, deadline).await?;
+            *last_sweep = Some((Arc::downgrade(service), now));
+            send(Message::Sweep).await?;
+        } else if now >= *cleanups_at {
+            *cleanups_at = now + RENEWAL_INTERVAL;
+            send(Message::Schedules).await?;
+        }
+        for hint in take_forwarded_hints(service.worker.client(deadline)).await? {
+            send(Message::Hint(hint)).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Warnings {
+    fn note(&mut self, outcome: Result<(), Error>) {
+        let error = outcome.err();
+        if let Some(error) = error.as_ref().filter(|it| self.0.as_ref() != Some(it)) {
+            diagnostics::warn(format!("background work is not scheduled: {error}"));
+        }
+        self.0 = error;
     }
 }

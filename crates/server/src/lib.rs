@@ -34,6 +34,7 @@ use rustls::ServerConfig;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::background::Background;
 pub use self::certificate::CertificateOptions;
 use self::connections::Connections;
 use self::handler::Handler;
@@ -90,11 +91,12 @@ pub async fn serve(configuration: impl Configuration, options: Options) -> Resul
 
     let log = Arc::new(ReviewLog::new()?);
     admission_runtime::init_logging(log.clone());
-    background::start(hosted, metrics, queue, options.sweep_interval)?;
+    let background = Background::start(hosted, metrics, queue, options.sweep_interval)?;
     diagnostics::note(format!("Listening on https://{}", listener.local_addr()?));
     Connections::new(Arc::new(tls).into(), handler)
         .serve(listener, stop, options.drain_delay)
         .await;
+    background.stop().await;
     log.finish().await;
     diagnostics::flush().await;
     Ok(())

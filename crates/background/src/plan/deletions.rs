@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use futures_util::TryStreamExt;
 use serde_json::Value as Json;
 
 use super::{Deletions, Planner, SharedObject, Step};
@@ -71,6 +72,19 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
+    /// Otherwise the entry of a trigger that is gone would stay for ever, with nothing to prune.
+    pub(super) async fn forget_missing_orphans(&mut self) -> Result<()> {
+        for known in self.plan.progress.objects.clone() {
+            if known.status == Status::Orphaned && self.may_delete(&known) {
+                let live = self.task.client.get(&known.object).await?;
+                if live.is_none_or(|it| !self.is_recorded(&known, &it)) {
+                    self.plan.progress.forget(&known.object);
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Editing a rule deletes nothing, just as removing it does not.
     fn may_delete(&self, known: &Generated) -> bool {
         let (rule, at) = (self.plan.rule, &known.object);
@@ -99,15 +113,11 @@ pub(crate) async fn shared_objects(task: &Task<'_>) -> Result<Vec<SharedObject>>
         if rules.is_empty() {
             continue;
         }
-        for shard in task.store.shards(resource).await? {
-            for (key, entry) in shard.triggers.iter().filter(|(_, it)| !it.uid.is_empty()) {
-                for rule in &rules {
-                    let objects = entry
-                        .rules
-                        .get(&rule.key)
-                        .into_iter()
-                        .flat_map(|it| &it.objects);
-                    for known in objects.filter(|it| it.status == Status::Shared) {
+        let mut shards = task.store.shards(resource);
+        while let Some(shard) = shards.try_next().await? {
+            for rule in &rules {
+                for (key, known) in shard.objects(&rule.key, Status::Shared) {
+                    if !shard.triggers[key].uid.is_empty() {
                         shared.push(SharedObject {
                             object: known.object.clone(),
                             trigger: resource.with_key(key)?,

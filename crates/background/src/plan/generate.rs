@@ -26,11 +26,11 @@ impl Planner<'_, '_> {
         let synchronizes = self.plan.rule.background.synchronizes();
         let pending = self.plan.progress.pending.first().cloned();
         if pending.is_none() && self.trigger.live.is_none() {
-            match synchronizes {
-                true => return self.delete_all_but(&[]).await,
-                false => self.plan.progress.objects.clear(),
+            if !synchronizes {
+                self.plan.progress.objects.clear();
             }
-            return Ok(());
+            self.forget_missing_orphans().await?;
+            return self.delete_all_but(&[]).await;
         }
         // A rule that is only for CREATE still synchronises after an UPDATE.
         let earlier = self

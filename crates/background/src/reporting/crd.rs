@@ -2,6 +2,9 @@
 //!
 //! The worker installs them, and no manifest holds them. So one that another tool has installed is
 //! never overwritten, and one that goes with an uninstalled engine comes back.
+//!
+//! The schema has the fields of upstream's, so other tools can write their reports too. Those that
+//! we write are as strict as there, so a report that this CRD takes is valid under upstream's.
 
 use std::time::Duration;
 

@@ -3,11 +3,9 @@
 use std::collections::HashMap;
 
 use admission_manifest::apiserver::kinds::Kind;
-use kube::core::params::ListParams;
 use serde_json::Value as Json;
 
 use super::crd;
-use crate::client::Resource;
 use crate::error::Result;
 use crate::event::Outcome;
 use crate::object::{Reference, metadata};
@@ -70,10 +68,14 @@ impl<'a> StoredReports<'a> {
             return Ok(());
         }
         let (resource, mut digests) = (self.api.resource(!namespace.is_empty()), HashMap::new());
-        self.for_each(&resource, namespace, &self.selector, |report| {
+        let note = |report: &Json| {
             digests.insert(metadata(report, "name").to_owned(), content_digest(report));
-        })
-        .await?;
+            Ok(())
+        };
+        let client = self.task.client;
+        client
+            .for_each(&resource, namespace, &self.selector, note)
+            .await?;
         (self.namespace, self.digests) = (Some(namespace.to_owned()), digests);
         Ok(())
     }
@@ -134,36 +136,18 @@ impl<'a> StoredReports<'a> {
                 .filter(|it| api == self.api && !is_secret(it));
             let selector = selector("notin", wholly_scanned);
             for resource in api.resources() {
-                self.for_each(&resource, "", &selector, |report| {
+                let note = |report: &Json| {
                     let is_ours = metadata(report, "name").starts_with(NAME_PREFIX);
                     if is_ours && !(api == self.api && is_scanned_secret(report)) {
-                        obsolete.extend(resource.reference(report));
+                        obsolete.push(resource.reference(report)?);
                     }
-                })
-                .await?;
+                    Ok(())
+                };
+                let client = self.task.client;
+                client.for_each(&resource, "", &selector, note).await?;
             }
         }
         Ok(obsolete)
-    }
-
-    async fn for_each(
-        &self,
-        resource: &Resource,
-        namespace: &str,
-        selector: &str,
-        mut visit: impl FnMut(&Json),
-    ) -> Result<()> {
-        let mut params = Some(ListParams::default().labels(selector));
-        while let Some(current) = params.take() {
-            let page = self
-                .task
-                .client
-                .page(resource, namespace, current.clone())
-                .await?;
-            page.objects.iter().for_each(&mut visit);
-            params = page.next.map(|token| current.continue_token(&token));
-        }
-        Ok(())
     }
 }
 

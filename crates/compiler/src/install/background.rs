@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use admission::{AllowedSecrets, RbacRule};
-use admission_background::{LEASE_NAME, NAMESPACE, STATE_NAME, record_names};
+use admission_background::{HINTS_NAME, LEASE_NAME, NAMESPACE, STATE_NAME, record_names};
 use admission_policy::{Phase, Rule};
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -20,16 +20,19 @@ pub const RECORDS_ROLE: &str = "lambda-admission-records";
 pub(super) fn roles(settings: &SettingsFile, needed: &BTreeSet<RbacRule>) -> Vec<Value> {
     let rules = Vec::from_iter(settings.policies_in_effect(Phase::Background).rules()).into_iter();
     let mut roles = rbac::for_lookups(Phase::Background, needed);
-    let for_roles = rules
-        .clone()
-        .flat_map(|it| &it.background)
-        .flat_map(|it| &it.role_rules);
-    if let Some(cluster_wide) = roles[0]["rules"].as_array_mut() {
-        cluster_wide.extend(
-            BTreeSet::from_iter(for_roles)
-                .into_iter()
-                .map(|it| json!(it)),
-        );
+    for role in &mut roles {
+        let namespace = role["metadata"]["namespace"].as_str().unwrap_or_default();
+        let own = rules.clone().filter(|it| it.name.namespace() == namespace);
+        let for_roles = own
+            .flat_map(|it| &it.background)
+            .flat_map(|it| &it.role_rules);
+        // A Role cannot have those for URLs.
+        let for_roles =
+            for_roles.filter(|it| namespace.is_empty() || it.non_resource_urls.is_empty());
+        let for_roles = BTreeSet::from_iter(for_roles);
+        if let Some(granted) = role.get_mut("rules").and_then(Value::as_array_mut) {
+            granted.extend(for_roles.into_iter().map(|it| json!(it)));
+        }
     }
     roles.extend(for_records(rules));
     roles
@@ -68,9 +71,16 @@ pub fn namespace() -> Value {
 }
 
 /// What one rule reads and writes, with Secrets cut down to those that the settings allow.
+///
+/// A namespaced policy writes by a Role in its namespace. Its reads stay cluster-wide, since a sweep
+/// lists each resource once for all rules, and a tenant who deletes that Role must stop no other's.
 pub fn permissions(rule: &Rule, secrets: &AllowedSecrets) -> BTreeSet<RbacRule> {
     let writes = rule.background.iter().flat_map(|it| it.writes.clone());
-    let mut all = BTreeSet::from_iter(rule.rbac().chain(writes).flat_map(|it| secrets.narrow(it)));
+    let writes = writes
+        .filter(|it| it.verb != "get")
+        .flat_map(|it| secrets.narrow(it));
+    let mut all = BTreeSet::from_iter(rule.rbac().flat_map(|it| secrets.narrow(it)));
+    all.extend(writes.filter_map(|it| within(rule.name.namespace(), it)));
     // A sweep lists the Secrets of one name by a field selector, which RBAC takes for that name.
     let triggers = rule
         .trigger_rbac("get")
@@ -81,6 +91,14 @@ pub fn permissions(rule: &Rule, secrets: &AllowedSecrets) -> BTreeSet<RbacRule> 
         ..it
     }));
     all
+}
+
+/// As much of `rule` as is for `namespace`. An empty one stands for all.
+fn within(namespace: &str, mut rule: RbacRule) -> Option<RbacRule> {
+    if rule.namespace.is_empty() {
+        namespace.clone_into(&mut rule.namespace);
+    }
+    (namespace.is_empty() || rule.namespace == namespace).then_some(rule)
 }
 
 /// What a rule may write, as a sentence for the plan.
@@ -116,7 +134,8 @@ pub(super) fn describe_writes(rule: &Rule) -> Option<String> {
 
 /// By name, since the namespace also holds the bundles, and the list of what is disabled.
 fn for_records<'r>(rules: impl Iterator<Item = &'r Rule>) -> [Value; 2] {
-    let mut names = BTreeMap::from([("configmaps", BTreeSet::from([STATE_NAME.to_owned()]))]);
+    let of_all_rules = BTreeSet::from([STATE_NAME, HINTS_NAME].map(str::to_owned));
+    let mut names = BTreeMap::from([("configmaps", of_all_rules)]);
     names.insert("leases", [LEASE_NAME.to_owned()].into());
     let with_triggers =
         rules.filter(|it| it.background.as_ref().is_some_and(|it| !it.is_cleanup()));

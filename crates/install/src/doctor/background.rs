@@ -16,7 +16,7 @@ pub async fn examine(cluster: &Cluster) -> Vec<Check> {
     let status = match BackgroundStatus::read(cluster).await {
         Ok(status) => status,
         Err(error) => {
-            let fix = "run this as someone who may get ConfigMaps in lambda-admission";
+            let fix = "run this as someone who may get ConfigMaps and Leases in lambda-admission";
             return vec![TOPIC.warn(format!("not checked: {error:#}"), fix)];
         }
     };

@@ -15,7 +15,7 @@ const TIME_TO_READ: Duration = Duration::from_secs(20);
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BackgroundStatus {
-    /// What the last scheduled sweep recorded.
+    /// What the schedule noted when it last started a sweep.
     #[serde(flatten)]
     pub heartbeat: Heartbeat,
     /// How many generated objects each rule would delete, where that is more than `maxDeletions`.
@@ -23,7 +23,7 @@ pub struct BackgroundStatus {
 }
 
 impl BackgroundStatus {
-    /// It needs permission to get one ConfigMap in our namespace.
+    /// It needs permission to get one ConfigMap and one Lease in our namespace.
     pub async fn read(cluster: &Cluster) -> Result<Self> {
         let (api, deadline) = (&cluster.api_server(), Instant::now() + TIME_TO_READ);
         let client = Client { api, deadline };
