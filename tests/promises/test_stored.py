@@ -9,7 +9,7 @@ import yaml
 
 from harness import PATHS, Stack, admitctl, objects
 from harness.events import TIMESTAMP
-from promises import observe
+from promises import observe, records
 from promises.observe import RELEASE, stored
 
 VIOLATOR = objects.deployment("root", run_as_non_root=None)
@@ -131,3 +131,19 @@ def test_a_timestamp_stays_until_the_spec_changes(cluster, register):
     renewed = stamp_after({"spec": {"replicas": 2}})
     assert renewed != stamp
     assert TIMESTAMP.fullmatch(renewed)
+
+
+def test_the_workers_records_still_say_what_it_has_done(cluster):
+    records.load(cluster)
+    # Nothing is adopted, generated or patched again, and what a user deleted stays deleted.
+    assert records.sweep(cluster) == set()
+
+    cluster.api.delete(records.trigger("leaving"))
+    cluster.load(records.config("expired"))
+    state = f"{records.RECORDS}/lambda-admission-record-rules"
+    years_ago = cluster.api.get(state)["data"]["state"].replace('"time":"20', '"time":"19')
+    cluster.api.patch(state, {"data": {"state": years_ago}})
+    assert records.sweep(cluster) == {
+        "deleted configmaps recorded/leaving-synchronized",
+        "deleted configmaps recorded/expired",
+    }
