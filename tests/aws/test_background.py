@@ -1,6 +1,7 @@
 """policy-background in the template, and in `admitctl deploy`."""
 
 import functools
+import re
 
 from aws import cloudformation
 from aws.cloudformation import READER_TEMPLATE
@@ -106,16 +107,22 @@ def test_it_is_deployed_while_something_needs_it(account, bare_cluster):
     assert account.function(BACKGROUND).call({"type": "scan"}) == {}
     assert results(reports(cluster, "default")["Deployment fine"]) == {"team": "pass"}
 
-    reconcile = (
-        "reconcile",
-        *flags(folder, generating()),
-        "--kubeconfig",
-        cluster.admin_kubeconfig,
-    )
-    admitctl(*reconcile)
-    cluster.load(objects.namespace("shop"))
-    admitctl(*reconcile)
-    assert "delete configmaps" not in account.run("deploy", "--prune-generated", "--dry-run").stdout
+    def reconcile(policy):
+        admitctl("reconcile", *flags(folder, policy), "--kubeconfig", cluster.admin_kubeconfig)
+
+    # An earlier text of the rule generated another name. A user has since taken that in `taken`.
+    earlier = generating()
+    earlier["spec"]["rules"][0]["generate"]["name"] = "earlier"
+    reconcile(earlier)
+    cluster.load(objects.namespace("shop"), objects.namespace("taken"))
+    reconcile(earlier)
+    reconcile(generating())
+    cluster.api.delete(generated("taken", "earlier"))
+    cluster.load(generated("taken", "earlier"))
+    plan = account.run("deploy", "--settings", settings, "--prune-generated").stdout
+    assert re.findall(r"delete configmaps (\S+),", plan) == ["shop/earlier"]
+    left = [generated("shop", "earlier"), generated("shop"), generated("taken", "earlier")]
+    assert [cluster.api.exists(it) for it in left] == [False, True, True]
 
     without = flags(folder, policies[1])
     assert "--prune-generated" in account.run("deploy", *without).stderr

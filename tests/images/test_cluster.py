@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from harness import MUTATIONS, POLICIES, objects, wait_for
+from harness import MUTATIONS, POLICIES, admitctl, objects, wait_for
 from harness.api import object_path
 from images.cosign import BUNDLES
-from images.policies import CLASSIC, FORMATS, NO_LOG, classic, pod, signed_by
+from images.policies import CLASSIC, FORMATS, NO_LOG, classic, flags, pod, signed_by
 from images.registry import Image
+from operations.rules import reports
 from policies.workloads import workloads
 from policies.writing import write
 
@@ -155,6 +156,19 @@ class TestEachFormat:
         api.patch(unsigned, {"spec": {"replicas": 1}})
         replica_sets = api.get("/apis/apps/v1/namespaces/shop/replicasets")["items"]
         assert sum(it["metadata"]["name"].startswith(f"{old[0]}-") for it in replica_sets) == 1
+
+    def test_a_scan_reports_what_is_unsigned_and_a_failing_registry_as_an_error(
+        self, api, format, stack, old, registry, pattern, key, tmp_path
+    ):
+        def scan():
+            given = flags(tmp_path, [signed_by(format, pattern, key.public)], reports=True)
+            admitctl("reconcile", *given, "--kubeconfig", stack.cluster.admin_kubeconfig)
+            found = reports(stack.cluster, "shop")
+            return [{it["result"] for it in found[f"Deployment {name}"]["results"]} for name in old]
+
+        assert scan() == [{"pass"}, {"fail"}]
+        with registry.behaving(failure=503):
+            assert scan() == [{"error"}, {"error"}]
 
     def test_a_verified_digest_costs_no_round_trip(self, api, registry, images):
         assert api.post(pod("first", images.bundled.pinned), dry_run=True).ok

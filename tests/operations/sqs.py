@@ -38,6 +38,13 @@ class Queue:
         counts = found["Attributes"].items()
         return sum(int(it) for name, it in counts if name.startswith("ApproximateNumberOfMessages"))
 
+    def take(self) -> list[str]:
+        """The bodies of the messages that are due, which nothing else will get."""
+        found = self.sqs.receive_message(QueueUrl=self.url, MaxNumberOfMessages=10)
+        for message in found.get("Messages", []):
+            self.sqs.delete_message(QueueUrl=self.url, ReceiptHandle=message["ReceiptHandle"])
+        return [it["Body"] for it in found.get("Messages", [])]
+
     def start(self, consumer: Consumer) -> None:
         self._stop.clear()
         self._thread = threading.Thread(target=self._poll, args=[consumer], daemon=True)

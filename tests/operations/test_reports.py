@@ -7,12 +7,14 @@ import pytest
 import yaml
 
 from harness import admitctl, objects, wait_for
+from harness.api import collection_path
 from operations.rules import (
     WRITERS,
     await_roles,
     classic,
     flags,
     gatekeeper,
+    generating,
     may,
     needs_team,
     reports,
@@ -119,6 +121,42 @@ def test_they_go_with_their_policy_and_others_stay(scan, cluster):
         cluster, "", "/apis/wgpolicyk8s.io/v1alpha2/clusterpolicyreports"
     )
     assert cluster.api.exists(foreign)
+
+
+def test_the_last_policy_takes_its_reports_along(scan, cluster):
+    scan(needs_team())
+    assert reports(cluster, "shop")
+    scan(generating())
+    assert reports(cluster, "shop") == {}
+
+
+def test_each_constraint_has_a_result_whatever_its_action(scan, cluster):
+    template, denying = gatekeeper("rego", "ConfigMap")
+
+    def constraint(name, **spec):
+        return denying | {"metadata": {"name": name}, "spec": denying["spec"] | spec}
+
+    elsewhere = denying["spec"]["match"] | {"excludedNamespaces": ["shop"]}
+    others = [constraint(it, enforcementAction=it) for it in ("warn", "dryrun")]
+    scan(template, denying, *others, constraint("elsewhere", match=elsewhere))
+    found = reports(cluster, "shop")["ConfigMap bad"]
+    assert results(found) == {"dryrun": "fail", "rego": "fail", "warn": "fail"}
+    assert found["results"][0]["message"].endswith("name a team")
+    assert results(reports(cluster, "exempt")["ConfigMap bad"])["elsewhere"] == "fail"
+
+
+def test_the_crd_refuses_a_field_that_upstreams_lacks(scan, cluster):
+    """So every report of these tests has only upstream's fields."""
+    report = objects.manifest("wgpolicyk8s.io/v1alpha2", "PolicyReport", "other", "shop")
+    path = f"{collection_path(report)}?dryRun=All&fieldValidation=Strict"
+    kyvernos = {
+        "policy": "a",
+        "timestamp": {"seconds": 1, "nanos": 0},
+        "resources": [{"name": "a"}],
+    }
+    assert cluster.api.request("POST", path, report | {"results": [kyvernos]}).ok
+    for result in ({"policy": "a", "title": "b"}, {"policy": "a", "severity": "urgent"}, {}):
+        assert not cluster.api.request("POST", path, report | {"results": [result]}).ok
 
 
 def test_only_allowed_secrets_are_scanned_and_no_value_is_reported(scan, cluster):
