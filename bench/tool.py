@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,8 +47,8 @@ def children_cpu() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def timed(command: list[str | Path], summary: str) -> Run:
-    """Runs a command, which must end with `summary` on standard error."""
+def timed(command: list[str | Path], summary: str, until: Callable[[], bool] | None = None) -> Run:
+    """Runs a command, which must end with `summary` on standard error. `until` has it killed."""
     started, cpu_before, peak_kib = time.perf_counter(), children_cpu(), 0
     with subprocess.Popen(
         command, env=clean_env(), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
@@ -57,7 +58,9 @@ def timed(command: list[str | Path], summary: str) -> Run:
             status = Path(f"/proc/{process.pid}/status").read_text()
             if found := re.search(r"VmHWM:\s+(\d+)", status):
                 peak_kib = int(found[1])
-            time.sleep(0.002)
+            if until and until():
+                process.kill()
+            time.sleep(0.1 if until else 0.002)
         seconds = time.perf_counter() - started
         said = process.communicate()[1]
     if summary not in said:
