@@ -66,6 +66,15 @@ def stack(cluster, tmp_path_factory):
         yield stack
 
 
+@pytest.fixture(scope="module")
+def moto_url():
+    # Only the modules that need moto wait for it to be imported.
+    from aws.moto_server import moto_server
+
+    with moto_server() as url:
+        yield url
+
+
 @pytest.fixture
 def start_function(tmp_path):
     """Takes `Function`'s arguments but the folder. What it starts ends with the test."""

@@ -3,6 +3,7 @@
 import copy
 import functools
 import json
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,6 +62,8 @@ EVERYTHING = {
     "AlarmTopicArn": "arn:aws:sns:eu-west-1:123456789012:on-call",
 }
 NO_VALUE = object()
+
+logging.getLogger("samtranslator").setLevel(logging.ERROR)
 
 Json = dict[str, Any]
 

@@ -1,21 +1,7 @@
-import logging
-
 import pytest
 
 from aws.account import Account
-from aws.moto_server import moto_server
 from aws.registrations import COLLECTIONS
-
-
-@pytest.fixture(scope="module", autouse=True)
-def quiet_libraries():
-    logging.getLogger("samtranslator").setLevel(logging.ERROR)
-
-
-@pytest.fixture(scope="module")
-def moto_url():
-    with moto_server() as url:
-        yield url
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ import pytest
 from aws import cloudformation
 from aws.cloudformation import Refused
 from aws.registrations import ONE, VALIDATE, registered, settings_flag
-from harness import POLICIES, objects
+from harness import MUTATIONS, POLICIES, objects
+from images.policies import NO_LOG, classic
 from policies.writing import config, in_function, rule, vap, write
 
 ONLY = ("--webhook", POLICIES)
@@ -114,6 +115,39 @@ def test_a_failed_update_brings_the_old_policies_back(account, bare_cluster):
         False,
         True,
     )
+
+
+def test_the_roles_may_read_only_the_repositories_and_keys_that_the_policies_name(account):
+    def grants(role):
+        statements = [
+            statement
+            for it in account.stack.of_type("AWS::IAM::Policy").values()
+            if it["Roles"] == [f"<{role}Role>"]
+            for statement in it["PolicyDocument"]["Statement"]
+        ]
+        return [(it["Action"], it["Resource"], it.get("Condition")) for it in statements]
+
+    key = "arn:aws:kms:eu-west-1:123456789012:key/1234abcd"
+    entries = [{"keys": {"kms": f"awskms:///{it}"} | NO_LOG} for it in (key, "alias/images")]
+    pattern = "123456789012.dkr.ecr.eu-west-1.amazonaws.com/shop/*"
+    both = ("--webhook", MUTATIONS, *ONLY)
+    signed = classic(pattern, attestors=[{"entries": entries}])
+    account.run("deploy", *both, *policies(account, [signed]))
+
+    repositories = ["arn:aws:ecr:eu-west-1:123456789012:repository/shop/*"]
+    pulling = [
+        ("ecr:GetAuthorizationToken", "*", None),
+        (["ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"], repositories, None),
+    ]
+    assert grants("PolicyMutate") == pulling
+    assert grants("PolicyValidate") == [
+        *pulling,
+        ("kms:GetPublicKey", [key], None),
+        ("kms:GetPublicKey", "*", {"StringEquals": {"kms:RequestAlias": ["alias/images"]}}),
+    ]
+
+    account.run("deploy", *ONLY, *policies(account, vap("a", "false")))
+    assert (grants("PolicyMutate"), grants("PolicyValidate")) == (pulling, [])
 
 
 def test_a_bundle_of_version_1_is_read_back(account, bare_cluster):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from aws.moto_server import client, moto_server
+from aws.moto_server import client
 from harness import POLICIES, Authority, admitctl, objects
 from images.cosign import TAGS
 from images.policies import CEL_NO_LOG, CLASSIC, NO_LOG, cel, classic, flags, pod, signed_by
@@ -14,14 +14,8 @@ from images.tampering import copy_signature
 ECR = "123456789012.dkr.ecr.eu-west-1.amazonaws.com"
 
 
-@pytest.fixture(scope="module")
-def moto():
-    with moto_server() as url:
-        yield url
-
-
 @pytest.fixture
-def validate(start_function, tmp_path_factory, moto):
+def validate(start_function, tmp_path_factory, moto_url):
     """Starts policy-validate with a policy. What it returns gives an image's denial, or None."""
 
     def start(policy, **env):
@@ -30,7 +24,7 @@ def validate(start_function, tmp_path_factory, moto):
         bundle.write_text(
             admitctl("bundle", "--webhook", POLICIES, *flags(folder, [policy])).stdout
         )
-        env = {"ADMISSION_BUNDLE": bundle, "AWS_ENDPOINT_URL": moto} | env
+        env = {"ADMISSION_BUNDLE": bundle, "AWS_ENDPOINT_URL": moto_url} | env
         function = start_function(POLICIES, env=env)
 
         def denial(image):
@@ -42,10 +36,10 @@ def validate(start_function, tmp_path_factory, moto):
     return start
 
 
-def test_ecr_is_read_with_the_roles_token(registry, cosign, key, moto, validate, tmp_path):
+def test_ecr_is_read_with_the_roles_token(registry, cosign, key, moto_url, validate, tmp_path):
     signed = replace(cosign.sign(registry.push("shop/app"), key), host=ECR)
     unsigned = replace(registry.push("shop/unsigned"), host=ECR)
-    (granted,) = client("ecr", moto).get_authorization_token()["authorizationData"]
+    (granted,) = client("ecr", moto_url).get_authorization_token()["authorizationData"]
     authority = Authority(tmp_path)
     env = {"HTTPS_PROXY": f"http://{registry.host}", "SSL_CERT_FILE": authority.cert}
     policy = signed_by(CLASSIC, f"{ECR}/shop/*", key.public)
@@ -61,8 +55,8 @@ def test_ecr_is_read_with_the_roles_token(registry, cosign, key, moto, validate,
         assert "its certificate is not signed by a trusted CA" in untrusting(signed)
 
 
-def test_a_key_in_kms(registry, cosign, key, pattern, moto, validate):
-    kms = client("kms", moto)
+def test_a_key_in_kms(registry, cosign, key, pattern, moto_url, validate):
+    kms = client("kms", moto_url)
     made = kms.create_key(KeyUsage="SIGN_VERIFY", KeySpec="ECC_NIST_P256")["KeyMetadata"]
     kms.create_alias(AliasName="alias/images", TargetKeyId=made["KeyId"])
 

@@ -10,10 +10,9 @@ from typing import Any
 
 import yaml
 
-from admitctl.server import Server
-from harness import ROOT, Cluster, Json, Result, admitctl, objects, run, wait_for
-from harness.cluster import READERS
-from operations.rules import WRITERS, await_roles
+from aws.account import Account
+from aws.worker import Worker
+from harness import BACKGROUND, ROOT, Cluster, Json, Result, admitctl, objects, run, wait_for
 from policies.writing import rule, vap
 
 SETTINGS = "admission/settings.yaml"
@@ -77,19 +76,14 @@ def failures(verified: Result) -> dict[str, str]:
 
 
 class Journey:
-    """Works in `folder`. `deploy` needs AWS, so `serve` and `manifests` do its part."""
+    """Works in the account's folder, and deploys to that account."""
 
-    def __init__(self, page: str, cluster: Cluster, folder: Path) -> None:
-        self.cluster, self.folder = cluster, folder
+    def __init__(self, page: str, account: Account, worker: Worker) -> None:
+        self.cluster, self.folder = account.cluster, account.folder
+        self._account, self._worker = account, worker
         self._steps = re.split(r"\n## \d\. ", (ROOT / "docs/migrating" / page).read_text())
-        self._servers: list[Server] = []
-
-    def __enter__(self) -> "Journey":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for server in self._servers:
-            server.stop()
+        account.folder_of_run = self.folder
+        account.services.clusters["production"] = "API"
 
     def take_step(self, step: int) -> Result:
         """Runs its commands, and gives the result of the last."""
@@ -112,12 +106,14 @@ class Journey:
         self.cluster.await_policies()
 
     @contextmanager
-    def never_admitting(self, obj: Json) -> Iterator[None]:
+    def with_steady_writes(self) -> Iterator[None]:
+        """Meanwhile a privileged Pod is always denied, and an ordinary one never fails."""
         answers, is_over = [], threading.Event()
 
         def write() -> None:
-            while not is_over.wait(0.05):
-                answers.append(self.cluster.api.post(obj, dry_run=True).ok)
+            while not is_over.wait(0.1):
+                pods = pod("intruder", privileged=True), pod("ordinary")
+                answers.append([self.cluster.api.post(it, dry_run=True) for it in pods])
 
         writer = threading.Thread(target=write)
         writer.start()
@@ -127,7 +123,9 @@ class Journey:
             is_over.set()
             writer.join()
         assert answers
-        assert not any(answers)
+        for privileged, ordinary in answers:
+            assert not privileged.ok and "denied" in privileged.body["message"], privileged
+            assert ordinary.ok, ordinary
 
     def _run(self, program: str, *args: str) -> Result:
         if program == "kubectl":
@@ -143,28 +141,19 @@ class Journey:
         return self._deploy(args) if args[0] == "deploy" else self.admitctl(*args)
 
     def _deploy(self, args: tuple[str, ...]) -> Result:
-        # The real command must at least know these flags.
-        admitctl(*args, "--help")
-        given = ("--settings", self.folder / args[args.index("--settings") + 1])
-        folder = self.folder / f"serve-{len(self._servers)}"
-        access = ("--kubeconfig", self.cluster.kubeconfig("function", [READERS, WRITERS]))
-        server = Server(
-            folder, *given, *access, "--sweep-interval=2", "--ca-out", folder / "admitctl-ca.crt"
-        )
-        self._servers.append(server)
-        printed = admitctl(
-            "manifests",
-            *given,
-            "--url",
-            server.url,
-            "--ca-bundle",
-            server.ca,
-            "--kube-version=1.34",
-        )
-        self.cluster.kubectl.apply(printed.stdout)
-        self.cluster.await_registrations()
-        self.cluster.await_policies()
-        await_roles(self.cluster, printed.stdout)
-        if len(self._servers) > 1:
-            self._servers[-2].stop()
-        return printed
+        """The cluster is not one of EKS, so the functions are given kubeconfigs as well."""
+        flags: list[str | Path] = ["--source", ROOT]
+        if self._account.stack is None:
+            readers = self.cluster.reader_kubeconfig
+            flags += [self._worker.credentials(), "--lookup-kubeconfig", readers]
+        deployed = self._account.run(*args, *flags)
+        if BACKGROUND in self._account.gateway.routes:
+            assert self._worker.run_schedule() == {}
+            wait_for(lambda: self._worker.queue.size() == 0, "the new version's first sweep")
+        return deployed
+
+
+@contextmanager
+def following(page: str, cluster: Cluster, moto_url: str, folder: Path) -> Iterator[Journey]:
+    with Account(cluster, moto_url, folder) as account, Worker(account) as worker:
+        yield Journey(page, account, worker)

@@ -2,12 +2,12 @@
 
 import json
 
-from migrating.journey import Journey, crd, denial_of_a_bare_replica_set, failures, pod, seed
+from migrating.journey import crd, denial_of_a_bare_replica_set, failures, following, pod, seed
 
 CONSTRAINTS = "constraints.gatekeeper.sh/v1beta1"
 
 
-def test_the_whole_journey(bare_cluster, tmp_path):
+def test_the_whole_journey(bare_cluster, moto_url, tmp_path):
     cluster, api = bare_cluster, bare_cluster.api
     seed(
         cluster,
@@ -18,8 +18,8 @@ def test_the_whole_journey(bare_cluster, tmp_path):
         crd(CONSTRAINTS, "NoPrivilege"),
         crd(CONSTRAINTS, "NeedsOwner"),
     )
-    with Journey("gatekeeper.md", cluster, tmp_path) as journey:
-        with journey.never_admitting(pod("intruder", privileged=True)):
+    with following("gatekeeper.md", cluster, moto_url, tmp_path) as journey:
+        with journey.with_steady_writes():
             exported = journey.take_step(1)
             assert exported.code == 0, exported
             assert "Argo CD application guardrails" in exported.stdout

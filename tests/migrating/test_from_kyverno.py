@@ -10,10 +10,10 @@ import yaml
 from harness import objects, wait_for
 from migrating.journey import (
     SETTINGS,
-    Journey,
     crd,
     denial_of_a_bare_replica_set,
     failures,
+    following,
     pod,
     seed,
 )
@@ -40,8 +40,8 @@ def cluster(bare_cluster):
 
 
 @pytest.fixture
-def journey(cluster, tmp_path):
-    with Journey("kyverno.md", cluster, tmp_path) as journey:
+def journey(cluster, moto_url, tmp_path):
+    with following("kyverno.md", cluster, moto_url, tmp_path) as journey:
         yield journey
 
 
@@ -144,7 +144,7 @@ def test_the_whole_journey(journey, cluster):
     api = cluster.api
     generated = api.get(network_policy("shop"))
 
-    with journey.never_admitting(pod("intruder", privileged=True)):
+    with journey.with_steady_writes():
         exported = journey.take_step(1)
         assert exported.code == 0, exported
         assert "Helm release kyverno/guardrails" in exported.stdout

@@ -7,7 +7,6 @@ object that is missing, stale or left over, or memory that grows.
 import argparse
 import gc
 import itertools
-import logging
 import random
 import sys
 import tempfile
@@ -185,7 +184,6 @@ def main() -> None:
     parser.add_argument("--faults", type=int, default=50)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
-    logging.getLogger("samtranslator").setLevel(logging.ERROR)
     # The clients share this process with moto and the SAM CLI, whose objects are many.
     gc.set_threshold(50_000)
     with ExitStack() as running:
