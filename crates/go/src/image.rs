@@ -12,12 +12,17 @@ pub fn usual_spelling(image: &str) -> String {
         |(first, _): &(&str, &str)| first.contains(['.', ':']) || *first == "localhost";
     let (host, rest) = (image.split_once('/').filter(is_registry)).unwrap_or((DOCKER_HUB, image));
     let host = host.to_ascii_lowercase();
-    match host.trim_end_matches(":443").trim_end_matches('.') {
-        "docker.io" | "registry-1.docker.io" | DOCKER_HUB => {
+    // Go dials the port 0443 as 443.
+    let (name, port) = (host.rsplit_once(':'))
+        .and_then(|(name, port)| Some((name, port.parse::<u16>().ok()?)))
+        .unwrap_or((&host, 443));
+    match (name.trim_end_matches('.'), port) {
+        ("docker.io" | "registry-1.docker.io" | DOCKER_HUB, 443) => {
             let library = if rest.contains('/') { "" } else { "library/" };
             format!("docker.io/{library}{rest}")
         }
-        host => format!("{host}/{rest}"),
+        (name, 443) => format!("{name}/{rest}"),
+        (name, port) => format!("{name}:{port}/{rest}"),
     }
 }
 
@@ -96,6 +101,7 @@ mod tests {
             "ghcr.io/a/b:V1",
             "GHCR.IO/a/b:V1",
             "ghcr.io:443/a/b:V1",
+            "ghcr.io:0443/a/b:V1",
             "ghcr.io./a/b:V1",
         ] {
             assert_eq!(usual_spelling(image), "ghcr.io/a/b:V1");
@@ -108,6 +114,9 @@ mod tests {
         ] {
             assert_eq!(usual_spelling(image), "docker.io/library/nginx:1");
         }
-        assert_eq!(usual_spelling("localhost:5000/a"), "localhost:5000/a");
+        for image in ["a.test:5000/b", "a.test:05000/b", "A.test.:5000/b"] {
+            assert_eq!(usual_spelling(image), "a.test:5000/b");
+        }
+        assert_eq!(usual_spelling("[::1]/a"), "[::1]/a");
     }
 }
