@@ -135,6 +135,12 @@ fn a_whole_result_is_an_integer() {
 }
 
 #[test]
+fn a_negative_zero_keeps_its_sign() {
+    check("to_string(multiply(`-2.5`, `0`))", r#""-0""#);
+    check("ceil(`-0.5`) == `0`", "true");
+}
+
+#[test]
 fn no_name_is_resolved() {
     check("is_external_url('http://localhost:80/')", "false");
     let error = search("is_external_url('https://example.test')").expect_err("it needs DNS");

@@ -18,7 +18,11 @@ const BYTES_PER_STEP: usize = 16;
 
 /// JMESPath has one type of number. A whole one is an `Int`, so that it fits an integer field.
 pub fn number<'a>(number: f64) -> Value<'a> {
-    Numbers::IntsIfWhole.value(number)
+    match number == 0.0 && number.is_sign_negative() {
+        // Go writes it as `-0`, and an `Int` has no sign to keep.
+        true => Value::Double(number),
+        false => Numbers::IntsIfWhole.value(number),
+    }
 }
 
 /// The number, of whichever type, that this is.
