@@ -5,9 +5,11 @@ too many cases are skipped.
 """
 
 import argparse
+import os
 import random
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from differential import classic, jmespath, rego
@@ -15,6 +17,7 @@ from differential.comparison import compare_next, furnish
 from differential.pod_security import compare_pod_security
 from differential.tally import Tally, most_skipped
 from harness import Cluster, Stack
+from harness.process import TUNING
 from mutations.writing import FLAGS
 
 SHARES = {
@@ -44,6 +47,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", action="append", choices=SHARES, help="repeatable")
     args = parser.parse_args()
+    # By default, Go's programs spend much of their time here collecting garbage.
+    TUNING["GOGC"] = os.environ["GOGC"] = "800"
     has_failed = False
     with (
         tempfile.TemporaryDirectory(prefix="differential-") as folder,
@@ -52,7 +57,7 @@ def main() -> None:
     ):
         furnish(cluster)
         for family in args.only or SHARES:
-            chance, tally = random.Random(args.seed), Tally()
+            chance, tally, started = random.Random(args.seed), Tally(), time.monotonic()
             while tally.cases < args.cases * SHARES[family]:
                 before = len(tally.differences)
                 if family in WITHOUT_A_CLUSTER:
@@ -63,7 +68,7 @@ def main() -> None:
                     compare_next(stack, family, chance, tally)
                 for difference in tally.differences[before:]:
                     print(difference, flush=True)
-            print(f"{family}: {tally}", file=sys.stderr)
+            print(f"{family}: {tally}, in {time.monotonic() - started:.0f} s", file=sys.stderr)
             if tally.skips_too_many(family):
                 print(f"{family}: over {most_skipped(family):.0%} were skipped", file=sys.stderr)
             has_failed |= bool(tally.differences) or tally.skips_too_many(family)

@@ -14,10 +14,13 @@ from differential.tally import Tally
 from harness.project import binary, tool
 
 BATCH = 300
-# A call of `compare`, and an index that is not closed. Each is in docs/reference/differences.md.
-KNOWN = re.compile(r"(?<!semver_)compare\(|\[[-\d:]+(?![-\d:,\]])")
+# A call of `compare`, and an index that is not closed or has a sign with no digits. Each is in
+# docs/reference/differences.md.
+KNOWN = re.compile(r"(?<!semver_)compare\(|\[[-\d:]+(?![-\d:,\]])|[\[:]-[\]:]")
 
 Answer = dict[str, Any]
+# Short expressions come up again and again, and each error costs a start of Kyverno.
+ANSWERED: dict[str, Answer] = {}
 
 
 def ours(document: object, expressions: list[str]) -> list[Answer]:
@@ -67,8 +70,10 @@ def agree(our: Answer, their: Answer) -> bool:
 
 def compare_next(chance: random.Random, tally: Tally) -> None:
     expressions = [expression(chance) for _ in range(BATCH)]
-    answers = zip(ours(DOCUMENT, expressions), kyvernos(DOCUMENT, expressions), strict=True)
-    for text, (our, their) in zip(expressions, answers, strict=True):
+    new = sorted(set(expressions) - ANSWERED.keys())
+    ANSWERED.update(zip(new, kyvernos(DOCUMENT, new), strict=True))
+    for text, our in zip(expressions, ours(DOCUMENT, expressions), strict=True):
+        their = ANSWERED[text]
         tally.cases += 1
         if "panic" in their or (our != their and KNOWN.search(text)):
             tally.skipped += 1

@@ -1,7 +1,8 @@
 """Generated JMESPath expressions, most of which fit the document that they search.
 
 Go walks a map in a random order, and its `sort_by` sorts the document itself. So the keys and
-values of a map are sorted or counted, and `sort_by` is given a copy.
+values of a map are sorted or counted, and `sort_by` is given a copy. No duration is multiplied
+beyond an `int64`, where Go's result depends on the processor.
 """
 
 import random
@@ -76,6 +77,7 @@ FORMS = {
         <any> <comparator> <any> ; sum(<list>) ; compare(<string>, <string>) ;
         <arithmetic>(<operand>, <operand>) ; <arithmetic>(<quantity>, <quantity>) ;
         <arithmetic>(<duration>, <duration>) ; multiply(<operand>, <factor>) ;
+        multiply(<quantity>, `2000000`) ; divide(<operand>, `2000000`) ;
         divide(<operand>, <factor>) ; sum([<quantity>, <quantity>, <quantity>])""",
     "string": """
         name ; blank ; labels.app ; labels."app.kubernetes.io/name" ; <text> ; <text> ;
@@ -131,8 +133,10 @@ FORMS = {
     "comparator": "== ; != ; < ; <= ; > ; >=",
     "arithmetic": "add ; subtract ; multiply ; divide ; modulo",
     "operand": "replicas ; ratio ; <quantity> ; <quantity> ; <duration>",
-    "factor": "`0` ; `2` ; `3` ; `0.3` ; `-1.25` ; `1000` ; `2000000`",
+    "factor": "`0` ; `2` ; `3` ; `0.3` ; `-1.25` ; `1000`",
 }
+# These hide the order of a map, and bytes that are not UTF-8, which are a known difference.
+NEVER_LOST = ("sort", "to_upper")
 RECURSIVE = ("any", "string", "number", "bool", "list", "strings", "map")
 
 
@@ -163,6 +167,7 @@ def expression(chance: random.Random) -> str:
         chance, chance.choice(["any", "any", "string", "bool", "list"]), chance.randint(1, 3)
     )
     if chance.random() < 0.05 and "is_external_url" not in text:
-        lost = chance.choice(list(re.finditer(r"'(?:\\'|[^'])*'|`[^`]*`|\w+|\S", text)))
+        tokens = re.finditer(r"'(?:\\'|[^'])*'|`[^`]*`|\w+|\S", text)
+        lost = chance.choice([it for it in tokens if it[0] not in NEVER_LOST])
         return text[: lost.start()] + text[lost.end() :]
     return text
