@@ -19,6 +19,7 @@ from harness.project import binary, tool
 VALIDATING_RULES, OBJECTS = 50, 6
 MUTATING_RULES, OBJECTS_PER_MUTATION = 20, 3
 
+FAILURES = ("fail", "error")
 CLI = "cli.kyverno.io/v1alpha1"
 USER = {"userInfo": {"username": "ann", "groups": ["staff"]}, "clusterRoles": ["edit"]}
 # What follows this is in the words of the library that patches.
@@ -85,9 +86,11 @@ def kyvernos(folder: Path) -> tuple[Answers, set[str]]:
     answers: Answers = {}
     for result in json.loads(opening + report).get("results", []):
         key, outcome = (result["policy"], result["resources"][0]["name"]), result["result"]
-        message = result.get("message", "") if outcome in ("fail", "error") else ""
-        earlier = answers.get(key, SKIP).outcome
-        if earlier == "skip" or (earlier == "pass" and message):
+        message = result.get("message", "") if outcome in FAILURES else ""
+        if outcome == "skip" and "policy exception" not in result.get("message", ""):
+            continue
+        # Where autogen's rule matches too, the first result stands unless only a later one fails.
+        if key not in answers or (outcome in FAILURES and answers[key].outcome not in FAILURES):
             answers[key] = Answer(outcome, message, patched.get(key) if outcome == "pass" else None)
     return answers, set(re.findall(r"^\d+\. (\S+)$", before, re.M))
 
@@ -109,7 +112,7 @@ def ours(folder: Path, expected: Answers) -> Answers:
     assert len(found) == len(expected), done.stdout + done.stderr
     return {
         key: Answer(it["actual"], it.get("diff") or it["message"], expected[key].patched)
-        if it["actual"] in ("fail", "error")
+        if it["actual"] in FAILURES
         else Answer(it["actual"], "", expected[key].patched)
         for key, it in zip(expected, found, strict=True)
     }
