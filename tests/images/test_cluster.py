@@ -187,6 +187,19 @@ class TestEachFormat:
         cosign.sign(image, key)
         assert api.post(written, dry_run=True).ok
 
+    def test_disable_stops_the_pinning_and_the_verifying(self, api, stack, registry, images):
+        def switch(*command):
+            admitctl(*command, "--policy=signed", "--kubeconfig", stack.cluster.admin_kubeconfig)
+            stack.cluster.await_registrations()
+            registry.requests.clear()
+            pods = (pod("p", it.tagged) for it in (images.signed, images.unsigned))
+            answers = [api.post(it, dry_run=True) for it in pods]
+            return [images_in(it.body["spec"]) if it.ok else "denied" for it in answers]
+
+        assert switch("disable", "--watch=0") == [[images.signed.tagged], [images.unsigned.tagged]]
+        assert registry.requests == []
+        assert switch("enable") == [[images.signed.pinned], "denied"]
+
     @pytest.mark.parametrize("status", [429, 503])
     def test_a_failing_registry_is_a_try_again(self, api, stack, registry, images, status):
         for image in images.signed.tagged, images.unsigned.pinned:
