@@ -61,6 +61,7 @@ class Api:
 
     def impersonating(self, user: str, group: str = "system:masters") -> "Api":
         other = Api(self._port, self._context, self._token)
+        other._local = self._local
         other._identity = {"Impersonate-User": user, "Impersonate-Group": group}
         return other
 
