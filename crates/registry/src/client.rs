@@ -90,7 +90,7 @@ impl Client {
 
         let agent = concat!("lambda-admission/", env!("CARGO_PKG_VERSION"));
         (request.headers_mut()).insert(USER_AGENT, HeaderValue::from_static(agent));
-        let _turn = limits.start_request().await?;
+        let _permit = limits.start_request().await?;
         let pool = self.pool(addresses);
         let response = match pool.request(request.clone()).await {
             // A kept connection may have been closed by the other side.

@@ -91,7 +91,12 @@ impl Registries {
             return answer;
         }
 
-        let answer = tokio::time::timeout_at(deadline.into(), self.ask(review, lookup)).await;
+        let ask = async {
+            let json = self.ask(review, lookup).await?;
+            review.limits.count_answer_bytes(json.get().len())?;
+            Ok(json)
+        };
+        let answer = tokio::time::timeout_at(deadline.into(), ask).await;
         let timed_out = || ImageError::Unavailable("timed out waiting for the registry".into());
         let answer = Arc::new(answer.unwrap_or_else(|_| Err(timed_out())));
         let size = match &*answer {

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::limits::has_few_values;
 use crate::repository::Repository;
 use crate::{Result, unreadable};
 
@@ -50,6 +51,15 @@ pub(crate) struct Metadata {
     config: Box<RawValue>,
 }
 
+impl Manifest {
+    pub fn parse(text: &[u8]) -> Result<Self> {
+        if !has_few_values(text) {
+            return Err(unreadable("a manifest has too many entries"));
+        }
+        parse(text)
+    }
+}
+
 impl Descriptor {
     pub fn annotation(&self, name: &str) -> Option<&str> {
         let value = self.annotations.as_ref()?.get(name)?;
@@ -80,7 +90,7 @@ pub(crate) async fn digest_of(repository: &Repository<'_>, tag: &str) -> Result<
 pub(crate) async fn metadata(repository: &Repository<'_>, digest: &str) -> Result<Metadata> {
     let mut index = None;
     let mut text = manifest_text(repository, digest).await?;
-    if let Some(images) = parse::<Manifest>(&text)?.manifests {
+    if let Some(images) = Manifest::parse(&text)?.manifests {
         let is_wanted = |it: &Platform| it.os == "linux" && it.architecture == "amd64";
         let image = (images
             .iter()
@@ -89,7 +99,7 @@ pub(crate) async fn metadata(repository: &Repository<'_>, digest: &str) -> Resul
         index = Some(parse(&text)?);
         text = manifest_text(repository, &image.digest).await?;
     }
-    let config = parse::<Manifest>(&text)?.config;
+    let config = Manifest::parse(&text)?.config;
     let config = config.ok_or_else(|| unreadable("the image's manifest has no config"))?;
     Ok(Metadata {
         index,
@@ -104,7 +114,7 @@ pub(crate) async fn tagged(repository: &Repository<'_>, tag: &str) -> Result<Man
     let reply = repository
         .find(Method::GET, &resource, MOST_MANIFEST_BYTES)
         .await?;
-    reply.map_or_else(|| Ok(Manifest::default()), |it| parse(&it.body))
+    reply.map_or_else(|| Ok(Manifest::default()), |it| Manifest::parse(&it.body))
 }
 
 pub(crate) async fn manifest_text(repository: &Repository<'_>, digest: &str) -> Result<Bytes> {
@@ -136,7 +146,7 @@ pub(crate) async fn find_by_digest(
 }
 
 /// The error does not quote the reply.
-pub(crate) fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
+fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
     serde_json::from_slice(text).map_err(|_| unreadable("the registry's reply could not be read"))
 }
 

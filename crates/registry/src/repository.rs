@@ -33,7 +33,7 @@ pub(crate) struct Repository<'a> {
     access: &'a Access,
     host: String,
     path: String,
-    /// Of the three above, so that no rule gets what another's credentials fetched.
+    /// A hash of `access`, `host` and `path`, so that no rule gets what another's credentials fetched.
     key: Key,
 }
 
@@ -131,10 +131,11 @@ impl<'a> Repository<'a> {
             None if address::is_loopback(&self.url("https", "")?) => {
                 (anonymous("http"), Some("https"))
             }
-            None => (
-                anonymous("https"),
-                self.access.allow_insecure.then_some("http"),
-            ),
+            None => {
+                // ECR speaks only HTTPS, and its token is good for all that the role may read.
+                let may_use_http = self.access.allow_insecure && ecr_registry(&self.host).is_none();
+                (anonymous("https"), may_use_http.then_some("http"))
+            }
         };
         let mut result = send(session.clone()).await;
         let is_wrong_scheme = match &result {
@@ -142,9 +143,11 @@ impl<'a> Repository<'a> {
             Err(error) => matches!(error, ImageError::Unavailable(_)),
         };
         if let Some(scheme) = other_scheme.filter(|_| is_wrong_scheme)
-            && let Ok(reply) = send(anonymous(scheme)).await
+            && let Ok((url, reply)) = send(anonymous(scheme)).await
+            // An HTTPS registry that was down for a moment may well redirect on its HTTP port.
+            && !(scheme == "http" && reply.status.is_redirection())
         {
-            (session, result) = (anonymous(scheme), Ok(reply));
+            (session, result) = (anonymous(scheme), Ok((url, reply)));
             self.keep(&session, LONGEST_SESSION);
         }
 

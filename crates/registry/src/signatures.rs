@@ -6,6 +6,7 @@ use futures_util::future::{join_all, try_join, try_join_all};
 use http::{Method, StatusCode};
 use serde_json::value::RawValue;
 
+use crate::limits::has_few_values;
 use crate::manifest::{self, Descriptor, MOST_MANIFEST_BYTES, Manifest};
 use crate::repository::Repository;
 use crate::verify::{Format, Signed, Statement, Verifier};
@@ -14,6 +15,7 @@ use crate::{Result, unreadable};
 /// cosign's own limit.
 const MOST_SIGNATURES: usize = 100;
 const MOST_PAGES: usize = 10;
+const LONGEST_PREDICATE_TYPE: usize = 1024;
 const MOST_REASONS: usize = 3;
 const MOST_REASON_CHARACTERS: usize = 300;
 
@@ -38,8 +40,9 @@ impl Search<'_> {
         if layers.is_empty() {
             return Err(ImageError::NotVerified("no signatures found".into()));
         }
-        let (signatures, attestations): (Vec<_>, Vec<_>) =
-            layers.iter().partition(|it| may_be(it, COSIGN_SIGNATURE));
+        let (signatures, attestations): (Vec<_>, Vec<_>) = layers
+            .iter()
+            .partition(|it| may_have_predicate_type(it, COSIGN_SIGNATURE));
         let mut errors = Vec::new();
         for layers in [signatures, attestations] {
             let blobs = layers
@@ -59,17 +62,27 @@ impl Search<'_> {
     /// A policy's conditions must hold for all of them, so one that cannot be fetched is an error.
     pub async fn attestations(&self, predicate_type: &str) -> Result<Vec<Box<RawValue>>> {
         let (verifier, mut layers) = self.verifier_and_layers("att").await?;
-        layers.retain(|it| Format::of(it) != Format::Payload && may_be(it, predicate_type));
+        layers.retain(|it| {
+            Format::of(it) != Format::Payload && may_have_predicate_type(it, predicate_type)
+        });
         let blobs = layers
             .iter()
             .map(|it| manifest::blob(self.repository, &it.digest));
-        let (mut statements, mut errors) = (Vec::new(), Vec::new());
+        let (mut statements, mut errors) = (Vec::<Box<RawValue>>::new(), Vec::new());
         for (layer, blob) in layers
             .iter()
             .zip(try_join_all(Vec::from_iter(blobs)).await?)
         {
             match self.verify(&verifier, layer, &blob) {
-                Ok(Some(it)) if it.predicate_type == predicate_type => statements.push(it.json),
+                Ok(Some(it)) if it.predicate_type == predicate_type => {
+                    // Whoever can push can list one large attestation a hundred times.
+                    if statements
+                        .iter()
+                        .all(|earlier| earlier.get() != it.json.get())
+                    {
+                        statements.push(it.json);
+                    }
+                }
                 Ok(_) => {}
                 Err(error) => errors.push(error),
             }
@@ -111,26 +124,9 @@ impl Search<'_> {
     }
 
     async fn referrer_layers(&self) -> Result<Vec<Descriptor>> {
-        let mut referrers = self.referrers().await?;
-        // Some registries, and the fallback tag, give the type of the artifact's empty config.
-        let types = [
-            "application/vnd.dev.sigstore.bundle",
-            "application/vnd.dev.cosign.artifact.sig",
-            "application/vnd.oci.empty",
-        ];
-        referrers.retain(|it| match it.artifact_type.as_deref() {
-            None | Some("") => true,
-            Some(artifact) => types.iter().any(|it| artifact.starts_with(it)),
-        });
-        check_count(referrers.len())?;
-
-        let manifests = referrers.iter().map(|it| {
-            manifest::find_by_digest(
-                self.repository,
-                "manifests",
-                &it.digest,
-                MOST_MANIFEST_BYTES,
-            )
+        let referrers = self.referrers().await?;
+        let manifests = referrers.iter().map(|digest| {
+            manifest::find_by_digest(self.repository, "manifests", digest, MOST_MANIFEST_BYTES)
         });
         let mut layers = Vec::new();
         // The fallback tag still lists a referrer that has been deleted.
@@ -139,21 +135,23 @@ impl Search<'_> {
             .into_iter()
             .flatten()
         {
-            let referrer: Manifest = manifest::parse(&text)?;
+            let referrer = Manifest::parse(&text)?;
             let hint = referrer
                 .annotations
-                .and_then(|mut it| it.remove(BUNDLE_PREDICATE_TYPE));
+                .and_then(|mut it| it.remove(BUNDLE_PREDICATE_TYPE))
+                .filter(|it| it.len() <= LONGEST_PREDICATE_TYPE);
             for mut layer in referrer.layers.into_iter().flatten() {
                 let annotations = layer.annotations.get_or_insert_default();
                 annotations.extend(hint.clone().map(|it| (PREDICATE_TYPE.to_owned(), it)));
                 layers.extend(Some(layer).filter(|it| Format::of(it) != Format::Other));
             }
+            check_count(layers.len())?;
         }
         Ok(layers)
     }
 
-    /// By the referrers API, or else by its fallback tag.
-    async fn referrers(&self) -> Result<Vec<Descriptor>> {
+    /// The digests of those that may be signatures, by the referrers API or else its fallback tag.
+    async fn referrers(&self) -> Result<Vec<String>> {
         let first_page = format!("referrers/{}", self.digest);
         let mut resource = first_page.clone();
         let mut referrers = Vec::new();
@@ -162,17 +160,21 @@ impl Search<'_> {
                 .repository
                 .request(Method::GET, &resource, MOST_MANIFEST_BYTES))
             .await?;
-            let index = manifest::parse::<Manifest>(&reply.body).ok();
+            if reply.status == StatusCode::OK && !has_few_values(&reply.body) {
+                break;
+            }
+            let index = Manifest::parse(&reply.body).ok();
             match index
                 .and_then(|it| it.manifests)
                 .filter(|_| reply.status == StatusCode::OK)
             {
-                Some(page) => referrers.extend(page),
+                Some(page) => add_possible_signatures(&mut referrers, page)?,
                 // Registries without the API answer in many ways.
                 None if resource == first_page => {
                     let tag = self.digest.replace(':', "-");
                     let index = manifest::tagged(self.repository, &tag).await?;
-                    return Ok(index.manifests.unwrap_or_default());
+                    add_possible_signatures(&mut referrers, index.manifests.unwrap_or_default())?;
+                    return Ok(referrers);
                 }
                 None => {
                     return Err(unreadable(
@@ -189,6 +191,25 @@ impl Search<'_> {
     }
 }
 
+fn add_possible_signatures(digests: &mut Vec<String>, referrers: Vec<Descriptor>) -> Result<()> {
+    // Some registries, and the fallback tag, give the type of the artifact's empty config.
+    let types = [
+        "application/vnd.dev.sigstore.bundle",
+        "application/vnd.dev.cosign.artifact.sig",
+        "application/vnd.oci.empty",
+    ];
+    for referrer in referrers {
+        let artifact = referrer.artifact_type.unwrap_or_default();
+        let may_be_signature =
+            artifact.is_empty() || types.iter().any(|it| artifact.starts_with(it));
+        if may_be_signature && !digests.contains(&referrer.digest) {
+            digests.push(referrer.digest);
+            check_count(digests.len())?;
+        }
+    }
+    Ok(())
+}
+
 /// Only the query of a `Link` is used, so that the next request goes to the same repository.
 fn next_page_query(link: &str) -> Option<&str> {
     let next = link
@@ -197,7 +218,7 @@ fn next_page_query(link: &str) -> Option<&str> {
     Some(next.split_once('>')?.0.split_once('?')?.1)
 }
 
-fn may_be(layer: &Descriptor, predicate_type: &str) -> bool {
+fn may_have_predicate_type(layer: &Descriptor, predicate_type: &str) -> bool {
     (layer.annotation(PREDICATE_TYPE)).is_none_or(|it| it == predicate_type)
 }
 

@@ -14,6 +14,7 @@ use sigstore_verify::types::{
 };
 
 use super::Result;
+use crate::limits::has_few_values;
 use crate::manifest::Descriptor;
 
 const SIGNATURE: &str = "dev.cosignproject.cosign/signature";
@@ -58,7 +59,7 @@ impl<'a> Signed<'a> {
     pub fn read(layer: &Descriptor, blob: &'a [u8], with_log: bool) -> Result<Self> {
         let format = Format::of(layer);
         let bundle = match format {
-            Format::Bundle => serde_json::from_slice(blob),
+            Format::Bundle => serde_json::from_value(parse(blob)?),
             Format::Payload => {
                 let signature = json!({"signature": layer.annotation(SIGNATURE)});
                 serde_json::from_value(bundle_of(layer, "messageSignature", signature, with_log)?)
@@ -160,5 +161,8 @@ pub(super) fn certificate_chain(pem: &str) -> Result<Value> {
 }
 
 fn parse(json: &[u8]) -> Result<Value> {
+    if !has_few_values(json) {
+        return Err("the signature has too many entries".into());
+    }
     serde_json::from_slice(json).map_err(|_| "the signature holds invalid JSON".to_owned())
 }

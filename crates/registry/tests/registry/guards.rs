@@ -196,3 +196,25 @@ async fn an_error_does_not_quote_the_reply() {
         "app:v1 was not found",
     );
 }
+
+#[tokio::test]
+async fn a_redirect_on_the_http_port_is_not_taken_for_an_insecure_registry() {
+    // The server speaks no TLS, as if its HTTPS port were down.
+    let registry = Server::start(|request| match &*request.path {
+        "/login" => status(401),
+        _ => with_header(308, "location: /login".into()),
+    })
+    .await;
+    // A loopback address that is spelled this way is asked over HTTPS first.
+    let host = registry.host.replace("127.0.0.1", "[::ffff:7f00:1]");
+    let mut lookup = tag_lookup(&registry);
+    lookup.image = format!("{host}/app:v1");
+    lookup.access.hosts = [host].into();
+    lookup.access.allow_insecure = true;
+    let answer = ask(&listing(&[]), &lookup).await;
+    assert!(
+        matches!(answer, Err(ImageError::Unavailable(_))),
+        "{answer:?}"
+    );
+    assert_eq!(registry.requests().len(), 1);
+}

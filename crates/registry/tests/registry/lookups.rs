@@ -227,3 +227,74 @@ async fn attestors_share_a_reviews_requests() {
     assert!(first.is_ok() && second.is_err());
     assert_eq!(registry.requests().len(), 4);
 }
+
+#[tokio::test]
+async fn json_that_would_fill_the_memory_is_not_parsed() {
+    let empty_objects = || vec![json!({}); 20_000];
+    let (registry, contents) = start().await;
+    let lookup = signature_by(&registry, 1);
+    let refer_to = |manifest| {
+        let mut contents = contents.lock().unwrap();
+        contents.referrers = vec![contents.add(manifest)];
+    };
+
+    refer_to(json!({"layers": empty_objects()}));
+    assert_unreadable(
+        ask(&listing(&[]), &lookup).await,
+        "a manifest has too many entries",
+    );
+
+    let bundle = contents.lock().unwrap().add(json!(empty_objects()));
+    let media_type = "application/vnd.dev.sigstore.bundle.v0.3+json";
+    refer_to(json!({"layers": [{"mediaType": media_type, "digest": bundle}]}));
+    let reason = "no matching signatures: the signature has too many entries";
+    assert_eq!(
+        ask(&listing(&[]), &lookup).await,
+        Err(ImageError::NotVerified(reason.into()))
+    );
+
+    let registry = Server::start(move |request| match request.path.contains("/referrers/") {
+        true => ok(json!({"manifests": empty_objects()})),
+        false => status(404),
+    })
+    .await;
+    assert_unreadable(
+        ask(&listing(&[]), &signature_by(&registry, 1)).await,
+        "too many referrers",
+    );
+}
+
+#[tokio::test]
+async fn an_attestation_that_is_listed_twice_counts_once() {
+    let (registry, contents) = start().await;
+    {
+        let mut contents = contents.lock().unwrap();
+        contents.attest(1, "only");
+        let manifest = &contents.by_digest[&contents.referrers[0]];
+        let layer =
+            serde_json::from_str::<serde_json::Value>(manifest).unwrap()["layers"][0].take();
+        contents.referrers = vec![contents.add(json!({"layers": [layer, layer]}))];
+    }
+    let mut lookup = signature_by(&registry, 1);
+    lookup.question = Question::Attestations {
+        attestor: attestor(1),
+        predicate_type: "t".into(),
+    };
+    let answer = ask(&listing(&[]), &lookup).await.unwrap();
+    assert_eq!(answer.matches("only").count(), 1);
+}
+
+#[tokio::test]
+async fn images_that_share_a_large_blob_cannot_fill_the_memory() {
+    let (registry, contents) = start().await;
+    let config = contents.lock().unwrap().add(json!("x".repeat(1 << 20)));
+    let (registries, review) = (listing(&[]), Review::default());
+    let deadline = Instant::now() + Duration::from_secs(60);
+    for number in 1..=64 {
+        let manifest = json!({"config": {"digest": config}, "number": number});
+        let digest = contents.lock().unwrap().add(manifest);
+        let lookup = lookup(&registry, &format!("@{digest}"), Question::Metadata);
+        let answer = registries.answer(&review, &lookup, deadline).await;
+        assert_eq!(answer.is_ok(), number < 64, "{number}");
+    }
+}
