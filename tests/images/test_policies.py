@@ -1,6 +1,7 @@
 """What the two formats say beside their attestors, and what admitctl does with no registry."""
 
 import json
+import socket
 
 import pytest
 
@@ -29,6 +30,14 @@ KEY = {"key": {"data": PUBLIC}} | CEL_NO_LOG
 def images(registry, cosign, key):
     signed = cosign.sign(registry.push("shop/signed"), key)
     return {"signed": signed.tagged, "unsigned": registry.push("shop/unsigned").tagged}
+
+
+@pytest.fixture
+def down():
+    """A host whose port the test holds, and on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
 def reading_the_image(message, image="{{ element.image }}"):
@@ -117,13 +126,33 @@ def test_a_suite_asks_the_registry_with_the_flag(pattern, key, images, tmp_path,
     assert "pass --registry" in admitctl("test", tmp_path, check=False).stdout
 
 
-def test_a_registry_that_is_down_is_a_try_again(tmp_path):
-    host = "127.0.0.1:9"
-    pods = write(tmp_path / "pods.yaml", [pod("p", f"{host}/app:v1")])
+def test_a_registry_that_is_down_is_a_try_again(down, tmp_path):
+    pods = write(tmp_path / "pods.yaml", [pod("p", f"{down}/app:v1")])
     for format in FORMATS:
-        options = flags(tmp_path, [signed_by(format, f"{host}/*", PUBLIC)])
+        options = flags(tmp_path, [signed_by(format, f"{down}/*", PUBLIC)])
         checked = admitctl("check", pods, *options, "--registry", check=False)
         assert checked.code == 2 and "please try again" in checked.stderr
+
+
+def test_an_outage_does_not_hide_an_unsigned_image(down, pattern, key, images, tmp_path):
+    references = [{"glob": pattern}, {"glob": f"{down}/*"}]
+    cosign = {"key": {"data": key.public}} | CEL_NO_LOG
+    policy = cel(pattern, cosign, "true", matchImageReferences=references, failurePolicy="Ignore")
+    pods = write(tmp_path / "pods.yaml", [pod("p", f"{down}/app:v1", images["unsigned"])])
+    checked = admitctl("check", pods, *flags(tmp_path, [policy]), "--registry", check=False)
+    assert checked.code != 0 and "unverified image" in checked.stdout
+
+
+def test_an_empty_variable_does_not_lift_a_requirement(pattern, images, tmp_path):
+    empty = "{{ request.object.metadata.labels.team || '' }}"
+    for field, entry in [
+        ("subject", {"keyless": {"subject": empty}}),
+        ("oidcIssuer", {"keyless": {"additionalExtensions": {"oidcIssuer": empty}}}),
+        ("cert", {"certificates": {"cert": empty}}),
+    ]:
+        policy = classic(pattern, attestors=[{"entries": [entry]}])
+        denied = denials(tmp_path, policy, {"signed": images["signed"]})
+        assert f"its {field} is empty" in denied["signed"]
 
 
 def test_which_images_a_policy_is_for(registry, pattern, key, images, tmp_path):

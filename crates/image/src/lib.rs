@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 pub use self::attestor::{
@@ -148,15 +148,27 @@ pub enum ImageError {
     NotVerified(String),
 }
 
-/// A warning, if a policy's credential `providers` name one that gives no credential here.
-pub fn unsupported_provider(providers: &[String]) -> Option<String> {
-    let provider = providers
-        .iter()
-        .find(|it| !["amazon", "default"].contains(&it.as_str()))?;
-    Some(format!(
-        "{provider:?} has no effect, since only ECR is read with the function's own identity: \
-         name a pull Secret for a private registry"
-    ))
+/// A classic rule's `imageRegistryCredentials`, or an ImageValidatingPolicy's `credentials`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct RegistryCredentials {
+    /// Whether a registry that does not speak HTTPS is asked over HTTP.
+    pub allow_insecure_registry: bool,
+    /// The names of pull Secrets.
+    pub secrets: Vec<String>,
+    providers: Vec<String>,
+}
+
+impl RegistryCredentials {
+    /// A warning, if one of its `providers` gives no credential here.
+    pub fn unsupported_provider(&self) -> Option<String> {
+        let mut providers = self.providers.iter();
+        let provider = providers.find(|it| !["amazon", "default"].contains(&it.as_str()))?;
+        Some(format!(
+            "{provider:?} has no effect, since only ECR is read with the function's own identity: \
+             name a pull Secret for a private registry"
+        ))
+    }
 }
 
 #[cfg(test)]

@@ -63,14 +63,13 @@ impl<'a> Evaluator<'_, 'a> {
             return;
         }
         let new = images.iter().filter(|it| it.is_new);
-        match all_together(new.map(|it| self.check_image(policy, it))) {
-            Ok(problems) => self
-                .failures
-                .extend(problems.into_iter().flatten().next().map(|it| {
-                    let cause = Cause::Validation(self.program.validations.len());
-                    Failure::new(it, cause, &self.program.origin)
-                })),
-            Err(error) => self.fail_on_images(&error),
+        let results = Vec::from_iter(new.map(|it| self.check_image(policy, it)));
+        // A violation outweighs an outage, which `failurePolicy: Ignore` would let pass.
+        if let Some(problem) = results.iter().flatten().flatten().next() {
+            let cause = Cause::Validation(self.program.validations.len());
+            (self.failures).push(Failure::new(problem.clone(), cause, &self.program.origin));
+        } else if let Err(error) = all_together(results) {
+            self.fail_on_images(&error);
         }
     }
 

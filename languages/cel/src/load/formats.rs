@@ -51,8 +51,8 @@ pub(crate) struct Policy {
     pub images: Vec<images::Extractor>,
     pub attestors: Vec<images::Attestor>,
     pub attestations: Vec<images::Attestation>,
-    pub credentials: images::Credentials,
-    pub validation_configurations: images::Switches,
+    pub credentials: admission_image::RegistryCredentials,
+    pub validation_configurations: images::ValidationConfigurations,
 }
 
 /// The keys under `spec` that only other kinds of policy have.

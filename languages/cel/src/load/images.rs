@@ -21,7 +21,9 @@ const NO_NOTARY: &str =
 pub fn add_ephemeral_containers(constraints: &mut Match) {
     let for_pods = constraints.resource_rules.iter().filter(|it| {
         let has = |entries: &[String], name| entries.iter().any(|it| it == name);
-        has(&it.resources, "pods")
+        let is_for_the_core_group = has(&it.api_groups, "") || has(&it.api_groups, "*");
+        is_for_the_core_group
+            && (has(&it.resources, "pods") || has(&it.resources, "*"))
             && !has(&it.resources, "pods/ephemeralcontainers")
             && it.operations != ["DELETE"]
     });
@@ -33,7 +35,8 @@ pub fn add_ephemeral_containers(constraints: &mut Match) {
     constraints.resource_rules.extend(rules);
 }
 
-/// Adds what its calls of `image.GetMetadata` need, and then lets it reach the hosts that it spells out.
+/// Adds the images that the program passes to `image.GetMetadata` to its needs. It may then reach
+/// each host that it spells out, even at a private address.
 pub fn allow_metadata(program: &mut Program) {
     let calls = program.expressions().flat_map(Expression::externals);
     let images = calls.filter(|(function, _)| *function == External::ImageMetadata as usize);
@@ -61,7 +64,7 @@ impl Loader<'_> {
                 .secrets
                 .extend(self.secret("spec.credentials.secrets", name));
         }
-        if let Some(problem) = admission_image::unsupported_provider(&spec.credentials.providers) {
+        if let Some(problem) = spec.credentials.unsupported_provider() {
             self.warn("spec.credentials.providers", problem);
         }
 
@@ -120,15 +123,15 @@ impl Loader<'_> {
                     predicate_type(&it.intoto.as_ref()?.r#type).to_owned(),
                 ))
             });
-        let switches = &spec.validation_configurations;
+        let configurations = &spec.validation_configurations;
         ImagePolicy {
             references,
             extractors,
             attestors,
             attestations: attestations.collect(),
-            mutate_digest: switches.mutate_digest != Some(false),
-            verify_digest: switches.verify_digest != Some(false),
-            required: switches.required != Some(false),
+            mutate_digest: configurations.mutate_digest != Some(false),
+            verify_digest: configurations.verify_digest != Some(false),
+            required: configurations.required != Some(false),
         }
     }
 
@@ -352,6 +355,35 @@ fn regex_of(glob: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_rule_that_covers_pods_gains_their_ephemeral_containers() {
+        for (group, resource, expected) in [
+            ("", "pods", true),
+            ("", "*", true),
+            ("*", "*", true),
+            ("apps", "*", false),
+            ("", "services", false),
+        ] {
+            let rule = serde_json::json!({
+                "apiGroups": [group],
+                "apiVersions": ["v1"],
+                "resources": [resource],
+                "operations": ["CREATE"],
+            });
+            let mut constraints = Match {
+                resource_rules: vec![serde_json::from_value(rule).unwrap()],
+                ..Match::default()
+            };
+            add_ephemeral_containers(&mut constraints);
+            let added = constraints.resource_rules.get(1);
+            assert_eq!(
+                added.is_some_and(|it| it.resources == ["pods/ephemeralcontainers"]),
+                expected,
+                "{group}/{resource}"
+            );
+        }
+    }
 
     #[test]
     fn globs_match_whole_names() {

@@ -78,7 +78,7 @@ pub(super) fn verify<'a>(
         .map_or(Verdict::Pass, Verdict::Fail))
 }
 
-/// Each with whether the request brings it: an update that leaves an image alone asks no registry.
+/// The object's images, each with whether it is new: an update that leaves one alone asks no registry.
 fn images_of(
     rule: &VerifyImages,
     variables: &Variables<'_, '_>,
@@ -88,11 +88,11 @@ fn images_of(
     let old = old.recoverable()?.unwrap_or_default();
     let images = Image::all_in(variables.object(), &rule.extractors, budget)?;
     budget.spend(images.len() * old.len())?;
-    let with_novelty = |image: Image| {
+    let with_is_new = |image: Image| {
         let is_new = !old.iter().any(|it| image.is_unchanged_from(it));
         (image, is_new)
     };
-    Ok(images.into_iter().map(with_novelty).collect())
+    Ok(images.into_iter().map(with_is_new).collect())
 }
 
 fn verify_image<'a>(
@@ -159,7 +159,7 @@ enum Wanted<'a> {
 }
 
 /// Why a set is not satisfied.
-struct Shortfall {
+struct Unsatisfied {
     verified: usize,
     required: usize,
     reasons: String,
@@ -170,14 +170,15 @@ impl<'a> Verifier<'_, '_, 'a> {
         let (name, mut results) = (self.image.name(), Vec::new());
         for (index, set) in verification.attestors.iter().enumerate() {
             let result = self.satisfy(set, &format!(".attestors[{index}]"), Wanted::Signature)?;
-            let explain = |it: Shortfall| format!("failed to verify image {name}: {}", it.reasons);
+            let explain =
+                |it: Unsatisfied| format!("failed to verify image {name}: {}", it.reasons);
             results.push(result.map(|it| it.map(|predicate| ("", predicate)).map_err(explain)));
         }
         for (place, attestation) in verification.attestations.iter().enumerate() {
             for (index, set) in attestation.attestors.iter().enumerate() {
                 let path = format!(".attestations[{place}].attestors[{index}]");
                 let result = self.satisfy(set, &path, Wanted::Attestation(attestation))?;
-                let explain = |Shortfall {
+                let explain = |Unsatisfied {
                                    verified,
                                    required,
                                    reasons,
@@ -232,7 +233,7 @@ impl<'a> Verifier<'_, '_, 'a> {
         set: &'a AttestorSet,
         path: &str,
         wanted: Wanted<'a>,
-    ) -> Result<Result<Result<Value<'a>, Shortfall>>> {
+    ) -> Result<Result<Result<Value<'a>, Unsatisfied>>> {
         let mut results = Vec::new();
         for entry in &set.entries {
             let path = |place| format!("{path}.entries[{place}]");
@@ -283,7 +284,7 @@ impl<'a> Verifier<'_, '_, 'a> {
                 reasons =
                     format!("{path}: count is {required}, and there are {verified} attestors");
             }
-            Err(Shortfall {
+            Err(Unsatisfied {
                 verified,
                 required,
                 reasons,
@@ -301,16 +302,7 @@ impl<'a> Verifier<'_, '_, 'a> {
             .fill(self.variables, self.budget)
             .context(|| "failed to substitute variables")?;
         let json = admission_patch::to_json(&filled).map_err(|it| invalid(it.to_string()))?;
-        // A variable that is empty must not turn into a subject or an issuer that is left out.
-        let mut identity = [
-            "subject",
-            "subjectRegExp",
-            "issuer",
-            "issuerRegExp",
-            "roots",
-        ]
-        .into_iter();
-        if let Some(key) = identity.find(|key| json["keyless"][key] == "") {
+        if let Some(key) = emptied_requirement(&json) {
             return Err(invalid(format!("its {key} is empty")));
         }
         let written: Written =
@@ -365,4 +357,15 @@ impl<'a> Verifier<'_, '_, 'a> {
         }
         Ok(Ok(predicates.into_iter().next().unwrap_or(Value::Null)))
     }
+}
+
+/// A field of an attestor that a variable has left empty, which would be read as "any signer will
+/// do". Fields that the policy itself leaves empty were dropped when it was loaded.
+fn emptied_requirement(attestor: &serde_json::Value) -> Option<&String> {
+    let (keyless, certificates) = (&attestor["keyless"], &attestor["certificates"]);
+    [keyless, &keyless["additionalExtensions"], certificates]
+        .into_iter()
+        .filter_map(serde_json::Value::as_object)
+        .flatten()
+        .find_map(|(key, value)| value.as_str()?.trim().is_empty().then_some(key))
 }

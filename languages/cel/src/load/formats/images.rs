@@ -118,14 +118,6 @@ pub struct Logs {
     pub insecure_ignore_sct: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Credentials {
-    pub allow_insecure_registry: bool,
-    pub providers: Vec<String>,
-    pub secrets: Vec<String>,
-}
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Extractor {
@@ -142,7 +134,7 @@ pub struct ImageMatch {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Switches {
+pub struct ValidationConfigurations {
     pub mutate_digest: Option<bool>,
     pub verify_digest: Option<bool>,
     pub required: Option<bool>,

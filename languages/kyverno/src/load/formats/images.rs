@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use admission_image::RegistryCredentials;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -16,7 +17,7 @@ pub struct Verification {
     pub attestations: Vec<Attestation>,
     pub annotations: BTreeMap<String, String>,
     pub repository: String,
-    pub image_registry_credentials: Credentials,
+    pub image_registry_credentials: RegistryCredentials,
     pub validate: Validation,
     pub mutate_digest: Option<bool>,
     pub verify_digest: Option<bool>,
@@ -25,7 +26,7 @@ pub struct Verification {
     /// The referrers are always searched.
     #[serde(rename = "cosignOCI11")]
     _cosign_oci_11: bool,
-    /// This and the rest are from before `imageReferences` and `attestors`.
+    /// This field and those below are the deprecated forms of `imageReferences` and `attestors`.
     pub image: String,
     pub key: String,
     pub roots: String,
@@ -34,7 +35,7 @@ pub struct Verification {
     pub additional_extensions: BTreeMap<String, String>,
 }
 
-/// Either of cosign's stands for both of its layouts, as in `cosign verify`.
+/// `Cosign` and `SigstoreBundle` mean the same here: both layouts are searched, as by `cosign verify`.
 #[derive(Default, PartialEq, Eq, Deserialize)]
 pub enum Type {
     #[default]
@@ -69,14 +70,6 @@ pub struct Validation {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Credentials {
-    pub allow_insecure_registry: bool,
-    pub providers: Vec<String>,
-    pub secrets: Vec<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Extractor {
     pub path: String,
     pub key: String,
@@ -94,5 +87,5 @@ pub struct ImageRegistry {
     #[serde(default)]
     pub jmes_path: String,
     #[serde(default)]
-    pub image_registry_credentials: Credentials,
+    pub image_registry_credentials: RegistryCredentials,
 }
