@@ -1,6 +1,7 @@
 //! Runs one of gator's suites:
 //! <https://open-policy-agent.github.io/gatekeeper/website/docs/gator#the-gator-verify-subcommand>.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -104,8 +105,8 @@ pub fn run(source: &Source) -> Result<Vec<TestResult>> {
 
 impl Test {
     fn run(&self, folder: &Path, origin: impl Fn(&str) -> Origin) -> Result<Vec<TestResult>> {
-        let mut policies = files(folder, &self.template, "template")?;
-        let constraint = only_one(files(folder, &self.constraint, "constraint")?)?;
+        let mut policies = vec![first_in(folder, &self.template, "template")?];
+        let constraint = first_in(folder, &self.constraint, "constraint")?;
         policies.extend(documents(folder, self.expansion.as_slice())?);
         let result = |origin: Origin,
                       kind: &str,
@@ -147,7 +148,7 @@ impl Test {
                 problem,
             )]);
         }
-        validating(&policies)?;
+        let set = validating(&policies)?;
         let cases = self.cases.iter().enumerate().filter(|(_, it)| !it.skip);
         let results = cases.map(|(index, case)| {
             let within = || format!("case {:?}", case.name);
@@ -155,7 +156,7 @@ impl Test {
                 .and_then(only_one)
                 .with_context(within)?;
             let inventory = documents(folder, &case.inventory).with_context(within)?;
-            let results = review(&policies, &object, &inventory).with_context(within)?;
+            let results = review(&set, &object, &inventory).with_context(within)?;
             let (verdicts, problem) = case.check(&results).with_context(within)?;
             Ok(result(
                 origin(&format!("cases[{index}]")),
@@ -174,6 +175,12 @@ fn files(folder: &Path, path: &Path, key: &str) -> Result<Vec<Document>> {
     documents(folder, &[path.to_owned()])
 }
 
+/// gator reads only the first document of a template's or a constraint's file.
+fn first_in(folder: &Path, path: &Path, key: &str) -> Result<Document> {
+    let first = files(folder, path, key)?.into_iter().next();
+    first.with_context(|| format!("{} holds no {key}", path.display()))
+}
+
 fn only_one(mut documents: Vec<Document>) -> Result<Document> {
     let count = documents.len();
     let document = documents.pop().filter(|_| count == 1);
@@ -186,64 +193,78 @@ fn validating(policies: &[Document]) -> Result<PolicySet> {
     Ok(loaded[Phase::Validate as usize].set.clone())
 }
 
-/// The results for an object, or for an AdmissionReview. gator syncs all that is in the inventory.
-fn review(
-    policies: &[Document],
-    object: &Document,
-    inventory: &[Document],
-) -> Result<Vec<RuleResult>> {
-    let kinds = Kinds::built_in([]);
-    let kind_of = |object: &Value| {
-        let [api_version, name] =
-            ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default());
-        (kinds.find(api_version, name).cloned()).unwrap_or_else(|| Kind::guess(api_version, name))
+fn kind_of(object: &Value, kinds: &Kinds) -> Kind {
+    let [api_version, name] =
+        ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default());
+    (kinds.find(api_version, name).cloned()).unwrap_or_else(|| Kind::guess(api_version, name))
+}
+
+/// The request that gator gives to a template. For a plain object it has no operation, and what an
+/// AdmissionReview leaves out has Go's zero value.
+fn request_as_in_gator(object: &Document) -> Value {
+    let mut request = json!({
+        "uid": "",
+        "operation": "",
+        "kind": {"group": "", "version": "", "kind": ""},
+        "resource": {"group": "", "version": "", "resource": ""},
+        "userInfo": {},
+        "options": null,
+    });
+    let (group, version) = object.group_and_version();
+    let written = match (group, object.kind()) {
+        ("admission.k8s.io", "AdmissionReview") => object.value()["request"].clone(),
+        (_, kind) => json!({
+            "kind": {"group": group, "version": version, "kind": kind},
+            "name": object.name(),
+            "namespace": Some(object.namespace()).filter(|it| !it.is_empty()),
+            "object": object.value(),
+        }),
     };
-    let described =
-        |kind: &Kind| json!({"group": kind.group, "version": kind.version, "kind": kind.name});
-    let (mut known, mut synced) = (KnownObjects::default(), Vec::new());
+    let members = written.as_object().into_iter().flatten();
+    for (key, value) in members.filter(|(_, value)| !value.is_null()) {
+        match (&mut request[key], value) {
+            (Value::Object(defaults), Value::Object(members)) => defaults.extend(members.clone()),
+            (member, _) => member.clone_from(value),
+        }
+    }
+    request
+}
+
+/// The results for an object, or for an AdmissionReview.
+fn review(set: &PolicySet, object: &Document, inventory: &[Document]) -> Result<Vec<RuleResult>> {
+    let kinds = Kinds::built_in([]);
+    let (mut known, mut synced) = (KnownObjects::default(), BTreeMap::new());
     known.is_complete = true;
     for document in inventory {
-        let kind = kind_of(document.value());
+        let kind = kind_of(document.value(), &kinds);
         known.insert(&kind.group, &kind.resource, document.value());
-        synced.push(described(&kind));
+        // Of two objects with one name, the later counts.
+        let key = (
+            document.group_and_version(),
+            document.kind(),
+            document.namespace(),
+            document.name(),
+        );
+        synced.insert(key, document.value());
     }
-    let sync_set = json!({
-        "apiVersion": "syncset.gatekeeper.sh/v1alpha1",
-        "kind": "SyncSet",
-        "metadata": {"name": "inventory"},
-        "spec": {"gvks": synced},
-    });
-    let set = validating(&[policies, &[Document::new("", sync_set, |_| 0)]].concat())?;
+    let mut request = request_as_in_gator(object);
+    let given = json!({"review": request, "inventory": Vec::from_iter(synced.into_values())});
+    let given = to_raw_value(&given)?;
+    let test_values = TestValues::from_iter(set.rules().map(|it| (it.name.clone(), given.clone())));
 
-    // The templates see what gator would give them, which has no operation for a plain object.
-    let mut seen = json!({"uid": "", "operation": "", "userInfo": {}, "options": null});
-    let mut request = match (object.group_and_version().0, object.kind()) {
-        ("admission.k8s.io", "AdmissionReview") => object.value()["request"].clone(),
-        _ => {
-            json!({"kind": described(&kind_of(object.value())), "name": object.name(), "object": object.value()})
-        }
-    };
+    // Matching needs the whole request, as an API server would send it.
     let subject = [&request["object"], &request["oldObject"]]
         .into_iter()
-        .find(|it| it.is_object());
-    let subject = subject
+        .find(|it| it.is_object())
         .context("its request has neither an object nor an oldObject")?
         .clone();
-    if object.kind() != "AdmissionReview" && !object.namespace().is_empty() {
-        request["namespace"] = object.namespace().into();
-    }
-    for (key, value) in request.as_object().into_iter().flatten() {
-        seen[key] = value.clone();
-    }
-    let seen = to_raw_value(&json!({"review": seen}))?;
-    let test_values = TestValues::from_iter(set.rules().map(|it| (it.name.clone(), seen.clone())));
-
-    let kind = kind_of(&subject);
-    let resource = json!({"group": kind.group, "version": kind.version, "resource": kind.resource});
+    let kind = kind_of(&subject, &kinds);
+    request["kind"] = json!({"group": kind.group, "version": kind.version, "kind": kind.name});
+    request["resource"] =
+        json!({"group": kind.group, "version": kind.version, "resource": kind.resource});
     for (key, default) in [
         ("uid", json!("test")),
         ("operation", json!("CREATE")),
-        ("resource", resource),
         ("name", subject["metadata"]["name"].clone()),
         ("namespace", subject["metadata"]["namespace"].clone()),
     ] {

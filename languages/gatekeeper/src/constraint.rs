@@ -62,19 +62,25 @@ impl Constraint {
     }
 
     /// It is `None` if the constraint matches neither the object nor one that is generated from it.
+    /// An error does not replace the violations before it, since `failurePolicy` may ignore it.
     fn findings<'a>(&'a self, review: &Review<'a>, input: &Input<'_, 'a>) -> Option<Vec<Finding>> {
-        let found = (input.parameter.clone()).and_then(|_| self.try_findings(review, input));
-        found.unwrap_or_else(|error| Some(vec![Finding::of_error(&error, &self.origin)]))
+        let mut all = None;
+        let result =
+            (input.parameter.clone()).and_then(|_| self.add_findings(&mut all, review, input));
+        if let Err(error) = result {
+            (all.get_or_insert_default()).push(Finding::of_error(&error, &self.origin));
+        }
+        all
     }
 
-    fn try_findings<'a>(
+    fn add_findings<'a>(
         &'a self,
+        all: &mut Option<Vec<Finding>>,
         review: &Review<'a>,
         input: &Input<'_, 'a>,
-    ) -> Result<Option<Vec<Finding>>> {
-        let mut all = None;
+    ) -> Result<()> {
         if self.criteria.matches(review, input)? {
-            all = self.template.evaluate(review, input);
+            *all = self.template.evaluate(review, input);
         }
         for (expansion, generated) in self.expansions.generate(review, input)? {
             if !self.criteria.matches(&generated, input)? {
@@ -92,7 +98,7 @@ impl Constraint {
                     }));
             }
         }
-        Ok(all)
+        Ok(())
     }
 
     /// The messages that the review would have with another object.
@@ -120,7 +126,7 @@ impl Constraint {
         let Template::Rego(rego) = &self.template else {
             return;
         };
-        let harmless = if rego.inventory.reads_secret_values() {
+        let harmless = if rego.reads_values_of_other_secrets(input.context.trigger) {
             Vec::new()
         } else if matches!(review.kind(), ["", _, "Secret"]) && !findings.is_empty() {
             let review = Review {

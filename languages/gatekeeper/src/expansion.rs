@@ -14,12 +14,12 @@ use crate::review::{Review, metadata, object_of, text_at};
 /// Bounds the work where several templates apply at each of several levels.
 const MOST_GENERATED: usize = 64;
 
-/// What can lead to a kind that one constraint matches.
+/// The ExpansionTemplates that can generate a kind which one constraint matches.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Expansions {
     pub templates: Vec<Expansion>,
-    /// Those that may change a generated object, in their order.
+    /// The mutators that may change a generated object, in the order in which they run.
     pub mutators: Vec<Mutator>,
 }
 
@@ -30,7 +30,7 @@ pub struct Expansion {
     pub apply_to: Vec<ApplyTo>,
     /// The keys that lead to the generated object, with dots between them.
     pub template_source: String,
-    /// Its group, version and kind.
+    /// The group, version and kind of the generated object.
     pub generates: [String; 3],
     /// It takes the place of the constraint's own action.
     pub mode: Option<Mode>,
@@ -38,11 +38,15 @@ pub struct Expansion {
 
 impl Expansions {
     /// The objects that are generated from the review's, and from those in turn, once mutated.
+    /// A workload that is being deleted generates none.
     pub fn generate<'a>(
         &'a self,
         original: &Review<'a>,
         input: &Input<'_, 'a>,
     ) -> Result<Vec<(&'a Expansion, Review<'a>)>> {
+        if self.templates.is_empty() || original.operation() == "DELETE" {
+            return Ok(Vec::new());
+        }
         let (mut generated, mut parents) = (Vec::new(), vec![original.clone()]);
         while let Some(parent) = parents.pop() {
             for expansion in self
@@ -103,26 +107,17 @@ impl Expansion {
         let [group, version, kind] = &self.generates;
         let text = |text: &str| Value::from(text.to_owned());
         let parent_name = metadata(&parent.object, "name");
-        let owner = object_of([
-            ("apiVersion", text(text_at(&parent.object, "apiVersion"))),
-            ("kind", text(text_at(&parent.object, "kind"))),
-            ("name", text(parent_name)),
-            ("uid", text("")),
-        ]);
-        let own = source.member("metadata").unwrap_or(&Value::Null);
-        let mut owners = match own.member("ownerReferences") {
-            Some(Value::List(written)) => written.to_vec(),
-            _ => Vec::new(),
-        };
-        owners.push(owner);
-        let namespace = Some(parent.namespace()).filter(|it| !it.is_empty());
-        let own = own
-            .with_member(
-                &"name".into(),
-                Some(format!("{parent_name}-{kind}").to_lowercase().into()),
-            )
-            .with_member(&"namespace".into(), namespace.map(text))
-            .with_member(&"ownerReferences".into(), Some(owners.into()));
+        let name = format!("{parent_name}-{kind}").to_lowercase();
+        let written = source.member("metadata").unwrap_or(&Value::Null);
+        let mut own = written.with_member(&"name".into(), Some(name.into()));
+        // A cluster-scoped parent leaves the namespace that its template names.
+        if !parent.namespace().is_empty() {
+            own = own.with_member(&"namespace".into(), Some(text(parent.namespace())));
+        }
+        if !parent_name.is_empty() {
+            let owners = with_owner(written.member("ownerReferences"), &parent.object);
+            own = own.with_member(&"ownerReferences".into(), Some(owners));
+        }
         let api_version = format!("{group}/{version}");
         Ok(source
             .with_member(
@@ -132,4 +127,29 @@ impl Expansion {
             .with_member(&"kind".into(), Some(kind.as_str().into()))
             .with_member(&"metadata".into(), Some(own)))
     }
+}
+
+/// The `ownerReferences` that a template has, with one for `parent` unless that is among them.
+fn with_owner<'a>(written: Option<&Value<'a>>, parent: &Value<'a>) -> Value<'a> {
+    let mut owners = match written {
+        Some(Value::List(owners)) => owners.to_vec(),
+        _ => Vec::new(),
+    };
+    let fields = [
+        ("apiVersion", text_at(parent, "apiVersion")),
+        ("kind", text_at(parent, "kind")),
+        ("name", metadata(parent, "name")),
+    ];
+    let is_the_parent = |owner: &Value<'_>| {
+        fields
+            .iter()
+            .all(|(key, text)| text_at(owner, key) == *text)
+    };
+    if !owners.iter().any(is_the_parent) {
+        let fields = fields.into_iter().chain([("uid", "")]);
+        owners.push(object_of(
+            fields.map(|(key, text)| (key, text.to_owned().into())),
+        ));
+    }
+    owners.into()
 }

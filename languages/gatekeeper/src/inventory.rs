@@ -2,7 +2,7 @@
 //! reference can lead to: one object, a namespace's list, or the cluster's.
 
 use admission::RbacRule;
-use admission_policy::{Finder, Lookup, Selector, Target, UnfilteredList};
+use admission_policy::{Finder, Lookup, SECRET_VALUES, Selector, Target, Trigger, UnfilteredList};
 use admission_rego::{Selection, Synced};
 use admission_value::{Error, Projection, Result, Value};
 use serde::{Deserialize, Serialize};
@@ -14,14 +14,14 @@ pub const NOTHING_IS_SYNCED: &str = "it reads data.inventory by a kind that is n
     no Config or SyncSet among the policy files says which kinds there are: add the one that \
     Gatekeeper runs with";
 
-/// What one template can find.
+/// The part of the cluster that one template's references can lead to.
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Inventory {
     pub resources: Vec<Resource>,
     /// The namespaces that the Config does not sync.
     pub excluded_namespaces: Vec<Glob>,
-    /// Whether it is unknown which kinds there are, apart from those that the template spells out.
+    /// Whether the template reads by a computed kind, and no Config or SyncSet lists the kinds.
     pub lacks_synced_kinds: bool,
     /// The namespace and the name of each Secret that the template spells out.
     pub literal_secrets: Vec<[String; 2]>,
@@ -53,8 +53,17 @@ impl Inventory {
         }
     }
 
-    pub fn reads_secret_values(&self) -> bool {
+    /// Whether a template that needs the fields in `reads` can see a Secret's values. In a write it
+    /// sees only those of the Secrets that it spells out, and in a scan those of any that it finds.
+    pub fn gives_secret_values(&self, reads: &Projection, trigger: Trigger) -> bool {
+        let is_read = |path: &&[&str]| {
+            path.iter().fold(reads.clone(), |it, key| it.of_field(key)) != Projection::Nothing
+        };
+        let is_of_secrets = |it: &Resource| it.rbac_rule("list").is_for_secrets();
         !self.literal_secrets.is_empty()
+            || trigger != Trigger::Write
+                && self.resources.iter().any(is_of_secrets)
+                && SECRET_VALUES.iter().any(is_read)
     }
 
     pub fn unfiltered_lists(&self, reads: &Projection) -> Vec<UnfilteredList> {
@@ -165,13 +174,67 @@ impl<'a> Found<'_, 'a> {
         };
         let is_excluded =
             !within.is_empty() && any_matches(&self.inventory.excluded_namespaces, within);
-        (!is_excluded).then(|| Synced {
-            namespace: namespace.to_owned(),
-            // An object from a file is in the version that it was written in.
-            api_version: text_at(object, "apiVersion").to_owned(),
-            kind: resource.kind.clone(),
-            name: name.to_owned(),
-            object: object.clone(),
-        })
+        (!is_excluded).then(|| placed(object, &resource.kind))
+    }
+}
+
+/// The inventory of a case in one of gator's suites. gator puts each object where its own
+/// `apiVersion`, `kind` and `metadata` say, whether or not a cluster could have it there.
+pub struct OfTestCase<'o, 'a>(pub &'o [Value<'a>]);
+
+impl<'a> admission_rego::Inventory<'a> for OfTestCase<'_, 'a> {
+    fn objects(&self, _: &Selection<String>) -> Result<Vec<Synced<'a>>> {
+        Ok(Vec::from_iter(
+            self.0.iter().map(|it| placed(it, text_at(it, "kind"))),
+        ))
+    }
+}
+
+fn placed<'a>(object: &Value<'a>, kind: &str) -> Synced<'a> {
+    Synced {
+        namespace: metadata(object, "namespace").to_owned(),
+        // An object from a file is in the version that it was written in.
+        api_version: text_at(object, "apiVersion").to_owned(),
+        kind: kind.to_owned(),
+        name: metadata(object, "name").to_owned(),
+        object: object.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scan_sees_the_values_of_secrets_that_the_template_does_not_spell_out() {
+        let listing = |kind: &str, plural: &str| Inventory {
+            resources: vec![Resource {
+                api_version: "v1".to_owned(),
+                kind: kind.to_owned(),
+                plural: plural.to_owned(),
+                is_namespaced: Some(true),
+                is_listed_whole: true,
+            }],
+            ..Inventory::default()
+        };
+        let (secrets, config_maps) = (
+            listing("Secret", "secrets"),
+            listing("ConfigMap", "configmaps"),
+        );
+        let field = |name| Projection::field(name, Projection::Whole);
+        for (inventory, reads, trigger, expected) in [
+            (&secrets, field("data"), Trigger::Audit, true),
+            (&secrets, field("metadata"), Trigger::Audit, true),
+            (&secrets, Projection::Whole, Trigger::Audit, true),
+            (&secrets, with_keys(&field("type")), Trigger::Audit, false),
+            (&secrets, Projection::Whole, Trigger::Write, false),
+            (&config_maps, field("data"), Trigger::Audit, false),
+        ] {
+            assert_eq!(
+                inventory.gives_secret_values(&reads, trigger),
+                expected,
+                "{reads:?}"
+            );
+        }
     }
 }

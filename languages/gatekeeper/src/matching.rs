@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::review::{Review, Source, metadata};
 
+/// The operations that Gatekeeper's chart sends, and the only ones on which a mutator runs.
+pub const WRITES: [&str; 2] = ["CREATE", "UPDATE"];
+
 /// A `spec.match`. The default matches everything.
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -137,15 +140,21 @@ impl ApplyTo {
         has(&self.groups, group) && has(&self.versions, version) && has(&self.kinds, kind)
     }
 
+    /// A generated object has no operation, so only a mutator for all of them applies to it.
     pub fn matches(&self, review: &Review<'_>) -> bool {
-        let is_for_any = self.operations.is_empty() || review.source == Source::Generated;
+        let is_for = |operation: &str| {
+            self.operations.is_empty() || admission_policy::lists(&self.operations, operation)
+        };
         self.has(review.kind())
-            && (is_for_any || admission_policy::lists(&self.operations, review.operation()))
+            && match review.source {
+                Source::Generated => WRITES.into_iter().all(is_for),
+                _ => is_for(review.operation()),
+            }
     }
 }
 
 impl Glob {
-    /// The text between its stars, and whether there is a star before it and after it.
+    /// Whether it begins with `*`, the text without the stars, and whether it ends with `*`.
     pub fn parts(&self) -> (bool, &str, bool) {
         let Self(glob) = self;
         (

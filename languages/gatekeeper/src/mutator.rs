@@ -82,16 +82,17 @@ impl Mutator {
         }
         let mut budget = Budget::new(input.context.deadline);
         budget.start_expression();
-        let change =
-            |old: Option<&Value<'a>>, budget: &mut Budget| self.change.of(old, review, budget);
+        let change = |old: Option<&Value<'a>>, budget: &mut Budget| {
+            self.change.applied_to(old, review, budget)
+        };
         let changed = self.location.change(&review.object, &change, &mut budget)?;
         Ok(Some(changed.unwrap_or_else(|| review.object.clone())))
     }
 }
 
 impl Change {
-    /// The value that takes the place of `old`. With `None`, there is still none.
-    fn of<'a>(
+    /// The value that takes the place of `old`. It is `None` if the field stays absent.
+    fn applied_to<'a>(
         &'a self,
         old: Option<&Value<'a>>,
         review: &Review<'a>,
@@ -107,7 +108,7 @@ impl Change {
                 with_parts(image, [domain, path, tag]).into()
             }
             (Self::AssignImage { .. }, _) => {
-                return Err(Error::failed("the value at its location is no string"));
+                return Err(Error::failed("the value at its location is not a string"));
             }
             (Self::Merge(added), None) => Vec::from_iter(added.iter().map(|it| value(it))).into(),
             (Self::Merge(added), Some(Value::List(items))) => {
@@ -133,7 +134,7 @@ impl Change {
                 kept.into()
             }
             (Self::Merge(_) | Self::Prune(_), _) => {
-                return Err(Error::failed("the value at its location is no list"));
+                return Err(Error::failed("the value at its location is not a list"));
             }
         }))
     }

@@ -1,6 +1,7 @@
 //! Gatekeeper's kinds, from files to verdicts and to what is installed.
 
 mod constraints;
+mod expansions;
 mod loading;
 mod mutators;
 mod suites;
@@ -11,6 +12,8 @@ use crate::command::{Folder, Output};
 use crate::objects::*;
 
 const POLICIES: &str = "--settings settings.yaml --policies policies.yaml";
+const SAYS_NO: &str = r#"msg := "no""#;
+const ON_PODS: &str = "match: {kinds: [{apiGroups: [''], kinds: [Pod]}]}";
 
 fn document(api_version: &str, kind: &str, name: &str, spec: &str) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": yaml(spec)})

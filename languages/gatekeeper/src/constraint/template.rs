@@ -10,7 +10,7 @@ use admission_value::{Budget, Error, Projection, Result, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, OfTestCase};
 use crate::report::Finding;
 use crate::review::{Review, object_of};
 
@@ -36,7 +36,7 @@ pub struct Rego {
     pub version: Version,
     pub parameters: Box<RawValue>,
     pub inventory: Inventory,
-    /// The operations that it compares with, and that are sent only if the settings say so.
+    /// Where it mentions DELETE or CONNECT, which are sent only if the settings add them.
     #[serde(skip)]
     #[cfg_attr(
         not(feature = "compile"),
@@ -63,9 +63,18 @@ impl Template {
 
 impl Rego {
     pub fn unfiltered_lists(&self) -> Vec<UnfilteredList> {
-        let reads = self.program().map(admission_rego::Program::inventory_reads);
+        self.inventory.unfiltered_lists(self.inventory_reads())
+    }
+
+    /// Whether it can read a Secret's values from `data.inventory`.
+    pub fn reads_values_of_other_secrets(&self, trigger: Trigger) -> bool {
         self.inventory
-            .unfiltered_lists(reads.unwrap_or(&Projection::Whole))
+            .gives_secret_values(self.inventory_reads(), trigger)
+    }
+
+    fn inventory_reads(&self) -> &Projection {
+        self.program()
+            .map_or(&Projection::Whole, admission_rego::Program::inventory_reads)
     }
 
     fn program(&self) -> Result<&admission_rego::Program> {
@@ -96,22 +105,29 @@ impl Rego {
         let mut set = |key: &'a str, value| request = request.with_member(&key.into(), Some(value));
         set("object", review.object.clone());
         set("oldObject", review.old_object.clone());
-        match input.namespace.clone() {
-            Ok(namespace @ Value::Map(_)) => {
-                set("_unstable", object_of([("namespace", namespace.clone())]));
-                set("namespaceObject", namespace);
-            }
-            // In a test, a Namespace that is not in the inventory is left out.
-            Err(error) if input.context.trigger != Trigger::Test => return Err(error),
-            _ => {}
+        if let namespace @ Value::Map(_) = namespace_object(input)? {
+            set("_unstable", object_of([("namespace", namespace.clone())]));
+            set("namespaceObject", namespace);
         }
         let parameters = Raw::from(&*self.parameters).into();
         let document = object_of([("review", request), ("parameters", parameters)]);
-        let inventory = self
-            .inventory
-            .found_by(input.finder, program.inventory_reads());
+        let given = input.context.test_values_of(&input.rule.name);
+        let inventory: &dyn admission_rego::Inventory<'a> = match given.member("inventory") {
+            Some(Value::List(objects)) => &OfTestCase(objects),
+            _ => &self
+                .inventory
+                .found_by(input.finder, program.inventory_reads()),
+        };
         let mut budget = Budget::new(input.context.deadline);
-        program.violations(&document, &inventory, input.context.now, &mut budget)
+        program.violations(&document, inventory, input.context.now, &mut budget)
+    }
+}
+
+/// As in gator, it is null in a test whose inventory lacks the Namespace.
+fn namespace_object<'a>(input: &Input<'_, 'a>) -> Result<Value<'a>> {
+    match input.namespace.clone() {
+        Err(_) if input.context.trigger == Trigger::Test => Ok(Value::Null),
+        namespace => namespace,
     }
 }
 
@@ -120,10 +136,10 @@ fn evaluate_cel<'a>(
     review: &Review<'a>,
     input: &Input<'_, 'a>,
 ) -> Option<Vec<Finding>> {
-    let nowhere = Origin::default();
+    let no_origin = Origin::default();
     let program = match program.decoded(&[Cel::DECODER]) {
         Ok(program) => program,
-        Err(cause) => return Some(vec![Finding::new(cause, Some(Cause::Error), &nowhere)]),
+        Err(cause) => return Some(vec![Finding::new(cause, Some(Cause::Error), &no_origin)]),
     };
     // As in the API server, CEL's `object` is null in a DELETE.
     let is_deletion = review.operation() == "DELETE";
@@ -135,7 +151,7 @@ fn evaluate_cel<'a>(
             review.object.clone()
         },
         old_object: review.old_object.clone(),
-        namespace: input.namespace.clone(),
+        namespace: namespace_object(input),
         parameter: Ok(Value::Null),
         is_finalizer_or_owner_update: false,
         ..*input
@@ -145,7 +161,7 @@ fn evaluate_cel<'a>(
         .outcomes
         .into_iter()
         .filter_map(|(outcome, _)| match outcome {
-            Outcome::NotChecked(why) => Some(Finding::new(&why, None, &nowhere)),
+            Outcome::NotChecked(why) => Some(Finding::new(&why, None, &no_origin)),
             Outcome::Fail(violation) => violation.policy.map(|details| Finding {
                 may_quote_a_secret: details.may_quote_a_secret,
                 ..Finding::new(&violation.message, Some(details.cause), &details.origin)

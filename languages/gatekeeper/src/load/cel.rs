@@ -29,7 +29,7 @@ struct Source {
 }
 
 impl Loader<'_> {
-    /// The rule for the CEL at `path`, with `parameters`, which is CEL too, as `variables.params`.
+    /// The rule for the CEL at `path`. `parameters` is the expression that gives `variables.params`.
     pub(super) fn cel_rule(
         &mut self,
         template: &Document,
@@ -58,7 +58,13 @@ impl Loader<'_> {
         let policy = Document::new(template.origin(path).file, policy, line_of);
         // Each message begins with the policy's kind and name, and then has the field's path.
         let reworded = |it: Diagnostic| match it.message.splitn(3, ": ").collect::<Vec<_>>()[..] {
-            [_, field, problem] => template.diagnostic(&in_template(path, field), problem),
+            [_, field, problem] => template.diagnostic(
+                &in_template(path, field),
+                problem.replace(
+                    "give the policy a paramKind",
+                    "a constraint's parameters are in variables.params",
+                ),
+            ),
             _ => it,
         };
         // A test's policy needs no binding, and this one has its constraint in place of one.

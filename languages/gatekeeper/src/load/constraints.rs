@@ -20,7 +20,7 @@ use super::templates::{self, Code, KIND_POINTER, RegoSource};
 use super::{CONSTRAINTS, Loader, TEMPLATES, Unknown, expansions, name_of};
 use crate::constraint::{Constraint, Rego, Template};
 use crate::expansion::Expansions;
-use crate::matching::namespace_lookup;
+use crate::matching::{WRITES, namespace_lookup};
 use crate::program::{NAME, Program};
 use crate::review::Source;
 
@@ -46,7 +46,8 @@ struct Spec {
 #[serde(rename_all = "lowercase")]
 pub enum Action {
     #[default]
-    #[serde(alias = "")]
+    #[serde(rename = "")]
+    Unset,
     Deny,
     Warn,
     Dryrun,
@@ -68,7 +69,7 @@ struct EnforcementPoint {
 impl Action {
     pub fn mode(self) -> Option<Mode> {
         match self {
-            Self::Deny => Some(Mode::Deny),
+            Self::Unset | Self::Deny => Some(Mode::Deny),
             Self::Warn => Some(Mode::Warn),
             Self::Dryrun => Some(Mode::Audit),
             Self::Scoped => None,
@@ -270,5 +271,5 @@ impl Loader<'_> {
 
 /// A ValidatingAdmissionPolicy needs a rule, and a template's CEL may be for any kind.
 fn any_write() -> [ResourceRule; 1] {
-    [rule("*", "*", &["CREATE", "UPDATE"])]
+    [rule("*", "*", &WRITES)]
 }

@@ -18,13 +18,13 @@ struct Spec {
     template_source: String,
     #[serde(rename = "generatedGVK")]
     generated: GroupVersionKind,
-    enforcement_action: Option<Action>,
+    enforcement_action: Action,
     #[serde(flatten)]
     unknown: Unknown,
 }
 
 impl Loader<'_> {
-    /// All of them, with all the mutators.
+    /// Every ExpansionTemplate, with every mutator.
     pub(super) fn expansions(&mut self) -> Expansions {
         let documents = self.documents_of(EXPANSION);
         let read = Vec::from_iter(
@@ -72,7 +72,10 @@ impl Loader<'_> {
             apply_to: spec.apply_to,
             template_source: spec.template_source,
             generates: [group, version, kind],
-            mode: spec.enforcement_action.and_then(Action::mode),
+            mode: match spec.enforcement_action {
+                Action::Unset => None,
+                action => action.mode(),
+            },
         })
     }
 }
@@ -81,7 +84,7 @@ fn generated_kind(expansion: &Expansion) -> [&str; 3] {
     expansion.generates.each_ref().map(String::as_str)
 }
 
-/// Those that generate a wanted kind, or a kind that another of them expands.
+/// The templates that generate a wanted kind, directly or through other templates.
 fn leading_to(all: &[Expansion], is_wanted: impl Fn([&str; 3]) -> bool) -> Vec<Expansion> {
     let mut found = Vec::<Expansion>::new();
     loop {
@@ -97,7 +100,7 @@ fn leading_to(all: &[Expansion], is_wanted: impl Fn([&str; 3]) -> bool) -> Vec<E
     }
 }
 
-/// What of `all` a constraint with these criteria needs.
+/// The templates and mutators of `all` that matter to a constraint with these criteria.
 pub fn for_constraint(all: &Expansions, criteria: &Criteria) -> Expansions {
     let may_match = |criteria: &Criteria, [group, _, kind]: [&str; 3]| {
         criteria.has_source(Source::Generated) && criteria.has_kind(group, kind)

@@ -9,7 +9,7 @@ use admission_policy::{
 use serde_json::Value;
 
 use super::Loader;
-use crate::matching::{ApplyTo, Criteria, Exclusions, Glob, Kinds};
+use crate::matching::{ApplyTo, Criteria, Exclusions, Glob, Kinds, WRITES};
 
 const FIELDS: [&str; 8] = [
     "excludedNamespaces",
@@ -120,6 +120,11 @@ impl Loader<'_> {
                 format!("spec.applyTo[{index}]"),
                 [&item.groups, &item.versions, &item.kinds],
             );
+            let is_supported = |it: &String| it == "*" || WRITES.contains(&it.as_str());
+            if !item.operations.iter().all(is_supported) {
+                let problem = "the operations are CREATE, UPDATE and *";
+                self.refuse(document, &format!("{path}.operations"), problem);
+            }
             if lists.iter().any(|it| it.is_empty()) {
                 self.refuse(
                     document,
@@ -149,8 +154,8 @@ pub fn of_rules(mut rules: Vec<ResourceRule>, namespace_selector: Selector) -> M
     }
 }
 
-/// What a selector can say of the namespaces that are chosen and left out, so that an outage blocks
-/// no write in the others. It cannot hold a glob.
+/// A `namespaceSelector` for `namespaces` and `excludedNamespaces`, so that an outage blocks no write
+/// in a namespace that the rule is not for. A selector cannot hold a glob, so the function tests those.
 pub fn selector_by_name(chosen: &[Glob], excluded: &[Glob], config: &Exclusions) -> Selector {
     let everywhere = config
         .on_writes

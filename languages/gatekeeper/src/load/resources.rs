@@ -6,7 +6,7 @@ use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_policy::{Document, NEVER_SENT_GROUP, Purpose, ResourceRule, Scope, covers};
 
-const WRITES: [&str; 2] = ["CREATE", "UPDATE"];
+use crate::matching::WRITES;
 
 /// The subresources that Gatekeeper's chart sends: the resource's group, the resource, and the
 /// group and the kind of the object that is written to it.
@@ -22,7 +22,7 @@ const SUBRESOURCES: [(&str, &str, &str, &str); 9] = [
     ("apps", "statefulsets/scale", "autoscaling", "Scale"),
 ];
 
-/// Those that take a CONNECT, each with the kind of its options. All are in the core group.
+/// The subresources that take a CONNECT, each with the kind of its options. All are in the core group.
 pub const CONNECTIONS: [(&str, &str); 6] = [
     ("pods/attach", "PodAttachOptions"),
     ("pods/exec", "PodExecOptions"),
@@ -72,7 +72,7 @@ impl Resources {
             .collect()
     }
 
-    /// Whether no API server that is supported has such a kind, unless it is known.
+    /// Whether `group` is one of Kubernetes' own, so that a kind which is not known does not exist.
     pub fn is_closed(&self, group: &str) -> bool {
         self.purpose != Purpose::Test && self.kinds.knows_all_of(&format!("{group}/v1"))
     }

@@ -104,12 +104,12 @@ fn changed<'a>(
             let mut items = items.to_vec();
             let is_chosen =
                 |item: &Value<'_>| key.as_ref().is_none_or(|it| it.is(item.member(field)));
-            let is_missing = key.as_ref().filter(|_| !items.iter().any(is_chosen));
-            if !step.allows(is_missing.is_none()) {
+            let missing_key = key.as_ref().filter(|_| !items.iter().any(is_chosen));
+            if !step.allows(missing_key.is_none()) {
                 return Ok(None);
             }
             items.extend(
-                is_missing.map(|key| Value::map(vec![(field.as_str().into(), key.value())])),
+                missing_key.map(|key| Value::map(vec![(field.as_str().into(), key.value())])),
             );
             let mut is_changed = false;
             for item in items.iter_mut().filter(|it| is_chosen(it)) {

@@ -2,9 +2,6 @@
 
 use super::*;
 
-const SAYS_NO: &str = r#"msg := "no""#;
-const ON_PODS: &str = "match: {kinds: [{apiGroups: [''], kinds: [Pod]}]}";
-
 fn listed(folder: Folder, key: &str) -> Value {
     let output = folder.run(&format!("policies -ojson {POLICIES}")).exits(0);
     crate::command::each(&output.json()["policies"], key)
@@ -201,33 +198,6 @@ fn an_inventory_that_cannot_be_read_is_never_an_empty_one() {
     output
         .stdout_has("no Config or SyncSet")
         .stderr_has("no Config or SyncSet");
-}
-
-#[test]
-fn expansions_follow_one_another_and_may_soften_the_action() {
-    let cron_jobs = "{groups: [batch], versions: [v1], kinds: [CronJob]}";
-    let jobs = "{groups: [batch], versions: [v1], kinds: [Job]}";
-    let policies = vec![
-        template("msg := input.review.object.metadata.name"),
-        constraint("c", ON_PODS).with("spec: {match: {labelSelector: {matchLabels: {app: a}}}}"),
-        expansion(
-            "jobs",
-            cron_jobs,
-            "spec.jobTemplate",
-            "{group: batch, version: v1, kind: Job}",
-        ),
-        expansion("pods", jobs, "spec.template", "{version: v1, kind: Pod}")
-            .with("spec: {enforcementAction: warn}"),
-    ];
-    let pod = shop_pod().with("{apiVersion: null, kind: null, metadata: {labels: {app: a}}, spec: {restartPolicy: Never}}");
-    let spec = json!({"schedule": "* * * * *", "jobTemplate": {"spec": {"template": pod}}});
-    let cron_job =
-        object("CronJob", "shop", "night").merge(json!({"apiVersion": "batch/v1", "spec": spec}));
-    let output = check(folder(policies), vec![cron_job], "-ojson").exits(0);
-    assert_eq!(
-        output.results("warnings"),
-        json!([["[c] [Implied by pods] night-job-pod"]])
-    );
 }
 
 #[test]

@@ -176,3 +176,19 @@ fn rejects_external_data_and_endless_expansions() {
         .stderr_has("external data is not supported")
         .stderr_has("without end");
 }
+
+#[test]
+fn rejects_a_path_that_is_long_enough_to_overflow_the_stack() {
+    let rule = format!("first{} := 1", "[x]".repeat(100_000));
+    check_diagnostic("first := \"no\"", &rule, 2, "a path has over 64 keys");
+}
+
+#[test]
+fn cel_that_reads_params_is_told_where_the_parameters_are() {
+    let source = yaml("validations: [{expression: 'params.spec.parameters.size > 1'}]");
+    let template =
+        with_target(json!({"code": [{"engine": "K8sNativeValidation", "source": source}]}));
+    check(folder(vec![template, constraint("c", "{}")]), vec![], "")
+        .exits(2)
+        .stderr_has("parameters are in variables.params");
+}

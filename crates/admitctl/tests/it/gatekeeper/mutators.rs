@@ -211,6 +211,12 @@ fn rejects_what_gatekeeper_rejects_and_external_data() {
             "at least one item",
         ),
         (
+            assign("m", "spec.a", "1").with(
+                "spec: {applyTo: [{groups: [''], versions: [v1], kinds: [Pod], operations: [DELETE]}]}",
+            ),
+            "the operations are CREATE, UPDATE and *",
+        ),
+        (
             tested(assign("m", "spec.a", "1"), "spec.b", "MustExist"),
             "must be a prefix",
         ),

@@ -69,3 +69,87 @@ fn a_test_may_expect_its_constraint_to_be_refused() {
     run("invalid: true", "{}", shop_pod()).exits(1);
     run(&case("{}"), "enforcementAction: block", shop_pod()).exits(2);
 }
+
+/// Expects exactly these violations of `object`.
+#[track_caller]
+fn check_messages(files: Folder, object: Value, inventory: Vec<Value>, expected: &[&str]) {
+    let each = expected
+        .iter()
+        .map(|it| json!({"violations": 1, "message": format!("^{it}$")}));
+    let assertions = Vec::from_iter(each.chain([json!({"violations": expected.len()})]));
+    let case = json!({"name": "one", "object": "o.yaml", "inventory": ["i.yaml"], "assertions": assertions});
+    let test = json!({"name": "t", "template": "t.yaml", "constraint": "c.yaml", "cases": [case]});
+    let suite =
+        json!({"apiVersion": "test.gatekeeper.sh/v1alpha1", "kind": "Suite", "tests": [test]});
+    (files.with("suite.yaml", suite).with("o.yaml", object))
+        .with("i.yaml", inventory)
+        .run("test .")
+        .exits(0);
+}
+
+fn files_with(template: Value) -> Folder {
+    (Folder::new().with("t.yaml", template)).with("c.yaml", constraint("c", "{}"))
+}
+
+#[test]
+fn the_inventory_has_each_object_where_its_own_fields_say() {
+    let template = template(
+        r#"walk(data.inventory, [path, {"apiVersion": _, "kind": _, "metadata": _}])
+        msg := concat(" ", path)"#,
+    );
+    let ingress = |version: &str| {
+        object("Ingress", "shop", "web")
+            .merge(json!({"apiVersion": format!("networking.k8s.io/{version}")}))
+    };
+    let inventory = vec![
+        ingress("v1beta1"),
+        ingress("v1").with("metadata: {labels: {is: replaced}}"),
+        ingress("v1"),
+        object("Service", "", "no-namespace"),
+    ];
+    let expected = [
+        "cluster v1 Service no-namespace",
+        "namespace shop networking.k8s.io/v1 Ingress web",
+        "namespace shop networking.k8s.io/v1beta1 Ingress web",
+    ];
+    check_messages(files_with(template), shop_pod(), inventory, &expected);
+}
+
+#[test]
+fn only_the_first_document_is_the_template_or_the_constraint() {
+    let constraints = vec![constraint("first", "{}"), constraint("second", "{}")];
+    let files = Folder::new()
+        .with(
+            "t.yaml",
+            [vec![template(r#"msg := "no""#)], constraints.clone()].concat(),
+        )
+        .with("c.yaml", constraints);
+    check_messages(files, shop_pod(), vec![shop_pod()], &["no"]);
+}
+
+#[test]
+fn what_an_admission_review_leaves_out_is_empty() {
+    let template = template(
+        r#"msg := concat("/", [input.review.kind.group, input.review.resource.resource])"#,
+    );
+    let request = json!({"resource": {"resource": "pods"}, "object": shop_pod()});
+    let review =
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+    check_messages(files_with(template), review, vec![shop_pod()], &["/pods"]);
+}
+
+#[test]
+fn namespace_object_is_null_unless_the_inventory_has_it() {
+    let source = yaml("validations: [{expression: 'namespaceObject == null', message: known}]");
+    let template =
+        with_target(json!({"code": [{"engine": "K8sNativeValidation", "source": source}]}));
+    for (namespace, expected) in [("shop", &["known"][..]), ("other", &[])] {
+        let inventory = vec![object("Namespace", "", namespace)];
+        check_messages(
+            files_with(template.clone()),
+            shop_pod(),
+            inventory,
+            expected,
+        );
+    }
+}

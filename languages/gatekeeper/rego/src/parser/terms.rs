@@ -104,6 +104,10 @@ impl<'s> Parser<'s> {
     pub(super) fn keys(&mut self) -> Parsed<Vec<Term<'s>>> {
         let mut keys = Vec::new();
         while self.peek().gap == Gap::None {
+            // A package's or a rule's path is walked by recursion.
+            if keys.len() > DEEPEST_NESTING {
+                return Err(self.problem(format!("a path has over {DEEPEST_NESTING} keys")));
+            }
             if self.eat(".") {
                 let Kind::Name(field) = self.peek().kind else {
                     return Err(self.expected("a field's name"));
