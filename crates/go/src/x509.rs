@@ -7,6 +7,7 @@ mod names;
 use admission_value::{Budget, Error, Result, Value};
 use serde_json::{Value as Json, json};
 use x509_parser::num_bigint::BigUint;
+use x509_parser::oid_registry::OID_SIG_ED25519;
 use x509_parser::prelude::{
     ASN1Time, AlgorithmIdentifier, FromDer, ParsedCriAttribute, Pem, SubjectPublicKeyInfo,
     X509Certificate, X509CertificationRequest, X509Name,
@@ -21,18 +22,22 @@ use crate::time::Time;
 
 /// The most memory that the parser's structs and their JSON take for a byte of text.
 const MEMORY_PER_BYTE: usize = 128;
+/// Go's constants for the algorithms of keys.
+const RSA: u8 = 1;
+const ECDSA: u8 = 3;
+const ED25519: u8 = 4;
+/// The first byte of a curve's point that has both of its coordinates.
+const UNCOMPRESSED: u8 = 4;
 
 /// The first PEM block of `text`, as Kyverno decodes it: its key must be an RSA key, and
 /// `PublicKey.N` is a string of decimal digits.
 pub fn decode<'a>(numbers: Numbers, text: &str, budget: &mut Budget) -> Result<Value<'a>> {
-    budget.has_room_for(text.len().saturating_mul(MEMORY_PER_BYTE))?;
-    // Writing a number in decimal takes quadratic time.
-    budget.spend(text.len().saturating_mul(4 + text.len() / 1024))?;
+    pay_for(text, budget)?;
     let block = Pem::iter_from_buffer(text.as_bytes())
         .next()
         .and_then(Result::ok);
     let block = block.ok_or_else(|| Error::failed("failed to decode PEM block"))?;
-    let fields = match block.label.as_str() {
+    let mut fields = match block.label.as_str() {
         "CERTIFICATE" => certificate(&block.contents)?,
         "CERTIFICATE REQUEST" => request(&block.contents)?,
         _ => {
@@ -40,7 +45,43 @@ pub fn decode<'a>(numbers: Numbers, text: &str, budget: &mut Budget) -> Result<V
             return Err(Error::failed(problem));
         }
     };
+    if fields["PublicKeyAlgorithm"] != RSA {
+        return Err(Error::failed("certificate should use rsa algorithm"));
+    }
+    fields.as_object_mut().and_then(|it| it.remove("URIStrings"));
+    if let Some(serial) = fields.get_mut("SerialNumber") {
+        *serial = serial.as_str().and_then(|it| it.parse::<f64>().ok()).into();
+    }
     unmarshal_with(numbers, &fields.to_string(), budget)
+}
+
+/// The certificates in PEM blocks, or in DER one after another, with OPA's `URIStrings`. Go's big
+/// integers, which are `SerialNumber` and a key's `N`, `X` and `Y`, are strings of decimal digits.
+pub fn certificates(bytes: &[u8], budget: &mut Budget) -> Result<Vec<Json>> {
+    pay_for(bytes, budget)?;
+    let mut der = Vec::new();
+    if bytes.starts_with(b"-----BEGIN") {
+        for block in Pem::iter_from_buffer(bytes) {
+            let block = block.ok().filter(|it| it.label == "CERTIFICATE");
+            der.extend(block.ok_or_else(|| malformed("PEM block"))?.contents);
+        }
+    } else {
+        der.extend(bytes);
+    }
+    let (mut found, mut rest) = (Vec::new(), der.as_slice());
+    while !rest.is_empty() {
+        let (after, _) = X509Certificate::from_der(rest).map_err(|_| malformed("certificate"))?;
+        found.push(certificate(&rest[..rest.len() - after.len()])?);
+        rest = after;
+    }
+    Ok(found)
+}
+
+fn pay_for(input: impl AsRef<[u8]>, budget: &mut Budget) -> Result<()> {
+    let bytes = input.as_ref().len();
+    budget.has_room_for(bytes.saturating_mul(MEMORY_PER_BYTE))?;
+    // Writing a number in decimal takes quadratic time.
+    budget.spend(bytes.saturating_mul(4 + bytes / 1024))
 }
 
 fn certificate(der: &[u8]) -> Result<Json> {
@@ -54,7 +95,7 @@ fn certificate(der: &[u8]) -> Result<Json> {
     fields["RawIssuer"] = encode(it.issuer().as_raw()).into();
     fields["Issuer"] = names::distinguished(it.issuer());
     fields["Version"] = it.version().0.saturating_add(1).into();
-    fields["SerialNumber"] = it.serial.to_string().parse::<f64>().ok().into();
+    fields["SerialNumber"] = it.serial.to_string().into();
     fields["NotBefore"] = time(it.validity().not_before)?.into();
     fields["NotAfter"] = time(it.validity().not_after)?.into();
     extensions::of_certificate(it.extensions(), &mut fields)?;
@@ -103,19 +144,14 @@ fn signed_subject(
     key: &SubjectPublicKeyInfo<'_>,
     algorithm: &AlgorithmIdentifier<'_>,
 ) -> Result<Json> {
-    let Ok(PublicKey::RSA(rsa)) = key.parsed() else {
-        return Err(Error::failed("certificate should use rsa algorithm"));
-    };
+    let (key_algorithm, public_key) = public_key(key)?;
     Ok(json!({
         "Raw": encode(der),
         "RawSubject": encode(subject.as_raw()),
         "RawSubjectPublicKeyInfo": encode(key.raw),
         "Subject": names::distinguished(subject),
-        "PublicKey": {
-            "N": BigUint::from_bytes_be(rsa.modulus).to_string(),
-            "E": rsa.try_exponent().map_err(|_| malformed("public key"))?,
-        },
-        "PublicKeyAlgorithm": 1,
+        "PublicKey": public_key,
+        "PublicKeyAlgorithm": key_algorithm,
         "SignatureAlgorithm": signature_algorithm(algorithm),
         "Extensions": null,
         "ExtraExtensions": null,
@@ -123,7 +159,26 @@ fn signed_subject(
         "EmailAddresses": null,
         "IPAddresses": null,
         "URIs": null,
+        "URIStrings": null,
     }))
+}
+
+/// Go's constant for its algorithm, and its fields. Both are blank for one that is not read here.
+fn public_key(key: &SubjectPublicKeyInfo<'_>) -> Result<(u8, Json)> {
+    let decimal = |bytes| BigUint::from_bytes_be(bytes).to_string();
+    let bytes = &*key.subject_public_key.data;
+    Ok(match (key.parsed(), bytes) {
+        (Ok(PublicKey::RSA(rsa)), _) => {
+            let exponent = rsa.try_exponent().map_err(|_| malformed("public key"))?;
+            (RSA, json!({"N": decimal(rsa.modulus), "E": exponent}))
+        }
+        (Ok(PublicKey::EC(_)), [UNCOMPRESSED, point @ ..]) => {
+            let (x, y) = point.split_at(point.len() / 2);
+            (ECDSA, json!({"Curve": {}, "X": decimal(x), "Y": decimal(y)}))
+        }
+        _ if key.algorithm.algorithm == OID_SIG_ED25519 => (ED25519, encode(bytes).into()),
+        _ => (0, Json::Null),
+    })
 }
 
 /// Go's constant for it, which is 0 for one that Go does not know.

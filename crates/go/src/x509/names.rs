@@ -51,7 +51,10 @@ pub fn add_alternative(name: &GeneralName<'_>, fields: &mut Json) -> Result<()> 
     match name {
         GeneralName::DNSName(name) => push(&mut fields["DNSNames"], *name),
         GeneralName::RFC822Name(name) => push(&mut fields["EmailAddresses"], *name),
-        GeneralName::URI(text) => push(&mut fields["URIs"], url(text)),
+        GeneralName::URI(text) => {
+            push(&mut fields["URIs"], url(text));
+            push(&mut fields["URIStrings"], *text);
+        }
         GeneralName::IPAddress(bytes) => push(&mut fields["IPAddresses"], address(bytes)?),
         GeneralName::Invalid(..) => return Err(malformed("subject alternative name")),
         _ => {}

@@ -2,6 +2,7 @@
 //!
 //! One that is given the wrong types, or fails, is undefined.
 
+mod certificates;
 mod collections;
 mod documents;
 mod encoding;
@@ -17,7 +18,8 @@ use jiff::Timestamp;
 
 use crate::value::{Collector, Outcome, Value};
 
-const TABLES: [&[Builtin]; 8] = [
+const TABLES: [&[Builtin]; 9] = [
+    certificates::BUILTINS,
     collections::BUILTINS,
     numbers::BUILTINS,
     strings::BUILTINS,
