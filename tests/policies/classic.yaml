@@ -73,6 +73,15 @@ spec:
       validate:
         message: That group may not delete nodes
         deny: {conditions: {all: [{key: "{{ review.status.allowed }}", operator: Equals, value: false}]}}
+    - name: discovery
+      match: {any: [{resources: {kinds: [ConfigMap], names: [discovery], operations: [CREATE]}}]}
+      context:
+        - {name: major, apiCall: {urlPath: /version, jmesPath: major}}
+        - {name: apps, apiCall: {urlPath: /apis/apps/v1, jmesPath: kind}}
+        - {name: absent, apiCall: {urlPath: /apis/absent.example/v1, default: none}}
+      validate:
+        message: "Found {{ major }}, {{ apps }} and {{ absent }}"
+        deny: {conditions: {all: [{key: "{{ [major, apps, absent] | length(@) }}", operator: Equals, value: 3}]}}
     - name: literal-secret
       match: {any: [{resources: {kinds: [ConfigMap], names: [literal-secret], operations: [CREATE]}}]}
       context: [{name: secret, apiCall: {urlPath: /api/v1/namespaces/shop/secrets/token}}]

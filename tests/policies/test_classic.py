@@ -111,6 +111,7 @@ def check_lookups(refusal):
     assert "There are 1 service accounts" in refusal(config_map("accounts", "shop"))
     assert refusal(config_map("access", group="system:masters")) == ""
     assert "may not delete nodes" in refusal(config_map("access", group="interns"))
+    assert "Found 1, APIResourceList and none" in refusal(config_map("discovery"))
     assert refusal(config_map("literal-secret", key="hunter2")) == ""
     assert "The key is wrong" in refusal(config_map("literal-secret", key="guess"))
 
@@ -134,12 +135,16 @@ def test_a_namespaced_policy_stays_in_its_namespace(refusal):
 def test_the_rbac_is_what_the_lookups_need(refusal, cluster):
     def granted(path):
         rules = cluster.api.get(f"{RBAC}/{path}/lambda-admission-policies")["rules"]
-        return {(*it["verbs"], *it["resources"], *it.get("resourceNames", [])) for it in rules}
+        keys = ("verbs", "resources", "nonResourceURLs", "resourceNames")
+        return {tuple(part for key in keys for part in it.get(key, [])) for it in rules}
 
     assert granted("clusterroles") == {
         ("get", "configmaps"),
         ("list", "serviceaccounts"),
         ("create", "subjectaccessreviews"),
+        ("get", "/version"),
+        ("get", "/apis/apps/v1"),
+        ("get", "/apis/absent.example/v1"),
     }
     assert granted("namespaces/shop/roles") == {("get", "secrets", "token")}
     doctor = ctl(cluster, "doctor", *ONLY)

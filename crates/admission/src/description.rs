@@ -63,6 +63,11 @@ impl RbacRule {
         }
     }
 
+    /// Whether its `resource` is one of RBAC's `nonResourceURLs`, such as `/version`.
+    pub fn is_for_a_url(&self) -> bool {
+        self.resource.starts_with('/')
+    }
+
     /// Whether its resource is Secrets.
     pub fn is_for_secrets(&self) -> bool {
         self.group.is_empty() && self.resource == "secrets"

@@ -3,6 +3,7 @@
 mod background;
 mod coverage;
 mod files;
+mod global_context;
 mod patched;
 mod values;
 mod world;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use admission::{Cause, Origin, RuleResult};
 use admission_compiler::policies::{load, misspelt_among, read};
+use admission_engine::ImageFetcher;
 use admission_manifest::Source;
 use admission_policy::{Action, Diagnostics, Document, Phase, PolicySet, Purpose};
 use anyhow::{Context, Result, anyhow, ensure};
@@ -47,7 +49,7 @@ pub struct TestResult {
 
 pub fn run(
     source: &Source,
-    asks_registries: bool,
+    registries: Option<&ImageFetcher>,
     coverage: &mut Coverage,
 ) -> Result<Vec<TestResult>> {
     let folder = source.0.parent().unwrap_or(Path::new(""));
@@ -63,7 +65,9 @@ pub fn run(
         };
         ensure!(!test.results.is_empty(), NO_RESULTS);
         let paths = [&test.policies[..], &test.exceptions, &test.paramresources].concat();
-        let policies = documents(folder, &paths)?;
+        let mut policies = documents(folder, &paths)?;
+        let mocks = &test.globalcontextentries;
+        policies.retain(|document| !mocks.iter().any(|it| it.replaces(document)));
         let misspelt = misspelt_among(&policies);
         ensure!(misspelt.is_empty(), Diagnostics(misspelt));
         let mut sets = load(&policies, Purpose::Test)
@@ -71,7 +75,7 @@ pub fn run(
             .map(|it| it.set);
         in_written_order(&mut sets[Phase::Mutate as usize], folder, &test.policies);
         sets.iter().for_each(|it| coverage.expect(it));
-        let world = World::new(&mut test, folder, &policies, &sets, asks_registries)?;
+        let world = World::new(&mut test, folder, &policies, &sets, registries)?;
         for (place, expectation) in test.results.iter().enumerate() {
             let patched = (expectation.patchedresources.as_ref())
                 .or(expectation.generatedresource.as_ref())
@@ -109,7 +113,7 @@ fn run_expectation(
     expectation: &Expectation,
     patched: Option<&[Document]>,
     sets: &[PolicySet; 3],
-    world: &World,
+    world: &World<'_>,
     test: &Document,
     place: usize,
     coverage: &mut Coverage,

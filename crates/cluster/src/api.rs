@@ -232,14 +232,26 @@ impl ApiServer {
         kind: &str,
         deadline: Instant,
     ) -> Result<bool, Error> {
-        let path = format!("/apis/{api_version}");
-        let request = Request::get(&path).body(Vec::new());
-        let reply = self.send(request, deadline).await?;
-        if reply.status() == StatusCode::NOT_FOUND {
-            return Ok(false);
-        }
-        let Discovery { resources } = read(&reply, "get", path)?;
+        let found = self
+            .discover(&format!("/apis/{api_version}"), deadline)
+            .await?;
+        let resources = found.and_then(|it: Discovery| it.resources);
         Ok(resources.iter().flatten().any(|it| it.kind == kind))
+    }
+
+    /// The reply at `/version` or a discovery path. `None` for a group or a version that is not served.
+    pub async fn discover<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        deadline: Instant,
+    ) -> Result<Option<T>, Error> {
+        let reply = self
+            .send(Request::get(path).body(Vec::new()), deadline)
+            .await?;
+        if reply.status() == StatusCode::NOT_FOUND && path.starts_with("/apis/") {
+            return Ok(None);
+        }
+        read(&reply, "get", path).map(Some)
     }
 
     /// Returns any reply but a 401, a 429 or a 5xx, which it tries again. So the request must be

@@ -4,6 +4,7 @@ mod documents;
 mod files;
 mod fixtures;
 mod load;
+mod unrendered;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -40,19 +41,16 @@ impl Policies {
                 errors.extend(more);
                 Default::default()
             });
+        // A warning may explain the errors, such as those of a chart that was not rendered.
+        let warnings = loaded.iter().flat_map(|it| &it.warnings);
+        for warning in BTreeSet::from_iter(warnings.chain(&files.warnings)) {
+            log::warn!("{warning}");
+        }
         ensure!(
             errors.is_empty(),
             "the policies cannot be loaded:\n{}",
             Diagnostics(errors)
         );
-        BTreeSet::from_iter(
-            loaded
-                .iter()
-                .flat_map(|it| &it.warnings)
-                .chain(&files.warnings),
-        )
-        .iter()
-        .for_each(|warning| log::warn!("{warning}"));
         // A wrong folder must not look like one whose policies all pass.
         let named = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
         ensure!(

@@ -157,6 +157,12 @@ impl Fetcher {
             .filter(|it| !it.is_empty())
             .unwrap_or(NOTHING);
         let result = match rbac_rule.verb.as_str() {
+            _ if rbac_rule.is_for_a_url() => {
+                let reply = self
+                    .api
+                    .discover::<Box<RawValue>>(&rbac_rule.resource, deadline);
+                reply.await.map(drop)
+            }
             "list" => {
                 self.api
                     .gather(
@@ -205,7 +211,7 @@ impl Fetcher {
             }
         };
         let answer = match lookup.target {
-            Target::Name(_) | Target::AccessReview(_) => fetch.await?,
+            Target::Name(_) | Target::AccessReview(_) | Target::Discovery => fetch.await?,
             Target::Labels(_) => {
                 let shared = self
                     .lists
@@ -235,7 +241,7 @@ impl Fetcher {
                 objects.push(object);
                 charge.set(*bytes)
             };
-        let mut kept = Default::default();
+        let mut kept = (Vec::new(), 0);
         match &lookup.target {
             Target::Labels(selector) => {
                 let labels = selector.to_string();
@@ -246,6 +252,9 @@ impl Fetcher {
                     add(&mut kept, "", object)?;
                 }
             }
+            Target::Discovery => kept
+                .0
+                .extend(self.api.discover(from.resource, deadline).await?),
             Target::AccessReview(spec) => {
                 add(
                     &mut kept,

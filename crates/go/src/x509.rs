@@ -48,7 +48,9 @@ pub fn decode<'a>(numbers: Numbers, text: &str, budget: &mut Budget) -> Result<V
     if fields["PublicKeyAlgorithm"] != RSA {
         return Err(Error::failed("certificate should use rsa algorithm"));
     }
-    fields.as_object_mut().and_then(|it| it.remove("URIStrings"));
+    fields
+        .as_object_mut()
+        .and_then(|it| it.remove("URIStrings"));
     if let Some(serial) = fields.get_mut("SerialNumber") {
         *serial = serial.as_str().and_then(|it| it.parse::<f64>().ok()).into();
     }
@@ -174,7 +176,10 @@ fn public_key(key: &SubjectPublicKeyInfo<'_>) -> Result<(u8, Json)> {
         }
         (Ok(PublicKey::EC(_)), [UNCOMPRESSED, point @ ..]) => {
             let (x, y) = point.split_at(point.len() / 2);
-            (ECDSA, json!({"Curve": {}, "X": decimal(x), "Y": decimal(y)}))
+            (
+                ECDSA,
+                json!({"Curve": {}, "X": decimal(x), "Y": decimal(y)}),
+            )
         }
         _ if key.algorithm.algorithm == OID_SIG_ED25519 => (ED25519, encode(bytes).into()),
         _ => (0, Json::Null),

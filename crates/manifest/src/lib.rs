@@ -11,6 +11,7 @@
 
 pub mod apiserver;
 mod files;
+mod format;
 mod json;
 mod limits;
 mod node;
@@ -25,6 +26,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 pub use self::files::{Source, is_manifest, kyverno_tests, sources, walk};
+pub use self::format::deserialize;
 use self::limits::Budget;
 pub use self::node::Node;
 pub use self::scalar::boolean;

@@ -175,11 +175,42 @@ impl Export {
 
 /// An engine's wildcard may cover what a policy must name here.
 fn note_on_wildcards(rule: &admission_policy::Rule) -> Option<String> {
-    let [_, left_out] = rule.sensitive_resources();
     let name = &rule.name;
-    (left_out.contains("secrets")).then(|| {
+    rule.left_out_by_its_wildcard().contains("secrets").then(|| {
         format!(
             "{name} has a wildcard, which does not cover Secrets here: name them, if it is for them"
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use admission_policy::{Document, Phase, Purpose};
+    use serde_json::json;
+
+    use super::note_on_wildcards;
+
+    fn note_for(kinds: &[&str]) -> Option<String> {
+        let rule = json!({"name": "r", "match": {"resources": {"kinds": kinds}}, "validate": {"deny": {}}});
+        let policy = json!({
+            "apiVersion": "kyverno.io/v1",
+            "kind": "ClusterPolicy",
+            "metadata": {"name": "p"},
+            "spec": {"rules": [rule]},
+        });
+        let documents = [Document::new("p.yaml", policy, |_| 0)];
+        let loaded = admission_compiler::policies::load(&documents, Purpose::Enforce).unwrap();
+        loaded[Phase::Validate as usize]
+            .set
+            .rules()
+            .find_map(note_on_wildcards)
+    }
+
+    #[test]
+    fn notes_a_wildcard_that_leaves_secrets_out() {
+        assert!(note_for(&["*"]).unwrap().starts_with("p/r has a wildcard"));
+        assert_eq!(note_for(&["*", "Secret"]), None);
+        assert_eq!(note_for(&["Pod"]), None);
+        assert_eq!(note_for(&["Widget"]), None);
+    }
 }

@@ -109,7 +109,7 @@ impl<'a> Finder<'a> {
                 }
             }
             // Known objects cannot answer it.
-            Target::AccessReview(_) => {
+            Target::AccessReview(_) | Target::Discovery => {
                 return Ok(self
                     .answer(lookup)?
                     .iter()
@@ -166,7 +166,7 @@ impl<'a> Finder<'a> {
 
 fn unknown(lookup: &Lookup) -> Error {
     let place = match lookup.target {
-        Target::AccessReview(_) => "in a cluster",
+        Target::AccessReview(_) | Target::Discovery => "in a cluster",
         _ => "in a cluster or in --lookup-from",
     };
     Error::new(

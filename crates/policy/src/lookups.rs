@@ -36,6 +36,8 @@ pub enum Target {
     Labels(Selector),
     /// The `spec` of a SubjectAccessReview, in JSON. The API server's reply is the one object.
     AccessReview(String),
+    /// What the API server says at `/version` or a discovery path, which stands for the resource.
+    Discovery,
 }
 
 /// All the objects, or why they could not be had.
@@ -47,7 +49,7 @@ impl Lookup {
     /// One for whole objects.
     pub fn new(api_version: &str, resource: &str, namespace: &str, target: Target) -> Self {
         let verb = match target {
-            Target::Name(_) => "get",
+            Target::Name(_) | Target::Discovery => "get",
             Target::Labels(_) => "list",
             Target::AccessReview(_) => "create",
         };
@@ -71,6 +73,11 @@ impl Lookup {
         )
     }
 
+    /// Asks what the API server is or serves, at a path such as `/version` or `/apis/apps/v1`.
+    pub fn discovery(path: &str) -> Self {
+        Self::new("", path, "", Target::Discovery)
+    }
+
     /// The same objects, whatever is read of them.
     pub fn objects(&self) -> Self {
         Self {
@@ -92,7 +99,7 @@ impl Lookup {
                 .match_labels
                 .iter()
                 .all(|(key, value)| is_label_key(key) && is_label_value(value)),
-            Target::AccessReview(_) => true,
+            Target::AccessReview(_) | Target::Discovery => true,
         };
         has_names && (self.namespace.is_empty() || is_dns_label(&self.namespace))
     }

@@ -213,4 +213,18 @@ impl Rule {
     pub fn sensitive_resources(&self) -> [BTreeSet<&'static str>; 2] {
         excluded_resources::named_and_left_out(&self.all_match_rules())
     }
+
+    /// Those of the [sensitive resources](Self::sensitive_resources) that its author's wildcard
+    /// leaves out. A custom kind whose plural is not known is registered as `*`, but is no wildcard.
+    pub fn left_out_by_its_wildcard(&self) -> BTreeSet<&'static str> {
+        let has_wildcard = self
+            .program
+            .loaded()
+            .kinds()
+            .iter()
+            .any(|it| it.contains(['*', '?']));
+        let [_, mut left_out] = self.sensitive_resources();
+        left_out.retain(|_| has_wildcard);
+        left_out
+    }
 }

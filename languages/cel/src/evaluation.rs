@@ -2,6 +2,7 @@
 
 mod background;
 mod budgets;
+mod exceptions;
 mod failure;
 mod images;
 mod mutation;
@@ -118,7 +119,7 @@ impl Program {
 impl<'a> Evaluator<'_, 'a> {
     /// Gives the outcome that holds if nothing has failed. It is `None` if a condition is false.
     fn run(&mut self, attempt: Attempt) -> Option<Outcome> {
-        let (program, Input { rule, context, .. }) = (self.program, self.input);
+        let (program, rule) = (self.program, self.input.rule);
         if let Err(error) = &self.input.parameter {
             let (cause, message) = match error.kind {
                 ErrorKind::Unavailable => (Cause::FailedLookup, error.to_string()),
@@ -131,28 +132,16 @@ impl<'a> Evaluator<'_, 'a> {
                 .push(Failure::new(message, cause, &program.origin));
             return None;
         }
+        if let Err(error) = self.set_allowed_by_exceptions() {
+            return Some(Outcome::NotChecked(error.to_string()));
+        }
         self.start_conditions_budget();
         match self.all_hold(&program.conditions) {
             _ if !self.is_within_budget(0) => {}
             Ok(false) => return None,
             Ok(true) => {
-                let exceptions = rule.exceptions.iter().zip(&program.exceptions);
-                let in_force =
-                    exceptions.filter(|(it, _)| it.expires_at.is_none_or(|end| context.now < end));
-                for (exception, its) in in_force {
-                    match self.all_hold(&its.conditions) {
-                        Ok(true) => {
-                            return Some(Outcome::Excepted {
-                                exception: exception.name.clone(),
-                                is_pass: exception.is_pass,
-                            });
-                        }
-                        Err((_, error)) if error.kind == ErrorKind::Unknown => {
-                            return Some(Outcome::NotChecked(error.to_string()));
-                        }
-                        // One whose condition fails does not apply.
-                        _ => {}
-                    }
+                if let Some(outcome) = self.excepted() {
+                    return Some(outcome);
                 }
                 match (rule.phase, program.images.as_deref()) {
                     (Phase::Validate, Some(policy)) => self.validate_images(policy, attempt),

@@ -23,10 +23,12 @@ pub enum Input {
     Images,
     Attestors,
     Attestations,
+    /// What the PolicyExceptions that match allow, which the evaluator sets before anything else.
+    Exceptions,
 }
 
 /// The value of each [`Input`], in their order.
-pub fn values<'a>(input: &admission_policy::Input<'_, 'a>) -> [Result<Value<'a>, Error>; 11] {
+pub fn values<'a>(input: &admission_policy::Input<'_, 'a>) -> [Result<Value<'a>, Error>; 12] {
     let resource = &input.attributes.sent;
     let template = template_path(&resource.group, &resource.name);
     let no_authorizer = "it asks the authorizer, which only an API server has";
@@ -39,6 +41,7 @@ pub fn values<'a>(input: &admission_policy::Input<'_, 'a>) -> [Result<Value<'a>,
         value_at(&input.object, template),
         value_at(&input.old_object, template),
         Err(Error::new(ErrorKind::Unknown, no_authorizer)),
+        Ok(Value::Null),
         Ok(Value::Null),
         Ok(Value::Null),
         Ok(Value::Null),

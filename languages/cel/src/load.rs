@@ -23,6 +23,7 @@ mod writes;
 use std::fmt::Display;
 
 use admission_manifest::apiserver::without_nulls;
+use admission_manifest::deserialize;
 use admission_policy::{
     Diagnostic, Document, Exception, Language, Loaded, Parameter, Phase, PolicySet, Purpose,
     ResourceRule,
@@ -157,10 +158,9 @@ impl Loader<'_> {
     /// The document's `spec`. The document becomes one of the set's sources.
     fn spec<Spec: DeserializeOwned>(&mut self) -> Option<Spec> {
         self.output.sources.push(self.document.clone());
-        serde_path_to_error::deserialize(without_nulls(self.document.value()))
+        let value = without_nulls(self.document.value());
+        deserialize(value, "", |path, problem| self.refuse(path, problem))
             .map(|manifest: formats::Manifest<Spec>| manifest.spec)
-            .map_err(|error| self.refuse(&error.path().to_string(), error.inner()))
-            .ok()
     }
 
     fn check_name(&mut self, kind: Kind) {

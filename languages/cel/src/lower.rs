@@ -85,7 +85,8 @@ impl Compile for Program {
     }
 
     fn entry_conditions(&self, rule: &Rule, server: &Server) -> Vec<String> {
-        let beyond_a_webhook = [Input::Params, Input::NamespaceObject].map(|it| it as usize);
+        let beyond_a_webhook =
+            [Input::Params, Input::NamespaceObject, Input::Exceptions].map(|it| it as usize);
         let can_be_sent = |it: &&Expression| {
             it.is_surely_a_well_typed_condition()
                 && it.unknown_to(server.minor, false).is_none()

@@ -163,8 +163,22 @@ pub enum Reason {
 
 /// A PolicyException applies if all of these are true.
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ExceptionConditions {
     pub conditions: Vec<Expression>,
+    /// What it adds to `exceptions.allowedImages`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
+    /// What it adds to `exceptions.allowedValues`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_values: Vec<String>,
+}
+
+impl ExceptionConditions {
+    /// Whether it skips the policy. If not, the policy decides what its lists allow.
+    pub fn is_total(&self) -> bool {
+        self.images.is_empty() && self.allowed_values.is_empty()
+    }
 }
 
 impl Program {

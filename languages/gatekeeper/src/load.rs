@@ -17,6 +17,7 @@ use std::fmt::Display;
 
 use admission::RuleName;
 use admission_manifest::apiserver::without_nulls;
+use admission_manifest::deserialize;
 use admission_policy::{
     Diagnostic, Document, Kind, Language, Loaded, Phase, Policy, Purpose, Role, Rule, covers,
 };
@@ -164,10 +165,9 @@ impl<'d> Loader<'d> {
             .pointer(&pointer)
             .filter(|it| !it.is_null());
         let value = value.map_or(serde_json::json!({}), without_nulls);
-        self.accept(serde_path_to_error::deserialize(value).map_err(|error| {
-            let path = format!("{path}.{}", error.path());
-            document.diagnostic(path.trim_end_matches('.'), error.inner())
-        }))
+        deserialize(value, path, |path, problem| {
+            self.refuse(document, path, problem)
+        })
     }
 
     /// The API server drops such fields, so Gatekeeper has run the document without them.

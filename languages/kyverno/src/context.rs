@@ -7,9 +7,9 @@ mod selectors;
 
 use admission::RbacRule;
 use admission_global_context::Reference;
-use admission_policy::Trigger;
 use admission_policy::images::Credentials;
-use admission_value::{Budget, Error, Result, Value};
+use admission_policy::{Lookup, Trigger};
+use admission_value::{Budget, Error, ErrorKind, Result, Value};
 use serde::{Deserialize, Serialize};
 
 pub use self::api_call::ApiCall;
@@ -38,10 +38,10 @@ pub enum Source {
     ApiCall(ApiCall),
     /// An `apiCall` that posts a SubjectAccessReview with this `spec`.
     AccessReview(Template),
+    /// An `apiCall` for `/version`, or for a discovery path.
+    Discovery(String),
     Global(Reference),
     ImageRegistry(Text, Credentials),
-    /// A reference to a GlobalContextEntry that a test lacks, and whose values must stand in for it.
-    Missing,
 }
 
 impl Deferred for ContextEntry {
@@ -115,6 +115,13 @@ impl ContextEntry {
         budget: &mut Budget,
     ) -> Result<Option<Value<'a>>> {
         let rbac_rule = match &self.source {
+            // Without `--registry`, its answer never becomes known.
+            Source::ImageRegistry(..) => {
+                return match self.look_up(variables, budget) {
+                    Err(error) if error.kind == ErrorKind::Unknown => Ok(None),
+                    found => found,
+                };
+            }
             Source::Global(entry) => Some(entry.rbac_rule()),
             source => source.api_call().map(ApiCall::rbac_rule),
         };
@@ -191,7 +198,9 @@ impl Source {
         budget: &mut Budget,
     ) -> Result<Option<Value<'a>>> {
         Ok(match self {
-            Self::Variable(_) | Self::Missing => None,
+            Self::Variable(_) => None,
+            Self::Discovery(path) => Some(variables.input.finder.one(&Lookup::discovery(path))?)
+                .filter(|it| !matches!(it, Value::Null)),
             Self::ApiCall(call) => call.get(query, variables, budget)?,
             Self::ConfigMap(call) => call.get(None, variables, budget)?.map(|object| {
                 let member = |key: &'static str| {

@@ -159,10 +159,11 @@ impl Output {
 
     /// The document's `spec`.
     fn spec<Spec: serde::de::DeserializeOwned>(&mut self, document: &Document) -> Option<Spec> {
-        formats::read::<formats::Manifest<Spec>>(&formats::without_nulls(document.value()), "")
-            .map(|manifest| manifest.spec)
-            .map_err(|(path, problem)| self.errors.push(document.diagnostic(&path, problem)))
-            .ok()
+        let value = formats::without_nulls(document.value());
+        let report =
+            |path: &str, problem: &str| self.errors.push(document.diagnostic(path, problem));
+        admission_manifest::deserialize(value, "", report)
+            .map(|manifest: formats::Manifest<Spec>| manifest.spec)
     }
 }
 

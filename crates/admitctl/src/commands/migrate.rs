@@ -7,7 +7,7 @@ use admission_migrate::{Engines, Export, State, verify};
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use crate::args::{ClusterArgs, Output, SettingsArgs};
+use crate::args::{ClusterArgs, Output, RegistryArgs, SettingsArgs};
 use crate::terminal::{count, printable};
 use crate::{Exit, terminal};
 
@@ -59,6 +59,9 @@ rules is in force here, and as strict.")]
 struct VerifyArgs {
     #[command(flatten)]
     settings: SettingsArgs,
+
+    #[command(flatten)]
+    registry: RegistryArgs,
 
     #[command(flatten)]
     cluster: ClusterArgs,
@@ -129,7 +132,10 @@ fn print_inventory(export: &Export) -> std::io::Result<()> {
 }
 
 async fn run_verify(args: VerifyArgs) -> Result<Exit> {
-    let settings = args.settings.load()?;
+    let settings = args
+        .settings
+        .load()?
+        .asking_registries(args.registry.is_allowed);
     ensure!(
         !settings.policies().is_empty(),
         "there are no policies to compare: pass the --settings that you deploy"

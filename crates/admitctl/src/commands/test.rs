@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use admission_compiler::settings::SettingsFile;
+use admission_engine::ImageFetcher;
 use admission_manifest::Source;
 use anyhow::{Context, Result, ensure};
 use console::style;
@@ -27,6 +29,10 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Output,
 
+    /// The settings whose `registries` and `trustedRoot` apply with --registry. Repeatable
+    #[arg(long, value_name = "FILE", requires = "is_allowed")]
+    settings: Vec<PathBuf>,
+
     #[command(flatten)]
     registry: RegistryArgs,
 }
@@ -45,10 +51,15 @@ pub fn run(args: &Args) -> Result<Exit> {
     );
     let (mut outcomes, mut errors) = (Vec::new(), Vec::new());
     let mut coverage = Coverage::default();
+    let settings = SettingsFile::read_without_policies(&args.settings)?;
+    let registries = args
+        .registry
+        .is_allowed
+        .then(|| ImageFetcher::new(&settings));
     for &source in &suites {
         let results = match is_for_gator(source) {
             true => gator::run(source),
-            false => suite::run(source, args.registry.is_allowed, &mut coverage),
+            false => suite::run(source, registries.as_ref(), &mut coverage),
         };
         match results.with_context(|| format!("cannot run {source}")) {
             Ok(more) => outcomes.extend(more),
@@ -64,10 +75,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         Output::Text => {
             failures.into_iter().try_for_each(print)?;
             for it in coverage.never_failed() {
-                terminal::warn(format_args!(
-                    "{}:{}: {}: spec.validations[{}] never failed in any test",
-                    it.file, it.line, it.policy, it.index
-                ));
+                terminal::warn(format_args!("{it} never failed in any test"));
             }
         }
         Output::Json => {

@@ -1,6 +1,7 @@
 //! Which validations no test has seen fail. Such a one may be unable to.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use admission::{Cause, Origin, RuleResult};
@@ -17,8 +18,21 @@ pub struct Validation {
     pub line: usize,
     pub policy: String,
     pub index: usize,
+    /// Whether it is all of one of a policy's named rules, and so has no index in its file.
+    #[serde(skip)]
+    is_a_rule: bool,
     #[serde(skip)]
     has_failed: bool,
+}
+
+impl fmt::Display for Validation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}: {}", self.file, self.line, self.policy)?;
+        match self.is_a_rule {
+            true => Ok(()),
+            false => write!(f, ": spec.validations[{}]", self.index),
+        }
+    }
 }
 
 impl Coverage {
@@ -31,6 +45,7 @@ impl Coverage {
                     line,
                     policy: rule.name.to_string(),
                     index,
+                    is_a_rule: rule.name.has_rule(),
                     has_failed: false,
                 };
                 self.0

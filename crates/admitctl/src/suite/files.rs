@@ -16,10 +16,14 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
+use super::global_context::Mock;
+
 /// The keys under these are the user's own, and keep their case.
-const VERBATIM: [&str; 9] = [
+const VERBATIM: [&str; 11] = [
     "extra",
     "foreachvalues",
+    "globalcontextentries.data",
+    "globalcontextentries.resources",
     "globalvalues",
     "labels",
     "namespaces",
@@ -38,6 +42,7 @@ pub struct Test {
     pub exceptions: Vec<PathBuf>,
     pub paramresources: Vec<PathBuf>,
     pub clusterresources: Vec<PathBuf>,
+    pub globalcontextentries: Vec<Mock>,
     pub context: Option<PathBuf>,
     pub variables: Option<PathBuf>,
     pub values: Option<Values>,
@@ -47,10 +52,12 @@ pub struct Test {
     _name: IgnoredAny,
     #[serde(rename = "apicallresponses")]
     _http_responses: IgnoredAny,
-    #[serde(rename = "globalcontextentries")]
-    _global_context: IgnoredAny,
     #[serde(rename = "checks", alias = "jsonpayload")]
-    #[serde(alias = "httppayloads", alias = "envoypayloads")]
+    #[serde(
+        alias = "jsonpayloads",
+        alias = "httppayloads",
+        alias = "envoypayloads"
+    )]
     _unsupported: Unsupported,
 }
 

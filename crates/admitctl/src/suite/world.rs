@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use admission::{AllowedSecrets, KnownObjects, Mode, Outcome, Request, RuleResult, Settings};
+use admission::{AllowedSecrets, KnownObjects, Mode, Outcome, Request, RuleResult};
 use admission_compiler::policies::read;
 use admission_compiler::review::{Subject, User};
 use admission_engine::{DECODERS, FetchedImages, ImageFetcher};
@@ -22,7 +22,7 @@ use crate::namespaces::labels_of;
 /// What the function has.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct World {
+pub struct World<'a> {
     objects: Vec<Object>,
     /// Its `targetResources`, which background rules may change.
     targets: Vec<Object>,
@@ -34,7 +34,7 @@ pub struct World {
     /// The Namespaces among those.
     namespaces: Vec<Value>,
     /// With `--registry`.
-    image_fetcher: Option<ImageFetcher>,
+    image_fetcher: Option<&'a ImageFetcher>,
 }
 
 pub struct Object {
@@ -126,14 +126,14 @@ fn named_resources(sets: &[PolicySet; 3]) -> Vec<[String; 2]> {
     named
 }
 
-impl World {
+impl<'a> World<'a> {
     /// `sets` were loaded from `policy_files`, which may hold CRDs too.
     pub fn new(
         test: &mut Test,
         folder: &Path,
         policy_files: &[Document],
         sets: &[PolicySet; 3],
-        asks_registries: bool,
+        image_fetcher: Option<&'a ImageFetcher>,
     ) -> Result<Self> {
         let resources = documents(folder, &test.resources)?;
         let mut in_cluster = Vec::new();
@@ -173,7 +173,7 @@ impl World {
         values.extend(parse_all(folder, test.variables.as_slice())?);
         let users: Vec<UserFile> = parse_all(folder, test.userinfo.as_slice())?;
         let mut world = Self {
-            image_fetcher: asks_registries.then(|| ImageFetcher::new(&Settings::default())),
+            image_fetcher,
             objects: objects(&resources),
             targets: objects(&targets),
             values,
@@ -182,6 +182,9 @@ impl World {
             namespaces: Vec::new(),
         };
         world.fill_cluster(&in_cluster);
+        for mock in &test.globalcontextentries {
+            mock.add_to(&mut world.known, folder)?;
+        }
         Ok(world)
     }
 
@@ -330,7 +333,7 @@ impl World {
             let validated = validating.validate(&Request::parse(&body)?, &context, DECODERS)?;
             let (mutated, deadline) = (mutated.round, context.deadline);
             let wanted = &mutated.wanted_images | &validated.wanted_images;
-            let Some(fetcher) = self.image_fetcher.as_ref().filter(|_| !wanted.is_empty()) else {
+            let Some(fetcher) = self.image_fetcher.filter(|_| !wanted.is_empty()) else {
                 break (mutated, body, validated);
             };
             let fetch = fetcher.fetch_all(&mut images, wanted, deadline);

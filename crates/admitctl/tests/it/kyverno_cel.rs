@@ -205,3 +205,70 @@ fn refuses_what_would_leave_the_namespace_or_cannot_be_found() {
         "literal strings",
     );
 }
+
+/// An exception to the ValidatingPolicy `p`, for the namespace `a`.
+fn exception(spec: &str) -> Value {
+    object(KYVERNO, "PolicyException", "e").merge(json!({"spec": yaml(spec).with(
+        "{policyRefs: [{name: p, kind: ValidatingPolicy}],
+          matchConditions: [{name: a, expression: \"object.metadata.namespace == 'a'\"}]}",
+    )}))
+}
+
+#[test]
+fn an_exception_with_lists_allows_only_what_the_policy_reads_in_them() {
+    for (expression, spec, expected) in [
+        (
+            "'x' in exceptions.allowedValues",
+            "allowedValues: [x]",
+            [true, false, false],
+        ),
+        (
+            "exceptions.allowedImages == ['x']",
+            "images: [x]",
+            [true, false, false],
+        ),
+        ("'x' in exceptions.allowedValues", "images: [x]", [false; 3]),
+        (
+            "'x' in exceptions.allowedValues",
+            "{allowedValues: [x], expiresAt: '2020-01-01T00:00:00Z'}",
+            [false; 3],
+        ),
+        ("false", "allowedValues: [x]", [false; 3]),
+        (
+            "'x' in exceptions.allowedValues",
+            "allowedValues: []",
+            [true, false, false],
+        ),
+    ] {
+        let policies = documents![validating("p", &[expression]), exception(spec)];
+        let folder = Folder::new()
+            .with("p.yaml", policies)
+            .with("o.yaml", one_in_each_namespace());
+        let allowed = folder
+            .run("check o.yaml --policies p.yaml -ojson")
+            .results("allowed");
+        assert_eq!(allowed, json!(expected), "{expression} with {spec}");
+        // A native policy would take the exception for one that skips it.
+        folder
+            .run("policies --policies p.yaml")
+            .exits(0)
+            .stdout_has("PolicyException")
+            .lacks("apiserver");
+    }
+}
+
+#[test]
+fn only_kyvernos_policies_read_exceptions_and_only_their_two_lists() {
+    load(vap("p", &["exceptions.allowedValues == []"]))
+        .exits(2)
+        .stderr_has("is undeclared");
+    load(validating("p", &["exceptions.allowed == []"]))
+        .exits(2)
+        .stderr_has("is undeclared");
+    load(documents![
+        validating("p", &["true"]),
+        exception("images: x")
+    ])
+    .exits(2)
+    .stderr_has("spec.images: invalid type");
+}

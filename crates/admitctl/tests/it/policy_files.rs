@@ -169,16 +169,51 @@ fn a_broken_policy_beside_its_test_is_refused_and_not_left_out() {
 }
 
 #[test]
-fn a_secret_is_refused_and_not_quoted() {
+fn a_secret_that_is_a_parameter_is_refused_and_not_quoted() {
+    let classic = "{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: p}, spec: {rules: [
+        {name: r, match: {resources: {kinds: [Pod]}}, validate: {cel: {expressions: [{expression: 'true'}],
+         paramKind: {apiVersion: v1, kind: Secret}, paramRef: {name: keys, parameterNotFoundAction: Deny}}}}]}}";
+    let mut policies = vec![yaml(classic).text()];
+    for reference in ["name: keys", "selector: {}"] {
+        let mut policy = vap("p", &["true"]).bind(&format!(
+            "paramRef: {{{reference}, parameterNotFoundAction: Deny}}"
+        ));
+        policy.policy["spec"]["paramKind"] = yaml("{apiVersion: v1, kind: Secret}");
+        policies.push(policy.text());
+    }
+    for policy in policies {
+        Folder::new()
+            .with("in/p.yaml", policy)
+            .with("in/s.yaml", secret())
+            .run("policies --policies in")
+            .exits(2)
+            .stderr_has("a Secret may not be among the policy files if it is a parameter")
+            .stderr_has("take out the one at in/s.yaml:")
+            .lacks("hunter2");
+    }
+}
+
+#[test]
+fn any_other_secret_is_left_out_with_a_warning() {
+    let applied =
+        "metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: hunter2}}";
     for document in [
-        secret(),
+        secret().with(applied),
         json!({"apiVersion": "v1", "kind": "List", "items": [secret()]}),
         yaml("{apiVersion: v1, kind: SecretList, items: [{stringData: {a: hunter2}}]}"),
     ] {
-        load(documents![denies_everything(), document])
-            .exits(2)
-            .stderr_has("a Secret may not be among the policy files")
-            .lacks("hunter2");
+        let folder = beside_the_policy(&[("s.yaml", document)]);
+        for command in [
+            "policies -ojson",
+            "bundle --webhook policy-validate",
+            "chart-values",
+        ] {
+            folder
+                .run(&format!("{command} --policies in"))
+                .exits(0)
+                .stderr_has("admitctl neither reads nor deploys a Secret")
+                .lacks("hunter2");
+        }
     }
 }
 

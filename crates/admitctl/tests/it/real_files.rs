@@ -105,6 +105,14 @@ fn what_kubectl_helm_and_kustomize_print_loads_among_unrelated_files() {
             "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}}",
         )
         .with(
+            "p/others.yaml",
+            documents![
+                yaml("{apiVersion: skaffold/v4beta6, kind: Config, metadata: {name: a}}"),
+                yaml("{apiVersion: v1, kind: Config, clusters: []}"),
+                yaml("{apiVersion: policy.example.com/v1, kind: PolicyException, metadata: {name: a}, spec: {}}"),
+            ],
+        )
+        .with(
             "p/iam.yaml",
             "{apiVersion: iam.aws.upbound.io/v1beta1, kind: Policy, metadata: {name: a}}",
         );
@@ -146,7 +154,7 @@ fn one_run_reports_every_problem() {
         .with("p/a.yaml", "kind: [")
         .with(
             "p/b.yaml",
-            "{apiVersion: v1, kind: Secret, metadata: {name: b}}",
+            "{apiVersion: v1, kind: Configmap, metadata: {name: b}}",
         )
         .with("p/c.yaml", FROM_KUBECTL.replace("enforce", "block"))
         .with(
@@ -157,6 +165,100 @@ fn one_run_reports_every_problem() {
     let refused = folder.run("policies --policies p").exits(2);
     for file in ["a", "b", "c", "d", "e"] {
         refused.clone().stderr_has(&format!("p/{file}.yaml:"));
+    }
+}
+
+#[test]
+fn one_run_reports_every_problem_of_one_policy() {
+    let classic = "{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: a}, spec: {
+        backgrund: true, validationFailureAction: Block, rules: [
+          {name: one, match: {resources: {knds: [Pod]}}, validate: {patern: {}}},
+          {name: two, match: {resources: {kinds: [Pod]}}, validate: {pattern: {a: '{{ nmae }}'}}}]}}";
+    let mut in_cel = vap("b", &["1 +"]);
+    in_cel.policy["spec"]["failurePolcy"] = "Fail".into();
+    let constraint = FROM_HELM.replace(
+        "excludedNamespaces: null",
+        "namespaces: a, scope: Everywhere",
+    );
+    let refused = Folder::new()
+        .with("p/a.yaml", yaml(classic))
+        .with("p/b.yaml", in_cel)
+        .with("p/c.yaml", constraint)
+        .run("policies --policies p")
+        .exits(2);
+    let paths = [
+        "spec.backgrund",
+        "spec.validationFailureAction",
+        "spec.rules[0].match.resources.knds",
+        "spec.rules[0].validate.patern",
+        "spec.rules[1].validate.pattern.a",
+        "spec.failurePolcy",
+        "spec.validations[0].expression",
+        "spec.match.namespaces",
+        "spec.match.scope",
+    ];
+    for path in paths {
+        refused.clone().stderr_has(&format!(": {path}: "));
+    }
+    assert_eq!(
+        refused.stderr.matches(".yaml:").count(),
+        paths.len(),
+        "{refused:#?}"
+    );
+}
+
+#[test]
+fn what_helm_kustomize_or_flux_would_change_is_named() {
+    let run = |files: &[(&str, &str)]| {
+        let folder = Folder::new().with("p/owner.yaml", FROM_KUBECTL);
+        files
+            .iter()
+            .for_each(|(name, text)| folder.write(&format!("p/{name}"), text));
+        folder.run("policies --policies p")
+    };
+    for (kustomization, warning) in [
+        (
+            "{resources: [owner.yaml], patches: [{path: enforce.yaml}]}",
+            "`patches` is not applied",
+        ),
+        (
+            "resources: [owner.yaml, 'https://example.com/a.yaml']",
+            "remote resources are not fetched",
+        ),
+        (
+            "resources: []",
+            "ClusterPolicy \"owner\": kind: it is loaded, though no kustomization lists it",
+        ),
+    ] {
+        let kustomization = format!("---\n{kustomization}");
+        run(&[("kustomization.yaml", &kustomization)])
+            .exits(0)
+            .stderr_has(warning);
+    }
+    run(&[(
+        "kustomization.yaml",
+        "resources: [./owner.yaml]\npatches: []",
+    )])
+    .exits(0)
+    .lacks("warning");
+
+    run(&[
+        ("Chart.yaml", "name: a"),
+        ("templates/a.yaml", "{{- if .Values.a }}"),
+    ])
+    .exits(2)
+    .stderr_has("p/Chart.yaml:1: a chart is not rendered");
+
+    let of_flux = FROM_KUBECTL.replace("?*", "*.${DOMAIN}");
+    run(&[("owner.yaml", &of_flux)])
+        .exits(0)
+        .stderr_has(r#""${DOMAIN}" is taken as text"#);
+    let disabled = "annotations:\n      kustomize.toolkit.fluxcd.io/substitute: disabled";
+    for text in [
+        of_flux.replace("annotations:", disabled),
+        of_flux.replace("DOMAIN", "1"),
+    ] {
+        run(&[("owner.yaml", &text)]).exits(0).lacks("warning");
     }
 }
 

@@ -77,8 +77,12 @@ pub fn namespaces(lookups: &BTreeSet<RbacRule>) -> BTreeSet<&str> {
 pub fn rules(namespace: &str, lookups: &BTreeSet<RbacRule>) -> Vec<Value> {
     let mut rules = Vec::new();
     for it in lookups.iter().filter(|it| it.namespace == namespace) {
-        let mut rule =
-            json!({"apiGroups": [it.group], "resources": [it.resource], "verbs": [it.verb]});
+        let mut rule = match it.is_for_a_url() {
+            true => json!({"nonResourceURLs": [it.resource], "verbs": [it.verb]}),
+            false => {
+                json!({"apiGroups": [it.group], "resources": [it.resource], "verbs": [it.verb]})
+            }
+        };
         if !it.name.is_empty() {
             rule["resourceNames"] = json!([it.name]);
         }

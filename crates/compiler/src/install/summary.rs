@@ -136,7 +136,8 @@ fn notes(settings: &SettingsFile, rule: &Rule, place: &Place) -> Vec<String> {
             unknown.join(", ")
         ));
     }
-    let [named, left_out] = rule.sensitive_resources().map(Vec::from_iter);
+    let [named, _] = rule.sensitive_resources().map(Vec::from_iter);
+    let left_out = Vec::from_iter(rule.left_out_by_its_wildcard());
     if !named.is_empty() && !place.is_native() {
         notes.push(format!(
             "It names {}, which are therefore sent there",

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use admission_manifest::{Source, kyverno_tests, sources};
 use admission_policy::{Diagnostic, Document};
+use serde_json::{Value, json};
 
 use super::documents::read_what_can_be;
 use super::fixtures::{self, LeftOut};
 use super::load::misspelt_among;
+use super::unrendered;
 
 /// What `--policies` names.
 #[derive(Clone, Default)]
@@ -28,7 +30,7 @@ pub(super) struct File {
 }
 
 impl PolicyFiles {
-    /// Leaves out what belongs to tests, and gives an error for each Secret and for what kubectl
+    /// Leaves out what belongs to tests and what Secrets hold, and gives an error for what kubectl
     /// would refuse.
     pub fn read(paths: &[PathBuf]) -> (Self, Vec<Diagnostic>) {
         let mut files = Vec::from_iter(sources(paths).into_iter().map(File::read));
@@ -36,7 +38,8 @@ impl PolicyFiles {
         hidden_tests
             .retain(|it| it.is_kyverno_test() && files.iter().all(|file| file.source.0 != it.0));
         let hidden_tests = Vec::from_iter(hidden_tests.into_iter().map(File::read));
-        let (left_out, warnings) = fixtures::leave_out(&mut files, &hidden_tests, paths);
+        let (left_out, mut warnings) = fixtures::leave_out(&mut files, &hidden_tests, paths);
+        warnings.extend(unrendered::warnings(&files));
 
         // What a broken test names is not known, so its files cannot be told from the real ones.
         let mut errors = Vec::from_iter(hidden_tests.into_iter().flat_map(|it| it.errors));
@@ -45,7 +48,11 @@ impl PolicyFiles {
             errors.extend(file.errors);
             documents.extend(file.documents);
         }
-        documents.retain(|it| refuse_secret(it).map(|error| errors.push(error)).is_none());
+        for secret in documents.iter_mut().filter(|it| is_secret(it)) {
+            let problem = "admitctl neither reads nor deploys a Secret: apply it yourself";
+            warnings.push(secret.diagnostic("kind", problem));
+            *secret = without_values(secret);
+        }
         errors.extend(misspelt_among(&documents));
         let files = Self {
             documents,
@@ -56,13 +63,21 @@ impl PolicyFiles {
     }
 }
 
-/// A parameter from the files is copied into bundles and ConfigMaps, which keep nothing secret.
-fn refuse_secret(document: &Document) -> Option<Diagnostic> {
-    let is_secret = document.kind().trim().eq_ignore_ascii_case("Secret")
-        && !document.group_and_version().0.contains('.');
-    let problem = "a Secret may not be among the policy files, which are copied into bundles and \
-                   ConfigMaps: apply it with kubectl, and a paramRef finds it in the cluster";
-    is_secret.then(|| document.diagnostic("kind", problem))
+fn is_secret(document: &Document) -> bool {
+    document.kind().trim().eq_ignore_ascii_case("Secret")
+        && !document.group_and_version().0.contains('.')
+}
+
+/// Only what a `paramRef` could select it by, so that such a reference can be refused.
+fn without_values(secret: &Document) -> Document {
+    let (whole, origin) = (secret.value(), secret.origin("kind"));
+    let metadata = ["name", "namespace", "labels"].map(|key| (key, whole["metadata"][key].clone()));
+    let value = json!({
+        "apiVersion": whole["apiVersion"],
+        "kind": whole["kind"],
+        "metadata": Value::from_iter(metadata),
+    });
+    Document::new(origin.file, value, move |_| origin.line)
 }
 
 impl File {

@@ -140,6 +140,10 @@ impl Test {
             fixtures: [
                 paths(&tests, &FIXTURE_KEYS),
                 paths(&values_of(&tests, &["results"]), &of_results),
+                paths(
+                    &values_of(&tests, &["globalContextEntries"]),
+                    &["resourceFiles"],
+                ),
             ]
             .concat(),
             exceptions_and_parameters: paths(&tests, &["exceptions", "paramResources"]),
@@ -191,6 +195,6 @@ impl Location {
     }
 }
 
-fn real(path: &Path) -> PathBuf {
+pub(super) fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

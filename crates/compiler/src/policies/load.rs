@@ -113,9 +113,11 @@ pub fn misspelt_among(documents: &[Document]) -> Vec<Diagnostic> {
     };
     // Loading says what is wrong with any other.
     let is_passed_over = |it: &&Document| role_of(it).is_none() && why_unsupported(it).is_none();
+    // A kubeconfig and skaffold's file have the kind of Gatekeeper's Config, but no `spec`.
+    let is_another_tools = |it: &&Document| it.kind() == "Config" && it.value()["spec"].is_null();
     documents
         .iter()
-        .filter(is_passed_over)
+        .filter(|it| is_passed_over(it) && !is_another_tools(it))
         .filter_map(misspelling)
         .collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{self, PathBuf};
 
-use admission::Bundle;
+use admission::{Bundle, Settings};
 use admission_manifest::{kyverno_tests, sources};
 use admission_policy::Phase;
 use anyhow::{Context, Result};
@@ -18,6 +18,38 @@ use crate::webhooks::{self, Hook};
 impl SettingsFile {
     /// The files' own `policies` and `more_policies` add up. With no file, the defaults apply.
     pub fn read(paths: &[PathBuf], more_policies: &[PathBuf]) -> Result<Self> {
+        let (document, named) = Self::read_layers(paths)?;
+        let policies = Policies::read(&[&named, more_policies].concat())?;
+        let file = Self::from_value(document)?.with_policies(policies);
+        for phase in Phase::ALL.into_iter().filter(|_| !file.policies.is_empty()) {
+            for glob in file
+                .policies
+                .set(phase)
+                .idle_globs(&file.modes[phase as usize])
+            {
+                log::warn!(
+                    "{}: modes: {glob:?} matches no policy",
+                    webhooks::for_policies(phase).function()
+                );
+            }
+        }
+        let mut validating = file.policies.set(Phase::Validate).clone();
+        for warning in validating.add_operations(&file.extra_operations()) {
+            log::warn!("{warning}");
+        }
+        for warning in idle_exemptions::warnings(&file.document, &file.policies) {
+            log::warn!("{warning}");
+        }
+        Ok(file)
+    }
+
+    /// The same settings alone, for a command that is given its policies in another way.
+    pub fn read_without_policies(paths: &[PathBuf]) -> Result<Settings> {
+        Ok(Self::from_value(Self::read_layers(paths)?.0)?.parsed)
+    }
+
+    /// The files as one document, and the paths of the policies that they name.
+    fn read_layers(paths: &[PathBuf]) -> Result<(Value, Vec<PathBuf>)> {
         let (mut document, mut named) = (Value::Null, Vec::new());
         for path in paths {
             let layer = layers::read(path)?;
@@ -44,28 +76,7 @@ impl SettingsFile {
                     .collect::<Result<Vec<_>, _>>()?
             );
         }
-        let policies = Policies::read(&[&named, more_policies].concat())?;
-        let file = Self::from_value(document)?.with_policies(policies);
-        for phase in Phase::ALL.into_iter().filter(|_| !file.policies.is_empty()) {
-            for glob in file
-                .policies
-                .set(phase)
-                .idle_globs(&file.modes[phase as usize])
-            {
-                log::warn!(
-                    "{}: modes: {glob:?} matches no policy",
-                    webhooks::for_policies(phase).function()
-                );
-            }
-        }
-        let mut validating = file.policies.set(Phase::Validate).clone();
-        for warning in validating.add_operations(&file.extra_operations()) {
-            log::warn!("{warning}");
-        }
-        for warning in idle_exemptions::warnings(&file.document, &file.policies) {
-            log::warn!("{warning}");
-        }
-        Ok(file)
+        Ok((document, named))
     }
 
     /// The files that [`Self::read`] would read now, as far as that can be told.

@@ -1,5 +1,7 @@
 //! Compares our scan with the engines' own, for the objects and the rules that both evaluate.
 
+use std::collections::BTreeMap;
+
 use admission::{Decision, Outcome, RuleName, shorten};
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::Phase;
@@ -27,6 +29,8 @@ struct Comparison {
     differences: Vec<String>,
     /// The violations of objects that were created since a constraint's last audit.
     unaudited: Vec<String>,
+    /// The rules that could not be evaluated here, each with the first reason.
+    unchecked: BTreeMap<String, String>,
 }
 
 pub async fn check(
@@ -50,6 +54,7 @@ pub async fn check(
         uncompared: 0,
         differences: Vec::new(),
         unaudited: Vec::new(),
+        unchecked: BTreeMap::new(),
     };
     let evaluator = Evaluator::new(cluster, engines, settings, Phase::Validate)?;
     evaluator
@@ -66,6 +71,7 @@ pub async fn check(
         uncompared,
         differences,
         unaudited,
+        unchecked,
     } = comparison;
     let uncompared =
         uncompared + reports.others + reports.results.values().map(Vec::len).sum::<usize>();
@@ -88,7 +94,15 @@ pub async fn check(
     let warnings = unaudited
         .into_iter()
         .map(|it| TOPIC.warn(it, "verify again after its next audit"));
-    Ok(failures.chain(warnings).chain([summary]).collect())
+    let unchecked = unchecked.into_iter().map(|(rule, why)| {
+        let fix = "pass --registry if it needs one. If not, see `admitctl audit`";
+        TOPIC.warn(format!("{rule} was not compared: {why}"), fix)
+    });
+    Ok(failures
+        .chain(warnings)
+        .chain(unchecked)
+        .chain([summary])
+        .collect())
 }
 
 impl Comparison {
@@ -120,10 +134,14 @@ impl Comparison {
             let audit = self.reports.complete_audits.get(rule);
             let has_passed_the_audit = audit.is_some_and(|it| created <= *it);
             let our_failure = ours.iter().find_map(|it| it.violation());
-            let is_unchecked = ours
-                .iter()
-                .any(|it| matches!(it.outcome, Outcome::NotChecked(_)));
-            if is_unchecked || theirs.is_empty() && !has_passed_the_audit {
+            let why_unchecked = ours.iter().find_map(|it| match &it.outcome {
+                Outcome::NotChecked(why) => Some(why),
+                _ => None,
+            });
+            if let Some(why) = why_unchecked {
+                self.unchecked.entry(name).or_insert_with(|| why.clone());
+            }
+            if why_unchecked.is_some() || theirs.is_empty() && !has_passed_the_audit {
                 self.uncompared += usize::from(!ours.is_empty());
                 if audit.is_some() && our_failure.is_some() {
                     self.unaudited.push(format!("{object}: {rule} fails here, and Gatekeeper's last audit is older than the object"));

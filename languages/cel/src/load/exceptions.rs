@@ -1,12 +1,22 @@
 //! Kyverno's PolicyExceptions.
 
+use admission_manifest::deserialize;
 use admission_policy::Exception;
 
 use super::Loader;
 use super::expressions::Names;
 use super::formats::{self, PolicyRef, ReportResult};
 use super::kinds::phases_of;
+use super::namespaced::cluster_wide;
 use crate::program::{ExceptionConditions, Program};
+
+/// Whether a policy of this kind has the variable `exceptions`.
+pub fn reads_exceptions(kind: &str) -> bool {
+    matches!(
+        cluster_wide(kind),
+        "ValidatingPolicy" | "MutatingPolicy" | "GeneratingPolicy"
+    )
+}
 
 impl Loader<'_> {
     /// Gives the policy's `program` the conditions of the exceptions that name it, and returns those.
@@ -37,13 +47,6 @@ impl Loader<'_> {
             self.output.sources.pop();
             return;
         }
-        for key in ["images", "allowedValues"] {
-            if !document.value()["spec"][key].is_null() {
-                let problem =
-                    "it is not supported: say which requests are excepted in matchConditions";
-                self.refuse(&format!("spec.{key}"), problem);
-            }
-        }
         let mode = spec.evaluation_mode.filter(|it| !it.is_empty());
         self.check_evaluation_mode("spec.evaluationMode", mode.as_deref());
 
@@ -54,13 +57,27 @@ impl Loader<'_> {
             is_pass: spec.report_result == ReportResult::Pass,
         };
         let conditions = self.conditions(&spec.match_conditions, Names::default());
-        let conditions = ExceptionConditions { conditions };
+        let [images, allowed_values] = ["images", "allowedValues"].map(|key| {
+            let list = document.value()["spec"][key].clone();
+            let report = |path: &str, problem: &str| self.refuse(path, problem);
+            let list: Option<Option<_>> = deserialize(list, &format!("spec.{key}"), report);
+            list.flatten().unwrap_or_default()
+        });
+        let conditions = ExceptionConditions {
+            conditions,
+            images,
+            allowed_values,
+        };
         let references = spec.policy_refs.into_iter().enumerate();
         for (index, PolicyRef { name, kind }) in references.filter(|it| !is_for_other_phase(&it.1))
         {
             let path = format!("spec.policyRefs[{index}]");
             if phases_of(&kind).is_empty() {
                 let problem = "only a policy in policies.kyverno.io takes exceptions: use an exemption in the settings";
+                self.refuse(&format!("{path}.kind"), problem);
+            } else if !conditions.is_total() && !reads_exceptions(&kind) {
+                let problem = "this kind cannot read an exception's images or allowedValues: say \
+                               which requests are excepted in matchConditions";
                 self.refuse(&format!("{path}.kind"), problem);
             } else if self.documents.has_policy(&kind, &name) {
                 let kept = (

@@ -2,6 +2,7 @@
 
 use admission_cel_expressions::{Environment, Expression};
 
+use super::exceptions::reads_exceptions;
 use super::{Loader, lookups};
 use crate::inputs::Input;
 use crate::lookups::External;
@@ -23,10 +24,14 @@ pub struct Names<'a> {
 impl Loader<'_> {
     pub fn compile(&mut self, path: &str, text: &str, names: Names<'_>) -> Option<Expression> {
         let is_namespaced = !self.namespace().is_empty();
+        let has_exceptions = reads_exceptions(self.document.kind());
         let resolve = |path: &[&str]| match (
             external(path, is_namespaced, names),
             why_refused(path, names),
         ) {
+            _ if has_exceptions && is_a_list_of_exceptions(path) => {
+                Some(Ok(Input::Exceptions as usize))
+            }
             (Some(function), _) => Some(Ok(function as usize)),
             (_, Some(why)) => Some(Err(path[..path.len().min(2)].join(".").replace(".()", "")
                 + " "
@@ -46,6 +51,16 @@ impl Loader<'_> {
         self.check_global_references(path, &expression);
         Some(expression)
     }
+}
+
+fn is_a_list_of_exceptions(path: &[&str]) -> bool {
+    let ["exceptions", list, ..] = path else {
+        return false;
+    };
+    matches!(
+        list.trim_start_matches('?'),
+        "allowedImages" | "allowedValues"
+    )
 }
 
 fn external(path: &[&str], is_namespaced: bool, names: Names<'_>) -> Option<External> {
@@ -118,7 +133,10 @@ fn why_refused(path: &[&str], names: Names<'_>) -> Option<&'static str> {
         ["globalContext", ..] => "is not supported: there is globalContext.Get(…)",
         ["http", ..] => "is not supported: put the data in a parameter or a variable",
         ["getImageData", "()"] => "is not supported: use image.GetMetadata(…)",
-        ["exceptions", ..] => "is not supported: give the exception matchConditions instead",
+        ["exceptions", ..] => {
+            "is undeclared: a ValidatingPolicy, a MutatingPolicy and a GeneratingPolicy have \
+             exceptions.allowedImages and exceptions.allowedValues"
+        }
         _ => return None,
     })
 }

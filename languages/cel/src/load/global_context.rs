@@ -2,7 +2,7 @@
 
 use admission_cel_expressions::Expression;
 use admission_global_context::{Reference, Unresolved};
-use admission_policy::Document;
+use admission_policy::{Document, Purpose};
 
 use super::Loader;
 use super::kinds::Kind;
@@ -22,7 +22,7 @@ impl<'a> Loader<'a> {
                     );
                     self.refuse(path, problem);
                 }
-                Ok((_, document)) => self.output.sources.push(document.clone()),
+                Ok((_, document)) => self.output.sources.extend(document.cloned()),
                 Err(Unresolved::Refused(error)) if self.output.errors.contains(&error) => {}
                 Err(Unresolved::Refused(error)) => self.output.errors.push(error),
                 Err(problem) => self.refuse(path, problem),
@@ -36,10 +36,11 @@ impl<'a> Loader<'a> {
         resolved.flatten().map(|(reference, _)| reference).collect()
     }
 
+    /// A test's mock has no document.
     fn resolve(
         &self,
         expression: &Expression,
-    ) -> Vec<Result<(Reference, &'a Document), Unresolved>> {
+    ) -> Vec<Result<(Reference, Option<&'a Document>), Unresolved>> {
         let calls = expression
             .externals()
             .filter(|(it, _)| *it == External::GlobalContext as usize);
@@ -49,7 +50,13 @@ impl<'a> Loader<'a> {
                 (*arguments.get(1).unwrap_or(&Some("")))?,
             );
             let documents = self.documents.of(Kind::Other).into_iter();
-            Some(Reference::resolve(documents, entry, projection))
+            Some(match Reference::resolve(documents, entry, projection) {
+                Err(Unresolved::NoEntry(_)) if self.purpose == Purpose::Test => Ok((
+                    Reference::to_a_mock(entry, projection, self.namespace()),
+                    None,
+                )),
+                resolved => resolved.map(|(reference, document)| (reference, Some(document))),
+            })
         });
         resolved.collect()
     }

@@ -29,8 +29,9 @@ impl Kind {
         let Some((kind, home)) = Self::named(document, phase) else {
             return Ok(Self::Other);
         };
-        // This group's PolicyException is for Kyverno's classic policies.
-        if (kind, group) == (Self::Exception, "kyverno.io") {
+        // Kyverno's classic policies have a PolicyException too, and so have some operators.
+        let is_another_vendors = group.contains('.') && !group.contains("kyverno");
+        if kind == Self::Exception && (group == "kyverno.io" || is_another_vendors) {
             return Ok(Self::Other);
         }
         let is_read = matches!(version, "v1" | "v1beta1")

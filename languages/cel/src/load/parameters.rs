@@ -41,6 +41,18 @@ impl Loader<'_> {
         found.sort_by_key(|it| (namespace_of(it), it.name()));
 
         let what = &kind.kind;
+        let are_secrets = (kind.api_version.as_str(), what.as_str()) == ("v1", "Secret");
+        if let Some(secret) = found
+            .first()
+            .filter(|_| are_secrets && self.purpose == Purpose::Enforce)
+        {
+            let problem = format!(
+                "a Secret may not be among the policy files if it is a parameter, since those are \
+                 copied into bundles and ConfigMaps: take out the one at {}, and apply it with kubectl",
+                secret.origin("kind")
+            );
+            self.refuse(PATH, problem);
+        }
         if !is_namespaced && !reference.namespace.is_empty() {
             let problem = format!("a {what} is cluster-scoped: remove the namespace");
             self.refuse("spec.paramRef.namespace", problem);

@@ -50,6 +50,10 @@ pub fn function(rule: &Rule, program: &Program, target: &NativeTarget<'_>) -> Op
         format!("it looks up {}", resources.join(" and "))
     } else if externals.any(|(it, _)| it == External::Now as usize) {
         "it reads the clock".to_owned()
+    } else if reads(program, Input::Exceptions) {
+        "it reads what its PolicyExceptions allow".to_owned()
+    } else if program.exceptions.iter().any(|it| !it.is_total()) {
+        "it has a PolicyException with images or allowedValues".to_owned()
     } else if mutates && server.mutating_version.is_none() {
         format!("this Kubernetes, 1.{minor}, does not have MutatingAdmissionPolicy on")
     } else if minor < OLDEST_MINOR {

@@ -274,11 +274,22 @@ fn certificates_have_opas_fields() {
         include_str!("../../../../crates/go/tests/elliptic.pem"),
     ];
     let shown = "[c.Subject.CommonName, c.PublicKeyAlgorithm, c.URIStrings, c.SerialNumber]";
-    for text in [format!("`{rsa}{elliptic}`"), format!("base64.encode(`{rsa}{elliptic}`)")] {
+    for text in [
+        format!("`{rsa}{elliptic}`"),
+        format!("base64.encode(`{rsa}{elliptic}`)"),
+    ] {
         check(
-            &format!("c := crypto.x509.parse_certificates({text})[_]; msg := sprintf(\"%v\", [{shown}])"),
-            &[r#"["e", 3, null, 419199473530054618520849052927973985464843697071]"#, r#"["example.test", 1, ["spiffe://u@td/ns/a?q=1"], 379976013959440231761140187901378475552990703305]"#],
+            &format!(
+                "c := crypto.x509.parse_certificates({text})[_]; msg := sprintf(\"%v\", [{shown}])"
+            ),
+            &[
+                r#"["e", 3, null, 419199473530054618520849052927973985464843697071]"#,
+                r#"["example.test", 1, ["spiffe://u@td/ns/a?q=1"], 379976013959440231761140187901378475552990703305]"#,
+            ],
         );
     }
-    check(r#"msg := json.marshal(crypto.x509.parse_certificates("YQ=="))"#, &[]);
+    check(
+        r#"msg := json.marshal(crypto.x509.parse_certificates("YQ=="))"#,
+        &[],
+    );
 }

@@ -11,13 +11,17 @@
 use admission::{RbacRule, is_dns_label, is_subdomain, quote};
 use admission_jmespath::Expression;
 use admission_policy::{Diagnostic, Document, Finder, Lookup, Selector, Target};
-use admission_value::{Budget, Value};
+use admission_value::{Budget, Error, Value};
 use serde::{Deserialize, Serialize};
 
 /// The API group of a GlobalContextEntry.
 pub const GROUP: &str = "kyverno.io";
 /// Its kind.
 pub const KIND: &str = "GlobalContextEntry";
+
+/// The resource under which a test keeps its `globalContextEntries`, among its other objects. Each
+/// has `data`, and may have a `fieldPath` into that and `projections`, as JMESPath by name.
+pub const MOCKS: &str = "globalcontextentries";
 
 /// What a policy reads of one entry: all its objects, or one of its projections.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -32,6 +36,8 @@ pub struct Reference {
     api_version: String,
     resource: String,
     query: Option<Expression>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_mock: bool,
 }
 
 /// Why a policy cannot read an entry.
@@ -112,8 +118,23 @@ impl Reference {
             },
             resource: resource.resource,
             query: query.map(|it| it.jmes_path),
+            is_mock: false,
         };
         Ok((reference, document))
+    }
+
+    /// For an entry that a test's policy files lack, and that the test may [mock](MOCKS). `namespace`
+    /// is the policy's own.
+    pub fn to_a_mock(entry: &str, projection: &str, namespace: &str) -> Self {
+        Self {
+            entry: entry.to_owned(),
+            projection: projection.to_owned(),
+            namespace: namespace.to_owned(),
+            api_version: format!("{GROUP}/v2"),
+            resource: MOCKS.to_owned(),
+            query: None,
+            is_mock: true,
+        }
     }
 
     /// What the function must be allowed to do.
@@ -127,10 +148,54 @@ impl Reference {
         finder: &Finder<'a>,
         budget: &mut Budget,
     ) -> admission_value::Result<Value<'a>> {
+        if self.is_mock {
+            return self.read_mock(finder, budget);
+        }
         let objects = finder.list(&self.lookup())?;
         match &self.query {
             Some(query) => Ok(query.search_value(&objects, budget)?),
             None => Ok(objects),
+        }
+    }
+
+    /// As in `kyverno test`, a mock that has projections is a map of their results.
+    fn read_mock<'a>(
+        &self,
+        finder: &Finder<'a>,
+        budget: &mut Budget,
+    ) -> admission_value::Result<Value<'a>> {
+        let name = Target::Name(self.entry.clone());
+        let mock = finder.one(&Lookup::new(&self.api_version, MOCKS, "", name))?;
+        let lacking = |what: &str, name: &str| {
+            let name = quote(name);
+            Error::failed(format!(
+                "the test's globalContextEntries have no {what} {name}"
+            ))
+        };
+        let mut search = |query: &Value<'a>, data: &Value<'a>| -> admission_value::Result<_> {
+            let query = Expression::parse(query.as_str().unwrap_or_default());
+            let query = query.map_err(|error| Error::failed(error.to_string()))?;
+            Ok(query.search_value(data, budget)?)
+        };
+        let mut data = mock
+            .member("data")
+            .ok_or_else(|| lacking("entry", &self.entry))?
+            .clone();
+        if let Some(query) = mock.member("fieldPath") {
+            data = search(query, &data)?;
+        }
+        if let Some(Value::Map(projections)) = mock.member("projections") {
+            let results = projections
+                .iter()
+                .map(|(name, query)| Ok((name.clone(), search(query, &data)?)));
+            data = Value::map(results.collect::<admission_value::Result<_>>()?);
+        }
+        match self.projection.as_str() {
+            "" => Ok(data),
+            name => data
+                .member(name)
+                .cloned()
+                .ok_or_else(|| lacking("projection", name)),
         }
     }
 

@@ -5,6 +5,7 @@ use admission_policy::{Lookup, Purpose};
 
 use super::formats::{self, Method};
 use super::parser::Parser;
+use super::url_path::discovery_path;
 use crate::context::{ApiCall, ContextEntry, Source};
 use crate::template::Text;
 
@@ -151,6 +152,16 @@ impl Parser<'_> {
             problem,
         )?;
         if written.method == Method::Get {
+            if let Some(url) = discovery_path(&written.url_path) {
+                let problem = "a Policy reads only its own namespace: write a ClusterPolicy";
+                self.require(
+                    self.namespace.is_empty(),
+                    &format!("{path}.urlPath"),
+                    problem,
+                )?;
+                self.needs.lookups.insert(Lookup::discovery(&url).rbac_rule);
+                return Some(Source::Discovery(url));
+            }
             return self
                 .url_path(&format!("{path}.urlPath"), &written.url_path)
                 .map(Source::ApiCall);
@@ -186,7 +197,12 @@ impl Parser<'_> {
         let (reference, document) = match resolved {
             Ok(found) => found,
             Err(Unresolved::NoEntry(_)) if self.loader.purpose == Purpose::Test => {
-                return Some(Source::Missing);
+                let (entry, projection) = name.split_once('.').unwrap_or((name, ""));
+                return Some(Source::Global(Reference::to_a_mock(
+                    entry,
+                    projection,
+                    self.namespace,
+                )));
             }
             Err(problem) => return self.refuse(path, problem),
         };

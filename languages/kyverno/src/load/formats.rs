@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-pub use self::reading::{is_blank, read, without_nulls};
+pub use self::reading::{is_blank, without_nulls};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

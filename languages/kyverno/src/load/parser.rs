@@ -8,7 +8,7 @@ use admission_policy::{Background, Document, Needs};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Loader, Output, formats};
+use super::{Loader, Output};
 
 pub(super) struct Parser<'p> {
     pub loader: &'p Loader<'p>,
@@ -81,7 +81,13 @@ impl<'p> Parser<'p> {
     }
 
     pub fn read<T: DeserializeOwned>(&mut self, path: &str, value: &Value) -> Option<T> {
-        formats::read(value, path).map_or_else(|(path, problem)| self.refuse(&path, problem), Some)
+        let errors = self.output.errors.len();
+        let report = |path: &str, problem: &str| {
+            self.refuse::<()>(path, problem);
+        };
+        // Without a misspelt key, a rule would seem to have other mistakes too.
+        admission_manifest::deserialize(value.clone(), path, report)
+            .filter(|_| self.output.errors.len() == errors)
     }
 
     /// Parses every item, even after one has been refused.

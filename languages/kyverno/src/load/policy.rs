@@ -81,8 +81,8 @@ impl Loader<'_> {
                 generated: Vec::new(),
             })
         });
-        let mut rules: Vec<Written<'_>> =
-            Vec::from_iter(rules).into_iter().collect::<Option<_>>()?;
+        // One that cannot be read has been refused, and the others may have mistakes of their own.
+        let mut rules: Vec<Written<'_>> = rules.flatten().collect();
         let controllers = autogen::controllers(document, rules.iter().map(|it| &it.rule));
         for it in &mut rules {
             it.generated = autogen::generate(&it.rule, it.json, &controllers);

@@ -38,6 +38,18 @@ impl Parser<'_> {
     }
 }
 
+/// `written` in its usual form, if it is for the API server's version or for what that serves.
+pub(super) fn discovery_path(written: &str) -> Option<String> {
+    let segments = Vec::from_iter(written.trim().split('/').filter(|it| !it.is_empty()));
+    let is_discovery = match segments[..] {
+        ["version" | "api" | "apis"] | ["api", "v1"] => true,
+        ["apis", group] => is_subdomain(group),
+        ["apis", group, version] => is_subdomain(group) && is_dns_label(version),
+        _ => false,
+    };
+    is_discovery.then(|| format!("/{}", segments.join("/")))
+}
+
 fn resource_call(segments: Vec<Text>) -> Result<ApiCall, &'static str> {
     let literals = Vec::from_iter(segments.iter().map(Text::as_literal));
     let (api_version, start) = match literals[..] {
@@ -61,7 +73,11 @@ fn resource_call(segments: Vec<Text>) -> Result<ApiCall, &'static str> {
         .ok_or(VARIABLE_RESOURCE)?
         .to_lowercase();
     let name = rest.next();
-    if !is_dns_label(&resource) || rest.next().is_some() {
+    // The subresource `status` gives the whole object.
+    let mut subresources = rest.enumerate();
+    let is_another_subresource =
+        subresources.any(|(index, it)| index > 0 || it.as_literal() != Some("status"));
+    if !is_dns_label(&resource) || is_another_subresource {
         return Err(NOT_A_RESOURCE);
     }
     Ok(ApiCall {

@@ -194,3 +194,25 @@ fn images_and_the_service_account_are_variables() {
         "deny: docker.io/nginx:latest ci/deployer",
     );
 }
+
+#[test]
+fn a_status_is_its_whole_object() {
+    let entry = api_call(
+        "/api/v1/namespaces/shop/configmaps/one/status",
+        "jmesPath: data.key",
+    );
+    check_review(&showing(&entry, "{{ found }}"), &review("{}"), "deny: one");
+}
+
+#[test]
+fn the_version_and_discovery_are_lookups_of_a_url() {
+    for (written, url) in [("/version", "/version"), ("apis/apps/v1/", "/apis/apps/v1")] {
+        let policy = showing(&api_call(written, "jmesPath: kind"), "{{ found }}");
+        let loaded = load(&policy, Phase::Validate).unwrap();
+        let rbac = Vec::from_iter(loaded.set.rules().flat_map(|it| it.rbac()));
+        assert_eq!(rbac, [admission::RbacRule::new("get", "", url)]);
+        check(&policy, pod(""), "not checked");
+        let namespaced = policy.replace("ClusterPolicy", "Policy");
+        assert!(load(&namespaced, Phase::Validate).is_err());
+    }
+}

@@ -178,3 +178,20 @@ fn a_namespace_is_looked_up_only_where_the_api_server_cannot_select_it() {
         );
     }
 }
+
+#[test]
+fn an_exceptions_namespace_selector_is_passed_over_for_a_namespace_as_in_kyverno() {
+    let policies = policy("match: {resources: {kinds: [Namespace, Pod]}}, validate: {deny: {}}")
+        + "---\n{apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {name: e}, spec: {
+           exceptions: [{policyName: p, ruleNames: [r]}],
+           match: {any: [{resources: {names: [shop, web], namespaceSelector: {matchLabels: {a: b}}}}]}}}";
+    let namespace = |name: &str| {
+        yaml(&format!(
+            "{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}"
+        ))
+    };
+    check(&policies, namespace("shop"), "excepted");
+    check(&policies, namespace("bank"), "deny");
+    let review = Review::create(pod("")).in_cluster_with(namespace("shop"));
+    check_review(&policies, &review, "deny");
+}

@@ -7,7 +7,12 @@ use super::{Builtin, Context, builtin};
 use crate::value::{Collector, Number, OrUndefined, Outcome, Value};
 
 /// The fields that are too large for a JSON number, and so arrive as their digits.
-const BIG_INTEGERS: [&str; 4] = ["/SerialNumber", "/PublicKey/N", "/PublicKey/X", "/PublicKey/Y"];
+const BIG_INTEGERS: [&str; 4] = [
+    "/SerialNumber",
+    "/PublicKey/N",
+    "/PublicKey/X",
+    "/PublicKey/Y",
+];
 
 pub const BUILTINS: &[Builtin] = &[builtin("crypto.x509.parse_certificates", "string", parse)];
 

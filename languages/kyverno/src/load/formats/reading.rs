@@ -1,6 +1,5 @@
-//! Reads a part of a document as one of the formats.
+//! What a document may have that says nothing.
 
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// The keys whose values are the author's own JSON, in which a null has a meaning.
@@ -13,14 +12,6 @@ const FREE_FORM_KEYS: [&str; 7] = [
     "pattern",
     "value",
 ];
-
-/// Reads `value`, which is at `path` in its document. An error is a path and a problem.
-pub fn read<T: DeserializeOwned>(value: &Value, path: &str) -> Result<T, (String, String)> {
-    serde_path_to_error::deserialize(value).map_err(|error| {
-        let path = format!("{path}.{}", error.path()).replace(".[", "[");
-        (path.trim_matches('.').to_owned(), error.inner().to_string())
-    })
-}
 
 /// As the API server stores it.
 pub fn without_nulls(value: &Value) -> Value {
