@@ -48,10 +48,11 @@ def test_the_plan_names_each_exception_and_parameter_with_its_file(bare_cluster,
     ],
     ids=lambda it: it["kind"],
 )
-def test_the_charts_values_refuse_a_secret_and_do_not_quote_it(tmp_path, document):
+def test_the_charts_values_leave_out_a_secret_and_say_so(tmp_path, document):
     file = write(tmp_path / "p.yaml", [POLICY, document])
-    result = admitctl("chart-values", "--policies", file, check=False)
-    assert (result.code, result.stdout) == (2, "")
+    result = admitctl("chart-values", "--policies", file)
+    alone = admitctl("chart-values", "--policies", write(file, [POLICY]))
+    assert result.stdout == alone.stdout
     assert "Secret" in result.stderr and "hunter2" not in result.stderr
 
 
