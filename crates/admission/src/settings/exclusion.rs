@@ -12,7 +12,7 @@ use wildmatch::WildMatch;
 
 use super::globs::{Globs, matching, not_blank};
 use crate::cel::joined;
-use crate::{Request, quote};
+use crate::{KindParts, Request, quote};
 
 const ANY: &str = "*";
 
@@ -182,32 +182,18 @@ impl FromStr for KindPattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_version = |part: &str| {
-            let number = part.strip_prefix('v').unwrap_or_default();
-            part == ANY || number.starts_with(|it: char| it.is_ascii_digit())
-        };
-        // A subresource may also follow a dot, and a group has dots too.
-        let mut parts = Vec::from_iter(text.split('/'));
-        let last = parts.pop().unwrap_or_default();
-        parts.extend(last.split('.'));
-        let (group, kind, subresource) = match *parts {
-            [kind] => (ANY, kind, ""),
-            [ANY, subresource] if !subresource.contains(char::is_uppercase) => {
-                (ANY, ANY, subresource)
-            }
-            [version, kind] if is_version(version) => (ANY, kind, ""),
-            [kind, subresource] => (ANY, kind, subresource),
-            [version, kind, subresource] if is_version(version) => (ANY, kind, subresource),
-            [group, _, kind] => (group, kind, ""),
-            [group, _, kind, subresource] => (group, kind, subresource),
-            _ => (ANY, "", ""),
-        };
-        if !kind.starts_with(|it: char| it.is_ascii_uppercase() || "*?".contains(it)) {
+        let Some(KindParts {
+            group,
+            kind,
+            subresource,
+            ..
+        }) = KindParts::parse(text)
+        else {
             return Err(format!(
                 "{} names no kind: write one as Pod, Pod/binding or apps/v1/ReplicaSet",
                 quote(text)
             ));
-        }
+        };
         let [text, group, kind, subresource] = [text, group, kind, subresource].map(str::to_owned);
         Ok(Self {
             text,

@@ -1,5 +1,6 @@
 //! The entries of `kinds`, and the resources that a webhook must be registered for to see them.
 
+use admission::KindParts;
 use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_policy::{Document, NEVER_SENT_GROUP};
@@ -61,25 +62,14 @@ impl<'a> KnownKinds<'a> {
         plurals.into_iter().flat_map(with_subresources).collect()
     }
 
-    /// Reads `[[GROUP/]VERSION/]KIND[/SUBRESOURCE]`. The subresource may also follow a dot.
+    /// Reads an entry of `kinds`.
     pub fn parse(&self, written: &str) -> Option<KindSelector> {
-        let mut parts = Vec::from_iter(written.split('/'));
-        let last = parts.pop()?;
-        parts.extend(last.split('.'));
-        let (group, version, kind, subresource) = match parts[..] {
-            [kind] => ("*", "*", kind, ""),
-            ["*", subresource] if subresource.to_lowercase() == subresource => {
-                ("*", "*", "*", subresource)
-            }
-            [version, kind] if version == "*" || is_version(version) => ("*", version, kind, ""),
-            [kind, subresource] => ("*", "*", kind, subresource),
-            [version, kind, subresource] if is_version(version) => {
-                ("*", version, kind, subresource)
-            }
-            [group, version, kind] => (group, version, kind, ""),
-            [group, version, kind, subresource] => (group, version, kind, subresource),
-            _ => return None,
-        };
+        let KindParts {
+            group,
+            version,
+            kind,
+            subresource,
+        } = KindParts::parse(written)?;
         // Any other kind with no group is matched in every group, as Knative's Service is.
         let group = if (group, kind) == ("*", "Pod") {
             ""
@@ -97,8 +87,7 @@ impl<'a> KnownKinds<'a> {
         if !subresource.is_empty() {
             selector.plurals = self.plurals(&selector);
         }
-        kind.starts_with(|it: char| it.is_ascii_uppercase() || matches!(it, '*' | '?'))
-            .then_some(selector)
+        Some(selector)
     }
 
     fn plurals(&self, selector: &KindSelector) -> Vec<String> {
@@ -120,15 +109,4 @@ impl<'a> KnownKinds<'a> {
 /// A part of a kind, as a match rule takes it. That has no wildcard but a whole `*`.
 pub(super) fn literal_or_any(part: Option<&str>) -> &str {
     part.filter(|it| !it.contains(['*', '?'])).unwrap_or("*")
-}
-
-/// Whether it is like `v1` or `v2beta1`.
-fn is_version(text: &str) -> bool {
-    let is_digit = |it: &str| matches!(it.as_bytes(), [digit] if digit.is_ascii_digit());
-    text.strip_prefix('v').is_some_and(|rest| {
-        let stages = rest.split_once("alpha").or_else(|| rest.split_once("beta"));
-        stages.map_or(is_digit(rest), |(major, minor)| {
-            is_digit(major) && is_digit(minor)
-        })
-    })
 }
