@@ -112,7 +112,9 @@ pub(crate) fn place(input: &Input<'_>, server: &Server) -> Result<Placement> {
                             "{origin}: the policy {name:?} can run nowhere: {obstacle}, but {reason}"
                         );
                     }
-                    if !input.settings.places_all_in_functions() {
+                    // Without its condition, a rule that is registered for `*` would be sent every write.
+                    let has_kinds_to_test = rule.program.loaded().match_condition(&rule).is_some();
+                    if has_kinds_to_test || !input.settings.places_all_in_functions() {
                         rule = on_narrow_entries(&rule, false, |it| {
                             conditions::before_the_call(
                                 &rule,
