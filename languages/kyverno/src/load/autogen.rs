@@ -71,6 +71,10 @@ pub(super) fn generate(
     if is_generated(rule) || !names_pod(&matched) || !excluded.is_empty() && !names_pod(&excluded) {
         return Vec::new();
     }
+    // Its paths are a Pod's. Kyverno overlooks one in a nested `foreach`, and erases the template.
+    if has_json_patch(&rule.mutate.foreach) {
+        return Vec::new();
+    }
     let (cron_job, others) = controllers.iter().partition(|it| **it == CRON_JOB);
     let variants: [(_, Vec<&str>); 2] =
         [(Autogen::Controllers, others), (Autogen::CronJob, cron_job)];
@@ -83,6 +87,10 @@ pub(super) fn generate(
 /// Older releases of Kyverno stored what they generated in the policy itself.
 pub(super) fn is_generated(rule: &formats::Rule) -> bool {
     rule.name.starts_with(Autogen::Controllers.prefix())
+}
+
+fn has_json_patch(loops: &[formats::ForEachMutation]) -> bool {
+    (loops.iter()).any(|it| !it.patches_json6902.is_empty() || has_json_patch(&it.foreach))
 }
 
 fn names_pod(kinds: &[impl AsRef<str>]) -> bool {

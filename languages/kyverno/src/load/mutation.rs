@@ -53,17 +53,16 @@ impl Parser<'_> {
         path: &str,
         written: &formats::ForEachMutation,
     ) -> Option<ForEach<Mutation>> {
+        let formats::ForEachMutation {
+            list,
+            context,
+            preconditions,
+            ..
+        } = written;
         let merge = written.patch_strategic_merge.as_ref();
-        let parse_body = |parser: &mut Self| {
+        let each = self.for_each(path, list, context, preconditions.as_ref(), |parser| {
             parser.patch(path, merge, &written.patches_json6902, &written.foreach)
-        };
-        let each = self.for_each(
-            path,
-            &written.list,
-            &written.context,
-            written.preconditions.as_ref(),
-            parse_body,
-        )?;
+        })?;
         Some(ForEach {
             // A merge puts the item that it patches first, so going backwards keeps a list's order.
             is_descending: written

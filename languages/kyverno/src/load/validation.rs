@@ -182,14 +182,10 @@ impl Parser<'_> {
             path,
             "give exactly one of pattern, anyPattern, deny and foreach",
         )?;
-        let parse_body = |parser: &mut Self| parser.check(path, &checks);
-        let each = self.for_each(
-            path,
-            &written.list,
-            &written.context,
-            written.preconditions.as_ref(),
-            parse_body,
-        )?;
+        let (list, preconditions) = (&written.list, written.preconditions.as_ref());
+        let each = self.for_each(path, list, &written.context, preconditions, |parser| {
+            parser.check(path, &checks)
+        })?;
         Some(ForEach {
             element_scope: written.element_scope,
             ..each

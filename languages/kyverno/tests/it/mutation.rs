@@ -94,3 +94,24 @@ fn autogen_leaves_a_deployments_replica_sets_alone() {
         yaml("{spec: {}}")
     );
 }
+
+#[test]
+fn autogen_puts_no_pods_json_patch_on_a_controller() {
+    let policy = for_pods(
+        "mutate: {foreach: [{list: request.object.spec.containers, foreach: [{list: element.args, \
+         patchesJson6902: '[{op: replace, path: \"/spec/containers/{{elementIndex0}}/args/{{elementIndex1}}\", value: b}]'}]}]}",
+    );
+    let spec = "spec: {containers: [{args: [a]}]}";
+    let (_, patched) = Review::create(pod(spec)).run(&policy, Phase::Mutate);
+    assert_eq!(patched["spec"], yaml("{containers: [{args: [b]}]}"));
+    let deployment = object(
+        "apps/v1",
+        "Deployment",
+        &format!("spec: {{template: {{{spec}}}}}"),
+    );
+    let (round, patched) = Review::create(deployment.clone()).run(&policy, Phase::Mutate);
+    assert_eq!(
+        (describe(&round.results).as_str(), patched),
+        ("skip", deployment)
+    );
+}
