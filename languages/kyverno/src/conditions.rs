@@ -35,9 +35,9 @@ pub struct Condition {
 pub enum Operator {
     Equals,
     NotEquals,
-    /// `GreaterThan` and its kin, for numbers, durations, quantities and versions.
+    /// `GreaterThan`, `LessThan` and their `OrEquals` forms, for numbers, durations, quantities and versions.
     Order(pattern::Operator),
-    /// `DurationGreaterThan` and its kin.
+    /// The same with `Duration` before their names, to which a number is seconds.
     DurationOrder(pattern::Operator),
     AnyIn,
     AllIn,

@@ -23,7 +23,7 @@ use crate::program::background::{TARGET, Work};
 use crate::program::{Action, Autogen, Body, Check, Exception, Program, Variant};
 use crate::variables::Variables;
 
-/// What came of a rule, unless it was an error.
+/// A rule's result, unless that is an error.
 enum Verdict<'a> {
     /// It does not match, or does not apply.
     Skip,
@@ -117,7 +117,8 @@ impl Variant {
             subresource: &input.attributes.subresource,
             requester: Requester::OfTheRequest,
         };
-        if !self.selects(candidate, budget)? || self.would_fight_a_controller(candidate) {
+        if !self.selects(candidate, budget)? || self.is_mutation_of_an_owned_replica_set(candidate)
+        {
             return Ok(Verdict::Skip);
         }
         let evaluator = Evaluator {
@@ -147,7 +148,10 @@ impl Variant {
 
     /// A Deployment makes ReplicaSets without end if their templates differ from its own. Kyverno's
     /// chart prevents that by filtering out all ReplicaSets.
-    fn would_fight_a_controller(&self, Candidate { input, object, .. }: Candidate<'_, '_>) -> bool {
+    fn is_mutation_of_an_owned_replica_set(
+        &self,
+        Candidate { input, object, .. }: Candidate<'_, '_>,
+    ) -> bool {
         self.autogen == Autogen::Controllers
             && input.rule.phase == Phase::Mutate
             && input.context.trigger != Trigger::Test

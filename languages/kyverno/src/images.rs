@@ -8,17 +8,20 @@ use crate::errors::ResultExt;
 
 /// Where a Pod or one of its controllers has its containers.
 pub fn pod_spec_path(object: &Value<'_>) -> Option<&'static [&'static str]> {
-    Some(match object.member("kind").and_then(Value::as_str) {
-        Some("Pod") => &["spec"],
-        Some("CronJob") => &["spec", "jobTemplate", "spec", "template", "spec"],
-        Some(
-            "DaemonSet"
-            | "Deployment"
-            | "Job"
-            | "ReplicaSet"
-            | "ReplicationController"
-            | "StatefulSet",
-        ) => &["spec", "template", "spec"],
+    pod_spec_path_of_kind(object.member("kind")?.as_str()?)
+}
+
+/// As [`pod_spec_path`], by the name of the kind.
+pub fn pod_spec_path_of_kind(kind: &str) -> Option<&'static [&'static str]> {
+    Some(match kind {
+        "Pod" => &["spec"],
+        "CronJob" => &["spec", "jobTemplate", "spec", "template", "spec"],
+        "DaemonSet"
+        | "Deployment"
+        | "Job"
+        | "ReplicaSet"
+        | "ReplicationController"
+        | "StatefulSet" => &["spec", "template", "spec"],
         _ => return None,
     })
 }

@@ -13,6 +13,7 @@
 //! - A rule is lowered only if the API server then gives the interpreter's verdict on every request.
 //! - What cannot be honoured is refused when it is loaded.
 //! - The value of a variable is never searched for more variables, so a request cannot add any.
+//!   Nor can it close the quotes that an expression has around it.
 //! - A failed lookup and a spent budget end the rule. No `foreach`, `default` or `||` hides them.
 //! - A Policy reads nothing outside its namespace.
 

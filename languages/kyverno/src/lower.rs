@@ -1,16 +1,18 @@
 //! Translates a validating rule into CEL, so that the API server runs it.
 //!
-//! The interpreter defines what a rule means, and most modules here follow one of its own. They
-//! work on [`value`]s that are known only in part, and ask the interpreter about constants. A part
-//! with no exact form in CEL becomes an untranslatable node. If one is left when the tree has
-//! simplified itself, the rule stays in the function for that node's reason.
+//! The interpreter defines what a rule means, and most modules here mirror one of its modules. They
+//! evaluate the rule on symbolic [`value`]s, which stand for parts of a future request, and leave
+//! constants to the interpreter. A part with no exact form in CEL becomes an untranslatable node. If
+//! one is left after simplification, the rule stays in the function, for that node's reason.
 
 mod amounts;
+mod built_in;
 mod checks;
 mod conditions;
 mod constants;
 mod expressions;
 mod functions;
+mod images;
 mod items;
 mod jmespath;
 mod lists;
@@ -31,18 +33,27 @@ mod wildcards;
 use std::collections::BTreeSet;
 
 use admission::Mode;
-use admission_cel_tree::Expr;
+use admission_cel_tree::{Expr, within_step_limit};
 use admission_policy::{NativeTarget, Rule};
 use serde_json::Value;
 
 use self::expressions::Expressions;
 use self::native::NativePolicy;
-use self::requests::Class;
-use self::rule::{Case, Parts};
+use self::requests::RequestClass;
+use self::rule::{RuleForClass, ValidatingVariant};
 use crate::program::{Action, Program};
 
 /// The native policies and bindings for `rule`, or why it must run in the function.
 pub fn lower(
+    program: &Program,
+    rule: &Rule,
+    target: &NativeTarget<'_>,
+) -> Result<Vec<Value>, String> {
+    within_step_limit(|| translate(program, rule, target))
+        .unwrap_or_else(|| Err("it has too many cases to be written in CEL".to_owned()))
+}
+
+fn translate(
     program: &Program,
     rule: &Rule,
     target: &NativeTarget<'_>,
@@ -62,8 +73,8 @@ pub fn lower(
     let has_any_kind = filters
         .flat_map(|it| &it.kinds)
         .any(|it| it.has_wildcard_kind());
-    let classes = Class::all_of(&rule.matches.resource_rules, has_any_kind);
-    let cases = Case::all_of(&variants, &classes)?;
+    let classes = RequestClass::all_of(&rule.matches.resource_rules, has_any_kind);
+    let cases = RuleForClass::all_of(&variants, &classes)?;
 
     let mut objects = Vec::new();
     for policy in native_policies(&rule, &variants, &classes, &cases) {
@@ -79,13 +90,13 @@ pub fn lower(
     Ok(objects)
 }
 
-fn validating_variants(program: &Program) -> Result<Vec<Parts<'_>>, String> {
+fn validating_variants(program: &Program) -> Result<Vec<ValidatingVariant<'_>>, String> {
     let variants = program.variants.iter().map(|variant| {
         let body = variant.body.get().map_err(|error| error.to_string())?;
         let Action::Validate(validation) = &body.action else {
             return Err("only a classic rule's validate has a native form".to_owned());
         };
-        Ok(Parts {
+        Ok(ValidatingVariant {
             variant,
             body,
             validation,
@@ -109,9 +120,9 @@ fn why_it_needs_the_function(program: &Program, rule: &Rule) -> String {
 /// each variant of a rule that is written in CEL, whose text stays as it is.
 fn native_policies<'p>(
     rule: &'p Rule,
-    variants: &[Parts<'p>],
-    classes: &'p [Class],
-    cases: &[Case<'p>],
+    variants: &[ValidatingVariant<'p>],
+    classes: &'p [RequestClass],
+    cases: &[RuleForClass<'p>],
 ) -> Vec<NativePolicy<'p>> {
     let (validation, strictest) = (variants[0].validation, rule.bindings[0].mode);
     let in_effect = |written: Mode| match written == validation.strictest_mode() {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use admission::{Operation, Raw};
 use admission_go::json;
-use admission_jmespath::Expression;
+use admission_jmespath::{Expression, open_quote, stays_within_quotes};
 use admission_value::{Budget, Error, Result, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -118,18 +118,57 @@ impl Text {
     ) -> Result<String> {
         let mut joined = String::new();
         for part in &self.parts {
-            let value = match part {
-                Part::Literal(text) => text.as_str().into(),
-                Part::Variable(query) => self.resolve(query, variables, budget)?,
-            };
-            let text = match value.as_str() {
-                Some(text) => Cow::Borrowed(text),
-                None => Cow::Owned(json::marshal(&value, budget)?),
-            };
-            budget.allocate(text.len())?;
-            joined += &text;
+            self.append(part, &mut joined, variables, budget)?;
         }
         Ok(joined)
+    }
+
+    /// As [`Self::joined`], for the text of an expression. In `f('{{ x }}')`, the value of `x` may be
+    /// the request's. If it could close the quotes, it could change the verdict or read a Secret.
+    fn joined_as_expression<'a>(
+        &'a self,
+        variables: &mut Variables<'_, 'a>,
+        budget: &mut Budget,
+    ) -> Result<String> {
+        let (mut source, mut has_left_quotes) = (String::new(), false);
+        for part in &self.parts {
+            let start = source.len();
+            self.append(part, &mut source, variables, budget)?;
+            budget.scan(source.len())?;
+            has_left_quotes |= matches!(part, Part::Variable(_))
+                && would_leave_quotes(&source[..start], &source[start..]);
+        }
+        // Mostly it is then a syntax error, which the caller reports in Kyverno's words.
+        if has_left_quotes {
+            budget.spend(source.len())?;
+            if Expression::parse(source.trim()).is_ok() {
+                return Err(Error::failed(format!(
+                    "the value of a variable would close the quotes around it in {}",
+                    self.to_string().trim()
+                )));
+            }
+        }
+        Ok(source)
+    }
+
+    fn append<'a>(
+        &'a self,
+        part: &'a Part,
+        joined: &mut String,
+        variables: &mut Variables<'_, 'a>,
+        budget: &mut Budget,
+    ) -> Result<()> {
+        let value = match part {
+            Part::Literal(text) => text.as_str().into(),
+            Part::Variable(query) => self.resolve(query, variables, budget)?,
+        };
+        let text = match value.as_str() {
+            Some(text) => Cow::Borrowed(text),
+            None => Cow::Owned(json::marshal(&value, budget)?),
+        };
+        budget.allocate(text.len())?;
+        joined.push_str(&text);
+        Ok(())
     }
 
     fn resolve<'a>(
@@ -150,6 +189,11 @@ impl Text {
     }
 }
 
+/// Whether `value`, put after the start of an expression, would get out of the quotes that are open.
+pub fn would_leave_quotes(start_of_expression: &str, value: &str) -> bool {
+    open_quote(start_of_expression).is_some_and(|quote| !stays_within_quotes(value, quote))
+}
+
 impl Query {
     /// Its text, with any nested variables filled in.
     pub fn source<'a>(
@@ -159,7 +203,7 @@ impl Query {
     ) -> Result<Cow<'a, str>> {
         match self {
             Self::Parsed(expression) => Ok(expression.text().into()),
-            Self::Nested(text) => text.joined(variables, budget).map(Cow::Owned),
+            Self::Nested(text) => text.joined_as_expression(variables, budget).map(Cow::Owned),
         }
     }
 

@@ -17,6 +17,9 @@ pub const BUILT_IN: [&str; 4] = [
     "serviceAccountNamespace",
 ];
 
+/// How many context entries may be loading at once, each read by the last. Each takes stack.
+pub const LONGEST_CONTEXT_CHAIN: usize = 64;
+
 pub struct Variables<'e, 'a> {
     pub input: &'e Input<'e, 'a>,
     operation: Operation,
@@ -29,6 +32,9 @@ pub struct Variables<'e, 'a> {
     images: Option<Option<Value<'a>>>,
     /// The innermost is last.
     definitions: Vec<Definition<'a>>,
+    entries_being_loaded: usize,
+    /// How many expressions have been begun, apart from those of context entries.
+    expressions: usize,
     /// See [`Self::with_members`].
     members: Vec<Value<'a>>,
 }
@@ -47,8 +53,15 @@ pub trait Deferred {
 
 enum Definition<'a> {
     Unread(&'a dyn Deferred),
-    /// A name and its value. With `None`, the name is undefined.
-    Named(&'a str, Option<Value<'a>>),
+    /// A context entry that has been loaded.
+    Read {
+        name: &'a str,
+        /// With `None`, the name is undefined.
+        value: Option<Value<'a>>,
+        /// The number of the expression that first read it.
+        expression: usize,
+    },
+    Named(&'a str, Value<'a>),
     /// `element` and `elementIndex`, which also go by those names with `depth` after them.
     Element {
         value: Value<'a>,
@@ -78,6 +91,8 @@ impl<'e, 'a> Variables<'e, 'a> {
             request: None,
             images: None,
             definitions: Vec::new(),
+            entries_being_loaded: 0,
+            expressions: 0,
             members: Vec::new(),
         }
     }
@@ -102,7 +117,8 @@ impl<'e, 'a> Variables<'e, 'a> {
         self.request = None;
     }
 
-    /// Adds context entries. Each is loaded when it is first read, and sees only those before it.
+    /// Adds context entries. Each is loaded when it is first read. It sees those before it, and as in
+    /// Kyverno, the later ones that an earlier expression has read.
     pub fn declare(&mut self, entries: &'a [impl Deferred]) {
         (self.definitions).extend(entries.iter().map(|it| Definition::Unread(it)));
     }
@@ -142,7 +158,7 @@ impl<'e, 'a> Variables<'e, 'a> {
     }
 
     pub fn define(&mut self, name: &'a str, value: Value<'a>) {
-        self.definitions.push(Definition::Named(name, Some(value)));
+        self.definitions.push(Definition::Named(name, value));
     }
 
     /// Runs `work` with a variable for each member of a map. None of them hides another variable,
@@ -160,6 +176,7 @@ impl<'e, 'a> Variables<'e, 'a> {
         syntax: Syntax,
         budget: &mut Budget,
     ) -> Result<Value<'a>> {
+        self.expressions += usize::from(self.entries_being_loaded == 0);
         let mut reader = Reader {
             variables: self,
             syntax,
@@ -187,7 +204,14 @@ impl<'e, 'a> Variables<'e, 'a> {
                 Definition::Unread(entry) if entry.name() == name => {
                     return self.load(*entry, place, budget);
                 }
-                Definition::Named(its_name, value) if *its_name == name => return Ok(value.clone()),
+                Definition::Read {
+                    name: its_name,
+                    value,
+                    ..
+                } if *its_name == name => return Ok(value.clone()),
+                Definition::Named(its_name, value) if *its_name == name => {
+                    return Ok(Some(value.clone()));
+                }
                 Definition::Element {
                     value,
                     index,
@@ -219,10 +243,34 @@ impl<'e, 'a> Variables<'e, 'a> {
         place: usize,
         budget: &mut Budget,
     ) -> Result<Option<Value<'a>>> {
-        let hidden = self.definitions.split_off(place);
-        let value = entry.load(self, budget);
-        self.definitions.extend(hidden);
-        self.definitions[place] = Definition::Named(entry.name(), value.clone()?);
+        if self.entries_being_loaded == LONGEST_CONTEXT_CHAIN {
+            let message = format!(
+                "more than {LONGEST_CONTEXT_CHAIN} context entries each read the one before: merge some"
+            );
+            return Err(Error::new(ErrorKind::OverBudget, message));
+        }
+        let later = self.definitions.split_off(place);
+        let same_context = later
+            .iter()
+            .take_while(|it| !matches!(it, Definition::Element { .. }));
+        let read_earlier = same_context.filter_map(|it| match it {
+            Definition::Read {
+                name,
+                value,
+                expression,
+            } if *expression < self.expressions => Some(((*name).into(), value.clone()?)),
+            _ => None,
+        });
+        let read_earlier = Value::map(read_earlier.collect());
+        self.entries_being_loaded += 1;
+        let value = self.with_members(read_earlier, |variables| entry.load(variables, budget));
+        self.entries_being_loaded -= 1;
+        self.definitions.extend(later);
+        self.definitions[place] = Definition::Read {
+            name: entry.name(),
+            value: value.clone()?,
+            expression: self.expressions,
+        };
         value
     }
 
@@ -318,7 +366,7 @@ impl<'a> Root<'a> for Reader<'_, '_, 'a> {
         for definition in &self.variables.definitions {
             match definition {
                 Definition::Unread(entry) => names.push(entry.name()),
-                Definition::Named(name, _) => names.push(name),
+                Definition::Read { name, .. } | Definition::Named(name, _) => names.push(name),
                 Definition::Element { .. } => names.extend(["element", "elementIndex"]),
             }
         }

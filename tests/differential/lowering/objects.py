@@ -36,6 +36,8 @@ AWKWARD = ["", "*", "a*", "?", "a b", "a | b", "!a", "1-5", "it's", 'a"b', "a\\"
 AWKWARD += ["a\nb", "-1", "1_0", "inf", "nan", "1e999", "9999999h", "90s", "[a]", "<nil>", "a.b"]
 NUMBERS = [0, 1, 5, -1, 1000, 1_000_000, 1.5, 5.0, 0.0000001, 300]
 IMAGES = ["nginx", "nginx:latest", "nginx:1.2", "ghcr.io/a/b:1", "ghcr.io/a/b@sha256:" + "0" * 64]
+RARE_IMAGES = ["a/b", "localhost/a:1", "A/b", "a_b.c/d", "[::1]:80/a", "a:1@sha256:" + "0" * 64]
+RARE_IMAGES += ["Nginx", "[ab]/c", "a//b", "a:-1", "a@sha256:0", "it's", "a.b/" + "c" * 256]
 CAPABILITIES = ["ALL", "all", "NET_BIND_SERVICE", "CHOWN", "NET_RAW", "*", "NET_*"]
 
 
@@ -124,7 +126,8 @@ class Objects:
             "ports": ports,
             "resources": {"limits": self.some(limits, 0.8)},
         }
-        container = {"name": "abcde"[number], "image": self.pick(IMAGES)} | self.some(optional, 0.6)
+        image = self.pick(IMAGES * 12 + RARE_IMAGES)
+        container = {"name": "abcde"[number], "image": image} | self.some(optional, 0.6)
         return container | self.some({"securityContext": self.security(False)}, 0.93)
 
     def pod(self) -> Json:

@@ -25,6 +25,15 @@ LEAVES += [">0", "<=1", ">=500m", "<1Gi", "1-5", "1!-5", ">1h", "!5m", "0", "fal
 SETS = ["AnyIn", "AllIn", "AnyNotIn", "AllNotIn", "In", "NotIn"]
 ORDERS = ["GreaterThan", "GreaterThanOrEquals", "LessThan", "LessThanOrEquals"]
 ORDERS += ["DurationGreaterThan", "DurationLessThanOrEquals"]
+IMAGE_PARTS = {
+    "registry": ["docker.io", "localhost", "A"],
+    "path": ["a/b", "a_b.c/d"],
+    "name": ["nginx", "a"],
+    "tag": ["latest"],
+    "digest": ["sha256:*"],
+    "reference": ["docker.io/nginx:*", "ghcr.io/a/b@*"],
+    "referenceWithTag": ["*:", "*:1"],
+}
 CONTAINERS = "spec.containers[*]"
 EXCLUSIONS: list[Json] = [
     *(
@@ -145,6 +154,9 @@ class Rules:
             forms += [("starts_with({}, 'a')", True), ("regex_match('^[a-z]+$', {} || '')", True)]
             forms += [("to_upper({})", "A"), ("split({} || '', ':')", ["a"])]
             forms += [("pattern_match('*a*', {})", True), ("trim_prefix({}, 'a')", "b")]
+            forms += [("starts_with('{{{{ {} }}}}', 'a')", True), ("subtract(length({}), `1`)", 1)]
+        if isinstance(found, list):
+            forms += [("join(' ', {})", "a b"), ("{} | [0]", "a"), ("{} | [-1]", "a")]
         form, result = self.pick(forms[:3] if self.sometimes(0.4) else forms)
         return form.format(path), result
 
@@ -157,9 +169,17 @@ class Rules:
                     ("request.userInfo.username", "alice"),
                     ("request.oldObject.metadata.labels.app || 'a'", "a"),
                     ("tier", self.pick(WORDS)),
+                    ("request.options.kind", "UpdateOptions"),
                 ]
             )
             return condition(variable(key), self.pick(["Equals", "NotEquals"]), value)
+        if self.kind == "Pod" and self.sometimes(0.15):
+            lists = self.pick(
+                ["containers.*", "containers.a", "[containers, initContainers][].*[]"]
+            )
+            part = self.pick(list(IMAGE_PARTS))
+            key = variable(f"images.{lists}.{part}")
+            return condition(key, self.pick(SETS[:4]), IMAGE_PARTS[part])
         text, found = self.expression(start, like)
         key = variable(text)
         if isinstance(found, list) or self.sometimes(0.2):

@@ -1,6 +1,7 @@
 //! A value that the translator knows only case by case.
 
 use crate::expr::Expr;
+use crate::limit::take_step;
 
 /// One of several values: the first whose test holds. The last one's always does.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,8 +52,8 @@ impl<T: Clone + PartialEq> Cases<T> {
 
     /// Goes on with each value. Cases that lead to the same result become one.
     pub fn then<U: Clone + PartialEq>(&self, mut next: impl FnMut(&T) -> Cases<U>) -> Cases<U> {
-        if let Some(value) = self.only() {
-            return next(value);
+        if self.0.len() == 1 || !take_step() {
+            return next(&self.0[0].1);
         }
         let nested = Cases(Vec::from_iter(
             self.0.iter().map(|(test, it)| (test.clone(), next(it))),
@@ -81,6 +82,9 @@ impl<T: Clone + PartialEq> Cases<T> {
 
     /// The expression that gives each case's `result`.
     pub fn select(&self, mut result: impl FnMut(&T) -> Expr) -> Expr {
+        if !take_step() {
+            return result(&self.0[0].1);
+        }
         let choices = self.0.iter().rev().map(|(test, it)| (test, result(it)));
         let chosen =
             choices.reduce(|(_, other), (test, one)| (test, Expr::choose(test, one, other)));

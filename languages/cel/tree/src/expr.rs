@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::Value as Json;
 
+use crate::limit::take_step;
+
 /// The API server parses at most 100,000 characters, and a node takes about five.
 const MOST_NODES: usize = 20_000;
 /// A variable that no loop has bound yet has a number from here on. A bound one has the number of
@@ -265,6 +267,9 @@ impl Expr {
 
     /// It is simplified again if an operand changes.
     pub(crate) fn map_operands(&self, change: impl FnMut(&Self) -> Self) -> Self {
+        if !take_step() {
+            return self.clone();
+        }
         let operands = Vec::from_iter(self.operands().iter().map(change));
         match operands == self.operands() {
             true => self.clone(),
@@ -290,7 +295,7 @@ impl Expr {
 
     pub(crate) fn node(operator: Operator, operands: Vec<Self>) -> Self {
         let size = 1 + operands.iter().map(|it| it.0.size).sum::<usize>();
-        if size > MOST_NODES {
+        if size > MOST_NODES || !take_step() && !operands.is_empty() {
             return Self::untranslatable("its CEL would be too long for the API server");
         }
         let mut hasher = DefaultHasher::new();

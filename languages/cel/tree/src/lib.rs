@@ -22,12 +22,15 @@
 //! - Simplifying never changes a value. It may only remove an error.
 //! - A loop's variable never captures another's, and equal loops are equal trees.
 //! - A tree's size is bounded. One that would be larger is [untranslatable](Expr::untranslatable).
+//! - So is the work of building it, under [`within_step_limit`].
 
 mod cases;
 mod expr;
+mod limit;
 mod logic;
 mod print;
 mod shorten;
 
 pub use self::cases::Cases;
 pub use self::expr::{Comparison, Expr};
+pub use self::limit::{take_step, within_step_limit};

@@ -8,8 +8,10 @@ use std::fmt;
 use admission::shorten;
 use admission_value::{Error, Result};
 
-const DEFAULT_REGISTRY: &str = "docker.io";
-const LONGEST_PATH: usize = 255;
+/// That of an image which names none.
+pub const DEFAULT_REGISTRY: &str = "docker.io";
+/// The most characters that an image's path may have.
+pub const LONGEST_PATH: usize = 255;
 
 /// The parts of a reference to an image. It is shown with its digest, or else its tag.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -113,6 +113,24 @@ pub fn read_json<T: serde::de::DeserializeOwned>(
         .map_err(|it| ParseError::new(offset, json::syntax_error(text, &it).to_string()))
 }
 
+/// The quote, one of `'`, `"` and `` ` ``, that is still open at the end of a part of an expression.
+pub fn open_quote(start_of_expression: &str) -> Option<char> {
+    let mut rest = start_of_expression;
+    loop {
+        let (before, after) = rest.split_once(['"', '`', '\''])?;
+        let quote = rest.as_bytes()[before.len()];
+        let Some(content) = delimited(after, quote) else {
+            return Some(quote.into());
+        };
+        rest = &after[content.len() + 1..];
+    }
+}
+
+/// Whether `text`, put between two of `quote`, neither closes the first nor escapes the second.
+pub fn stays_within_quotes(text: &str, quote: char) -> bool {
+    delimited(&format!("{text}{quote}"), quote as u8) == Some(text)
+}
+
 /// The token that `text` starts with, and its length.
 fn first_token(text: &str) -> Result<(Token<'_>, usize), String> {
     let Some(first) = text.chars().next() else {

@@ -29,6 +29,7 @@ mod tree;
 pub use self::error::{Error, ParseError};
 pub use self::expression::Expression;
 pub use self::function::Function;
-pub use self::image::ImageInfo;
+pub use self::image::{DEFAULT_REGISTRY, ImageInfo, LONGEST_PATH};
 pub use self::interpreter::{Root, is_truthy};
+pub use self::lexer::{open_quote, stays_within_quotes};
 pub use self::tree::{Comparator, Literal, Node};

@@ -1,4 +1,4 @@
-//! `Equals`, `GreaterThan` and their kin. Each gives `None` for operands that cannot be compared.
+//! The operators that compare two values. Each gives `None` for operands that cannot be compared.
 
 use std::cmp::Ordering;
 

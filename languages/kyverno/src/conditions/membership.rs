@@ -134,6 +134,7 @@ impl Set {
 }
 
 fn texts(items: &[Value<'_>], budget: &mut Budget) -> Result<Vec<String>> {
+    budget.spend(items.len())?;
     items.iter().map(|it| text(it, budget)).collect()
 }
 

@@ -1,4 +1,4 @@
-//! `pattern`, `anyPattern`, `deny` and `foreach`. It follows `evaluation/validation.rs`.
+//! `pattern`, `anyPattern`, `deny` and `foreach`. It mirrors `evaluation/validation.rs`.
 
 use admission_cel_tree::{Cases, Expr};
 
@@ -12,11 +12,11 @@ use crate::pattern::Pattern;
 use crate::program::{Check, ForEach, WrittenPattern};
 use crate::variables::Syntax;
 
-/// What comes of a check. It never both fails and errs.
+/// The result of a check. It is never both a failure and an error.
 #[derive(Clone, PartialEq)]
 pub struct Outcome {
     pub fails: Expr,
-    pub errs: Expr,
+    pub is_error: Expr,
     /// It means something only if the check fails.
     pub message: Expr,
 }
@@ -25,7 +25,7 @@ impl Outcome {
     pub fn pass() -> Self {
         Self {
             fails: false.into(),
-            errs: false.into(),
+            is_error: false.into(),
             message: "".into(),
         }
     }
@@ -43,20 +43,20 @@ impl Outcome {
         let last = failing.pop().map_or_else(Self::pass, |(_, it)| it);
         Self {
             fails: cases.select(|it| it.fails.clone()),
-            errs: cases.select(|it| it.errs.clone()),
+            is_error: cases.select(|it| it.is_error.clone()),
             message: Cases::first_of(failing, last).select(|it| it.message.clone()),
         }
     }
 
-    /// `next` is evaluated only if this neither fails nor errs.
+    /// `next` is evaluated only if this is neither a failure nor an error.
     fn followed_by(self, next: Self) -> Self {
         Self {
-            errs: &self.errs | (&next.errs & !&self.fails),
+            is_error: &self.is_error | (&next.is_error & !&self.fails),
             message: match next.fails.is(false) {
                 true => self.message,
                 false => Expr::choose(&self.fails, self.message, next.message),
             },
-            fails: self.fails | (!self.errs & next.fails),
+            fails: self.fails | (!self.is_error & next.fails),
         }
     }
 }
@@ -68,9 +68,9 @@ pub fn check<'p>(
     variables: &Variables<'p>,
     messages: Messages<'_>,
 ) -> Outcome {
-    let outcome = |fails, errs| Outcome {
+    let outcome = |fails, is_error| Outcome {
         fails,
-        errs,
+        is_error,
         message: messages.of_pattern(Some(variables)),
     };
     match check {
@@ -78,7 +78,7 @@ pub fn check<'p>(
             let test = variables.conditions(Some(conditions));
             Outcome {
                 fails: test.passes(),
-                errs: test.errs,
+                is_error: test.is_error,
                 message: messages.of_deny(conditions, Some(variables)),
             }
         }
@@ -92,8 +92,11 @@ pub fn check<'p>(
         _ if *scope == NULL => Outcome::pass(),
         Check::Pattern(written) => {
             with_patterns(std::slice::from_ref(written), variables, |patterns| {
-                let errs = pattern::errs(patterns[0], scope);
-                outcome(pattern::matches(patterns[0], scope).fails & !&errs, errs)
+                let is_error = pattern::is_error(patterns[0], scope);
+                outcome(
+                    pattern::matches(patterns[0], scope).fails & !&is_error,
+                    is_error,
+                )
             })
         }
         Check::AnyPattern(written) => with_patterns(written, variables, |patterns| {
@@ -159,7 +162,7 @@ fn for_each<'p>(
         let applies = !element.is_null() & preconditions.passes();
         Outcome {
             fails: &applies & outcome.fails,
-            errs: (!element.is_null() & preconditions.errs) | (applies & outcome.errs),
+            is_error: (!element.is_null() & preconditions.is_error) | (applies & outcome.is_error),
             message: outcome.message,
         }
     };
@@ -180,7 +183,7 @@ fn for_each<'p>(
     let fails = outcomes.some(&|it| it.fails.clone());
     Outcome {
         // Kyverno passes over an error on every element but the last.
-        errs: outcomes.last(&|it| it.errs.clone()) & !&fails,
+        is_error: outcomes.last(&|it| it.is_error.clone()) & !&fails,
         fails,
         message: in_foreach(first_message(&outcomes)),
     }

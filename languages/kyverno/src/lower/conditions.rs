@@ -1,7 +1,7 @@
-//! The conditions of `preconditions`, of `deny` and of a PolicyException. It follows
+//! The conditions of `preconditions`, of `deny` and of a PolicyException. It mirrors
 //! `conditions.rs` and `conditions/comparison.rs`.
 
-use admission_cel_tree::Expr;
+use admission_cel_tree::{Cases, Comparison, Expr};
 use admission_go::float;
 use admission_go::semver::Version;
 use serde_json::{Value as Json, json};
@@ -18,17 +18,19 @@ use super::{membership, wildcards};
 use crate::conditions::{Condition, Conditions, Operator};
 use crate::pattern::Operator as Order;
 
+const NANOSECONDS_PER_SECOND: i64 = 1_000_000_000;
+
 /// A test that may be an error.
 pub struct Test {
-    /// It means nothing if the test errs.
+    /// It means nothing if the test is an error.
     pub holds: Expr,
-    pub errs: Expr,
+    pub is_error: Expr,
 }
 
 impl Test {
     /// Whether it holds, without an error.
     pub fn passes(&self) -> Expr {
-        !&self.errs & &self.holds
+        !&self.is_error & &self.holds
     }
 }
 
@@ -38,25 +40,25 @@ impl Variables<'_> {
         let each = |all: &[Condition]| Vec::from_iter(all.iter().map(|it| self.condition(it)));
         let any = conditions.and_then(|it| it.any.as_deref()).map(each);
         let all = conditions.map(|it| each(&it.all)).unwrap_or_default();
-        let any_errs = any.iter().flatten().rfold(false.into(), |later: Expr, it| {
-            &it.errs | (!&it.holds & later)
+        let any_is_error = any.iter().flatten().rfold(false.into(), |later: Expr, it| {
+            &it.is_error | (!&it.holds & later)
         });
-        let all_errs = all.iter().rfold(false.into(), |later: Expr, it| {
-            &it.errs | (&it.holds & later)
+        let all_is_error = all.iter().rfold(false.into(), |later: Expr, it| {
+            &it.is_error | (&it.holds & later)
         });
         let any_holds = any.map_or(true.into(), |any| {
             Expr::any(any.into_iter().map(|it| it.holds))
         });
         Test {
             holds: any_holds & Expr::all(all.into_iter().map(|it| it.holds)),
-            errs: any_errs | all_errs,
+            is_error: any_is_error | all_is_error,
         }
     }
 
     pub fn condition(&self, condition: &Condition) -> Test {
         let (keys, values) = (self.fill(&condition.key), self.fill(&condition.value));
         let for_both = |key: &Value, value: &Value| {
-            let (key, value) = (key.beside(value), value.beside(key));
+            let (key, value) = (key.for_comparing_with(value), value.for_comparing_with(key));
             key.typed().select(|key| {
                 value
                     .typed()
@@ -65,7 +67,7 @@ impl Variables<'_> {
         };
         Test {
             holds: keys.unless_failed(|key| values.unless_failed(|value| for_both(key, value))),
-            errs: keys.fails() | values.fails(),
+            is_error: keys.fails() | values.fails(),
         }
     }
 }
@@ -144,10 +146,7 @@ fn as_durations_or(key: &Value, how: Order, value: &Value, otherwise: Expr) -> E
         }
         (_, Some(duration)) => (has_unit(&duration), duration),
         (Value::Constant(Json::Number(seconds)), _) => (true.into(), as_duration(seconds)),
-        (Value::Number { .. }, _) => (
-            true.into(),
-            Expr::untranslatable("it may compare a duration with a number"),
-        ),
+        (Value::Number { expr, .. }, _) => (true.into(), seconds_as_duration(expr)),
         _ => return otherwise,
     };
     match is_one_too.is(false) {
@@ -161,7 +160,6 @@ fn as_durations_or(key: &Value, how: Order, value: &Value, otherwise: Expr) -> E
 }
 
 fn as_duration(seconds: &serde_json::Number) -> Expr {
-    const NANOSECONDS_PER_SECOND: i64 = 1_000_000_000;
     let seconds = seconds.as_f64().unwrap_or_default() as i64;
     match seconds.checked_mul(NANOSECONDS_PER_SECOND) {
         Some(_) => format!("{seconds}s").into(),
@@ -169,7 +167,23 @@ fn as_duration(seconds: &serde_json::Number) -> Expr {
     }
 }
 
-/// `GreaterThan`, `DurationGreaterThan` and their kin.
+/// As [`as_duration`], for a number from the request.
+fn seconds_as_duration(seconds: &Expr) -> Expr {
+    let too_many = i64::MAX / NANOSECONDS_PER_SECOND + 1;
+    let saturated = [
+        (
+            seconds.compare(Comparison::GreaterOrEqual, too_many),
+            Expr::from(format!("{}ns", i64::MAX)),
+        ),
+        (
+            seconds.compare(Comparison::LessOrEqual, -too_many),
+            Expr::from(format!("{}ns", i64::MIN)),
+        ),
+    ];
+    Cases::first_of(saturated, seconds.apply("int").apply("string") + "s").select(Expr::clone)
+}
+
+/// The operators that order, such as `GreaterThan` and `DurationGreaterThan`.
 fn ordered(operator: Operator, order: Order, key: &Value, value: &Value) -> Expr {
     let is_for_durations = matches!(operator, Operator::DurationOrder(_));
     let is_amount = |it| matches!(type_name(it), "number" | "string");

@@ -6,7 +6,7 @@ use admission_pod_security::{CONTAINER_LISTS, template_path};
 use serde_json::json;
 
 use super::messages::on_one_line;
-use super::requests::{Class, decide};
+use super::requests::{RequestClass, by_request_class};
 
 /// The expressions of a native policy, as trees.
 #[derive(Default)]
@@ -30,7 +30,10 @@ const PODS: [(&str, [&str; 3]); 2] = [
 
 impl Expressions {
     /// Defines the variables that [`Self::join`] may put in place of a Pod's parts.
-    pub fn new<'c>(classes: impl Iterator<Item = &'c Class> + Clone, suffix: String) -> Self {
+    pub fn new<'c>(
+        classes: impl Iterator<Item = &'c RequestClass> + Clone,
+        suffix: String,
+    ) -> Self {
         let mut expressions = Self {
             suffix,
             ..Self::default()
@@ -40,7 +43,9 @@ impl Expressions {
                 let parts = classes
                     .clone()
                     .filter_map(|it| Some((it, pod_in(input, it)?.member(key))));
-                expressions.variables.push((name.to_owned(), decide(parts)));
+                expressions
+                    .variables
+                    .push((name.to_owned(), by_request_class(parts)));
             }
             expressions
                 .variables
@@ -51,12 +56,12 @@ impl Expressions {
 
     /// One expression for all the classes. What autogen made of a rule for Pods differs only in where
     /// the Pod is, so with variables for that, it is mostly the same expression.
-    pub fn join<'c>(results: impl IntoIterator<Item = (&'c Class, Expr)>) -> Expr {
+    pub fn join<'c>(results: impl IntoIterator<Item = (&'c RequestClass, Expr)>) -> Expr {
         let results = Vec::from_iter(results);
         if results.windows(2).all(|pair| pair[0].1 == pair[1].1) {
-            return decide(results);
+            return by_request_class(results);
         }
-        decide(
+        by_request_class(
             results
                 .into_iter()
                 .map(|(class, it)| (class, with_pod_variables(class, it))),
@@ -159,7 +164,7 @@ fn variable(name: &str) -> Expr {
 }
 
 /// The Pod or the template in `input`, if objects of the class have one.
-fn pod_in(input: &'static str, class: &Class) -> Option<Expr> {
+fn pod_in(input: &'static str, class: &RequestClass) -> Option<Expr> {
     let path = template_path(&class.kind?.name)?;
     Some(
         path.iter()
@@ -167,7 +172,7 @@ fn pod_in(input: &'static str, class: &Class) -> Option<Expr> {
     )
 }
 
-fn with_pod_variables(class: &Class, mut expr: Expr) -> Expr {
+fn with_pod_variables(class: &RequestClass, mut expr: Expr) -> Expr {
     for (input, [spec, metadata, _]) in PODS {
         for (name, key) in [(spec, "spec"), (metadata, "metadata")] {
             if let Some(pod) = pod_in(input, class) {

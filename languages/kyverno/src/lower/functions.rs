@@ -71,8 +71,9 @@ fn on_constants(function: Function, arguments: &[Value]) -> Option<Value> {
 /// Each argument has a known type.
 fn apply(function: Function, arguments: &[Value]) -> Values {
     use Function::{
-        Contains, EndsWith, Keys, LabelMatch, Length, PatternMatch, RegexMatch, ReplaceAll, Split,
-        StartsWith, ToArray, ToLower, ToString, ToUpper, TrimPrefix, Type, Values as ValuesOf,
+        Add, Contains, EndsWith, Join, Keys, LabelMatch, Length, PatternMatch, RegexMatch,
+        ReplaceAll, Split, StartsWith, Subtract, ToArray, ToLower, ToString, ToUpper, TrimPrefix,
+        Type, Values as ValuesOf,
     };
 
     let untranslatable = || {
@@ -86,7 +87,7 @@ fn apply(function: Function, arguments: &[Value]) -> Values {
         items.map_or_else(untranslatable, |it| Value::List(it.into()))
     };
     match (function, arguments, strings.as_deref()) {
-        (Length, [Value::List(items)], _) => Value::int(items.count()),
+        (Length, [Value::List(items) | Value::Entries(items)], _) => Value::int(items.count()),
         (Length, [Value::Map(it, _) | Value::String(it, _)], _) => Value::int(it.apply("size")),
         (Length, [Value::Members(_)], _) => untranslatable(),
         (Keys, [map], _) if is_map(map) => listed(map.entries(|key, _| Items::One(key))),
@@ -108,10 +109,10 @@ fn apply(function: Function, arguments: &[Value]) -> Values {
                 text,
             ))
         }
-        (ReplaceAll, _, Some([text, old, new])) if is_some_text(old) => {
+        (ReplaceAll, _, Some([text, old, new])) if is_non_empty_literal(old) => {
             Value::string(text.call("replace", [old.clone(), new.clone()]))
         }
-        (Split, _, Some([text, separator])) if is_some_text(separator) => {
+        (Split, _, Some([text, separator])) if is_non_empty_literal(separator) => {
             let parts = text.call("split", [separator.clone()]);
             listed(Some(Items::each(parts, false, |it| {
                 Items::One(Value::string(it.clone()))
@@ -119,7 +120,7 @@ fn apply(function: Function, arguments: &[Value]) -> Values {
         }
         (ReplaceAll | Split, _, Some(_)) => untranslatable(),
         (PatternMatch, [pattern, text], Some(_))
-            if let Some(text) = text.beside(pattern).as_string() =>
+            if let Some(text) = text.for_comparing_with(pattern).as_string() =>
         {
             return Value::bool(wildcards::value_matches(pattern, &text));
         }
@@ -150,6 +151,28 @@ fn apply(function: Function, arguments: &[Value]) -> Values {
         (ToString, [Value::Number { expr, is_int: true }], _) => {
             Value::string(expr.apply("string"))
         }
+        (Join, [separator, Value::List(items)], _)
+            if let Some((separator, list)) = separator.as_string().zip(items.as_plain_list()) =>
+        {
+            let has_only_strings =
+                items.all(|it| it.typed().select(|it| (type_name(it) == "string").into()));
+            let joined = Value::string(list.call("join", [separator]));
+            return Cases::choose(has_only_strings, joined, WRONG_TYPE);
+        }
+        // All numbers are floats to Kyverno.
+        (Add | Subtract, [left, right], _)
+            if let Some((left, right)) = integer_as_float(left).zip(integer_as_float(right)) =>
+        {
+            let term = if function == Add {
+                right
+            } else {
+                right.times((-1.0).into())
+            };
+            Value::Number {
+                expr: (left + term).apply("dyn"),
+                is_int: false,
+            }
+        }
         (Type, [value], _) => Value::Constant(type_name(value).into()),
         (
             Length | Keys | ValuesOf | Contains | StartsWith | EndsWith | ToUpper | ToLower
@@ -163,15 +186,23 @@ fn apply(function: Function, arguments: &[Value]) -> Values {
 
 fn string_test(method: &'static str, text: &Value, part: &Value) -> Values {
     let strings = text
-        .beside(part)
+        .for_comparing_with(part)
         .as_string()
-        .zip(part.beside(text).as_string());
+        .zip(part.for_comparing_with(text).as_string());
     strings.map_or(WRONG_TYPE.into(), |(text, part)| {
         Value::bool(text.call(method, [part]))
     })
 }
 
-fn is_some_text(text: &Expr) -> bool {
+fn integer_as_float(value: &Value) -> Option<Expr> {
+    match value {
+        Value::Number { expr, is_int: true } => Some(expr.apply("double")),
+        Value::Constant(it) if it.is_i64() => Some(Expr::from(it.clone()).apply("double")),
+        _ => None,
+    }
+}
+
+fn is_non_empty_literal(text: &Expr) -> bool {
     text.as_literal().is_some_and(|it| it != "")
 }
 
@@ -186,7 +217,10 @@ pub fn type_name(value: &Value) -> &'static str {
         Value::Number { .. } | Value::Constant(Json::Number(_)) => "number",
         Value::String(..) | Value::Constant(Json::String(_)) => "string",
         Value::List(_) | Value::Constant(Json::Array(_)) => "array",
-        Value::Map(..) | Value::Members(_) | Value::Constant(Json::Object(_)) => "object",
+        Value::Map(..)
+        | Value::Members(_)
+        | Value::Entries(_)
+        | Value::Constant(Json::Object(_)) => "object",
         _ => "null",
     }
 }
@@ -213,6 +247,6 @@ pub fn are_equal(left: &Value, right: &Value) -> Expr {
         (Value::List(items), Value::Constant(Json::Array(none))) if none.is_empty() => {
             !items.has_items()
         }
-        _ => as_cel(&left.beside(right)).equals(as_cel(right)),
+        _ => as_cel(&left.for_comparing_with(right)).equals(as_cel(right)),
     }
 }

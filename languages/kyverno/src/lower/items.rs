@@ -141,6 +141,19 @@ impl<T: Clone + PartialEq> Items<T> {
         }
     }
 
+    /// The same items, as those of a map, whose order CEL cannot give.
+    pub fn in_order_of_keys(&self) -> Self {
+        match self {
+            Self::One(_) => self.clone(),
+            Self::Chain(parts) => Self::Chain(parts.iter().map(Self::in_order_of_keys).collect()),
+            Self::Cases(cases) => Self::Cases(cases.rewrite(Expr::clone, Self::in_order_of_keys)),
+            Self::Each(each) => Self::Each(Box::new(Loop {
+                is_over_keys: true,
+                ..Loop::clone(each)
+            })),
+        }
+    }
+
     /// Everything that may be an item.
     pub fn possible(&self) -> Vec<&T> {
         match self {
@@ -151,7 +164,7 @@ impl<T: Clone + PartialEq> Items<T> {
         }
     }
 
-    fn is_at_most_one(&self) -> bool {
+    pub fn is_at_most_one(&self) -> bool {
         match self {
             Self::One(_) => true,
             Self::Chain(parts) => parts.is_empty(),
@@ -168,7 +181,7 @@ impl<T: Clone + PartialEq> Loop<T> {
     }
 
     /// The part of its range for which the body has any item.
-    fn range_with_items(&self) -> Expr {
+    pub fn range_with_items(&self) -> Expr {
         self.range.filter(self.with(self.body.has_items()))
     }
 }

@@ -1,8 +1,8 @@
-//! JMESPath's operators. It follows the `interpreter.rs` of `admission-jmespath`.
+//! JMESPath's operators. It mirrors the `interpreter.rs` of `admission-jmespath`.
 
 use std::rc::Rc;
 
-use admission_cel_tree::{Cases, Comparison, Expr};
+use admission_cel_tree::{Cases, Comparison, Expr, take_step};
 use admission_jmespath::{Comparator, Literal, Node};
 use serde_json::Value as Json;
 
@@ -35,10 +35,16 @@ pub fn is_placeholder(character: char) -> bool {
 
 impl Search<'_> {
     pub fn find(&self, node: &Node, current: Current<'_>) -> Values {
+        if !take_step() {
+            return NULL.into();
+        }
         let apply =
             |left: &Node, next: &dyn Fn(&Value) -> Values| self.find(left, current).and_then(next);
         match (node, current) {
-            (Node::Field(name), _) if name.contains(is_placeholder) => {
+            (Node::Field(name), Some(value)) if name.contains(is_placeholder) => {
+                value.member_named(&self.with_nested(name))
+            }
+            (Node::Field(name), None) if name.contains(is_placeholder) => {
                 Value::untranslatable("a variable gives the name of a field").into()
             }
             (Node::Field(name), None) => (self.root)(name),
@@ -191,22 +197,25 @@ impl Search<'_> {
             .rfold(map, |map, (_, member)| member.and_then(|_| map.clone()))
     }
 
-    fn literal(&self, literal: &Literal) -> Value {
-        let constant = to_json(literal);
+    /// `text`, with the nested variables in place of their placeholders.
+    fn with_nested(&self, text: &str) -> Expr {
         let part = |character: char| {
             let place = u32::from(character).checked_sub(FIRST_PLACEHOLDER);
             let nested = place.and_then(|it| self.nested.get(it as usize)).cloned();
             nested.unwrap_or_else(|| character.to_string().into())
         };
+        text.chars()
+            .map(part)
+            .fold("".into(), |all: Expr, it| all + it)
+    }
+
+    fn literal(&self, literal: &Literal) -> Value {
+        let constant = to_json(literal);
         match &constant {
             _ if self.nested.is_empty() || !constant.to_string().contains(is_placeholder) => {
                 Value::Constant(constant)
             }
-            Json::String(text) => Value::string(
-                text.chars()
-                    .map(part)
-                    .fold("".into(), |all: Expr, it| all + it),
-            ),
+            Json::String(text) => Value::string(self.with_nested(text)),
             _ => Value::untranslatable("it has a variable within a JSON literal"),
         }
     }

@@ -2,10 +2,44 @@
 
 use admission_cel_tree::{Cases, Comparison, Expr};
 
-use super::items::Items;
+use super::items::{Items, Loop};
 use super::value::{Failure, Form, NULL, Value, Values};
 
 impl Items<Value> {
+    /// Each loop gets a new variable, so `next` may loop over these items again.
+    pub fn flat_map<T: Clone + PartialEq>(&self, next: &dyn Fn(&Value) -> Items<T>) -> Items<T> {
+        match self {
+            Self::One(item) => next(item),
+            Self::Chain(parts) => Items::Chain(parts.iter().map(|it| it.flat_map(next)).collect()),
+            Self::Cases(cases) => cases.map(|it| it.flat_map(next)).into(),
+            Self::Each(each) => Items::each(each.range.clone(), each.is_over_keys, |local| {
+                each.body.replace(&each.local, local).flat_map(next)
+            }),
+        }
+    }
+
+    pub fn map<T: Clone + PartialEq>(&self, next: &dyn Fn(&Value) -> T) -> Items<T> {
+        self.flat_map(&|it| Items::One(next(it)))
+    }
+
+    pub fn replace(&self, old: &Expr, new: &Expr) -> Self {
+        match self {
+            Self::One(item) => Self::One(item.replace(old, new)),
+            Self::Chain(parts) => {
+                Self::Chain(parts.iter().map(|it| it.replace(old, new)).collect())
+            }
+            Self::Cases(cases) => {
+                Self::Cases(cases.rewrite(|it| it.replace(old, new), |it| it.replace(old, new)))
+            }
+            Self::Each(each) => Self::Each(Box::new(Loop {
+                range: each.range.replace(old, new),
+                local: each.local.clone(),
+                body: each.body.replace(old, new),
+                is_over_keys: each.is_over_keys,
+            })),
+        }
+    }
+
     pub fn any(&self, test: impl Fn(&Value) -> Expr) -> Expr {
         self.map(&test).some(&Expr::clone)
     }
@@ -16,21 +50,25 @@ impl Items<Value> {
 
     /// The item at `index`, which counts from the end if it is negative, or else null.
     pub fn at(&self, index: i64) -> Values {
-        fn single(items: &Items<Value>) -> Option<Values> {
+        /// The item of what has at most one.
+        fn single(items: &Items<Value>) -> Values {
             match items {
-                Items::One(item) => Some(item.clone().into()),
-                Items::Cases(cases) if cases.iter().all(|(_, it)| single(it).is_some()) => {
-                    Some(cases.then(|it| single(it).unwrap_or(NULL.into())))
-                }
-                _ => None,
+                Items::One(item) => item.clone().into(),
+                Items::Cases(cases) => cases.then(single),
+                _ => NULL.into(),
             }
         }
-        let untranslatable =
-            || Value::untranslatable("it takes one item of a list that it has made").into();
-        let Self::Each(each) = self else {
-            return untranslatable();
+        let each = match self {
+            Self::Cases(cases) => return cases.then(|it| it.at(index)),
+            Self::Chain(parts) if parts.is_empty() => return NULL.into(),
+            Self::Each(each) if !each.is_over_keys && each.body.is_at_most_one() => each,
+            _ => {
+                return Value::untranslatable("it takes one item of a list that it has made")
+                    .into();
+            }
         };
-        let size = each.range.apply("size");
+        let range = each.range_with_items();
+        let size = range.apply("size");
         let (is_there, place) = match index {
             0.. => (size.compare(Comparison::Greater, index), index.into()),
             _ => (
@@ -38,9 +76,8 @@ impl Items<Value> {
                 size + index,
             ),
         };
-        let item = single(&each.body.replace(&each.local, &each.range.index(place)));
-        item.filter(|_| !each.is_over_keys)
-            .map_or_else(untranslatable, |it| Cases::choose(is_there, it, NULL))
+        let item = single(&each.body.replace(&each.local, &range.index(place)));
+        Cases::choose(is_there, item, NULL)
     }
 
     /// The list of the request that has exactly these items.

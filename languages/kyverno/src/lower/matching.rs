@@ -1,11 +1,11 @@
-//! A rule's `match` and `exclude`, and its `failureActionOverrides`. It follows `matching.rs`.
+//! A rule's `match` and `exclude`, and its `failureActionOverrides`. It mirrors `matching.rs`.
 
 use admission::Mode;
 use admission_cel_tree::{Cases, Expr};
 use admission_policy::{Labels, Operator, Requirement, Selector};
 use serde_json::json;
 
-use super::requests::{Class, namespace, request};
+use super::requests::{RequestClass, namespace, request};
 use super::value::{Value, ValuesExt};
 use super::wildcards::{any_matches, has_wildcards, matches};
 use crate::matching::roles::Subject;
@@ -17,7 +17,7 @@ use crate::program::Validation;
 /// What a filter is applied to.
 #[derive(Clone, Copy)]
 pub struct Candidate<'c> {
-    pub class: &'c Class,
+    pub class: &'c RequestClass,
     /// In a DELETE, the old object.
     pub object: &'c Value,
     pub operation: &'c str,
@@ -137,7 +137,7 @@ impl Candidate<'_> {
 }
 
 /// The mode that `validation` has in the request's namespace.
-pub fn mode(validation: &Validation, class: &Class) -> Cases<Mode> {
+pub fn mode(validation: &Validation, class: &RequestClass) -> Cases<Mode> {
     let name = Expr::choose(class.is_for_a_namespace(), "", namespace());
     let overrides = validation.overrides.iter().map(|it| {
         let by_name = Expr::from(it.namespaces.is_empty()) | any_matches(&it.namespaces, &name);
@@ -154,7 +154,7 @@ fn groups() -> Expr {
     request().member("userInfo").member_or("groups", json!([]))
 }
 
-fn namespace_labels(class: &Class) -> Expr {
+fn namespace_labels(class: &RequestClass) -> Expr {
     let labels = Expr::name("namespaceObject")
         .member("metadata")
         .member_or("labels", json!({}));

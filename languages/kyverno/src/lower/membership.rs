@@ -1,4 +1,4 @@
-//! `AnyIn`, `AllIn`, their negations, and the older `In` and `NotIn`. It follows
+//! `AnyIn`, `AllIn`, their negations, and the older `In` and `NotIn`. It mirrors
 //! `conditions/membership.rs`.
 
 use admission_cel_tree::Expr;
@@ -146,13 +146,13 @@ impl Set {
         let items = list.items().unwrap_or(Items::NONE);
         items.any(|item| {
             item.typed()
-                .select(|item| are_alike(key, item, has_wildcards))
+                .select(|item| match_as_text(key, item, has_wildcards))
         })
     }
 }
 
 /// Whether two values have the same text, or with `has_wildcards`, whether either matches the other.
-fn are_alike(one: &Value, other: &Value, has_wildcards: bool) -> Expr {
+fn match_as_text(one: &Value, other: &Value, has_wildcards: bool) -> Expr {
     let as_string = |value: &Value| match value {
         Value::Constant(constant) => Value::Constant(text_of(constant).into()),
         Value::Number { expr, is_int: true } => Value::string(expr.apply("string")),

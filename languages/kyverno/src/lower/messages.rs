@@ -118,7 +118,7 @@ fn fill(text: &Text, variables: Option<&Variables<'_>>) -> Expr {
         return written;
     };
     let mut variables = variables.clone();
-    variables.fallible = std::rc::Rc::default();
+    variables.failing_variables = std::rc::Rc::default();
     let (fails, filled) = variables.joined(text, &describe);
     Expr::choose(fails, written, filled)
 }

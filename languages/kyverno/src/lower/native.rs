@@ -8,17 +8,17 @@ use serde_json::Value;
 
 use super::expressions::Expressions;
 use super::messages::{Messages, on_one_line, rule_name};
-use super::requests::{Class, decide, narrowed, request};
-use super::rule::{Case, Parts};
+use super::requests::{RequestClass, by_request_class, narrowed, request};
+use super::rule::{RuleForClass, ValidatingVariant};
 use crate::program::Check;
 
 /// The part of a rule that has one action.
 pub struct NativePolicy<'p> {
     pub rule: &'p Rule,
     /// All that the rule is registered for.
-    pub classes: &'p [Class],
+    pub classes: &'p [RequestClass],
     /// There is at least one.
-    pub cases: Vec<Case<'p>>,
+    pub cases: Vec<RuleForClass<'p>>,
     pub mode: Mode,
 }
 
@@ -34,11 +34,11 @@ impl NativePolicy<'_> {
         // What `failurePolicy: Ignore` lets pass is in the expressions.
         rule.failure_policy = FailurePolicy::Fail;
 
-        let is_selected = |class: &Class| {
+        let is_selected = |class: &RequestClass| {
             let case = self.cases.iter().find(|it| std::ptr::eq(it.class, class));
             case.map_or(false.into(), |it| it.is_selected.clone())
         };
-        let is_selected = decide(registered.into_iter().map(|it| (it, is_selected(it))));
+        let is_selected = by_request_class(registered.into_iter().map(|it| (it, is_selected(it))));
         let expressions = self.expressions(is_selected, target)?;
         let mut translation = self.with_written_cel(expressions.print(Expr::clone)?)?;
         if !is_first {
@@ -50,7 +50,7 @@ impl NativePolicy<'_> {
         Ok(objects)
     }
 
-    fn parts(&self) -> Parts<'_> {
+    fn parts(&self) -> ValidatingVariant<'_> {
         self.cases[0].parts
     }
 
@@ -81,8 +81,9 @@ impl NativePolicy<'_> {
             return Err("an error in its matchConditions would have another effect".to_owned());
         }
         if self.parts().cel().is_some() {
-            let applies = decide(self.cases.iter().map(|it| (it.class, it.applies.clone())));
-            if self.cases.iter().any(|it| !it.errs.is(false)) {
+            let applies =
+                by_request_class(self.cases.iter().map(|it| (it.class, it.applies.clone())));
+            if self.cases.iter().any(|it| !it.is_error.is(false)) {
                 return Err("it has validate.cel, and preconditions that can fail".to_owned());
             } else if needs_namespace(&is_selected) || needs_namespace(&applies) {
                 return Err("it has validate.cel, and tests the Namespace's labels".to_owned());
@@ -99,7 +100,7 @@ impl NativePolicy<'_> {
     }
 
     /// One expression for the cases that `read` gives one for.
-    fn join_some(&self, read: impl Fn(&Case<'_>) -> Option<Expr>) -> Expr {
+    fn join_some(&self, read: impl Fn(&RuleForClass<'_>) -> Option<Expr>) -> Expr {
         Expressions::join(
             self.cases
                 .iter()
@@ -107,7 +108,7 @@ impl NativePolicy<'_> {
         )
     }
 
-    fn join(&self, read: impl Fn(&Case<'_>) -> Expr) -> Expr {
+    fn join(&self, read: impl Fn(&RuleForClass<'_>) -> Expr) -> Expr {
         self.join_some(|it| Some(read(it)))
     }
 
@@ -134,8 +135,8 @@ impl NativePolicy<'_> {
             expressions.require(test, plain, Some(message.replace(&rule_name(), &name)));
         }
         if self.rule.failure_policy == FailurePolicy::Fail {
-            let errs = is_selected & self.join(|it| it.errs.clone());
-            expressions.require(!errs, self.error_message(), None);
+            let is_error = is_selected & self.join(|it| it.is_error.clone());
+            expressions.require(!is_error, self.error_message(), None);
         }
     }
 
@@ -146,10 +147,18 @@ impl NativePolicy<'_> {
 
     /// An error that no variable can cause is that of a pattern's anchor.
     fn error_message(&self) -> String {
-        let Some(case) = self.cases.iter().find(|it| !it.fallible.is_empty()) else {
+        let Some(case) = self
+            .cases
+            .iter()
+            .find(|it| !it.failing_variables.is_empty())
+        else {
             return self.plain_message();
         };
-        let variables = Vec::from_iter(case.fallible.iter().map(|it| format!("{{{{ {it} }}}}")));
+        let variables = Vec::from_iter(
+            case.failing_variables
+                .iter()
+                .map(|it| format!("{{{{ {it} }}}}")),
+        );
         let rule = self.rule.name.rule();
         on_one_line(&format!(
             "rule {rule} failed: failed to resolve {}",

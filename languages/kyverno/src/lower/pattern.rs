@@ -1,4 +1,4 @@
-//! A pattern's maps, lists and anchors. It follows `pattern/anchors.rs`.
+//! A pattern's maps, lists and anchors. It mirrors `pattern/anchors.rs`.
 //!
 //! Kyverno calls a failure an error if, up to then, it has visited a conditional or an existence
 //! anchor and never found that anchor's key. An error is no existing violation, and `failurePolicy`
@@ -11,7 +11,7 @@ use super::value::{NULL, Value};
 use super::{scalar, wildcards};
 use crate::pattern::{Field, Pattern, Step, Test};
 
-/// What comes of a part of a pattern. It passes unless it fails or is skipped.
+/// The result of matching a part of a pattern. It passes unless it fails or is skipped.
 #[derive(Clone, PartialEq)]
 pub struct Matched {
     pub fails: Expr,
@@ -36,7 +36,7 @@ pub fn matches(pattern: &Pattern, resource: &Value) -> Matched {
 }
 
 /// Whether it fails in the way that Kyverno calls an error.
-pub fn errs(pattern: &Pattern, resource: &Value) -> Expr {
+pub fn is_error(pattern: &Pattern, resource: &Value) -> Expr {
     Expr::any(anchors_in(pattern).into_iter().map(|anchor| {
         let matched = Matcher {
             anchor: Some(anchor),
@@ -96,7 +96,7 @@ impl Matcher<'_> {
         let anchors = held
             .into_iter()
             .chain(of_step(Step::OtherAnchors))
-            .reduce(Matched::beside);
+            .reduce(Matched::with_sibling_anchor);
         let steps = conditions
             .into_iter()
             .chain(anchors)
@@ -222,11 +222,11 @@ fn named_by_wildcard(map: &Value, field: &Field) -> Option<Items<Value>> {
 
 impl Matched {
     fn pass() -> Self {
-        Self::with_each(|_| false.into())
+        Self::from_each_field(|_| false.into())
     }
 
     /// `make` is given the way to read one of the tests, and gives that test of the result.
-    fn with_each(make: impl Fn(fn(&Self) -> &Expr) -> Expr) -> Self {
+    fn from_each_field(make: impl Fn(fn(&Self) -> &Expr) -> Expr) -> Self {
         Self {
             fails: make(|it| &it.fails),
             skips: make(|it| &it.skips),
@@ -240,7 +240,7 @@ impl Matched {
 
     fn of_cases<T: Clone + PartialEq>(cases: &Cases<T>, matched: impl FnMut(&T) -> Self) -> Self {
         let cases = cases.map(matched);
-        Self::with_each(|read| cases.select(|it| read(it).clone()))
+        Self::from_each_field(|read| cases.select(|it| read(it).clone()))
     }
 
     /// No item may fail. The whole is skipped if there are items, and all of them are skipped.
@@ -293,7 +293,7 @@ impl Matched {
 
     /// `next` is matched unless this fails or is skipped globally. Any other skip counts only if
     /// both are skipped.
-    fn beside(self, next: Self) -> Self {
+    fn with_sibling_anchor(self, next: Self) -> Self {
         let both_skip = &self.skips & &next.skips;
         let first = Self {
             skips: self.skips_globally.clone(),

@@ -12,12 +12,12 @@ use serde_json::json;
 use super::wildcards::{any_matches, matches};
 
 /// An exclusion, and whether it is in force. That of a PolicyException may not be.
-pub type InForce<'p> = (Expr, &'p Exclusion);
+pub type ConditionalExclusion<'p> = (Expr, &'p Exclusion);
 
 struct Checker<'c> {
     spec: Expr,
     annotations: Expr,
-    exclusions: Vec<&'c InForce<'c>>,
+    exclusions: Vec<&'c ConditionalExclusion<'c>>,
 }
 
 /// One place in a Pod that a check looks at.
@@ -34,7 +34,7 @@ pub fn violates(
     pod: &Expr,
     check: &Check,
     revision: &Revision,
-    exclusions: &[InForce<'_>],
+    exclusions: &[ConditionalExclusion<'_>],
 ) -> Expr {
     let checker = Checker {
         spec: pod.member("spec"),
@@ -155,20 +155,21 @@ impl Checker<'_> {
             (is_in_force & is_for_start, *exclusion)
         });
         let exclusions = Vec::from_iter(exclusions.filter(|(it, _)| !it.is(false)));
-        let allows = |(applies, exclusion): &InForce<'_>, item: &Expr, found: &Finding| {
-            let source = exclusion.restricted_field.strip_prefix(&format!("{name}."));
-            applies
-                & match (allowed, source) {
-                    _ if exclusion.restricted_field.is_empty() => true.into(),
-                    (Allowed::HasMemberOf(_), source) => source
-                        .filter(|it| *it != "name")
-                        .map_or(false.into(), |it| item.has(it)),
-                    _ => {
-                        Expr::from(is_for(exclusion, &name))
-                            & (found.is_covered_by)(&exclusion.values)
+        let allows =
+            |(applies, exclusion): &ConditionalExclusion<'_>, item: &Expr, found: &Finding| {
+                let source = exclusion.restricted_field.strip_prefix(&format!("{name}."));
+                applies
+                    & match (allowed, source) {
+                        _ if exclusion.restricted_field.is_empty() => true.into(),
+                        (Allowed::HasMemberOf(_), source) => source
+                            .filter(|it| *it != "name")
+                            .map_or(false.into(), |it| item.has(it)),
+                        _ => {
+                            Expr::from(is_for(exclusion, &name))
+                                & (found.is_covered_by)(&exclusion.values)
+                        }
                     }
-                }
-        };
+            };
         let remains = |item: &Expr, rest: &str| {
             let found = find(allowed, item, rest);
             &found.is_error & !Expr::any(exclusions.iter().map(|it| allows(it, item, &found)))
@@ -185,7 +186,7 @@ impl Checker<'_> {
             return has_items & any_remains;
         }
         // An item that two exclusions allow cancels two errors.
-        let count = |exclusion: Option<&InForce<'_>>| {
+        let count = |exclusion: Option<&ConditionalExclusion<'_>>| {
             let counts = |item: Expr| {
                 let found = find(allowed, &item, rest);
                 &found.is_error & Expr::all(exclusion.map(|it| allows(it, &item, &found)))

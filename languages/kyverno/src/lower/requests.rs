@@ -1,7 +1,7 @@
 //! The classes of requests that a rule is registered for.
 //!
 //! A rule is translated once for each class. Within one, the operation and the kind are constants,
-//! so most preconditions and type tests fall away. [`decide`] then joins the results.
+//! so most preconditions and type tests fall away. [`by_request_class`] then joins the results.
 
 use std::sync::LazyLock;
 
@@ -18,9 +18,10 @@ const SUBRESOURCE: usize = 2;
 const GROUP: usize = 3;
 const VERSION: usize = 4;
 
+/// The requests for one operation on one resource.
 #[derive(Clone)]
-pub struct Class {
-    /// The place of its match rule.
+pub struct RequestClass {
+    /// The index of its entry in `resourceRules`.
     rule: usize,
     /// Its entry among that rule's `resources`.
     entry: String,
@@ -32,7 +33,7 @@ pub struct Class {
     is_stored: bool,
 }
 
-impl Class {
+impl RequestClass {
     /// `has_any_kind` says whether the rule has a kind with wildcards.
     pub fn all_of(rules: &[ResourceRule], has_any_kind: bool) -> Vec<Self> {
         let mut classes = Vec::new();
@@ -134,9 +135,9 @@ impl Class {
 /// `classes` that they then cover.
 pub fn narrowed<'c>(
     rules: &[ResourceRule],
-    classes: &'c [Class],
-    needed: &[&Class],
-) -> (Vec<ResourceRule>, Vec<&'c Class>) {
+    classes: &'c [RequestClass],
+    needed: &[&RequestClass],
+) -> (Vec<ResourceRule>, Vec<&'c RequestClass>) {
     let mut rules = rules.to_vec();
     for (place, rule) in rules.iter_mut().enumerate() {
         let own = || needed.iter().filter(|it| it.rule == place);
@@ -202,12 +203,12 @@ fn attribute(place: usize) -> Expr {
 
 /// The expression that gives each class's result for a request of that class, with as few tests as
 /// tell the results apart. For any other request it may give anything.
-pub fn decide<'c>(results: impl IntoIterator<Item = (&'c Class, Expr)>) -> Expr {
+pub fn by_request_class<'c>(results: impl IntoIterator<Item = (&'c RequestClass, Expr)>) -> Expr {
     let results = Vec::from_iter(results);
-    decide_from(OPERATION, &Vec::from_iter(&results)).unwrap_or(false.into())
+    by_attributes_from(OPERATION, &Vec::from_iter(&results)).unwrap_or(false.into())
 }
 
-fn decide_from(place: usize, results: &[&(&Class, Expr)]) -> Option<Expr> {
+fn by_attributes_from(place: usize, results: &[&(&RequestClass, Expr)]) -> Option<Expr> {
     let (_, first) = results.first()?;
     if place > VERSION || results.iter().all(|(_, it)| it == first) {
         return Some(first.clone());
@@ -222,7 +223,7 @@ fn decide_from(place: usize, results: &[&(&Class, Expr)]) -> Option<Expr> {
             .iter()
             .copied()
             .filter(|(it, _)| [value, "*"].contains(&it.parts[place].as_str()));
-        let result = decide_from(place + 1, &Vec::from_iter(covering))?;
+        let result = by_attributes_from(place + 1, &Vec::from_iter(covering))?;
         match groups.iter_mut().find(|(_, it)| *it == result) {
             Some((values, _)) => values.push(value),
             None => groups.push((vec![value], result)),

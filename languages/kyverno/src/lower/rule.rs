@@ -1,4 +1,4 @@
-//! One rule on one class of requests, in Kyverno's order. It follows `evaluation.rs`.
+//! One rule on one class of requests, in Kyverno's order. It mirrors `evaluation.rs`.
 
 use std::collections::BTreeSet;
 
@@ -9,40 +9,43 @@ use admission_policy::Rule;
 use super::checks::{Outcome, check};
 use super::matching::Candidate;
 use super::messages::Messages;
-use super::pod_security::{self, InForce};
-use super::requests::Class;
+use super::pod_security::{self, ConditionalExclusion};
+use super::requests::RequestClass;
 use super::value::Value;
 use super::variables::Variables;
 use crate::program::{Body, Check, Validation, Variant};
 
-/// A variant of a validating rule.
+/// A validating rule as it was written, or as autogen rewrote it.
 #[derive(Clone, Copy)]
-pub struct Parts<'p> {
+pub struct ValidatingVariant<'p> {
     pub variant: &'p Variant,
     pub body: &'p Body,
     pub validation: &'p Validation,
 }
 
-/// What a rule makes of one class of requests.
+/// A rule, translated for one class of requests.
 #[derive(Clone)]
-pub struct Case<'p> {
-    pub class: &'p Class,
+pub struct RuleForClass<'p> {
+    pub class: &'p RequestClass,
     /// The variant that is for this class.
-    pub parts: Parts<'p>,
+    pub parts: ValidatingVariant<'p>,
     /// By `match` and `exclude`. The rest means something only if this holds.
     pub is_selected: Expr,
     /// Whether the preconditions hold, and no exception lifts the rule.
     pub applies: Expr,
-    pub errs: Expr,
+    pub is_error: Expr,
     /// The text of each `{{ variable }}` that may be the cause of an error.
-    pub fallible: BTreeSet<String>,
+    pub failing_variables: BTreeSet<String>,
     /// They count only if the rule applies. `podSecurity` has one for each of its checks.
     pub outcomes: Vec<Outcome>,
 }
 
-impl<'p> Case<'p> {
+impl<'p> RuleForClass<'p> {
     /// Those in which the rule can refuse a request.
-    pub fn all_of(variants: &[Parts<'p>], classes: &'p [Class]) -> Result<Vec<Self>, String> {
+    pub fn all_of(
+        variants: &[ValidatingVariant<'p>],
+        classes: &'p [RequestClass],
+    ) -> Result<Vec<Self>, String> {
         let mut cases = Vec::new();
         for class in classes {
             let mut selecting = variants.iter().filter(|it| !it.selects(class).is(false));
@@ -58,12 +61,12 @@ impl<'p> Case<'p> {
     fn can_refuse(&self) -> bool {
         let can_fail =
             self.parts.cel().is_some() || self.outcomes.iter().any(|it| !it.fails.is(false));
-        let can_err = !self.errs.is(false) || self.parts.body.match_conditions.is_some();
+        let can_err = !self.is_error.is(false) || self.parts.body.match_conditions.is_some();
         can_err || can_fail && !self.applies.is(false)
     }
 }
 
-impl<'p> Parts<'p> {
+impl<'p> ValidatingVariant<'p> {
     /// Its `validate.cel`.
     pub fn cel(self) -> Option<&'p Rule> {
         match &self.validation.check {
@@ -72,7 +75,7 @@ impl<'p> Parts<'p> {
         }
     }
 
-    fn selects(self, class: &Class) -> Expr {
+    fn selects(self, class: &RequestClass) -> Expr {
         self.selects_candidate(candidate(&Variables::new(class), true))
     }
 
@@ -85,7 +88,7 @@ impl<'p> Parts<'p> {
         candidate.is_selected_by(&self.variant.matches) & !Expr::any(excluded)
     }
 
-    fn evaluate(self, class: &'p Class) -> Case<'p> {
+    fn evaluate(self, class: &'p RequestClass) -> RuleForClass<'p> {
         let variables = Variables::new(class).with_context(&self.body.context);
         let (is_excepted, exclusions) = self.exceptions(&variables);
         let preconditions = variables.conditions(self.body.preconditions.as_ref());
@@ -94,20 +97,20 @@ impl<'p> Parts<'p> {
         for outcome in &mut outcomes {
             outcome.fails = outcome.fails.assuming(&applies);
         }
-        Case {
+        RuleForClass {
             class,
             parts: self,
             is_selected: self.selects(class),
-            errs: preconditions.errs
-                | (&applies & Expr::any(outcomes.iter().map(|it| it.errs.clone()))),
-            fallible: variables.fallible.take(),
+            is_error: preconditions.is_error
+                | (&applies & Expr::any(outcomes.iter().map(|it| it.is_error.clone()))),
+            failing_variables: variables.failing_variables.take(),
             applies,
             outcomes,
         }
     }
 
     /// Whether the rule would refuse to create the old object, for a user whom it does not name.
-    pub fn fails_old_object(self, class: &'p Class) -> Expr {
+    pub fn fails_old_object(self, class: &'p RequestClass) -> Expr {
         let (_, exclusions) =
             self.exceptions(&Variables::new(class).with_context(&self.body.context));
         let variables =
@@ -122,7 +125,7 @@ impl<'p> Parts<'p> {
 
     /// Whether one lifts the rule, and the exclusions of those that lift only some of `podSecurity`.
     /// One whose conditions cannot be evaluated does not apply.
-    fn exceptions(self, variables: &Variables<'p>) -> (Expr, Vec<InForce<'p>>) {
+    fn exceptions(self, variables: &Variables<'p>) -> (Expr, Vec<ConditionalExclusion<'p>>) {
         let (mut is_excepted, mut exclusions) = (Expr::from(false), Vec::new());
         for exception in &self.body.exceptions {
             let applies = candidate(variables, true).is_selected_by(&exception.matches)
@@ -139,12 +142,16 @@ impl<'p> Parts<'p> {
                 _ => is_excepted = is_excepted | applies,
             }
         }
-        variables.fallible.take();
+        variables.failing_variables.take();
         exclusions.retain(|(it, _)| !it.is(false));
         (is_excepted, exclusions)
     }
 
-    fn outcomes(self, variables: &Variables<'p>, exclusions: &[InForce<'p>]) -> Vec<Outcome> {
+    fn outcomes(
+        self,
+        variables: &Variables<'p>,
+        exclusions: &[ConditionalExclusion<'p>],
+    ) -> Vec<Outcome> {
         let messages = Messages(&self.validation.message);
         match &self.validation.check {
             Check::Cel(_) => Vec::new(),
@@ -166,7 +173,7 @@ fn candidate<'v>(variables: &'v Variables<'_>, is_the_request: bool) -> Candidat
 fn controls(
     standard: &PodSecurity,
     variables: &Variables<'_>,
-    exceptions: &[InForce<'_>],
+    exceptions: &[ConditionalExclusion<'_>],
 ) -> Vec<Outcome> {
     let own = standard.exclude.iter().map(|it| (true.into(), it));
     let exclusions = Vec::from_iter(own.chain(exceptions.iter().cloned()));
@@ -182,7 +189,7 @@ fn controls(
             ),
             _ => false.into(),
         },
-        errs: false.into(),
+        is_error: false.into(),
         message: Messages::of_pod_security(standard, check.reason),
     };
     standard

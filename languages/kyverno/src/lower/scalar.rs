@@ -1,4 +1,4 @@
-//! The leaves of a pattern. It follows `pattern/scalar.rs`.
+//! The leaves of a pattern. It mirrors `pattern/scalar.rs`.
 
 use admission_cel_tree::Expr;
 use serde_json::{Value as Json, json};

@@ -1,4 +1,4 @@
-//! A JMESPath value, as far as it is known before there is a request.
+//! A symbolic JMESPath value: a constant, or CEL that reads the request, with what is known of its type.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -7,7 +7,7 @@ use admission_cel_tree::{Cases, Comparison, Expr};
 use admission_patch::Schema;
 use serde_json::{Value as Json, json};
 
-use super::items::{Items, Loop};
+use super::items::Items;
 use super::shape::Shape;
 
 /// What an expression gives, case by case. A boolean is two constants.
@@ -27,6 +27,8 @@ pub enum Value {
     Map(Expr, Shape),
     /// A map with known keys.
     Members(Rc<BTreeMap<String, Values>>),
+    /// A map whose keys come from the request. Each item is a map of a `key` and a `value`.
+    Entries(Rc<Items<Value>>),
     List(Rc<Items<Value>>),
     /// It may have any type, or be null.
     Any(Expr),
@@ -50,8 +52,8 @@ pub enum Form {
     Name,
     /// It is a quantity, in canonical form.
     Quantity,
-    /// It stands for itself in upper case. CEL can change the case of ASCII alone, so see
-    /// [`Value::beside`].
+    /// The string in upper case. CEL can change the case of only ASCII letters, so see
+    /// [`Value::for_comparing_with`].
     ToUpper,
     ToLower,
 }
@@ -139,9 +141,10 @@ impl Value {
                 Some(Self::Map(it.clone(), Shape::unknown())),
                 None,
             ),
-            Self::Map(..) | Self::Members(_) | Self::Constant(Json::Object(_)) => {
-                Some(self.clone()).into()
-            }
+            Self::Map(..)
+            | Self::Members(_)
+            | Self::Entries(_)
+            | Self::Constant(Json::Object(_)) => Some(self.clone()).into(),
             _ => None.into(),
         }
     }
@@ -189,12 +192,37 @@ impl Value {
             Some(Self::Members(members)) => {
                 members.get(key).cloned().unwrap_or(Self::NotFound.into())
             }
+            Some(entries @ Self::Entries(_)) => entries.member_named(&key.into()),
             Some(Self::Constant(map)) => map
                 .get(key)
                 .cloned()
                 .map_or(Self::NotFound, Self::Constant)
                 .into(),
             _ => NULL.into(),
+        })
+    }
+
+    /// As [`Self::member`], for a key that comes from the request.
+    pub fn member_named(&self, key: &Expr) -> Values {
+        self.as_map().then(|map| match map {
+            None => NULL.into(),
+            Some(Self::Constant(Json::Object(members))) => {
+                let case = |(name, it): (&String, &Json)| {
+                    (key.equals(name.as_str()), Self::Constant(it.clone()))
+                };
+                Cases::first_of(members.iter().map(case), Self::NotFound)
+            }
+            Some(Self::Entries(entries)) => {
+                let named: Items<Self> = entries.flat_map(&|entry| {
+                    let own_key = entry.member("key");
+                    let is_named = own_key
+                        .select(|it| it.as_string().map_or(false.into(), |it| it.equals(key)));
+                    Cases::choose(is_named, Items::one_of(&entry.member("value")), Items::NONE)
+                        .into()
+                });
+                Cases::choose(named.has_items(), named.at(0), Self::NotFound)
+            }
+            Some(_) => Self::untranslatable("a variable gives the name of a field").into(),
         })
     }
 
@@ -221,6 +249,23 @@ impl Value {
                 };
                 Some(Items::Chain(members.iter().map(each).collect()))
             }
+            Self::Members(members) if members.values().all(|it| it.fails().is(false)) => {
+                let each = |(key, values): (&String, &Values)| {
+                    Items::from(values.map(|it| match it {
+                        Self::NotFound => Items::NONE,
+                        _ => entry(Self::Constant(json!(key)), it),
+                    }))
+                };
+                Some(Items::Chain(members.iter().map(each).collect()))
+            }
+            Self::Entries(entries) => {
+                let each = entries.flat_map(&|pair| {
+                    let (keys, values) = (pair.member("key"), pair.member("value"));
+                    keys.then(|key| values.map(|it| entry(key.clone(), it)))
+                        .into()
+                });
+                Some(each.in_order_of_keys())
+            }
             _ => None,
         }
     }
@@ -240,7 +285,7 @@ impl Value {
             Self::Number { .. } | Self::Members(_) | Self::String(_, Form::Quantity) => true.into(),
             Self::String(it, _) => !it.equals(""),
             Self::Map(it, _) => it.apply("size").compare(Comparison::NotEqual, 0),
-            Self::List(items) => items.has_items(),
+            Self::List(items) | Self::Entries(items) => items.has_items(),
             Self::Any(it) => !it.is_in(falsy.into()),
         }
     }
@@ -259,27 +304,31 @@ impl Value {
 
     /// Itself, in a form that is right for comparing it with `other`. Only four letters outside
     /// ASCII have their other case inside it, so no others matter to a constant of ASCII.
-    pub fn beside(&self, other: &Self) -> Self {
+    pub fn for_comparing_with(&self, other: &Self) -> Self {
         let Self::Constant(constant) = other else {
             return self.clone();
         };
         let constant = constant.to_string();
-        let (text, method, strays) = match self {
+        let (text, method, non_ascii_letters) = match self {
             _ if !constant.is_ascii() => return self.clone(),
-            Self::List(items) => return Self::List(items.map(&|it| it.beside(other)).into()),
+            Self::List(items) => {
+                return Self::List(items.map(&|it| it.for_comparing_with(other)).into());
+            }
             Self::String(it, Form::ToUpper) => (it, "upperAscii", [("ı", "I"), ("ſ", "S")]),
             Self::String(it, Form::ToLower) => (it, "lowerAscii", [("İ", "i"), ("\u{212a}", "k")]),
             _ => return self.clone(),
         };
-        let strays = strays
+        let non_ascii_letters = non_ascii_letters
             .into_iter()
             .filter(|(_, letter)| constant.contains(letter));
-        Self::string(strays.fold(text.call(method, []), |text, (stray, letter)| {
-            text.call("replace", [stray.into(), letter.into()])
-        }))
+        Self::string(
+            non_ascii_letters.fold(text.call(method, []), |text, (non_ascii, letter)| {
+                text.call("replace", [non_ascii.into(), letter.into()])
+            }),
+        )
     }
 
-    fn replace(&self, old: &Expr, new: &Expr) -> Self {
+    pub fn replace(&self, old: &Expr, new: &Expr) -> Self {
         let replace = |it: &Expr| it.replace(old, new);
         match self {
             Self::Number { expr, is_int } => Self::Number {
@@ -290,6 +339,7 @@ impl Value {
             Self::Map(it, shape) => Self::Map(replace(it), *shape),
             Self::Any(it) => Self::Any(replace(it)),
             Self::List(items) => Self::List(items.replace(old, new).into()),
+            Self::Entries(items) => Self::Entries(items.replace(old, new).into()),
             Self::Members(members) => {
                 let member = |(key, it): (&String, &Values)| {
                     (key.clone(), it.rewrite(replace, |it| it.replace(old, new)))
@@ -297,42 +347,6 @@ impl Value {
                 Self::Members(Rc::new(members.iter().map(member).collect()))
             }
             Self::NotFound | Self::Failed(_) | Self::Constant(_) => self.clone(),
-        }
-    }
-}
-
-impl Items<Value> {
-    /// Each loop gets a new variable, so `next` may loop over these items again.
-    pub fn flat_map<T: Clone + PartialEq>(&self, next: &dyn Fn(&Value) -> Items<T>) -> Items<T> {
-        match self {
-            Self::One(item) => next(item),
-            Self::Chain(parts) => Items::Chain(parts.iter().map(|it| it.flat_map(next)).collect()),
-            Self::Cases(cases) => cases.map(|it| it.flat_map(next)).into(),
-            Self::Each(each) => Items::each(each.range.clone(), each.is_over_keys, |local| {
-                each.body.replace(&each.local, local).flat_map(next)
-            }),
-        }
-    }
-
-    pub fn map<T: Clone + PartialEq>(&self, next: &dyn Fn(&Value) -> T) -> Items<T> {
-        self.flat_map(&|it| Items::One(next(it)))
-    }
-
-    pub fn replace(&self, old: &Expr, new: &Expr) -> Self {
-        match self {
-            Self::One(item) => Self::One(item.replace(old, new)),
-            Self::Chain(parts) => {
-                Self::Chain(parts.iter().map(|it| it.replace(old, new)).collect())
-            }
-            Self::Cases(cases) => {
-                Self::Cases(cases.rewrite(|it| it.replace(old, new), |it| it.replace(old, new)))
-            }
-            Self::Each(each) => Self::Each(Box::new(Loop {
-                range: each.range.replace(old, new),
-                local: each.local.clone(),
-                body: each.body.replace(old, new),
-                is_over_keys: each.is_over_keys,
-            })),
         }
     }
 }

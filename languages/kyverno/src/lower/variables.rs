@@ -1,39 +1,39 @@
-//! The names that a rule's expressions read, and its `{{ variables }}`. It follows `variables.rs`,
+//! The names that a rule's expressions read, and its `{{ variables }}`. It mirrors `variables.rs`,
 //! `context.rs` and `template.rs`.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::sync::LazyLock;
 
-use admission_cel_tree::{Cases, Comparison, Expr};
-use admission_jmespath::Expression;
-use admission_patch::Schema;
+use admission_cel_tree::{Cases, Expr};
+use admission_jmespath::{Expression, open_quote};
 use serde_json::{Value as Json, json};
 
 use super::constants::interpret;
+use super::images;
 use super::items::Items;
 use super::jmespath::{Search, is_placeholder, placeholder};
-use super::requests::{Class, request};
-use super::shape::Shape;
+use super::requests::RequestClass;
 use super::value::{Failure, Form, NULL, Value, Values, ValuesExt};
 use crate::context::{ContextEntry, Source};
-use crate::matching::roles::SERVICE_ACCOUNT_PREFIX;
-use crate::template::{Part, Query, Template, Text};
-use crate::variables::Syntax;
+use crate::template::{Part, Query, Template, Text, would_leave_quotes};
+use crate::variables::{LONGEST_CONTEXT_CHAIN, Syntax};
 
 const FAILED: Value = Value::Failed(Failure::Variable);
 
 #[derive(Clone)]
 pub struct Variables<'p> {
-    pub class: &'p Class,
+    pub class: &'p RequestClass,
     pub operation: &'p str,
     pub object: Value,
     pub old_object: Value,
     /// The innermost is last.
     definitions: Vec<Definition<'p>>,
-    /// The text of each `{{ variable }}` that can fail.
-    pub fallible: Rc<RefCell<BTreeSet<String>>>,
+    entries_being_loaded: usize,
+    /// The names of the context entries after the one that is being loaded.
+    later_entries: Vec<&'p str>,
+    /// The text of each `{{ variable }}` that can fail, for the message of an error.
+    pub failing_variables: Rc<RefCell<BTreeSet<String>>>,
 }
 
 #[derive(Clone)]
@@ -43,18 +43,20 @@ enum Definition<'p> {
 }
 
 impl<'p> Variables<'p> {
-    pub fn new(class: &'p Class) -> Self {
+    pub fn new(class: &'p RequestClass) -> Self {
         Self {
             class,
             operation: class.operation(),
             object: class.object(),
             old_object: class.old_object(),
             definitions: Vec::new(),
-            fallible: Rc::default(),
+            entries_being_loaded: 0,
+            later_entries: Vec::new(),
+            failing_variables: Rc::default(),
         }
     }
 
-    pub fn for_creating_the_old_object(class: &'p Class) -> Self {
+    pub fn for_creating_the_old_object(class: &'p RequestClass) -> Self {
         Self {
             operation: "CREATE",
             object: class.old_object(),
@@ -150,7 +152,7 @@ impl<'p> Variables<'p> {
     fn resolve(&self, query: &Query) -> Values {
         let values = self.search(query, Syntax::Braces, None);
         if !values.fails().is(false) {
-            self.fallible
+            self.failing_variables
                 .borrow_mut()
                 .insert(query.to_string().trim().to_owned());
         }
@@ -188,7 +190,7 @@ impl<'p> Variables<'p> {
     }
 
     /// An expression's text with a placeholder for each variable, their strings, and whether one
-    /// fails. A string that could end a literal, and so change the expression, gives `None`.
+    /// fails. It is `None` if a variable's value could be anything but plain text there.
     fn with_placeholders(&self, text: &Text) -> Option<(String, Vec<Expr>, Expr)> {
         let (mut source, mut nested, mut fails) = (String::new(), Vec::new(), Expr::from(false));
         for part in &text.parts {
@@ -196,22 +198,29 @@ impl<'p> Variables<'p> {
                 Part::Literal(literal) => Value::Constant(json!(literal)).into(),
                 Part::Variable(query) => self.resolve(query),
             };
-            let is_inert = |value: &Value| match value {
-                Value::Failed(_) | Value::String(_, Form::Name | Form::Quantity) => true,
-                Value::Constant(_) => {
-                    literal_text(value).is_some_and(|it| !it.contains(['\'', '"', '`', '\\']))
+            if let Some(constant) = values.only().and_then(literal_text) {
+                let is_an_error =
+                    matches!(part, Part::Variable(_)) && would_leave_quotes(&source, &constant);
+                if is_an_error || constant.contains(is_placeholder) {
+                    return None;
                 }
-                _ => false,
-            };
-            match values.only().and_then(literal_text) {
-                Some(constant) if !constant.contains(is_placeholder) => source += &constant,
-                None if values.iter().all(|(_, it)| is_inert(it)) && !source.ends_with('\\') => {
-                    source.push(placeholder(nested.len()));
-                    nested.push(values.unless_failed(as_text));
-                    fails = fails | values.fails();
-                }
-                _ => return None,
+                source += &constant;
+                continue;
             }
+            let string = values.unless_failed(as_text);
+            if source.ends_with('\\') {
+                return None;
+            } else if values.iter().all(|(_, it)| has_no_quotes(it)) {
+                nested.push(string);
+                fails = fails | values.fails();
+            } else if open_quote(&source) == Some('\'') {
+                // In single quotes, the only escape is `\'`.
+                nested.push(string.call("replace", [r"\'".into(), "'".into()]));
+                fails = fails | values.fails() | string.call("matches", [r"(^|[^\\])'|\\$".into()]);
+            } else {
+                return None;
+            }
+            source.push(placeholder(nested.len() - 1));
         }
         Some((source, nested, fails))
     }
@@ -219,12 +228,23 @@ impl<'p> Variables<'p> {
     fn get(&self, name: &str, syntax: Syntax) -> Values {
         let is_element = |it: &&Definition<'_>| matches!(it, Definition::Element(_));
         for (place, definition) in self.definitions.iter().enumerate().rev() {
-            let depth = self.definitions[..place].iter().filter(is_element).count();
-            let is_named = |stem| name == stem || name == format!("{stem}{depth}");
+            let depth = || self.definitions[..place].iter().filter(is_element).count();
+            let is_named = |stem| name == stem || name == format!("{stem}{}", depth());
             match definition {
                 Definition::Entry(entry) if entry.name == name => {
+                    if self.entries_being_loaded == LONGEST_CONTEXT_CHAIN {
+                        return Value::untranslatable(
+                            "too many of its context entries read one another",
+                        )
+                        .into();
+                    }
                     let mut outer = self.clone();
-                    outer.definitions.truncate(place);
+                    for later in outer.definitions.drain(place..).skip(1) {
+                        if let Definition::Entry(later) = later {
+                            outer.later_entries.push(&later.name);
+                        }
+                    }
+                    outer.entries_being_loaded += 1;
                     return outer.load(entry);
                 }
                 Definition::Element(element) if is_named("element") => {
@@ -237,13 +257,16 @@ impl<'p> Variables<'p> {
             }
         }
         match name {
-            "request" => self.request(syntax),
-            "serviceAccountNamespace" => service_account(2),
-            "serviceAccountName" => service_account(3),
-            "images" => Value::untranslatable("it reads the variable images"),
-            _ => Value::NotFound,
+            "request" => self.request(syntax).into(),
+            "serviceAccountNamespace" => Self::service_account(2).into(),
+            "serviceAccountName" => Self::service_account(3).into(),
+            "images" => images::variable(self.class, self.subject()),
+            _ if self.later_entries.contains(&name) => Value::untranslatable(format!(
+                "a context entry reads {name}, which is defined after it"
+            ))
+            .into(),
+            _ => Value::NotFound.into(),
         }
-        .into()
     }
 
     fn load(&self, entry: &ContextEntry) -> Values {
@@ -274,99 +297,22 @@ impl<'p> Variables<'p> {
         let result = result.then(|it| Cases::choose(it.is_null(), FAILED, it.clone()));
         failed_if(&default.map_or(false.into(), |it| it.fails()), result)
     }
-
-    fn request(&self, syntax: Syntax) -> Value {
-        static USER_INFO: LazyLock<Schema> = LazyLock::new(|| {
-            let strings = json!({"list": "string"});
-            let fields = json!({"username": "string", "uid": "string", "groups": strings, "extra": {"map": {"others": strings}}});
-            serde_json::from_value(json!({"map": {"fields": fields}})).expect("it is a schema")
-        });
-        let text = |it: Expr| Values::from(Value::String(it, Form::Free));
-        let strings = |name, keys: [&str; 3]| {
-            let members =
-                keys.map(|key| (key.to_owned(), text(request().member(name).member(key))));
-            Values::from(Value::Members(Rc::new(members.into())))
-        };
-        let if_set = |name, is_set, form| {
-            Cases::choose(
-                is_set,
-                Value::String(request().member(name), form),
-                Value::NotFound,
-            )
-        };
-        let optional = |name| (name, if_set(name, request().has(name), Form::Free));
-        let object = if syntax == Syntax::Braces {
-            self.subject()
-        } else {
-            &self.object
-        };
-        let members = [
-            ("operation", Value::Constant(json!(self.operation)).into()),
-            ("object", object.clone().into()),
-            ("oldObject", self.old_object.clone().into()),
-            ("kind", strings("kind", ["group", "version", "kind"])),
-            (
-                "requestKind",
-                strings("requestKind", ["group", "version", "kind"]),
-            ),
-            (
-                "resource",
-                strings("resource", ["group", "version", "resource"]),
-            ),
-            (
-                "requestResource",
-                strings("requestResource", ["group", "version", "resource"]),
-            ),
-            (
-                "namespace",
-                if_set("namespace", self.class.has_namespace(), Form::Name),
-            ),
-            optional("name"),
-            optional("subResource"),
-            optional("requestSubResource"),
-            (
-                "dryRun",
-                Value::bool(request().member("dryRun").equals(true)),
-            ),
-            (
-                "userInfo",
-                Value::Map(request().member("userInfo"), Shape::of(&USER_INFO)).into(),
-            ),
-            (
-                "options",
-                Value::untranslatable("it reads request.options").into(),
-            ),
-            (
-                "roles",
-                Value::untranslatable("it looks up the user's roles").into(),
-            ),
-            (
-                "clusterRoles",
-                Value::untranslatable("it looks up the user's roles").into(),
-            ),
-        ];
-        Value::Members(Rc::new(
-            members
-                .into_iter()
-                .map(|(key, it)| (key.to_owned(), it))
-                .collect(),
-        ))
-    }
-}
-
-/// The part at `place` of `system:serviceaccount:NAMESPACE:NAME`. It is empty for any other user.
-fn service_account(place: i64) -> Value {
-    let user = request().member("userInfo").member_or("username", "");
-    let parts = user.call("split", [":".into(), 4.into()]);
-    let has_both = parts.apply("size").compare(Comparison::Equal, 4);
-    let is_one = user.call("startsWith", [SERVICE_ACCOUNT_PREFIX.into()]) & has_both;
-    Value::string(Expr::choose(is_one, parts.index(place), ""))
 }
 
 fn failed_if(fails: &Expr, values: Values) -> Values {
     match fails.why_untranslatable() {
         Some(reason) => Value::untranslatable(reason).into(),
         None => Cases::choose(fails.clone(), FAILED, values),
+    }
+}
+
+/// Whether its text is sure to have no quote and no backslash.
+fn has_no_quotes(value: &Value) -> bool {
+    match value {
+        Value::Failed(_)
+        | Value::String(_, Form::Name | Form::Quantity)
+        | Value::Number { is_int: true, .. } => true,
+        _ => literal_text(value).is_some_and(|it| !it.contains(['\'', '"', '`', '\\'])),
     }
 }
 

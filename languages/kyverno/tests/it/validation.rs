@@ -76,6 +76,71 @@ fn a_requests_text_is_never_evaluated() {
 }
 
 #[test]
+fn a_requests_text_cannot_close_the_quotes_of_an_expression() {
+    let policy = for_pods(
+        "context: [{name: hidden, variable: {value: s3cret}}], \
+         validate: {message: \"not {{ to_upper('{{ request.object.spec.a }}') }}\", deny: {conditions: \
+         [{key: \"{{ starts_with('{{ request.object.spec.a }}', 'ok') }}\", operator: Equals, value: false}]}}",
+    );
+    let with = |text: &str| pod(&format!("spec: {{a: {}}}", serde_json::json!(text)));
+    check(&policy, with("ok \"`\\d"), "pass");
+    check(&policy, with(r"it\'s"), "deny: not IT'S");
+    for injected in ["bad' && 'ok", "bad' && hidden || '"] {
+        let found = Review::create(with(injected)).validate(&policy);
+        assert!(found.starts_with("error: "), "{found}");
+        assert!(
+            found.contains("would close the quotes around it"),
+            "{found}"
+        );
+    }
+    let found = Review::create(with("it's")).validate(&policy);
+    assert!(found.contains("incorrect query"), "{found}");
+
+    let by_name = for_pods(
+        "validate: {deny: {conditions: [{key: '{{ request.object.spec.b.\"{{ request.object.spec.a }}\" }}', \
+         operator: NotEquals, value: ok}]}}",
+    );
+    check(&by_name, pod("spec: {a: c, b: {c: ok}}"), "pass");
+    check(
+        &by_name,
+        pod(r#"spec: {a: 'c" || ''ok'' || "d', b: {}}"#),
+        "error",
+    );
+}
+
+#[test]
+fn a_context_entry_sees_a_later_one_that_has_been_read() {
+    let showing = |message: &str| {
+        for_pods(&format!(
+            "context: [{{name: a, variable: {{jmesPath: b, default: unset}}}}, {{name: b, variable: {{value: set}}}}], \
+             validate: {{message: '{message}', deny: {{}}}}"
+        ))
+    };
+    check(&showing("{{ a }} {{ b }}"), pod(""), "deny: unset set");
+    check(&showing("{{ b }} {{ a }}"), pod(""), "deny: set set");
+    check(&showing("{{ b && a }}"), pod(""), "deny: unset");
+}
+
+#[test]
+fn a_chain_of_context_entries_cannot_overflow_the_stack() {
+    let chain = |length: usize| {
+        let link = |it| {
+            format!(
+                "{{name: v{it}, variable: {{jmesPath: v{}, default: a}}}}",
+                it - 1
+            )
+        };
+        for_pods(&format!(
+            "context: [{{name: v1, variable: {{value: b}}}}, {}], \
+             validate: {{deny: {{conditions: [{{key: '{{{{ v{length} }}}}', operator: Equals, value: b}}]}}}}",
+            Vec::from_iter((2..=length).map(link)).join(", ")
+        ))
+    };
+    check(&chain(64), pod(""), "deny");
+    check(&chain(65), pod(""), "error: more than 64 context entries");
+}
+
+#[test]
 fn the_default_action_is_audit_and_overrides_go_by_namespace() {
     let rule = format!("{PODS}, {NEEDS_TEAM}");
     check(&policy_with("background: true", &rule), pod(""), "audit");

@@ -53,11 +53,19 @@ fn names_the_part_that_keeps_a_rule_in_the_function() {
     for (rule, reason) in [
         (LOOKUP.to_owned(), "it looks up configmaps"),
         (deny("{{ time_now() }}", "Equals", "a"), "its call of time_now()"),
-        (deny("{{ images.containers.*.tag }}", "AnyIn", "a"), "the variable images"),
+        (deny("{{ images.containers.*.jsonPointer }}", "AnyIn", "a"), "an image's jsonPointer"),
+        (
+            format!(
+                "context: [{{name: a, variable: {{jmesPath: b, default: c}}}}, {{name: b, variable: {{value: d}}}}], {}",
+                deny("{{ b }}", "Equals", "{{ a }}")
+            ),
+            "reads b, which is defined after it",
+        ),
+        (deny("{{ request.uid }}", "Equals", "a"), "it reads request.uid"),
         (deny("a", "AnyIn", name), "may be JSON or a range"),
         (deny(name, "GreaterThan", "1.2.3"), "it compares versions"),
         (
-            deny("{{ contains('{{ request.object.spec.hostname }}', 'a') }}", "Equals", "a"),
+            deny("{{ request.object.{{ request.object.spec.hostname }} }}", "Equals", "a"),
             "part of another's expression",
         ),
         (
@@ -74,6 +82,166 @@ fn names_the_part_that_keeps_a_rule_in_the_function() {
         let listed = &listed.exits(0).json()["policies"][0];
         assert_eq!(listed["placement"], "function", "{rule}");
         assert_contains(&listed["reason"], reason);
+    }
+}
+
+/// Expects the rule to deny the same of `objects`, by their indexes, as written and as converted.
+#[track_caller]
+fn check_both_forms(rule: &str, objects: &[Value], denied: &[usize]) {
+    let folder = policy(&[rule]).with("objects.yaml", objects.to_vec());
+    let converted = folder.run("convert --policies p.yaml").exits(0).stdout;
+    let folder = folder.with("converted.yaml", converted.as_str());
+    let allowed = Vec::from_iter((0..objects.len()).map(|it| !denied.contains(&it)));
+    for file in ["p.yaml", "converted.yaml"] {
+        let checked = folder.run(&format!("check --policies {file} objects.yaml -ojson"));
+        let checked = checked.lacks("resulted in error");
+        assert_eq!(checked.results("allowed"), json!(allowed), "{file}: {rule}");
+    }
+}
+
+fn pods_with_images(images: &[&str]) -> Vec<Value> {
+    let pod = |(index, image): (usize, &&str)| {
+        let containers = json!([{"name": "a", "image": "first"}, {"name": "b", "image": image, "args": ["-x", image]}]);
+        let metadata = json!({"name": format!("p{index}"), "namespace": "shop"});
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": containers}})
+    };
+    images.iter().enumerate().map(pod).collect()
+}
+
+#[test]
+fn the_images_variable_is_native() {
+    let digest = format!("sha256:{}", "0".repeat(64));
+    let pods = pods_with_images(&[
+        "nginx",
+        "team/app:1",
+        "localhost:5000/team/app",
+        &format!("ghcr.io/app@{digest}"),
+        &format!("ghcr.io/app:1@{digest}"),
+        "a_b.c/app",
+        // Each of these is an error.
+        "Nginx",
+        "ghcr.io/app@sha256:00",
+        &format!("ghcr.io/{}", "a".repeat(256)),
+    ]);
+    for (part, value, denied) in [
+        ("registry || 'none'", "docker.io", &[0, 1][..]),
+        ("tag || 'none'", "latest", &[0, 2, 5]),
+        ("reference", "ghcr.io/app@sha256:0*", &[3, 4]),
+    ] {
+        let key = format!("{{{{ images.containers.b.{part} }}}}");
+        let rule = format!("{PODS}, {}", deny(&key, "Equals", value));
+        check_both_forms(&rule, &pods, &[denied, &[6, 7, 8]].concat());
+    }
+    let all = deny("{{ images.*.*.registry[] }}", "AnyNotIn", "docker.io");
+    check_both_forms(&format!("{PODS}, {all}"), &pods[..4], &[2, 3]);
+}
+
+#[test]
+fn common_expressions_are_native() {
+    let pods = pods_with_images(&["nginx", "redis", "x' && 'nginx", r"x\'"]);
+    let containers = "request.object.spec.containers";
+    for (expression, value, denied) in [
+        (
+            format!("{containers}[?name == 'b'] | [0].image"),
+            "redis",
+            &[1][..],
+        ),
+        (
+            format!("{containers}[?name == 'c'].image | [0] || 'none'"),
+            "none",
+            &[0, 1, 2, 3],
+        ),
+        (format!("join(' ', {containers}[1].args)"), "-x nginx", &[0]),
+        (
+            format!("subtract(length({containers}[1].image), `2`)"),
+            "3",
+            &[0, 1],
+        ),
+        (
+            format!("ends_with('{{{{ {containers}[1].image }}}}', 'x\\'') && 'yes'"),
+            "yes",
+            &[2, 3],
+        ),
+        (
+            format!("`{{\"b\": \"yes\"}}`.\"{{{{ {containers}[1].name }}}}\""),
+            "yes",
+            &[0, 1, 2, 3],
+        ),
+    ] {
+        let key = format!("{{{{ {expression} }}}}");
+        check_both_forms(
+            &format!("{PODS}, {}", deny(&key, "Equals", value)),
+            &pods,
+            denied,
+        );
+    }
+}
+
+#[test]
+fn two_fields_of_unknown_type_are_compared_natively() {
+    let pairs = [
+        json!(["a", "a"]),
+        json!(["1m", 60.5]),
+        json!([[1], [1]]),
+        json!(["1m", 61]),
+        json!(["1m", 1e30]),
+        json!(["a", "b"]),
+    ];
+    let things = pairs.map(|it| {
+        let spec = json!({"one": it[0], "other": it[1]});
+        json!({"apiVersion": "example.com/v1", "kind": "Thing", "metadata": {"name": "a", "namespace": "shop"}, "spec": spec})
+    });
+    let differ = deny(
+        "{{ request.object.spec.one }}",
+        "NotEquals",
+        "{{ request.object.spec.other }}",
+    );
+    check_both_forms(
+        &format!("match: {{resources: {{kinds: [Thing]}}}}, {differ}"),
+        &things,
+        &[3, 4, 5],
+    );
+}
+
+#[test]
+fn a_rule_whose_cases_multiply_stays_in_the_function() {
+    let link = |it| {
+        format!(
+            "{{name: v{it}, variable: {{jmesPath: 'v{0}.a || v{0}.b'}}}}",
+            it - 1
+        )
+    };
+    let rule = format!(
+        "match: {{resources: {{kinds: [Thing]}}}}, \
+         context: [{{name: v0, variable: {{jmesPath: request.object.spec}}}}, {}], {}",
+        Vec::from_iter((1..=40).map(link)).join(", "),
+        deny("{{ v40 }}", "Equals", "a")
+    );
+    let listed = policy(&[&rule]).run("policies --policies p.yaml -ojson");
+    assert_contains(
+        &listed.exits(0).json()["policies"][0]["reason"],
+        "too many cases",
+    );
+}
+
+#[test]
+fn a_kind_with_an_unknown_plural_sends_no_other_kind_to_the_function() {
+    let rule = format!("match: {{resources: {{kinds: [Mouse]}}}}, {NO_HOST_PID}");
+    let folder = policy(&[&rule]).with("s.yaml", "{placement: function, builtins: false}");
+    let printed = folder.run("manifests --policies p.yaml --settings s.yaml --url https://h");
+    let printed = printed.exits(0).yaml();
+    let entries = printed
+        .iter()
+        .flat_map(|it| it["webhooks"].as_array())
+        .flatten();
+    let for_all = Vec::from_iter(entries.filter(|it| it["rules"][0]["resources"] == json!(["*"])));
+    assert!(!for_all.is_empty());
+    for entry in for_all {
+        let conditions = entry["matchConditions"].to_string();
+        assert!(
+            conditions.contains(r#"request.kind.kind == \"Mouse\""#),
+            "{entry}"
+        );
     }
 }
 
