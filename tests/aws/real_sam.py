@@ -27,6 +27,8 @@ def build_environment() -> dict[str, str]:
         "CARGO_PROFILE_RELEASE_CODEGEN_UNITS": "256",
         "CARGO_PROFILE_RELEASE_LTO": "off",
         "CARGO_PROFILE_RELEASE_OPT_LEVEL": "0",
+        # For the packages that have a level of their own.
+        "RUSTFLAGS": "-Copt-level=0",
         "CARGO_TARGET_DIR": str(ROOT / "target/sam"),
     }
 

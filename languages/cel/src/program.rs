@@ -3,7 +3,6 @@
 use admission::Origin;
 use admission_cel_expressions::Expression;
 use admission_global_context::Reference;
-use admission_image::ImageNeeds;
 use admission_policy::Match;
 use admission_policy::images::Credentials;
 use serde::{Deserialize, Serialize};
@@ -52,8 +51,9 @@ pub struct Program {
     #[serde(default, skip_serializing_if = "Credentials::is_empty")]
     pub credentials: Credentials,
     /// What it may ask of them.
+    #[cfg(feature = "compile")]
     #[serde(skip)]
-    pub image_needs: ImageNeeds,
+    pub image_needs: admission_image::ImageNeeds,
     /// The rest of an ImageValidatingPolicy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub images: Option<Box<ImagePolicy>>,
