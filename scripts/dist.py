@@ -1,4 +1,4 @@
-"""Pack a release: admitctl, the templates, each function's zip, the examples, and their checksums.
+"""Pack a release: admitctl, the templates, each function's zip, the manual and the examples.
 
     dist.py stack FOLDER --profile P --architectures A...   make the part that is for AWS
     dist.py archive FOLDER --profile P --stack FOLDER       pack that with this machine's admitctl
@@ -20,6 +20,8 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 ROOT = Path(__file__).resolve().parent.parent
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
+FOLDERS = ["docs", "examples"]
+FILES = ["CHANGELOG.md", "LICENSE", "README.md", "settings.schema.json"]
 COMPLETIONS = {"bash": "admitctl.bash", "zsh": "_admitctl", "fish": "admitctl.fish"}
 
 
@@ -82,8 +84,9 @@ def make_archive(folder: Path, profile: str, stack: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         stage = shutil.copytree(stack, Path(scratch, name))
-        shutil.copytree(ROOT / "examples", stage / "examples")
-        for file in (admitctl, ROOT / "LICENSE", ROOT / "settings.schema.json"):
+        for part in FOLDERS:
+            shutil.copytree(ROOT / part, stage / part)
+        for file in (admitctl, *(ROOT / it for it in FILES)):
             shutil.copy(file, stage)
         (stage / "VERSION").write_text(f"{version}\n")
         (stage / "completions").mkdir()

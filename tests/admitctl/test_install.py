@@ -57,7 +57,7 @@ def test_the_archive_of_make_dist(release, tmp_path):
     assert_works(release / "admitctl", tmp_path)
     run("sha256sum", "--check", "--quiet", "SHA256SUMS", cwd=release)
     run("sha256sum", "--check", f"{release.name}.tar.gz.sha256", cwd=release.parent)
-    assert (release / "LICENSE").exists()
+    assert all((release / it).exists() for it in ("LICENSE", "README.md", "docs/README.md"))
     assert (release / "completions/admitctl.bash").exists()
     zips = {it.stem for it in release.glob("functions/*/*.zip")}
     assert zips == {it.name for it in (ROOT / "functions").iterdir()}
