@@ -2,6 +2,7 @@
 
 mod background;
 mod coverage;
+mod documents;
 mod files;
 mod global_context;
 mod patched;
@@ -19,9 +20,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
 
 pub use self::coverage::Coverage;
+pub use self::documents::documents;
 pub use self::files::Verdict;
 use self::files::{Expectation, Test};
-pub use self::world::documents;
 use self::world::{Object, World, background_rules};
 
 const LENIENT_FAIL: &str =

@@ -1,10 +1,9 @@
 //! A test's objects, and the request that each arrives in.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use admission::{AllowedSecrets, KnownObjects, Mode, Outcome, Request, RuleResult};
-use admission_compiler::policies::read;
 use admission_compiler::review::{Subject, User};
 use admission_engine::{DECODERS, FetchedImages, ImageFetcher};
 use admission_manifest::apiserver::custom::Definition;
@@ -12,10 +11,10 @@ use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_policy::{Answers, Change, Document, Phase, Policy, PolicySet, Rule, Trigger};
 use anyhow::Result;
 use jiff::Timestamp;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::files::{ClusterFile, Expectation, Operation, Selection, Test, UserFile, Values, parse};
+use super::documents::{documents, parse_all};
+use super::files::{ClusterFile, Expectation, Operation, Selection, Test, UserFile, Values};
 use super::{background, values};
 use crate::namespaces::labels_of;
 
@@ -102,16 +101,6 @@ impl Object {
             .as_ref()
             .map_or_else(|| self.name.clone(), |it| format!("{it}/{}", self.name))
     }
-}
-
-/// The documents in files that a test in `folder` names, with each List's items in its place.
-pub fn documents(folder: &Path, paths: &[PathBuf]) -> Result<Vec<Document>> {
-    let documents = read(&Vec::from_iter(paths.iter().map(|it| folder.join(it))))?;
-    Ok(documents.iter().flat_map(Document::flattened).collect())
-}
-
-fn parse_all<T: DeserializeOwned>(folder: &Path, paths: &[PathBuf]) -> Result<Vec<T>> {
-    documents(folder, paths)?.iter().map(parse).collect()
 }
 
 /// Each `[group, resource]` that a policy is for.

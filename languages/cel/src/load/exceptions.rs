@@ -1,6 +1,5 @@
 //! Kyverno's PolicyExceptions.
 
-use admission_manifest::deserialize;
 use admission_policy::Exception;
 
 use super::Loader;
@@ -57,16 +56,10 @@ impl Loader<'_> {
             is_pass: spec.report_result == ReportResult::Pass,
         };
         let conditions = self.conditions(&spec.match_conditions, Names::default());
-        let [images, allowed_values] = ["images", "allowedValues"].map(|key| {
-            let list = document.value()["spec"][key].clone();
-            let report = |path: &str, problem: &str| self.refuse(path, problem);
-            let list: Option<Option<_>> = deserialize(list, &format!("spec.{key}"), report);
-            list.flatten().unwrap_or_default()
-        });
         let conditions = ExceptionConditions {
             conditions,
-            images,
-            allowed_values,
+            images: spec.images,
+            allowed_values: spec.allowed_values,
         };
         let references = spec.policy_refs.into_iter().enumerate();
         for (index, PolicyRef { name, kind }) in references.filter(|it| !is_for_other_phase(&it.1))

@@ -229,10 +229,8 @@ pub(crate) struct Exception {
     /// Notes for people, such as a reason or a ticket.
     #[serde(rename = "properties")]
     _properties: BTreeMap<String, String>,
-    #[serde(rename = "images")]
-    _images: IgnoredAny,
-    #[serde(rename = "allowedValues")]
-    _allowed_values: IgnoredAny,
+    pub images: Vec<String>,
+    pub allowed_values: Vec<String>,
 }
 
 #[derive(Clone, Deserialize)]
