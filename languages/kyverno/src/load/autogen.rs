@@ -94,9 +94,11 @@ fn has_json_patch(loops: &[formats::ForEachMutation]) -> bool {
 }
 
 fn names_pod(kinds: &[impl AsRef<str>]) -> bool {
-    kinds
-        .iter()
-        .any(|it| it.as_ref().rsplit('/').next() == Some("Pod"))
+    kinds.iter().any(|it| without_group(it.as_ref()) == "Pod")
+}
+
+fn without_group(kind: &str) -> &str {
+    kind.rsplit_once('/').map_or(kind, |(_, name)| name)
 }
 
 fn rewrite(mut rule: Value, autogen: Autogen, kinds: &[&str]) -> Value {
@@ -115,6 +117,9 @@ fn rewrite(mut rule: Value, autogen: Autogen, kinds: &[&str]) -> Value {
         if let Some(filters) = rule.get_mut(key) {
             replace_kinds(filters, autogen, &kinds);
         }
+    }
+    if let Some(Value::Array(filters)) = rule.pointer_mut("/match/any") {
+        filters.retain_mut(|it| narrow_to(&kinds, it));
     }
     if let Some(mutation) = rule.get_mut("mutate") {
         move_patches(mutation, template);
@@ -169,6 +174,25 @@ fn replace_kinds(filters: &mut Value, autogen: Autogen, kinds: &[String]) {
             }
         }
     }
+}
+
+/// Leaves only `controllers` among a filter's kinds, and says whether any are left.
+///
+/// Kyverno generates rules for the kind of each request, and for a controller alone. So a filter for
+/// Services, beside the one for Pods, does not hold Services to the paths of a template.
+fn narrow_to(controllers: &[String], filter: &mut Value) -> bool {
+    let written = filter["resources"]["kinds"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let mut kinds = Vec::from_iter(written.filter_map(Value::as_str));
+    if kinds.is_empty() || kinds.contains(&"*") {
+        kinds = Vec::from_iter(controllers.iter().map(String::as_str));
+    }
+    kinds.retain(|kind| (controllers.iter()).any(|it| without_group(it) == without_group(kind)));
+    let (are_any_left, kinds) = (!kinds.is_empty(), json!(kinds));
+    filter["resources"]["kinds"] = kinds;
+    are_any_left
 }
 
 fn move_patches(mutation: &mut Value, template: &[&str]) {

@@ -259,6 +259,31 @@ fn a_spent_budget_is_an_error_on_any_element() {
 }
 
 #[test]
+fn autogen_is_not_for_the_other_kinds_that_a_rule_names() {
+    let beside_pods = |filter: &str| {
+        let pods = "{resources: {kinds: [Pod]}}";
+        policy(&format!("match: {{any: [{pods}, {filter}]}}, {NEEDS_TEAM}"))
+    };
+    let labelled = "metadata: {labels: {team: a}}";
+    let with_template =
+        format!("{labelled}, spec: {{jobTemplate: {{spec: {{template: {{{labelled}}}}}}}}}");
+    for kinds in ["[Service, CronJob, Job]", "['*']"] {
+        let policy = beside_pods(&format!("{{resources: {{kinds: {kinds}}}}}"));
+        check(&policy, object("v1", "Service", labelled), "pass");
+        check(&policy, pod(labelled), "pass");
+        check(
+            &policy,
+            object("batch/v1", "CronJob", &with_template),
+            "pass",
+        );
+        let job = object("batch/v1", "Job", &format!("{labelled}, spec: {{}}"));
+        let denial =
+            "deny: validation error: name a team. rule autogen-r failed at path /spec/template/";
+        check(&policy, job, denial);
+    }
+}
+
+#[test]
 fn autogen_moves_the_rule_to_the_template_and_renames_it() {
     let deployment = object(
         "apps/v1",
