@@ -18,7 +18,9 @@ impl Parser<'_> {
         path: &str,
         written: &[formats::ContextEntry],
     ) -> Option<Vec<ContextEntry>> {
+        self.later_entries = written.iter().rev().map(|it| it.name.clone()).collect();
         self.each(path, written, |parser, path, entry| {
+            parser.later_entries.pop();
             let parsed = parser.context_entry(path, entry);
             parser.names.push(entry.name.clone());
             parsed

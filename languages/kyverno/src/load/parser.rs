@@ -21,6 +21,8 @@ pub(super) struct Parser<'p> {
     pub namespace: &'p str,
     /// The variables that are defined here, beside the built-in ones.
     pub names: Vec<String>,
+    /// Within a context entry, the names of the entries after it.
+    pub later_entries: Vec<String>,
     /// How many `foreach`es this is within.
     pub depth: usize,
     pub needs: Needs,
@@ -45,6 +47,7 @@ impl<'p> Parser<'p> {
             rule: "",
             namespace: "",
             names: Vec::new(),
+            later_entries: Vec::new(),
             depth: 0,
             needs: Needs::default(),
             image_needs: ImageNeeds::default(),

@@ -47,8 +47,7 @@ pub(super) fn split(text: &str) -> Vec<Piece> {
     pieces
 }
 
-/// The variable that `text` begins with, and what follows it. It may hold other variables, and one
-/// level of JMESPath's own braces.
+/// The variable that `text` begins with, and the rest. It may hold variables, and one level of `{}`.
 fn variable(text: &str, levels: usize) -> Option<(Vec<Piece>, &str)> {
     let (mut rest, levels) = (text.strip_prefix("{{")?, levels.checked_sub(1)?);
     let (mut pieces, mut is_in_braces) = (Vec::new(), false);
@@ -221,8 +220,7 @@ impl Parser<'_> {
         self.query_of_variables(&place.path, text, may_be_undefined)
     }
 
-    /// A `list`, or a `jmesPath` that is evaluated on the variables. In a test, the values may
-    /// define any name for it.
+    /// A `list` or a `jmesPath` on the variables. A test's values may define any name for it.
     pub(super) fn bare_query(
         &mut self,
         path: &str,
@@ -312,6 +310,12 @@ impl Parser<'_> {
         let Some(name) = undefined.first().filter(|_| !self.has_predicate) else {
             return Some(());
         };
+        let is_later = |name: &&str| self.later_entries.iter().any(|it| it == name);
+        if undefined.iter().all(is_later) {
+            let problem = "is undefined here until something else has read it: move its entry up";
+            self.warn(path, format!("{name:?} {problem}"));
+            return Some(());
+        }
         let problem = format!(
             "nothing defines the variable {name:?} in {:?}: add it to `context`, or write text in single quotes",
             expression.text()

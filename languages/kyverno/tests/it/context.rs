@@ -47,6 +47,16 @@ fn an_entry_sees_those_before_it() {
 }
 
 #[test]
+fn reading_a_later_entry_is_a_warning() {
+    let entries = "{name: a, variable: {value: '{{ b }}'}}, {name: b, variable: {value: set}}";
+    let policy = showing(entries, "{{ b }} {{ a }}");
+    check(&policy, pod(""), "deny: set set");
+    check(&showing(entries, "{{ a }}"), pod(""), "error");
+    let warnings = load(&policy, Phase::Validate).unwrap().warnings;
+    assert!(warnings[0].to_string().contains("move its entry up"));
+}
+
+#[test]
 fn nothing_is_looked_up_until_it_is_read() {
     let mut review = Review::create(pod(""));
     review.cluster.is_complete = false;
