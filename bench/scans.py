@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
+from bench import targets
 from bench.samples import table
 from bench.tool import Run, timed
 from harness import Cluster, Json, objects
@@ -62,6 +63,7 @@ def measure(admitctl: Path, folder: Path, counts: tuple[int, ...] = COUNTS) -> s
     """The figures, as a Markdown table."""
     policies = [needs_team(name=f"policy-{number}") for number in range(POLICIES)]
     given, rows = flags(folder, *policies, reports=True), []
+    seconds_each, peak_mib = [], 0.0
     for count in counts:
         (folder / str(count)).mkdir()
         with (
@@ -73,10 +75,17 @@ def measure(admitctl: Path, folder: Path, counts: tuple[int, ...] = COUNTS) -> s
             )
             list(pool.map(lambda it: bool(cluster.api.create(config_map(it))), range(count)))
             command = [admitctl, "reconcile", *given, "--kubeconfig", cluster.admin_kubeconfig]
-            for label, (evaluated, run) in scans(command, cluster, count).items():
+            runs = scans(command, cluster, count)
+            seconds_each.append(sum(run.seconds for _, run in runs.values()) / count)
+            for label, (evaluated, run) in runs.items():
+                peak_mib = max(peak_mib, run.peak_mib)
                 each = f"{run.seconds / evaluated * 1000:.2f} ms"
                 figures = [f"{run.seconds:.1f} s", each, f"{run.cpu_seconds:.1f} s"]
                 rows.append([f"{count:,} ConfigMaps, {label}", *figures, f"{run.peak_mib:.0f} MiB"])
+    # In exact proportion it would be 1. The rest allows for noise.
+    growth = f"Scans: time for each object, of {counts[-1]:,} ÷ of {counts[0]:,}"
+    targets.check(growth, seconds_each[-1] / seconds_each[0], at_most=1.25)
+    targets.check("Scans: peak MiB", peak_mib, at_most=128)
     heading = f"`reconcile`, with {POLICIES} policies"
     return table([heading, "Time", "For each object", "CPU", "Peak memory"], rows)
 
