@@ -138,7 +138,8 @@ class Account:
         for function in functions_of(template):
             address = self._address(function, template)
             self._bucket.programs[address] = source
-            self._bucket.bundles[address] = bundles.get(function, "")
+            if function in bundles:
+                self._bucket.bundles[address] = bundles[function]
         self._update(template, parameters)
 
     def commands(self) -> list[str]:

@@ -1,8 +1,8 @@
 """`migrate verify` reaches a registry only when it is told to."""
 
-from harness import objects
+from harness import admitctl, objects
 from images.registry import Registry
-from migrating.journey import Journey, crd
+from migrating.journey import crd
 
 
 def reading(image):
@@ -18,16 +18,19 @@ def reading(image):
 
 def test_without_the_flag_a_rule_is_named_as_not_compared(bare_cluster, tmp_path, tmp_path_factory):
     bare_cluster.load(crd("kyverno.io/v1", "ClusterPolicy"))
-    with (
-        Registry(tmp_path_factory.mktemp("registry")) as registry,
-        Journey("kyverno.md", bare_cluster, tmp_path) as journey,
-    ):
+
+    def migrate(*args):
+        kubeconfig = ("--kubeconfig", bare_cluster.admin_kubeconfig)
+        return admitctl("migrate", *args, *kubeconfig, cwd=tmp_path, check=False).stdout
+
+    with Registry(tmp_path_factory.mktemp("registry")) as registry:
         policy = reading(registry.push("shop/app", User="app").tagged)
         bare_cluster.load(policy, objects.manifest("v1", "ConfigMap", "stored", "default"))
-        journey.take_step(1)
+        migrate("export", "admission")
         registry.requests.clear()
 
-        assert "reading/user was not compared" in journey.verify().stdout
+        verify = ("verify", "--settings", "admission/settings.yaml")
+        assert "reading/user was not compared" in migrate(*verify)
         assert registry.requests == []
-        assert "reading/user was not compared" not in journey.verify("--registry").stdout
+        assert "reading/user was not compared" not in migrate(*verify, "--registry")
         assert registry.requests
