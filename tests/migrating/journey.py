@@ -80,7 +80,7 @@ class Journey:
 
     def __init__(self, page: str, account: Account, worker: Worker) -> None:
         self.cluster, self.folder = account.cluster, account.folder
-        self._account, self._worker = account, worker
+        self.account, self._worker = account, worker
         self._steps = re.split(r"\n## \d\. ", (ROOT / "docs/migrating" / page).read_text())
         account.folder_of_run = self.folder
         account.services.clusters["production"] = "API"
@@ -143,11 +143,11 @@ class Journey:
     def _deploy(self, args: tuple[str, ...]) -> Result:
         """The cluster is not one of EKS, so the functions are given kubeconfigs as well."""
         flags: list[str | Path] = ["--source", ROOT]
-        if self._account.stack is None:
+        if self.account.stack is None:
             readers = self.cluster.reader_kubeconfig
             flags += [self._worker.credentials(), "--lookup-kubeconfig", readers]
-        deployed = self._account.run(*args, *flags)
-        if BACKGROUND in self._account.gateway.routes:
+        deployed = self.account.run(*args, *flags)
+        if BACKGROUND in self.account.gateway.routes:
             assert self._worker.run_schedule() == {}
             wait_for(lambda: self._worker.queue.size() == 0, "the new version's first sweep")
         return deployed

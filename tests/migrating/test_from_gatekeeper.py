@@ -60,6 +60,8 @@ def test_the_whole_journey(bare_cluster, moto_url, tmp_path):
             assert "leftovers" not in doctor.stdout
 
         assert "[no-privileged] the container app is" in denial_of_a_bare_replica_set(cluster)
+        with journey.account.gateway.down():
+            assert "policy-validate is not reached" in failures(journey.verify())["endpoint"]
         for namespace in ("lab", "vendor"):
             assert api.post(pod("anything", namespace, privileged=True), dry_run=True).ok
         tolerations = api.post(pod("new"), dry_run=True).checked()["spec"]["tolerations"]

@@ -1,6 +1,7 @@
 //! `migrate verify`: whether the engines can be uninstalled now.
 
 mod deployed;
+mod endpoint;
 mod files;
 mod generated;
 mod mutations;
@@ -37,6 +38,7 @@ pub async fn verify(
     let checks = [
         files::check(engines, settings),
         deployed::check(cluster, engines, settings).await?,
+        endpoint::check(cluster).await?,
         results::check(cluster, engines, &enforcing).await?,
         mutations::check(cluster, engines, &enforcing).await?,
         generated::check(engines),
