@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../settings.schema.json
 #
-# Settings for all five webhooks. Every key is optional, and docs/reference/settings.md explains each.
+# Settings for the five built-in webhooks. Every key is optional. docs/reference/settings.md explains
+# each, and those for your own policies, such as `policies` and `builtins`.
 # Apart from the exemptions, the values here are the defaults.
 
 # deny:  refuse violations, and apply patches.

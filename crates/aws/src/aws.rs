@@ -51,9 +51,15 @@ pub fn failure<E>(action: &str, subject: &str, error: SdkError<E>) -> anyhow::Er
 where
     E: ProvideErrorMetadata + Error + Send + Sync + 'static,
 {
-    let mut cause = match error.code() {
-        Some(code) => anyhow!("{code}: {}", error.message().unwrap_or_default()),
-        None => anyhow!(error),
+    let mut cause = match (error.code(), error.raw_response()) {
+        (Some(code), _) => anyhow!("{code}: {}", error.message().unwrap_or_default()),
+        (None, Some(reply)) if !reply.status().is_success() => {
+            anyhow!(
+                "the answer is HTTP {}, and not one of AWS's errors",
+                reply.status()
+            )
+        }
+        (None, _) => anyhow!(error),
     };
     if let Some(error) = cause
         .chain()

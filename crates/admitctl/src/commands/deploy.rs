@@ -216,7 +216,7 @@ async fn remove(
         remove::run(aws.target().await?, &hooks, options).await?;
     } else {
         terminal::note(
-            "No such webhook is registered, so AWS is not asked. If a stack is left, run this again",
+            "These policies use no function, so nothing is changed in AWS. A second run would look there for a stack",
         );
     }
     for object in removal.objects().map(objects::describe) {

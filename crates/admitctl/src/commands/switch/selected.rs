@@ -106,6 +106,11 @@ impl Choice {
             );
         }
         ensure!(
+            !found.is_empty() || !self.functions,
+            "no webhook is registered in {cluster}, so no write there depends on a function. \
+             Without --functions, this switches the native policies"
+        );
+        ensure!(
             !found.is_empty() || !policies.is_empty(),
             "no such webhook is registered in {cluster}. Is it the right cluster?"
         );
