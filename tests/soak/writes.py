@@ -30,7 +30,9 @@ class Write:
             return "wrong" if self.denial else "allowed"
         text = response.body["message"] if isinstance(response.body, dict) else response.body
         # Stories run side by side, and the control plane has one claim for them all.
-        if "has just claimed the control plane" in text:
+        # They also share the node whose maintenance is always denied.
+        is_for_shared_node = self.denial and "has just claimed this node" in text
+        if "has just claimed the control plane" in text or is_for_shared_node:
             return "denied"
         if not re.search("denied (the )?request", text) or "please try again" in text:
             return "failed closed"
