@@ -79,7 +79,7 @@ def compare_next(
     stack.run_policies([write(stack.folder / "policies.yaml", documents)])
 
     stack.register(f"--webhook={POLICIES}")
-    interpreted = [it.send(cluster) for it, _ in writes]
+    interpreted = [interpret(stack, it) for it, _ in writes]
     stack.unregister()
 
     actions = apply_natives(stack)
@@ -87,10 +87,7 @@ def compare_next(
     cluster.delete_policies()
 
     native = {it.split(".")[0] for it in actions}
-    for (sent, names), theirs, ours in zip(writes, interpreted, lowered, strict=True):
-        expected = dict.fromkeys(FUNCTION_WARNING.findall("\n".join(theirs.warnings)), "Warn")
-        if not theirs.ok:
-            expected |= dict.fromkeys(FUNCTION_DENIAL.findall(theirs.body["message"]), "Deny")
+    for (sent, names), expected, ours in zip(writes, interpreted, lowered, strict=True):
         bindings = NATIVE_WARNING.findall("\n".join(ours.warnings))
         found = {name: actions[name + rest] for name, rest in bindings}
         tally.skipped += len(set(names) - native)
@@ -116,6 +113,21 @@ def compare_next(
     for sent, _ in writes:
         if sent.method == "DELETE":
             cluster.api.delete(sent.obj)
+
+
+def interpret(stack: Stack, sent: Write) -> dict[str, str]:
+    """The action of each policy that fails in the function.
+
+    The API server calls all of a webhook's entries at once, and passes on only the denial that comes
+    first. So the denials are read at the gateway.
+    """
+    with stack.gateway.record() as calls:
+        answer = sent.send(stack.cluster)
+    denials = [it.response["status"]["message"] for it in calls if not it.response["allowed"]]
+    assert answer.ok == (not denials), answer.body
+    warned = FUNCTION_WARNING.findall("\n".join(answer.warnings))
+    denied = FUNCTION_DENIAL.findall("\n".join(denials))
+    return dict.fromkeys(warned, "Warn") | dict.fromkeys(denied, "Deny")
 
 
 def generate_writes(
