@@ -33,7 +33,7 @@ type Tcp = BoxCloneSyncService<Uri, TokioIo<TcpStream>, BoxError>;
 type Pool = hyper_util::client::legacy::Client<HttpsConnector<Tcp>, Full<Bytes>>;
 
 /// Which addresses a request may go to.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Addresses {
     Public,
     Any,

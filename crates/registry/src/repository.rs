@@ -128,13 +128,9 @@ impl<'a> Repository<'a> {
 
         let (mut session, other_scheme) = match self.registries.sessions.get(&self.key) {
             Some(session) => (session, None),
-            None if address::is_loopback(&self.url("https", "")?) => {
-                (anonymous("http"), Some("https"))
-            }
             None => {
-                // ECR speaks only HTTPS, and its token is good for all that the role may read.
-                let may_use_http = self.access.allow_insecure && ecr_registry(&self.host).is_none();
-                (anonymous("https"), may_use_http.then_some("http"))
+                let (first, second) = self.schemes()?;
+                (anonymous(first), second)
             }
         };
         let mut result = send(session.clone()).await;
@@ -160,6 +156,16 @@ impl<'a> Repository<'a> {
             }
             None => Ok((url, reply)),
         }
+    }
+
+    /// The scheme to try first, and the one to try if that fails.
+    fn schemes(&self) -> Result<(&'static str, Option<&'static str>)> {
+        if address::is_loopback(&self.url("https", "")?) {
+            return Ok(("http", Some("https")));
+        }
+        // ECR speaks only HTTPS, and its token is good for all that the role may read.
+        let may_use_http = self.access.allow_insecure && ecr_registry(&self.host).is_none();
+        Ok(("https", may_use_http.then_some("http")))
     }
 
     async fn log_in(&self, scheme: &'static str, challenge: Challenge) -> Result<Session> {
@@ -289,16 +295,17 @@ impl<'a> Repository<'a> {
             request = request.header(AUTHORIZATION, authorization);
         }
         let request = request.body(Full::default()).map_err(unreadable)?;
-        let addresses = if self.is_listed(authority(url)) {
-            Addresses::Any
-        } else {
-            Addresses::Public
-        };
-        (self
-            .registries
-            .client
-            .send(&self.review.limits, request, addresses, most_bytes))
-        .await
+        let (client, limits) = (&self.registries.client, &self.review.limits);
+        (client.send(limits, request, self.addresses_for(url), most_bytes)).await
+    }
+
+    /// Anyone can run a registry that is not listed. It must not be able to name a private token
+    /// realm, and so be sent that realm's token.
+    fn addresses_for(&self, url: &Url) -> Addresses {
+        match self.is_listed(&self.host) && self.is_listed(authority(url)) {
+            true => Addresses::Any,
+            false => Addresses::Public,
+        }
     }
 
     fn url(&self, scheme: &str, resource: &str) -> Result<Url> {
@@ -315,5 +322,47 @@ impl<'a> Repository<'a> {
             _ => "",
         };
         unreadable(format!("{} answered {status}{advice}", self.name()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_repository<T>(host: &str, access: &Access, read: impl Fn(&Repository<'_>) -> T) -> T {
+        let registries = Registries::new(vec!["a.internal".into(), "b.internal".into()], None);
+        let reference = Reference::parse(&format!("{host}/app:v1")).unwrap();
+        read(&Repository::new(&registries, &Review::default(), access, &reference).unwrap())
+    }
+
+    #[test]
+    fn only_a_listed_registry_leads_to_a_listed_private_host() {
+        for (registry, next, expected) in [
+            ("a.internal", "a.internal", Addresses::Any),
+            ("a.internal", "b.internal", Addresses::Any),
+            ("a.internal", "c.internal", Addresses::Public),
+            ("example.com", "a.internal", Addresses::Public),
+        ] {
+            let url = Url::parse(&format!("https://{next}/token")).unwrap();
+            let found = with_repository(registry, &Access::default(), |it| it.addresses_for(&url));
+            assert_eq!(found, expected, "{registry} to {next}");
+        }
+    }
+
+    #[test]
+    fn plain_http_must_be_allowed_and_is_never_tried_for_ecr() {
+        let ecr = "123456789012.dkr.ecr.eu-west-1.amazonaws.com";
+        for (registry, allow_insecure, expected) in [
+            ("example.com", false, None),
+            ("example.com", true, Some("http")),
+            (ecr, true, None),
+        ] {
+            let access = Access {
+                allow_insecure,
+                ..Access::default()
+            };
+            let schemes = with_repository(registry, &access, |it| it.schemes().unwrap());
+            assert_eq!(schemes, ("https", expected), "{registry}");
+        }
     }
 }
