@@ -26,15 +26,6 @@ pub fn api_server(rule: &Rule, program: &Program) -> Option<&'static str> {
 pub fn function(rule: &Rule, program: &Program, target: &NativeTarget<'_>) -> Option<String> {
     let server = target.server;
     let (minor, mutates) = (server.minor, rule.phase == Phase::Mutate);
-    let in_mutations = program
-        .mutations
-        .iter()
-        .map(|it| it.expression.unknown_to(minor, true));
-    let mut lacking = program
-        .all_but_mutations()
-        .map(|it| it.unknown_to(minor, false))
-        .chain(in_mutations)
-        .flatten();
     let mut externals = program.expressions().flat_map(Expression::externals);
     let mut parameters = rule.bindings.iter().filter_map(|it| it.parameters.as_ref());
     let mut exceptions = rule
@@ -58,7 +49,9 @@ pub fn function(rule: &Rule, program: &Program, target: &NativeTarget<'_>) -> Op
         format!("this Kubernetes, 1.{minor}, does not have MutatingAdmissionPolicy on")
     } else if minor < OLDEST_MINOR {
         format!("Kubernetes 1.{minor} has no ValidatingAdmissionPolicy")
-    } else if let Some(lacking) = lacking.next() {
+    } else if let Some(lacking) = unknown_to(program, u32::MAX) {
+        format!("it uses {lacking}, which no Kubernetes has")
+    } else if let Some(lacking) = unknown_to(program, minor) {
         format!("it uses {lacking}, which Kubernetes 1.{minor} lacks")
     } else if program
         .validations
@@ -89,6 +82,13 @@ pub fn function(rule: &Rule, program: &Program, target: &NativeTarget<'_>) -> Op
     } else {
         return None;
     })
+}
+
+/// Something that it uses and that Kubernetes 1.`minor` lacks.
+fn unknown_to(program: &Program, minor: u32) -> Option<&str> {
+    let mutations = program.mutations.iter().map(|it| (&it.expression, true));
+    let others = program.all_but_mutations().map(|it| (it, false));
+    (others.chain(mutations)).find_map(|(it, is_a_mutation)| it.unknown_to(minor, is_a_mutation))
 }
 
 fn for_matching(rule: &Rule, program: &Program) -> Option<&'static str> {
