@@ -96,6 +96,7 @@ mod spec;
 mod status;
 pub mod testing;
 mod text;
+pub mod unstructured;
 mod violation;
 mod webhook;
 pub mod workloads;

@@ -74,6 +74,13 @@ impl RuleName {
         name
     }
 
+    /// Whether the two differ at most in their [prefix](Self::with_prefix).
+    pub fn is_same_rule(&self, other: &Self) -> bool {
+        let [one, other] =
+            [&self.0, &other.0].map(|it| (&it.name, &it.kind, &it.namespace, &it.rule));
+        one == other
+    }
+
     /// Has it written with its kind and its namespace from now on.
     pub fn qualify(&mut self) {
         Arc::make_mut(&mut self.0).is_qualified = true;

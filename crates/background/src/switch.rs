@@ -1,6 +1,7 @@
 //! The off switch. `admitctl disable` changes only the webhook configuration, so the worker reads that.
 
 use admission::PROBE_LABEL;
+use admission::unstructured::items;
 use admission_engine::BACKGROUND;
 use kube::core::params::ListParams;
 use serde_json::Value as Json;
@@ -43,7 +44,7 @@ impl Switch {
                     .as_str()
                     .is_some_and(|it| it.ends_with(BACKGROUND.spec.name))
             };
-            let entries = Vec::from_iter(items(&configuration["webhooks"]).filter(is_ours));
+            let entries = Vec::from_iter(items(&configuration["webhooks"]).iter().filter(is_ours));
             let is_for_all =
                 |it: &&Json| it["objectSelector"]["matchLabels"][PROBE_LABEL].is_null();
             switch.is_registered |= entries.iter().any(is_for_all);
@@ -58,8 +59,4 @@ impl Switch {
         }
         Ok(switch)
     }
-}
-
-fn items(list: &Json) -> impl Iterator<Item = &Json> {
-    list.as_array().into_iter().flatten()
 }

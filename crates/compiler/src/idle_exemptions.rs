@@ -1,6 +1,7 @@
 //! Finds the names in exemptions that can match nothing, and so are probably misspelt.
 
 use admission::RuleName;
+use admission::unstructured::items;
 use serde_json::Value;
 
 use crate::policies::Policies;
@@ -17,8 +18,9 @@ const COMMON_RULES: [&str; 4] = [
 /// One for each such entry of `rules` or `kinds` in the `settings` document.
 pub(crate) fn warnings(settings: &Value, policies: &Policies) -> Vec<String> {
     let mut warnings = Vec::new();
-    for (index, exemption) in items(&settings["exemptions"]).enumerate() {
-        let texts = |key: &str| Vec::from_iter(items(&exemption[key]).filter_map(Value::as_str));
+    for (index, exemption) in items(&settings["exemptions"]).iter().enumerate() {
+        let texts =
+            |key: &str| Vec::from_iter(items(&exemption[key]).iter().filter_map(Value::as_str));
         let (named, rules) = (texts("webhooks"), texts("rules"));
         let mut known = Vec::from(COMMON_RULES.map(RuleName::from));
         let hooks = webhooks::ALL.iter().filter(|_| !rules.is_empty());
@@ -51,10 +53,6 @@ pub(crate) fn warnings(settings: &Value, policies: &Policies) -> Vec<String> {
         }
     }
     warnings
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 #[cfg(test)]

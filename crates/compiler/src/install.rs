@@ -21,7 +21,7 @@ use serde_json::Value;
 pub use self::index::PolicyIndex;
 pub use self::summary::PolicySummary;
 pub use self::webhook::Webhook;
-pub use crate::placement::{rank, rules_of};
+pub use crate::placement::{annotated_rules, rank};
 use crate::provenance::{Provenance, put_on_natives};
 use crate::settings::SettingsFile;
 use crate::webhooks::{self, Hook, Phase};

@@ -14,7 +14,7 @@ use admission_policy::{
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-pub use self::sharing::{NativeRules, rules_of};
+pub use self::sharing::{NativeRules, annotated_rules};
 
 /// The policies of one phase, with what the settings say about them.
 pub(crate) struct Input<'a> {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::difference::essence;
-use crate::placement::{Placement, rules_of};
+use crate::placement::{Placement, annotated_rules};
 use crate::settings::SettingsFile;
 use crate::webhooks::{self, Hook};
 
@@ -178,7 +178,7 @@ pub fn checksum_of_natives(objects: &[Value], rule: &str) -> String {
         let mut kinds = Phase::ADMISSION
             .into_iter()
             .flat_map(|it| [it.policy_kind(), it.binding_kind()]);
-        rules_of(it).iter().any(|name| name == rule) && kinds.any(|kind| it["kind"] == kind)
+        annotated_rules(it).iter().any(|name| name == rule) && kinds.any(|kind| it["kind"] == kind)
     };
     let spec = |it: &Value| {
         (

@@ -67,7 +67,7 @@ pub fn mutate(
         let is_new = |it: &RuleResult| {
             passed_over
                 .iter()
-                .any(|(name, _)| name.to_string() == it.rule.to_string())
+                .any(|(name, _)| name.is_same_rule(&it.rule))
                 && mode_of(&it.rule, it.mode) != Some(Mode::Deny)
         };
         round.results.extend(patches);

@@ -6,6 +6,7 @@ mod live;
 
 use std::collections::BTreeSet;
 
+use admission::unstructured::{items, text};
 use admission::{PROBE_LABEL, RbacRule, WebhookEntry, WebhookSpec};
 use admission_compiler::install::webhook::{
     self, FAILURE_POLICY_ANNOTATION, LOOKUPS_ANNOTATION, NAME_PREFIX,
@@ -22,7 +23,6 @@ use serde_json::{Value, json};
 
 pub use self::entry::url_of;
 pub(crate) use self::entry::{id_of, is_entry_of};
-use crate::objects::{items, text};
 use crate::{conditions, own};
 
 /// Names the ConfigMap of a chart release that has no provenance annotations.

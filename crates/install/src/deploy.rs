@@ -157,9 +157,7 @@ impl<'a> PolicyPlan<'a> {
             .iter_mut()
             .filter(|it| native::phase_of(it).is_some())
         {
-            // A rule that is in it already keeps the state that it has when it is written.
-            let present = installed.find(policy).map(native::rules_in);
-            native::set_disabled_rules(policy, &(&disabled - &present.unwrap_or_default()));
+            native::set_disabled_rules(policy, &disabled);
         }
         let (before, after) = match input.no_register {
             true => Default::default(),

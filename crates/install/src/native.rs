@@ -9,8 +9,9 @@ mod switch;
 
 use std::collections::BTreeSet;
 
+use admission::unstructured::{items, text};
 use admission_compiler::difference::essence;
-use admission_compiler::install::{rank, rules_of};
+use admission_compiler::install::{annotated_rules, rank};
 use admission_compiler::provenance;
 use admission_compiler::webhooks::Phase;
 use anyhow::Result;
@@ -23,7 +24,7 @@ pub use self::switch::{
     disabled_rules, for_kubectl_apply, is_disabled, set_disabled_rules, switch,
 };
 use crate::cluster::Cluster;
-use crate::objects::{self, CRD, describe, edit, items, name_of, text};
+use crate::objects::{self, CRD, describe, edit, name_of};
 use crate::{conditions, own};
 
 /// The match condition by which the chart leaves out the namespace of its release.
@@ -113,13 +114,14 @@ impl Natives {
         let mut others = self.clone();
         others
             .0
-            .retain(|it| !rules_of(it).iter().any(|name| names.contains(name)));
+            .retain(|it| !annotated_rules(it).iter().any(|name| names.contains(name)));
         others
     }
 
     /// Of what was made from `rule`, disabled or not.
     pub fn checksum(&self, rule: &str) -> String {
-        provenance::checksum_of_natives(&Vec::from_iter(self.0.iter().map(as_placed)), rule)
+        let its_own = (self.0.iter()).filter(|it| annotated_rules(it).iter().any(|it| it == rule));
+        provenance::checksum_of_natives(&Vec::from_iter(its_own.map(as_placed)), rule)
     }
 
     /// Whether writing `object` would change what it does.
@@ -245,7 +247,7 @@ fn kind_defined_by(crd: &Value) -> [String; 2] {
 /// The names of the rules that a native policy runs. One that has lost its annotation goes by its
 /// own name, so that it can still be disabled.
 pub fn rules_in(policy: &Value) -> BTreeSet<String> {
-    match rules_of(policy) {
+    match annotated_rules(policy) {
         rules if rules.is_empty() => BTreeSet::from([name_of(policy).to_owned()]),
         rules => rules.into_iter().collect(),
     }
@@ -253,7 +255,7 @@ pub fn rules_in(policy: &Value) -> BTreeSet<String> {
 
 /// Keeps what admitctl writes for itself from a policy that was made from a user's.
 pub fn exempt_own_objects(object: &mut Value) {
-    if phase_of(object).is_some() && !rules_of(object).is_empty() {
+    if phase_of(object).is_some() && !annotated_rules(object).is_empty() {
         let rules = object["spec"]["matchConstraints"]["resourceRules"].clone();
         own::exempt_from(&mut object["spec"], &rules);
     }

@@ -1,5 +1,6 @@
 //! Reads and writes objects of any kind, as JSON.
 
+use admission::unstructured::text;
 use admission_manifest::apiserver::kinds::Kind;
 use anyhow::{Context, Result};
 use kube::api::{Api, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams};
@@ -28,16 +29,6 @@ pub fn describe(object: &Value) -> String {
 /// Its `metadata.name`.
 pub fn name_of(object: &Value) -> &str {
     text(&object["metadata"]["name"])
-}
-
-/// Empty for what is not a string.
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// Empty for what is not a list.
-pub(crate) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// The API for the `apiVersion`, the `kind` and the namespace of `object`, if the cluster serves it.

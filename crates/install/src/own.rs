@@ -4,6 +4,7 @@
 //! So each native policy and webhook entry that could match one gets a match condition. That goes
 //! by the object's exact name and by who writes it, since anyone can copy a name or a label.
 
+use admission::unstructured::items;
 use admission_background::report::{NAME_PREFIX, ReportApi};
 use admission_background::{LEASE_NAME, RECORD_PREFIX};
 use admission_compiler::install::rbac::{GROUP as RBAC, READERS};
@@ -13,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
 use crate::conditions;
-use crate::objects::{self, items};
+use crate::objects;
 
 /// The namespace of our ConfigMaps and, by default, of the claims' Leases.
 pub const NAMESPACE: &str = "lambda-admission";

@@ -3,6 +3,7 @@
 mod roles;
 
 use admission::Need;
+use admission::unstructured::items;
 use admission_compiler::difference;
 use admission_compiler::install::Install;
 use admission_compiler::install::rbac::shipped;
@@ -13,7 +14,7 @@ use serde_json::{Value, json};
 
 pub use self::roles::Roles;
 use crate::cluster::Cluster;
-use crate::objects::{self, items, name_of};
+use crate::objects::{self, name_of};
 
 const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
 

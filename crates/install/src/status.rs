@@ -3,12 +3,15 @@
 mod background;
 mod comparison;
 
+use std::collections::BTreeMap;
+
 use admission::Mode;
 use admission_compiler::install;
 use admission_compiler::provenance::{Expiry, Provenance};
 use admission_compiler::webhooks::{self, Hook};
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::Value;
 
 pub use self::background::BackgroundStatus;
 pub use self::comparison::{Wanted, compare};
@@ -112,12 +115,17 @@ async fn of_configuration(
 }
 
 fn of_natives(hook: &'static Hook, natives: &Natives) -> Vec<Row> {
-    let row = |name: &String| {
-        // The others have its name and a suffix, such as the twin for an exemption with `mode: warn`.
-        let policies = natives
-            .policies()
-            .filter(|it| native::rules_in(it).contains(name));
-        let policy = policies.min_by_key(|it| name_of(it))?;
+    // A rule's other policies have the name of its first and a suffix, such as the twin for an
+    // exemption with `mode: warn`.
+    let mut policies = Vec::from_iter(natives.policies());
+    policies.sort_by_key(|it| name_of(it));
+    let mut first_policies = BTreeMap::new();
+    for policy in policies {
+        for name in native::rules_in(policy) {
+            first_policies.entry(name).or_insert(policy);
+        }
+    }
+    let row = |(name, policy): (&String, &&Value)| {
         let row = Row {
             webhook: hook.function(),
             policy: Some(name.clone()),
@@ -125,15 +133,15 @@ fn of_natives(hook: &'static Hook, natives: &Natives) -> Vec<Row> {
             disabled: native::disabled_rules(policy).contains(name),
             ..Row::default()
         };
-        Some(match Provenance::read(&policy["metadata"]) {
+        match Provenance::read(&policy["metadata"]) {
             Some(provenance) => Row {
                 edited: provenance.checksum != natives.checksum(name),
                 ..row.with_provenance(&provenance, Some(name))
             },
             None => row,
-        })
+        }
     };
-    natives.rules().iter().filter_map(row).collect()
+    first_policies.iter().map(row).collect()
 }
 
 impl Row {

@@ -9,6 +9,7 @@ mod resource_filters;
 use std::collections::{BTreeMap, BTreeSet};
 
 use admission::Labels;
+use admission::unstructured::{items, texts};
 use admission_install::cluster::{Cluster, cause};
 use admission_manifest::apiserver::kinds::Kind;
 use admission_policy::{Loaded, Rule, VERSION};
@@ -19,7 +20,7 @@ pub(crate) use self::configuration::Configuration;
 use self::configuration::WebhookEntry;
 use self::gatekeeper::Gatekeeper;
 pub(crate) use self::kyverno::Kyverno;
-use crate::json::{descendants, items, texts};
+use crate::json::descendants;
 use crate::listing::{list, preferred, qualified_resource};
 use crate::object::{self, Engine, Object};
 
@@ -139,10 +140,12 @@ async fn webhook_entries(cluster: &Cluster) -> Result<Vec<WebhookEntry>> {
         let kind = Kind::guess(VERSION, &format!("{role}WebhookConfiguration"));
         for configuration in list(cluster, &kind).await?.into_iter().map(Object) {
             entries.extend(
-                items(&configuration.0["webhooks"]).map(|entry| WebhookEntry {
-                    configuration: configuration.name().to_owned(),
-                    entry: entry.clone(),
-                }),
+                items(&configuration.0["webhooks"])
+                    .iter()
+                    .map(|entry| WebhookEntry {
+                        configuration: configuration.name().to_owned(),
+                        entry: entry.clone(),
+                    }),
             );
         }
     }

@@ -1,20 +1,11 @@
 //! Reading JSON of any shape, and writing it as YAML.
 
+use admission::unstructured::items;
 use anyhow::Result;
 use serde_json::Value;
 
-/// The items of a list. Anything else has none.
-pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-/// The strings in a list.
-pub fn texts(list: &Value) -> impl Iterator<Item = &str> {
-    items(list).filter_map(Value::as_str)
-}
-
 /// The string at a JSON Pointer, or nothing.
-pub fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
+pub fn text_at<'a>(value: &'a Value, pointer: &str) -> &'a str {
     (value.pointer(pointer).and_then(Value::as_str)).unwrap_or_default()
 }
 
@@ -22,7 +13,11 @@ pub fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
 pub fn descendants(value: &Value) -> Vec<&Value> {
     let (mut all, mut next) = (vec![value], 0);
     while let Some(&parent) = all.get(next) {
-        all.extend(items(parent).chain(parent.as_object().into_iter().flat_map(|it| it.values())));
+        all.extend(
+            items(parent)
+                .iter()
+                .chain(parent.as_object().into_iter().flat_map(|it| it.values())),
+        );
         next += 1;
     }
     all

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use admission::RuleName;
+use admission::unstructured::items;
 use admission_install::cluster::Cluster;
 use admission_manifest::apiserver::kinds::Kind;
 use admission_policy::Document;
@@ -10,7 +11,7 @@ use anyhow::Result;
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
-use crate::json::{items, text};
+use crate::json::text_at;
 use crate::listing::{list, preferred};
 
 pub const CONSTRAINTS: &str = "constraints.gatekeeper.sh";
@@ -64,22 +65,22 @@ pub async fn fetch_all(cluster: &Cluster) -> Result<Vec<Object>> {
 
 impl Object {
     pub fn group(&self) -> &str {
-        text(&self.0, "/apiVersion")
+        text_at(&self.0, "/apiVersion")
             .split('/')
             .next()
             .unwrap_or_default()
     }
 
     pub fn kind(&self) -> &str {
-        text(&self.0, "/kind")
+        text_at(&self.0, "/kind")
     }
 
     pub fn namespace(&self) -> &str {
-        text(&self.0, "/metadata/namespace")
+        text_at(&self.0, "/metadata/namespace")
     }
 
     pub fn name(&self) -> &str {
-        text(&self.0, "/metadata/name")
+        text_at(&self.0, "/metadata/name")
     }
 
     pub fn spec(&self) -> &Value {
@@ -176,8 +177,9 @@ impl Object {
 
         // Helm's charts set the label that Argo CD tracks by, so by itself it tells nothing.
         let instance = label("app.kubernetes.io/instance");
-        let is_from_argo =
-            items(&metadata["managedFields"]).any(|it| text(it, "/manager").starts_with("argocd"));
+        let is_from_argo = items(&metadata["managedFields"])
+            .iter()
+            .any(|it| text_at(it, "/manager").starts_with("argocd"));
         let application = (annotation("argocd.argoproj.io/tracking-id")
             .and_then(|it| it.split(':').next()))
         .or(label("argocd.argoproj.io/instance"))

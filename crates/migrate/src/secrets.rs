@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use admission::unstructured::{items, texts};
 use admission::{is_dns_label, is_subdomain};
 use admission_policy::Rule;
 use serde_json::Value;
 
 use crate::engines::Engines;
-use crate::json::{descendants, items, text, texts};
+use crate::json::{descendants, text_at};
 use crate::object::Object;
 
 pub const ANY: &str = "*";
@@ -53,7 +54,7 @@ pub fn misplaced(policy: &Object, engines: &Engines) -> Option<String> {
 }
 
 fn named_in(spec: &Value, pull_secrets_namespace: &str) -> BTreeSet<Secret> {
-    let at = |part: &Value| secret(text(part, "/namespace"), text(part, "/name"));
+    let at = |part: &Value| secret(text_at(part, "/namespace"), text_at(part, "/name"));
     let mut named = BTreeSet::new();
     for part in descendants(spec) {
         // What a rule generates or changes, and what it clones that from.
@@ -66,7 +67,9 @@ fn named_in(spec: &Value, pull_secrets_namespace: &str) -> BTreeSet<Secret> {
             );
         }
         if texts(&part["cloneList"]["kinds"]).any(is_the_kind) {
-            named.extend([part, &part["cloneList"]].map(|it| secret(text(it, "/namespace"), ANY)));
+            named.extend(
+                [part, &part["cloneList"]].map(|it| secret(text_at(it, "/namespace"), ANY)),
+            );
         }
         // An attestor's key, and a registry's credentials.
         if part["secret"]["namespace"].is_string() {
@@ -118,6 +121,7 @@ fn named_in_text(text: &str) -> Vec<Secret> {
 /// The Secrets that a classic rule matches. If the text does not show which, it is all of them.
 fn triggers_in(spec: &Value) -> Vec<Secret> {
     let matches = items(&spec["rules"])
+        .iter()
         .chain([spec])
         .flat_map(|it| descendants(&it["match"]));
     let mut triggers = Vec::new();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use admission::unstructured::{items, text};
 use serde_json::{Value as Json, json};
 
 use crate::schema::{METADATA, Schema, Schemas};
@@ -141,12 +142,4 @@ fn key(group: &str, version: &str, kind: &str) -> String {
 
 fn entries(value: &Json) -> impl Iterator<Item = (&String, &Json)> {
     value.as_object().into_iter().flatten()
-}
-
-fn items(value: &Json) -> &[Json] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn text(value: &Json) -> &str {
-    value.as_str().unwrap_or_default()
 }

@@ -8,6 +8,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use admission::RuleName;
+use admission::unstructured::items;
 use admission_policy::{DISABLED_RULES_VARIABLE, POLICY_ANNOTATION, Share};
 use serde_json::{Value, json};
 
@@ -28,7 +29,7 @@ pub struct NativeRules {
 }
 
 /// The names of the rules that a native object was made from. A parameter has none.
-pub fn rules_of(object: &Value) -> Vec<String> {
+pub fn annotated_rules(object: &Value) -> Vec<String> {
     let annotation = object["metadata"]["annotations"][POLICY_ANNOTATION].as_str();
     let names = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| vec![text.to_owned()]);
     annotation.map(names).unwrap_or_default()
@@ -141,8 +142,10 @@ impl NativeRules {
         for (object, more) in joined.objects.iter_mut().zip(&other.objects) {
             object["metadata"]["annotations"][POLICY_ANNOTATION] = names.to_string().into();
             for list in LISTS {
-                let present = items(object, list);
-                let new = items(more, list).iter().filter(|it| !present.contains(it));
+                let present = items(&object["spec"][list]);
+                let new = items(&more["spec"][list])
+                    .iter()
+                    .filter(|it| !present.contains(it));
                 let all = Vec::from_iter(present.iter().chain(new).cloned());
                 if !all.is_empty() {
                     object["spec"][list] = all.into();
@@ -156,12 +159,8 @@ impl NativeRules {
     }
 }
 
-fn items<'v>(object: &'v Value, list: &str) -> &'v [Value] {
-    object["spec"][list].as_array().map_or(&[], Vec::as_slice)
-}
-
 /// Rules that are written in CEL choose their variables' names.
 fn has_distinct_variables(policy: &Value) -> bool {
     let mut names = BTreeSet::from([Some(DISABLED_RULES_VARIABLE)]);
-    (items(policy, "variables").iter()).all(|it| names.insert(it["name"].as_str()))
+    (items(&policy["spec"]["variables"]).iter()).all(|it| names.insert(it["name"].as_str()))
 }

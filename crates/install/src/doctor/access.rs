@@ -1,6 +1,7 @@
 //! May the function's group read what it needs? The shipped RBAC says what that is.
 
 use admission::Need;
+use admission::unstructured::{items, text};
 use admission_compiler::install::rbac::{self, READERS, grants};
 use admission_compiler::webhooks::{self, Hook};
 use admission_manifest as input;
@@ -12,7 +13,6 @@ use serde_json::{Value, json};
 use super::check::{Check, Topic};
 use crate::cluster::{Cluster, cause};
 use crate::configuration::Configuration;
-use crate::objects::{items, text};
 
 const TOPIC: Topic = Topic("RBAC");
 

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use admission::unstructured::text;
 use admission_policy::Selector;
 use anyhow::{Context, Result, bail};
 use kube::api::ListParams;
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 use super::markers::Markers;
 use super::{Natives, as_placed};
 use crate::cluster::{Cluster, cause};
-use crate::objects::{self, CRD, describe, name_of, text};
+use crate::objects::{self, CRD, describe, name_of};
 
 /// The API server looks for new CRDs only every 30 seconds.
 const PATIENCE_FOR_CUSTOM_KINDS: Duration = Duration::from_secs(90);

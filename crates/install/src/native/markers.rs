@@ -7,6 +7,7 @@
 
 use std::time::{Duration, Instant};
 
+use admission::unstructured::text;
 use admission_compiler::install::{LABELS, VERSION, rbac};
 use admission_compiler::webhooks::Phase;
 use anyhow::{Result, ensure};
@@ -15,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::{phase_of, store};
 use crate::cluster::Cluster;
-use crate::objects::{self, text};
+use crate::objects;
 use crate::own::{self, MARKER};
 
 const PATIENCE: Duration = Duration::from_secs(90);

@@ -3,6 +3,7 @@
 
 use std::io::{self, Read};
 
+use admission::unstructured::text;
 use admission_compiler::install::{LABELS, rbac};
 use admission_compiler::webhooks::Phase;
 use anyhow::{Context, Result};
@@ -13,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::{Natives, store};
 use crate::cluster::Cluster;
-use crate::objects::{describe, text};
+use crate::objects::describe;
 use crate::own;
 
 const KEY: &str = "bundle.json.gz";

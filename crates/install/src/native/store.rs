@@ -88,7 +88,8 @@ fn replacing(live: Option<&Value>, object: &Value) -> Value {
     }
     exempt_own_objects(&mut new);
     if let Some(live) = live.filter(|it| phase_of(it).is_some()) {
-        // A rule that comes here from another place brings its state with it.
+        // A rule that is here already keeps its state, which may have changed since the plan.
+        // One that comes from another place brings its state with it.
         let arriving = &disabled_rules(object) - &rules_in(live);
         set_disabled_rules(&mut new, &(&disabled_rules(live) | &arriving));
     }

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeSet;
 
+use admission::unstructured::{items, text};
 use admission_compiler::install::DISABLED_RULES_VARIABLE;
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -13,7 +14,6 @@ use serde_json::{Value, json};
 use super::{edit, exempt_own_objects, phase_of, rules_in};
 use crate::cluster::Cluster;
 use crate::conditions::{self, DISABLED};
-use crate::objects::{items, text};
 
 /// Says `Ignore` on a policy with a parameter that is to keep that `failurePolicy` once enabled.
 const FAILURE_POLICY_ANNOTATION: &str = "lambda-admission/failure-policy";

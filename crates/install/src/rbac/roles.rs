@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use admission::unstructured::{items, text};
 use admission_compiler::install::background::RECORDS_ROLE;
 use admission_compiler::install::rbac::{self, bound_role};
 use admission_compiler::webhooks::Phase;
@@ -10,7 +11,7 @@ use kube::api::ListParams;
 use serde_json::Value;
 
 use crate::cluster::Cluster;
-use crate::objects::{self, items, name_of, text};
+use crate::objects::{self, name_of};
 
 /// A rule with more names than this is shown with their number.
 const MOST_SHOWN_NAMES: usize = 3;

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use admission::unstructured::items;
 use admission::{Requirement, SYSTEM_NAMESPACES, Selector};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::json::{items, text};
+use crate::json::text_at;
 
 /// What an engine's configuration makes of the settings.
 #[derive(Default)]
@@ -62,7 +63,7 @@ impl Configuration {
     /// Reports what narrows a webhook entry, if that is something that the settings do not have.
     pub fn refuse_other_filters(&mut self, owner: &str, entry: &Value) {
         let selects_objects = !requirements(&entry["objectSelector"]).is_empty();
-        let has_conditions = items(&entry["matchConditions"]).next().is_some();
+        let has_conditions = !items(&entry["matchConditions"]).is_empty();
         for (key, is_set) in [
             ("an objectSelector", selects_objects),
             ("matchConditions", has_conditions),
@@ -80,7 +81,7 @@ impl Configuration {
 
 impl WebhookEntry {
     pub fn name(&self) -> &str {
-        text(&self.entry, "/name")
+        text_at(&self.entry, "/name")
     }
 
     /// The namespace of the engine. Only an administrator can write it here.

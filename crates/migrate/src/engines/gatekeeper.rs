@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use admission::unstructured::{items, texts};
 use admission::{Labels, NAMESPACE_NAME, Operator, Selector};
 use serde_json::{Value, json};
 
 use super::configuration::{Configuration, WebhookEntry, requirements};
-use crate::json::{items, texts};
 use crate::object::{Engine, Object};
 
 const IGNORE_LABEL: &str = "admission.gatekeeper.sh/ignore";

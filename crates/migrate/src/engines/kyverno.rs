@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use admission::unstructured::{items, texts};
 use admission::{NAMESPACE_NAME, Operator, Requirement};
 use admission_install::cluster::{Cluster, cause};
 use admission_manifest::apiserver::kinds::Kind;
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::configuration::{Configuration, WebhookEntry, requirements};
 use super::resource_filters;
-use crate::json::{items, text, texts};
+use crate::json::text_at;
 use crate::listing::Pages;
 use crate::object::Object;
 
@@ -292,13 +293,13 @@ impl Kyverno {
             .admission_controller
             .iter()
             .flat_map(containers)
-            .map(|it| text(it, "/image"));
+            .map(|it| text_at(it, "/image"));
         images.find_map(|it| it.split_once(":v1.")?.1.split('.').next()?.parse().ok())
     }
 }
 
 fn containers(deployment: &Object) -> impl Iterator<Item = &Value> {
-    items(&deployment.spec()["template"]["spec"]["containers"])
+    items(&deployment.spec()["template"]["spec"]["containers"]).iter()
 }
 
 fn is_kyvernos(deployment: &Value) -> bool {
@@ -309,12 +310,12 @@ fn is_kyvernos(deployment: &Value) -> bool {
     ];
     pointers
         .iter()
-        .any(|it| text(deployment, it).contains(DEFAULT_NAME))
+        .any(|it| text_at(deployment, it).contains(DEFAULT_NAME))
 }
 
 /// Before 1.10, one Deployment ran every controller.
 fn runs(deployment: &Object, controller: &str) -> bool {
-    let component = text(
+    let component = text_at(
         &deployment.0,
         "/metadata/labels/app.kubernetes.io~1component",
     );

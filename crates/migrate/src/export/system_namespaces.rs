@@ -1,12 +1,12 @@
 //! Finds the rules that an engine applies in a system namespace. Here, no rule is applied there.
 
 use admission::SYSTEM_NAMESPACES;
+use admission::unstructured::{items, texts};
 use admission_policy::{Rule, Scope};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::engines::Engines;
-use crate::json::{items, texts};
 use crate::object::{Engine, MUTATORS, Object};
 
 /// One for each of the policy's admission rules that reaches such a namespace.
@@ -51,8 +51,9 @@ fn reaches(policy: &Object, rule: &Rule, namespace: &str, engines: &Engines) -> 
     let allows_it = |globs: &Value| texts(globs).next().is_none() || names_it(globs);
     let is_matched = match engine {
         Engine::Kyverno => {
-            let mut written =
-                items(&policy.spec()["rules"]).filter(|it| it["name"] == rule.name.rule());
+            let mut written = items(&policy.spec()["rules"])
+                .iter()
+                .filter(|it| it["name"] == rule.name.rule());
             // An exclusion that asks for more than a namespace leaves out only some of its objects.
             let is_whole = |it: &Value| {
                 it.as_object().is_some_and(|it| {
@@ -92,6 +93,7 @@ fn reaches(policy: &Object, rule: &Rule, namespace: &str, engines: &Engines) -> 
 /// Each `resources` of a classic `match` or `exclude`.
 fn resources_in(filters: &Value) -> impl Iterator<Item = &Value> {
     let all = items(&filters["any"])
+        .iter()
         .chain(items(&filters["all"]))
         .chain([filters]);
     all.map(|it| &it["resources"])

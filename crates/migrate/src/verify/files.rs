@@ -1,5 +1,6 @@
 //! Whether the files have all that the engines run, and let no more through.
 
+use admission::unstructured::{items, texts};
 use admission::{Mode, RuleName};
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{self, Phase};
@@ -8,7 +9,6 @@ use admission_policy::{Document, Rule};
 use serde_json::{Value, json};
 
 use crate::engines::Engines;
-use crate::json::{items, texts};
 use crate::object::Object;
 use crate::secrets::{self, ANY, Secret};
 
@@ -253,7 +253,7 @@ fn further_exemptions(engines: &Engines, settings: &SettingsFile) -> Vec<Check> 
             engines.setting(|it| &it.exemptions),
         ),
     ] {
-        for (index, ours) in items(&ours[key]).enumerate() {
+        for (index, ours) in items(&ours[key]).iter().enumerate() {
             if relaxes(ours, &strict) && !theirs.iter().any(|it| covers(it, ours)) {
                 let text = format!(
                     "{key}[{index}] of the settings lets through more than the engine does"

@@ -1,10 +1,10 @@
 //! Whether Kyverno would delete the objects that it has generated, on its way out.
 
+use admission::unstructured::items;
 use admission_install::doctor::{Check, Topic};
 use serde_json::Value;
 
 use crate::engines::Engines;
-use crate::json::items;
 use crate::object::Object;
 
 const TOPIC: Topic = Topic("generated");
@@ -50,6 +50,7 @@ pub fn check(engines: &Engines) -> Vec<Check> {
 fn takes_its_objects_along(policy: &Object) -> bool {
     let deletes = |generate: &Value| {
         let has_data = items(&generate["foreach"])
+            .iter()
             .chain([generate])
             .any(|it| !it["data"].is_null());
         has_data
@@ -57,7 +58,9 @@ fn takes_its_objects_along(policy: &Object) -> bool {
             && generate["orphanDownstreamOnPolicyDelete"] != true
     };
     let evaluation = &policy.spec()["evaluation"];
-    items(&policy.spec()["rules"]).any(|it| deletes(&it["generate"]))
+    items(&policy.spec()["rules"])
+        .iter()
+        .any(|it| deletes(&it["generate"]))
         || evaluation["synchronize"]["enabled"] == true
             && evaluation["orphanDownstreamOnPolicyDelete"]["enabled"] != true
 }

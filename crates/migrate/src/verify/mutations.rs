@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use admission::unstructured::items;
 use admission::{Decision, Outcome, RuleName};
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::Phase;
@@ -13,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::stored::Evaluator;
 use crate::engines::Engines;
-use crate::json::{descendants, items};
+use crate::json::descendants;
 use crate::object::Object;
 
 const TOPIC: Topic = Topic("mutations");
@@ -101,7 +102,7 @@ fn patching_rules(decision: &Decision) -> impl Iterator<Item = String> {
 }
 
 fn written_rule<'p>(policy: &'p Object, rule: &RuleName) -> &'p Value {
-    let mut rules = items(&policy.spec()["rules"]);
+    let mut rules = items(&policy.spec()["rules"]).iter();
     rules
         .find(|it| it["name"] == rule.rule())
         .unwrap_or(policy.spec())

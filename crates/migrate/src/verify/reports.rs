@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use admission::RuleName;
+use admission::unstructured::items;
 use admission_background::report::{ReportApi, SOURCE};
 use admission_install::cluster::Cluster;
 use anyhow::Result;
@@ -10,7 +11,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::engines::Engines;
-use crate::json::{items, text};
+use crate::json::text_at;
 use crate::listing::Pages;
 use crate::object::{CONSTRAINTS, Engine, Object};
 
@@ -75,7 +76,7 @@ impl Reports {
 
     fn add_status(&mut self, constraint: &Object, rule: Option<&RuleName>) {
         let status = &constraint.0["status"];
-        let listed = items(&status["violations"]).count();
+        let listed = items(&status["violations"]).len();
         let total = status["totalViolations"].as_u64().map(|it| it as usize);
         self.others += total.unwrap_or_default().saturating_sub(listed);
         let Some(rule) = rule else {
@@ -83,10 +84,10 @@ impl Reports {
             return;
         };
         for violation in items(&status["violations"]) {
-            self.add(violation, rule, "fail", text(violation, "/message"));
+            self.add(violation, rule, "fail", text_at(violation, "/message"));
         }
         if total.is_some_and(|it| it <= listed) {
-            let audited = text(status, "/auditTimestamp")
+            let audited = text_at(status, "/auditTimestamp")
                 .parse()
                 .unwrap_or(Timestamp::MAX);
             self.complete_audits.insert(rule.clone(), audited);
@@ -99,8 +100,8 @@ impl Reports {
             let source = result["source"].as_str().or(report["source"].as_str());
             source.is_none_or(|it| it != SOURCE && it.to_lowercase().starts_with("kyverno"))
         };
-        for result in items(&report["results"]).filter(is_kyvernos) {
-            let Some(rule) = rule_of(result, text(report, "/metadata/namespace"), rules) else {
+        for result in items(&report["results"]).iter().filter(is_kyvernos) {
+            let Some(rule) = rule_of(result, text_at(report, "/metadata/namespace"), rules) else {
                 self.others += 1;
                 continue;
             };
@@ -114,20 +115,20 @@ impl Reports {
                 self.add(
                     object,
                     rule,
-                    text(result, "/result"),
-                    text(result, "/message"),
+                    text_at(result, "/result"),
+                    text_at(result, "/message"),
                 );
             }
         }
     }
 
     fn add(&mut self, object: &Value, rule: &RuleName, result: &str, message: &str) {
-        let key = ["/kind", "/namespace", "/name"].map(|it| text(object, it).to_owned());
+        let key = ["/kind", "/namespace", "/name"].map(|it| text_at(object, it).to_owned());
         self.results.entry(key).or_default().push(Reported {
             rule: rule.clone(),
             result: result.to_owned(),
             message: message.to_owned(),
-            uid: text(object, "/uid").to_owned(),
+            uid: text_at(object, "/uid").to_owned(),
         });
     }
 }
@@ -139,7 +140,7 @@ fn rule_of<'r>(
     of_the_report: &str,
     rules: &[&'r RuleName],
 ) -> Option<&'r RuleName> {
-    let (policy, written) = (text(result, "/policy"), text(result, "/rule"));
+    let (policy, written) = (text_at(result, "/policy"), text_at(result, "/rule"));
     let (namespace, name) = policy.split_once('/').unwrap_or(("", policy));
     let spellings = ["", "autogen-cronjob-", "autogen-"].map(|prefix| written.strip_prefix(prefix));
     [namespace, of_the_report]

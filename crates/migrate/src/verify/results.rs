@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use super::reports::{Reported, Reports};
 use super::stored::Evaluator;
 use crate::engines::Engines;
-use crate::json::text;
+use crate::json::text_at;
 use crate::object::Object;
 
 const TOPIC: Topic = Topic("results");
@@ -114,11 +114,11 @@ impl Comparison {
         // A report may outlive its object, and another may have taken the name.
         let is_comparable = |it: &&Reported| {
             in_force.contains(&&it.rule)
-                && ["", text(&object.0, "/metadata/uid")].contains(&&*it.uid)
+                && ["", text_at(&object.0, "/metadata/uid")].contains(&&*it.uid)
         };
         let comparable = Vec::from_iter(reported.iter().filter(is_comparable));
         self.uncompared += reported.len() - comparable.len();
-        let created = text(&object.0, "/metadata/creationTimestamp")
+        let created = text_at(&object.0, "/metadata/creationTimestamp")
             .parse()
             .unwrap_or(Timestamp::MAX);
 

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::engines::Engines;
-use crate::json::text;
+use crate::json::text_at;
 use crate::listing::Pages;
 
 /// One phase's policies, with the cluster that they are tried in.
@@ -59,7 +59,7 @@ impl<'a> Evaluator<'a> {
                     } else {
                         "/metadata/namespace"
                     };
-                    if !is_left_out(text(&object, key), is_openshift) {
+                    if !is_left_out(text_at(&object, key), is_openshift) {
                         visit(kind, object).await?;
                     }
                 }

@@ -1,6 +1,6 @@
 //! Which classic rules run in the API server, and what `convert` prints.
 
-use admission_compiler::install::rules_of;
+use admission_compiler::install::annotated_rules;
 use serde_json::{Value, json};
 
 use crate::command::{Folder, admitctl, assert_contains, each, root};
@@ -287,7 +287,12 @@ fn check_sharing(rules: &[&str], settings: &str, expected: Value) {
     let policies = printed
         .iter()
         .filter(|it| it["kind"] == "ValidatingAdmissionPolicy");
-    let rules_by_name = policies.map(|it| (it["metadata"]["name"].as_str().unwrap(), rules_of(it)));
+    let rules_by_name = policies.map(|it| {
+        (
+            it["metadata"]["name"].as_str().unwrap(),
+            annotated_rules(it),
+        )
+    });
     assert_eq!(Value::from_iter(rules_by_name), expected);
 }
 
