@@ -74,7 +74,7 @@ impl Pool {
         let sender = async {
             match kept {
                 Some(sender) => Ok(sender),
-                None => within(deadline, CONNECTING, self.dialer.dial()).await,
+                None => within(deadline, CONNECTING, self.dial()).await,
             }
         };
         let (token, sender) = try_join(token, sender).await?;
@@ -108,7 +108,7 @@ impl Pool {
         let second = async {
             // The others are no younger.
             self.kept().clear();
-            self.exchange(self.dialer.dial().await?, request).await
+            self.exchange(self.dial().await?, request).await
         };
         match select(&mut first, pin!(sleep(patience))).await {
             Either::Left((Ok(reply), _)) => return Ok(reply),
@@ -119,6 +119,11 @@ impl Pool {
             Either::Left((Err(_), second)) => second.await,
             Either::Left((reply, _)) | Either::Right((reply, _)) => reply,
         }
+    }
+
+    /// Boxed, or every warm request would move the large future of a handshake around.
+    async fn dial(&self) -> Result<Sender, Error> {
+        Box::pin(self.dialer.dial()).await
     }
 
     async fn exchange(&self, mut sender: Sender, request: Request<Full<Bytes>>) -> Reply {

@@ -65,7 +65,7 @@ impl Signer {
             if let Some(token) = self.fresh(&cache.token) {
                 return Ok(token);
             }
-            let region = self.identity.access.region().await?;
+            let region = Box::pin(self.identity.access.region()).await?;
             let made = self.clock.now();
             let value = token::bearer(&self.identity.cluster, region.as_ref(), credentials, made)?;
             let life = TOKEN_LIFE;
