@@ -142,13 +142,8 @@ impl<F: FnMut(Verb, &Path<'_>, &Value<'_>, Option<&Schema>) -> Result<()>> Walk<
         path: &Path<'_>,
     ) -> Result<()> {
         let memory = Reservation::default();
-        let identities = |items: &[Value<'_>]| {
-            items
-                .iter()
-                .map(|it| schema.identity_of(it, &memory))
-                .collect::<Result<Vec<_>>>()
-        };
-        let (old_ids, new_ids) = (identities(old)?, identities(new)?);
+        let old_ids = schema.identities_of(old, &memory)?;
+        let new_ids = schema.identities_of(new, &memory)?;
         let [last_in_old, last_in_new] =
             [&old_ids, &new_ids].map(|ids| BTreeMap::from_iter(ids.iter().zip(0_usize..)));
         let (mut from, mut to) = (0, 0);

@@ -123,14 +123,14 @@ impl Atomics {
         path: &Path<'_>,
     ) -> Result<Value<'a>> {
         let (mut places, memory) = (BTreeMap::new(), Reservation::default());
-        for (place, item) in new.iter().enumerate() {
-            if let Some(first) = places.insert(schema.identity_of(item, &memory)?, place) {
+        for (identity, place) in schema.identities_of(new, &memory)?.into_iter().zip(0..) {
+            if let Some(first) = places.insert(identity, place) {
                 return Err(Path::Item(path, place)
                     .error(format!("duplicate entries: item {first} has the same key")));
             }
         }
-        let place_of = |item| Ok(places.get(&schema.identity_of(item, &memory)?).copied());
-        let named = old.iter().map(place_of).collect::<Result<Vec<_>>>()?;
+        let identities = schema.identities_of(old, &memory)?;
+        let named = Vec::from_iter(identities.iter().map(|it| places.get(it).copied()));
         let mut partners = vec![Vec::new(); new.len()];
         for (item, place) in old.iter().zip(&named) {
             place.inspect(|&place| partners[place].push(item));

@@ -63,6 +63,15 @@ pub enum Schema {
     },
 }
 
+/// What tells an item of a list from the others.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Identity<'v> {
+    /// The item or its only key, if that is a string, as it mostly is.
+    Name(&'v str),
+    /// The item or its keys, as JSON.
+    Json(String),
+}
+
 /// The schemas of custom kinds, by `apiVersion` and kind with a space between.
 pub type Schemas = BTreeMap<String, Schema>;
 
@@ -103,19 +112,46 @@ impl Schema {
         named("api.resource.Quantity").is_some_and(|it| std::ptr::eq(it, self))
     }
 
-    /// What tells an item of this list from the others. It counts in `memory`.
-    pub(crate) fn identity_of(&self, item: &Value<'_>, memory: &Reservation) -> Result<String> {
+    /// What tells each item of this list from the others. They count in `memory`.
+    pub(crate) fn identities_of<'v>(
+        &'v self,
+        items: &'v [Value<'_>],
+        memory: &Reservation,
+    ) -> Result<Vec<Identity<'v>>> {
+        memory.reserve(BYTES_TO_PAIR_AN_ITEM * items.len())?;
+        items
+            .iter()
+            .map(|it| self.identity_of(it, memory))
+            .collect()
+    }
+
+    fn identity_of<'v>(
+        &'v self,
+        item: &'v Value<'_>,
+        memory: &Reservation,
+    ) -> Result<Identity<'v>> {
+        let name = match self {
+            Self::Keyed(keys, _) => {
+                (keys.first_key_value().filter(|_| keys.len() == 1)).and_then(|(key, default)| {
+                    item.member(key).map_or(default.as_str(), Value::as_str)
+                })
+            }
+            _ => item.as_str(),
+        };
+        if let Some(name) = name {
+            return Ok(Identity::Name(name));
+        }
         let key = |(name, default): (&String, &Json)| {
             item.member(name)
                 .map_or_else(|| Ok(default.clone()), to_json)
         };
-        let identity = match self {
+        let json = match self {
             Self::Keyed(keys, _) => keys.iter().map(key).collect(),
             _ => to_json(item),
         };
-        let identity = identity?.to_string();
-        memory.reserve(BYTES_TO_PAIR_AN_ITEM + identity.capacity())?;
-        Ok(identity)
+        let json = json?.to_string();
+        memory.reserve(json.capacity())?;
+        Ok(Identity::Json(json))
     }
 
     fn resolved(&self) -> &Self {
