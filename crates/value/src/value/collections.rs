@@ -27,6 +27,9 @@ pub type Map<'a> = Lazy<'a, (Value<'a>, Value<'a>)>;
 /// The memory of a collection, apart from its content.
 const EMPTY_SIZE: usize = OVERHEAD + size_of::<List<'_>>();
 
+/// A test for equality mostly ends at the length, so in a small map it beats a binary search.
+const MOST_ENTRIES_TO_SCAN: usize = 24;
+
 impl<'a, T> Lazy<'a, T> {
     /// With no `json`, the caller fills it.
     pub(crate) fn unparsed(json: Option<Raw<'a>>) -> Self {
@@ -91,6 +94,10 @@ impl<'a> Map<'a> {
     }
 
     pub(crate) fn field(&self, name: &str) -> Option<&Value<'a>> {
+        if self.len() <= MOST_ENTRIES_TO_SCAN {
+            let entry = self.iter().find(|(key, _)| key.as_str() == Some(name));
+            return entry.map(|(_, value)| value);
+        }
         let place = self.binary_search_by(|(key, _)| match key {
             Value::String(key) => (**key).cmp(name),
             _ => Ordering::Less,

@@ -243,7 +243,7 @@ impl Walk<'_> {
                 size,
                 is_list: formula.is_for_lists(),
             };
-            let operands = Vec::from_iter(operands.into_iter().map(operand).map(Some));
+            let operands = Vec::from_iter(operands.into_iter().map(operand));
             self.charge(formula.cost(&operands, Some(&operand(size.clone()))));
         }
         match node.scalar() {

@@ -75,9 +75,9 @@ impl Formula {
         )
     }
 
-    /// An operand or a result that is an error is `None`, and has the size 1.
-    pub fn cost<M: Measured>(self, operands: &[Option<M>], result: Option<&M>) -> u64 {
-        let operand = |place: usize| operands.get(place).and_then(Option::as_ref);
+    /// A result that is an error is `None`, and has the size 1.
+    pub fn cost<M: Measured>(self, operands: &[M], result: Option<&M>) -> u64 {
+        let operand = |place: usize| operands.get(place);
         let size = |place| operand(place).map_or(1, M::size);
         let result = || result.map_or(1, M::size);
         let search =

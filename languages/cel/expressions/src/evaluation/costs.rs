@@ -1,7 +1,7 @@
 //! Counts the API server's cost, for the policies whose verdict depends on it.
 
 use super::Evaluation;
-use crate::cost::{self, EXPRESSION_LIMIT};
+use crate::cost::{self, EXPRESSION_LIMIT, Price};
 use crate::expression::{Id, LoopKind, Node};
 use crate::library::Function;
 use crate::{Error, ErrorKind, Expression, Value};
@@ -16,7 +16,7 @@ pub(super) struct Costs<'a> {
     spent: u64,
     /// By the expression or the variable that is being evaluated.
     running: u64,
-    prices: &'a [cost::Price],
+    prices: &'a [Price],
 }
 
 impl<'a> Evaluation<'_, 'a> {
@@ -67,9 +67,15 @@ impl<'a> Evaluation<'_, 'a> {
     #[inline(never)]
     pub(super) fn value_with_costs(&mut self, id: Id, node: &'a Node) -> Result<Value<'a>> {
         let price = self.costs.as_ref().map(|it| it.prices[id]);
-        let (price, mut operands) = (price.unwrap_or_default(), Vec::new());
+        let price = price.unwrap_or_default();
+        let mut cost = u64::from(price.fixed);
         let value = match node {
-            Node::Call(function, ids) => self.call_keeping(function, ids, &mut operands),
+            Node::Call(function, ids) => self.call_with_cost(function, ids, price, &mut cost),
+            Node::Loop(_) => {
+                let value = self.value_of(node);
+                cost = cost.saturating_add(price.by_size(&[], &value));
+                value
+            }
             // `optMap` evaluates its receiver again to take the content.
             Node::BindContent(optional, _) => match self.value(*optional) {
                 Ok(Value::Optional(Some(_))) => self.value_of(node),
@@ -83,14 +89,11 @@ impl<'a> Evaluation<'_, 'a> {
                 Ok(value) => !matches!(value, Value::Optional(None)),
                 Err(error) => !error.has_place(),
             };
-        let mut cost = u64::from(price.fixed) + u64::from(takes_a_step);
+        cost = cost.saturating_add(takes_a_step.into());
         match &value {
             Err(error) if error.kind >= ErrorKind::OverBudget => return value,
-            Ok(Value::Bool(true)) => cost += u64::from(price.if_true),
+            Ok(Value::Bool(true)) => cost = cost.saturating_add(price.if_true.into()),
             _ => {}
-        }
-        if let Some(formula) = price.formula {
-            cost = cost.saturating_add(formula.cost(&operands, value.as_ref().ok()));
         }
         self.charge(cost).and(value)
     }
@@ -101,31 +104,34 @@ impl<'a> Evaluation<'_, 'a> {
     }
 
     /// As cel-go does, it evaluates the other operands after one has failed.
-    fn call_keeping(
+    fn call_with_cost(
         &mut self,
         function: &Function,
         ids: &[Id],
-        operands: &mut Vec<Option<Value<'a>>>,
+        price: Price,
+        cost: &mut u64,
     ) -> Result<Value<'a>> {
         let mut failure: Option<Error> = None;
-        for id in ids {
-            match self.value(*id) {
-                Ok(value) => operands.push(Some(value)),
-                Err(error) if error.kind >= ErrorKind::OverBudget => return Err(error),
-                Err(error) => {
-                    operands.push(None);
-                    failure.get_or_insert(error);
-                }
+        let mut operand = |id: Id| match self.value(id) {
+            Err(error) if error.kind < ErrorKind::OverBudget => {
+                failure.get_or_insert(error);
+                // A formula counts it as 1, like the error.
+                Ok(Value::Null)
             }
-        }
-        let meter = &mut self.meter;
-        // Nearly every call has one or two arguments, and those need no allocation.
-        match (failure, operands.as_slice()) {
-            (Some(error), _) => Err(error),
-            (None, [Some(only)]) => function.call(std::slice::from_ref(only), meter),
-            (None, [Some(a), Some(b)]) => function.call(&[a.clone(), b.clone()], meter),
-            (None, all) => function.call(&Vec::from_iter(all.iter().flatten().cloned()), meter),
-        }
+            value => value,
+        };
+        // Nearly every call has one or two operands, and those need no allocation.
+        let operands: &[Value<'a>] = match *ids {
+            [a] => &[operand(a)?],
+            [a, b] => &[operand(a)?, operand(b)?],
+            _ => &ids
+                .iter()
+                .map(|id| operand(*id))
+                .collect::<Result<Vec<_>>>()?,
+        };
+        let value = failure.map_or_else(|| function.call(operands, &mut self.meter), Err);
+        *cost = cost.saturating_add(price.by_size(operands, &value));
+        value
     }
 
     fn charge(&mut self, cost: u64) -> Result<()> {
@@ -136,5 +142,12 @@ impl<'a> Evaluation<'_, 'a> {
         (costs.running <= EXPRESSION_LIMIT)
             .then_some(())
             .ok_or_else(Error::over_budget)
+    }
+}
+
+impl Price {
+    /// The part that depends on the sizes of the operands and of the result.
+    fn by_size<'a>(self, operands: &[Value<'a>], result: &Result<Value<'a>>) -> u64 {
+        (self.formula).map_or(0, |it| it.cost(operands, result.as_ref().ok()))
     }
 }
