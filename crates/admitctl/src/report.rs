@@ -133,8 +133,9 @@ impl Entry {
         self.messages.push(message.into());
     }
 
+    /// As in the API server, a warning that several webhooks give is shown once.
     pub fn warn(&mut self, warning: impl Into<String>) {
-        self.warnings.push(warning.into());
+        push_new(&mut self.warnings, warning.into());
     }
 
     pub fn leave_unchecked(&mut self, why: impl fmt::Display) {
@@ -142,7 +143,7 @@ impl Entry {
             self.warn(format!("not checked: {why}"));
         } else {
             self.allowed = None;
-            self.messages.push(why.to_string());
+            push_new(&mut self.messages, why.to_string());
         }
     }
 
@@ -150,10 +151,19 @@ impl Entry {
         self.findings.iter().filter(|it| it.denies)
     }
 
-    /// The warnings that say more than a finding does.
+    /// The warnings that say more than a finding or a message does.
     fn other_warnings(&self) -> impl Iterator<Item = &String> {
-        let is_new = |warning: &&String| !self.findings.iter().any(|it| it.is_repeated_by(warning));
-        self.warnings.iter().filter(is_new)
+        self.warnings.iter().filter(|warning| {
+            let as_message = warning.replacen(" was not checked: ", ": ", 1);
+            !self.messages.contains(&as_message)
+                && !self.findings.iter().any(|it| it.is_repeated_by(warning))
+        })
+    }
+}
+
+fn push_new(texts: &mut Vec<String>, text: String) {
+    if !texts.contains(&text) {
+        texts.push(text);
     }
 }
 

@@ -22,7 +22,7 @@ pub fn verdict(decision: &Decision, webhook: &'static str, entry: &mut Entry) ->
         entry.leave_unchecked(format!("{policy}: {why}"));
     }
     entry.exemption = decision.exemption.clone().or(entry.exemption.take());
-    entry.warnings.extend_from_slice(&decision.warnings);
+    decision.warnings.iter().for_each(|it| entry.warn(it));
     for result in &decision.results {
         let Some(violation) = result.violation() else {
             continue;

@@ -13,14 +13,13 @@ impl Findings for Entry {
         let is_newly_denied = dependent.denials().next().is_some();
         for message in dependent.messages {
             match dependent.allowed {
-                None if !self.messages.contains(&message) => self.leave_unchecked(message),
+                None => self.leave_unchecked(message),
                 Some(false) if is_newly_denied => self.deny(message),
                 _ => {}
             }
         }
         self.findings.append(&mut dependent.findings);
-        dependent.warnings.retain(|it| !self.warnings.contains(it));
-        self.warnings.append(&mut dependent.warnings);
+        dependent.warnings.into_iter().for_each(|it| self.warn(it));
         if self.changes.is_empty() {
             self.changes = dependent.changes;
         }

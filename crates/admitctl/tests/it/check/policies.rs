@@ -140,3 +140,21 @@ fn a_lookup_finds_an_earlier_object_that_no_policy_matches() {
             .exits(code);
     }
 }
+
+#[test]
+fn says_once_that_a_rule_of_both_phases_was_not_checked() {
+    let policy = object("kyverno.io/v1", "ClusterPolicy", "signed").with(
+        "
+        spec:
+          rules:
+            - name: verify
+              match: {any: [{resources: {kinds: [Pod]}}]}
+              verifyImages:
+                - imageReferences: ['*nginx*']
+                  failureAction: Enforce
+                  attestors: [{entries: [{keyless: {issuer: 'https://a.example', subject: b}}]}]",
+    );
+    let folder = Folder::new().with("p.yaml", policy).with("o.yaml", pod());
+    let output = folder.run("check o.yaml --policies p.yaml").both();
+    assert_eq!(output.matches("pass --registry").count(), 1, "{output}");
+}
