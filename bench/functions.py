@@ -1,6 +1,7 @@
 """Our functions beside the floor, Python and OPA: interleaved, on the same reviews."""
 
 import io
+import json
 import random
 import sys
 import time
@@ -21,6 +22,8 @@ LOOKED_UP = ["/api/v1/nodes", "/apis/nodemaintenance.medik8s.io/v1beta1/nodemain
 FLOOR, OURS, PYTHON, OPA = "floor", "ours", "Python", "OPA"
 # A program that has waited for an API server wakes with cold caches, and is charged for that.
 WAITING_FLOOR = "floor, waiting"
+# A claim takes two of a NodeMaintenance review's four round trips.
+WITHOUT_CLAIMS = "ours, with `claims: false`"
 # How long each program is timed for in each round.
 BATCH_SECONDS = 0.05
 
@@ -55,8 +58,8 @@ def contenders(binaries: Path, cluster: Cluster, size: str) -> list[Series]:
     # Lambda's own Python comes compiled, and ours was installed without its bytecode.
     python_env = {"PYTHONPATH": str(PEERS), "PYTHONPYCACHEPREFIX": str(cluster.folder / "pyc")}
 
-    def native(program: str, function: str, name: str) -> Series:
-        start = partial(Lambda, [binaries / name], env, log)
+    def native(program: str, function: str, name: str, **more_env: str) -> Series:
+        start = partial(Lambda, [binaries / name], env | more_env, log)
         return Series(program, function, size, start, zip_mb(binaries / name))
 
     found = [native(FLOOR, "deployment-validate", "floor")]
@@ -67,6 +70,8 @@ def contenders(binaries: Path, cluster: Cluster, size: str) -> list[Series]:
             found.append(Series(OPA, function, size, partial(Opa, log)))
         elif size == next(iter(SIZES)):
             found.append(native(OURS, function, function))
+            settings = json.dumps({function: {"claims": False}})
+            found.append(native(WITHOUT_CLAIMS, function, function, ADMISSION_SETTINGS=settings))
             found.append(native(WAITING_FLOOR, function, "floor"))
             found[-1].between_calls = lambda: [cluster.api.get(path) for path in LOOKED_UP]
     return found
