@@ -10,7 +10,8 @@ use std::{env, io};
 
 use admission::{Reviewer, Settings, SettingsError, Webhook, WebhookSpec};
 use http::StatusCode;
-use lambda_http::{LambdaEvent, lambda_runtime, service_fn};
+use lambda_http::lambda_runtime::{Context, Runtime};
+use lambda_http::{LambdaEvent, service_fn};
 use serde_json::{Value, json};
 use tracing::Level;
 use tracing_subscriber::fmt::writer::MakeWriterExt;
@@ -55,7 +56,7 @@ pub fn run_dynamic(
             let (payload, context) = event.into_parts();
             Ok::<_, Infallible>(respond(&endpoint, payload, time_left(&context)).await)
         };
-        Ok(lambda_runtime::run(service_fn(answer)).await?)
+        Ok(Runtime::new(service_fn(answer)).run().await?)
     })
 }
 
@@ -81,7 +82,7 @@ pub fn run_with_other_events<State>(
                 respond(&endpoint, request, time_left(&context)).await
             ))
         };
-        Ok(lambda_runtime::run(service_fn(answer)).await?)
+        Ok(Runtime::new(service_fn(answer)).run().await?)
     })
 }
 
@@ -115,7 +116,7 @@ fn keep_large_buffers() {
     )));
 }
 
-fn time_left(context: &lambda_runtime::Context) -> Duration {
+fn time_left(context: &Context) -> Duration {
     let left = context.deadline().duration_since(SystemTime::now());
     left.unwrap_or_default()
 }

@@ -150,6 +150,9 @@ pub(crate) fn by_key<'a>(mut entries: Vec<(Value<'a>, Value<'a>)>) -> Vec<(Value
 }
 
 fn key_order(a: &Value<'_>, b: &Value<'_>) -> Ordering {
+    if let (Value::String(a), Value::String(b)) = (a, b) {
+        return (**a).cmp(b);
+    }
     let rank = |key: &Value<'_>| match key {
         Value::Int(_) | Value::Uint(_) => 0,
         Value::Double(number) if !number.is_nan() => 0,

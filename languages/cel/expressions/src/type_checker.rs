@@ -75,9 +75,15 @@ struct Checker<'c> {
 impl Checker<'_> {
     fn check(&mut self, id: Id) -> Type {
         let node = &self.nodes[id].1;
-        let found = self.type_of(node);
-        self.types[id] = node.scalar().map_or(found, Type::Scalar);
-        self.types[id].clone()
+        let mut found = self.type_of(node);
+        if let Some(scalar) = node.scalar() {
+            found = Type::Scalar(scalar);
+        }
+        // Most nodes are `Dyn`, as all are to begin with.
+        if !matches!(found, Type::Dyn) {
+            self.types[id] = found.clone();
+        }
+        found
     }
 
     fn type_of(&mut self, node: &Node) -> Type {

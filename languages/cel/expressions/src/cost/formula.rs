@@ -116,6 +116,7 @@ fn scan(characters: u64) -> u64 {
 impl Measured for Value<'_> {
     fn size(&self) -> u64 {
         match self {
+            Self::String(text) if text.is_ascii() => text.len() as u64,
             Self::String(text) => text.chars().count() as u64,
             Self::Pattern(literal) if let Some(it) = literal.downcast_ref::<Pattern>() => {
                 it.text().chars().count() as u64
