@@ -232,7 +232,8 @@ pub fn certificates_in(text: &str) -> Result<Vec<Vec<u8>>, String> {
 
 /// The error never quotes the text, which may be a private key that was pasted by mistake.
 fn blocks_in(text: &str, label: &str) -> Result<Vec<Vec<u8>>, String> {
-    let blocks = pem::parse_many(text).unwrap_or_default();
+    let blocks = pem::parse_many(text)
+        .map_err(|_| "its PEM is damaged: expected base64 between matching BEGIN and END lines")?;
     if blocks.is_empty() || blocks.iter().any(|it| it.tag() != label) {
         return Err(format!("expected PEM that begins -----BEGIN {label}-----"));
     }
@@ -276,6 +277,7 @@ MCowBQYDK2VwAyEAGb9ECWmEzf6FQbrBZ9w7lshQhqowtrbLDFw4rXAxZuE=
         for (text, reason) in [
             ("", "expected PEM"),
             (&ED25519.replace("PUBLIC", "PRIVATE"), "expected PEM"),
+            (&ED25519.replace("MCow", "..."), "PEM is damaged"),
             (&ed448, "must be ECDSA"),
             ("gcpkms://projects/p/keys/k", "only awskms://"),
             ("awskms://", "is written"),

@@ -364,3 +364,48 @@ fn a_mutating_policy_with_targets_leaves_the_written_object_alone() {
     )
     .exits(0);
 }
+
+/// A rule for `kinds` that labels a target.
+fn labelling(kinds: &str, target: &str) -> Value {
+    classic(yaml(&format!(
+        "{{match: {{any: [{{resources: {{kinds: {kinds}}}}}]}},
+          mutate: {{targets: [{target}], patchStrategicMerge: {{metadata: {{labels: {{a: b}}}}}}}}}}"
+    )))
+}
+
+#[test]
+fn a_target_may_have_the_kind_of_its_trigger_if_that_is_known() {
+    let target = "{apiVersion: '{{ request.object.apiVersion }}', kind: '{{request.object.kind}}'}";
+    (listed(&labelling("[Ingress]", target)).exits(0)).stdout_has("It may update ingresses");
+    for kinds in ["[Ingress, Service]", "[Unknown]"] {
+        (listed(&labelling(kinds, target)).exits(2))
+            .stderr_has("spell out an apiVersion and a kind");
+    }
+}
+
+#[test]
+fn an_rbac_object_is_refused_as_a_target() {
+    let policy = labelling(
+        "[Pod]",
+        &format!("{{apiVersion: {RBAC}, kind: RoleBinding}}"),
+    );
+    (listed(&policy).exits(2))
+        .stderr_has("to change rolebindings, the rule would need every permission");
+}
+
+#[test]
+fn a_rule_whose_trigger_will_never_come_gets_a_warning() {
+    listed(&classic(generating("{}"))).exits(0).lacks("warning");
+    for (more, warning) in [
+        (
+            "skipBackgroundRequests: false",
+            "what another rule writes never triggers it",
+        ),
+        (
+            "match: {any: [{resources: {kinds: [ClusterPolicy]}}]}",
+            "once Kyverno is uninstalled",
+        ),
+    ] {
+        (listed(&classic(generating("{}").with(more))).exits(0)).stderr_has(warning);
+    }
+}

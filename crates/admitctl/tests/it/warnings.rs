@@ -279,3 +279,42 @@ fn a_subresource_that_turns_autogen_off_gets_a_warning() {
     check(&["pods/exec"], "{}", false);
     check(&["pods"], "{}", false);
 }
+
+fn classic(rule: &str) -> Value {
+    let rule = yaml("{name: r, match: {resources: {kinds: [Pod]}}}").with(rule);
+    object("kyverno.io/v1", "ClusterPolicy", "p").merge(json!({"spec": {"rules": [rule]}}))
+}
+
+#[test]
+fn a_classic_rules_kind_that_is_nearly_one_of_kubernetes_gets_a_warning() {
+    for (kind, meant) in [
+        ("Pods", Some("Pod")),
+        ("apps/v1/Statefulset", Some("StatefulSet")),
+        ("PodExecOptions", Some("Pod/exec")),
+        ("Pod/exec", None),
+        ("Widget", None),
+        ("example.com/v1/Pods", None),
+        ("'*'", None),
+    ] {
+        let rule =
+            format!("{{match: {{resources: {{kinds: [{kind}]}}}}, validate: {{deny: {{}}}}}}");
+        let found = warnings(classic(&rule), "did you mean");
+        let found = Vec::from_iter(found.iter().filter_map(|it| it.rsplit(' ').next()));
+        assert_eq!(
+            found,
+            Vec::from_iter(meant.map(|it| format!("{it}?"))),
+            "{kind}"
+        );
+    }
+}
+
+#[test]
+fn an_attestation_with_no_attestors_gets_one_warning() {
+    let rule = "verifyImages: [{imageReferences: ['*'], attestations: [{type: a}]}]";
+    let found = warnings(classic(rule), "anyone who signs");
+    assert_eq!(found.len(), 1, "{found:?}");
+    assert!(
+        found[0].contains("attestations[0]: rule \"r\": it has no attestors"),
+        "{found:?}"
+    );
+}

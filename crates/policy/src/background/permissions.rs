@@ -72,6 +72,12 @@ impl Background {
             ));
         }
         let is_rbac = covers(&read.group, RBAC) && RBAC_RESOURCES.contains(&resource);
+        if is_rbac && matches!(self.action, Action::Mutate { .. }) {
+            return Err(format!(
+                "to change {resource}, the rule would need every permission that they grant: \
+                 mutate them when they are written, with no targets"
+            ));
+        }
         if is_rbac && !self.is_cleanup() {
             self.role_rules.extend(role_rules_for(resource, literal)?);
         }

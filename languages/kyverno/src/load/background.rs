@@ -96,6 +96,11 @@ impl Parser<'_> {
                     | BackgroundAction::Mutate { existing: true }
             );
         self.background = Some(Background::new(action, json.clone()));
+        if rule.skip_background_requests == Some(false) {
+            let problem =
+                "what another rule writes never triggers it here: give it that rule's trigger";
+            self.warn(&format!("{path}.skipBackgroundRequests"), problem);
+        }
         let conditions = Value::from(spec.webhook_configuration.match_conditions.clone());
         self.note_reads_in(
             &conditions
@@ -115,7 +120,7 @@ impl Parser<'_> {
     /// What the rule at `path` does.
     pub(super) fn work(&mut self, path: &str, rule: &common::Rule) -> Option<Work> {
         if is_blank(&rule.generate) {
-            return self.mutation_of_targets(&format!("{path}.mutate"), &rule.mutate);
+            return self.mutation_of_targets(&format!("{path}.mutate"), rule);
         }
         let path = format!("{path}.generate");
         let written: Generation = self.read(&path, &rule.generate)?;
@@ -146,6 +151,14 @@ impl Parser<'_> {
             &match_path,
             "name a kind under resources.kinds",
         )?;
+        let mut triggers = filters.filters().iter().flat_map(|it| &it.kinds);
+        if triggers.any(|it| {
+            it.kind == "ClusterPolicy" && it.group.as_ref().is_none_or(|it| it == "kyverno.io")
+        }) {
+            let problem = "no ClusterPolicy is left to trigger it once Kyverno is uninstalled: \
+                           match another kind";
+            self.warn(&match_path, problem);
+        }
         let of_exceptions = body.exceptions.iter().map(|it| &it.matches);
         let all = Vec::from_iter(
             [&filters]

@@ -104,8 +104,7 @@ pub struct Rule {
     pub image_extractors: BTreeMap<String, Vec<images::Extractor>>,
     #[serde(rename = "reportProperties")]
     _report_properties: Labels,
-    #[serde(rename = "skipBackgroundRequests")]
-    _skip_background_requests: bool,
+    pub skip_background_requests: Option<bool>,
 }
 
 /// It has `any`, or `all`, or in the older form the fields of one filter.

@@ -36,6 +36,26 @@ impl<'a> KnownKinds<'a> {
         self.0.iter().find(is_it)
     }
 
+    /// What the author of an unknown kind may have meant: `Pod` by `pods`, and `Pod/exec` by
+    /// `PodExecOptions`, which Kyverno took until 1.10.
+    pub fn meant_by(&self, selector: &KindSelector) -> Option<String> {
+        if !self.named_by(selector).is_empty() {
+            return None;
+        }
+        let written = selector.kind.to_lowercase();
+        if let Some(subresource) =
+            (written.strip_prefix("pod")).and_then(|it| it.strip_suffix("options"))
+        {
+            return Some(format!("Pod/{subresource}"));
+        }
+        let is_meant = |kind: &&Kind| {
+            (kind.resource == written || kind.name.eq_ignore_ascii_case(&written))
+                && selector.group.as_ref().is_none_or(|it| *it == kind.group)
+        };
+        let mut kinds = self.0.iter().map(|(kind, _)| kind);
+        kinds.find(is_meant).map(|it| it.name.clone())
+    }
+
     /// Whether it names only what the API server sends to no webhook.
     pub fn is_never_sent(&self, selector: &KindSelector) -> bool {
         let known = self.named_by(selector);

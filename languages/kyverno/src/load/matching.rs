@@ -92,13 +92,19 @@ impl Parser<'_> {
     }
 
     fn kind(&mut self, path: &str, written: &str) -> Option<KindSelector> {
-        self.loader.kinds.parse(written).or_else(|| {
+        let kind = self.loader.kinds.parse(written).or_else(|| {
             let examples = "Pod, apps/v1/Deployment or Pod/exec";
             self.refuse(
                 path,
                 format!("{written:?} is not a kind: write one such as {examples}"),
             )
-        })
+        })?;
+        if let Some(meant) = self.loader.kinds.meant_by(&kind) {
+            let problem =
+                format!("{written:?} matches none of Kubernetes' kinds: did you mean {meant}?");
+            self.warn(path, problem);
+        }
+        Some(kind)
     }
 
     /// The inner `None` is for one that was left out.

@@ -2,8 +2,8 @@
 
 use admission::{FailurePolicy, Mode, RuleName};
 use admission_policy::{
-    Binding, Document, Exception, FINALIZERS_AND_OWNERS, Labels, Match, Phase, Policy,
-    Reinvocation, Rule, Selector,
+    Binding, Document, Exception, FINALIZERS_AND_OWNERS, Labels, Match, NEVER_SENT_GROUP, Phase,
+    Policy, Reinvocation, Rule, Selector,
 };
 use serde_json::Value;
 
@@ -114,8 +114,10 @@ impl Parser<'_> {
             }
         }
         self.output.warnings.truncate(warnings);
-        let problem =
-            "it matches no request that a webhook is sent: name a kind under resources.kinds";
+        let problem = format!(
+            "it matches no request that a webhook is sent: name a kind under resources.kinds \
+             that is not one of {NEVER_SENT_GROUP}"
+        );
         self.require(
             !matches.resource_rules.is_empty(),
             &format!("{path}.match"),

@@ -137,7 +137,8 @@ impl Parser<'_> {
         let predicate_type =
             predicate_type.or_else(|| self.refuse(path, "an attestation needs a `type`"))?;
         let mut attestors = Vec::from_iter(written.attestors.iter().chain(deprecated).cloned());
-        if attestors.is_empty() {
+        let (has_none, warnings) = (attestors.is_empty(), self.output.warnings.len());
+        if has_none {
             attestors.push(set_of(json!({"keyless": {}})));
         }
         let attestors = self.each(
@@ -145,6 +146,13 @@ impl Parser<'_> {
             &attestors,
             |parser, path, it| sets.parse(parser, path, it),
         );
+        if has_none {
+            // The warning about the missing subject points at what is not in the file.
+            self.output.warnings.truncate(warnings);
+            let problem = "it has no attestors of its own, so anyone who signs through Sigstore \
+                           passes: add them";
+            self.warn(path, problem);
+        }
         self.has_predicate = true;
         let conditions = self.each(
             &format!("{path}.conditions"),

@@ -1,12 +1,14 @@
 //! The objects that a rule generates, clones or patches, and the RBAC for each.
 
+use std::collections::BTreeSet;
+
 use admission::RbacRule;
 use admission_manifest::apiserver::kinds::Kind;
 use admission_policy::{Purpose, Source};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::formats;
-use crate::load::formats::Mutation;
+use crate::load::formats::{MatchResources, Rule};
 use crate::load::parser::Parser;
 use crate::program::background::{Content, Generation, ObjectKind, Objects, TARGET, Target, Work};
 use crate::template::{Part, Text};
@@ -143,19 +145,25 @@ impl Parser<'_> {
         Some(objects)
     }
 
-    pub(super) fn mutation_of_targets(&mut self, path: &str, written: &Mutation) -> Option<Work> {
+    pub(super) fn mutation_of_targets(&mut self, path: &str, rule: &Rule) -> Option<Work> {
+        let (written, trigger) = (&rule.mutate, self.only_kind_in(&rule.matches));
         let targets_path = format!("{path}.targets");
         let targets: Vec<formats::Target> = self.read(&targets_path, &written.targets)?;
         let outer = self.names.len();
         let mut of_targets = Vec::new();
         let targets = self.each(&targets_path, &targets, |parser, path, it| {
             parser.names.truncate(outer);
-            let kind = parser.written_kind(
-                &format!("{path}.kind"),
-                &it.api_version,
-                &it.kind,
-                &Value::Null,
-            )?;
+            let [api_version, kind] =
+                [("apiVersion", &it.api_version), ("kind", &it.kind)].map(|(key, text)| {
+                    let is_the_triggers =
+                        text.replace(' ', "") == format!("{{{{request.object.{key}}}}}");
+                    trigger[key]
+                        .as_str()
+                        .filter(|_| is_the_triggers)
+                        .unwrap_or(text)
+                });
+            let kind =
+                parser.written_kind(&format!("{path}.kind"), api_version, kind, &Value::Null)?;
             let objects = parser.objects(path, kind, [&it.namespace, &it.name], &it.selector)?;
             let named = if objects.kind.kind == "Namespace" {
                 &objects.name
@@ -180,6 +188,19 @@ impl Parser<'_> {
         })?;
         self.names.extend(of_targets);
         Some(Work::Mutate(targets, self.mutation(path, written)?))
+    }
+
+    /// The `apiVersion` and the `kind` of every trigger, or null if they may differ or are unknown.
+    fn only_kind_in(&self, matches: &MatchResources) -> Value {
+        let (kinds, flat) = (&self.loader.kinds, matches.flat());
+        let filters = matches.any.iter().chain(&matches.all).chain(&flat);
+        let written = BTreeSet::from_iter(filters.flat_map(|it| &it.resources.kinds));
+        let only = written.first().filter(|_| written.len() == 1);
+        let selector = only.and_then(|it| kinds.parse(it));
+        match selector.map(|it| kinds.named_by(&it)).as_deref() {
+            Some([(kind, _)]) => json!({"apiVersion": kind.api_version(), "kind": kind.name}),
+            _ => Value::Null,
+        }
     }
 
     fn objects(
