@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::evaluation::{MOST_VIOLATIONS, TOO_MANY};
-use crate::text::{LONGEST_NAME, printable, shorten};
+use crate::text::{LONGEST_NAME, printable, printable_lines, shorten};
 use crate::violation::Class;
 use crate::{Request, Violation, WebhookSpec};
 
@@ -137,7 +137,10 @@ fn denials(violations: &[&Violation]) -> String {
             };
             let shared = headings.iter().zip(above).take_while(|(a, b)| a == b);
             listed.extend(headings[shared.count()..].iter().map(|it| line(it)));
-            listed.push(line(&details.denial));
+            listed.push(printable_lines(&shorten(
+                &details.denial,
+                LONGEST_POLICY_DENIAL,
+            )));
             above = headings;
         }
     }

@@ -31,6 +31,12 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     })
 }
 
+/// [`printable`] for a text whose line feeds and tabs are meant.
+pub(crate) fn printable_lines(text: &str) -> String {
+    let line = |it: &str| Vec::from_iter(it.split('\t').map(printable)).join("\t");
+    Vec::from_iter(text.split('\n').map(line)).join("\n")
+}
+
 /// [`printable`] for JSON. It spells the same values, so a program reads what it would have read.
 pub fn printable_json(json: &str) -> Cow<'_, str> {
     escape(json, |character| match character {

@@ -160,12 +160,12 @@ pub async fn run(args: Args) -> Result<Exit> {
         print_mutated: args.print_mutated,
         duplicates: Duplicates::default(),
         asked_for_crds: HashSet::new(),
+        doubts_shown: HashSet::new(),
         known,
     };
     for found in stand_ins.objects(sorter.clone()) {
         if let Some(manifest) = readable(found, "--lookup-from")? {
-            manifest.doubt.iter().for_each(terminal::warn);
-            checker.remember(&manifest, &manifest.object());
+            checker.remember_unchecked(&manifest);
         }
     }
     for found in old.objects(sorter.clone()) {
@@ -186,7 +186,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         match found {
             Found::Manifest(manifest) => checker.check(&manifest, &mut report).await?,
             Found::Bystander(manifest) => {
-                checker.remember(&manifest, &manifest.object());
+                checker.remember_unchecked(&manifest);
                 report.totals.skipped += 1;
             }
             Found::Problem(problem) => report.problem(problem),

@@ -60,10 +60,15 @@ impl Loader<'_> {
         let reworded = |it: Diagnostic| match it.message.splitn(3, ": ").collect::<Vec<_>>()[..] {
             [_, field, problem] => template.diagnostic(
                 &in_template(path, field),
-                problem.replace(
-                    "give the policy a paramKind",
-                    "a constraint's parameters are in variables.params",
-                ),
+                problem
+                    .replace(
+                        "give the policy a paramKind",
+                        "a constraint's parameters are in variables.params",
+                    )
+                    .replace(
+                        "repeat its expression",
+                        "move the test into the validations",
+                    ),
             ),
             _ => it,
         };

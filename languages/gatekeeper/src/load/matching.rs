@@ -83,17 +83,27 @@ impl Loader<'_> {
             } else {
                 &entry.kinds[..]
             } {
-                let count = rules.len();
-                rules.extend(
-                    groups
-                        .iter()
-                        .flat_map(|group| self.resources.rules_for(group, kind)),
-                );
-                if rules.len() == count {
-                    let problem = format!("a webhook is sent no {kind} of the groups {groups:?}");
-                    self.warn(document, &format!("spec.match.kinds[{index}]"), problem);
-                }
+                let path = format!("spec.match.kinds[{index}]");
+                rules.extend(self.rules_or_warning(document, &path, groups, kind));
             }
+        }
+        rules
+    }
+
+    fn rules_or_warning(
+        &mut self,
+        document: &Document,
+        path: &str,
+        groups: &[String],
+        kind: &str,
+    ) -> Vec<ResourceRule> {
+        let rules = groups
+            .iter()
+            .flat_map(|it| self.resources.rules_for(it, kind));
+        let rules = Vec::from_iter(rules);
+        if rules.is_empty() {
+            let problem = format!("a webhook is sent no {kind} of the groups {groups:?}");
+            self.warn(document, path, problem);
         }
         rules
     }
@@ -137,6 +147,10 @@ impl Loader<'_> {
                     &path,
                     "a * matches nothing here, as in Gatekeeper: spell it out",
                 );
+            } else {
+                for kind in &item.kinds {
+                    self.rules_or_warning(document, &path, &item.groups, kind);
+                }
             }
         }
     }

@@ -27,6 +27,7 @@ pub struct Checker {
     pub duplicates: Duplicates,
     /// The names of the CRDs that the cluster has been asked for.
     pub asked_for_crds: HashSet<String>,
+    pub doubts_shown: HashSet<String>,
     pub known: KnownObjects,
     pub print_mutated: bool,
 }
@@ -54,8 +55,17 @@ impl Checker {
         report.add(&entry)
     }
 
+    /// Makes a manifest that is not checked known to later lookups.
+    pub fn remember_unchecked(&mut self, manifest: &Manifest) {
+        let doubt = manifest.doubt_for_lookups();
+        if let Some(doubt) = doubt.filter(|it| self.doubts_shown.insert(it.clone())) {
+            terminal::warn(doubt);
+        }
+        self.remember(manifest, &manifest.object());
+    }
+
     /// Makes `object`, which is the manifest as it would be stored, known to later lookups.
-    pub fn remember(&mut self, manifest: &Manifest, object: &Value) {
+    fn remember(&mut self, manifest: &Manifest, object: &Value) {
         let (kind, namespace) = (&manifest.kind, manifest.namespace.as_deref());
         let definition = self.pipeline.definition_of(kind);
         let mut object = defaults::decoded(kind, definition, namespace, object);

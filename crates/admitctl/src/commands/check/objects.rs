@@ -71,6 +71,16 @@ impl Manifest {
         object
     }
 
+    /// Why a policy that looks it up may not find it.
+    pub fn doubt_for_lookups(&self) -> Option<String> {
+        let names_no_namespace = self.node.text_at(&["metadata", "namespace"]).is_none();
+        self.doubt.clone().or_else(|| {
+            let kind = &self.kind.name;
+            (self.is_guess && names_no_namespace)
+                .then(|| format!("guessed that a {kind} is in a namespace: {ADD_THE_CRD}"))
+        })
+    }
+
     pub fn entry(&self) -> Entry {
         let mut entry = Entry::new(&self.kind, self.namespace.as_deref(), any_name(&self.node));
         (entry.file, entry.line) = (Some(self.file.to_string()), Some(self.node.line));

@@ -230,3 +230,31 @@ fn an_object_that_already_breaks_a_constraint_can_lose_its_finalizers() {
         assert_eq!(messages(policies, vec![new], "--old old.yaml"), expected);
     }
 }
+
+#[test]
+fn a_denial_keeps_its_line_breaks_and_nothing_else_that_a_terminal_obeys() {
+    let body = r#"msg := "No.\n\tAsk us.\n::error::\u001b""#;
+    let policies = folder(vec![template(body), constraint("c", ON_PODS)]);
+    assert_eq!(
+        check(policies, vec![shop_pod()], "-ojson").results("messages"),
+        json!([["[c] No.\n\tAsk us.\n\\u{3a}:error::\\u{1b}"]])
+    );
+}
+
+#[test]
+fn a_guess_that_an_object_to_look_up_is_in_a_namespace_gets_one_warning() {
+    let body = r#"not data.inventory.cluster["example.com/v1"].Team.shop; msg := "no""#;
+    let team = |namespace, name| object("Team", namespace, name).with("apiVersion: example.com/v1");
+    for (namespace, warnings) in [("", 1), ("shop", 0)] {
+        let policies = folder(vec![template(body), constraint("c", ON_PODS)]).with(
+            "teams.yaml",
+            vec![team(namespace, "shop"), team(namespace, "lab")],
+        );
+        let said = check(policies, vec![shop_pod()], "--lookup-from teams.yaml").stderr;
+        assert_eq!(
+            said.matches("guessed that a Team is in a namespace")
+                .count(),
+            warnings
+        );
+    }
+}

@@ -249,3 +249,13 @@ fn rejects_what_gatekeeper_rejects_and_external_data() {
         output.stderr_has("policies.yaml:").stderr_has(expected);
     }
 }
+
+#[test]
+fn a_misspelt_kind_in_apply_to_gets_a_warning() {
+    let apply_to = "spec: {applyTo: [{groups: [''], versions: [v1], kinds: [Pods]}]}";
+    let mutator = assign("a", "spec.schedulerName", "other").with(apply_to);
+    (folder(vec![mutator])
+        .run(&format!("policies {POLICIES}"))
+        .exits(0))
+    .stderr_has("spec.applyTo[0]: a webhook is sent no Pods");
+}
