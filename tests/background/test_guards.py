@@ -73,6 +73,19 @@ def test_what_kyverno_generated_is_adopted_and_its_source_is_not(sweeper, api):
     assert api.exists(source) and api.exists(others)
 
 
+def test_a_generated_password_is_adopted_as_it_is(sweeper, api):
+    labels = {"policy-name": "password", "rule-name": "main"}
+    labels = {f"generate.kyverno.io/{key}": it for key, it in labels.items()}
+    stored = api.create(with_labels(secret("password", "out", key="in use"), **labels))
+    api.create(trigger("password"))
+    random = {"kind": "Secret", "data": {"stringData": {"key": "{{ random('[a-z]{12}') }}"}}}
+    rule = policy("password", generating("password", **random))
+    sweeper.deploy(rule, allowSecrets=["out/password"])
+    assert sweeper.sweep().objects("adopted") == ["secrets out/password"]
+    assert sweeper.writes_of_a_sweep() == []
+    assert api.get(stored) == stored
+
+
 @pytest.mark.parametrize("fault", ["refused", "no-list", "empty", "cut-off"])
 def test_nothing_is_deleted_on_the_word_of_a_list(sweeper, api, fault):
     names = generated(sweeper, api, fault, 3)

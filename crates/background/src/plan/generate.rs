@@ -95,7 +95,7 @@ impl Planner<'_, '_> {
         }
         let names = Vec::from_iter(wanted.iter().map(|it| it.at.clone()));
         for it in wanted {
-            self.synchronize(it, inputs).await?;
+            self.synchronize(it, cause, inputs).await?;
         }
         self.delete_all_but(&names).await
     }
@@ -152,7 +152,7 @@ impl Planner<'_, '_> {
         }
     }
 
-    async fn synchronize(&mut self, wanted: Wanted, inputs: &str) -> Result<()> {
+    async fn synchronize(&mut self, wanted: Wanted, cause: &Cause, inputs: &str) -> Result<()> {
         let mut record = self.record_of(&wanted, inputs);
         let Some(live) = &wanted.live else {
             self.write(wanted, record);
@@ -179,6 +179,7 @@ impl Planner<'_, '_> {
             return Ok(());
         }
         let [restored, stored] = [&replacement(&wanted.object, live, &own), live].map(content);
+        let is_taken_over = known.is_none() && is_labelled_for(live, &self.plan.rule.rule.name);
         if contains(&stored, &restored) && contains(&restored, &stored) {
             record.stored = stored_digest(&wanted.at, live, &record.annotations);
             self.adopt(record);
@@ -195,10 +196,26 @@ impl Planner<'_, '_> {
             );
         } else if is_terminating(live) {
             self.plan.skip(Some(&wanted.at), "it is being deleted");
+        } else if is_taken_over && self.is_random(&wanted, cause).await? {
+            record.stored = stored_digest(&wanted.at, live, &record.annotations);
+            self.adopt(record);
         } else {
             self.write(wanted, record);
         }
         Ok(())
+    }
+
+    /// Whether a second run makes another object of it. To restore a generated password would be to
+    /// replace it.
+    async fn is_random(&mut self, wanted: &Wanted, cause: &Cause) -> Result<bool> {
+        let Effect::Changes(changes) = self.evaluate(cause).await?.effect else {
+            return Ok(false);
+        };
+        let name = &self.plan.rule.rule.name;
+        Ok(!changes.iter().any(|change| {
+            matches!(change, Change::Generate { object, source }
+                if labelled(object, &wanted.at, source.as_ref(), name, self.trigger) == wanted.object)
+        }))
     }
 
     /// Whether the rule read what it read last time, its objects are as it wrote them, and yet it
