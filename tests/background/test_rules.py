@@ -69,9 +69,11 @@ def test_a_rule_that_fails_for_a_trigger_is_tried_again_unless_it_is_older_or_go
 def test_a_trigger_made_since_the_export_counts_as_new(sweeper, api):
     since = api.create(trigger("since"))["metadata"]["creationTimestamp"]
     rule = policy("since", generating("since", synchronize=False))
-    sweeper.deploy(rule, mode="warn", **{"policy-background": {"newTriggersSince": since}})
+    later = policy("later", generating("since", name="later"))
+    section = {"policy-background": {"newTriggersSince": since, "migratedPolicies": ["since"]}}
+    sweeper.deploy(rule, mode="warn", **section)
     assert sweeper.writes_of_a_sweep() == []
-    sweeper.deploy(rule, **{"policy-background": {"newTriggersSince": since}})
+    sweeper.deploy(rule, later, **section)
     assert sweeper.sweep().objects("created") == ["configmaps out/since"]
 
 

@@ -30,7 +30,7 @@ pub(crate) fn lacks_rules(shard: &Shard, rules: &[&LoadedRule]) -> bool {
 pub(crate) fn add_rules(
     shard: &mut Shard,
     rules: &[&LoadedRule],
-    new_since: Option<Timestamp>,
+    new_since: impl Fn(&LoadedRule) -> Option<Timestamp>,
     has_run_before: impl Fn(&LoadedRule) -> bool,
     now: Timestamp,
 ) {
@@ -41,7 +41,7 @@ pub(crate) fn add_rules(
     let generation = shard.generation;
     for rule in rules {
         let replaces_lost_record = has_run_before(rule);
-        let backdated = new_since.filter(|_| !replaces_lost_record);
+        let backdated = new_since(rule).filter(|_| !replaces_lost_record);
         let backdated = backdated.and_then(|it| it.checked_sub(SignedDuration::from_secs(1)).ok());
         let baseline = shard.rules.entry(rule.key.clone()).or_insert(Baseline {
             digest: rule.digest.clone(),

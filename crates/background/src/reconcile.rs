@@ -97,12 +97,12 @@ impl<'a> Task<'a> {
             return Ok(shard);
         }
         let state: State = self.store.read(&Location::of_state()).await?;
-        let (new_since, now) = (self.engine.new_triggers_since(), Timestamp::now());
+        let now = Timestamp::now();
         let add = |shard: &mut Shard| {
             add_rules(
                 shard,
                 rules,
-                new_since,
+                |it| self.engine.new_triggers_since(&it.rule.name),
                 |it| state.has_swept(&it.key, resource),
                 now,
             );

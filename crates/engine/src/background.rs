@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use admission::{
     AllowedSecrets, Context as ReviewContext, Description, DynWebhook, Evaluation, Lookups, Mode,
-    ModeOf, Raw, Request, Reviewer, Settings, SettingsError, WebhookSpec,
+    ModeOf, Raw, Request, Reviewer, RuleName, Settings, SettingsError, WebhookSpec,
 };
 use admission_policy::{
     Answer, Answers, Context, Effect, Lookup, Modes, Phase, PolicySet, Rule, Trigger,
@@ -35,6 +35,8 @@ pub(crate) struct Section {
     /// When a rule first runs, the triggers that were created since this RFC 3339 time count as new.
     #[schemars(with = "Option<String>")]
     new_triggers_since: Option<Timestamp>,
+    /// The policies that `newTriggersSince` is for. By default it is for all.
+    migrated_policies: Option<Vec<String>>,
 }
 
 impl Default for Section {
@@ -43,6 +45,7 @@ impl Default for Section {
             modes: Modes::new(),
             max_deletions: 100,
             new_triggers_since: None,
+            migrated_policies: None,
         }
     }
 }
@@ -165,9 +168,11 @@ impl BackgroundRules {
         self.section.max_deletions
     }
 
-    /// The setting `newTriggersSince`.
-    pub fn new_triggers_since(&self) -> Option<Timestamp> {
-        self.section.new_triggers_since
+    /// The setting `newTriggersSince`, if it is for this rule.
+    pub fn new_triggers_since(&self, rule: &RuleName) -> Option<Timestamp> {
+        let names = self.section.migrated_policies.as_ref();
+        let is_for_it = names.is_none_or(|it| it.iter().any(|it| rule.is_selected_by(it)));
+        self.section.new_triggers_since.filter(|_| is_for_it)
     }
 
     /// The setting `allowSecrets`.

@@ -20,6 +20,12 @@ pub fn text(
     started: Timestamp,
 ) -> Result<String> {
     let started = Timestamp::from_second(started.as_second())?;
+    // An unsupported policy may come back, rewritten.
+    let triggered = engines.rules().filter(|it| it.background.is_some());
+    let unsupported = engines.unsupported.iter().map(|(it, _)| it.name());
+    let migrated = json!(BTreeSet::from_iter(
+        triggered.map(|it| it.name.name()).chain(unsupported)
+    ));
     let mut text = format!(
         "\
 # Under `warn`, nothing is denied, mutated, generated or deleted, so this can run beside the engine.
@@ -30,8 +36,9 @@ reports: true
 policies: [{policies}]
 
 policy-background:
-  # The time of the export. A trigger that is made after it counts as new.
+  # The time of the export. For these policies, a trigger that is made after it counts as new.
   newTriggersSince: \"{started}\"
+  migratedPolicies: {migrated}
 "
     );
     let operations = engines.setting(|it| &it.extra_operations);
