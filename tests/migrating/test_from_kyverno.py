@@ -1,6 +1,7 @@
 """docs/migrating/kyverno.md, from a cluster that has Kyverno's objects to one that has none."""
 
 import json
+import re
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
@@ -91,7 +92,10 @@ def test_export_says_what_it_cannot_carry_over(journey, cluster):
     clone = {"apiVersion": "v1", "kind": "Secret", "name": "pull"}
     clone |= {"namespace": "{{request.namespace}}", "clone": {"namespace": "ops", "name": "pull"}}
     calling = policy("calling", "Pod", context=call, validate={"deny": {}})
-    with having(cluster, calling, policy("cloning", "Widget", generate=clone)):
+    # Its Secret is no choice among those that the other may write.
+    key = [{"name": "key", "apiCall": {"urlPath": "/api/v1/namespaces/keys/secrets/pull"}}]
+    reading = policy("reading", "Service", context=key, validate={"deny": {}})
+    with having(cluster, calling, reading, policy("cloning", "Widget", generate=clone)):
         exported = journey.take_step(1)
         lacking = failures(journey.verify())["files"]
     assert exported.code == 1
@@ -101,7 +105,9 @@ def test_export_says_what_it_cannot_carry_over(journey, cluster):
     (unsupported,) = (folder / "unsupported").iterdir()
     assert "apiCall.service" in unsupported.read_text().splitlines()[0]
     assert yaml.safe_load(unsupported.read_text())["spec"] == calling["spec"]
-    assert journey.settings()["allowSecrets"] == ["ops/pull"]
+    assert journey.settings()["allowSecrets"] == ["keys/pull", "ops/pull"]
+    migrated = journey.settings()["policy-background"]["migratedPolicies"]
+    assert migrated == ["calling", "cloning", "default-deny"]
     assert '# - "*/pull"' in (journey.folder / SETTINGS).read_text()
     assert journey.admitctl("policies", "--settings", SETTINGS).code == 0
     assert "exists already" in journey.take_step(1).stderr
@@ -138,6 +144,72 @@ def test_verify_fails_for_each_thing_that_would_be_lost(journey, cluster):
     assert "ClusterPolicy newer is not among the files" in found["files"]
     assert "spec.applyRules" in found["files"]
     assert "ConfigMap shop/scratch" in found["cleanup"]
+
+
+def test_verify_fails_for_background_work_that_would_be_lost_or_repeated(journey, cluster):
+    copy = {"apiVersion": "v1", "kind": "ConfigMap", "name": "copy", "namespace": "shop"}
+    copy |= {"synchronize": True, "clone": {"namespace": "kyverno", "name": "kyverno"}}
+    append = "[{op: add, path: /imagePullSecrets/-, value: {name: pull}}]"
+    accounts = {"targets": [{"apiVersion": "v1", "kind": "ServiceAccount"}]}
+    scanning = policy("scanning", "Service", validate={"deny": {}})
+    scanning["spec"]["admission"] = False
+    with having(
+        cluster,
+        policy("backfill", "ClusterPolicy", generate=copy),
+        policy("copying", "Widget", generate=copy),
+        policy("appending", "Widget", mutate=accounts | {"patchesJson6902": append}),
+        scanning,
+    ):
+        assert "no ClusterPolicy is left to trigger it" in journey.take_step(1).stdout
+        verified = journey.verify()
+    found = failures(verified)
+    assert "backfill/only has generated would be deleted with its trigger" in found["generated"]
+    assert "copying/only clones from the namespace kyverno" in verified.stdout
+    assert "appending/only appends to a list" in found["mutations"]
+    assert re.search("not deployed: .*scanning/only", found["rules"])
+    assert "some reach a system namespace" in verified.stdout
+
+
+def test_verify_fails_for_a_ttl_label_that_the_cleanup_policy_does_not_reach(journey, cluster):
+    namespaces = ["kube-public", "lab", "shop"]
+    expiring = [objects.manifest("v1", "ConfigMap", "scratch", it) for it in namespaces]
+    for it in expiring:
+        it["metadata"]["labels"] = {TTL: "2d"}
+    journey.take_step(1)
+    with having(cluster, *expiring):
+        printed = journey.verify().stdout.split("---")[1]
+        (journey.folder / "admission/policies/ttl.yaml").write_text(printed)
+        unreached = failures(journey.verify())["cleanup"]
+    assert re.findall(r"(\S+)/scratch", unreached) == ["kube-public", "lab"]
+
+
+def test_verify_finds_controllers_of_any_name_or_fails(journey, cluster):
+    api, deployments = cluster.api, "/apis/apps/v1/namespaces/kyverno/deployments"
+    originals = api.get(deployments)["items"]
+
+    def named(prefix):
+        for it in originals:
+            name = it["metadata"]["name"].replace("kyverno", prefix)
+            spec = json.loads(json.dumps(it["spec"]).replace("kyverno:", f"{prefix}:"))
+            yield objects.manifest("apps/v1", "Deployment", name, "kyverno", spec=spec)
+
+    journey.take_step(1)
+    api.delete(deployments)
+    unseen = failures(journey.verify())
+    with having(cluster, *named("guard")):
+        renamed = journey.verify()
+    cluster.load(*named("kyverno"))
+    assert "Kyverno's Deployments were not found" in unseen["generated"]
+    assert "kubectl scale deployment guard-background-controller" in renamed.stdout
+
+
+def test_verify_fails_for_a_file_that_turns_autogen_off(journey):
+    journey.take_step(1)
+    file = journey.folder / "admission/policies/ClusterPolicy_no-privileged.yaml"
+    changed = yaml.safe_load(file.read_text())
+    changed["metadata"]["annotations"]["pod-policies.kyverno.io/autogen-controllers"] = "none"
+    write(file, [changed])
+    assert "autogen-controllers" in failures(journey.verify())["files"]
 
 
 def test_the_whole_journey(journey, cluster):

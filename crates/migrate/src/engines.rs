@@ -41,6 +41,7 @@ pub struct Engines {
     pub(crate) kyverno: Option<Kyverno>,
     /// The labels of each Namespace.
     pub(crate) namespaces: BTreeMap<String, Labels>,
+    pub(crate) is_openshift: bool,
     /// Every kind that the cluster lists.
     pub(crate) kinds: Vec<Kind>,
     /// Why some API groups' kinds are not among them.
@@ -102,6 +103,7 @@ impl Engines {
             configurations,
             kyverno,
             namespaces,
+            is_openshift: cluster.is_openshift().await?,
             kinds,
             discovery_failures,
         })

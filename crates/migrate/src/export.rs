@@ -1,7 +1,6 @@
 //! `migrate export`: the engines' policies and configuration, as files that admitctl deploys.
 
 mod settings;
-mod system_namespaces;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -15,6 +14,7 @@ use crate::engines::Engines;
 use crate::json::{comment, to_yaml};
 use crate::object::Object;
 use crate::secrets::{self, ANY, Secret};
+use crate::system_namespaces;
 
 const POLICIES: &str = "policies";
 const UNSUPPORTED: &str = "unsupported";
@@ -100,6 +100,9 @@ impl Export {
                     .insert(object.to_string());
             }
         }
+        let warnings = engines.loaded.iter().flat_map(|it| &it.warnings);
+        let warnings = BTreeSet::from_iter(warnings.map(|it| it.message.clone()));
+        export.notes.extend(warnings);
         for crd in &engines.crds {
             export.add_file(POLICIES, crd, &[])?;
         }
@@ -176,9 +179,10 @@ impl Export {
 /// An engine's wildcard may cover what a policy must name here.
 fn note_on_wildcards(rule: &admission_policy::Rule) -> Option<String> {
     let name = &rule.name;
-    rule.left_out_by_its_wildcard().contains("secrets").then(|| {
+    let left_out = Vec::from_iter(rule.left_out_by_its_wildcard()).join(", ");
+    (!left_out.is_empty()).then(|| {
         format!(
-            "{name} has a wildcard, which does not cover Secrets here: name them, if it is for them"
+            "{name} has a wildcard, which does not cover {left_out} here: name those that it is for"
         )
     })
 }
@@ -207,9 +211,10 @@ mod tests {
     }
 
     #[test]
-    fn notes_a_wildcard_that_leaves_secrets_out() {
-        assert!(note_for(&["*"]).unwrap().starts_with("p/r has a wildcard"));
-        assert_eq!(note_for(&["*", "Secret"]), None);
+    fn notes_what_a_wildcard_leaves_out() {
+        let note = note_for(&["*"]).unwrap();
+        assert!(note.contains("nodes, secrets"), "{note}");
+        assert!(!note_for(&["*", "Secret"]).unwrap().contains("secrets"));
         assert_eq!(note_for(&["Pod"]), None);
         assert_eq!(note_for(&["Widget"]), None);
     }

@@ -18,6 +18,7 @@ mod leftovers;
 mod listing;
 mod object;
 mod secrets;
+mod system_namespaces;
 mod verify;
 
 pub use self::engines::Engines;

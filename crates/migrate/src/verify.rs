@@ -2,6 +2,7 @@
 
 mod deployed;
 mod endpoint;
+mod exemptions;
 mod files;
 mod generated;
 mod mutations;
@@ -34,7 +35,7 @@ pub async fn verify(
     settings: &SettingsFile,
 ) -> Result<Verification> {
     let enforcing = settings.enforcing()?;
-    let (ttl, ttl_policy) = ttl::check(cluster, engines, settings).await?;
+    let (ttl, ttl_policy) = ttl::check(cluster, engines, &enforcing).await?;
     let checks = [
         files::check(engines, settings),
         deployed::check(cluster, engines, settings).await?,

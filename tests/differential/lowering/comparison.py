@@ -118,8 +118,8 @@ def compare_next(
 def interpret(stack: Stack, sent: Write) -> dict[str, str]:
     """The action of each policy that fails in the function.
 
-    The API server calls all of a webhook's entries at once, and passes on only the denial that comes
-    first. So the denials are read at the gateway.
+    The API server calls all of a webhook's entries at once, and passes on only the denial that
+    comes first. So the denials are read at the gateway.
     """
     with stack.gateway.record() as calls:
         answer = sent.send(stack.cluster)

@@ -35,9 +35,16 @@ pub struct Kyverno {
 
 impl Kyverno {
     pub(super) async fn find(cluster: &Cluster, entries: &[WebhookEntry]) -> Result<Self> {
+        // A tenant could make a Deployment and a ConfigMap that look like Kyverno's.
+        let own_entries = entries
+            .iter()
+            .filter(|it| it.configuration.starts_with("kyverno-"));
+        let of_its_service = own_entries
+            .clone()
+            .find_map(WebhookEntry::service_namespace);
         let deployments = Kind::guess("apps/v1", "Deployment");
         let deployments = Pages::new(cluster, &deployments)
-            .filter(is_kyvernos)
+            .filter(|it| is_kyvernos(it) || it["metadata"]["namespace"].as_str() == of_its_service)
             .await?;
         let deployments = Vec::from_iter(deployments.into_iter().map(Object));
         let admitting = Vec::from_iter(
@@ -45,15 +52,7 @@ impl Kyverno {
                 .iter()
                 .filter(|it| runs(it, "admission-controller")),
         );
-
-        // A tenant could make a Deployment and a ConfigMap that look like Kyverno's.
-        let own_entries = entries
-            .iter()
-            .filter(|it| it.configuration.starts_with("kyverno-"));
-        let namespace = (own_entries
-            .clone()
-            .find_map(WebhookEntry::service_namespace))
-        .unwrap_or(match admitting[..] {
+        let namespace = of_its_service.unwrap_or(match admitting[..] {
             [only] => only.namespace(),
             _ => DEFAULT_NAME,
         });
@@ -93,6 +92,11 @@ impl Kyverno {
                 .unwrap_or_default(),
             entries: own_entries.filter(is_classic).cloned().collect(),
         })
+    }
+
+    /// Whether its webhooks are registered, and yet its admission controller was not found.
+    pub fn runs_unseen(&self) -> bool {
+        !self.entries.is_empty() && self.admission_controller.is_none()
     }
 
     /// Why a PolicyException has no effect in Kyverno. To export it would give it one.

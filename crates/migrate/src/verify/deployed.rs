@@ -122,22 +122,23 @@ fn strictest_mode(rule: &Rule) -> Mode {
 
 /// How the cluster lacks a rule that the files have.
 fn absence(rule: &Rule, rows: &[Row], settings: &SettingsFile) -> Option<Fault> {
-    if rule.admitting().next().is_none() && rule.background.is_none() {
-        let is_scanned = settings.reports() || !rule.runs_on_stored_objects;
-        return (!is_scanned).then(|| {
-            (
+    let is_for_scans_alone = rule.admitting().next().is_none() && rule.background.is_none();
+    let (phase, name) = match is_for_scans_alone {
+        true if !rule.runs_on_stored_objects => return None,
+        true if !settings.reports() => {
+            return Some((
                 "for scans alone, which are off".to_owned(),
                 "set `reports: true`",
-            )
-        });
-    }
-    let (function, name) = (
-        webhooks::for_policies(rule.phase).function(),
-        rule.name.to_string(),
-    );
+            ));
+        }
+        // The function that scans has a row of its own.
+        true => (Phase::Background, None),
+        false => (rule.phase, Some(rule.name.to_string())),
+    };
+    let function = webhooks::for_policies(phase).function();
     let row = rows
         .iter()
-        .find(|it| it.webhook == function && it.policy.as_ref() == Some(&name));
+        .find(|it| it.webhook == function && it.policy == name);
     let (what, fix) = match row.map_or(&["missing"][..], |it| &it.differences) {
         [] => return None,
         ["missing"] => ("not deployed", DEPLOY),

@@ -1,18 +1,21 @@
 //! Whether the files have all that the engines run, and let no more through.
 
-use admission::unstructured::{items, texts};
-use admission::{Mode, RuleName};
+use std::collections::BTreeSet;
+
+use admission::unstructured::texts;
 use admission_compiler::settings::SettingsFile;
-use admission_compiler::webhooks::{self, Phase};
+use admission_compiler::webhooks::Phase;
 use admission_install::doctor::{Check, Level, Topic};
-use admission_policy::{Document, Rule};
+use admission_policy::Document;
 use serde_json::{Value, json};
 
+use super::exemptions;
 use crate::engines::Engines;
 use crate::object::Object;
 use crate::secrets::{self, ANY, Secret};
+use crate::system_namespaces;
 
-const TOPIC: Topic = Topic("files");
+pub(super) const TOPIC: Topic = Topic("files");
 /// The modes are compared rule by rule, since a file may be stricter than the engine.
 const ACTIONS: [&str; 4] = [
     "enforcementAction",
@@ -37,8 +40,7 @@ const DEFAULTS: [(&str, &str); 14] = [
     ("useCache", "true"),
     ("verifyDigest", "true"),
 ];
-/// An exemption is for any one of these.
-const SUBJECTS: [&str; 3] = ["groups", "serviceAccounts", "users"];
+const AUTOGEN: &str = "pod-policies.kyverno.io/autogen-controllers";
 
 pub fn check(engines: &Engines, settings: &SettingsFile) -> Vec<Check> {
     let files = Vec::from_iter(
@@ -68,8 +70,8 @@ pub fn check(engines: &Engines, settings: &SettingsFile) -> Vec<Check> {
             "rewrite it, in the files and in the cluster, or delete it if you can do without it",
         ));
     }
-    checks.extend(further_exceptions(engines, settings, &files));
-    checks.extend(further_exemptions(engines, settings));
+    checks.extend(exemptions::check(engines, settings, &files));
+    checks.extend(reach_of_system_namespaces(engines));
     for operation in engines.setting(|it| &it.extra_operations) {
         if !texts(&settings.document()["policy-validate"]["extraOperations"])
             .any(|it| it == operation)
@@ -97,6 +99,21 @@ pub fn check(engines: &Engines, settings: &SettingsFile) -> Vec<Check> {
     checks
 }
 
+fn reach_of_system_namespaces(engines: &Engines) -> Option<Check> {
+    let policies = engines.supported.iter();
+    let count = policies
+        .flat_map(|it| system_namespaces::notes(it, engines))
+        .count();
+    (count > 0).then(|| {
+        TOPIC.warn(
+            format!(
+                "some reach a system namespace, where nothing is checked here (rules: {count})"
+            ),
+            "make sure that you can do without that: `admitctl migrate export` names them",
+        )
+    })
+}
+
 fn compare(object: &Object, file: Option<&Document>) -> Option<Check> {
     let Some(file) = file else {
         let (text, fix) = (
@@ -110,12 +127,18 @@ fn compare(object: &Object, file: Option<&Document>) -> Option<Check> {
             TOPIC.fail(text, fix)
         });
     };
-    let path = first_difference(
-        object.spec(),
-        &file.value()["spec"],
-        "spec",
-        ignores_actions(object),
-    )?;
+    // Without the annotation, a policy is for every controller.
+    let [theirs, ours] =
+        [&object.0, file.value()].map(|it| &it["metadata"]["annotations"][AUTOGEN]);
+    let path = match ours.is_null() || ours == theirs {
+        true => first_difference(
+            object.spec(),
+            &file.value()["spec"],
+            "spec",
+            ignores_actions(object),
+        )?,
+        false => format!("metadata.annotations.{AUTOGEN}"),
+    };
     let text = format!("{object} differs from {} in {path}", file.origin(&path));
     Some(TOPIC.fail(
         text,
@@ -177,11 +200,13 @@ fn missing_secrets(policy: &Object, engines: &Engines, settings: &SettingsFile) 
         settings.allowed_secrets(),
     );
     // Whoever has listed some Secrets in place of a wildcard has chosen those that are meant. An
-    // entry that the policy spells out is no such choice.
+    // entry that some policy spells out is no such choice.
+    let spelt_out = (engines.supported.iter()).flat_map(|it| secrets::needed_by(it, engines));
+    let spelt_out = BTreeSet::from_iter(spelt_out);
     let entries = allowed
         .entries()
         .map(|(namespace, name)| [namespace, name].map(str::to_owned));
-    let chosen = Vec::from_iter(entries.filter(|it| !needed.contains(it)));
+    let chosen = Vec::from_iter(entries.filter(|it| !spelt_out.contains(it)));
     let is_allowed = |secret: &&Secret| {
         let is_among = |entry: &Secret| {
             secret
@@ -199,96 +224,6 @@ fn missing_secrets(policy: &Object, engines: &Engines, settings: &SettingsFile) 
     );
     let text = format!("{policy} needs the Secrets {}", missing.join(", "));
     (!missing.is_empty()).then(|| TOPIC.fail(text, "list them under allowSecrets"))
-}
-
-/// The PolicyExceptions in the files that let through what an engine denies.
-fn further_exceptions(
-    engines: &Engines,
-    settings: &SettingsFile,
-    files: &[&Document],
-) -> Vec<Check> {
-    let rules = Phase::ALL
-        .into_iter()
-        .flat_map(|it| settings.policies().set(it).rules());
-    let shared = rules.filter(|rule| engines.supported.iter().any(|it| it.has_rule(&rule.name)));
-    let names = Vec::from_iter(
-        shared
-            .flat_map(|it| &it.exceptions)
-            .filter_map(|it| it.name.rsplit('/').next()),
-    );
-    let is_further = |it: &&&Document| {
-        it.kind() == "PolicyException"
-            && names.contains(&it.name())
-            && !engines.supported.iter().any(|its| its.is_described_by(it))
-    };
-    let mut texts = Vec::from_iter(files.iter().filter(is_further).map(|it| {
-        format!(
-            "PolicyException {}, at {}, has no effect in Kyverno",
-            it.name(),
-            it.origin("metadata.name")
-        )
-    }));
-    texts.sort();
-    texts.dedup();
-    let fix = "take it out of the files, and add it again once Kyverno is gone";
-    Vec::from_iter(texts.into_iter().map(|it| TOPIC.fail(it, fix)))
-}
-
-/// The entries of the settings that let through what an engine denies.
-fn further_exemptions(engines: &Engines, settings: &SettingsFile) -> Vec<Check> {
-    // There, an entry that was written as one of Kyverno's filters has keys too.
-    let slice = settings.slice(webhooks::for_policies(Phase::Validate));
-    let is_strict = |rule: &&Rule| rule.bindings.iter().any(|it| it.mode == Mode::Deny);
-    let strict = Vec::from_iter(engines.rules().filter(is_strict).map(|it| &it.name));
-    let mut checks = Vec::new();
-    for (key, ours, theirs) in [
-        (
-            "excludeResources",
-            &slice,
-            engines.setting(|it| &it.excluded_resources),
-        ),
-        (
-            "exemptions",
-            settings.document(),
-            engines.setting(|it| &it.exemptions),
-        ),
-    ] {
-        for (index, ours) in items(&ours[key]).iter().enumerate() {
-            if relaxes(ours, &strict) && !theirs.iter().any(|it| covers(it, ours)) {
-                let text = format!(
-                    "{key}[{index}] of the settings lets through more than the engine does"
-                );
-                checks.push(TOPIC.fail(
-                    text,
-                    "take it out, and add it again once the engine is gone",
-                ));
-            }
-        }
-    }
-    checks
-}
-
-fn relaxes(entry: &Value, rules: &[&RuleName]) -> bool {
-    let is_for = |rule: &&RuleName| {
-        entry["rules"].is_null() || texts(&entry["rules"]).any(|it| rule.is_selected_by(it))
-    };
-    let is_for_policies = entry["webhooks"].is_null()
-        || texts(&entry["webhooks"]).any(|it| it.starts_with("policy-"));
-    is_for_policies && rules.iter().any(is_for)
-}
-
-/// Whether `ours` asks for all that `theirs` does, so that it matches no more.
-fn covers(theirs: &Value, ours: &Value) -> bool {
-    let has_subjects = SUBJECTS.iter().any(|key| !theirs[key].is_null());
-    let is_within = |(key, theirs): (&String, &Value)| match (&ours[key], theirs) {
-        (Value::Array(ours), Value::Array(theirs)) => ours.iter().all(|it| theirs.contains(it)),
-        (ours, theirs) => ours == theirs || key == "reason",
-    };
-    theirs.as_object().into_iter().flatten().all(is_within)
-        && !(has_subjects
-            && SUBJECTS
-                .iter()
-                .any(|key| theirs[key].is_null() && !ours[key].is_null()))
 }
 
 #[cfg(test)]
@@ -311,20 +246,5 @@ mod tests {
             difference(json!({"rules": rules(1), "background": false})).unwrap(),
             "spec.background"
         );
-    }
-
-    #[test]
-    fn an_exemption_may_be_narrower_than_the_engines_and_not_wider() {
-        let theirs = json!({"reason": "theirs", "groups": ["a", "b"]});
-        assert!(covers(
-            &theirs,
-            &json!({"reason": "ours", "groups": ["a"], "namespaces": ["shop"]})
-        ));
-        assert!(!covers(&theirs, &json!({"groups": ["a", "c"]})));
-        assert!(!covers(
-            &theirs,
-            &json!({"groups": ["a"], "users": ["ann"]})
-        ));
-        assert!(!covers(&theirs, &json!({"namespaces": ["shop"]})));
     }
 }

@@ -1,15 +1,52 @@
-//! Whether Kyverno would delete the objects that it has generated, on its way out.
+//! Whether generated objects would be deleted when Kyverno is uninstalled.
 
 use admission::unstructured::items;
 use admission_install::doctor::{Check, Topic};
+use admission_policy::Rule;
 use serde_json::Value;
 
 use crate::engines::Engines;
-use crate::object::Object;
+use crate::object::{Engine, Object};
 
 const TOPIC: Topic = Topic("generated");
 
 pub fn check(engines: &Engines) -> Vec<Check> {
+    let mut checks = deleted_by_kyverno(engines);
+    checks.extend(engines.rules().filter_map(|it| deleted_here(it, engines)));
+    checks
+}
+
+/// Under `synchronize`, an object goes with its trigger and with its source.
+fn deleted_here(rule: &Rule, engines: &Engines) -> Option<Check> {
+    let background = rule.background.as_ref().filter(|it| it.synchronizes())?;
+    let (name, namespace) = (&rule.name, &engines.kyverno.as_ref()?.namespace);
+    let mut triggers = engines
+        .kinds
+        .iter()
+        .filter(|it| rule.may_match(&it.group, &it.resource));
+    if let Some(kind) = triggers.find(|it| Engine::of(&it.group, &it.name).is_some()) {
+        let text = format!(
+            "what {name} has generated would be deleted with its trigger, a {}",
+            kind.name
+        );
+        return Some(TOPIC.fail(
+            text,
+            "give it a trigger that stays, in the files and in the cluster",
+        ));
+    }
+    background
+        .sources
+        .iter()
+        .find(|it| it.namespace == *namespace)?;
+    Some(TOPIC.warn(
+        format!(
+            "{name} clones from the namespace {namespace}, and its clones go with their source"
+        ),
+        "keep that namespace and the source when you uninstall Kyverno",
+    ))
+}
+
+fn deleted_by_kyverno(engines: &Engines) -> Vec<Check> {
     let all = engines
         .supported
         .iter()
@@ -30,6 +67,14 @@ pub fn check(engines: &Engines) -> Vec<Check> {
     };
     let commands = Vec::from_iter(kyverno.background_controllers.iter().map(stop));
     vec![match commands.is_empty() {
+        true if kyverno.runs_unseen() => TOPIC.fail(
+            format!(
+                "Kyverno's Deployments were not found in the namespace {}, so its background controller may delete what these have generated: {}",
+                kyverno.namespace,
+                policies.join(", ")
+            ),
+            "stop its controllers, and delete its webhook configurations",
+        ),
         true => TOPIC.ok(
             "Kyverno's background controller is stopped, so it deletes nothing when a policy goes",
         ),

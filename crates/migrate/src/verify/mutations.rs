@@ -35,8 +35,9 @@ pub async fn check(
     };
     let rules = settings.policies().set(Phase::Mutate).rules();
     let shared = Vec::from_iter(rules.filter_map(|it| Some((&it.name, in_engine(&it.name)?))));
+    let mut checks = appending_to_existing_objects(engines);
     if shared.is_empty() {
-        return Ok(Vec::new());
+        return Ok(checks);
     }
 
     // The rules that changed an object, and for those that did so again, which object.
@@ -59,29 +60,16 @@ pub async fn check(
         })
         .await?;
 
-    let mut checks = Vec::new();
     for (rule, policy) in &shared {
-        let (name, written) = (rule.to_string(), written_rule(policy, rule));
-        let has_conditions = ["preconditions", "matchConditions"]
-            .iter()
-            .any(|key| !written[key].is_null());
+        let name = rule.to_string();
         if let Some(object) = repeating.get(&name) {
             checks.push(TOPIC.fail(
                 format!("{rule} changes {object} again on a second run"),
                 FIX,
             ));
-        } else if !changing.contains(&name) && appends(written) {
-            let text = format!(
-                "{rule} appends to a list, and changes no stored object, so a second run could not be tried"
-            );
-            checks.push(if has_conditions {
-                TOPIC.warn(
-                    text,
-                    format!("unless its conditions prevent a second run, {FIX}"),
-                )
-            } else {
-                TOPIC.fail(text, FIX)
-            });
+        } else if !changing.contains(&name) {
+            let why = "changes no stored object, so a second run could not be tried";
+            checks.extend(appending(policy, rule, why));
         }
     }
     if checks.is_empty() {
@@ -91,6 +79,37 @@ pub async fn check(
         )));
     }
     Ok(checks)
+}
+
+/// These run in the background, so they cannot be tried without writing.
+fn appending_to_existing_objects(engines: &Engines) -> Vec<Check> {
+    let why = "would do so again for what the engine has changed already";
+    let mut checks = Vec::new();
+    for policy in &engines.supported {
+        let rules = engines
+            .rules_of(policy)
+            .filter(|it| it.phase == Phase::Background);
+        checks.extend(rules.filter_map(|it| appending(policy, &it.name, why)));
+    }
+    checks
+}
+
+/// `why` is the reason that it matters.
+fn appending(policy: &Object, rule: &RuleName, why: &str) -> Option<Check> {
+    let written = Some(written_rule(policy, rule)).filter(|it| appends(it))?;
+    let has_conditions = descendants(written).iter().any(|part| {
+        ["preconditions", "matchConditions"]
+            .iter()
+            .any(|key| !part[key].is_null())
+    });
+    let text = format!("{rule} appends to a list, and {why}");
+    Some(match has_conditions {
+        true => TOPIC.warn(
+            text,
+            format!("unless its conditions prevent a second run, {FIX}"),
+        ),
+        false => TOPIC.fail(text, FIX),
+    })
 }
 
 fn patching_rules(decision: &Decision) -> impl Iterator<Item = String> {

@@ -47,7 +47,6 @@ impl<'a> Evaluator<'a> {
         &self,
         mut visit: impl AsyncFnMut(&Kind, Value) -> Result<()>,
     ) -> Result<()> {
-        let is_openshift = self.cluster.is_openshift().await?;
         let match_rules = MatchRules::new(vec![self.reviewer.description()]);
         let kinds = groups(self.engines.kinds.clone(), &match_rules).concat();
         for kind in kinds.iter().filter(|it| match_rules.covers(it)) {
@@ -59,7 +58,7 @@ impl<'a> Evaluator<'a> {
                     } else {
                         "/metadata/namespace"
                     };
-                    if !is_left_out(text_at(&object, key), is_openshift) {
+                    if !is_left_out(text_at(&object, key), self.engines.is_openshift) {
                         visit(kind, object).await?;
                     }
                 }
@@ -75,26 +74,44 @@ impl<'a> Evaluator<'a> {
         object: &Value,
         rules: &[&'r RuleName],
     ) -> Result<(Decision, Vec<&'r RuleName>)> {
-        let namespace = object["metadata"]["namespace"].as_str();
-        let subject = Subject {
-            kind,
-            object: object.clone(),
-            old: None,
-            namespace,
-        };
-        let body = serde_json::to_string(&subject.review(&User::default(), false))?;
-        let mut request = Request::parse(&body)?;
-        request.host = HostContext {
-            is_audit: self.is_audit,
-            namespace_labels: namespace.and_then(|it| self.engines.namespaces.get(it)),
-            ..HostContext::default()
-        };
-        let applies = |rule: &&RuleName| {
-            self.reviewer
-                .mode_of(rule, &request, None, self.now)
-                .is_some()
-        };
+        let body = review_of(kind, object)?;
+        let request = self.request(&body)?;
+        let applies = |rule: &&RuleName| self.applies(rule, &request);
         let in_force = rules.iter().copied().filter(applies).collect();
         Ok((decide(&self.reviewer, &request, self.now).await, in_force))
     }
+
+    /// Whether the settings keep `object` from `rule`.
+    pub fn is_exempt(&self, kind: &Kind, object: &Value, rule: &RuleName) -> Result<bool> {
+        let body = review_of(kind, object)?;
+        Ok(!self.applies(rule, &self.request(&body)?))
+    }
+
+    fn applies(&self, rule: &RuleName, request: &Request<'_>) -> bool {
+        self.reviewer
+            .mode_of(rule, request, None, self.now)
+            .is_some()
+    }
+
+    fn request<'b>(&'b self, body: &'b str) -> Result<Request<'b>> {
+        let mut request = Request::parse(body)?;
+        request.host = HostContext {
+            is_audit: self.is_audit,
+            namespace_labels: self.engines.namespaces.get(&*request.namespace()),
+            ..HostContext::default()
+        };
+        Ok(request)
+    }
+}
+
+fn review_of(kind: &Kind, object: &Value) -> Result<String> {
+    let subject = Subject {
+        kind,
+        object: object.clone(),
+        old: None,
+        namespace: object["metadata"]["namespace"].as_str(),
+    };
+    Ok(serde_json::to_string(
+        &subject.review(&User::default(), false),
+    )?)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use admission_compiler::install::scope::is_left_out;
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::Phase;
 use admission_install::cluster::Cluster;
@@ -11,6 +12,7 @@ use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 
+use super::stored::Evaluator;
 use crate::engines::Engines;
 use crate::listing::Pages;
 use crate::object::Object;
@@ -42,10 +44,11 @@ pub async fn check(
         .buffered(LISTS_AT_ONCE)
         .collect()
         .await;
-    let is_honoured = |kind: &Kind| {
+    let policy_for = |kind: &Kind| {
         let mut rules = settings.policies().set(Phase::Background).rules();
-        rules.any(|it| it.name.name() == POLICY_NAME && it.may_match(&kind.group, &kind.resource))
+        rules.find(|it| it.name.name() == POLICY_NAME && it.may_match(&kind.group, &kind.resource))
     };
+    let evaluator = Evaluator::new(cluster, engines, settings, Phase::Background)?;
 
     let (mut checks, mut kinds, mut needs_policy) = (Vec::new(), BTreeSet::new(), false);
     let mut unread = engines.discovery_failures.clone();
@@ -56,17 +59,20 @@ pub async fn check(
             .flatten()
         {
             kinds.insert(format!("{}/{}", kind.api_version(), kind.name));
-            if !is_honoured(kind) {
-                needs_policy = true;
-                let text = format!(
-                    "{} has the label {LABEL}, which nothing here acts on",
-                    Object(object)
-                );
-                checks.push(TOPIC.fail(
-                    text,
-                    "add the cleanup policy below to the files, or remove the label",
-                ));
-            }
+            let (object, rule) = (Object(object), policy_for(kind));
+            needs_policy |= rule.is_none();
+            let fix = match rule {
+                None => "add the cleanup policy below to the files, or remove the label",
+                Some(rule)
+                    if is_out_of_reach(&object, engines, settings)
+                        || evaluator.is_exempt(kind, &object.0, &rule.name)? =>
+                {
+                    "the cleanup policy does not reach it: delete it, or remove the label"
+                }
+                Some(_) => continue,
+            };
+            let text = format!("{object} has the label {LABEL}, which nothing here acts on");
+            checks.push(TOPIC.fail(text, fix));
         }
     }
     let fix = format!("look for the label {LABEL} there yourself");
@@ -84,4 +90,11 @@ pub async fn check(
         checks,
         needs_policy.then(|| POLICY.replace("KINDS", &json!(kinds).to_string())),
     ))
+}
+
+/// Whether it is in a system namespace, or is a Secret that the settings do not allow.
+fn is_out_of_reach(object: &Object, engines: &Engines, settings: &SettingsFile) -> bool {
+    let (namespace, name) = (object.namespace(), object.name());
+    is_left_out(namespace, engines.is_openshift)
+        || object.kind() == "Secret" && !settings.allowed_secrets().allows(namespace, name)
 }

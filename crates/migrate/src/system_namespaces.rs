@@ -1,7 +1,7 @@
 //! Finds the rules that an engine applies in a system namespace. Here, no rule is applied there.
 
-use admission::SYSTEM_NAMESPACES;
 use admission::unstructured::{items, texts};
+use admission_compiler::install::scope::is_left_out;
 use admission_policy::{Rule, Scope};
 use serde_json::Value;
 use wildmatch::WildMatch;
@@ -9,17 +9,23 @@ use wildmatch::WildMatch;
 use crate::engines::Engines;
 use crate::object::{Engine, MUTATORS, Object};
 
-/// One for each of the policy's admission rules that reaches such a namespace.
+/// One for each of the policy's rules that reaches such a namespace.
 pub fn notes(policy: &Object, engines: &Engines) -> Vec<String> {
     let rules = engines
         .rules_of(policy)
-        .filter(|it| it.background.is_none() && is_for_namespaced_kinds(it, engines));
+        .filter(|it| is_for_namespaced_kinds(it, engines));
     let note = |rule: &Rule| {
-        let reached = Vec::from_iter(
-            SYSTEM_NAMESPACES
-                .into_iter()
-                .filter(|it| reaches(policy, rule, it, engines)),
-        );
+        // A background rule does reach one that it names.
+        let is_named =
+            |it: &str| (rule.background.iter()).any(|rule| rule.named_namespaces.contains(it));
+        let all = engines.namespaces.keys().map(String::as_str);
+        let left_out = all.filter(|it| is_left_out(it, engines.is_openshift) && !is_named(it));
+        let reached = left_out.filter(|it| reaches(policy, rule, it, engines));
+        let mut reached = Vec::from_iter(reached.map(|it| match it.starts_with("openshift-") {
+            true => "openshift-*",
+            false => it,
+        }));
+        reached.dedup();
         (!reached.is_empty()).then(|| {
             format!(
                 "{} reaches {}, where nothing is checked here",
