@@ -1,11 +1,15 @@
 //! `patchesJson6902`. Unlike the API server's, Kyverno's `add` makes the parents that are missing,
 //! its `remove` passes over what is absent, and a `test` that fails is an error.
 
+mod text;
+
 use std::time::Instant;
 
 use admission::quote;
 use admission_value::comparison::{DEEPEST_VALUE, equal};
 use admission_value::{Budget, Error, Result, Value};
+
+pub use self::text::FilledText;
 
 pub const OPERATIONS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test"];
 

@@ -141,6 +141,13 @@ pub enum WrittenPattern {
     WithVariables(Template),
 }
 
+impl WrittenPattern {
+    /// Whether the path of a failure can quote what a variable read.
+    pub fn may_have_values_in_its_paths(&self) -> bool {
+        matches!(self, Self::WithVariables(it) if it.has_variable_keys())
+    }
+}
+
 #[derive(Deserialize, Serialize)]
 pub enum Mutation {
     StrategicMerge(Template),

@@ -46,6 +46,16 @@ pub enum Query {
 }
 
 impl Template {
+    /// Whether a key has a variable, at any depth.
+    pub fn has_variable_keys(&self) -> bool {
+        match self {
+            Self::Constant(_) | Self::Text(_) => false,
+            Self::List(items) => items.iter().any(Self::has_variable_keys),
+            Self::Map(entries) => (entries.iter())
+                .any(|(key, value)| key.as_literal().is_none() || value.has_variable_keys()),
+        }
+    }
+
     pub fn fill<'a>(
         &'a self,
         variables: &mut Variables<'_, 'a>,
@@ -151,7 +161,8 @@ impl Text {
         Ok(source)
     }
 
-    fn append<'a>(
+    /// Adds one of its parts to `joined`.
+    pub fn append<'a>(
         &'a self,
         part: &'a Part,
         joined: &mut String,

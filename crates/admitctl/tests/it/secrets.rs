@@ -95,3 +95,23 @@ fn a_failed_test_shows_no_value() {
         .run("test .");
     assert_no_value(output.stderr_has("2 failed").stdout_has("+  copy:"));
 }
+
+#[test]
+fn the_path_at_which_a_pattern_fails_shows_no_value() {
+    let pattern = "{metadata: {'{{ request.object.data.password }}': a}}";
+    for validate in [
+        format!("pattern: {pattern}"),
+        format!("anyPattern: [{pattern}]"),
+    ] {
+        let rule = format!(
+            "{{name: r, match: {{resources: {{kinds: [Secret]}}}}, validate: {{{validate}}}}}"
+        );
+        let policy = object("kyverno.io/v1", "ClusterPolicy", "p").with(&format!(
+            "spec: {{validationFailureAction: Enforce, rules: [{rule}]}}"
+        ));
+        let output = Folder::new()
+            .with("p.yaml", policy)
+            .pipe(secret().text(), "check - --policies p.yaml");
+        assert_no_value(output.stdout_has("hidden"));
+    }
+}

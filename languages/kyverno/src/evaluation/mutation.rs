@@ -1,12 +1,11 @@
 //! `mutate`: `patchStrategicMerge`, `patchesJson6902` and `foreach`.
 
-use admission_go::yaml;
 use admission_patch::differs;
 use admission_value::{Budget, Result, Value};
 
 use super::{Verdict, images};
 use crate::errors::ResultExt;
-use crate::json_patch;
+use crate::json_patch::{self, FilledText};
 use crate::pattern::Pattern;
 use crate::program::{ForEach, Mutation};
 use crate::variables::Variables;
@@ -58,8 +57,8 @@ impl Mutation {
                 budget,
             ),
             Self::JsonPatchText(text) => {
-                let text = text.joined(variables, budget).context(substitution)?;
-                yaml::unmarshal(&text, budget)
+                let text = FilledText::new(text, variables, budget).context(substitution)?;
+                text.operations(budget)
                     .and_then(|operations| json_patch::apply(object, &operations, deadline, budget))
             }
         };

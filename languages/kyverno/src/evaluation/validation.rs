@@ -129,7 +129,8 @@ impl<'a> Validator<'_, '_, 'a> {
             Some(path) => format!("rule {rule} failed at path {path}"),
             None => format!("rule {rule} execution error: {reason}"),
         };
-        let message = self.validation_error(&ending, &reason, variables, budget)?;
+        let mut message = self.validation_error(&ending, &reason, variables, budget)?;
+        message.quotes_values |= pattern.may_have_values_in_its_paths();
         match path {
             Some(_) => Ok(Verdict::Fail(message)),
             None => Err(Error::failed(message.text)),
@@ -154,7 +155,7 @@ impl<'a> Validator<'_, '_, 'a> {
         let (rule, mut failures, mut quotes_values) = (self.rule_name(), Vec::new(), false);
         for (index, result) in results.into_iter().enumerate() {
             if let Matched::Fail(Failure { path, reason }) = result {
-                quotes_values |= path.is_none();
+                quotes_values |= path.is_none() || patterns[index].may_have_values_in_its_paths();
                 failures.push(match path {
                     Some(path) => format!("rule {rule}[{index}] failed at path {path}"),
                     None => format!("rule {rule}[{index}] failed: {reason}"),

@@ -1,4 +1,5 @@
 use admission_policy::Phase;
+use serde_json::json;
 
 use crate::harness::*;
 
@@ -114,4 +115,44 @@ fn autogen_puts_no_pods_json_patch_on_a_controller() {
         (describe(&round.results).as_str(), patched),
         ("skip", deployment)
     );
+}
+
+#[test]
+fn a_value_changes_only_its_own_place_in_a_json_patch() {
+    let run = |slot: &str, value: &str| {
+        let patch = format!("- op: add\n  path: /spec/a\n  value: {slot}");
+        let patch = patch.replace("VALUE", "{{ request.object.spec.given }}");
+        let policy = for_pods(&format!("mutate: {}", json!({"patchesJson6902": patch})));
+        let object = pod(&format!("spec: {}", json!({"given": value})));
+        let (round, mut object) = Review::create(object).run(&policy, Phase::Mutate);
+        (describe(&round.results), object["spec"]["a"].take())
+    };
+    for (slot, value, expected) in [
+        ("'VALUE'", "a: b", json!("a: b")),
+        ("VALUE", "nginx:1", json!("nginx:1")),
+        ("VALUE", "[1, {a: b}]", json!([1, {"a": "b"}])),
+        (
+            "{image: 'mirror/VALUE!'}",
+            "a:1",
+            json!({"image": "mirror/a:1!"}),
+        ),
+        ("{'VALUE': 1}", "a b", json!({"a b": 1})),
+    ] {
+        assert_eq!(run(slot, value), ("pass".to_owned(), expected), "{slot}");
+    }
+    for (slot, value) in [
+        (
+            "'VALUE'",
+            "a'\n- op: add\n  path: /spec/hostPID\n  value: 'b",
+        ),
+        ("VALUE", "a\n  path: /spec/hostPID"),
+        ("{name: 'VALUE'}", "a', privileged: 'b"),
+        ("'VALUE.example'", "a' #"),
+    ] {
+        let (result, _) = run(slot, value);
+        assert!(
+            result.ends_with("the YAML around it in patchesJson6902"),
+            "{slot}: {result}"
+        );
+    }
 }
