@@ -2,6 +2,8 @@
 
 mod template;
 
+use std::cmp::max_by_key;
+
 use admission::{Mode, Origin, Outcome};
 use admission_policy::{Input, Output, UnfilteredList};
 use admission_value::{Result, Value};
@@ -44,13 +46,33 @@ impl Constraint {
             findings.retain(|it| !(it.is_violation() && existing.contains(&it.message)));
         }
         self.mark_those_that_quote_a_secret(&mut findings, &review, input);
-        let mut outcomes = Vec::from_iter(findings.into_iter().map(|it| it.report(input)));
+        let report = |it: Finding| {
+            let mode = self.mode_in_effect(it.mode.unwrap_or(self.mode), input);
+            it.report(mode, input)
+        };
+        let mut outcomes = Vec::from_iter(findings.into_iter().map(report));
         if outcomes.is_empty() {
             outcomes.push((Outcome::Pass, input.binding.mode));
         }
         Output {
             outcomes,
             ..Output::default()
+        }
+    }
+
+    /// Of its own action and its ExpansionTemplates'. It is its binding's, before the settings.
+    pub fn strictest_mode(&self) -> Mode {
+        let modes = self.expansions.templates.iter().filter_map(|it| it.mode);
+        modes.fold(self.mode, |one, other| {
+            max_by_key(one, other, |it| it.strictness())
+        })
+    }
+
+    /// The settings' `modes` replaces the strictest action, and is a ceiling for the others.
+    fn mode_in_effect(&self, written: Mode, input: &Input<'_, '_>) -> Mode {
+        match written == self.strictest_mode() {
+            true => input.binding.mode,
+            false => written.at_most(input.binding.mode),
         }
     }
 
@@ -86,14 +108,11 @@ impl Constraint {
             if !self.criteria.matches(&generated, input)? {
                 continue;
             }
-            // A mode from the settings is the most that the ExpansionTemplate may ask for.
-            let ceiling = Some(input.binding.mode).filter(|it| *it != self.mode);
-            let mode = (expansion.mode).map(|it| it.at_most(ceiling.unwrap_or(Mode::Deny)));
             if let Some(findings) = self.template.evaluate(&generated, input) {
                 all.get_or_insert_default()
                     .extend(findings.into_iter().map(|it| Finding {
                         message: format!("[Implied by {}] {}", expansion.name, it.message),
-                        mode,
+                        mode: expansion.mode,
                         ..it
                     }));
             }

@@ -61,7 +61,10 @@ impl Mutator {
             match (input.parameter.clone()).and_then(|_| self.apply(&review, input)) {
                 Ok(None) => return Output::default(),
                 Ok(object) => ((Outcome::Pass, input.binding.mode), object),
-                Err(error) => (Finding::of_error(&error, &self.origin).report(input), None),
+                Err(error) => (
+                    Finding::of_error(&error, &self.origin).report(input.binding.mode, input),
+                    None,
+                ),
             };
         Output {
             outcomes: vec![outcome],

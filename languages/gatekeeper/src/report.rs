@@ -43,10 +43,10 @@ impl Finding {
     }
 
     /// As an outcome, with what it leads to.
-    pub fn report(self, input: &Input<'_, '_>) -> (Outcome, Mode) {
+    pub fn report(self, mode: Mode, input: &Input<'_, '_>) -> (Outcome, Mode) {
         let mode = match input.rule.failure_policy {
             FailurePolicy::Ignore if !self.is_violation() => Mode::Audit,
-            _ => self.mode.unwrap_or(input.binding.mode),
+            _ => mode,
         };
         let Some(cause) = self.cause else {
             return (Outcome::NotChecked(self.message), mode);

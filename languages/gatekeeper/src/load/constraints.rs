@@ -206,13 +206,13 @@ impl Loader<'_> {
             expansions,
         };
         // With no rules, a match would be for everything.
-        let mode = mode.filter(|_| !matches.resource_rules.is_empty());
+        let is_bound = mode.is_some() && !matches.resource_rules.is_empty();
         Some(Rule {
             name: name_of(document),
             phase: Phase::Validate,
             matches,
-            bindings: Vec::from_iter(mode.map(|mode| Binding {
-                mode,
+            bindings: Vec::from_iter(is_bound.then(|| Binding {
+                mode: constraint.strictest_mode(),
                 ..Binding::default()
             })),
             exceptions: Vec::new(),

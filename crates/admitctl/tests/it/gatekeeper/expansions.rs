@@ -137,3 +137,24 @@ fn an_ignored_error_in_an_expansion_does_not_hide_a_violation() {
     let output = check(folder(policies), vec![shop_deployment()], "-ojson").exits(1);
     assert_eq!(output.results("messages"), json!([["[c] no"]]));
 }
+
+#[test]
+fn a_stricter_action_fails_closed_and_obeys_the_settings() {
+    let files = || {
+        folder(vec![
+            template(SAYS_NO),
+            constraint("c", ON_PODS).with("spec: {enforcementAction: warn}"),
+            deployments_to_pods().with("spec: {enforcementAction: deny}"),
+        ])
+    };
+    let allowed =
+        |files| check(files, vec![shop_deployment(), shop_pod()], "-ojson").results("allowed");
+    assert_eq!(allowed(files()), json!([false, true]));
+    let printed = files().run(&format!("manifests --url https://example.com {POLICIES}"));
+    printed.stdout_has("failurePolicy: Fail");
+    let lenient = "{builtins: false, policy-validate: {modes: {c: warn}}}";
+    assert_eq!(
+        allowed(files().with("settings.yaml", lenient)),
+        json!([true, true])
+    );
+}
