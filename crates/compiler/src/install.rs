@@ -9,7 +9,7 @@ pub mod scope;
 mod summary;
 pub mod webhook;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use admission::Reviewer;
 pub use admission_policy::{
@@ -48,6 +48,19 @@ pub struct Install {
 }
 
 impl Install {
+    /// As [`Self::policies`], but an image rule, which also pins tags in the mutating phase, is
+    /// there only as the rule that validates.
+    pub fn each_rule_once(&self) -> impl Iterator<Item = &PolicySummary> {
+        let validating = self
+            .policies
+            .iter()
+            .filter(|it| it.phase == Phase::Validate);
+        let validating = BTreeSet::from_iter(validating.map(|it| &it.name));
+        let only_pins =
+            move |it: &&PolicySummary| it.phase == Phase::Mutate && validating.contains(&it.name);
+        self.policies.iter().filter(move |it| !only_pins(it))
+    }
+
     /// Compiles the part of `settings` that belongs to `hooks`, for the API server `server`.
     ///
     /// The schemas of the cluster's CRDs come with the policies: see

@@ -41,8 +41,9 @@ pub struct Policy {
 }
 
 impl PolicySet {
-    /// Refuses a rule that looks up Secrets, if `allowed` has none that it could find.
+    /// Refuses the rules that look up Secrets, if `allowed` has none that they could find.
     pub fn check_secrets(&self, allowed: &AllowedSecrets) -> Result<(), SettingsError> {
+        let mut problems = Vec::new();
         for policy in &self.policies {
             for rule in &policy.rules {
                 let mut for_roles = rule.background.iter().flat_map(|it| &it.role_rules);
@@ -51,7 +52,7 @@ impl PolicySet {
                         "{}, at {}, writes a role for Secrets, and must hold all that it hands out: list */* under this key of the settings, or apply a ClusterRole yourself and generate a RoleBinding to it",
                         rule.name, policy.origin
                     );
-                    return Err(SettingsError::new("allowSecrets", problem));
+                    problems.push(problem);
                 }
                 let mut lookups = rule.needs.lookups.iter();
                 if let Some(lookup) = lookups.find(|it| allowed.narrow((*it).clone()).is_empty()) {
@@ -60,11 +61,14 @@ impl PolicySet {
                     let problem = format!(
                         "{rule}, at {origin}, needs to {lookup}: list those that it may read under this key of the settings, as NAMESPACE/{name}"
                     );
-                    return Err(SettingsError::new("allowSecrets", problem));
+                    problems.push(problem);
                 }
             }
         }
-        Ok(())
+        match problems.is_empty() {
+            true => Ok(()),
+            false => Err(SettingsError::new("allowSecrets", problems.join("; "))),
+        }
     }
 
     /// The rules of all its policies.

@@ -49,8 +49,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let hooks = webhooks::Phase::ALL.map(webhooks::for_policies);
     let install = Install::compile(&settings, &hooks, &args.kube_version.server(args.openshift))?;
     let (converted, left): (Vec<_>, Vec<_>) = install
-        .policies
-        .iter()
+        .each_rule_once()
         .partition(|it| it.is_native() && !it.is_sent);
 
     let mut printed = Vec::new();
@@ -82,7 +81,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     terminal::note(format_args!(
         "{} of {} converted",
         converted.len(),
-        count(install.policies.len(), "rule")
+        count(converted.len() + left.len(), "rule")
     ));
     Ok(if left.is_empty() {
         Exit::Clean

@@ -59,7 +59,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     );
     let hooks = Phase::ALL.map(webhooks::for_policies);
     let install = Install::compile(&settings, &hooks, &args.kube_version.server(false))?;
-    let listings = Vec::from_iter(install.policies.iter().map(Listing::of));
+    let listings = Vec::from_iter(install.each_rule_once().map(Listing::of));
     let left_out = settings.policies().left_out();
     match args.output {
         Output::Json => terminal::print_json(&json!({"policies": listings, "leftOut": left_out}))?,

@@ -221,3 +221,53 @@ fn a_mutation_of_a_custom_kind_is_listed_as_having_no_schema_until_its_crd_is_gi
         .stdout_has("mutate")
         .lacks("no schema");
 }
+
+fn classic(rule: &str) -> serde_json::Value {
+    let rule = yaml("{name: r, match: {resources: {kinds: [Pod]}}}").with(rule);
+    let spec = json!({"validationFailureAction": "Enforce", "rules": [rule]});
+    object("kyverno.io/v1", "ClusterPolicy", "p").merge(json!({"spec": spec}))
+}
+
+#[test]
+fn a_classic_rule_for_every_kind_is_sent_ephemeral_containers() {
+    for (kind, is_sent) in [("'*'", true), ("apps/v1/*", false), ("Widget", false)] {
+        let rule =
+            format!("{{match: {{resources: {{kinds: [{kind}]}}}}, validate: {{deny: {{}}}}}}");
+        let folder = Folder::new().with("p.yaml", classic(&rule));
+        let printed = folder.run("convert --policies p.yaml").exits(0).stdout;
+        assert_eq!(
+            printed.contains("- pods/ephemeralcontainers"),
+            is_sent,
+            "{printed}"
+        );
+    }
+}
+
+#[test]
+fn an_exclusion_with_empty_annotations_excludes_nothing() {
+    let policy = classic("{exclude: {resources: {annotations: {}}}, validate: {deny: {}}}");
+    let folder = Folder::new().with("p.yaml", policy).with("o.yaml", pod());
+    folder.run("check o.yaml --policies p.yaml").exits(1);
+}
+
+#[test]
+fn a_rule_that_pins_and_verifies_is_listed_once() {
+    let policy = classic("verifyImages: [{imageReferences: ['*'], required: false}]");
+    let output = Folder::new()
+        .with("p.yaml", policy)
+        .run("policies -ojson --policies p.yaml");
+    assert_eq!(
+        each(&output.json()["policies"], "actions"),
+        json!([["deny"]])
+    );
+}
+
+#[test]
+fn every_rule_that_needs_a_secret_is_named() {
+    let lookup = "{context: [{name: s, apiCall: {urlPath: /api/v1/namespaces/a/secrets/b}}], validate: {deny: {}}}";
+    let policies = vec![classic(lookup), classic(lookup).with("metadata: {name: q}")];
+    load(policies)
+        .exits(2)
+        .stderr_has("p/r, at")
+        .stderr_has("q/r, at");
+}

@@ -318,3 +318,37 @@ fn an_attestation_with_no_attestors_gets_one_warning() {
         "{found:?}"
     );
 }
+
+#[test]
+fn a_classic_policy_that_cannot_do_what_it_says_gets_a_warning() {
+    let denying = || classic("validate: {deny: {}}");
+    let of_kind = |kind| {
+        classic(&format!(
+            "{{match: {{resources: {{kinds: [{kind}]}}}}, validate: {{deny: {{}}}}}}"
+        ))
+    };
+    let rollouts =
+        "metadata: {annotations: {pod-policies.kyverno.io/autogen-controllers: 'Job,Rollout'}}";
+    let on_deletion = "{match: {resources: {operations: [DELETE]}}, validate: {pattern: {a: b}}}";
+    assert_eq!(warnings(denying(), "warning"), [""; 0]);
+    for (policy, text) in [
+        (of_kind("apps/v1/Deploymnet"), "check its spelling"),
+        (of_kind("core/v1/Pod"), "write v1/Pod"),
+        (
+            denying().with("kind: Policy"),
+            "only for the namespace default",
+        ),
+        (denying().with(rollouts), "autogen leaves out \"Rollout\""),
+        (classic(on_deletion), "it does nothing in a DELETE of a Pod"),
+        (
+            classic("mutate: {patchStrategicMerge: {spec: {X(hostPID): true}}}"),
+            "this anchor is for patterns",
+        ),
+        (
+            classic("verifyImages: [{imageReferences: ['*'], required: false}]"),
+            "it pins tags even under Audit",
+        ),
+    ] {
+        assert_eq!(warnings(policy, text).len(), 1, "{text}");
+    }
+}

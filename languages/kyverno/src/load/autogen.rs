@@ -3,6 +3,7 @@
 //! It works on the rule's text. So `request.object.metadata` becomes the template's wherever it is
 //! spelt that way, and `request.object."metadata"` stays the controller's own.
 
+use admission::unstructured::text;
 use admission_policy::Document;
 use serde_json::{Value, json};
 
@@ -56,6 +57,12 @@ pub(super) fn controllers<'r>(
             Some(chosen) => chosen.split(',').any(|it| it == *kind),
         };
     CONTROLLERS.into_iter().filter(is_chosen).collect()
+}
+
+/// The kinds in its annotation that no rule is made for.
+pub(super) fn unknown_controllers(policy: &Document) -> impl Iterator<Item = &str> {
+    let chosen = text(&policy.value()["metadata"]["annotations"][ANNOTATION]).split(',');
+    chosen.filter(|it| !["", "all", "none", "Pod"].contains(it) && !CONTROLLERS.contains(it))
 }
 
 /// The rules that are made of `rule`, which was read from `written`.

@@ -333,6 +333,15 @@ pub struct ExceptedRules {
     pub rule_names: Vec<String>,
 }
 
+impl Filter {
+    /// Whether it asks for nothing. A chart renders `annotations: {}` for an empty value.
+    pub fn is_empty(&self) -> bool {
+        let mut filter = self.clone();
+        filter.resources.annotations.take_if(|it| it.is_empty());
+        filter == Self::default()
+    }
+}
+
 impl MatchResources {
     /// The filter of the older form, if it has one.
     pub fn flat(&self) -> Option<Filter> {
@@ -342,7 +351,7 @@ impl MatchResources {
             roles: self.roles.clone(),
             cluster_roles: self.cluster_roles.clone(),
         };
-        (filter != Filter::default()).then_some(filter)
+        (!filter.is_empty()).then_some(filter)
     }
 
     /// The `resources` of each of its filters, in whichever form.

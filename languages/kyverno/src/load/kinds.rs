@@ -4,6 +4,7 @@ use admission::KindParts;
 use admission_manifest::apiserver::custom::Definition;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_policy::{Document, NEVER_SENT_GROUP};
+use wildmatch::WildMatch;
 
 use crate::matching::KindSelector;
 
@@ -36,12 +37,22 @@ impl<'a> KnownKinds<'a> {
         self.0.iter().find(is_it)
     }
 
-    /// What the author of an unknown kind may have meant: `Pod` by `pods`, and `Pod/exec` by
-    /// `PodExecOptions`, which Kyverno took until 1.10.
-    pub fn meant_by(&self, selector: &KindSelector) -> Option<String> {
-        if !self.named_by(selector).is_empty() {
+    /// What to tell the author of a kind that is probably a mistake.
+    pub fn advice_on(&self, selector: &KindSelector) -> Option<String> {
+        if !self.named_by(selector).is_empty() || selector.has_wildcard_kind() {
             return None;
         }
+        match (self.meant_by(selector), selector.group.as_deref()) {
+            (Some(meant), _) => Some(format!("did you mean {meant}?")),
+            (None, Some("core")) => Some(format!("write v1/{}", selector.kind)),
+            (None, group) => Kinds::built_in([])
+                .knows_all_of(&format!("{}/v1", group?))
+                .then(|| "check its spelling".to_owned()),
+        }
+    }
+
+    /// `Pod` for `pods`, and `Pod/exec` for `PodExecOptions`, which Kyverno took until 1.10.
+    fn meant_by(&self, selector: &KindSelector) -> Option<String> {
         let written = selector.kind.to_lowercase();
         if let Some(subresource) =
             (written.strip_prefix("pod")).and_then(|it| it.strip_suffix("options"))
@@ -74,8 +85,12 @@ impl<'a> KnownKinds<'a> {
             plurals.push("*");
         }
         plurals.dedup();
+        let covers_pods = WildMatch::new(&selector.kind).matches("Pod")
+            && ["", "*"].contains(&literal_or_any(selector.group.as_deref()));
         let with_subresources = |plural: &str| match (plural, selector.subresource.as_str()) {
-            ("pods", "") => vec!["pods".to_owned(), "pods/ephemeralcontainers".to_owned()],
+            (_, "") if covers_pods => {
+                vec![plural.to_owned(), "pods/ephemeralcontainers".to_owned()]
+            }
             (_, "") => vec![plural.to_owned()],
             (_, subresource) => vec![format!("{plural}/{}", literal_or_any(Some(subresource)))],
         };

@@ -19,7 +19,7 @@ impl Parser<'_> {
         path: &str,
         written: &formats::MatchResources,
     ) -> Option<Option<Filters>> {
-        let is_empty = |it: &formats::Filter| *it == formats::Filter::default();
+        let is_empty = formats::Filter::is_empty;
         let has_a_list = !written.any.is_empty() || !written.all.is_empty();
         let mut flat = written.flat();
         // Kyverno refuses `resources` there, but accepts subjects and roles, and ignores them.
@@ -99,9 +99,8 @@ impl Parser<'_> {
                 format!("{written:?} is not a kind: write one such as {examples}"),
             )
         })?;
-        if let Some(meant) = self.loader.kinds.meant_by(&kind) {
-            let problem =
-                format!("{written:?} matches none of Kubernetes' kinds: did you mean {meant}?");
+        if let Some(advice) = self.loader.kinds.advice_on(&kind) {
+            let problem = format!("{written:?} matches none of Kubernetes' kinds: {advice}");
             self.warn(path, problem);
         }
         Some(kind)
@@ -178,7 +177,7 @@ impl Parser<'_> {
                     self.warn(path, problem);
                     continue;
                 }
-                let rule = self.resource_rule(kind, &selected, operations);
+                let rule = self.resource_rule(path, kind, &selected, operations);
                 if !rule.operations.is_empty() && !matches.resource_rules.contains(&rule) {
                     matches.resource_rules.push(rule);
                 }
@@ -188,6 +187,7 @@ impl Parser<'_> {
 
     fn resource_rule(
         &mut self,
+        path: &str,
         kind: &KindSelector,
         selected: &[&str],
         useful: &[&str],
@@ -202,7 +202,13 @@ impl Parser<'_> {
         let is_useful =
             |it: &&&str| useful.contains(it) && (**it != "CONNECT" || !kind.subresource.is_empty());
         let mut operations = Vec::from_iter(selected.iter().filter(is_useful));
-        if operations.is_empty() {
+        if operations.is_empty() && !selected.is_empty() {
+            let problem = format!(
+                "it does nothing in a {} of a {}",
+                selected.join(" or "),
+                kind.kind
+            );
+            self.warn(path, problem);
             operations.extend(selected);
         }
         ResourceRule {

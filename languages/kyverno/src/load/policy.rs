@@ -3,7 +3,7 @@
 use admission::{FailurePolicy, Mode, RuleName};
 use admission_policy::{
     Binding, Document, Exception, FINALIZERS_AND_OWNERS, Labels, Match, NEVER_SENT_GROUP, Phase,
-    Policy, Reinvocation, Rule, Selector,
+    Policy, Purpose, Reinvocation, Rule, Selector,
 };
 use serde_json::Value;
 
@@ -71,6 +71,20 @@ impl Loader<'_> {
             "spec.rules",
             "at least one rule is required",
         )?;
+        if namespace_of(document) != document.namespace()
+            && document.kind() == "Policy"
+            && self.purpose != Purpose::Test
+        {
+            let problem = "it names none, so it is only for the namespace default: name its own";
+            parser.warn("metadata.namespace", problem);
+        }
+        for kind in autogen::unknown_controllers(document) {
+            let problem = format!(
+                "autogen leaves out {kind:?}, which is none of Kubernetes' controllers: \
+                 its Pods are still matched"
+            );
+            parser.warn("metadata.annotations", problem);
+        }
         let rules = spec.rules.iter().enumerate().map(|(index, json)| {
             let path = format!("spec.rules[{index}]");
             parser.rule = json["name"].as_str().unwrap_or_default();

@@ -73,6 +73,17 @@ impl Parser<'_> {
         )?;
         let of_images = rule.verify_images.iter().filter_map(|it| it.failure_action);
         let action = written.failure_action.or(of_images.max());
+        let is_audit = action.unwrap_or(policy.validation_failure_action) == FailureAction::Audit;
+        if is_audit
+            && rule
+                .verify_images
+                .iter()
+                .any(|it| it.mutate_digest != Some(false))
+        {
+            let problem =
+                "it pins tags even under Audit: set mutateDigest: false, as Kyverno requires";
+            self.warn(&format!("{rule_path}.verifyImages"), problem);
+        }
         if action.is_none() {
             let of_policy = &policy.validation_failure_action_overrides;
             overrides.extend(self.overrides(
