@@ -20,3 +20,13 @@ def test_each_spelling_needs_a_signature(tmp_path, format):
     results = admitctl("check", *given, "-ojson").json()["results"]
     asking = [host for host, it in zip(hosts, results, strict=True) if "--registry" in str(it)]
     assert asking == SAME_HOST
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_pinned_image_is_still_matched_by_its_tag_in_each_spelling(tmp_path, format):
+    policy = signed_by(format, "ghcr.io/shop/app:*", public_pem(new_key()))
+    images = (f"{it}/shop/app:v1@sha256:{'0' * 64}" for it in SAME_HOST)
+    pods = (pod(f"p{number}", it) for number, it in enumerate(images))
+    given = write(tmp_path / "pods.yaml", pods), *flags(tmp_path, [policy])
+    results = admitctl("check", *given, "-ojson").json()["results"]
+    assert ["--registry" in str(it) for it in results] == [True] * len(SAME_HOST)

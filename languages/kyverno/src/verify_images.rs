@@ -76,10 +76,14 @@ impl Verification {
                 wildcard::matches(&it.fill_string(variables, budget)?, name, budget)
             })
         };
-        let name = image.parts.to_string();
-        Ok((matches(&self.image_references, &name)?
-            || matches(&self.image_references, &image.name())?
-            || matches(&self.image_references, &usual_spelling(&name))?)
+        let (name, with_tag) = (image.parts.to_string(), image.name());
+        let spellings = [
+            &name,
+            &with_tag,
+            &usual_spelling(&name),
+            &usual_spelling(&with_tag),
+        ];
+        Ok(any(spellings, |it| matches(&self.image_references, it))?
             && !matches(&self.skip_image_references, &name)?)
     }
 }
