@@ -137,6 +137,12 @@ fn a_value_changes_only_its_own_place_in_a_json_patch() {
             json!({"image": "mirror/a:1!"}),
         ),
         ("{'VALUE': 1}", "a b", json!({"a b": 1})),
+        ("[VALUE]", "a, b", json!(["a", "b"])),
+        (
+            ">-\n    head\n    VALUE\n    tail",
+            "line\n",
+            json!("head line\ntail"),
+        ),
     ] {
         assert_eq!(run(slot, value), ("pass".to_owned(), expected), "{slot}");
     }
@@ -148,6 +154,13 @@ fn a_value_changes_only_its_own_place_in_a_json_patch() {
         ("VALUE", "a\n  path: /spec/hostPID"),
         ("{name: 'VALUE'}", "a', privileged: 'b"),
         ("'VALUE.example'", "a' #"),
+        ("{'VALUE': x}", "a': b, 'c"),
+        ("['VALUE']", "a', '--privileged"),
+        // The dash is no YAML in its place, and is hidden in a second document.
+        (
+            "'VALUE'\n- op: add\n  path: /spec/b\n  value: {{ '-' }}",
+            "a'\n---\n#",
+        ),
     ] {
         let (result, _) = run(slot, value);
         assert!(
