@@ -84,6 +84,9 @@ def test_a_generated_password_is_adopted_as_it_is(sweeper, api):
     assert sweeper.sweep().objects("adopted") == ["secrets out/password"]
     assert sweeper.writes_of_a_sweep() == []
     assert api.get(stored) == stored
+    api.delete(stored)
+    api.create(with_labels(secret("password", "out", key="a tenant's"), **labels))
+    assert sweeper.sweep().objects("updated") == ["secrets out/password"]
 
 
 @pytest.mark.parametrize("fault", ["refused", "no-list", "empty", "cut-off"])

@@ -17,6 +17,7 @@ from background.writing import (
     with_labels,
 )
 from harness import objects
+from harness.api import object_path
 
 ONE = {"key": "1"}
 STATE = f"{RECORDS}/lambda-admission-record-rules"
@@ -306,3 +307,20 @@ def test_a_cleanup_policy_deletes_nothing_before_its_time(sweeper, api):
     assert sweeper.data(cases[0]) is None
     api.create(with_labels(config(cases[0], key="old"), case=cases[0]))
     assert sweeper.writes_of_a_sweep() == []
+
+
+def test_a_rollout_is_no_update_of_its_deployment(sweeper, api):
+    deployment = api.create(
+        with_labels(objects.deployment("rolling", namespace="in"), case="rolling")
+    )
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "namespace": "in", "name": "rolling"}
+    template = {"metadata": {"annotations": {"restart": "{{ random('[a-z]{8}') }}"}}}
+    mutate = {"targets": [target], "patchStrategicMerge": {"spec": {"template": template}}}
+    rule = {"name": "main", "match": labelled("Deployment", "rolling"), "mutate": mutate}
+    sweeper.deploy(policy("rolling", rule))
+    sweeper.sweep()
+    api.patch(deployment, {"spec": {"replicas": 2}})
+    assert sweeper.sweep().objects("updated") == ["deployments.apps in/rolling"]
+    revised = {"metadata": {"annotations": {"deployment.kubernetes.io/revision": "2"}}}
+    assert "revision" in str(api.patch(f"{object_path(deployment)}/status", revised))
+    assert sweeper.sweep().results == []

@@ -13,6 +13,10 @@ use crate::trigger::Trigger;
 /// An object is given its `creationTimestamp`, in whole seconds, just before it is reviewed.
 const CREATION_TO_REVIEW: SignedDuration = SignedDuration::from_secs(2);
 
+/// The Deployment controller writes it with the status. If it counted, a rule that changes its
+/// trigger's template would run again after each rollout that it had caused.
+const REVISION: &str = "deployment.kubernetes.io/revision";
+
 /// Whether [`add_rules`] would change the shard.
 pub(crate) fn lacks_rules(shard: &Shard, rules: &[&LoadedRule]) -> bool {
     let has = |rule: &&LoadedRule| {
@@ -168,10 +172,18 @@ fn seen(shard: &Shard, rules: &[&LoadedRule], resource: &Resource, live: &Json) 
     }
 }
 
-/// It changes with each UPDATE, and not with a write to a subresource.
+/// It changes with each UPDATE, and not with a write of the status.
 fn trigger_digest(resource: &Resource, live: &Json) -> String {
     let status = Some(&live["status"]).filter(|_| !resource.has_status);
-    digest(&(content(live), status))
+    let mut content = content(live);
+    if let Some(Json::Object(metadata)) = content.get_mut("metadata")
+        && let Some(Json::Object(annotations)) = metadata.get_mut("annotations")
+        && annotations.remove(REVISION).is_some()
+        && annotations.is_empty()
+    {
+        metadata.remove("annotations");
+    }
+    digest(&(content, status))
 }
 
 fn is_made_since(live: &Json, baseline: &Baseline, hinted_at: Option<Timestamp>) -> bool {

@@ -409,3 +409,22 @@ fn a_rule_whose_trigger_will_never_come_gets_a_warning() {
         (listed(&classic(generating("{}").with(more))).exits(0)).stderr_has(warning);
     }
 }
+
+#[test]
+fn nothing_is_deleted_if_its_exception_cannot_be_evaluated() {
+    let deletes_despite = |condition: &str| {
+        let policy = object("policies.kyverno.io/v1", "DeletingPolicy", "p").with(
+            "spec: {schedule: '0 * * * *', matchConstraints: {resourceRules: [
+               {apiGroups: [''], apiVersions: [v1], resources: [configmaps]}]}}",
+        );
+        let exception =
+            namespaced("policies.kyverno.io/v1", "PolicyException", "keep").merge(json!({"spec": {
+                "policyRefs": [{"kind": "DeletingPolicy", "name": "p"}],
+                "matchConditions": [{"name": "kept", "expression": condition}],
+            }}));
+        let both = json!({"apiVersion": "v1", "kind": "List", "items": [policy, exception]});
+        tested(both, "{}", "{}", ["{}", "{}"]).code == 0
+    };
+    assert!(deletes_despite("false"));
+    assert!(!deletes_despite("object.data.missing == 'a'"));
+}

@@ -179,7 +179,10 @@ impl Planner<'_, '_> {
             return Ok(());
         }
         let [restored, stored] = [&replacement(&wanted.object, live, &own), live].map(content);
-        let is_taken_over = known.is_none() && is_labelled_for(live, &self.plan.rule.rule.name);
+        // One that replaces a recorded object is a tenant's, unless its trigger was restored too.
+        let recorded = self.plan.progress.object(&wanted.at);
+        let is_taken_over = recorded.is_none_or(|it| it.status == Status::Orphaned)
+            && is_labelled_for(live, &self.plan.rule.rule.name);
         if contains(&stored, &restored) && contains(&restored, &stored) {
             record.stored = stored_digest(&wanted.at, live, &record.annotations);
             self.adopt(record);

@@ -1,8 +1,8 @@
-//! Kyverno's PolicyExceptions. One whose condition has an error does not apply.
+//! Kyverno's PolicyExceptions.
 
 use admission::Outcome;
 use admission_cel_expressions::{Error, ErrorKind, Value};
-use admission_policy::Exception;
+use admission_policy::{Exception, Phase};
 
 use super::Evaluator;
 use crate::inputs::Input;
@@ -55,10 +55,12 @@ impl<'a> Evaluator<'_, 'a> {
         all.filter(move |(it, _)| it.expires_at.is_none_or(|end| now < end))
     }
 
-    /// It is an error only if a condition needs what is not known yet.
+    /// In admission, one that cannot be evaluated does not apply, which fails closed. In the
+    /// background, that would change or delete what it may be there to keep.
     fn applies(&mut self, exception: &'a ExceptionConditions) -> Result<bool, Error> {
+        let is_in_background = self.input.rule.phase == Phase::Background;
         match self.all_hold(&exception.conditions) {
-            Err((_, error)) if error.kind == ErrorKind::Unknown => Err(error),
+            Err((_, error)) if error.kind == ErrorKind::Unknown || is_in_background => Err(error),
             result => Ok(result.unwrap_or(false)),
         }
     }

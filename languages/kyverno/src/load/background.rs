@@ -36,6 +36,14 @@ impl Loader<'_> {
         let name = RuleName::of_policy(document.kind(), namespace_of(document), document.name());
         let mut parser = Parser::new(self, document, output);
         parser.namespace = namespace_of(document);
+        // `helm template` leaves it out, whatever the release's namespace.
+        parser.require(
+            document.kind() != "CleanupPolicy"
+                || !document.namespace().is_empty()
+                || self.purpose == Purpose::Test,
+            "metadata.namespace",
+            "it names none, and so would delete in the namespace default: name its own",
+        );
         parser.names.push(TARGET.to_owned());
         let excludes = parser.filters("spec.exclude", &spec.exclude);
         let context = parser.context("spec.context", &spec.context);
