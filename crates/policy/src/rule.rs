@@ -85,6 +85,9 @@ pub struct Binding {
     pub name: String,
     /// The strictest of its actions.
     pub mode: Mode,
+    /// Whether the setting `modes` gave it that mode.
+    #[serde(skip)]
+    pub is_mode_from_settings: bool,
     /// What it narrows the rule to.
     pub resources: Match,
     /// The rule is evaluated once with each of these. With none, its parameter is null.
@@ -99,6 +102,17 @@ pub struct Binding {
     /// What the API server can test before it calls. Only the compiler sets this.
     #[serde(skip)]
     pub filter: Option<EntryFilter>,
+}
+
+impl Binding {
+    /// What becomes of one of several actions, such as an override for some namespaces. The setting
+    /// `modes` replaces the rule's `own` and its `strictest`, and is a ceiling for the others.
+    pub fn mode_for(&self, written: Mode, own: Mode, strictest: Mode) -> Mode {
+        match written == strictest || written == own && self.is_mode_from_settings {
+            true => self.mode,
+            false => written.at_most(self.mode),
+        }
+    }
 }
 
 /// What a webhook entry tests for one binding, beside its rules and its namespace selector.

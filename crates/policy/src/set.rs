@@ -111,7 +111,9 @@ impl Policy {
         for Rule { name, bindings, .. } in &mut self.rules {
             let matching = modes.iter().filter(|(glob, _)| name.is_selected_by(glob));
             if let Some((_, mode)) = matching.max_by_key(specificity) {
-                bindings.iter_mut().for_each(|binding| binding.mode = *mode);
+                for binding in bindings {
+                    (binding.mode, binding.is_mode_from_settings) = (*mode, true);
+                }
             }
         }
     }

@@ -47,7 +47,11 @@ impl Constraint {
         }
         self.mark_those_that_quote_a_secret(&mut findings, &review, input);
         let report = |it: Finding| {
-            let mode = self.mode_in_effect(it.mode.unwrap_or(self.mode), input);
+            let mode = input.binding.mode_for(
+                it.mode.unwrap_or(self.mode),
+                self.mode,
+                self.strictest_mode(),
+            );
             it.report(mode, input)
         };
         let mut outcomes = Vec::from_iter(findings.into_iter().map(report));
@@ -66,14 +70,6 @@ impl Constraint {
         modes.fold(self.mode, |one, other| {
             max_by_key(one, other, |it| it.strictness())
         })
-    }
-
-    /// The settings' `modes` replaces the strictest action, and is a ceiling for the others.
-    fn mode_in_effect(&self, written: Mode, input: &Input<'_, '_>) -> Mode {
-        match written == self.strictest_mode() {
-            true => input.binding.mode,
-            false => written.at_most(input.binding.mode),
-        }
     }
 
     pub fn unfiltered_lists(&self) -> Vec<UnfilteredList> {

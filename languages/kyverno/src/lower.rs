@@ -124,11 +124,8 @@ fn native_policies<'p>(
     classes: &'p [RequestClass],
     cases: &[RuleForClass<'p>],
 ) -> Vec<NativePolicy<'p>> {
-    let (validation, strictest) = (variants[0].validation, rule.bindings[0].mode);
-    let in_effect = |written: Mode| match written == validation.strictest_mode() {
-        true => strictest,
-        false => written.at_most(strictest),
-    };
+    let validation = variants[0].validation;
+    let in_effect = |written| validation.mode_in_effect(written, &rule.bindings[0]);
     let variants_in_each = if variants[0].cel().is_some() {
         1
     } else {

@@ -6,7 +6,7 @@ use std::ops::Not;
 
 use admission::{Mode, Origin};
 use admission_pod_security::{Exclusion, PodSecurity};
-use admission_policy::Rule;
+use admission_policy::{Binding, Rule};
 use serde::{Deserialize, Serialize};
 
 use self::background::Work;
@@ -197,6 +197,11 @@ impl Autogen {
 }
 
 impl Validation {
+    /// What the settings make of its action, or of an override's.
+    pub fn mode_in_effect(&self, written: Mode, binding: &Binding) -> Mode {
+        binding.mode_for(written, self.mode, self.strictest_mode())
+    }
+
     /// The strictest mode that it has in any namespace, which is its binding's.
     pub fn strictest_mode(&self) -> Mode {
         let modes = self.overrides.iter().map(|it| it.mode).chain([self.mode]);

@@ -222,12 +222,6 @@ fn a_mutation_of_a_custom_kind_is_listed_as_having_no_schema_until_its_crd_is_gi
         .lacks("no schema");
 }
 
-fn classic(rule: &str) -> serde_json::Value {
-    let rule = yaml("{name: r, match: {resources: {kinds: [Pod]}}}").with(rule);
-    let spec = json!({"validationFailureAction": "Enforce", "rules": [rule]});
-    object("kyverno.io/v1", "ClusterPolicy", "p").merge(json!({"spec": spec}))
-}
-
 #[test]
 fn a_classic_rule_for_every_kind_is_sent_ephemeral_containers() {
     for (kind, is_sent) in [("'*'", true), ("apps/v1/*", false), ("Widget", false)] {
@@ -270,4 +264,44 @@ fn every_rule_that_needs_a_secret_is_named() {
         .exits(2)
         .stderr_has("p/r, at")
         .stderr_has("q/r, at");
+}
+
+#[test]
+fn the_settings_can_enforce_a_rule_that_has_an_override() {
+    let overrides = "[{action: Enforce, namespaces: [other]}]";
+    let rule = format!(
+        "validate: {{failureAction: Audit, failureActionOverrides: {overrides}, deny: {{}}}}"
+    );
+    for (modes, code) in [("{}", 0), ("{p: deny}", 1)] {
+        let folder = (Folder::new()
+            .with("p.yaml", classic(&rule))
+            .with("o.yaml", pod()))
+        .with(
+            "s.yaml",
+            yaml(&format!("policy-validate: {{modes: {modes}}}")),
+        );
+        let files = "--policies p.yaml --settings s.yaml";
+        folder.run(&format!("check o.yaml {files}")).exits(code);
+        let native = folder.run(&format!("convert {files}")).stdout;
+        assert_eq!(native.contains("- Audit"), code == 0, "{native}");
+    }
+}
+
+#[test]
+fn a_bad_variable_does_not_hide_the_mistakes_after_it() {
+    let policy = validating("p", &["variables.a == 1", "objekt.b"]).variable("a", "1 +");
+    let output = load(policy).exits(2).stderr_has("spec.variables[0]");
+    output
+        .stderr_has("spec.validations[1]")
+        .lacks("spec.validations[0]");
+}
+
+#[test]
+fn a_cleanup_policy_must_name_its_namespace() {
+    let policy = object("kyverno.io/v2", "CleanupPolicy", "p")
+        .with("spec: {schedule: '0 * * * *', match: {any: [{resources: {kinds: [ConfigMap]}}]}}");
+    load(policy.clone())
+        .exits(2)
+        .stderr_has("would delete in the namespace default");
+    load(policy.with("metadata: {namespace: ci}")).exits(0);
 }

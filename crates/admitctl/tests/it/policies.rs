@@ -56,6 +56,13 @@ fn validations(expressions: &[&str]) -> Value {
     json!({"validations": validations})
 }
 
+/// An enforcing ClusterPolicy. `rule` is merged into a rule for Pods.
+pub fn classic(rule: &str) -> Value {
+    let rule = yaml("{name: r, match: {resources: {kinds: [Pod]}}}").with(rule);
+    let spec = json!({"validationFailureAction": "Enforce", "rules": [rule]});
+    object("kyverno.io/v1", "ClusterPolicy", "p").merge(json!({"spec": spec}))
+}
+
 pub fn apply(expression: &str) -> Value {
     json!({"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": expression}})
 }

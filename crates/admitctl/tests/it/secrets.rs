@@ -103,11 +103,8 @@ fn the_path_at_which_a_pattern_fails_shows_no_value() {
         format!("pattern: {pattern}"),
         format!("anyPattern: [{pattern}]"),
     ] {
-        let rule = format!(
-            "{{name: r, match: {{resources: {{kinds: [Secret]}}}}, validate: {{{validate}}}}}"
-        );
-        let policy = object("kyverno.io/v1", "ClusterPolicy", "p").with(&format!(
-            "spec: {{validationFailureAction: Enforce, rules: [{rule}]}}"
+        let policy = classic(&format!(
+            "{{match: {{resources: {{kinds: [Secret]}}}}, validate: {{{validate}}}}}"
         ));
         let output = Folder::new()
             .with("p.yaml", policy)

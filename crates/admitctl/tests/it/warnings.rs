@@ -280,11 +280,6 @@ fn a_subresource_that_turns_autogen_off_gets_a_warning() {
     check(&["pods"], "{}", false);
 }
 
-fn classic(rule: &str) -> Value {
-    let rule = yaml("{name: r, match: {resources: {kinds: [Pod]}}}").with(rule);
-    object("kyverno.io/v1", "ClusterPolicy", "p").merge(json!({"spec": {"rules": [rule]}}))
-}
-
 #[test]
 fn a_classic_rules_kind_that_is_nearly_one_of_kubernetes_gets_a_warning() {
     for (kind, meant) in [
@@ -345,7 +340,9 @@ fn a_classic_policy_that_cannot_do_what_it_says_gets_a_warning() {
             "this anchor is for patterns",
         ),
         (
-            classic("verifyImages: [{imageReferences: ['*'], required: false}]"),
+            classic(
+                "verifyImages: [{imageReferences: ['*'], required: false, failureAction: Audit}]",
+            ),
             "it pins tags even under Audit",
         ),
     ] {

@@ -245,7 +245,7 @@ impl Loader<'_> {
         written.iter().enumerate().filter_map(compile).collect()
     }
 
-    /// It stops at the first that is refused, or each later use of that one would be refused too.
+    /// One that is refused is still declared, or each later use of it would be refused too.
     pub fn variables(
         &mut self,
         written: &[Named],
@@ -262,7 +262,8 @@ impl Loader<'_> {
                 variables: Some(&variables),
                 ..names
             };
-            let expression = self.compile(&format!("{path}.expression"), expression, names)?;
+            let expression = (self.compile(&format!("{path}.expression"), expression, names))
+                .or_else(|| self.compile(&path, "dyn(null)", names))?;
             variables.push((name.clone(), expression));
         }
         Some(variables)

@@ -259,6 +259,13 @@ fn named(expressions: impl Iterator<Item = (String, String)>) -> Value {
         .collect()
 }
 
+/// The starts of annotations' keys. With these, Argo CD would apply a parameter after its binding.
+const OF_ITS_FORMER_OWNER: [&str; 3] = [
+    "argocd.argoproj.io/hook",
+    "argocd.argoproj.io/tracking-id",
+    "helm.sh/hook",
+];
+
 /// And with nothing of the cluster that it may have been exported from.
 fn labelled(mut object: Value) -> Value {
     if let Some(metadata) = object["metadata"].as_object_mut() {
@@ -266,9 +273,25 @@ fn labelled(mut object: Value) -> Value {
             ["name", "namespace"].contains(&key.as_str())
                 || ["labels", "annotations"].contains(&key.as_str()) && value.is_object()
         });
+        if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+            annotations.retain(|key, _| !OF_ITS_FORMER_OWNER.iter().any(|it| key.starts_with(it)));
+        }
     }
     for (key, value) in LABELS {
         object["metadata"]["labels"][key] = value.into();
     }
     object
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_installed_object_is_no_hook_of_the_chart_that_it_came_from() {
+        let annotations =
+            json!({"helm.sh/hook": "post-install", "helm.sh/hook-weight": "1", "note": "a"});
+        let installed = labelled(json!({"metadata": {"annotations": annotations}}));
+        assert_eq!(installed["metadata"]["annotations"], json!({"note": "a"}));
+    }
 }

@@ -163,10 +163,7 @@ fn mode_in_namespace(
             break;
         }
     }
-    Ok(match written == validation.strictest_mode() {
-        true => input.binding.mode,
-        false => written.at_most(input.binding.mode),
-    })
+    Ok(validation.mode_in_effect(written, input.binding))
 }
 
 fn violation(

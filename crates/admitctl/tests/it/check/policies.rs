@@ -143,16 +143,11 @@ fn a_lookup_finds_an_earlier_object_that_no_policy_matches() {
 
 #[test]
 fn says_once_that_a_rule_of_both_phases_was_not_checked() {
-    let policy = object("kyverno.io/v1", "ClusterPolicy", "signed").with(
+    let policy = classic(
         "
-        spec:
-          rules:
-            - name: verify
-              match: {any: [{resources: {kinds: [Pod]}}]}
-              verifyImages:
-                - imageReferences: ['*nginx*']
-                  failureAction: Enforce
-                  attestors: [{entries: [{keyless: {issuer: 'https://a.example', subject: b}}]}]",
+        verifyImages:
+          - imageReferences: ['*nginx*']
+            attestors: [{entries: [{keyless: {issuer: 'https://a.example', subject: b}}]}]",
     );
     let folder = Folder::new().with("p.yaml", policy).with("o.yaml", pod());
     let output = folder.run("check o.yaml --policies p.yaml").both();

@@ -158,3 +158,14 @@ fn a_stricter_action_fails_closed_and_obeys_the_settings() {
         json!([true, true])
     );
 }
+
+#[test]
+fn the_settings_can_enforce_a_constraint_whose_expansion_is_stricter() {
+    let files = folder(vec![
+        template(SAYS_NO),
+        constraint("c", ON_PODS).with("spec: {enforcementAction: warn}"),
+        deployments_to_pods().with("spec: {enforcementAction: deny}"),
+    ]);
+    let strict = "{builtins: false, policy-validate: {modes: {c: deny}}}";
+    check(files.with("settings.yaml", strict), vec![shop_pod()], "").exits(1);
+}
