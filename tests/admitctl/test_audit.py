@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from uuid import uuid4
 from xml.etree import ElementTree
 
@@ -82,14 +83,20 @@ def test_goes_on_when_a_slow_reader_lets_the_list_expire(cluster):
 
 def test_draws_its_progress_on_a_terminal_and_not_in_the_data(cluster):
     screen, terminal = pty.openpty()
-    with start_audit(cluster, terminal) as audit:
+    shown = bytearray()
+
+    def watch():
+        """A terminal that nobody reads blocks its writer. Once it is closed, reading it fails."""
+        with suppress(OSError):
+            while chunk := os.read(screen, 4096):
+                shown.extend(chunk)
+
+    with ThreadPoolExecutor() as pool, start_audit(cluster, terminal) as audit:
+        os.close(terminal)
+        pool.submit(watch)
         assert json.load(audit.stdout)["summary"]["allowed"] == 3
-    os.close(terminal)
-    shown = b""
-    while b"objects: " not in shown:
-        shown += os.read(screen, 4096)
     os.close(screen)
-    assert "█" in shown.decode(errors="ignore")
+    assert b"objects: " in shown and "█".encode() in shown
 
 
 def test_sums_up_by_namespace_and_rule(ctl):
