@@ -101,7 +101,8 @@ cluster-tools:
 binaries:
 	$(CARGO) build --locked --workspace --bins --examples
 
-# Apart, or the functions would get the features of admitctl's dependencies too.
+# One at a time, as `sam build` does, or each would get the features of the others' dependencies.
 release-binaries:
-	$(CARGO) build --locked --release $(addprefix --package=,floor $(notdir $(wildcard functions/*)))
-	$(CARGO) build --locked --release --package=admitctl
+	for it in floor $(notdir $(wildcard functions/*)) admitctl; do \
+		$(CARGO) build --locked --release --package=$$it || exit; \
+	done
