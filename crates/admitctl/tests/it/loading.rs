@@ -305,3 +305,14 @@ fn a_cleanup_policy_must_name_its_namespace() {
         .stderr_has("would delete in the namespace default");
     load(policy.with("metadata: {namespace: ci}")).exits(0);
 }
+
+#[test]
+fn what_has_no_form_in_cel_stays_in_the_function_whatever_the_failure_policy() {
+    let joined = "{{ join(' ', request.object.spec.containers[*].args[?!(@)]) }}";
+    let conditions = json!({"all": [{"key": ["*"], "operator": "AnyIn", "value": joined}]});
+    let rule = json!({"validate": {"deny": {"conditions": conditions}}}).to_string();
+    for failure_policy in ["Fail", "Ignore"] {
+        let policy = classic(&rule).with(&format!("spec: {{failurePolicy: {failure_policy}}}"));
+        load(policy).stdout_has("its call of join() has no exact form in CEL");
+    }
+}

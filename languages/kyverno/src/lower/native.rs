@@ -80,6 +80,16 @@ impl NativePolicy<'_> {
         {
             return Err("an error in its matchConditions would have another effect".to_owned());
         }
+        // A part with no form in CEL counts among the errors, which `Ignore` would let pass.
+        let mut untranslatable = self
+            .cases
+            .iter()
+            .filter_map(|it| it.is_error.why_untranslatable());
+        if self.rule.failure_policy == FailurePolicy::Ignore
+            && let Some(reason) = untranslatable.next()
+        {
+            return Err(reason.to_owned());
+        }
         if self.parts().cel().is_some() {
             let applies =
                 by_request_class(self.cases.iter().map(|it| (it.class, it.applies.clone())));
