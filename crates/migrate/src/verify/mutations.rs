@@ -97,7 +97,8 @@ fn appending_to_existing_objects(engines: &Engines) -> Vec<Check> {
 /// `why` is the reason that it matters.
 fn appending(policy: &Object, rule: &RuleName, why: &str) -> Option<Check> {
     let written = Some(written_rule(policy, rule)).filter(|it| appends(it))?;
-    let has_conditions = descendants(written).iter().any(|part| {
+    let targets = items(&written["mutate"]["targets"]).iter();
+    let has_conditions = targets.chain([written]).any(|part| {
         ["preconditions", "matchConditions"]
             .iter()
             .any(|key| !part[key].is_null())
