@@ -55,13 +55,13 @@ pub fn check(engines: &Engines, settings: &SettingsFile) -> Vec<Check> {
             .flat_map(|it| &it.sources)
             .any(|source| it.is_described_by(source))
     };
-    let mut checks = Vec::new();
+    let (mut checks, chosen) = (Vec::new(), chosen_secrets(engines, settings));
     for object in engines.supported.iter().filter(is_in_use) {
         checks.extend(compare(
             object,
             files.iter().copied().find(|it| object.is_described_by(it)),
         ));
-        checks.extend(missing_secrets(object, engines, settings));
+        checks.extend(missing_secrets(object, &chosen, engines, settings));
     }
     for (object, reasons) in &engines.unsupported {
         let text = format!("{object} is not supported: {}", reasons.join("; "));
@@ -194,19 +194,26 @@ fn is_default(key: &str, value: &Value) -> bool {
     is_the_default_action || DEFAULTS.contains(&(key, &value.to_string()))
 }
 
-fn missing_secrets(policy: &Object, engines: &Engines, settings: &SettingsFile) -> Option<Check> {
+/// Whoever has listed some Secrets in place of a wildcard has chosen those that are meant. An entry
+/// that some policy spells out is no such choice.
+fn chosen_secrets(engines: &Engines, settings: &SettingsFile) -> Vec<Secret> {
+    let spelt_out = (engines.supported.iter()).flat_map(|it| secrets::needed_by(it, engines));
+    let spelt_out = BTreeSet::from_iter(spelt_out);
+    let entries = settings.allowed_secrets().entries();
+    let entries = entries.map(|(namespace, name)| [namespace, name].map(str::to_owned));
+    entries.filter(|it| !spelt_out.contains(it)).collect()
+}
+
+fn missing_secrets(
+    policy: &Object,
+    chosen: &[Secret],
+    engines: &Engines,
+    settings: &SettingsFile,
+) -> Option<Check> {
     let (needed, allowed) = (
         secrets::needed_by(policy, engines),
         settings.allowed_secrets(),
     );
-    // Whoever has listed some Secrets in place of a wildcard has chosen those that are meant. An
-    // entry that some policy spells out is no such choice.
-    let spelt_out = (engines.supported.iter()).flat_map(|it| secrets::needed_by(it, engines));
-    let spelt_out = BTreeSet::from_iter(spelt_out);
-    let entries = allowed
-        .entries()
-        .map(|(namespace, name)| [namespace, name].map(str::to_owned));
-    let chosen = Vec::from_iter(entries.filter(|it| !spelt_out.contains(it)));
     let is_allowed = |secret: &&Secret| {
         let is_among = |entry: &Secret| {
             secret

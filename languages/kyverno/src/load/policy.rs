@@ -71,7 +71,7 @@ impl Loader<'_> {
             "spec.rules",
             "at least one rule is required",
         )?;
-        if namespace_of(document) != document.namespace()
+        if document.namespace().is_empty()
             && document.kind() == "Policy"
             && self.purpose != Purpose::Test
         {

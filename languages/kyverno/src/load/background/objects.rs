@@ -192,9 +192,8 @@ impl Parser<'_> {
 
     /// The `apiVersion` and the `kind` of every trigger, or null if they may differ or are unknown.
     fn only_kind_in(&self, matches: &MatchResources) -> Value {
-        let (kinds, flat) = (&self.loader.kinds, matches.flat());
-        let filters = matches.any.iter().chain(&matches.all).chain(&flat);
-        let written = BTreeSet::from_iter(filters.flat_map(|it| &it.resources.kinds));
+        let kinds = &self.loader.kinds;
+        let written = BTreeSet::from_iter(matches.resources().flat_map(|it| &it.kinds));
         let only = written.first().filter(|_| written.len() == 1);
         let selector = only.and_then(|it| kinds.parse(it));
         match selector.map(|it| kinds.named_by(&it)).as_deref() {
