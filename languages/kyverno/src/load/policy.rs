@@ -27,6 +27,9 @@ struct Written<'w> {
 impl Loader<'_> {
     /// It is `None` if the policy has no rule of this phase.
     pub(super) fn policy(&self, document: &Document, output: &mut Output) -> Option<Policy> {
+        if !self.may_have_rules(document) {
+            return None;
+        }
         let spec: formats::Policy = output.spec(document)?;
         let name = RuleName::of_policy(document.kind(), namespace_of(document), document.name());
         let written = self.read_rules(document, &spec, output)?;
@@ -57,6 +60,21 @@ impl Loader<'_> {
             origin,
             rules,
         })
+    }
+
+    /// Most policies only validate, and need not be read once more for each other phase. Every
+    /// policy is read for validation, so no mistake is passed over.
+    fn may_have_rules(&self, document: &Document) -> bool {
+        let actions = match self.phase {
+            Phase::Validate => return true,
+            Phase::Mutate => ["mutate", "verifyImages"],
+            Phase::Background => ["mutate", "generate"],
+        };
+        let mut rules = document.value()["spec"]["rules"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        rules.any(|rule| actions.iter().any(|it| !rule[it].is_null()))
     }
 
     fn read_rules<'w>(
