@@ -3,6 +3,15 @@
 /// No webhook is called for these, so that a cluster can repair itself while the webhooks are down.
 pub const SYSTEM_NAMESPACES: [&str; 3] = ["kube-node-lease", "kube-public", "kube-system"];
 
+/// On OpenShift, the namespaces that start with this are system namespaces too.
+pub const OPENSHIFT_PREFIX: &str = "openshift-";
+
+/// Whether the webhook configurations keep a namespace from the webhooks, whatever the settings.
+pub fn is_system_namespace(namespace: &str, is_openshift: bool) -> bool {
+    SYSTEM_NAMESPACES.contains(&namespace)
+        || is_openshift && namespace.starts_with(OPENSHIFT_PREFIX)
+}
+
 /// How to write what [`is_label_value`] and a key's last part allow.
 pub const SHORT_NAME: &str =
     "use up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";

@@ -5,10 +5,10 @@ mod patching;
 mod record;
 mod titles;
 
+use admission::is_system_namespace;
 use admission::{Decision, Description, HostContext, Referent, Request, Reviewer, Role};
 pub use admission_background::scan::MatchRules;
 use admission_background::scan::{Results, covers};
-use admission_compiler::install::scope::is_left_out;
 use admission_compiler::review::{self, Subject, User};
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{Hook, Lookups};
@@ -125,7 +125,7 @@ impl Pipeline {
     ) -> Result<()> {
         entry.allowed = Some(true);
         let namespace = subject.namespace;
-        if namespace.is_some_and(|it| is_left_out(it, self.openshift)) {
+        if namespace.is_some_and(|it| is_system_namespace(it, self.openshift)) {
             entry.exemption = Some("the webhook configurations leave out its namespace".to_owned());
             return Ok(());
         }

@@ -67,6 +67,7 @@ pub use self::prune::{Orphan, orphans, prune};
 pub use self::queue::{MemoryQueue, Queue};
 pub use self::record::State;
 pub use self::reporting::{REPORTS, crd_names};
+pub use self::rules::is_reserved;
 pub use self::service::{MOST_DELIVERIES, Service, TIME_PER_MESSAGE};
 pub use self::store::{HINTS_NAME, NAMESPACE, RECORD_PREFIX, STATE_NAME, record_names, state};
 pub use self::switch::{DISABLED_CONDITION, DISABLED_POLICIES, Switch};

@@ -1,11 +1,16 @@
 //! The background rules, with what the worker needs to know of each.
 
-use admission::SYSTEM_NAMESPACES;
+use admission::is_system_namespace;
 use admission_policy::{Background, ResourceRule, Rule, lists};
 
 use crate::object::{Reference, digest};
 use crate::record::Operation;
 use crate::store::NAMESPACE;
+
+/// Whether it is a system namespace or ours. A background rule reaches one only by its name.
+pub fn is_reserved(namespace: &str, is_openshift: bool) -> bool {
+    is_system_namespace(namespace, is_openshift) || namespace == NAMESPACE
+}
 
 pub(crate) struct LoadedRule {
     pub rule: Rule,
@@ -39,13 +44,10 @@ impl LoadedRule {
         (self.match_rules.iter()).any(|it| lists(&it.operations, operation.name()))
     }
 
-    /// Whether `object` is in a system namespace, or in ours, that the rule does not spell out.
+    /// Whether `object` is in a reserved namespace that the rule does not spell out.
     pub fn must_leave_alone(&self, object: &Reference, is_openshift: bool) -> bool {
         let namespace = object.namespace_or_self();
-        let is_reserved = SYSTEM_NAMESPACES.contains(&namespace)
-            || namespace == NAMESPACE
-            || is_openshift && namespace.starts_with("openshift-");
-        is_reserved
+        is_reserved(namespace, is_openshift)
             && namespace != self.rule.name.namespace()
             && !self.background.named_namespaces.contains(namespace)
     }

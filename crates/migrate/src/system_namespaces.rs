@@ -1,7 +1,7 @@
 //! Finds the rules that an engine applies in a system namespace. Here, no rule is applied there.
 
 use admission::unstructured::{items, texts};
-use admission_compiler::install::scope::is_left_out;
+use admission::{OPENSHIFT_PREFIX, is_system_namespace};
 use admission_policy::{Rule, Scope};
 use serde_json::Value;
 use wildmatch::WildMatch;
@@ -19,12 +19,14 @@ pub fn notes(policy: &Object, engines: &Engines) -> Vec<String> {
         let is_named =
             |it: &str| (rule.background.iter()).any(|rule| rule.named_namespaces.contains(it));
         let all = engines.namespaces.keys().map(String::as_str);
-        let left_out = all.filter(|it| is_left_out(it, engines.is_openshift) && !is_named(it));
+        let left_out =
+            all.filter(|it| is_system_namespace(it, engines.is_openshift) && !is_named(it));
         let reached = left_out.filter(|it| reaches(policy, rule, it, engines));
-        let mut reached = Vec::from_iter(reached.map(|it| match it.starts_with("openshift-") {
-            true => "openshift-*",
-            false => it,
-        }));
+        let mut reached =
+            Vec::from_iter(reached.map(|it| match it.starts_with(OPENSHIFT_PREFIX) {
+                true => "openshift-*",
+                false => it,
+            }));
         reached.dedup();
         (!reached.is_empty()).then(|| {
             format!(

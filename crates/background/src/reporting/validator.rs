@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use admission::workloads::Workload;
-use admission::{Request, Reviewer};
+use admission::{OPENSHIFT_PREFIX, Request, Reviewer};
 use admission_engine::{ReportedAnnotations, ScanSource};
 use admission_manifest::apiserver::kinds::Kind;
 use admission_manifest::apiserver::review::{Subject, User};
@@ -84,7 +84,7 @@ impl Evaluator for Validator<'_> {
         let namespace = metadata(&object, "namespace").to_owned();
         let is_ours = namespace == NAMESPACE && metadata(&object, "name").starts_with(NAMESPACE);
         let is_openshifts =
-            namespace.starts_with("openshift-") && self.task.discovery.is_openshift();
+            namespace.starts_with(OPENSHIFT_PREFIX) && self.task.discovery.is_openshift();
         if is_ours || is_openshifts || !self.match_rules.covers(kind) {
             return Ok(Results::default());
         }

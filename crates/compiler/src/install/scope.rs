@@ -2,23 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use admission::{SYSTEM_NAMESPACES, is_dns_label};
+use admission::{OPENSHIFT_PREFIX, SYSTEM_NAMESPACES, is_dns_label};
 use admission::{WebhookEntry, WebhookSpec};
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
-const OPENSHIFT_PREFIX: &str = "openshift-";
 const NOT_OPENSHIFT: &str = "not-openshift";
 const NOT_EXEMPT: &str = "not-exempt";
 /// A request for a cluster-scoped object has no `namespace`, and to read it would be an error.
 const UNLESS_CLUSTER_SCOPED: &str = "!has(request.namespace) || ";
 /// The CEL before and after the exempt globs.
 const UNLESS_MATCHES: (&str, &str) = ("!request.namespace.matches(r'^(", ")$')");
-
-/// Whether the webhook configurations keep a namespace from the webhooks, whatever the settings.
-pub fn is_left_out(namespace: &str, openshift: bool) -> bool {
-    SYSTEM_NAMESPACES.contains(&namespace) || openshift && namespace.starts_with(OPENSHIFT_PREFIX)
-}
 
 pub(super) struct Scope {
     /// The entry's `namespaceSelector`.

@@ -1,8 +1,8 @@
 //! Evaluates stored objects one by one, as the engines' own scans do.
 
+use admission::is_system_namespace;
 use admission::{Decision, HostContext, Request, Reviewer, RuleName};
 use admission_background::scan::{MatchRules, groups};
-use admission_compiler::install::scope::is_left_out;
 use admission_compiler::review::{Subject, User, decide};
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{self, Phase};
@@ -58,7 +58,7 @@ impl<'a> Evaluator<'a> {
                     } else {
                         "/metadata/namespace"
                     };
-                    if !is_left_out(text_at(&object, key), self.engines.is_openshift) {
+                    if !is_system_namespace(text_at(&object, key), self.engines.is_openshift) {
                         visit(kind, object).await?;
                     }
                 }

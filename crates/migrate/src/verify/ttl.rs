@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use admission_compiler::install::scope::is_left_out;
+use admission_background::is_reserved;
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::Phase;
 use admission_install::cluster::Cluster;
@@ -92,9 +92,15 @@ pub async fn check(
     ))
 }
 
-/// Whether it is in a system namespace, or is a Secret that the settings do not allow.
+/// Whether it is a reserved namespace or in one, or is a Secret that the settings do not allow.
 fn is_out_of_reach(object: &Object, engines: &Engines, settings: &SettingsFile) -> bool {
     let (namespace, name) = (object.namespace(), object.name());
-    is_left_out(namespace, engines.is_openshift)
-        || object.kind() == "Secret" && !settings.allowed_secrets().allows(namespace, name)
+    is_reserved(
+        if object.kind() == "Namespace" {
+            name
+        } else {
+            namespace
+        },
+        engines.is_openshift,
+    ) || object.kind() == "Secret" && !settings.allowed_secrets().allows(namespace, name)
 }
