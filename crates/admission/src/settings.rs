@@ -52,7 +52,8 @@ pub struct Settings {
 #[derive(Debug, thiserror::Error)]
 #[error("{key}: {problem}")]
 pub struct SettingsError {
-    key: String,
+    /// Its path, such as `exemptions[2].mode`.
+    pub key: String,
     problem: String,
 }
 

@@ -62,7 +62,10 @@ mod tests {
     use super::*;
 
     fn warnings_for(exemption: Value) -> Vec<String> {
-        let policies = Policies::read(&["../../examples/policies/no-latest-tag".into()]).unwrap();
+        let policies = Policies::read(
+            &["../../examples/policies/no-latest-tag".into()],
+            &mut Vec::new(),
+        );
         warnings(&json!({"exemptions": [exemption]}), &policies)
     }
 

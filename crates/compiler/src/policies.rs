@@ -13,15 +13,15 @@ use std::sync::Arc;
 use admission_manifest::apiserver::custom::Definition;
 use admission_patch::schemas_of_crd;
 use admission_policy::{Diagnostics, Document, Loaded, Phase, PolicySet, Purpose, Role, Rule};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 pub use self::documents::read;
 use self::files::PolicyFiles;
 pub use self::fixtures::LeftOut;
-use self::load::role_of;
 pub use self::load::{load, misspelt_among};
+use self::load::{load_past_errors, role_of};
 
 /// The default has none.
 #[derive(Clone, Default)]
@@ -32,39 +32,33 @@ pub struct Policies {
 }
 
 impl Policies {
-    /// Loads the files and folders behind `--policies`, and logs their warnings.
-    pub fn read(paths: &[PathBuf]) -> Result<Self> {
+    /// Loads the files and folders behind `--policies`, and logs their warnings. If that adds to
+    /// `problems`, the policies are only good for finding more of them.
+    pub(crate) fn read(paths: &[PathBuf], problems: &mut Vec<String>) -> Self {
         let (files, mut errors) = PolicyFiles::read(paths);
-        // What could be read is loaded all the same, so that one run shows every problem.
-        let loaded =
-            load(&files.documents, Purpose::Enforce).unwrap_or_else(|Diagnostics(more)| {
-                errors.extend(more);
-                Default::default()
-            });
-        // A warning may explain the errors, such as those of a chart that was not rendered.
+        let (loaded, refused) = load_past_errors(&files.documents, Purpose::Enforce);
+        // A warning of the files' may explain the errors, such as those of a chart that was not
+        // rendered. One of the policies' may only follow from them.
         let warnings = loaded.iter().flat_map(|it| &it.warnings);
+        let warnings = warnings.filter(|_| refused.is_empty());
         for warning in BTreeSet::from_iter(warnings.chain(&files.warnings)) {
             log::warn!("{warning}");
         }
-        ensure!(
-            errors.is_empty(),
-            "the policies cannot be loaded:\n{}",
-            Diagnostics(errors)
-        );
-        // A wrong folder must not look like one whose policies all pass.
-        let named = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
-        ensure!(
-            paths.is_empty()
-                || loaded
-                    .iter()
-                    .any(|it| !it.set.policies.is_empty() || !it.sources.is_empty()),
-            "found no validating or mutating policy in {}",
-            named.join(", ")
-        );
-        Ok(Self {
+        errors.extend(refused);
+        let is_empty = |it: &Loaded| it.set.policies.is_empty() && it.sources.is_empty();
+        if !errors.is_empty() {
+            let errors = Diagnostics(errors);
+            problems.push(format!("the policies cannot be loaded:\n{errors}"));
+        } else if !paths.is_empty() && loaded.iter().all(is_empty) {
+            // A wrong folder must not look like one whose policies all pass.
+            let named = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
+            let named = named.join(", ");
+            problems.push(format!("found no validating or mutating policy in {named}"));
+        }
+        Self {
             loaded: loaded.into(),
             files: files.into(),
-        })
+        }
     }
 
     /// Compiles a bundle's [`Self::sources`] again.

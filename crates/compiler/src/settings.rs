@@ -1,6 +1,7 @@
 //! The settings and the policies, checked as a whole: what is installed, and with what.
 
 mod layers;
+mod mistakes;
 mod reading;
 mod reports;
 
@@ -8,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use admission::Bundle;
-use admission::{FailurePolicy, Mode, Reviewer, Settings};
+use admission::{FailurePolicy, Mode, Reviewer, Settings, SettingsError};
 use admission_engine::BackgroundRules;
 pub use admission_engine::ReportedAnnotations;
 use admission_image::ImageNeeds;
@@ -192,6 +193,7 @@ impl SettingsFile {
 
     /// The function as it is to be registered, if there is anything left for it.
     pub fn reviewer_for(&self, phase: Phase, placement: &Placement) -> Result<Option<Reviewer>> {
+        self.check_secrets(phase)?;
         let set = placement.function.clone();
         let build = || admission_engine::reviewer(phase, &self.parsed, set, Lookups::None, false);
         Ok(placement.needs_function().then(build).transpose()?)
@@ -208,19 +210,18 @@ impl SettingsFile {
             Some(Phase::Background) => {
                 admission_background::webhook(&self.background_rules(lookups)?, None)?
             }
-            Some(phase) => admission_engine::reviewer(
-                phase,
-                &self.parsed,
-                self.policies_in_effect(phase).clone(),
-                lookups,
-                self.asks_registries,
-            )?,
+            Some(phase) => {
+                self.check_secrets(phase)?;
+                let set = self.policies_in_effect(phase).clone();
+                admission_engine::reviewer(phase, &self.parsed, set, lookups, self.asks_registries)?
+            }
             None => (hook.build)(&self.parsed, lookups)?,
         })
     }
 
     /// The background rules with these settings, whose lookups go to `lookups`.
     pub fn background_rules(&self, lookups: Lookups<'_>) -> Result<BackgroundRules> {
+        self.check_secrets(Phase::Background)?;
         let set = self.policies_in_effect(Phase::Background).clone();
         Ok(BackgroundRules::new(&self.parsed, set, lookups)?)
     }
@@ -228,6 +229,18 @@ impl SettingsFile {
     /// The Secrets under `allowSecrets`.
     pub fn allowed_secrets(&self) -> &admission::AllowedSecrets {
         self.parsed.allowed_secrets()
+    }
+
+    /// Fails if a rule of `phase` needs more than `allowSecrets` has. It then names the other
+    /// phases' rules too, so that one edit of the settings is enough.
+    fn check_secrets(&self, phase: Phase) -> Result<(), SettingsError> {
+        self.check_secrets_of(&[phase])
+            .or_else(|_| self.check_secrets_of(&Phase::ALL))
+    }
+
+    fn check_secrets_of(&self, phases: &[Phase]) -> Result<(), SettingsError> {
+        let policies = (phases.iter()).flat_map(|&it| &self.policies.set(it).policies);
+        admission_policy::check_secrets(policies, self.allowed_secrets())
     }
 
     /// One function's `ADMISSION_SETTINGS`.
@@ -243,7 +256,7 @@ impl SettingsFile {
     /// One function's bundle. It depends on neither the files' names nor their order.
     pub fn bundle(&self, hook: &Hook) -> Result<String> {
         if let Some(phase) = webhooks::phase_of(hook) {
-            (self.policies.set(phase)).check_secrets(self.parsed.allowed_secrets())?;
+            self.check_secrets(phase)?;
         }
         let policies = match webhooks::phase_of(hook) {
             Some(phase) => Some((
@@ -299,47 +312,4 @@ impl SettingsFile {
 /// The JSON Schema of the settings.
 pub fn schema() -> Value {
     Settings::schema(webhooks::ALL.iter().map(|hook| (hook.schema)()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn read(text: &str) -> Result<Value> {
-        let file = tempfile::NamedTempFile::new()?;
-        std::fs::write(&file, text)?;
-        Ok(SettingsFile::read(&[file.path().into()], &[])?.document)
-    }
-
-    #[test]
-    fn reads_off_as_what_its_key_takes() {
-        let text = "neoset-validate: {scaleDown: off}\nnodemaintenance-validate: {claims: off}";
-        assert_eq!(
-            read(text).unwrap(),
-            json!({
-                "neoset-validate": {"scaleDown": "off"},
-                "nodemaintenance-validate": {"claims": false},
-            })
-        );
-    }
-
-    #[test]
-    fn rejects_a_key_that_would_hide_an_earlier_one() {
-        let error = read("exemptions: []\nmode: warn\nexemptions: []").unwrap_err();
-        assert_eq!(
-            error.root_cause().to_string(),
-            "line 3: the key \"exemptions\" is given twice"
-        );
-    }
-
-    #[test]
-    fn rejects_a_mistake_in_any_section() {
-        let error = read("neoset-validate: {maxReplica: 1}").unwrap_err();
-        assert!(
-            error
-                .root_cause()
-                .to_string()
-                .starts_with("neoset-validate.maxReplica: unknown field")
-        );
-    }
 }

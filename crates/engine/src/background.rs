@@ -100,7 +100,7 @@ impl BackgroundRules {
         set: PolicySet,
         lookups: Lookups<'_>,
     ) -> Result<Self, SettingsError> {
-        set.check_secrets(settings.allowed_secrets())?;
+        admission_policy::check_secrets(&set.policies, settings.allowed_secrets())?;
         Self::from_store(settings, Store::of(set), lookups)
     }
 

@@ -91,7 +91,7 @@ pub fn reviewer(
     if phase == Phase::Background {
         return Ok(BackgroundRules::new(settings, set, lookups)?.into_reviewer());
     }
-    set.check_secrets(settings.allowed_secrets())?;
+    admission_policy::check_secrets(&set.policies, settings.allowed_secrets())?;
     images::check_settings(settings)?;
     from_store(phase, settings, Store::of(set), lookups, asks_registries)
 }

@@ -12,15 +12,14 @@ pub trait Language {
     /// Its policies among `documents`, with their rules of one phase. `documents` are in the order
     /// of their names, and include those of other languages.
     ///
-    /// # Errors
-    ///
-    /// Every reason why one of its policies cannot be honoured, so that none is half applied.
+    /// The diagnostics are every reason why one of its policies cannot be honoured. If there is any,
+    /// the policies may be incomplete, and are only good for finding more problems.
     fn load(
         &self,
         documents: &[Document],
         purpose: Purpose,
         phase: Phase,
-    ) -> Result<Loaded, Vec<Diagnostic>>;
+    ) -> (Loaded, Vec<Diagnostic>);
 }
 
 /// A kind that a language loads.
@@ -55,7 +54,7 @@ pub enum Purpose {
     Test,
 }
 
-/// Policies that can all be honoured.
+/// What loading made of some documents.
 #[derive(Clone, Default)]
 pub struct Loaded {
     /// The policies.

@@ -64,7 +64,7 @@ pub use self::rule::compile::{
 pub use self::rule::program::{Decoder, Evaluate, Input, Output, Program, UnfilteredList};
 pub use self::rule::{Binding, EntryFilter, Exception, Needs, Reinvocation, Rule};
 pub use self::secrets::{SECRET_VALUES, is_refused_secret};
-pub use self::set::{Modes, Policy, PolicySet};
+pub use self::set::{Modes, Policy, PolicySet, check_secrets};
 pub use self::templates::{CONTROLLERS, template_path};
 
 /// What stands in place of text that may hold a Secret's value.

@@ -40,37 +40,43 @@ pub struct Policy {
     pub rules: Vec<Rule>,
 }
 
-impl PolicySet {
-    /// Refuses the rules that look up Secrets, if `allowed` has none that they could find.
-    pub fn check_secrets(&self, allowed: &AllowedSecrets) -> Result<(), SettingsError> {
-        let mut problems = Vec::new();
-        for policy in &self.policies {
-            for rule in &policy.rules {
-                let mut for_roles = rule.background.iter().flat_map(|it| &it.role_rules);
-                if for_roles.any(|it| it.is_for("", "secrets")) && !allowed.allows("", "") {
-                    let problem = format!(
-                        "{}, at {}, writes a role for Secrets, and must hold all that it hands out: list */* under this key of the settings, or apply a ClusterRole yourself and generate a RoleBinding to it",
-                        rule.name, policy.origin
-                    );
-                    problems.push(problem);
-                }
-                let mut lookups = rule.needs.lookups.iter();
-                if let Some(lookup) = lookups.find(|it| allowed.narrow((*it).clone()).is_empty()) {
-                    let (origin, rule) = (&policy.origin, &rule.name);
-                    let name = if lookup.verb == "list" { "*" } else { "NAME" };
-                    let problem = format!(
-                        "{rule}, at {origin}, needs to {lookup}: list those that it may read under this key of the settings, as NAMESPACE/{name}"
-                    );
-                    problems.push(problem);
-                }
+/// Refuses the rules that look up Secrets, if `allowed` has none that they could find.
+pub fn check_secrets<'p>(
+    policies: impl IntoIterator<Item = &'p Policy>,
+    allowed: &AllowedSecrets,
+) -> Result<(), SettingsError> {
+    let mut problems = BTreeSet::new();
+    for policy in policies {
+        for rule in &policy.rules {
+            let mut for_roles = rule.background.iter().flat_map(|it| &it.role_rules);
+            if for_roles.any(|it| it.is_for("", "secrets")) && !allowed.allows("", "") {
+                let problem = format!(
+                    "{}, at {}, writes a role for Secrets, and must hold all that it hands out: list */* under this key of the settings, or apply a ClusterRole yourself and generate a RoleBinding to it",
+                    rule.name, policy.origin
+                );
+                problems.insert(problem);
+            }
+            let mut lookups = rule.needs.lookups.iter();
+            if let Some(lookup) = lookups.find(|it| allowed.narrow((*it).clone()).is_empty()) {
+                let (origin, rule) = (&policy.origin, &rule.name);
+                let name = if lookup.verb == "list" { "*" } else { "NAME" };
+                let problem = format!(
+                    "{rule}, at {origin}, needs to {lookup}: list those that it may read under this key of the settings, as NAMESPACE/{name}"
+                );
+                problems.insert(problem);
             }
         }
-        match problems.is_empty() {
-            true => Ok(()),
-            false => Err(SettingsError::new("allowSecrets", problems.join("; "))),
-        }
     }
+    match problems.is_empty() {
+        true => Ok(()),
+        false => Err(SettingsError::new(
+            "allowSecrets",
+            Vec::from_iter(problems).join("\n  "),
+        )),
+    }
+}
 
+impl PolicySet {
     /// The rules of all its policies.
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
         self.policies.iter().flat_map(|it| &it.rules)

@@ -46,9 +46,9 @@ impl Language for Cel {
         documents: &[Document],
         purpose: Purpose,
         phase: Phase,
-    ) -> Result<Loaded, Vec<Diagnostic>> {
+    ) -> (Loaded, Vec<Diagnostic>) {
         if phase == Phase::Background && !documents.iter().any(kinds::runs_in_the_background) {
-            return Ok(Loaded::default());
+            return Default::default();
         }
         let mut output = Output::default();
         let kinds = documents.iter().filter_map(|it| {
@@ -82,10 +82,7 @@ impl Language for Cel {
             loader.check_name(kind);
         }
         let schemas = output.schemas(documents.of(Kind::Other));
-        if !output.errors.is_empty() {
-            return Err(output.errors);
-        }
-        Ok(Loaded {
+        let loaded = Loaded {
             set: PolicySet {
                 policies,
                 parameters: output.parameters,
@@ -94,7 +91,8 @@ impl Language for Cel {
             },
             sources: output.sources,
             warnings: output.warnings,
-        })
+        };
+        (loaded, output.errors)
     }
 }
 

@@ -59,10 +59,10 @@ impl Language for Gatekeeper {
         documents: &[Document],
         purpose: Purpose,
         phase: Phase,
-    ) -> Result<Loaded, Vec<Diagnostic>> {
+    ) -> (Loaded, Vec<Diagnostic>) {
         let own = Vec::from_iter(documents.iter().filter(|it| is_own(it)));
         if own.is_empty() || ![Phase::Mutate, Phase::Validate].contains(&phase) {
-            return Ok(Loaded::default());
+            return Default::default();
         }
         let mut loader = Loader {
             purpose,
@@ -77,12 +77,10 @@ impl Language for Gatekeeper {
             Phase::Mutate => loader.add_mutators(),
             _ => loader.add_constraints(),
         }
-        if !loader.errors.is_empty() {
-            return Err(loader.errors);
-        }
         let Loader {
             mut loaded,
             resources,
+            errors,
             ..
         } = loader;
         // The Config, say, is no reason to deploy a function.
@@ -101,7 +99,7 @@ impl Language for Gatekeeper {
         loaded
             .sources
             .extend(resources.used_definitions(documents).cloned());
-        Ok(loaded)
+        (loaded, errors)
     }
 }
 

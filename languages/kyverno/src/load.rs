@@ -1,5 +1,6 @@
 //! Reads and parses the policies. What cannot be honoured is refused, so nothing is half applied.
 
+mod anchors;
 mod autogen;
 mod background;
 mod cel;
@@ -66,11 +67,11 @@ impl Language for Kyverno {
         documents: &[Document],
         purpose: Purpose,
         phase: Phase,
-    ) -> Result<Loaded, Vec<Diagnostic>> {
+    ) -> (Loaded, Vec<Diagnostic>) {
         let mut output = Output::default();
         let own = Vec::from_iter(documents.iter().filter(|it| output.accepts(it)));
         if own.is_empty() && output.errors.is_empty() {
-            return Ok(Loaded::default());
+            return Default::default();
         }
         let of_kinds = |kinds: &[&str]| {
             Vec::from_iter(own.iter().copied().filter(|it| kinds.contains(&it.kind())))
@@ -96,12 +97,9 @@ impl Language for Kyverno {
             let cleanups = of_kinds(&["ClusterCleanupPolicy", "CleanupPolicy"]).into_iter();
             policies.extend(cleanups.filter_map(|it| loader.cleanup_policy(it, &mut output)));
         }
-        if !output.errors.is_empty() {
-            return Err(output.errors);
-        }
         output.warnings.sort();
         output.warnings.dedup();
-        Ok(Loaded {
+        let loaded = Loaded {
             set: PolicySet {
                 policies,
                 parameters: output.parameters,
@@ -109,7 +107,8 @@ impl Language for Kyverno {
             },
             sources: output.sources,
             warnings: output.warnings,
-        })
+        };
+        (loaded, output.errors)
     }
 }
 

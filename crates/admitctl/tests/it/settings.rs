@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::command::{Folder, admitctl, each, read, root};
-use crate::objects::{bad_deployment, yaml};
-use crate::policies::vap;
+use crate::objects::{Documents, bad_deployment, documents, yaml};
+use crate::policies::{Policy, annotate, mutating, validating, vap};
 
 #[test]
 fn a_later_file_wins_and_exemptions_and_policies_add_up() {
@@ -99,4 +99,65 @@ fn builtins_false_leaves_out_each_built_in_webhook_that_is_not_enabled_by_name()
         .run(&format!("{command} --webhook deployment-validate"))
         .exits(2)
         .stderr_has("deployment-validate is left out by `builtins: false`");
+}
+
+/// Two policies, of two phases, that read a Secret.
+fn readers_of_secrets() -> Vec<Policy> {
+    let secret = "resource.Get('v1', 'secrets', 'a', 'b')";
+    vec![
+        validating("checks", &[&format!("{secret} != null")]),
+        mutating("copies", &[annotate("k", &format!("{secret}.type"))]),
+    ]
+}
+
+#[test]
+fn one_run_reports_every_problem_of_the_settings_and_the_policies() {
+    let settings = "
+        mode: wran
+        exemptions: [{reason: r, namespace: [a]}, {reason: r, mode: loud}]
+        neoset-validate: {maxReplica: 1}
+        policies: [p.yaml]";
+    let policies = documents![readers_of_secrets(), validating("broken", &["1 +"])];
+    Folder::new()
+        .with("s.yaml", settings)
+        .with("p.yaml", policies)
+        .run("policies --settings s.yaml")
+        .exits(2)
+        .stderr_has("bad settings in s.yaml: mode: unknown variant `wran`")
+        .stderr_has("bad settings in s.yaml: exemptions[0].namespace: unknown field")
+        .stderr_has("bad settings in s.yaml: exemptions[1].mode: unknown variant `loud`")
+        .stderr_has("bad settings in s.yaml: neoset-validate.maxReplica: unknown field")
+        .stderr_has("yntax error")
+        .stderr_has("checks, at p.yaml:")
+        .stderr_has("copies, at p.yaml:");
+}
+
+#[test]
+fn a_secret_is_not_called_missing_from_settings_that_cannot_be_read() {
+    for (settings, cause) in [
+        ("allowSecrets: a/b", "allowSecrets: invalid type"),
+        ("allowSecrets: [a/b]\nmode: warn\nmode: deny", "given twice"),
+    ] {
+        let policies = documents![readers_of_secrets(), validating("broken", &["1 +"])];
+        Folder::new()
+            .with("s.yaml", settings)
+            .with("p.yaml", policies)
+            .run("policies --settings s.yaml --policies p.yaml")
+            .exits(2)
+            .stderr_has(cause)
+            .stderr_has("yntax error")
+            .lacks("needs to");
+    }
+}
+
+#[test]
+fn the_missing_secrets_of_every_phase_are_named_at_once() {
+    let folder = Folder::new()
+        .with("p.yaml", readers_of_secrets())
+        .with("o.yaml", bad_deployment("d"));
+    for command in ["check o.yaml", "bundle --webhook policy-validate"] {
+        (folder.run(&format!("{command} --policies p.yaml")).exits(2))
+            .stderr_has("checks, at p.yaml:")
+            .stderr_has("copies, at p.yaml:");
+    }
 }

@@ -14,6 +14,18 @@ const KYVERNO: &str = "policies.kyverno.io";
 
 /// Makes policies of the documents, for each phase, or gives every reason why it cannot.
 pub fn load(documents: &[Document], purpose: Purpose) -> Result<[Loaded; 3], Diagnostics> {
+    let (loaded, errors) = load_past_errors(documents, purpose);
+    match errors.is_empty() {
+        true => Ok(loaded),
+        false => Err(Diagnostics(errors)),
+    }
+}
+
+/// If there are errors, the policies are only good for finding more problems.
+pub(super) fn load_past_errors(
+    documents: &[Document],
+    purpose: Purpose,
+) -> ([Loaded; 3], Vec<Diagnostic>) {
     let mut documents = Vec::from_iter(documents.iter().flat_map(Document::flattened));
     documents.sort_by(|a, b| a.identity().cmp(&b.identity()));
     let unsupported = |it: &Document| Some(it.diagnostic("kind", why_unsupported(it)?));
@@ -21,10 +33,9 @@ pub fn load(documents: &[Document], purpose: Purpose) -> Result<[Loaded; 3], Dia
     let loaded = Phase::ALL.map(|phase| {
         let mut all = Loaded::default();
         for language in LANGUAGES {
-            match language.load(&documents, purpose, phase) {
-                Ok(loaded) => add(&mut all, loaded),
-                Err(more) => errors.extend(more),
-            }
+            let (loaded, refused) = language.load(&documents, purpose, phase);
+            add(&mut all, loaded);
+            errors.extend(refused);
         }
         all.set.policies.sort_by(|a, b| a.name.cmp(&b.name));
         errors.extend(tell_apart(&mut all.set.policies));
@@ -35,10 +46,7 @@ pub fn load(documents: &[Document], purpose: Purpose) -> Result<[Loaded; 3], Dia
         all.sources.dedup_by(|a, b| a.identity() == b.identity());
         all
     });
-    match errors.is_empty() {
-        true => Ok(loaded),
-        false => Err(Diagnostics(Vec::from_iter(errors))),
-    }
+    (loaded, Vec::from_iter(errors))
 }
 
 /// Qualifies the names that several of these sorted policies have, and refuses what is still alike.

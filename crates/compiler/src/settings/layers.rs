@@ -1,15 +1,68 @@
 //! Several settings files as one: a base for a fleet, and then what one cluster changes.
 
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use admission_manifest::{self as input, Dialect, Source};
 use anyhow::{Context, Result};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::schema;
+use super::{mistakes, schema};
 
 /// The keys whose lists add up. For any other, the later file wins.
 const ADDED_UP: [&str; 4] = ["excludeResources", "exemptions", "policies", "registries"];
+
+/// What can be read of the files.
+#[derive(Default)]
+pub struct Layers {
+    /// Their good settings, as one document.
+    pub document: Value,
+    /// The policies that they name.
+    pub policy_paths: Vec<PathBuf>,
+    /// What is wrong with the rest.
+    pub problems: Vec<String>,
+    /// Whether the rest may have entries of `allowSecrets`.
+    pub lost_secrets: bool,
+}
+
+impl Layers {
+    pub fn read(paths: &[PathBuf]) -> Result<Self> {
+        let mut all = Self::default();
+        for path in paths {
+            let mut layer = match read(path) {
+                Ok(layer) => layer,
+                Err(error) => {
+                    all.problems.push(format!("{error:#}"));
+                    all.lost_secrets = true;
+                    continue;
+                }
+            };
+            if layer.is_null() {
+                // A failed export, or a shell's `>` onto the same file, leaves one like this.
+                let effect = if paths.len() == 1 {
+                    "the defaults apply"
+                } else {
+                    "it changes nothing"
+                };
+                log::warn!("{} is empty, so {effect}", path.display());
+            }
+            all.policy_paths.extend(policy_paths(&layer, path));
+            let secrets = layer["allowSecrets"].clone();
+            for mistake in mistakes::take_out(&mut layer) {
+                let path = path.display();
+                all.problems
+                    .push(format!("bad settings in {path}: {mistake:#}"));
+            }
+            all.lost_secrets |= layer["allowSecrets"] != secrets;
+            add(&mut all.document, "", layer);
+        }
+        if paths.len() > 1 && !all.policy_paths.is_empty() {
+            // They no longer have one folder to be relative to.
+            let absolute = all.policy_paths.iter().map(path::absolute);
+            all.document["policies"] = json!(absolute.collect::<Result<Vec<_>, _>>()?);
+        }
+        Ok(all)
+    }
+}
 
 pub fn read(path: &Path) -> Result<Value> {
     let mut layer = Source(path.to_owned()).document(Dialect::Settings)?;
@@ -43,7 +96,7 @@ pub fn policy_paths(layer: &Value, path: &Path) -> Vec<PathBuf> {
 }
 
 /// A blank key says nothing, so a template that renders nothing undoes nothing.
-pub fn add(base: &mut Value, key: &str, layer: Value) {
+fn add(base: &mut Value, key: &str, layer: Value) {
     match (base, layer) {
         (_, Value::Null) => {}
         // Two trusted roots together would trust more than either.

@@ -1,26 +1,39 @@
 //! Reads the settings and their policies from files, or from what an earlier deploy stored.
 
 use std::collections::BTreeMap;
-use std::path::{self, PathBuf};
+use std::path::PathBuf;
 
 use admission::{Bundle, Settings};
 use admission_manifest::{kyverno_tests, sources};
 use admission_policy::Phase;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{SettingsFile, layers};
+use super::SettingsFile;
+use super::layers::{self, Layers};
 use crate::idle_exemptions;
 use crate::policies::Policies;
 use crate::webhooks::{self, Hook};
 
 impl SettingsFile {
     /// The files' own `policies` and `more_policies` add up. With no file, the defaults apply.
+    /// The error has every problem of the settings and of the policies.
     pub fn read(paths: &[PathBuf], more_policies: &[PathBuf]) -> Result<Self> {
-        let (document, named) = Self::read_layers(paths)?;
-        let policies = Policies::read(&[&named, more_policies].concat())?;
+        let Layers {
+            document,
+            policy_paths,
+            mut problems,
+            lost_secrets,
+        } = Layers::read(paths)?;
+        let policies = Policies::read(&[&policy_paths, more_policies].concat(), &mut problems);
         let file = Self::from_value(document)?.with_policies(policies);
+        if !problems.is_empty() {
+            // Alone, this stops only the commands that run or deploy the rules.
+            let secrets = file.check_secrets_of(&Phase::ALL).err();
+            problems.extend(secrets.filter(|_| !lost_secrets).map(|it| it.to_string()));
+            bail!(problems.join("\n"));
+        }
         for phase in Phase::ALL.into_iter().filter(|_| !file.policies.is_empty()) {
             for glob in file
                 .policies
@@ -45,38 +58,9 @@ impl SettingsFile {
 
     /// The same settings alone, for a command that is given its policies in another way.
     pub fn read_without_policies(paths: &[PathBuf]) -> Result<Settings> {
-        Ok(Self::from_value(Self::read_layers(paths)?.0)?.parsed)
-    }
-
-    /// The files as one document, and the paths of the policies that they name.
-    fn read_layers(paths: &[PathBuf]) -> Result<(Value, Vec<PathBuf>)> {
-        let (mut document, mut named) = (Value::Null, Vec::new());
-        for path in paths {
-            let layer = layers::read(path)?;
-            if layer.is_null() {
-                // A failed export, or a shell's `>` onto the same file, leaves one like this.
-                let effect = if paths.len() == 1 {
-                    "the defaults apply"
-                } else {
-                    "it changes nothing"
-                };
-                log::warn!("{} is empty, so {effect}", path.display());
-            }
-            Self::from_value(layer.clone())
-                .with_context(|| format!("bad settings in {}", path.display()))?;
-            named.extend(layers::policy_paths(&layer, path));
-            layers::add(&mut document, "", layer);
-        }
-        if paths.len() > 1 && !named.is_empty() {
-            // They no longer have one folder to be relative to.
-            document["policies"] = json!(
-                named
-                    .iter()
-                    .map(path::absolute)
-                    .collect::<Result<Vec<_>, _>>()?
-            );
-        }
-        Ok((document, named))
+        let layers = Layers::read(paths)?;
+        ensure!(layers.problems.is_empty(), layers.problems.join("\n"));
+        Ok(Self::from_value(layers.document)?.parsed)
     }
 
     /// The files that [`Self::read`] would read now, as far as that can be told.
@@ -127,5 +111,37 @@ impl SettingsFile {
             documents.extend(read.with_context(|| format!("cannot read {name}"))?);
         }
         Ok(settings.with_policies(Policies::from_values(documents, "its policies")?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn read(text: &str) -> Result<Value> {
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, text)?;
+        Ok(SettingsFile::read(&[file.path().into()], &[])?.document)
+    }
+
+    #[test]
+    fn reads_off_as_what_its_key_takes() {
+        let text = "neoset-validate: {scaleDown: off}\nnodemaintenance-validate: {claims: off}";
+        assert_eq!(
+            read(text).unwrap(),
+            json!({
+                "neoset-validate": {"scaleDown": "off"},
+                "nodemaintenance-validate": {"claims": false},
+            })
+        );
+    }
+
+    #[test]
+    fn rejects_a_key_that_would_hide_an_earlier_one() {
+        let error = read("exemptions: []\nmode: warn\nexemptions: []").unwrap_err();
+        let expected = ": line 3: the key \"exemptions\" is given twice";
+        assert!(error.to_string().ends_with(expected), "{error}");
     }
 }

@@ -73,19 +73,15 @@ impl Loader<'_> {
             _ => it,
         };
         // A test's policy needs no binding, and this one has its constraint in place of one.
-        match Cel.load(&[policy], Purpose::Test, Phase::Validate) {
-            Ok(mut loaded) => {
-                let warnings = loaded.warnings.into_iter();
-                let of_the_source =
-                    warnings.filter(|it| !it.message.contains("spec.matchConstraints"));
-                self.loaded.warnings.extend(of_the_source.map(reworded));
-                loaded.set.policies.pop()?.rules.pop()
-            }
-            Err(errors) => {
-                self.errors.extend(errors.into_iter().map(reworded));
-                None
-            }
+        let (mut loaded, errors) = Cel.load(&[policy], Purpose::Test, Phase::Validate);
+        if !errors.is_empty() {
+            self.errors.extend(errors.into_iter().map(reworded));
+            return None;
         }
+        let warnings = loaded.warnings.into_iter();
+        let of_the_source = warnings.filter(|it| !it.message.contains("spec.matchConstraints"));
+        self.loaded.warnings.extend(of_the_source.map(reworded));
+        loaded.set.policies.pop()?.rules.pop()
     }
 }
 

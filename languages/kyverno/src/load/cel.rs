@@ -97,15 +97,13 @@ impl Parser<'_> {
         let others = self.loader.documents.iter().filter(|_| param_ref.is_some());
         documents.extend(others.filter(may_be_a_parameter).cloned());
 
-        let mut loaded = match Cel.load(&documents, Purpose::Enforce, phase) {
-            Ok(loaded) => loaded,
-            Err(errors) => {
-                for (path, problem) in errors.iter().map(|it| reworded(it, &paths)) {
-                    self.refuse::<()>(&path, problem);
-                }
-                return None;
-            }
-        };
+        let (mut loaded, errors) = Cel.load(&documents, Purpose::Enforce, phase);
+        for (path, problem) in errors.iter().map(|it| reworded(it, &paths)) {
+            self.refuse::<()>(&path, problem);
+        }
+        if !errors.is_empty() {
+            return None;
+        }
         for (path, problem) in loaded.warnings.iter().map(|it| reworded(it, &paths)) {
             self.warn(&path, problem);
         }

@@ -1,15 +1,14 @@
 //! A rule's `mutate`.
 
-use admission::unstructured::items;
 use serde_json::Value;
 use serde_json::value::to_raw_value;
 
+use super::anchors::Anchored;
 use super::formats::{self, Order};
 use super::parser::Parser;
 use crate::json_patch::OPERATIONS;
 use crate::program::{ForEach, Mutation};
 use crate::template::Template;
-use admission_strategic_merge::{Anchor, AnchorKind};
 
 impl Parser<'_> {
     pub(super) fn mutation(&mut self, path: &str, written: &formats::Mutation) -> Option<Mutation> {
@@ -32,8 +31,7 @@ impl Parser<'_> {
                     self.warn(&format!("{path}.patchesJson6902"), problem);
                 }
                 let path = format!("{path}.patchStrategicMerge");
-                self.check_anchors(&path, patch, &[]);
-                self.warn_of_anchors_for_patterns(&path, patch);
+                self.check_anchors(&path, patch, Anchored::Patch);
                 let prefix = &["mutate", "patchStrategicMerge"][usize::from(self.depth > 0)..];
                 self.template_under(prefix, &path, patch)
                     .map(Mutation::StrategicMerge)
@@ -48,24 +46,6 @@ impl Parser<'_> {
                 path,
                 "give exactly one of patchStrategicMerge, patchesJson6902 and foreach",
             ),
-        }
-    }
-
-    fn warn_of_anchors_for_patterns(&mut self, path: &str, patch: &Value) {
-        for (index, item) in items(patch).iter().enumerate() {
-            self.warn_of_anchors_for_patterns(&format!("{path}[{index}]"), item);
-        }
-        for (key, value) in patch.as_object().into_iter().flatten() {
-            let path = format!("{path}.{key}");
-            let kind = Anchor::parse(key).map(|it| it.kind);
-            if let Some(AnchorKind::Equality | AnchorKind::Existence | AnchorKind::Negation) = kind
-            {
-                self.warn(
-                    &path,
-                    "this anchor is for patterns: a patch takes it for a field's name",
-                );
-            }
-            self.warn_of_anchors_for_patterns(&path, value);
         }
     }
 

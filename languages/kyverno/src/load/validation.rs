@@ -1,7 +1,7 @@
 //! A rule's `validate`.
 
+use super::anchors::Anchored;
 use admission::Mode;
-use admission_strategic_merge::{Anchor, AnchorKind};
 use serde_json::Value;
 
 use super::formats::{self, FailureAction};
@@ -204,7 +204,7 @@ impl Parser<'_> {
     }
 
     fn pattern(&mut self, prefix: &[&str], path: &str, written: &Value) -> Option<WrittenPattern> {
-        self.check_anchors(path, written, &[AnchorKind::AddIfAbsent]);
+        self.check_anchors(path, written, Anchored::Pattern);
         let template = self.template_under(prefix, path, written)?;
         let Template::Constant(json) = template else {
             return Some(WrittenPattern::WithVariables(template));
@@ -212,47 +212,6 @@ impl Parser<'_> {
         match json.try_into() {
             Ok(pattern) => Some(WrittenPattern::Constant(pattern)),
             Err(error) => self.refuse(path, error),
-        }
-    }
-
-    /// Refuses each key of a pattern or a patch that is one of `unsupported`, or a misspelt anchor.
-    pub(super) fn check_anchors(
-        &mut self,
-        path: &str,
-        written: &Value,
-        unsupported: &[AnchorKind],
-    ) {
-        for (index, item) in written.as_array().into_iter().flatten().enumerate() {
-            self.check_anchors(&format!("{path}[{index}]"), item, unsupported);
-        }
-        for (key, value) in written.as_object().into_iter().flatten() {
-            let path = format!("{path}.{key}");
-            let is_list_of_maps = || {
-                value
-                    .as_array()
-                    .is_some_and(|it| !it.is_empty() && it.iter().all(Value::is_object))
-            };
-            let problem = match Anchor::parse(key).map(|it| it.kind) {
-                Some(kind) if unsupported.contains(&kind) => Some(
-                    "this anchor has no meaning here: +(key) is for patches, and =(key), ^(key) and X(key) are for patterns",
-                ),
-                Some(AnchorKind::Existence) if !is_list_of_maps() => {
-                    Some("an existence anchor takes a list of maps")
-                }
-                None if key.chars().take(2).any(|it| it == '(')
-                    && !key.contains("{{")
-                    && !key.starts_with("$(") =>
-                {
-                    Some(
-                        "this is not an anchor: write (key), <(key), =(key), ^(key), X(key) or +(key)",
-                    )
-                }
-                _ => None,
-            };
-            match problem {
-                Some(problem) => drop(self.refuse::<()>(&path, problem)),
-                None => self.check_anchors(&path, value, unsupported),
-            }
         }
     }
 }

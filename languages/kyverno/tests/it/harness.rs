@@ -54,8 +54,11 @@ pub fn load(policies: &str, phase: Phase) -> Result<Loaded, String> {
         let node = node.unwrap();
         Document::new("p.yaml", node.to_value(), move |path| node.line_of(path))
     });
-    (Kyverno.load(&Vec::from_iter(documents), Purpose::Enforce, phase))
-        .map_err(|errors| Vec::from_iter(errors.iter().map(ToString::to_string)).join("\n"))
+    let (loaded, errors) = Kyverno.load(&Vec::from_iter(documents), Purpose::Enforce, phase);
+    match errors.is_empty() {
+        true => Ok(loaded),
+        false => Err(Vec::from_iter(errors.iter().map(ToString::to_string)).join("\n")),
+    }
 }
 
 /// A request, and the cluster that it is made in.
