@@ -99,7 +99,8 @@ mod tests {
 
     #[test]
     fn counts_entries_as_the_file_does() {
-        let (good, typo) = (json!({"namespaces": ["a"]}), json!({"namespace": ["a"]}));
+        let good = json!({"namespaces": ["a"], "reason": "r"});
+        let typo = json!({"namespace": ["a"]});
         // The empty ones are found only once the others can be read.
         let mut document = json!({"exemptions": [{}, typo, good, typo, {}, good]});
         let expected = [
