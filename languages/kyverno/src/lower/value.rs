@@ -358,7 +358,8 @@ pub trait ValuesExt {
     /// Whether it is a failure.
     fn fails(&self) -> Expr;
 
-    /// What `result` gives for its value. That means nothing if it [fails](Self::fails).
+    /// What `result` gives for its value. That means nothing if it [fails](Self::fails). A value
+    /// with no form in CEL gives a result with none, since it would not fail in a function.
     fn unless_failed(&self, result: impl FnMut(&Value) -> Expr) -> Expr;
 }
 
@@ -384,13 +385,13 @@ impl ValuesExt for Values {
         })
     }
 
-    fn unless_failed(&self, result: impl FnMut(&Value) -> Expr) -> Expr {
-        let mut cases = Vec::from_iter(
-            self.iter()
-                .filter(|it| !matches!(it.1, Value::Failed(_)))
-                .cloned(),
-        );
+    fn unless_failed(&self, mut result: impl FnMut(&Value) -> Expr) -> Expr {
+        let is_an_error = |it: &Value| matches!(it, Value::Failed(failure) if !matches!(failure, Failure::Untranslatable(_)));
+        let mut cases = Vec::from_iter(self.iter().filter(|it| !is_an_error(&it.1)).cloned());
         let last = cases.pop().map_or(NULL, |(_, it)| it);
-        Cases::first_of(cases, last).select(result)
+        Cases::first_of(cases, last).select(|it| match it {
+            Value::Failed(Failure::Untranslatable(reason)) => Expr::untranslatable(reason),
+            _ => result(it),
+        })
     }
 }

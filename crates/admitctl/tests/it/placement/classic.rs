@@ -76,12 +76,58 @@ fn names_the_part_that_keeps_a_rule_in_the_function() {
             "validate: {pattern: {spec: {containers: [{env: [{value: '*a?b*c*d*e*f*g*h*i*j*k*'}]}]}}}".to_owned(),
             "cost limit on a Pod of 50 containers",
         ),
+        (
+            "validate: {foreach: [{list: \"['a', 'b']\", deny: {conditions: [\
+             {key: '{{ element }}', operator: Equals, value: a}, \
+             {key: '{{ time_now() }}', operator: Equals, value: a}]}}]}"
+                .to_owned(),
+            "its call of time_now()",
+        ),
         ("mutate: {patchStrategicMerge: {spec: {hostPID: false}}}".to_owned(), "only a classic rule's validate"),
     ] {
         let listed = policy(&[&format!("{PODS}, {rule}")]).run("policies --policies p.yaml -ojson");
         let listed = &listed.exits(0).json()["policies"][0];
         assert_eq!(listed["placement"], "function", "{rule}");
         assert_contains(&listed["reason"], reason);
+    }
+}
+
+#[test]
+fn an_exception_with_no_form_in_cel_keeps_its_rule_in_the_function() {
+    let exception = "
+        apiVersion: kyverno.io/v2
+        kind: PolicyException
+        metadata: {name: e, namespace: shop}
+        spec:
+          exceptions: [{policyName: p, ruleNames: [r0]}]
+          match: {any: [{resources: {kinds: [Pod]}}]}
+          conditions: {all: [{key: '{{ time_now() }}', operator: Equals, value: '2026*'}]}";
+    let listed = policy(&[&format!("{PODS}, {NO_HOST_PID}")])
+        .with("e.yaml", exception)
+        .run("policies --policies p.yaml --policies e.yaml -ojson");
+    let listed = &listed.exits(0).json()["policies"][0];
+    assert_eq!(listed["placement"], "function");
+    assert_contains(&listed["reason"], "its call of time_now()");
+}
+
+#[test]
+fn removing_a_finalizer_is_denied_in_both_forms_only_if_that_makes_the_rule_apply() {
+    let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: a}}";
+    let count = "{{ length(request.object.metadata.finalizers || `[]`) }}";
+    for (fewer_than, code) in [(1, 1), (2, 0)] {
+        let folder = policy(&[&format!(
+            "match: {{any: [{{resources: {{kinds: [v1/ConfigMap]}}}}]}}, \
+             preconditions: {{all: [{{key: '{count}', operator: LessThan, value: {fewer_than}}}]}}, \
+             validate: {{cel: {{expressions: [{{expression: 'has(object.data)'}}]}}}}"
+        )]);
+        let converted = folder.run("convert --policies p.yaml").exits(0).stdout;
+        let folder = (folder.with("converted.yaml", converted.as_str()))
+            .with("new.yaml", map)
+            .with("old.yaml", &*map.replace("}}", ", finalizers: [a/b]}}"));
+        for file in ["p.yaml", "converted.yaml"] {
+            let command = format!("check new.yaml --old old.yaml --policies {file}");
+            folder.run(&command).exits(code);
+        }
     }
 }
 
