@@ -9,9 +9,14 @@ use super::Verdict;
 use super::report::Message;
 
 /// `validate.cel`. Kyverno reports the first expression that does not hold, even for an error.
-pub(super) fn validate<'a>(policy: &'a Rule, input: &Input<'_, 'a>) -> Result<Verdict<'a>> {
+/// With `allows_existing`, one that does not hold for the old object either is passed over.
+pub(super) fn validate<'a>(
+    policy: &'a Rule,
+    input: &Input<'_, 'a>,
+    allows_existing: bool,
+) -> Result<Verdict<'a>> {
     let parameter = input.parameter.clone()?;
-    Ok(match evaluate(policy, input, parameter)? {
+    Ok(match evaluate(policy, input, parameter, allows_existing)? {
         None => Verdict::Skip,
         Some(None) => Verdict::Pass,
         Some(Some(violation)) => {
@@ -27,7 +32,12 @@ pub(super) fn validate<'a>(policy: &'a Rule, input: &Input<'_, 'a>) -> Result<Ve
 
 /// `webhookConfiguration.matchConditions`.
 pub(super) fn conditions_hold<'a>(policy: &'a Rule, input: &Input<'_, 'a>) -> Result<bool> {
-    match evaluate(policy, input, Value::Null)? {
+    match evaluate(
+        policy,
+        input,
+        Value::Null,
+        input.is_finalizer_or_owner_update,
+    )? {
         Some(Some(error)) => Err(Error::failed(error.message)),
         outcome => Ok(outcome.is_some()),
     }
@@ -38,6 +48,7 @@ fn evaluate<'a>(
     policy: &'a Rule,
     input: &Input<'_, 'a>,
     parameter: Value<'a>,
+    is_finalizer_or_owner_update: bool,
 ) -> Result<Option<Option<Violation>>> {
     let program = policy
         .program
@@ -50,6 +61,7 @@ fn evaluate<'a>(
         old_object: input.old_object.clone(),
         namespace: input.namespace.clone(),
         parameter: Ok(parameter),
+        is_finalizer_or_owner_update,
         ..*input
     });
 

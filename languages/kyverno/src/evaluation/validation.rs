@@ -91,6 +91,16 @@ impl<'a> Validator<'_, '_, 'a> {
         Ok(fails().recoverable()?.unwrap_or(false))
     }
 
+    /// Whether the preconditions hold for the old object too, as far as that can be told.
+    fn was_for_old_object(&self, budget: &mut Budget) -> Result<bool> {
+        let Evaluator { input, body, .. } = *self.evaluator;
+        let mut variables = Variables::new(input, body.reads_roles);
+        variables.set_object(input.old_object.clone());
+        variables.declare(&body.context);
+        let hold = preconditions_hold(body.preconditions.as_ref(), &mut variables, budget);
+        Ok(hold.recoverable()?.unwrap_or(true))
+    }
+
     /// `scope` is what a pattern is matched against: the object, or an element of a `foreach`.
     fn check(
         &self,
@@ -102,7 +112,12 @@ impl<'a> Validator<'_, '_, 'a> {
         match check {
             Check::Deny(conditions) => self.deny(conditions, variables, budget),
             Check::ForEach(loops) => self.for_each(loops, scope, variables, budget),
-            Check::Cel(policy) => cel::validate(policy, self.evaluator.input),
+            Check::Cel(policy) => {
+                let input = self.evaluator.input;
+                let allows_existing =
+                    input.is_finalizer_or_owner_update && self.was_for_old_object(budget)?;
+                cel::validate(policy, input, allows_existing)
+            }
             Check::Images(rule) => images::verify(rule, variables, budget),
             // There is no object in a DELETE.
             _ if matches!(scope, Value::Null) => Ok(Verdict::Skip),
