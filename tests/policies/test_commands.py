@@ -7,6 +7,7 @@ import yaml
 
 from admitctl.server import Server
 from harness import PATHS, POLICIES, admitctl, objects
+from policies.workloads import NO_NGINX, workloads
 from policies.writing import config, in_function, kyverno, labelled, rule, vap, write
 
 ONLY = f"--webhook={POLICIES}"
@@ -180,3 +181,37 @@ def test_an_outage_blocks_only_what_a_denying_policy_matches_and_nothing_is_judg
     del stack.gateway.routes[POLICIES]
     assert [api.post(it, dry_run=True).ok for it in writes] == [False, True, True]
     stack.gateway.routes |= stack.functions
+
+
+def test_audit_names_what_it_does_not_evaluate(ctl, tmp_path):
+    policy = kyverno("live", "false", evaluation={"background": {"enabled": False}})
+    flags = (ONLY, "--policies", write(tmp_path / "p.yaml", [policy, kyverno("all", "true")]))
+    assert "turn off background scans: live\n" in ctl("audit", *flags).stderr
+    misspelt = ctl("audit", *flags, "--namespace", "defualt")
+    assert (misspelt.code, "there is no namespace defualt" in misspelt.stderr) == (2, True)
+
+
+def test_audit_evaluates_a_cron_job_by_its_next_run_and_not_its_last(bare_cluster, tmp_path):
+    def load_with_a_finished_run(name, last_image, next_image):
+        cron, (pod, *_, job, _) = workloads(next_image)[-1], workloads(last_image)
+        owner = None
+        for it in cron, job, pod:
+            it["metadata"] |= {"name": name, "namespace": "default"}
+            if owner:
+                reference = {key: owner[key] for key in ("apiVersion", "kind")}
+                reference |= {"name": name, "uid": owner["metadata"]["uid"], "controller": True}
+                it["metadata"]["ownerReferences"] = [reference]
+            owner = api.post(it).checked()
+        now = "2026-01-01T00:00:00Z"
+        conditions = [{"type": it, "status": "True"} for it in ("FailureTarget", "Failed")]
+        status = {"status": {"startTime": now, "conditions": conditions}}
+        api.patch(f"/apis/batch/v1/namespaces/default/jobs/{name}/status", status).checked()
+
+    api = bare_cluster.api
+    load_with_a_finished_run("mended", "nginx", "httpd")
+    load_with_a_finished_run("broken", "httpd", "nginx")
+    policy = vap("no-nginx", NO_NGINX, on=rule("pods"), match={"objectSelector": {}})
+    flags = ("--kubeconfig", bare_cluster.admin_kubeconfig, ONLY, "-ojson")
+    found = admitctl("audit", *flags, "--policies", write(tmp_path / "p.yaml", policy), check=False)
+    denied = [(it["kind"], it["name"]) for it in found.json()["results"] if not it["allowed"]]
+    assert denied == [("CronJob", "broken")]

@@ -7,14 +7,14 @@ mod summary;
 
 use std::time::{Duration, Instant};
 
-use admission::HostContext;
 use admission::workloads::Workload;
+use admission::{HostContext, Mode};
 use admission_background::scan::{Evaluator, Failure, List, MatchRules, Scan, Scanned};
 use admission_background::{Client, Error};
 use admission_compiler::duplicates::{Duplicates, referent_of};
 use admission_compiler::review::{Subject, User};
 use admission_compiler::settings::SettingsFile;
-use admission_compiler::webhooks::Hook;
+use admission_compiler::webhooks::{Hook, Phase, for_policies};
 use admission_install::cluster::{Cluster, cause, is_object_name, kind_of};
 use admission_install::own;
 use admission_manifest::apiserver::kinds::Kind;
@@ -55,6 +55,11 @@ pub async fn audit(
         "--namespace is not the name of a namespace"
     );
     terminal::note(format_args!("Auditing {cluster}"));
+    if let Some(name) = namespace {
+        // One who may not read it may still list what is in it.
+        let found = cluster.get(&Kind::guess("v1", "Namespace"), name).await;
+        ensure!(!matches!(found, Ok(None)), "there is no namespace {name}");
+    }
     let openshift = cluster.is_openshift().await?;
     let pipeline = Pipeline::new(hooks, settings.clone(), cluster.lookups(), openshift)?;
     let groups = kinds::to_audit(cluster, &pipeline.match_rules, hooks).await?;
@@ -77,8 +82,23 @@ pub async fn audit(
     }
     let totals = audit.report.finish()?;
     audit.summary.print();
+    warn_of_rules_for_writes_only(settings, hooks);
     terminal::note(&totals);
     Ok((totals, audit.summary))
+}
+
+/// Such as those of a policy with `background: false`. They may deny what the audit calls allowed.
+fn warn_of_rules_for_writes_only(settings: &SettingsFile, hooks: &[&'static Hook]) {
+    let rules = settings.policies_in_effect(Phase::Validate).rules();
+    let left_out = rules.filter(|it| it.runs_on_writes && !it.runs_on_stored_objects);
+    let denying = left_out.filter(|rule| rule.bindings.iter().any(|it| it.mode == Mode::Deny));
+    let names = Vec::from_iter(denying.map(|it| it.name.to_string()));
+    if !names.is_empty() && hooks.contains(&for_policies(Phase::Validate)) {
+        terminal::warn(format_args!(
+            "not checked, since their policies turn off background scans: {}",
+            names.join(", ")
+        ));
+    }
 }
 
 struct Audit<'a> {

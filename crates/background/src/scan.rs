@@ -148,8 +148,7 @@ async fn evaluate<E: Evaluator>(
 ) -> Result<Scanned<E::Findings>, E::Error> {
     let (identity, owner) = (Identity::of(kind, &object), Owner::of(kind, &object));
     let dependents = workloads.take(&identity.uid);
-    // A Deployment keeps its earlier ReplicaSets, and what was wrong with those has been put right.
-    if owner.is_some() && object["spec"]["replicas"] == 0 && dependents.is_none() {
+    if (owner.as_ref()).is_some_and(|it| it.keeps_as_history(&object, dependents.is_some())) {
         let object = identity;
         return Ok(Scanned {
             object,

@@ -28,6 +28,6 @@ impl Findings for Entry {
     }
 
     fn matter_for_a_future_pod(&self) -> bool {
-        self.allowed == Some(false)
+        self.allowed != Some(true)
     }
 }

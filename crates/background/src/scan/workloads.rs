@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
+use admission::unstructured::items;
 use admission::workloads::{MADE_BY_CONTROLLERS, Workload};
 use admission_manifest::apiserver::creation::run_default_plugins;
 use admission_manifest::apiserver::defaults::decoded;
@@ -79,6 +80,22 @@ impl Owner {
         };
         let workload = Workload::named(&identity.api_version, &identity.kind)?;
         Some(Self { workload, identity })
+    }
+
+    /// Whether `object` says nothing about what its owner runs now or next: an earlier ReplicaSet,
+    /// a CronJob's finished Job, or an evicted Pod. A Job is still known by its finished Pods.
+    pub fn keeps_as_history(&self, object: &Json, has_dependents: bool) -> bool {
+        let status = &object["status"];
+        let has = |condition: &str| {
+            let mut conditions = items(&status["conditions"]).iter();
+            conditions.any(|it| it["type"] == condition && it["status"] == "True")
+        };
+        match self.workload.kind {
+            "CronJob" => has("Complete") || has("Failed"),
+            "Job" => false,
+            _ if status["phase"] == "Succeeded" || status["phase"] == "Failed" => true,
+            _ => object["spec"]["replicas"] == 0 && !has_dependents,
+        }
     }
 }
 
