@@ -34,7 +34,8 @@ impl Writer for Sarif {
 
             // It has no line and no message, so that an edit nearby does not open a new alert.
             let file = &location["physicalLocation"]["artifactLocation"];
-            let identity = json!([file, object, rule, finding.map(|it| &it.field)]);
+            let full_name = finding.map_or(rule, Finding::full_name);
+            let identity = json!([file, object, full_name, finding.map(|it| &it.field)]);
             let digest = hex::encode(&Sha256::digest(identity.to_string())[..16]);
             let repeat = seen.entry(digest.clone()).or_default();
             *repeat += 1;

@@ -155,6 +155,27 @@ fn sarif_has_paths_from_the_repositorys_root_and_fingerprints_that_survive_an_ed
 }
 
 #[test]
+fn a_fingerprint_stays_with_its_rule_when_another_of_the_policy_is_met() {
+    let needing = |label: &str| {
+        let pattern = json!({"metadata": {"labels": {label: "?*"}}});
+        let matches = json!({"resources": {"kinds": ["ConfigMap"]}});
+        json!({"name": label, "match": matches, "validate": {"pattern": pattern}})
+    };
+    let spec = json!({"spec": {"rules": [needing("app"), needing("team")]}});
+    let policy = object("kyverno.io/v1", "ClusterPolicy", "p").merge(spec);
+    let last_fingerprint = |labels: &str| {
+        let sarif = (Folder::new().with("p.yaml", policy.clone()))
+            .with("o.yaml", config_map("c").with(labels))
+            .run("check o.yaml --policies p.yaml -osarif")
+            .json();
+        let results = sarif["runs"][0]["results"].as_array().unwrap();
+        results.last().unwrap()["partialFingerprints"].clone()
+    };
+    let with_one_met = last_fingerprint("metadata: {labels: {app: a}}");
+    assert_eq!(last_fingerprint("{}"), with_one_met);
+}
+
+#[test]
 fn a_closed_pipe_is_no_error_and_keeps_the_verdict() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
