@@ -11,7 +11,7 @@ use admission_engine::DECODERS;
 use admission_go::regex::Regex;
 use admission_manifest::apiserver::kinds::{Kind, Kinds};
 use admission_manifest::apiserver::without_nulls;
-use admission_manifest::{Source, sources};
+use admission_manifest::{Source, is_manifest, walk};
 use admission_policy::{Answers, Document, Phase, PolicySet, Purpose, TestValues, Trigger};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
@@ -65,10 +65,14 @@ struct Assertion {
     message: Option<String>,
 }
 
-/// The files at or below `paths` that hold a suite. As for gator, they may have any name.
+/// The files at or below `paths` that hold a suite, in hidden folders too. As for gator, they may
+/// have any name.
 pub fn find(paths: &[PathBuf]) -> Vec<Source> {
     let declares_a_suite = |line: &str| line.contains("apiVersion") && line.contains(GROUP);
-    let mut found = sources(paths);
+    let mut found = walk(paths, |path, is_folder| match is_folder {
+        true => !path.ends_with(".git"),
+        false => is_manifest(path, is_folder),
+    });
     found.retain(|it| {
         !it.is_stdin()
             && it
@@ -149,6 +153,7 @@ impl Test {
             )]);
         }
         let set = validating(&policies)?;
+        ensure!(!self.cases.is_empty(), "it has no cases");
         let cases = self.cases.iter().enumerate().filter(|(_, it)| !it.skip);
         let results = cases.map(|(index, case)| {
             let within = || format!("case {:?}", case.name);

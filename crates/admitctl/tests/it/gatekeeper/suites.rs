@@ -1,6 +1,7 @@
 //! gator's suites in `admitctl test`.
 
 use super::*;
+use crate::command::assert_contains;
 
 const SAYS_THE_OPERATION: &str = r#"msg := sprintf("<%v>", [input.review.operation])"#;
 
@@ -68,6 +69,23 @@ fn a_test_may_expect_its_constraint_to_be_refused() {
     run("invalid: true", "enforcementAction: block", shop_pod()).exits(0);
     run("invalid: true", "{}", shop_pod()).exits(1);
     run(&case("{}"), "enforcementAction: block", shop_pod()).exits(2);
+}
+
+#[test]
+fn a_test_with_no_cases_does_not_pass() {
+    let misspelt = case("{}").replace("cases", "case");
+    let output = run(&misspelt, "{}", shop_pod()).exits(2);
+    assert_contains(&output.json()["errors"][0]["message"], "it has no cases");
+}
+
+#[test]
+fn a_suite_in_a_hidden_folder_is_run() {
+    let empty = "{apiVersion: test.gatekeeper.sh/v1alpha1, kind: Suite, tests: []}";
+    (Folder::new().with_examples())
+        .with("own/.tests/suite.yaml", empty)
+        .run("test examples/gatekeeper own")
+        .exits(2)
+        .stderr_has("it has no tests");
 }
 
 /// Expects exactly these violations of `object`.
