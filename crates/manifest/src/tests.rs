@@ -119,7 +119,7 @@ fn rejects_deep_nesting_also_through_aliases() {
     rejects(&text, "line 2: nested more than 100 levels deep");
     rejects(
         "&a [*a]",
-        "line 1: the alias *a names no value that ends before it",
+        "line 1: this alias names no value that ends before it: if it is text, quote it",
     );
 }
 

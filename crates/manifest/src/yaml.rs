@@ -163,7 +163,8 @@ impl<R: BufRead> Builder<'_, R> {
 
     fn alias(&mut self, anchor: &str, depth: usize) -> Parsed<Node> {
         let Some(node) = self.anchors.get(anchor).cloned() else {
-            let problem = format!("the alias *{anchor} names no value that ends before it");
+            // It is not quoted, since it may be a password that starts with `*`.
+            let problem = "this alias names no value that ends before it: if it is text, quote it";
             return Err(ParseError::at(self.line, problem));
         };
         limits::check_depth(depth + node.depth as usize, self.line)?;
