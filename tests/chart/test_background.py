@@ -24,6 +24,13 @@ def test_it_generates_and_reports(bare_cluster, tmp_path):
             release.pod.stop()
 
 
+def test_a_namespace_selector_needs_compiled_values(tmp_path):
+    exemption = {"reason": "r", "namespaceSelector": {"matchLabels": {"exempt": "yes"}}}
+    values = {"settings": {"exemptions": [exemption]}}
+    result = helm(tmp_path, tmp_path / "none", "template", values=values)
+    assert "namespaceSelector must be compiled" in result.stderr
+
+
 def test_reports_need_compiled_values(tmp_path):
     result = helm(tmp_path, tmp_path / "none", "template", values={"settings": {"reports": True}})
     assert "settings.reports needs policies" in result.stderr

@@ -9,6 +9,11 @@
 {{- if and .Values.settings.reports (not .Values.install) }}
   {{- fail (printf "settings.reports needs policies, and RBAC to scan with: %s" $how) }}
 {{- end }}
+{{- range .Values.settings.exemptions }}
+  {{- if and .namespaceSelector (not $.Values.install) }}
+    {{- fail (printf "an exemption's namespaceSelector must be compiled into the webhook configurations: %s" $how) }}
+  {{- end }}
+{{- end }}
 {{- with .Values.install }}
   {{- if ne .version $.Chart.AppVersion }}
     {{- fail (printf "`install` is from admitctl %s, and this chart is for %s. With that version, %s" .version $.Chart.AppVersion $how) }}
