@@ -171,7 +171,9 @@ def test_verify_fails_for_background_work_that_would_be_lost_or_repeated(journey
 
 
 def test_verify_fails_for_a_ttl_label_that_the_cleanup_policy_does_not_reach(journey, cluster):
-    namespaces = ["kube-public", "lab", "shop"]
+    namespaces = ["kube-public", "lab", "lambda-admission", "shop"]
+    if not cluster.api.exists(objects.namespace("lambda-admission")):
+        cluster.load(objects.namespace("lambda-admission"))
     expiring = [objects.manifest("v1", "ConfigMap", "scratch", it) for it in namespaces]
     for it in expiring:
         it["metadata"]["labels"] = {TTL: "2d"}
@@ -180,7 +182,7 @@ def test_verify_fails_for_a_ttl_label_that_the_cleanup_policy_does_not_reach(jou
         printed = journey.verify().stdout.split("---")[1]
         (journey.folder / "admission/policies/ttl.yaml").write_text(printed)
         unreached = failures(journey.verify())["cleanup"]
-    assert re.findall(r"(\S+)/scratch", unreached) == ["kube-public", "lab"]
+    assert re.findall(r"(\S+)/scratch", unreached) == ["kube-public", "lab", "lambda-admission"]
 
 
 def test_verify_finds_controllers_of_any_name_or_fails(journey, cluster):

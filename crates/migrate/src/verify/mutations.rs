@@ -138,3 +138,27 @@ fn appends(rule: &Value) -> bool {
         .flat_map(|it| it.split(|it: char| it.is_whitespace() || "\"',}".contains(it)));
     words.any(|it| it.ends_with("/-"))
 }
+
+#[cfg(test)]
+mod tests {
+    use admission_install::doctor::Level;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_rules_own_conditions_may_prevent_a_second_run() {
+        let level = |rule: Value| {
+            let name = RuleName::of_policy("ClusterPolicy", "", "p").with_rule("r");
+            let policy = Object(json!({"spec": {"rules": [rule]}}));
+            appending(&policy, &name, "").unwrap().level
+        };
+        let (patch, conditions) = ("[{op: add, path: /a/-, value: 1}]", json!({"all": []}));
+        let mutate = json!({"patchesJson6902": patch});
+        let own = json!({"name": "r", "preconditions": conditions, "mutate": mutate});
+        assert!(level(own) == Level::Warn);
+        let each = json!({"preconditions": conditions, "patchesJson6902": patch});
+        let in_a_loop = json!({"name": "r", "mutate": {"foreach": [each]}});
+        assert!(level(in_a_loop) == Level::Fail);
+    }
+}
