@@ -2,6 +2,7 @@
 
 import pytest
 
+from aws.cloudformation import Refused
 from aws.registrations import always, registered, settings_flag
 from harness import MUTATIONS, POLICIES, admitctl, objects, wait_for
 from mutations.writing import annotate, map_
@@ -318,3 +319,54 @@ def test_a_validation_that_counts_on_a_new_mutation_denies_nothing_on_the_way(
         account.run("smoke-test")
         account.run("deploy", *both, *files(*vap("other", "true")))
     assert (natives(cluster), registered(cluster), account.stack) == (["other"], {}, None)
+
+
+def test_a_deploy_with_no_settings_adds_no_built_in_and_drops_no_setting(
+    cluster, ctl, files, tmp_path
+):
+    def only_policies(*documents):
+        return files(*documents)[len(ONLY) :]
+
+    settings = settings_flag(tmp_path, {"builtins": False, "mode": "warn"})
+    ctl("deploy", *only_policies(*vap("a", "false")), *settings)
+    ctl("deploy", *only_policies(*vap("b", "false")))
+    assert ctl("deploy").startswith("change nothing\n")
+    assert (natives(cluster), registered(cluster)) == (["b"], {})
+
+    adds = map_("owned", annotate("owner", "'shop'"), on=rule())
+    with_settings = "would not have the settings of policy-validate, such as `mode`"
+    with_mutation = only_policies(*vap("b", "false"), *adds)
+    assert with_settings in ctl("deploy", *with_mutation, code=2)
+
+
+def test_a_failed_clean_up_leaves_all_that_is_new_in_force(account, cluster, files):
+    adds = map_("owned", annotate("owner", "'shop'"), on=rule())
+    needs = vap("owned", "has(object.metadata.annotations)")
+    in_function = vap("old", "time.now().getFullYear() > 2000")
+    account.run("deploy", *files(*in_function))
+
+    def refuse_the_removal():
+        if MUTATIONS in registered(cluster):
+            raise Refused("UPDATE_ROLLBACK_COMPLETE")
+
+    account.before_deploy = refuse_the_removal
+    with always(cluster, config("owned"), allowed=True):
+        failed = account.run("deploy", "--webhook", MUTATIONS, *files(*adds, *needs), code=2)
+    assert "nothing was undone" in failed.stderr
+    assert (natives(cluster), MUTATIONS in registered(cluster)) == (["owned"], True)
+    account.before_deploy = lambda: None
+    account.run("deploy", "--webhook", MUTATIONS, *files(*adds, *needs))
+    assert account.stack.installed() == [MUTATIONS]
+
+
+def test_a_move_to_gitops_brings_no_earlier_policy_back(account, cluster, files):
+    def policies(name):
+        return files(*vap("native", "true"), *vap(name, "time.now().getFullYear() > 2000"))
+
+    account.run("deploy", *policies("first"))
+    moved = account.run("deploy", "--no-register", *policies("second"))
+    assert "--kube-version 1.34" in moved.stderr
+    account.run("deploy", "--no-register", "--parameter", "MemorySize=512")
+    bundle = account.bundle(POLICIES)
+    assert ("first" in bundle, "second" in bundle) == (False, True)
+    assert account.stack.installed() == [POLICIES]

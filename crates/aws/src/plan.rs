@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{self, Hook};
 use admission_install::configuration::Configuration;
-use admission_install::deploy::PolicyPlan;
+use admission_install::deploy::{Installed, PolicyPlan};
 use admission_install::{objects, rbac};
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -109,6 +109,7 @@ impl Plan {
         for hook in webhooks::chosen(options.input.named) {
             let choice = match hook.takes_policies {
                 true => Choice::for_policies(hook, policies),
+                false if plan.stays_out(options, hook) => None,
                 false => Choice::built_in(target, &options.input, hook, &plan.parameters).await?,
             };
             let Some(choice) = choice else {
@@ -140,6 +141,18 @@ impl Plan {
     /// The webhooks whose functions it deploys.
     pub fn hooks(&self) -> Vec<&'static Hook> {
         self.functions.iter().map(|it| it.hook).collect()
+    }
+
+    /// Whether it is a built-in webhook that an earlier deploy left out, and nothing asks for now.
+    fn stays_out(&self, options: &DeployOptions<'_>, hook: &Hook) -> bool {
+        let was_installed = |hook: &Hook| self.parameters.was_installed(hook);
+        let is_first_deploy = options.input.installed == Installed::Nothing
+            && !webhooks::ALL.iter().any(|it| was_installed(it));
+        let gets_its_crd = options.install_crds
+            && options.input.installed == Installed::BuiltIn
+            && webhooks::crd_of(hook).is_some();
+        options.input.chooses_no_webhook()
+            && !(is_first_deploy || was_installed(hook) || gets_its_crd)
     }
 
     async fn add_crd(

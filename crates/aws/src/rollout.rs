@@ -95,7 +95,11 @@ impl Rollout<'_> {
         }
         let endpoint = stack.endpoint()?;
         if !plan.registers {
-            let mut command = format!("admitctl manifests --url {endpoint}");
+            // With these, it places each policy where this deploy has.
+            let minor = target.cluster.server().await?.minor;
+            let mut command =
+                format!("admitctl manifests --url {endpoint} --kube-version 1.{minor}");
+            command.extend(target.openshift.then_some(" --openshift"));
             if let Some(arn) = stack.path_secret_arn() {
                 command += &format!(" --path-secret-arn {arn}");
             }

@@ -4,35 +4,26 @@
 //! and the function is never unenforced on the way. This module never talks to AWS: the caller
 //! passes in the steps that do.
 
+mod input;
 mod removal;
 mod run;
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use admission::Mode;
 use admission_compiler::install::{self, Install, Server};
 use admission_compiler::settings::SettingsFile;
 use admission_compiler::webhooks::{self, Hook, Phase};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
+pub use self::input::{Input, Installed};
 pub use self::removal::Removal;
 pub use self::run::{Ending, settle};
 use crate::cluster::{Cluster, crds};
 use crate::configuration::Configuration;
 use crate::native::{self, Natives, record};
 use crate::rbac::Roles;
-
-/// What a deploy was given on the command line.
-pub struct Input<'a> {
-    /// The webhooks that `--webhook` names. With none, the deploy is for all.
-    pub named: &'a [&'static Hook],
-    /// What `--settings` and `--policies` gave.
-    pub given: &'a SettingsFile,
-    /// Whether `--settings` was given. If not, the deployed settings stay.
-    pub has_settings_file: bool,
-    /// Whether the native policies are left to a GitOps tool.
-    pub no_register: bool,
-}
 
 /// The plan for one phase's policies.
 pub struct PolicyPlan<'a> {
@@ -63,13 +54,16 @@ pub struct PolicyPlan<'a> {
     pub enforced: BTreeSet<String>,
     /// Those of them that do not yet.
     pub newly_enforced: BTreeSet<String>,
+    /// Whether the run has yet to write the ConfigMap that keeps the bundle.
+    lacks_record: Cell<bool>,
 }
 
 impl<'a> PolicyPlan<'a> {
     /// Reads the cluster, and changes nothing. `None` if the deploy leaves this phase alone.
     ///
-    /// `earlier` has the plans for the phases before it. `in_stack` gives the settings of the phase's function, if the stack has that function. It is
-    /// not called for policies that all run in the API server, which need no AWS account.
+    /// `earlier` has the plans for the phases before it. `in_stack` gives the settings of the
+    /// phase's function, if the stack has that function. It is not called for policies that
+    /// all run in the API server, which need no AWS account.
     pub async fn new(
         cluster: &'a Cluster,
         input: &Input<'_>,
@@ -89,11 +83,10 @@ impl<'a> PolicyPlan<'a> {
         let installed = Natives::fetch(cluster, phase).await?;
         let registered = Configuration::fetch(cluster, hook).await?;
         let gives_policies = !given.policies().is_empty();
-        let recorded = record::bundle_among(&installed, phase)
-            .transpose()
-            .map(|bundle| SettingsFile::from_bundle(&bundle?, hook));
+        let recorded = input.recorded(&installed, phase);
         let reads_stack = input.has_built_in()
             || registered.is_some()
+            || input.no_register && !gives_policies
             || !gives_policies && recorded.is_none() && !input.named.is_empty()
             || !Install::compile(given, &[hook], &server)?
                 .webhooks
@@ -178,6 +171,7 @@ impl<'a> PolicyPlan<'a> {
             granted: Roles::fetch(cluster, phase).await?,
             before,
             after,
+            lacks_record: Cell::default(),
         }))
     }
 
@@ -201,54 +195,6 @@ impl<'a> PolicyPlan<'a> {
     /// What the function is to be allowed.
     pub fn roles(&self) -> Roles {
         Roles::among(&self.install.rbac)
-    }
-}
-
-impl Input<'_> {
-    /// Whether the deploy includes a built-in webhook, and so needs the stack in any case.
-    pub fn has_built_in(&self) -> bool {
-        let mut hooks = webhooks::chosen(self.named).into_iter();
-        hooks.any(|it| !it.takes_policies && (self.given.is_enabled(it) || !self.named.is_empty()))
-    }
-
-    /// What is given, and for the rest what is `deployed`.
-    fn over(&self, deployed: Option<&SettingsFile>) -> SettingsFile {
-        let source = |is_given: bool| deployed.filter(|_| !is_given).unwrap_or(self.given);
-        let policies = source(!self.given.policies().is_empty()).policies().clone();
-        source(self.has_settings_file)
-            .clone()
-            .with_policies(policies)
-    }
-
-    /// The result of [`Self::over`], or `None` if that leaves the phase alone.
-    fn settings(
-        &self,
-        phase: Phase,
-        deployed: Option<&SettingsFile>,
-        is_installed: bool,
-    ) -> Result<Option<SettingsFile>> {
-        let hook = webhooks::for_policies(phase);
-        let settings = self.over(deployed);
-        // The given policies are all that there are, so a phase that has none loses its last.
-        let is_replaced = !self.given.policies().is_empty()
-            || phase == Phase::Background && self.has_settings_file;
-        let is_emptied = is_replaced && settings.is_enabled(hook) && !settings.has_work(phase);
-        let left_out = settings.why_not_installed(hook);
-        let Some(reason) = left_out.filter(|_| !(is_emptied && is_installed)) else {
-            return Ok(Some(settings));
-        };
-        let function = hook.function();
-        ensure!(
-            self.named.is_empty()
-                || is_emptied && self.named.iter().any(|it| it.takes_policies && *it != hook),
-            "{function} {reason}"
-        );
-        if is_installed {
-            log::warn!(
-                "{function} {reason}, but its policies stay until `admitctl deploy --remove --webhook {function}`"
-            );
-        }
-        Ok(None)
     }
 }
 

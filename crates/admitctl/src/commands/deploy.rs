@@ -13,10 +13,10 @@ use admission_aws::{
 };
 use admission_compiler::webhooks::{self, Phase};
 use admission_install::cluster::Cluster;
-use admission_install::deploy::{Ending, Input, PolicyPlan, Removal};
+use admission_install::deploy::{Ending, Input, Installed, PolicyPlan, Removal};
 use admission_install::obstacles::Obstacles;
 use admission_install::{objects, own};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures_util::FutureExt;
 use tokio::sync::OnceCell;
 
@@ -138,12 +138,13 @@ pub async fn run(args: Args) -> Result<Exit> {
         },
         target: OnceCell::new(),
     };
-    let options = DeployOptions {
+    let mut options = DeployOptions {
         input: Input {
             named: &args.webhooks.named(),
             given: &given,
             has_settings_file: args.settings.has_file(),
             no_register: args.no_register,
+            installed: Installed::default(),
         },
         parameters: args.parameters,
         lookup_kubeconfig: args.lookup_kubeconfig,
@@ -164,8 +165,10 @@ pub async fn run(args: Args) -> Result<Exit> {
         )
         .await?
     } else {
+        let cluster = aws.args.connect().await?;
+        options.input.installed = Installed::fetch(&cluster).await?;
         deploy(
-            &aws.args.connect().await?,
+            &cluster,
             &aws,
             &options,
             args.yes,
@@ -239,11 +242,15 @@ async fn deploy(
     prunes: bool,
 ) -> Result<Ending> {
     let mut policies = Vec::new();
+    let in_stack = async |hook| Ok(aws.target().await?.deployed_settings(hook).await);
     for phase in Phase::ALL {
-        let in_stack = async |hook| Ok(aws.target().await?.deployed_settings(hook).await);
         let plan = PolicyPlan::new(cluster, &options.input, phase, &policies, in_stack).await?;
         policies.extend(plan);
     }
+    (options
+        .input
+        .ensure_settings_for_new_phases(cluster, &policies, in_stack))
+    .await?;
     PolicyPlan::plan_removals(cluster, &mut policies).await?;
     let obstacles = match options.input.no_register {
         true => Obstacles::default(),
@@ -314,11 +321,15 @@ async fn deploy(
         .iter()
         .any(|it| it.phase == Phase::Mutate && needs_function(it));
     for plan in policies.iter().rev() {
-        let remove = async { remove::run(aws.target().await?, &[plan.hook()], options).await };
-        steps = plan.run(steps, remove, deploys_mutator).boxed_local();
+        steps = plan.advance(steps, deploys_mutator).boxed_local();
     }
     let ending = steps.await?;
     if ending == Ending::Done {
+        for plan in policies.iter().rev() {
+            let remove = async { remove::run(aws.target().await?, &[plan.hook()], options).await };
+            (plan.finish(remove, deploys_mutator).await)
+                .context("the deploy is unfinished, and nothing was undone: run it again")?;
+        }
         orphans.delete(cluster).await?;
     }
     Ok(ending)

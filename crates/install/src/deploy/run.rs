@@ -29,49 +29,62 @@ pub async fn settle() {
 }
 
 impl PolicyPlan<'_> {
-    /// Installs what is new, awaits `deploy_functions`, and then deletes what is old.
+    /// Installs what is new, and awaits `deploy_functions`. Unless that is done, it undoes its part.
     ///
-    /// `remove_function` is awaited only if the phase's function is no longer needed. With
-    /// `deploys_mutator`, new validations wait for the functions, since they may ask for what a new
-    /// mutation brings.
-    pub async fn run(
+    /// With `deploys_mutator`, new validations are left to [`Self::finish`], since they may ask for
+    /// what a new mutation brings.
+    pub async fn advance(
         &self,
         deploy_functions: impl Future<Output = Result<Ending>>,
-        remove_function: impl Future<Output = Result<()>>,
         deploys_mutator: bool,
     ) -> Result<Ending> {
         let (cluster, phase) = (self.cluster, self.phase);
-        let early = match phase == Phase::Validate && deploys_mutator {
-            true => self.after.except(&self.newly_enforced),
-            false => self.after.clone(),
-        };
-        let mut is_recorded = true;
         let advance = async {
             if !self.after.0.is_empty() {
                 cluster.announce("install policies in");
-                is_recorded = record::write(cluster, &self.after, phase).await?;
-                early.install(cluster).await?;
+                let is_recorded = record::write(cluster, &self.after, phase).await?;
+                self.lacks_record.set(!is_recorded);
+                self.before_functions(deploys_mutator)
+                    .install(cluster)
+                    .await?;
             }
             self.granted
                 .and(&self.roles())
                 .grant(cluster, phase)
                 .await?;
-            let ending = deploy_functions.await?;
-            if ending == Ending::Done && early.0.len() < self.after.0.len() {
-                self.after.install(cluster).await?;
-            }
-            Ok(ending)
+            deploy_functions.await
         };
         let ending = advance.await;
-        if !matches!(ending, Ok(Ending::Done)) {
-            if let Err(error) = self.undo().await {
-                log::error!(
-                    "cannot put the policies back: {error:#}\nIf writes fail, run `admitctl disable`"
-                );
-            }
-            return ending;
+        if !matches!(ending, Ok(Ending::Done))
+            && let Err(error) = self.undo().await
+        {
+            log::error!(
+                "cannot put the policies back: {error:#}\nIf writes fail, run `admitctl disable`"
+            );
         }
+        ending
+    }
 
+    fn before_functions(&self, deploys_mutator: bool) -> Natives {
+        match self.phase == Phase::Validate && deploys_mutator {
+            true => self.after.except(&self.newly_enforced),
+            false => self.after.clone(),
+        }
+    }
+
+    /// Deletes what is old, once every phase has advanced. A failure undoes nothing, because the
+    /// new functions rely on all that was installed.
+    ///
+    /// `remove_function` is awaited only if the phase's function is no longer needed.
+    pub async fn finish(
+        &self,
+        remove_function: impl Future<Output = Result<()>>,
+        deploys_mutator: bool,
+    ) -> Result<()> {
+        let (cluster, phase) = (self.cluster, self.phase);
+        if self.before_functions(deploys_mutator).0.len() < self.after.0.len() {
+            self.after.install(cluster).await?;
+        }
         // What is new has been seen in force, but on only one of the API servers.
         if self.drops_function || !self.install.webhooks.is_empty() && !self.stale.0.is_empty() {
             settle().await;
@@ -81,7 +94,7 @@ impl PolicyPlan<'_> {
         let (records, others) = stale.partition(|it| record::is_of(it, phase));
         Natives(others).remove(cluster).await?;
         ensure!(
-            is_recorded || record::write(cluster, &self.after, phase).await?,
+            !self.lacks_record.get() || record::write(cluster, &self.after, phase).await?,
             "a policy that has lost its parameter denies the ConfigMap that keeps the bundle: see `admitctl doctor`, and deploy again"
         );
         Natives(records).remove(cluster).await?;
@@ -99,7 +112,7 @@ impl PolicyPlan<'_> {
             let noun = if count == 1 { "policy" } else { "policies" };
             log::info!("The API server runs {count} {kind}{noun}");
         }
-        ending
+        Ok(())
     }
 
     async fn undo(&self) -> Result<()> {
