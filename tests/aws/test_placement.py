@@ -322,7 +322,7 @@ def test_a_validation_that_counts_on_a_new_mutation_denies_nothing_on_the_way(
 
 
 def test_a_deploy_with_no_settings_adds_no_built_in_and_drops_no_setting(
-    cluster, ctl, files, tmp_path
+    account, cluster, ctl, files, tmp_path
 ):
     def only_policies(*documents):
         return files(*documents)[len(ONLY) :]
@@ -336,7 +336,7 @@ def test_a_deploy_with_no_settings_adds_no_built_in_and_drops_no_setting(
     adds = map_("owned", annotate("owner", "'shop'"), on=rule())
     with_settings = "would not have the settings of policy-validate, such as `mode`"
     with_mutation = only_policies(*vap("b", "false"), *adds)
-    assert with_settings in ctl("deploy", *with_mutation, code=2)
+    assert with_settings in account.run("deploy", *with_mutation, code=2).stderr
 
 
 def test_a_failed_clean_up_leaves_all_that_is_new_in_force(account, cluster, files):

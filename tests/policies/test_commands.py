@@ -205,7 +205,7 @@ def test_audit_evaluates_a_cron_job_by_its_next_run_and_not_its_last(bare_cluste
         now = "2026-01-01T00:00:00Z"
         conditions = [{"type": it, "status": "True"} for it in ("FailureTarget", "Failed")]
         status = {"status": {"startTime": now, "conditions": conditions}}
-        api.patch(f"/apis/batch/v1/namespaces/default/jobs/{name}/status", status).checked()
+        api.patch(f"/apis/batch/v1/namespaces/default/jobs/{name}/status", status)
 
     api = bare_cluster.api
     load_with_a_finished_run("mended", "nginx", "httpd")

@@ -72,7 +72,9 @@ impl<'a> PolicyPlan<'a> {
         in_stack: impl AsyncFnOnce(&'static Hook) -> Result<Option<Result<SettingsFile>>>,
     ) -> Result<Option<Self>> {
         let (hook, given) = (webhooks::for_policies(phase), input.given);
-        if !webhooks::chosen(input.named).contains(&hook) {
+        let mut chosen = webhooks::chosen(input.named);
+        chosen.retain(|it| it.takes_policies);
+        if !chosen.contains(&hook) {
             if given.has_work(phase) && input.named.iter().any(|it| it.takes_policies) {
                 let function = hook.function();
                 log::warn!("some of the policies are left out: add --webhook {function}");
@@ -88,7 +90,8 @@ impl<'a> PolicyPlan<'a> {
             || registered.is_some()
             || input.no_register && !gives_policies
             || !gives_policies && recorded.is_none() && !input.named.is_empty()
-            || !Install::compile(given, &[hook], &server)?
+            // Any phase's function will do, so that one that a failed run left behind is found.
+            || !Install::compile(given, &chosen, &server)?
                 .webhooks
                 .is_empty();
         let in_stack = match reads_stack {

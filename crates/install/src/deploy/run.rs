@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use admission_compiler::install::rank;
 use admission_compiler::webhooks::Phase;
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::{PolicyPlan, removal};
 use crate::native::{Natives, record};
@@ -99,7 +99,10 @@ impl PolicyPlan<'_> {
         );
         Natives(records).remove(cluster).await?;
         if self.drops_function {
-            remove_function.await?;
+            remove_function.await.with_context(|| {
+                let function = self.hook().function();
+                format!("cannot delete {function}, which is no longer needed. If the stack has no other function, delete the stack")
+            })?;
         }
         self.roles().grant(cluster, phase).await?;
         if !self.after.0.is_empty() {
