@@ -6,13 +6,14 @@ mod settings;
 use std::convert::Infallible;
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
-use std::{env, io};
+use std::{env, io, panic};
 
 use admission::{Reviewer, Settings, SettingsError, Webhook, WebhookSpec};
 use http::StatusCode;
 use lambda_http::lambda_runtime::{Context, Runtime};
 use lambda_http::{LambdaEvent, service_fn};
 use serde_json::{Value, json};
+use tokio::runtime::LocalOptions;
 use tracing::Level;
 use tracing_subscriber::fmt::writer::MakeWriterExt;
 
@@ -41,16 +42,16 @@ enum Fatal {
 }
 
 /// A function's whole `main`: reads the environment, builds the webhook, and serves it for good.
-pub fn run<W: Webhook>(build: impl FnOnce(W::Settings) -> W) -> ExitCode {
-    run_dynamic(&W::SPEC, |settings| Reviewer::new(settings, build))
+pub fn run<W: Webhook>(build: fn(W::Settings) -> W) -> ExitCode {
+    run_dynamic(&W::SPEC, move |settings| Reviewer::new(settings, build))
 }
 
 /// As [`run`], for a function that builds its own [`Reviewer`].
 pub fn run_dynamic(
-    spec: &WebhookSpec,
-    build: impl FnOnce(&Settings) -> Result<Reviewer, SettingsError>,
+    spec: &'static WebhookSpec,
+    build: impl FnOnce(&Settings) -> Result<Reviewer, SettingsError> + 'static,
 ) -> ExitCode {
-    run_main(spec, async {
+    run_main(spec, async move {
         let endpoint = endpoint_of(settings::load(spec.function, build)?)?;
         let answer = |event: LambdaEvent<Event>| async {
             let (payload, context) = event.into_parts();
@@ -64,12 +65,12 @@ pub fn run_dynamic(
 ///
 /// `build` also gives a state. `handle` takes that, such an event, and the time that is left. Its
 /// error fails the invocation.
-pub fn run_with_other_events<State>(
-    spec: &WebhookSpec,
-    build: impl FnOnce(&Settings) -> Result<(Reviewer, State), SettingsError>,
-    handle: impl AsyncFn(&State, Value, Duration) -> Result<Value, String>,
+pub fn run_with_other_events<State: 'static>(
+    spec: &'static WebhookSpec,
+    build: fn(&Settings) -> Result<(Reviewer, State), SettingsError>,
+    handle: impl AsyncFn(&State, Value, Duration) -> Result<Value, String> + 'static,
 ) -> ExitCode {
-    run_main(spec, async {
+    run_main(spec, async move {
         let (reviewer, state) = settings::load(spec.function, build)?;
         let endpoint = endpoint_of(reviewer)?;
         let answer = |event: LambdaEvent<Value>| async {
@@ -86,18 +87,27 @@ pub fn run_with_other_events<State>(
     })
 }
 
-fn run_main(spec: &WebhookSpec, serve: impl Future<Output = Result<(), Fatal>>) -> ExitCode {
+fn run_main(
+    spec: &WebhookSpec,
+    serve: impl Future<Output = Result<(), Fatal>> + 'static,
+) -> ExitCode {
     init_logging(io::stderr.with_max_level(Level::ERROR).or_else(io::stdout));
     keep_large_buffers();
-    // Lambda hands a process one call at a time, so more threads would only slow its start.
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    let Err(fatal) = (runtime.map_err(Fatal::from)).and_then(|it| it.block_on(serve)) else {
+    let Err(fatal) = run_as_task(serve) else {
         return ExitCode::SUCCESS;
     };
     tracing::error!(target: TARGET, webhook = spec.function, cause = fatal.to_string());
     ExitCode::FAILURE
+}
+
+/// tokio makes a system call each time that it wakes the future of `block_on`, and none for a task.
+fn run_as_task(serve: impl Future<Output = Result<(), Fatal>> + 'static) -> Result<(), Fatal> {
+    // Lambda hands a process one call at a time, so more threads would only slow its start.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build_local(LocalOptions::default())?;
+    let ended = runtime.block_on(runtime.spawn_local(serve));
+    ended.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()))
 }
 
 fn endpoint_of(reviewer: Reviewer) -> Result<Endpoint, Fatal> {
