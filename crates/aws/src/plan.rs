@@ -147,7 +147,7 @@ impl Plan {
     fn stays_out(&self, options: &DeployOptions<'_>, hook: &Hook) -> bool {
         let was_installed = |hook: &Hook| self.parameters.was_installed(hook);
         let is_first_deploy = options.input.installed == Installed::Nothing
-            && !webhooks::ALL.iter().any(|it| was_installed(it));
+            && !webhooks::ALL.iter().any(&was_installed);
         let gets_its_crd = options.install_crds
             && options.input.installed == Installed::BuiltIn
             && webhooks::crd_of(hook).is_some();
