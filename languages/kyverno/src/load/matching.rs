@@ -158,16 +158,16 @@ impl Parser<'_> {
         matches: &mut Match,
     ) {
         for filter in filters.filters() {
-            let narrowing = match filters {
-                Filters::Any(_) => std::slice::from_ref(filter),
-                Filters::All(all) => all,
+            let mut selected = match filters {
+                Filters::Any(_) => common_operations([filter]),
+                Filters::All(all) => common_operations(all),
             };
-            let is_selected = |operation: &&str| {
-                (narrowing.iter()).all(|it| {
-                    it.operations.is_empty() || it.operations.iter().any(|it| it == operation)
-                })
-            };
-            let selected = Vec::from_iter(OPERATIONS.into_iter().filter(is_selected));
+            if selected.is_empty() {
+                let problem = "it matches nothing, here as in Kyverno: the entries of `all` have \
+                               no operation in common";
+                self.warn(path, problem);
+                selected = common_operations([filter]);
+            }
             for kind in &filter.kinds {
                 if self.loader.kinds.is_never_sent(kind) {
                     let problem = format!(
@@ -178,7 +178,7 @@ impl Parser<'_> {
                     continue;
                 }
                 let rule = self.resource_rule(path, kind, &selected, operations);
-                if !rule.operations.is_empty() && !matches.resource_rules.contains(&rule) {
+                if !matches.resource_rules.contains(&rule) {
                     matches.resource_rules.push(rule);
                 }
             }
@@ -202,7 +202,7 @@ impl Parser<'_> {
         let is_useful =
             |it: &&&str| useful.contains(it) && (**it != "CONNECT" || !kind.subresource.is_empty());
         let mut operations = Vec::from_iter(selected.iter().filter(is_useful));
-        if operations.is_empty() && !selected.is_empty() {
+        if operations.is_empty() {
             let problem = format!(
                 "it does nothing in a {} of a {}",
                 selected.join(" or "),
@@ -224,6 +224,15 @@ impl Parser<'_> {
             resource_names: Vec::new(),
         }
     }
+}
+
+/// Those that each of `filters` selects. One that names no operation selects them all.
+fn common_operations<'f>(filters: impl IntoIterator<Item = &'f Filter>) -> Vec<&'static str> {
+    let mut common = OPERATIONS.to_vec();
+    for filter in filters.into_iter().filter(|it| !it.operations.is_empty()) {
+        common.retain(|operation| filter.operations.iter().any(|it| it == operation));
+    }
+    common
 }
 
 pub(super) fn namespace_lookup() -> RbacRule {
