@@ -325,6 +325,8 @@ fn a_classic_policy_that_cannot_do_what_it_says_gets_a_warning() {
     let rollouts =
         "metadata: {annotations: {pod-policies.kyverno.io/autogen-controllers: 'Job,Rollout'}}";
     let on_deletion = "{match: {resources: {operations: [DELETE]}}, validate: {pattern: {a: b}}}";
+    let never = "{match: {resources: null, all: [{resources: {kinds: [Pod], operations: [CREATE]}},
+                   {resources: {operations: [DELETE]}}]}, validate: {deny: {}}}";
     assert_eq!(warnings(denying(), "warning"), [""; 0]);
     for (policy, text) in [
         (of_kind("apps/v1/Deploymnet"), "check its spelling"),
@@ -335,6 +337,7 @@ fn a_classic_policy_that_cannot_do_what_it_says_gets_a_warning() {
         ),
         (denying().with(rollouts), "autogen leaves out \"Rollout\""),
         (classic(on_deletion), "it does nothing in a DELETE of a Pod"),
+        (classic(never), "no operation in common"),
         (
             classic("mutate: {patchStrategicMerge: {spec: {X(hostPID): true}}}"),
             "this anchor is for patterns",

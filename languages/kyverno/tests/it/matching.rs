@@ -118,6 +118,17 @@ fn exclude_takes_names_selectors_and_subjects() {
 }
 
 #[test]
+fn all_needs_an_operation_that_each_entry_has() {
+    for (second, is_matched) in [("CREATE", true), ("DELETE", false)] {
+        let filters = format!(
+            "match: {{all: [{{resources: {{kinds: [Pod], operations: [CREATE]}}}},
+                            {{resources: {{operations: [{second}]}}}}]}}"
+        );
+        check_match(&filters, &Review::create(pod("")), is_matched);
+    }
+}
+
+#[test]
 fn roles_come_from_the_clusters_bindings() {
     let binding = |kind, rest| object("rbac.authorization.k8s.io/v1", kind, rest);
     let review = Review::create(pod(""))
