@@ -93,6 +93,13 @@ fn a_set_rule_may_have_several_bodies() {
 }
 
 #[test]
+fn an_empty_pattern_matches_inside_a_character() {
+    let replaced = |pairs| format!(r#"msg := strings.replace_n({pairs}, "aé")"#);
+    check(&replaced(r#"{"": "-"}"#), &["-a-\u{fffd}-\u{fffd}-"]);
+    check(&replaced(r#"{"": "", "a": "ü"}"#), &["üé"]);
+}
+
+#[test]
 fn numbers_have_opas_precision() {
     let numbers = "[[0.1 + 0.2, 1 / 3, 1152921504606846976000 * 3, 1234567.5 + 0]]";
     let expected = "[0.3, 0.33333333333333333334, 3458764513820540928000, 1.2345675e+06]";

@@ -173,25 +173,27 @@ fn replace<'a>(arguments: &[Value<'a>], context: &mut Context<'_>) -> Outcome<Va
 }
 
 /// As Go's `strings.Replacer`: one pass, in which the first pattern that matches at a place wins.
+/// An empty pattern matches before each byte, also inside a character.
 fn replace_each<'a>(arguments: &[Value<'a>], context: &mut Context<'_>) -> Outcome<Value<'a>> {
     let entries = Vec::from_iter(arguments[0].object()?.iter());
     let pairs = entries
         .iter()
-        .map(|(old, new)| Ok((old.str()?, new.str()?)));
+        .map(|(old, new)| Ok((old.str()?.as_bytes(), new.str()?.as_bytes())));
     let pairs = pairs.collect::<Outcome<Vec<_>>>()?;
-    let (mut rest, mut text, mut matched_nothing) = (arguments[1].str()?, String::new(), false);
+    let mut rest = arguments[1].str()?.as_bytes();
+    let (mut text, mut matched_nothing) = (Vec::new(), false);
     loop {
         context.budget.spend(1 + pairs.len())?;
         context.budget.has_room_for(2 * text.len())?;
-        let applies = |old: &str| rest.starts_with(old) && !(old.is_empty() && matched_nothing);
+        let applies = |old: &[u8]| rest.starts_with(old) && !(old.is_empty() && matched_nothing);
         let found = pairs.iter().find(|(old, _)| applies(old));
         matched_nothing = found.is_some_and(|(old, _)| old.is_empty());
-        let (old, new) = match (found, rest.chars().next()) {
+        let (old, new) = match (found, rest.get(..1)) {
             (Some(pair), _) => *pair,
-            (None, Some(next)) => (&rest[..next.len_utf8()], &rest[..next.len_utf8()]),
-            (None, None) => return context.string(text),
+            (None, Some(next)) => (next, next),
+            (None, None) => return context.string(String::from_utf8_lossy(&text)),
         };
-        text += new;
+        text.extend(new);
         rest = &rest[old.len()..];
     }
 }
