@@ -16,7 +16,8 @@ from harness.project import binary, tool
 BATCH = 300
 # A call of `compare`, and an index that is not closed or has a sign with no digits. Each is in
 # docs/reference/differences.md.
-KNOWN = re.compile(r"(?<!semver_)compare\(|\[[-\d:]+(?![-\d:,\]])|[\[:]-[\]:]")
+KNOWN = re.compile(r"(?<!semver_)compare\(|\[[-\d:]+(?![-\d:\]])|[\[:]-[\]:]")
+JSON_LITERAL = re.compile(r"`[^`]*`")
 
 Answer = dict[str, Any]
 # Short expressions come up again and again, and each error costs a start of Kyverno.
@@ -68,6 +69,11 @@ def agree(our: Answer, their: Answer) -> bool:
     return our == their or bool(is_wrong_call and "refused" not in their)
 
 
+def has_a_known_difference(text: str) -> bool:
+    """A bracket in a literal opens a list, and no index."""
+    return bool(KNOWN.search(JSON_LITERAL.sub("``", text)))
+
+
 def compare_next(chance: random.Random, tally: Tally) -> None:
     expressions = [expression(chance) for _ in range(BATCH)]
     new = sorted(set(expressions) - ANSWERED.keys())
@@ -75,7 +81,7 @@ def compare_next(chance: random.Random, tally: Tally) -> None:
     for text, our in zip(expressions, ours(DOCUMENT, expressions), strict=True):
         their = ANSWERED[text]
         tally.cases += 1
-        if "panic" in their or (our != their and KNOWN.search(text)):
+        if "panic" in their or (our != their and has_a_known_difference(text)):
             tally.skipped += 1
             continue
         tally.outcomes[next(iter(their))] += 1

@@ -2,7 +2,7 @@
 
 import random
 
-from differential.jmespath import agree, compare_next, kyvernos, ours
+from differential.jmespath import agree, compare_next, has_a_known_difference, kyvernos, ours
 from differential.tally import Tally
 from harness.project import ROOT
 
@@ -28,3 +28,8 @@ def test_a_known_difference_is_seen_as_one():
     [our], [their] = ours({}, expressions), kyvernos({}, expressions)
     assert (our, their) == ({"value": True}, {"value": False})
     assert not agree(our, their)
+
+
+def test_an_unclosed_index_is_a_known_difference_and_a_list_is_none():
+    assert has_a_known_difference("lookup(a[*][-9, b)")
+    assert not has_a_known_difference("lookup(`[-9, 1]`, a[0])")
