@@ -21,6 +21,9 @@ use crate::object::{Reference, metadata};
 /// The `fieldManager` of the worker's writes.
 pub const FIELD_MANAGER: &str = "lambda-admission-background";
 const PAGE_SIZE: u32 = 250;
+/// etcd counts the rest of a list for each page. So pages of small objects grow towards these sizes.
+const LARGE_PAGE_SIZE: u32 = 1000;
+const LARGE_PAGE_BYTES: usize = 1 << 20;
 /// This many objects of the largest size that etcd stores still fit in one reply.
 const SMALL_PAGE_SIZE: u32 = 10;
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -44,6 +47,8 @@ pub struct Page {
     pub next: Option<String>,
     /// How many objects the later pages have, or 0 if the API server does not say.
     pub remaining: u64,
+    /// The `limit` that suits the next page, if its objects are as large as these.
+    pub next_limit: u32,
 }
 
 /// It fails on anything that is no list, which must not pass for an empty one.
@@ -86,12 +91,17 @@ impl Client<'_> {
             resource: &of.plural,
             namespace: Some(namespace).filter(|it| !it.is_empty()),
         };
-        let mut params = params.limit(PAGE_SIZE);
-        let list: List = loop {
+        let mut limit = params.limit.unwrap_or(PAGE_SIZE);
+        let mut params = params.limit(limit);
+        let (list, bytes): (List, _) = loop {
             let send = || self.api.send(from.requests().list(&params), self.deadline);
             let reply = match self.patiently(send).await {
-                Err(admission_cluster::Error::TooLarge) if params.limit == Some(PAGE_SIZE) => {
-                    params.limit = Some(SMALL_PAGE_SIZE);
+                Err(admission_cluster::Error::TooLarge) if limit > SMALL_PAGE_SIZE => {
+                    limit = match limit > PAGE_SIZE {
+                        true => PAGE_SIZE,
+                        false => SMALL_PAGE_SIZE,
+                    };
+                    params.limit = Some(limit);
                     continue;
                 }
                 reply => reply?,
@@ -105,7 +115,8 @@ impl Client<'_> {
                     continue;
                 }
             }
-            break read(reply.status(), reply.body(), "list", from, false)?;
+            let list = read(reply.status(), reply.body(), "list", from, false)?;
+            break (list, reply.body().len());
         };
         let mut objects = Vec::new();
         for item in list.items.unwrap_or_default() {
@@ -121,6 +132,7 @@ impl Client<'_> {
             .as_u64()
             .unwrap_or_default();
         Ok(Page {
+            next_limit: next_limit(objects.len(), bytes),
             objects,
             next,
             remaining,
@@ -139,7 +151,7 @@ impl Client<'_> {
         loop {
             let page = self.page(of, namespace, params.clone()).await?;
             page.objects.iter().try_for_each(&mut visit)?;
-            params.continue_token = page.next;
+            (params.continue_token, params.limit) = (page.next, Some(page.next_limit));
             if params.continue_token.is_none() {
                 return Ok(());
             }
@@ -281,6 +293,12 @@ fn post_params() -> PostParams {
     }
 }
 
+/// After a page of `count` objects in `bytes`.
+fn next_limit(count: usize, bytes: usize) -> u32 {
+    let fitting = count.saturating_mul(LARGE_PAGE_BYTES) / bytes.max(1);
+    u32::try_from(fitting).map_or(LARGE_PAGE_SIZE, |it| it.clamp(PAGE_SIZE, LARGE_PAGE_SIZE))
+}
+
 fn next_token(list_metadata: &Json) -> Option<String> {
     let token = list_metadata["continue"].as_str();
     token.filter(|it| !it.is_empty()).map(str::to_owned)
@@ -291,4 +309,17 @@ fn without_managed_fields(mut object: Json) -> Json {
         fields.remove("managedFields");
     }
     object
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_pages_of_small_objects_grow() {
+        let after_objects_of = |bytes: usize| next_limit(250, 250 * bytes);
+        let limits = [200, 2048, 5000, 1 << 20].map(after_objects_of);
+        assert_eq!(limits, [1000, 512, 250, 250]);
+        assert_eq!(next_limit(0, 0), 250);
+    }
 }

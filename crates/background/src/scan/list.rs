@@ -20,6 +20,7 @@ pub struct List {
     page: VecDeque<Json>,
     /// The token for the page after this one.
     next: Option<String>,
+    next_limit: Option<u32>,
     is_last_page: bool,
     on_later_pages: u64,
     /// An earlier process has had the objects up to this key.
@@ -47,6 +48,7 @@ impl List {
             position: Position::default(),
             page: VecDeque::new(),
             next: None,
+            next_limit: None,
             is_last_page: false,
             on_later_pages: 0,
             skips_to: None,
@@ -76,6 +78,7 @@ impl List {
         while self.page.is_empty() && !self.is_last_page {
             let params = ListParams {
                 continue_token: self.next.clone(),
+                limit: self.next_limit,
                 field_selector: (!self.name.is_empty())
                     .then(|| format!("metadata.name={}", self.name)),
                 ..ListParams::default()
@@ -84,6 +87,7 @@ impl List {
             let page = client.page(&resource, &self.namespace, params).await?;
             self.position.token = std::mem::replace(&mut self.next, page.next);
             self.is_last_page = self.next.is_none();
+            self.next_limit = Some(page.next_limit);
             self.on_later_pages = page.remaining;
             self.page = page.objects.into();
             if let Some(last) = &self.skips_to {
