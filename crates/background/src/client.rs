@@ -84,24 +84,29 @@ impl Client<'_> {
 
     /// One page of a list, in a namespace or, with an empty one, in all. `params` has its selectors
     /// and its token. If that has expired, the list goes on from the same place at a later moment.
-    pub async fn page(self, of: &Resource, namespace: &str, params: ListParams) -> Result<Page> {
+    pub async fn page(
+        self,
+        of: &Resource,
+        namespace: &str,
+        mut params: ListParams,
+    ) -> Result<Page> {
         let from = Collection {
             group: &of.group,
             version: &of.version,
             resource: &of.plural,
             namespace: Some(namespace).filter(|it| !it.is_empty()),
         };
-        let mut limit = params.limit.unwrap_or(PAGE_SIZE);
-        let mut params = params.limit(limit);
+        params.limit.get_or_insert(PAGE_SIZE);
         let (list, bytes): (List, _) = loop {
             let send = || self.api.send(from.requests().list(&params), self.deadline);
             let reply = match self.patiently(send).await {
-                Err(admission_cluster::Error::TooLarge) if limit > SMALL_PAGE_SIZE => {
-                    limit = match limit > PAGE_SIZE {
-                        true => PAGE_SIZE,
-                        false => SMALL_PAGE_SIZE,
-                    };
-                    params.limit = Some(limit);
+                Err(admission_cluster::Error::TooLarge) if params.limit > Some(SMALL_PAGE_SIZE) => {
+                    let has_grown = params.limit > Some(PAGE_SIZE);
+                    params.limit = Some(if has_grown {
+                        PAGE_SIZE
+                    } else {
+                        SMALL_PAGE_SIZE
+                    });
                     continue;
                 }
                 reply => reply?,
@@ -295,8 +300,7 @@ fn post_params() -> PostParams {
 
 /// After a page of `count` objects in `bytes`.
 fn next_limit(count: usize, bytes: usize) -> u32 {
-    let fitting = count.saturating_mul(LARGE_PAGE_BYTES) / bytes.max(1);
-    u32::try_from(fitting).map_or(LARGE_PAGE_SIZE, |it| it.clamp(PAGE_SIZE, LARGE_PAGE_SIZE))
+    admission_cluster::next_page_size(count, bytes, LARGE_PAGE_BYTES, PAGE_SIZE..=LARGE_PAGE_SIZE)
 }
 
 fn next_token(list_metadata: &Json) -> Option<String> {

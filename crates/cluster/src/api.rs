@@ -1,6 +1,7 @@
 //! Reads and writes on one API server, each inside a deadline.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Instant;
 
@@ -189,7 +190,8 @@ impl ApiServer {
             let page: Page<T> = read(&reply, "list", from)?;
             let count = page.items.as_ref().map_or(0, Vec::len);
             if may_grow && count >= PAGE_SIZE as usize {
-                params.limit = Some(next_page_size(count, reply.body().len()));
+                let (bytes, sizes) = (reply.body().len(), PAGE_SIZE..=LARGE_PAGE_SIZE);
+                params.limit = Some(next_page_size(count, bytes, LARGE_PAGE_BYTES, sizes));
             }
             for item in page.items.into_iter().flatten() {
                 add(&mut kept, &page.kind, item)?;
@@ -294,10 +296,17 @@ struct Kind {
     kind: String,
 }
 
-/// After a page of `count` objects in `bytes`.
-fn next_page_size(count: usize, bytes: usize) -> u32 {
-    let fitting = count.saturating_mul(LARGE_PAGE_BYTES) / bytes.max(1);
-    u32::try_from(fitting).map_or(LARGE_PAGE_SIZE, |it| it.clamp(PAGE_SIZE, LARGE_PAGE_SIZE))
+/// The size among `sizes` that fills `page_bytes`, after a page of `count` objects in `bytes`.
+pub fn next_page_size(
+    count: usize,
+    bytes: usize,
+    page_bytes: usize,
+    sizes: RangeInclusive<u32>,
+) -> u32 {
+    let fitting = count.saturating_mul(page_bytes) / bytes.max(1);
+    u32::try_from(fitting)
+        .unwrap_or(u32::MAX)
+        .clamp(*sizes.start(), *sizes.end())
 }
 
 fn encode(object: &impl Serialize) -> Result<Vec<u8>, Error> {

@@ -34,7 +34,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-pub use api::{ApiServer, Collection};
+pub use api::{ApiServer, Collection, next_page_size};
 pub use aws::{JsonAction, http_client, parse_exec, read_secret};
 pub use dial::connect_tcp;
 pub use error::{Error, find_cause, network_cause};
